@@ -1,0 +1,33 @@
+# make            the shim, the analyzer and the launcher, in build/
+# make deps       install the missing Debian packages
+# make demo       find a leak in a sample OpenCL program
+# make test       unit and end-to-end tests; see doc/development.md for the other targets
+
+VERSION := 0.1.0
+BUILD ?= build
+CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
+COMMON := -std=gnu11 -D_GNU_SOURCE -DGPUTRACE_VERSION='"$(VERSION)"' -Iinclude
+COMPILE = $(CC) $(COMMON) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.PHONY: all clean
+
+# Other goals of this make wait for `deps`, also under -j.
+AFTER_DEPS := $(filter deps,$(MAKECMDGOALS))
+objects = $(patsubst %,$(BUILD)/objects/%.o,$(1))
+
+all: $(BUILD)/libgputrace.so $(BUILD)/gputrace-report $(BUILD)/gputrace
+
+include shim/shim.mk
+-include analyzer/analyzer.mk
+-include samples/samples.mk
+-include tests/tests.mk
+-include packaging/packaging.mk
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)

@@ -1,0 +1,270 @@
+/* The trace format: all that recorder and analyzer share. doc/format.md describes it.
+ * Every number here is on disk, so lists only ever grow at their end. */
+#ifndef GPUTRACE_FORMAT_H
+#define GPUTRACE_FORMAT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "gputrace/calls.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "traces are little-endian");
+
+#define TRACE_MAGIC "GPUTRACE"
+#define RING_MAGIC "GPUTRING"
+#define RING_SUFFIX ".ring"
+
+enum {
+    TRACE_VERSION = 1,
+    MAGIC_SIZE = 8,
+    CHUNK_MAX_BYTES = 4 << 20,
+    CHUNK_MAX_EVENTS = 8192,
+    RING_MAX_SLOTS = 1 << 18,
+    STACK_MAX_FRAMES = 1024,
+};
+
+enum process_end {
+    END_OPEN,
+    END_EXITED,
+    END_EXEC,
+    END_DIED,
+    END_RUNNING,
+    END_UNKNOWN,
+    END_DETACHED,
+};
+
+/* Rewritten in place when the process ends or loses events, which needs no room on the disk. */
+struct trace_header {
+    char magic[MAGIC_SIZE];
+    uint32_t version;
+    uint32_t following; /* traces after this one in a packed file */
+    uint64_t run;       /* wall clock when the run began */
+    uint64_t token;     /* ties the chunks and the ring to this trace */
+    uint64_t length;    /* bytes known to be written, this header included */
+    uint64_t end_time;
+    uint64_t end_wall;
+    uint64_t lost_events;
+    int32_t exit_status; /* negative: the signal that killed it */
+    uint16_t end;
+    uint16_t loss_error; /* errno behind lost_events */
+    uint64_t checksum;
+};
+
+enum chunk_type {
+    CHUNK_RECORDS = 1,
+    CHUNK_EVENTS,
+    CHUNK_PLAIN_EVENTS,
+};
+
+enum {
+    CHUNK_COMPRESSED = 1,
+};
+
+struct chunk_header {
+    uint32_t checksum;
+    uint16_t type;
+    uint16_t flags;
+    uint32_t stored_size;
+    uint32_t plain_size;
+};
+
+enum record_type {
+    RECORD_PROCESS = 1,
+    RECORD_THREAD,
+    RECORD_DEVICE,
+    RECORD_MODULE,
+    RECORD_FUNCTION,
+    RECORD_STACK,
+    RECORD_TEXT,
+    RECORD_NOTICE,
+    RECORD_SYMBOL,
+};
+
+enum {
+    PROCESS_FORKED = 1,
+    PROCESS_ATTACHED = 2,
+};
+
+enum language {
+    LANGUAGE_NATIVE,
+    LANGUAGE_PYTHON,
+    LANGUAGE_JAVA,
+};
+
+enum operation {
+    OPERATION_NOTHING,
+    OPERATION_CREATE, /* other: the parent of a view, else the context whose end reclaims it */
+    OPERATION_RETAIN,
+    OPERATION_RELEASE, /* the intent, stored before the call; size: the length of an unmapped range */
+    OPERATION_RESULT,  /* of the thread's newest open release */
+    OPERATION_MAP,
+    OPERATION_UNMAP,
+    OPERATION_FAILURE, /* other: bytes that the driver called free, plus one; 0 if not known */
+    OPERATION_THREAD_END,
+    OPERATION_HEARTBEAT,
+    OPERATION_MARK,        /* other: a text */
+    OPERATION_PLAN_CREATE, /* other: the plan (a CUDA graph) that does this whenever it runs */
+    OPERATION_PLAN_RELEASE,
+    OPERATION_PLAN_COPY, /* handle: the new plan; other: its source */
+    OPERATION_PLAN_RUN,
+    OPERATION_PLAN_END,
+};
+
+enum event_flag {
+    EVENT_OUT_OF_MEMORY = 1 << 0,
+    EVENT_INJECTED = 1 << 1,
+    EVENT_VIEW = 1 << 2,      /* owns no memory */
+    EVENT_HOST = 1 << 3,      /* does not count against the device */
+    EVENT_COMPLETE = 1 << 4,  /* a release with no result to follow */
+    EVENT_SHUT_DOWN = 1 << 5, /* failed because the driver had shut down */
+    EVENT_UNCHECKED = 1 << 6, /* the call has no way to refuse */
+    EVENT_AUTO_FREE = 1 << 7, /* a plan that frees its last run's blocks */
+    EVENT_PAIRED = 1 << 8,    /* a release and its result, packed as one */
+    EVENT_LATE = 1 << 9, /* a failure at the use of `handle`; on a heartbeat, the first success after one */
+    EVENT_FORCED = 1 << 10, /* injected by count, not for want of room */
+};
+
+/* What a handle names. Handles of one kind share a free function and never collide. */
+#define RESOURCE_KINDS(MEMORY, OBJECT)                                                                       \
+    MEMORY(CUDA_MEMORY, "cuMemFree or cudaFree")                                                             \
+    MEMORY(CUDA_PINNED, "cuMemFreeHost or cudaFreeHost")                                                     \
+    MEMORY(CUDA_REGISTERED, "cuMemHostUnregister or cudaHostUnregister")                                     \
+    MEMORY(CUDA_IPC, "cuIpcCloseMemHandle or cudaIpcCloseMemHandle")                                         \
+    MEMORY(CUDA_ARRAY, "cuArrayDestroy or cudaFreeArray")                                                    \
+    MEMORY(CUDA_MIPMAP, "cuMipmappedArrayDestroy or cudaFreeMipmappedArray")                                 \
+    MEMORY(CUDA_PHYSICAL, "cuMemRelease")                                                                    \
+    MEMORY(CUDA_MAPPING, "cuMemUnmap")                                                                       \
+    OBJECT(CUDA_CONTEXT, "cuCtxDestroy", "context")                                                          \
+    OBJECT(CUDA_STREAM, "cuStreamDestroy or cudaStreamDestroy", "stream")                                    \
+    OBJECT(CUDA_EVENT, "cuEventDestroy or cudaEventDestroy", "event")                                        \
+    MEMORY(OPENCL_MEMORY, "clReleaseMemObject")                                                              \
+    MEMORY(OPENCL_SVM, "clSVMFree")                                                                          \
+    MEMORY(OPENCL_USM, "clMemFreeINTEL")                                                                     \
+    OBJECT(OPENCL_CONTEXT, "clReleaseContext", "context")                                                    \
+    OBJECT(OPENCL_QUEUE, "clReleaseCommandQueue", "queue")                                                   \
+    OBJECT(OPENCL_PROGRAM, "clReleaseProgram", "program")                                                    \
+    OBJECT(OPENCL_KERNEL, "clReleaseKernel", "kernel")                                                       \
+    OBJECT(OPENCL_EVENT, "clReleaseEvent", "event")                                                          \
+    MEMORY(POOL_BLOCK, "the pool's own free function")
+
+#define KIND_CONSTANT(name, ...) KIND_##name,
+enum resource_kind {
+    KIND_NONE,
+    RESOURCE_KINDS(KIND_CONSTANT, KIND_CONSTANT) KIND_COUNT
+};
+
+static inline bool kind_is_object(unsigned kind)
+{
+#define KIND_NO_BIT(name, ...)
+#define KIND_BIT(name, ...) | 1U << KIND_##name
+    return kind < KIND_COUNT && ((0 RESOURCE_KINDS(KIND_NO_BIT, KIND_BIT)) >> kind & 1);
+}
+
+/* The kind that a view's parent has. */
+static inline unsigned kind_of_parent(unsigned kind)
+{
+    return kind == KIND_CUDA_MAPPING ? KIND_CUDA_PHYSICAL : kind;
+}
+
+struct event {
+    uint64_t time; /* CLOCK_MONOTONIC, in nanoseconds */
+    uint64_t handle;
+    uint64_t size;
+    uint64_t other;
+    uint64_t duration : 48;
+    uint64_t flags : 16;
+    uint32_t stack;
+    uint32_t thread;
+    union {
+        struct {
+            uint8_t operation;
+            uint8_t kind;
+            uint16_t call;
+            uint16_t device;
+            int16_t result;
+        };
+        uint64_t action; /* the five as one word, for the codec */
+    };
+};
+
+/* A packed chunk holds one column per field, because like values compress better together. */
+enum column {
+    COLUMN_CHANGES,
+    COLUMN_STACK,
+    COLUMN_TIME,
+    COLUMN_DURATION,
+    COLUMN_HANDLE,
+    COLUMN_SIZE,
+    COLUMN_REST,
+    COLUMN_COUNT,
+};
+
+/* What differs from the chunk's last event with the same stack modulo PREDICTORS; thread and handle are
+ * compared with the event just before. */
+enum change {
+    CHANGE_ACTION = 1 << 0,
+    CHANGE_FLAGS = 1 << 1,
+    CHANGE_SIZE = 1 << 2,
+    CHANGE_OTHER = 1 << 3,
+    CHANGE_THREAD = 1 << 4,
+    CHANGE_HANDLE = 1 << 5,
+    CHANGE_HANDLE_ALIGNED = 1 << 6, /* the handle's difference is stored divided by HANDLE_ALIGNMENT */
+};
+
+enum {
+    PREDICTORS = 1024,
+    HANDLE_ALIGNMENT = 16,
+    VARINT_MAX_BYTES = 10,
+};
+
+struct predictor {
+    uint64_t action;
+    uint64_t flags;
+    uint64_t size;
+    uint64_t other;
+};
+
+/* head and tail have a cache line each: every writer changes one and reads the other. */
+struct ring_header {
+    char magic[MAGIC_SIZE];
+    uint64_t token;
+    uint64_t slot_count;
+    uint64_t lost_events;
+    _Alignas(128) uint64_t head;
+    _Alignas(128) uint64_t tail;
+};
+
+struct ring_slot {
+    uint64_t sequence; /* position + 1 once the event is whole */
+    struct event event;
+};
+
+_Static_assert(sizeof(struct trace_header) == 80, "on disk");
+_Static_assert(sizeof(struct ring_header) == 384, "on disk");
+_Static_assert(sizeof(struct ring_slot) == 64, "on disk, and one cache line");
+
+static inline uint64_t header_checksum(const struct trace_header *header)
+{
+    return XXH3_64bits(header, offsetof(struct trace_header, checksum));
+}
+
+/* Covers a chunk whose payload follows its header. The seed exposes a chunk moved or from another trace. */
+static inline uint32_t chunk_checksum(const void *chunk, size_t size, uint64_t token, uint64_t offset)
+{
+    const char *covered = (const char *)chunk + sizeof(uint32_t);
+    return (uint32_t)XXH3_64bits_withSeed(covered, size - sizeof(uint32_t), token + offset);
+}
+
+static inline uint8_t *put_varint(uint8_t *out, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *out++ = (uint8_t)(value | 0x80);
+    *out++ = (uint8_t)value;
+    return out;
+}
+
+#endif

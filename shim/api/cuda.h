@@ -1,0 +1,44 @@
+/* What the CUDA families share. The driver and the runtime use one implementation where their calls agree. */
+#ifndef SHIM_CUDA_H
+#define SHIM_CUDA_H
+
+#include "api/call.h"
+#include "api/cuda_types.h"
+
+#define DRIVER(symbol, name, since, implementation, ...) int implementation(struct call *, __VA_ARGS__);
+#define RUNTIME(symbol, name, implementation, ...) int implementation(struct call *, __VA_ARGS__);
+#define OPENCL(...)
+#include "api/symbols.def"
+#undef DRIVER
+#undef RUNTIME
+#undef OPENCL
+
+/* cuda_device.c */
+
+uint16_t cuda_device(int ordinal);
+/* The thread's current context and its device. Neither creates a context nor touches the last error. */
+cuda_handle cuda_current_context(void);
+uint16_t cuda_current_device(void);
+uint16_t cuda_device_of(cuda_handle pointer);
+
+/* cuda_memory.c */
+
+/* False if injection refuses the request that `event` describes. */
+bool cuda_admits(struct call *call, struct event *event);
+/* Records the outcome, and returns `result`. Unless `scoped`, the block outlives its context. */
+int cuda_allocated(struct call *call, struct event *event, int result, const cuda_handle *handle,
+                   bool scoped);
+int cuda_release(struct call *call, enum resource_kind kind, cuda_handle handle);
+int cuda_released(struct call *call, int result);
+
+#define FORWARD_ALLOCATION(call, event, ...)                                                                 \
+    (cuda_admits(call, event) ? FORWARD(int, call, __VA_ARGS__) : CUDA_OUT_OF_MEMORY)
+
+/* cuda_graph.c */
+
+/* The graph into which work on `stream` goes instead of running, or 0. */
+cuda_handle cuda_capturing_graph(const struct call *call, cuda_handle stream);
+void cuda_plan(struct call *call, enum operation operation, cuda_handle graph, cuda_handle pointer,
+               size_t size, uint16_t device);
+
+#endif

@@ -1,0 +1,144 @@
+/* Graphs. Their memory nodes are recorded as plans, which the analyzer carries out at each launch. */
+#include <string.h>
+
+#include "api/cuda.h"
+
+cuda_handle cuda_capturing_graph(const struct call *call, cuda_handle stream)
+{
+    cuda_handle graph = 0;
+    int status = 0;
+    void *unwanted = NULL;
+
+    /* The legacy default stream cannot capture, and asking about it can spoil another stream's capture. */
+    if (!stream && strstr(hooks[call->hook].symbol, "_ptsz"))
+        stream = CUDA_PER_THREAD_STREAM;
+    if (call->silent || stream < CUDA_PER_THREAD_STREAM || ASK(cuStreamIsCapturing, stream, &status) ||
+        status != CUDA_CAPTURE_ACTIVE)
+        return 0;
+    if (ASK(cuStreamGetCaptureInfo_v2, stream, &status, unwanted, &graph, unwanted, unwanted) &&
+        ASK(cuStreamGetCaptureInfo_v3, stream, &status, unwanted, &graph, unwanted, unwanted, unwanted))
+        recorder_notice(true,
+                        "this driver does not tell which graph a stream captures; its memory is not seen");
+    return graph ?: stream;
+}
+
+void cuda_plan(struct call *call, enum operation operation, cuda_handle graph, cuda_handle pointer,
+               size_t size, uint16_t device)
+{
+    struct recorder *recorder = recorder_get();
+
+    if (recorder)
+        __atomic_store_n(&recorder->has_plans, true, __ATOMIC_RELAXED);
+    call_record(call, &(struct event){.operation = operation,
+                                      .kind = KIND_CUDA_MEMORY,
+                                      .handle = pointer,
+                                      .size = size,
+                                      .other = graph,
+                                      .device = device});
+}
+
+/* Most programs that use graphs have no memory nodes, and their launches cost nothing. */
+static void record_if_planned(struct call *call, struct event *event)
+{
+    struct recorder *recorder = recorder_if_started();
+
+    if (recorder && __atomic_load_n(&recorder->has_plans, __ATOMIC_RELAXED))
+        call_record(call, event);
+}
+
+static int added_allocation(struct call *call, int result, cuda_handle graph,
+                            const struct cuda_allocation_node *node)
+{
+    if (result == 0 && node)
+        cuda_plan(call, OPERATION_PLAN_CREATE, graph, node->pointer, node->size,
+                  cuda_device(node->location.id));
+    return result;
+}
+
+static int added_free(struct call *call, int result, cuda_handle graph, cuda_handle pointer)
+{
+    if (result == 0)
+        cuda_plan(call, OPERATION_PLAN_RELEASE, graph, pointer, 0, 0);
+    return result;
+}
+
+static int added_node(struct call *call, int result, cuda_handle graph, const struct cuda_node *node)
+{
+    if (result == 0 && node && node->type == CUDA_NODE_ALLOCATION)
+        return added_allocation(call, result, graph, &node->allocation);
+    if (result == 0 && node && node->type == CUDA_NODE_FREE)
+        return added_free(call, result, graph, node->freed);
+    return result;
+}
+
+int cuda_add_allocation_node(struct call *call, void *made, cuda_handle graph, const void *after,
+                             size_t count, struct cuda_allocation_node *node)
+{
+    return added_allocation(call, FORWARD(int, call, made, graph, after, count, node), graph, node);
+}
+
+int cuda_add_free_node(struct call *call, void *made, cuda_handle graph, const void *after, size_t count,
+                       cuda_handle pointer)
+{
+    return added_free(call, FORWARD(int, call, made, graph, after, count, pointer), graph, pointer);
+}
+
+int cuda_add_node(struct call *call, void *made, cuda_handle graph, const void *after, size_t count,
+                  struct cuda_node *node)
+{
+    return added_node(call, FORWARD(int, call, made, graph, after, count, node), graph, node);
+}
+
+int cuda_add_node_edges(struct call *call, void *made, cuda_handle graph, const void *after,
+                        const void *edges, size_t count, struct cuda_node *node)
+{
+    return added_node(call, FORWARD(int, call, made, graph, after, edges, count, node), graph, node);
+}
+
+static int instantiated(struct call *call, int result, const cuda_handle *executable, cuda_handle graph,
+                        uint64_t flags)
+{
+    if (result == 0 && executable)
+        record_if_planned(call,
+                          &(struct event){.operation = OPERATION_PLAN_COPY,
+                                          .handle = *executable,
+                                          .other = graph,
+                                          .flags = flags & CUDA_INSTANTIATE_AUTO_FREE ? EVENT_AUTO_FREE : 0});
+    return result;
+}
+
+int cuda_instantiate(struct call *call, cuda_handle *executable, cuda_handle graph, void *bad_node, char *log,
+                     size_t log_size)
+{
+    return instantiated(call, FORWARD(int, call, executable, graph, bad_node, log, log_size), executable,
+                        graph, 0);
+}
+
+int cuda_instantiate_flags(struct call *call, cuda_handle *executable, cuda_handle graph, uint64_t flags)
+{
+    return instantiated(call, FORWARD(int, call, executable, graph, flags), executable, graph, flags);
+}
+
+int cuda_instantiate_parameters(struct call *call, cuda_handle *executable, cuda_handle graph,
+                                struct cuda_instantiation *parameters)
+{
+    return instantiated(call, FORWARD(int, call, executable, graph, parameters), executable, graph,
+                        parameters ? parameters->flags : 0);
+}
+
+int cuda_launch_graph(struct call *call, cuda_handle executable, cuda_handle stream)
+{
+    int result = FORWARD(int, call, executable, stream);
+
+    if (result == 0)
+        record_if_planned(call, &(struct event){.operation = OPERATION_PLAN_RUN, .handle = executable});
+    else if (result == CUDA_OUT_OF_MEMORY)
+        cuda_allocated(call, &(struct event){.kind = KIND_CUDA_MEMORY}, result, NULL, false);
+    return result;
+}
+
+int cuda_destroy_graph(struct call *call, cuda_handle graph)
+{
+    record_if_planned(call, &(struct event){.operation = OPERATION_PLAN_END, .handle = graph});
+    return FORWARD(int, call, graph);
+}

@@ -1,0 +1,161 @@
+/* dlsym, dlvsym and dlclose. dlopen is left alone: a wrapper would lose the caller's RUNPATH. */
+#include "link/loader.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+
+#include "link/elf_symbol.h"
+#include "link/hooks.h"
+#include "stack/stack.h"
+
+struct decision {
+    void *answer;
+    void *jump_to;
+};
+
+struct lookup {
+    void *real; /* dlsym or dlvsym; the former ignores a third argument */
+    const char *name, *version;
+};
+
+static void *ask(const struct lookup *lookup, void *handle)
+{
+    return ((void *(*)(void *, const char *, const char *))lookup->real)(handle, lookup->name,
+                                                                         lookup->version);
+}
+
+static int real_dlclose(void *handle)
+{
+    static void *real;
+
+    return ((int (*)(void *))find_in_libc(&real, "dlclose"))(handle);
+}
+
+/* Asked from here, RTLD_DEFAULT misses what the caller's own dependencies define. */
+static void *ask_in_scope_of(const struct lookup *lookup, const struct loaded_object *caller)
+{
+    void *handle = *caller->name ? dlopen(caller->name, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+
+    if (!handle)
+        return NULL;
+    void *found = ask(lookup, handle);
+    real_dlclose(handle);
+    return found;
+}
+
+/* A caller after the shim is a wrapper whose calls we have seen already. For one before the shim, the answer
+ * is the same as ours unless another object between us has the symbol. */
+static void *ask_next(const struct lookup *lookup, const struct loaded_object *caller)
+{
+    struct loaded_object first;
+
+    if (!loaded_before_shim(caller) || !object_containing(ask(lookup, RTLD_DEFAULT), &first) ||
+        (first.dynamic != caller->dynamic && loaded_before_shim(&first)))
+        return NULL;
+    return find_after_shim(lookup->name, lookup->version) ? ask(lookup, RTLD_NEXT) : NULL;
+}
+
+/* An OpenCL loader finds its vendors' libraries this way, and compares what it gets. */
+static bool is_vendor_lookup(enum hook hook, const struct loaded_object *caller, void *found)
+{
+    struct loaded_object vendor;
+
+    return (hook == HOOK_clGetExtensionFunctionAddress ||
+            hook == HOOK_clGetExtensionFunctionAddressForPlatform) &&
+           (object_find(caller, "clGetPlatformIDs", NULL) ||
+            (object_containing(found, &vendor) && !object_find(&vendor, "clGetPlatformIDs", NULL)));
+}
+
+static struct decision decide(const struct lookup *lookup, void *handle, const void *return_address)
+{
+    enum hook hook = hook_named(lookup->name);
+    struct loaded_object caller;
+    void *found;
+
+    if (hook == HOOK_COUNT || is_shim_address((uintptr_t)return_address))
+        return (struct decision){.jump_to = lookup->real};
+    int error = errno;
+    if (!object_containing(return_address, &caller))
+        caller = (struct loaded_object){.name = ""};
+    if (handle == RTLD_NEXT)
+        found = ask_next(lookup, &caller);
+    else
+        found = ask(lookup, handle);
+    /* dlvsym can name the shim's hidden exports, and must not find there what no library has. */
+    if (found && is_shim_address((uintptr_t)found) && lookup->version)
+        found = ask(lookup, RTLD_NEXT);
+    if (!found && handle == RTLD_DEFAULT)
+        found = ask_in_scope_of(lookup, &caller);
+    if (found && !is_vendor_lookup(hook, &caller, found))
+        found = hook_substitute(hook, found);
+    errno = error;
+    /* After a miss the real function is asked again, so that dlerror names the caller. */
+    return (struct decision){found, lookup->real};
+}
+
+struct decision decide_dlsym(void *handle, const char *name, const char *unused, const void *return_address)
+{
+    static void *real;
+
+    (void)unused;
+    return decide(&(struct lookup){find_in_libc(&real, "dlsym"), name, NULL}, handle, return_address);
+}
+
+static void *not_found(void *handle, const char *name, const char *version)
+{
+    static void *real;
+
+    (void)handle;
+    return ask(&(struct lookup){find_in_libc(&real, "dlvsym"), name, version}, RTLD_NEXT);
+}
+
+struct decision decide_dlvsym(void *handle, const char *name, const char *version, const void *return_address)
+{
+    static void *real;
+    struct lookup lookup = {find_in_libc(&real, "dlvsym"), name, version};
+    struct decision decision = decide(&lookup, handle, return_address);
+
+    if (!decision.answer && handle != RTLD_NEXT && hook_named(name) != HOOK_COUNT &&
+        is_shim_address((uintptr_t)ask(&lookup, handle)))
+        decision.jump_to = not_found;
+    return decision;
+}
+
+__attribute__((visibility("default"))) int dlclose(void *handle)
+{
+    stack_before_unload();
+    int result = real_dlclose(handle);
+    int error = errno;
+
+    stack_after_unload();
+    hooks_forget_unloaded();
+    errno = error;
+    return result;
+}
+
+static int find_dlerror_state(struct dl_phdr_info *info, size_t size, void *state)
+{
+    struct loaded_object object = info_object(info);
+    const ElfW(Sym) *symbol = object_find(&object, "__libc_dlerror_result", "GLIBC_PRIVATE");
+
+    (void)size;
+    if (symbol && ELF64_ST_TYPE(symbol->st_info) == STT_TLS && symbol->st_size == sizeof(void *) &&
+        info->dlpi_tls_data)
+        *(void **)state = (char *)info->dlpi_tls_data + symbol->st_value;
+    return symbol != NULL;
+}
+
+/* glibc keeps all of a thread's dlerror behind one pointer, and offers no public way to put it back. */
+void keeping_dlerror(void (*work)(void *), void *argument)
+{
+    void *none = NULL, **state = &none;
+
+    dl_iterate_phdr(find_dlerror_state, &state);
+    void *pending = *state;
+    *state = NULL;
+    work(argument);
+    /* The second call frees the text that the first returned. */
+    dlerror();
+    dlerror();
+    *state = pending;
+}

@@ -1,0 +1,49 @@
+/* Records that events refer to by id. Each goes straight to the trace before its id is first used, so it is
+ * as safe from a kill as the events are. Call these aside. An id of 0 means "not known". */
+#ifndef SHIM_DEFINITIONS_H
+#define SHIM_DEFINITIONS_H
+
+#include <sys/stat.h>
+
+#include "record/recorder.h"
+
+enum {
+    DEVICE_UUID_SIZE = 16,
+};
+
+/* An offset in a module, a line in a Python or Java function, or with place 0 a bare address. */
+struct frame {
+    uint64_t offset;
+    uint32_t place;
+};
+
+struct device_description {
+    const char *api;
+    unsigned ordinal;
+    uint64_t capacity;
+    bool has_uuid;
+    unsigned char uuid[DEVICE_UUID_SIZE];
+    char name[128], platform[128];
+};
+
+struct module_description {
+    const char *path;
+    const void *build_id;
+    size_t build_id_size;
+    bool is_program;
+};
+
+void define_process(struct recorder *recorder, pid_t pid, unsigned flags, uint64_t started);
+/* With id 0, renames the newest thread that has this tid. */
+void define_thread(struct recorder *recorder, uint32_t id, pid_t tid, const char *name, bool from_runtime);
+void define_device(struct recorder *recorder, unsigned id, const struct device_description *device);
+void define_notice(struct recorder *recorder, bool blind, const char *text);
+
+/* These return the same id for the same content. */
+uint32_t define_module(struct recorder *recorder, const struct module_description *module);
+uint32_t define_function(struct recorder *recorder, enum language language, const char *name,
+                         const char *file);
+uint32_t define_stack(struct recorder *recorder, const struct frame *frames, size_t count, bool cut);
+uint32_t define_text(struct recorder *recorder, const char *text);
+
+#endif

@@ -1,0 +1,130 @@
+/* From the ring to the trace. Writers do this themselves: a helper thread would take signals meant for the
+ * program, and would be missing after a fork. */
+#include <sched.h>
+#include <time.h>
+
+#include "record/aside.h"
+#include "record/encode.h"
+#include "record/message.h"
+#include "record/recorder.h"
+
+enum {
+    PAUSE_NS = 200 * 1000,
+    /* Counted in pauses, not by the clock, so that stopping the whole process uses up none of it. */
+    PATIENCE = 2500,
+};
+
+void recorder_save_header(struct recorder *recorder)
+{
+    recorder->file.header.lost_events =
+        __atomic_load_n(&recorder->ring.header->lost_events, __ATOMIC_RELAXED);
+    trace_file_write_header(&recorder->file);
+}
+
+/* The first loss ends the recording: a whole prefix can be judged, and a trace with holes cannot. */
+static void stop(struct recorder *recorder, int error)
+{
+    const char *reason = error == EOVERFLOW ? "it has reached GPUTRACE_MAX_SIZE"
+                         : error == ESTALE  ? "something else removed or changed it"
+                                            : error_text(error);
+
+    message("cannot extend %s: %s; the program continues, later events are lost", recorder->file.path,
+            reason);
+    __atomic_store_n(&recorder->stopped, true, __ATOMIC_RELAXED);
+    recorder->file.header.loss_error = (uint16_t)error;
+    recorder_save_header(recorder);
+}
+
+bool recorder_append(struct recorder *recorder, struct chunk_header *chunk)
+{
+    if (recorder->stopped)
+        return false;
+    int error = trace_file_append(&recorder->file, chunk);
+    if (error)
+        stop(recorder, -error);
+    return !error;
+}
+
+/* The tail moves only after the write, so at every moment an event is in the ring, the trace, or both. */
+static void pack(struct recorder *recorder)
+{
+    const struct ring *ring = &recorder->ring;
+    size_t count;
+
+    do {
+        count = ring_peek(ring, CHUNK_MAX_EVENTS);
+        if (count &&
+            !recorder_append(recorder, encode_events(recorder->encoder, ring, ring_tail(ring), count)))
+            __atomic_add_fetch(&ring->header->lost_events, count, __ATOMIC_RELAXED);
+        ring_consume(ring, count);
+    } while (count == CHUNK_MAX_EVENTS && ring_head(ring) - ring_tail(ring) >= STRETCH_SLOTS);
+    if (recorder->file.header.end != END_OPEN)
+        recorder_save_header(recorder);
+}
+
+/* Never waits with the lock held: the writer that it waits for may need the lock. */
+void recorder_drain(struct recorder *recorder, uint64_t until)
+{
+    const struct ring *ring = &recorder->ring;
+    unsigned pauses = 0;
+
+    for (uint64_t tail = ring_tail(ring); tail < until;) {
+        if (pthread_mutex_trylock(&recorder->file_lock) == 0) {
+            /* In a signal handler the missing writer may be this very thread. */
+            if (ring_tail(ring) == tail && (pauses >= PATIENCE || this_thread.writing > 1))
+                ring_abandon_tail(ring);
+            pack(recorder);
+            pthread_mutex_unlock(&recorder->file_lock);
+        }
+        if (ring_tail(ring) != tail) {
+            tail = ring_tail(ring);
+            pauses = 0;
+        } else if (pauses++ == 0) {
+            sched_yield();
+        } else {
+            nanosleep(&(struct timespec){.tv_nsec = PAUSE_NS}, NULL);
+        }
+    }
+}
+
+struct request {
+    struct recorder *recorder;
+    uint64_t until;
+};
+
+static void drain_request(void *argument)
+{
+    struct request *request = argument;
+
+    recorder_drain(request->recorder, request->until);
+}
+
+static void drain_aside(struct recorder *recorder, uint64_t until)
+{
+    while (ring_tail(&recorder->ring) < until &&
+           !run_aside(drain_request, &(struct request){recorder, until}))
+        sched_yield();
+}
+
+void recorder_make_room(struct recorder *recorder, uint64_t position)
+{
+    drain_aside(recorder, position - recorder->ring.slot_count + 1);
+}
+
+static void pack_unless_busy(void *argument)
+{
+    struct recorder *recorder = argument;
+
+    if (pthread_mutex_trylock(&recorder->file_lock) == 0) {
+        pack(recorder);
+        pthread_mutex_unlock(&recorder->file_lock);
+    }
+}
+
+void recorder_after_commit(struct recorder *recorder, uint64_t position)
+{
+    if (__atomic_load_n(&recorder->direct, __ATOMIC_RELAXED))
+        drain_aside(recorder, position + 1);
+    else
+        run_aside(pack_unless_busy, recorder);
+}

@@ -1,0 +1,176 @@
+/* Load, first GPU call, fork and end of the traced process. */
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "record/aside.h"
+#include "record/clock.h"
+#include "record/definitions.h"
+#include "record/message.h"
+#include "record/open.h"
+#include "record/settings.h"
+#include "stack/stack.h"
+
+static struct process_state not_started;
+struct process_state *process_state = &not_started;
+
+static pid_t loaded_pid;
+static uint64_t started_at;
+static bool exiting, exited;
+static int exit_status;
+static struct recorder *latest_recorder; /* outlives the wipe at a fork */
+
+bool process_is_exiting(void)
+{
+    return __atomic_load_n(&exiting, __ATOMIC_RELAXED);
+}
+
+static void exit_begins(void)
+{
+    __atomic_store_n(&exiting, true, __ATOMIC_RELAXED);
+}
+
+static void exit_ends(int status, void *unused)
+{
+    (void)unused;
+    exit_status = status & 0xff;
+    exiting = exited = true;
+    recorder_end(END_EXITED, exit_status);
+}
+
+/* A handler registered before main runs after the program's handlers and every library's destructors. */
+__attribute__((constructor)) static void loaded(void)
+{
+    int error = errno;
+
+    loaded_pid = getpid();
+    started_at = clock_read(CLOCK_MONOTONIC);
+    message_remember_stderr();
+    settings_remember();
+    current_run();
+    on_exit(exit_ends, NULL);
+    errno = error;
+}
+
+static void forget_parent(void)
+{
+    struct recorder *inherited = latest_recorder;
+    int error = errno;
+
+    stack_after_fork_in_child();
+    *process_state = (struct process_state){0};
+    started_at = clock_read(CLOCK_MONOTONIC);
+    latest_recorder = NULL;
+    if (inherited) {
+        trace_file_close(&inherited->file);
+        /* A signal handler may have forked in the middle of a write, which the child will finish. */
+        if (this_thread.writing)
+            (void)mmap(inherited->ring.header, ring_bytes(RING_SLOTS), PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+    }
+    errno = error;
+}
+
+static void prepare_process(void)
+{
+    struct process_state *state = map_pages(sizeof *state);
+
+    if (state) {
+        madvise(state, sizeof *state, MADV_WIPEONFORK);
+        __atomic_store_n(&process_state, state, __ATOMIC_RELEASE);
+    }
+    pthread_atfork(stack_before_fork, stack_after_fork, forget_parent);
+    atexit(exit_begins);
+}
+
+static void start(struct process_state *state)
+{
+    struct recorder *recorder = recorder_open(settings()->output, current_run());
+
+    if (!recorder) {
+        __atomic_store_n(&state->failed, true, __ATOMIC_RELAXED);
+        return;
+    }
+    define_process(recorder, recorder->pid, loaded_pid && loaded_pid != recorder->pid ? PROCESS_FORKED : 0,
+                   started_at ?: clock_read(CLOCK_MONOTONIC));
+    recorder->stack_cache = stack_cache_create();
+    if (exited)
+        recorder_close(recorder, END_EXITED, exit_status);
+    latest_recorder = recorder;
+    __atomic_store_n(&state->recorder, recorder, __ATOMIC_RELEASE);
+}
+
+static void join(void *unused)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    (void)unused;
+    pthread_once(&once, prepare_process);
+    struct process_state *state = process_state;
+    pthread_mutex_lock(&state->start_lock);
+    if (!state->recorder && !state->failed)
+        start(state);
+    pthread_mutex_unlock(&state->start_lock);
+    if (state->recorder && state->recorder != this_thread.recorder)
+        thread_register(state->recorder);
+}
+
+struct recorder *recorder_join(void)
+{
+    /* Aside and not yet joined: our own start-up has reached a GPU call, through the program's malloc. */
+    if (__atomic_load_n(&process_state->failed, __ATOMIC_RELAXED) ||
+        (this_thread.aside && !recorder_if_started()))
+        return NULL;
+    while (!run_aside(join, NULL))
+        sched_yield();
+    return recorder_if_started();
+}
+
+struct ending {
+    struct recorder *recorder;
+    enum process_end end;
+    int status;
+};
+
+static void end_aside(void *argument)
+{
+    struct ending *ending = argument;
+
+    if (ending->end != END_OPEN)
+        thread_record_all_names(ending->recorder);
+    /* A handler that ends the process may have interrupted this thread's own write. */
+    this_thread.writing++;
+    recorder_close(ending->recorder, ending->end, ending->status);
+    this_thread.writing--;
+}
+
+void recorder_end(enum process_end end, int status)
+{
+    struct ending ending = {recorder_if_started(), end, status};
+
+    /* A vfork child shares our memory, and its end is not ours. */
+    if (ending.recorder && ending.recorder->pid == getpid())
+        run_aside(end_aside, &ending);
+}
+
+struct notice {
+    struct recorder *recorder;
+    bool blind;
+    const char *text;
+};
+
+static void notice_aside(void *argument)
+{
+    struct notice *notice = argument;
+
+    message("%s", notice->text);
+    define_notice(notice->recorder, notice->blind, notice->text);
+}
+
+void recorder_notice(bool blind, const char *text)
+{
+    struct notice notice = {recorder_get(), blind, text};
+
+    if (notice.recorder)
+        run_aside(notice_aside, &notice);
+}

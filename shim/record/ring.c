@@ -1,0 +1,61 @@
+#include "record/ring.h"
+
+#include <string.h>
+
+void ring_init(struct ring *ring, void *memory, uint64_t slot_count, uint64_t token)
+{
+    ring->header = memory;
+    ring->slots = (struct ring_slot *)(ring->header + 1);
+    ring->slot_count = slot_count;
+    ring->header->token = token;
+    ring->header->slot_count = slot_count;
+    memcpy(ring->header->magic, RING_MAGIC, MAGIC_SIZE);
+}
+
+void ring_consume(const struct ring *ring, size_t count)
+{
+    /* Release: pairs with ring_tail(). */
+    __atomic_store_n(&ring->header->tail, ring_tail(ring) + count, __ATOMIC_RELEASE);
+}
+
+static void step_over_given_up(const struct ring *ring, uint64_t head)
+{
+    for (uint64_t tail = ring_tail(ring); tail < head; tail++) {
+        struct ring_slot *slot = ring_slot(ring, tail);
+        uint64_t seen = __atomic_load_n(&slot->sequence, __ATOMIC_ACQUIRE);
+
+        if (seen == SLOT_RETURNED) {
+            /* It will look committed to whoever reads the ring after a kill, so it must say nothing. */
+            slot->event.operation = OPERATION_NOTHING;
+            __atomic_store_n(&slot->sequence, tail + 1, __ATOMIC_RELEASE);
+        } else if (!(seen & SLOT_ABANDONED)) {
+            return;
+        }
+        ring_consume(ring, 1);
+    }
+}
+
+size_t ring_peek(const struct ring *ring, size_t most)
+{
+    step_over_given_up(ring, ring_head(ring));
+
+    uint64_t tail = ring_tail(ring);
+    size_t count = 0;
+    /* Acquire: pairs with the commit, or the packer could read half an event. */
+    while (count < most &&
+           __atomic_load_n(&ring_slot(ring, tail + count)->sequence, __ATOMIC_ACQUIRE) == tail + count + 1)
+        count++;
+    return count;
+}
+
+void ring_abandon_tail(const struct ring *ring)
+{
+    uint64_t tail = ring_tail(ring);
+    struct ring_slot *slot = ring_slot(ring, tail);
+    uint64_t seen = __atomic_load_n(&slot->sequence, __ATOMIC_RELAXED);
+
+    /* If this fails the writer has just committed, and its event is packed after all. */
+    if (tail < ring_head(ring) && seen <= tail)
+        __atomic_compare_exchange_n(&slot->sequence, &seen, SLOT_ABANDONED | tail, false, __ATOMIC_SEQ_CST,
+                                    __ATOMIC_RELAXED);
+}

@@ -1,0 +1,79 @@
+/* Many writers, one packer at a time. A slot belongs to its writer from reserve until commit, even if the
+ * packer has given up waiting for it. doc/ring.md has the protocol, tests/model/ring.pml its model. */
+#ifndef SHIM_RING_H
+#define SHIM_RING_H
+
+#include "gputrace/format.h"
+
+/* Both are greater than any position, which is how later writers know to pass the slot by. */
+#define SLOT_ABANDONED (1ULL << 63)
+#define SLOT_RETURNED (1ULL << 62)
+
+struct ring {
+    struct ring_header *header;
+    struct ring_slot *slots;
+    uint64_t slot_count; /* a power of two */
+};
+
+static inline size_t ring_bytes(uint64_t slot_count)
+{
+    return sizeof(struct ring_header) + slot_count * sizeof(struct ring_slot);
+}
+
+static inline struct ring_slot *ring_slot(const struct ring *ring, uint64_t position)
+{
+    return &ring->slots[position & (ring->slot_count - 1)];
+}
+
+/* One counter orders all events, so an event caused by another has the later position. */
+static inline uint64_t ring_reserve(const struct ring *ring)
+{
+    return __atomic_fetch_add(&ring->header->head, 1, __ATOMIC_SEQ_CST);
+}
+
+static inline uint64_t ring_head(const struct ring *ring)
+{
+    return __atomic_load_n(&ring->header->head, __ATOMIC_SEQ_CST);
+}
+
+/* Acquire: without it a writer could overwrite a slot that the packer is still reading. */
+static inline uint64_t ring_tail(const struct ring *ring)
+{
+    return __atomic_load_n(&ring->header->tail, __ATOMIC_ACQUIRE);
+}
+
+static inline bool ring_has_room(const struct ring *ring, uint64_t position)
+{
+    return position < ring_tail(ring) + ring->slot_count;
+}
+
+/* Needs ring_has_room(). False means that the position was given up, and the writer must reserve another. */
+static inline bool ring_commit(const struct ring *ring, uint64_t position, const struct event *event)
+{
+    struct ring_slot *slot = ring_slot(ring, position);
+    uint64_t seen = __atomic_load_n(&slot->sequence, __ATOMIC_ACQUIRE);
+
+    if (__builtin_expect(seen <= position, 1)) {
+        slot->event = *event;
+        /* Release: publishes the event. A plain store could undo the packer's SLOT_ABANDONED. */
+        if (__atomic_compare_exchange_n(&slot->sequence, &seen, position + 1, false, __ATOMIC_SEQ_CST,
+                                        __ATOMIC_RELAXED))
+            return true;
+    }
+    /* Release: our late write to the event must not land after the slot's next owner's. */
+    if (seen == (SLOT_ABANDONED | position))
+        __atomic_store_n(&slot->sequence, SLOT_RETURNED, __ATOMIC_RELEASE);
+    return false;
+}
+
+void ring_init(struct ring *ring, void *memory, uint64_t slot_count, uint64_t token);
+
+/* The rest is for the one packer. */
+
+/* Counts the finished events in a row from the tail, up to `most`, after stepping over slots given up. */
+size_t ring_peek(const struct ring *ring, size_t most);
+void ring_consume(const struct ring *ring, size_t count);
+/* Stops waiting for the writer of the slot at the tail. */
+void ring_abandon_tail(const struct ring *ring);
+
+#endif

@@ -1,0 +1,22 @@
+/* A run is the first process that loads the shim, with its descendants. One variable carries its start time
+ * and folder down to them. */
+#ifndef SHIM_RUN_H
+#define SHIM_RUN_H
+
+#include <limits.h>
+#include <stdint.h>
+
+#define RUN_VARIABLE "GPUTRACE_RUN"
+
+struct run {
+    uint64_t began; /* wall clock */
+    const char *folder;
+    char variable[sizeof RUN_VARIABLE + 24 + PATH_MAX]; /* GPUTRACE_RUN=began:folder */
+};
+
+void run_begin(struct run *run);
+
+/* The run that this process belongs to; it begins one if there is none. */
+const struct run *current_run(void);
+
+#endif

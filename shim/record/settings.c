@@ -1,0 +1,115 @@
+#include "record/settings.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "gputrace/format.h"
+#include "gputrace/size.h"
+#include "record/aside.h"
+#include "record/message.h"
+
+struct settings shim_settings = {.depth = 128, .max_size = 4ULL << 30, .output = "trace.bin"};
+
+/* Returns what follows the number and its blanks, or NULL if there is no number from 1 to `most`. */
+static const char *read_count(const char *value, uint64_t most, uint64_t *count)
+{
+    char *end;
+
+    *count = strtoull(value, &end, 10);
+    return *count >= 1 && *count <= most ? end + strspn(end, " \t\r\n") : NULL;
+}
+
+static bool read_output(const char *value)
+{
+    static char output[PATH_MAX];
+
+    if (strlen(value) >= sizeof output)
+        return false;
+    shim_settings.output = memcpy(output, value, strlen(value) + 1);
+    return true;
+}
+
+static bool read_device_memory(const char *value)
+{
+    return parse_size(value, &shim_settings.device_memory) && shim_settings.device_memory;
+}
+
+static bool read_max_size(const char *value)
+{
+    return parse_size(value, &shim_settings.max_size);
+}
+
+static bool read_fail(const char *value)
+{
+    uint64_t count;
+    const char *rest = read_count(value, INT64_MAX, &count);
+
+    if (!rest || (*rest && strcmp(rest, "+") != 0))
+        return false;
+    shim_settings.fail_at = count;
+    shim_settings.fail_later_too = *rest == '+';
+    return true;
+}
+
+static bool read_depth(const char *value)
+{
+    uint64_t count;
+    const char *rest = read_count(value, STACK_MAX_FRAMES, &count);
+
+    if (!rest || *rest)
+        return false;
+    shim_settings.depth = (unsigned)count;
+    return true;
+}
+
+static bool read_quiet(const char *value)
+{
+    shim_settings.quiet = strcmp(value, "1") == 0;
+    return shim_settings.quiet || strcmp(value, "0") == 0;
+}
+
+static struct variable {
+    const char *name;
+    bool (*read)(const char *value);
+    const char *expected;
+    const char *at_load;
+} variables[] = {
+    {"GPUTRACE_OUTPUT", read_output, "a shorter path", NULL},
+    {"GPUTRACE_DEVICE_MEMORY", read_device_memory, "a size " SIZE_EXAMPLES, NULL},
+    {"GPUTRACE_MAX_SIZE", read_max_size, "0, or a size " SIZE_EXAMPLES, NULL},
+    {"GPUTRACE_FAIL", read_fail, "N or N+, counting from 1", NULL},
+    {"GPUTRACE_DEPTH", read_depth, "a number from 1 to 1024", NULL},
+    {"GPUTRACE_QUIET", read_quiet, "0 or 1", NULL},
+    {0},
+};
+
+void settings_remember(void)
+{
+    for (struct variable *variable = variables; variable->name; variable++)
+        variable->at_load = secure_getenv(variable->name);
+}
+
+static void read_all(void)
+{
+    for (struct variable *variable = variables; variable->name; variable++) {
+        const char *value = secure_getenv(variable->name) ?: variable->at_load;
+        if (value && *value && !variable->read(value))
+            message("ignoring %s=\"%.200s\": expected %s", variable->name, value, variable->expected);
+    }
+    shim_settings.injecting = shim_settings.device_memory || shim_settings.fail_at;
+    __atomic_store_n(&shim_settings.ready, true, __ATOMIC_RELEASE);
+}
+
+static void read_once(void *once)
+{
+    pthread_once(once, read_all);
+}
+
+void settings_read(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    run_aside(read_once, &once);
+}

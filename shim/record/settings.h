@@ -1,0 +1,33 @@
+/* The GPUTRACE_ variables, read at the first GPU call. */
+#ifndef SHIM_SETTINGS_H
+#define SHIM_SETTINGS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct settings {
+    bool ready;
+    bool injecting;
+    bool quiet;
+    bool fail_later_too;
+    unsigned depth;
+    uint64_t fail_at;       /* 0: never */
+    uint64_t device_memory; /* 0: as it is */
+    uint64_t max_size;      /* 0: no cap */
+    const char *output;
+};
+
+extern struct settings shim_settings __attribute__((visibility("hidden")));
+
+/* Keeps the values at load, for programs that clear their environment. */
+void settings_remember(void);
+void settings_read(void);
+
+static inline const struct settings *settings(void)
+{
+    if (__builtin_expect(!__atomic_load_n(&shim_settings.ready, __ATOMIC_ACQUIRE), 0))
+        settings_read();
+    return &shim_settings;
+}
+
+#endif

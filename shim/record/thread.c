@@ -1,0 +1,123 @@
+#include "record/thread.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "record/aside.h"
+#include "record/clock.h"
+#include "record/definitions.h"
+#include "record/recorder.h"
+
+__thread struct thread this_thread;
+
+enum {
+    NAME_SIZE = 16,
+};
+
+static pthread_key_t end_key;
+static bool has_end_key;
+
+void thread_record_name(struct recorder *recorder)
+{
+    char name[NAME_SIZE] = "";
+
+    if (this_thread.has_own_name)
+        return;
+    prctl(PR_GET_NAME, name);
+    define_thread(recorder, this_thread.id, gettid(), name, false);
+}
+
+static void record_last_name(void *recorder)
+{
+    thread_record_name(recorder);
+}
+
+static void thread_ends(void *unused)
+{
+    struct recorder *recorder = recorder_if_started();
+    int error = errno;
+
+    (void)unused;
+    if (!recorder || recorder != this_thread.recorder)
+        return;
+    run_aside(record_last_name, recorder);
+    recorder_write(recorder, &(struct event){.operation = OPERATION_THREAD_END, .time = clock_now()});
+    errno = error;
+}
+
+static void create_end_key(void)
+{
+    has_end_key = pthread_key_create(&end_key, thread_ends) == 0;
+}
+
+static void find_stack(void)
+{
+    pthread_attr_t attributes;
+    void *low;
+    size_t size;
+
+    if (pthread_getattr_np(pthread_self(), &attributes))
+        return;
+    if (pthread_attr_getstack(&attributes, &low, &size) == 0) {
+        this_thread.stack_low = (uintptr_t)low;
+        this_thread.stack_high = (uintptr_t)low + size;
+    }
+    pthread_attr_destroy(&attributes);
+}
+
+void thread_register(struct recorder *recorder)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    this_thread.id = __atomic_add_fetch(&recorder->thread_count, 1, __ATOMIC_RELAXED);
+    this_thread.has_own_name = false;
+    thread_record_name(recorder);
+    /* Set before anything that may call malloc, which a program may have built on GPU calls. */
+    this_thread.recorder = recorder;
+    pthread_once(&once, create_end_key);
+    if (has_end_key)
+        pthread_setspecific(end_key, recorder);
+    if (!this_thread.stack_high)
+        find_stack();
+}
+
+static void record_name_of(struct recorder *recorder, int tasks, const char *tid)
+{
+    char path[NAME_MAX + sizeof "/comm"], name[NAME_SIZE + 1];
+
+    snprintf(path, sizeof path, "%s/comm", tid);
+    int descriptor = openat(tasks, path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return;
+    ssize_t length = read(descriptor, name, NAME_SIZE);
+    close(descriptor);
+    if (length <= 0)
+        return;
+    name[length - 1] = '\0';
+    define_thread(recorder, 0, (pid_t)strtol(tid, NULL, 10), name, false);
+}
+
+/* Not opendir: _exit comes here, also from signal handlers, where malloc is forbidden. */
+void thread_record_all_names(struct recorder *recorder)
+{
+    _Alignas(struct dirent64) char entries[4096];
+    int tasks = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    ssize_t size;
+
+    if (tasks < 0)
+        return;
+    while ((size = getdents64(tasks, entries, sizeof entries)) > 0) {
+        for (ssize_t at = 0; at < size;) {
+            const struct dirent64 *entry = (const void *)(entries + at);
+            if (entry->d_name[0] != '.')
+                record_name_of(recorder, tasks, entry->d_name);
+            at += entry->d_reclen;
+        }
+    }
+    close(tasks);
+}

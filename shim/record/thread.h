@@ -1,0 +1,36 @@
+/* What the shim keeps per thread. It is plain thread-local data, so a thread that ends leaves nothing. */
+#ifndef SHIM_THREAD_H
+#define SHIM_THREAD_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct recorder;
+
+struct thread {
+    struct recorder *recorder; /* in which `id` is valid; a forked child has another */
+    uintptr_t stack_low, stack_high;
+    uintptr_t unwinding_from, unwinding_top; /* where the walk starts, and the walker's own frame */
+    uint64_t anchor_ticks, anchor_time;
+    uint64_t last_event_time;
+    uint64_t created;    /* by a call nested in the one being forwarded */
+    uint64_t forwarding; /* the handle being retained or released */
+    uint32_t id;
+    uint16_t forwarding_call;
+    uint8_t writing; /* above 1 in a signal handler that interrupted a ring write */
+    bool aside;
+    bool in_runtime;
+    bool enqueue_failed;
+    bool has_own_name; /* from Python or Java, which the kernel's shorter one must not replace */
+};
+
+/* Initial-exec, because the dynamic model may call malloc. */
+extern __thread struct thread this_thread __attribute__((tls_model("initial-exec"), visibility("hidden")));
+
+/* Gives the calling thread an id in `recorder`. Runs aside. */
+void thread_register(struct recorder *recorder);
+/* Programs name their threads at any time, so this is repeated. Runs aside. */
+void thread_record_name(struct recorder *recorder);
+void thread_record_all_names(struct recorder *recorder);
+
+#endif

@@ -1,0 +1,16 @@
+SHIM_SOURCES := $(wildcard $(addprefix shim/,link/*.[cS] api/*.c stack/*.c record/*.[cS] inject/*.c))
+SHIM_FLAGS := -Ishim -fPIC -fvisibility=hidden -fno-plt -fasynchronous-unwind-tables
+
+# An entry point's frame is where its caller's stack is read from, so it must outlive the call that it makes.
+$(call objects,shim/link/entries.c shim/api/annotations.c): SHIM_FLAGS += -fno-optimize-sibling-calls
+# These run before a sanitizer's string functions work, so the compiler must not turn their loops into those.
+$(call objects,shim/link/elf_symbol.c shim/link/hooks.c): SHIM_FLAGS += -fno-builtin
+
+$(BUILD)/objects/shim/%.o: shim/% | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	$(COMPILE) $(SHIM_FLAGS) -c $< -o $@
+
+# zstd is linked in and hidden: the shim needs libc alone. Lazy binding would use the program's stack.
+$(BUILD)/libgputrace.so: $(call objects,$(SHIM_SOURCES)) shim/link/exports.map
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $(filter %.o,$^) -l:libzstd.a -Wl,--exclude-libs,ALL,--gc-sections \
+	    -Wl,--version-script=shim/link/exports.map,-z,now,-z,relro,-z,defs,-z,nodelete,-Bsymbolic-functions,--build-id
