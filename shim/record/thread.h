@@ -8,7 +8,8 @@
 struct recorder;
 
 struct thread {
-    struct recorder *recorder; /* in which `id` is valid; a forked child has another */
+    struct recorder *recorder;      /* in which `id` is valid; a forked child has another */
+    struct recorder *asked_name_in; /* for which Python or Java has been asked the thread's name */
     uintptr_t stack_low, stack_high;
     uintptr_t unwinding_from, unwinding_top; /* where the walk starts, and the walker's own frame */
     uint64_t anchor_ticks, anchor_time;

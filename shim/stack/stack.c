@@ -73,6 +73,7 @@ static void forget_unloaded(void *argument)
 
     keep_forks_out();
     unwind_forget_code();
+    managed_forget_unloaded();
     if (modules_one_was_unloaded(recorder) && recorder->stack_cache) {
         pthread_mutex_lock(&recorder->tables_lock);
         cache_forget_all(recorder->stack_cache);
@@ -105,19 +106,19 @@ static uint32_t readable_bytes(const struct recorder *recorder, uintptr_t frame)
 struct capture {
     struct recorder *recorder;
     uintptr_t frame;
-    bool with_managed;
+    const struct managed_stack *managed; /* NULL for the native stack alone */
     uint64_t result;
 };
 
-/* Past generated code the unwinder only guesses, and a guess must not make two sites of one. */
-static void stop_at_generated_code(struct walk *walk, const struct frame *frames)
+/* Past generated code the unwinder only guesses. A guess must not make two sites of one, nor keep the stack
+ * out of the cache, so the walk is repeated as far as that code's address. */
+static void stop_at_generated_code(struct walk *walk, const struct frame *frames, bool repeatable)
 {
-    for (size_t i = 0; i + 1 < walk->count; i++) {
+    for (size_t i = 0; i < walk->count; i++) {
         if (frames[i].place)
             continue;
-        for (size_t check = 0; check < walk->check_count; check++)
-            if (!walk->checks[check].relative && walk->checks[check].value == walk->addresses[i] + 1)
-                walk->check_count = check + 1;
+        walk->repeatable = repeatable;
+        unwind(walk, i);
         walk->count = i + 1;
         walk->cut = false;
     }
@@ -135,14 +136,14 @@ static void capture_fully(void *argument)
     if (__atomic_load_n(&unloading, __ATOMIC_ACQUIRE))
         unwind_forget_code();
     walk.frame = capture->frame;
-    walk.repeatable = !capture->with_managed && readable_bytes(recorder, capture->frame);
+    bool repeatable = walk.repeatable = readable_bytes(recorder, capture->frame);
     unwind(&walk, settings()->depth);
     modules_locate(recorder, walk.addresses, walk.count, frames);
-    stop_at_generated_code(&walk, frames);
-    uint64_t runtimes = managed_runtimes_in(&walk, frames);
+    stop_at_generated_code(&walk, frames, repeatable);
+    uint64_t runtimes = capture->managed ? 0 : managed_runtimes_in(recorder, &walk);
     let_forks_in();
-    if (capture->with_managed) {
-        capture->result = managed_define_stack(recorder, &walk, frames);
+    if (capture->managed) {
+        capture->result = managed_define_stack(recorder, &walk, frames, capture->managed);
         return;
     }
     capture->result = define_stack(recorder, frames, walk.count, walk.cut) | runtimes << RUNTIME_SHIFT;
@@ -156,9 +157,9 @@ static void capture_fully(void *argument)
 }
 
 static __attribute__((noinline)) uint64_t capture_aside(struct recorder *recorder, uintptr_t frame,
-                                                        bool with_managed)
+                                                        const struct managed_stack *managed)
 {
-    struct capture capture = {recorder, frame, with_managed, 0};
+    struct capture capture = {recorder, frame, managed, 0};
 
     /* The loader and the unwinder call malloc, which a program may have built on GPU calls. */
     if (!this_thread.aside)
@@ -166,11 +167,20 @@ static __attribute__((noinline)) uint64_t capture_aside(struct recorder *recorde
     return capture.result;
 }
 
+static uint32_t capture_with_managed(struct recorder *recorder, uintptr_t frame,
+                                     const struct managed_stack *managed)
+{
+    return (uint32_t)capture_aside(recorder, frame, managed);
+}
+
 uint32_t stack_capture(struct recorder *recorder, void *const *frame)
 {
     uint32_t limit = readable_bytes(recorder, (uintptr_t)frame);
     uint64_t native = limit ? cache_find(recorder->stack_cache, (uintptr_t)frame, limit) : 0;
 
-    native = native ?: capture_aside(recorder, (uintptr_t)frame, false);
+    native = native ?: capture_aside(recorder, (uintptr_t)frame, NULL);
+    if (native >> RUNTIME_SHIFT)
+        return managed_capture(recorder, (uint32_t)native, native >> RUNTIME_SHIFT, (uintptr_t)frame,
+                               capture_with_managed);
     return (uint32_t)native;
 }

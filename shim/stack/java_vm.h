@@ -1,0 +1,23 @@
+/* Finds the process's JVM, and knows when the calling thread may ask it something. */
+#ifndef SHIM_JAVA_VM_H
+#define SHIM_JAVA_VM_H
+
+#include "link/rows.h"
+#include "record/recorder.h"
+#include "stack/java_types.h"
+
+/* The function's type is taken from the arguments. */
+#define JAVA_CALL(interface, name, ...)                                                                      \
+    ((int (*)(java_interface, TYPES_OF(__VA_ARGS__)))(*(interface))[SLOT_##name])(interface, __VA_ARGS__)
+
+/* Whether a JVM is loaded whose frames can be read. Says so once if they cannot. Runs aside. */
+bool java_is_loaded(struct recorder *recorder);
+/* Runs aside. */
+void java_forget_if_unloaded(void);
+
+/* JVMTI, until java_leave(); NULL if this thread must not use it now. Never call this or JVMTI aside or with
+ * a lock held: the JVM checks the stack's bounds, needs its signals, and may wait at a safepoint. */
+java_interface java_enter(struct recorder *recorder);
+void java_leave(void);
+
+#endif

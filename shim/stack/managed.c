@@ -1,0 +1,214 @@
+/* A thread's managed frames are hashed together with its native stack's id, and the hash finds the whole
+ * stack's id. Only a stack not seen before costs a lock, a system call or a name. */
+#include "stack/managed.h"
+
+#include <unistd.h>
+
+#include "record/aside.h"
+#include "record/settings.h"
+#include "stack/java.h"
+#include "stack/python.h"
+
+enum {
+    RUNTIME_PYTHON = 1 << 0,
+    RUNTIME_JAVA = 1 << 1,
+    CACHE_BITS = 18,
+    CACHE_SLOTS = 1 << CACHE_BITS,
+    THREAD_NAME_SIZE = 128,
+};
+
+/* Hashes to stacks and to Java frames. Entries are only added, so readers need no lock. */
+struct managed_cache {
+    size_t count;
+    struct slot {
+        uint64_t key, value;
+    } slots[CACHE_SLOTS];
+};
+
+/* False on a miss, with the empty slot for the key. */
+static inline bool find_slot(struct managed_cache *cache, uint64_t key, struct slot **slot)
+{
+    for (uint64_t at = key >> (64 - CACHE_BITS);; at++) {
+        *slot = &cache->slots[at % CACHE_SLOTS];
+        /* Acquire: pairs with remember_aside(), and makes the value visible. */
+        uint64_t found = __atomic_load_n(&(*slot)->key, __ATOMIC_ACQUIRE);
+        if (!found || found == key)
+            return found;
+    }
+}
+
+/* An empty slot is told by its zero. */
+static inline uint64_t key_for(const void *content, size_t size)
+{
+    return XXH3_64bits(content, size) | 1;
+}
+
+static inline bool recall(struct recorder *recorder, uint64_t key, uint64_t *value)
+{
+    struct managed_cache *cache = __atomic_load_n(&recorder->managed_cache, __ATOMIC_ACQUIRE);
+    struct slot *slot;
+
+    if (!cache || !find_slot(cache, key, &slot))
+        return false;
+    *value = slot->value;
+    return true;
+}
+
+struct insertion {
+    struct recorder *recorder;
+    uint64_t key, value;
+    bool done;
+};
+
+static void remember_aside(void *argument)
+{
+    struct insertion *insertion = argument;
+    struct recorder *recorder = insertion->recorder;
+    struct slot *slot;
+
+    pthread_mutex_lock(&recorder->tables_lock);
+    struct managed_cache *cache = recorder->managed_cache ?: map_pages(sizeof *cache);
+    __atomic_store_n(&recorder->managed_cache, cache, __ATOMIC_RELEASE);
+    insertion->done = cache && cache->count < CACHE_SLOTS / 4 * 3 && !find_slot(cache, insertion->key, &slot);
+    if (insertion->done) {
+        cache->count++;
+        slot->value = insertion->value;
+        __atomic_store_n(&slot->key, insertion->key, __ATOMIC_RELEASE);
+    }
+    pthread_mutex_unlock(&recorder->tables_lock);
+}
+
+/* Whether it was added. A full cache only costs time. */
+static bool remember(struct recorder *recorder, uint64_t key, uint64_t value)
+{
+    struct insertion insertion = {recorder, key, value, false};
+
+    run_aside(remember_aside, &insertion);
+    return insertion.done;
+}
+
+unsigned managed_runtimes_in(struct recorder *recorder, const struct walk *walk)
+{
+    /* The unwinder may give up anywhere short of Java's code, so the JVM is asked on every thread. */
+    return (python_may_run_in(recorder, walk) ? RUNTIME_PYTHON : 0) |
+           (java_is_loaded(recorder) ? RUNTIME_JAVA : 0);
+}
+
+void managed_forget_unloaded(void)
+{
+    python_forget_if_unloaded();
+    java_forget_if_unloaded();
+}
+
+struct request {
+    struct recorder *recorder;
+    uint32_t native;
+    uintptr_t frame;
+    managed_capture_function *capture;
+    const struct interpreter *interpreter;
+    uint64_t python_hash;
+    java_interface tools;
+    const struct java_position *positions;
+    size_t position_count;
+};
+
+struct naming {
+    const struct request *request;
+    bool found;
+    char name[THREAD_NAME_SIZE];
+};
+
+static void name_thread_aside(void *argument)
+{
+    struct naming *naming = argument;
+    const struct request *request = naming->request;
+
+    if (!naming->found && request->python_hash)
+        naming->found = python_thread_name(request->interpreter, naming->name, sizeof naming->name);
+    if (naming->found) {
+        define_thread(request->recorder, this_thread.id, gettid(), naming->name, true);
+        this_thread.has_own_name = true;
+    }
+}
+
+static __attribute__((noinline)) void name_thread(const struct request *request)
+{
+    struct naming naming = {.request = request};
+
+    naming.found =
+        request->position_count && java_thread_name(request->tools, naming.name, sizeof naming.name);
+    run_aside(name_thread_aside, &naming);
+    this_thread.asked_name_in = request->recorder;
+}
+
+static struct frame java_frame_at(const struct request *request, struct java_position position)
+{
+    uint64_t key = key_for(&position, sizeof position), known;
+
+    if (recall(request->recorder, key, &known))
+        return (struct frame){known >> 32, (uint32_t)known};
+    struct frame frame = java_define_frame(request->recorder, request->tools, position);
+    remember(request->recorder, key, frame.offset << 32 | frame.place);
+    return frame;
+}
+
+static __attribute__((noinline)) uint32_t capture_new(const struct request *request, uint64_t key)
+{
+    struct frame java_frames[request->position_count + 1];
+    struct managed_stack managed = {.interpreter = request->python_hash ? request->interpreter : NULL,
+                                    .java_frames = java_frames,
+                                    .java_cut = request->position_count > settings()->depth};
+
+    for (size_t i = 0; i < request->position_count; i++) {
+        java_frames[managed.java_count] = java_frame_at(request, request->positions[i]);
+        managed.java_count += java_frames[managed.java_count].place != 0;
+    }
+    uint32_t id = request->capture(request->recorder, request->frame, &managed);
+    /* A new call site is a cheap moment to notice that the thread has been renamed. */
+    if (id && remember(request->recorder, key, id))
+        name_thread(request);
+    return id ?: request->native;
+}
+
+static inline uint32_t identify(const struct request *request, uint64_t java_hash)
+{
+    const uint64_t parts[] = {request->native, request->python_hash, java_hash};
+    uint64_t key = key_for(parts, sizeof parts), id;
+
+    if (!request->python_hash && !request->position_count)
+        return request->native;
+    if (!recall(request->recorder, key, &id))
+        id = capture_new(request, key);
+    if (__builtin_expect(this_thread.asked_name_in != request->recorder, 0))
+        name_thread(request);
+    return (uint32_t)id;
+}
+
+/* Apart, so that only a Java thread's stack pays for the array. */
+static __attribute__((noinline)) uint32_t identify_with_java(struct request *request, size_t most)
+{
+    struct java_position positions[most];
+
+    request->positions = positions;
+    request->position_count = java_read_positions(request->tools, positions, most);
+    return identify(request, XXH3_64bits(positions, request->position_count * sizeof *positions));
+}
+
+uint32_t managed_capture(struct recorder *recorder, uint32_t native, unsigned runtimes, uintptr_t frame,
+                         managed_capture_function *capture)
+{
+    struct request request = {.recorder = recorder, .native = native, .frame = frame, .capture = capture};
+    size_t most = settings()->depth + 1; /* the extra one shows a cut */
+
+    if (!native || this_thread.aside)
+        return native;
+    request.interpreter = runtimes & RUNTIME_PYTHON ? python_interpreter() : NULL;
+    if (request.interpreter && request.interpreter->layout)
+        request.python_hash = python_hash_frames(request.interpreter, most);
+    request.tools = runtimes & RUNTIME_JAVA ? java_enter(recorder) : NULL;
+    if (!request.tools)
+        return identify(&request, 0);
+    uint32_t id = identify_with_java(&request, most);
+    java_leave();
+    return id;
+}

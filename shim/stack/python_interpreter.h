@@ -1,0 +1,45 @@
+/* Finds the process's CPython, and tells its code from other code. */
+#ifndef SHIM_PYTHON_INTERPRETER_H
+#define SHIM_PYTHON_INTERPRETER_H
+
+#include "record/recorder.h"
+#include "stack/python_layout.h"
+#include "stack/unwind.h"
+
+struct code_range {
+    uintptr_t start, size;
+};
+
+/* Never changed or freed once it is published. */
+struct interpreter {
+    const char *(*version)(void);
+    const struct python_layout *layout; /* NULL for a version or build that the shim cannot read */
+    const char *(*thread_state)(void);
+    int (*is_finalizing)(void);
+    int (*line_of)(const char *code, int instruction);
+    const char *code_type, *string_type;
+    struct code_range object, evaluator, program, libc;
+    bool program_is_python; /* and not an application that embeds it */
+};
+
+static inline bool range_holds(struct code_range range, uintptr_t address)
+{
+    return address - range.start < range.size;
+}
+
+/* The interpreter that python_may_run_in() last found, or NULL. */
+const struct interpreter *python_interpreter(void);
+
+/* Whether Python frames may belong in this stack. Says so once if they cannot be read. Runs aside. */
+bool python_may_run_in(struct recorder *recorder, const struct walk *walk);
+
+/* Whether the walk reached the beginning of its thread. Generated code, such as Numba's, stops it short. */
+bool python_walk_is_whole(const struct interpreter *interpreter, const struct walk *walk);
+
+/* Whether a native frame is the interpreter's own, which its Python frames stand for. */
+bool python_folds(const struct interpreter *interpreter, uintptr_t address);
+
+/* Runs aside. */
+void python_forget_if_unloaded(void);
+
+#endif

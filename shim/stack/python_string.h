@@ -1,0 +1,32 @@
+/* CPython's strings, read without its help. */
+#ifndef SHIM_PYTHON_STRING_H
+#define SHIM_PYTHON_STRING_H
+
+#include <stddef.h>
+
+#include "stack/python_layout.h"
+
+struct python_string {
+    const char *data;
+    size_t length, width; /* in characters, and the bytes in each */
+};
+
+/* `header` is the string at `object`, or a copy of its beginning. */
+static inline struct python_string python_string_at(const struct python_layout *layout, const char *object,
+                                                    const char *header)
+{
+    uint8_t state = (uint8_t)header[STRING_STATE];
+    struct python_string string = {.length = *(const size_t *)(header + OBJECT_SIZE),
+                                   .width = state >> STRING_WIDTH_SHIFT & STRING_WIDTH_MASK};
+
+    if (state & STRING_IS_COMPACT)
+        string.data = object + (state & STRING_IS_ASCII ? layout->ascii_data : layout->string_data);
+    else
+        string.data = *(const char *const *)(header + layout->string_data);
+    return string;
+}
+
+/* As much as fits, in UTF-8. */
+void python_string_encode(struct python_string string, char *text, size_t size);
+
+#endif
