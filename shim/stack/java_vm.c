@@ -140,7 +140,7 @@ static bool is_on_stack_of(const char *thread)
            *(const size_t *)(thread + fields.stack_size);
 }
 
-/* A "critical" downcall stays in Java state, and JVMTI would crash on the frames that it has left unmarked.
+/* A "critical" downcall stays in Java state, which JVMTI would undo, and the next collection crash.
  */
 static bool is_in_native_call(const char *thread)
 {
