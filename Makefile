@@ -13,7 +13,7 @@ COMPILE = $(CC) $(COMMON) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
-.PHONY: all clean
+.PHONY: all deps clean
 
 # Other goals of this make wait for `deps`, also under -j.
 AFTER_DEPS := $(filter deps,$(MAKECMDGOALS))
@@ -22,10 +22,16 @@ objects = $(patsubst %,$(BUILD)/objects/%.o,$(1))
 all: $(BUILD)/libgputrace.so $(BUILD)/gputrace-report $(BUILD)/gputrace
 
 include shim/shim.mk
--include analyzer/analyzer.mk
--include samples/samples.mk
--include tests/tests.mk
+include analyzer/analyzer.mk
+include samples/samples.mk
+include tests/tests.mk
 -include packaging/packaging.mk
+
+# Beside `demo` or `install`, only what those need; otherwise what the tests need as well.
+ONLY_BUILDS := $(if $(filter-out deps all demo install dist,$(MAKECMDGOALS)),,$(filter-out deps,$(MAKECMDGOALS)))
+deps:
+	@packaging/deps.sh build $(if $(ONLY_BUILDS),,test) $(filter lint bench,$(MAKECMDGOALS))
+	$(if $(ONLY_BUILDS),,@$(MAKE) --no-print-directory $(VENV_READY))
 
 clean:
 	rm -rf $(BUILD)

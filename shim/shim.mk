@@ -14,3 +14,10 @@ $(BUILD)/objects/shim/%.o: shim/% | $(AFTER_DEPS)
 $(BUILD)/libgputrace.so: $(call objects,$(SHIM_SOURCES)) shim/link/exports.map
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $(filter %.o,$^) -l:libzstd.a -Wl,--exclude-libs,ALL,--gc-sections \
 	    -Wl,--version-script=shim/link/exports.map,-z,now,-z,relro,-z,defs,-z,nodelete,-Bsymbolic-functions,--build-id
+
+# The command writes traces too, with the recorder less the parts that follow a traced process.
+RECORDER_SOURCES := $(filter-out %/lifecycle.c %/thread.c,$(wildcard shim/record/*.[cS]))
+COMMAND_SOURCES := $(wildcard shim/cli/*.c)
+
+$(BUILD)/gputrace: $(call objects,$(COMMAND_SOURCES) $(RECORDER_SOURCES))
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -l:libzstd.a

@@ -13,6 +13,8 @@ enum {
     SPARE_STACKS = 8,
 };
 
+__thread struct thread this_thread;
+
 /* In switch_stack.S. */
 void call_on_stack(void *argument, void (*work)(void *), void *top);
 

@@ -13,8 +13,6 @@
 #include "record/definitions.h"
 #include "record/recorder.h"
 
-__thread struct thread this_thread;
-
 enum {
     NAME_SIZE = 16,
 };

@@ -1,0 +1,125 @@
+#include "detect/analysis.h"
+
+#include "detect/failures.h"
+
+static const struct detector *const detectors[DETECTOR_COUNT] = {
+    &leaks_detector, &thrash_detector, &oversub_detector, &oom_detector, &misuse_detector};
+
+struct analysis *analysis_new(struct job *job, const struct analysis_options *options, unsigned chosen)
+{
+    struct model *model = model_new(job, &options->selection);
+
+    if (!model)
+        return NULL;
+    struct analysis *analysis = g_new(struct analysis, 1);
+    *analysis = (struct analysis){.job = job,
+                                  .model = model,
+                                  .symbols = symbols_new(job, options->sysroot),
+                                  .options = *options,
+                                  .detectors = chosen,
+                                  .findings = g_ptr_array_new_with_free_func((GDestroyNotify)finding_free)};
+    if (chosen & (1 << DETECT_OVERSUB | 1 << DETECT_OOM))
+        analysis->failures = failures_start(model);
+    for (unsigned id = 0; id < DETECTOR_COUNT; id++)
+        if ((chosen >> id & 1) && detectors[id]->start)
+            analysis->states[id] = detectors[id]->start(analysis);
+    return analysis;
+}
+
+void analysis_free(struct analysis *analysis)
+{
+    g_clear_pointer(&analysis->failures, failures_free);
+    g_ptr_array_unref(analysis->findings);
+    symbols_free(analysis->symbols);
+    model_free(analysis->model);
+    job_free(analysis->job);
+    g_free(analysis);
+}
+
+struct finding *analysis_add(struct analysis *analysis, enum finding_kind kind, uint32_t stack, unsigned call)
+{
+    struct finding *finding = finding_new(kind, symbols_canonical(analysis->symbols, stack), call);
+
+    g_ptr_array_add(analysis->findings, finding);
+    return finding;
+}
+
+struct finding *analysis_merge(struct analysis *analysis, GHashTable *merged, enum finding_kind kind,
+                               uint32_t stack, unsigned call)
+{
+    gpointer key = pair_key((uint64_t)kind << 16 | call, symbols_canonical(analysis->symbols, stack));
+    struct finding *finding = g_hash_table_lookup(merged, key);
+
+    if (!finding) {
+        finding = analysis_add(analysis, kind, stack, call);
+        g_hash_table_insert(merged, key, finding);
+    }
+    return finding;
+}
+
+/* Among findings that fail, a big leak is worse than a small one of a worse kind. */
+static unsigned rank(const struct finding *finding)
+{
+    return finding->kind == FINDING_UNFREED || finding->kind == FINDING_RECLAIMED ? FINDING_UNFREED
+                                                                                  : finding->kind;
+}
+
+static int worst_first(gconstpointer left, gconstpointer right)
+{
+    const struct finding *a = *(struct finding *const *)left, *b = *(struct finding *const *)right;
+
+    return -DESCENDING(rank(a), rank(b)) ?: DESCENDING(a->bytes, b->bytes) ?: DESCENDING(a->count, b->count) ?: -DESCENDING(a->stack, b->stack);
+}
+
+static bool share_a_device(const struct finding *left, const struct finding *right)
+{
+    FOR_EACH (struct device, device, left->devices)
+        if (g_ptr_array_find(right->devices, device, NULL))
+            return true;
+    return false;
+}
+
+/* Whether `effect` is only another face of `cause`. */
+static bool follows_from(const struct finding *effect, const struct finding *cause)
+{
+    switch (cause->kind) {
+    case FINDING_GROWING:
+        return effect->cause_stack && effect->cause_stack == cause->stack;
+    case FINDING_FLUSH_RETRY:
+        return effect->kind == FINDING_RECOVERED && effect->stack == cause->stack;
+    case FINDING_OVER_CAPACITY:
+        return (effect->kind == FINDING_FATAL || effect->kind == FINDING_SUDDEN_END) &&
+               share_a_device(effect, cause);
+    case FINDING_SUDDEN_END:
+        return effect->kind == FINDING_HELD;
+    default:
+        return false;
+    }
+}
+
+/* Each root cause is told once. Its effects stay findings of their own, for scripts and for --fail-on. */
+static void link_causes(GPtrArray *findings)
+{
+    FOR_EACH (struct finding, effect, findings) {
+        bool may_follow =
+            effect->cause_stack || finding_detector(effect) == DETECT_OOM || effect->kind == FINDING_HELD;
+        for (guint i = 0; may_follow && !effect->cause && i < effect_at; i++) {
+            const struct finding *cause = findings->pdata[i];
+            if (follows_from(effect, cause))
+                effect->cause = cause->cause ?: cause;
+        }
+    }
+}
+
+void analysis_finish(struct analysis *analysis)
+{
+    if (analysis->failures)
+        failures_finish(analysis->failures);
+    for (unsigned id = 0; id < DETECTOR_COUNT; id++)
+        if (analysis->detectors >> id & 1)
+            detectors[id]->finish(analysis, g_steal_pointer(&analysis->states[id]));
+    FOR_EACH (struct finding, finding, analysis->findings)
+        finding_sort_threads(finding);
+    g_ptr_array_sort(analysis->findings, worst_first);
+    link_causes(analysis->findings);
+}

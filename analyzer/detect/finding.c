@@ -1,0 +1,125 @@
+#include "detect/finding.h"
+
+#define DESCRIBE(constant, name, detector, fails, meaning) {name, DETECT_##detector, fails, meaning},
+const struct kind_description finding_kinds[FINDING_KIND_COUNT] = {FINDING_KINDS(DESCRIBE)};
+
+const char *const rule_names[DETECTOR_COUNT] = {"leak", "thrash", "oversub", "oom", "misuse"};
+
+struct finding *finding_new(enum finding_kind kind, uint32_t stack, unsigned call)
+{
+    struct finding finding = {.kind = kind,
+                              .stack = stack,
+                              .call = call ? call_name(call) : NULL,
+                              .message = g_string_new(""),
+                              .advice = g_ptr_array_new_with_free_func(g_free),
+                              .devices = g_ptr_array_new(),
+                              .threads = g_array_new(false, false, sizeof(struct thread_bytes)),
+                              .related = g_array_new(false, false, sizeof(struct related)),
+                              .details = g_array_new(false, false, sizeof(struct detail))};
+
+    return g_memdup2(&finding, sizeof finding);
+}
+
+void finding_free(struct finding *finding)
+{
+    g_string_free(finding->message, true);
+    g_ptr_array_unref(finding->advice);
+    g_ptr_array_unref(finding->devices);
+    g_array_unref(finding->threads);
+    g_array_unref(finding->related);
+    g_array_unref(finding->details);
+    g_free(finding->fingerprint);
+    g_free(finding->functions);
+    g_free(finding);
+}
+
+void finding_advise(struct finding *finding, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_ptr_array_add(finding->advice, g_strdup_vprintf(format, arguments));
+    va_end(arguments);
+}
+
+static int by_label(gconstpointer left, gconstpointer right)
+{
+    return strverscmp((*(struct device *const *)left)->label, (*(struct device *const *)right)->label);
+}
+
+void finding_add_device(struct finding *finding, const struct device *device)
+{
+    if (!device->id || g_ptr_array_find(finding->devices, device, NULL))
+        return;
+    g_ptr_array_add(finding->devices, (gpointer)device);
+    g_ptr_array_sort(finding->devices, by_label);
+}
+
+void finding_add_thread(struct finding *finding, const struct thread *thread, uint64_t bytes, bool ended)
+{
+    g_array_append_vals(finding->threads, &(struct thread_bytes){thread, bytes, ended}, 1);
+}
+
+static int by_thread(gconstpointer left, gconstpointer right)
+{
+    return -DESCENDING(((const struct thread_bytes *)left)->thread->id,
+                       ((const struct thread_bytes *)right)->thread->id);
+}
+
+static int by_bytes(gconstpointer left, gconstpointer right)
+{
+    return DESCENDING(((const struct thread_bytes *)left)->bytes,
+                      ((const struct thread_bytes *)right)->bytes);
+}
+
+void finding_sort_threads(struct finding *finding)
+{
+    struct thread_bytes *threads = (struct thread_bytes *)(void *)finding->threads->data;
+    guint kept = 0;
+
+    g_array_sort(finding->threads, by_thread);
+    FOR_EACH_VALUE (struct thread_bytes, entry, finding->threads) {
+        if (kept && threads[kept - 1].thread == entry->thread)
+            threads[kept - 1].bytes += entry->bytes;
+        else
+            threads[kept++] = *entry;
+    }
+    g_array_set_size(finding->threads, kept);
+    g_array_sort(finding->threads, by_bytes);
+}
+
+void finding_relate(struct finding *finding, const char *role, const char *caption, uint32_t stack,
+                    uint64_t bytes)
+{
+    enum {
+        MOST_RELATED = 20
+    };
+
+    FOR_EACH_VALUE (struct related, related, finding->related) {
+        if (related->stack == stack && strcmp(related->role, role) == 0) {
+            related->bytes += bytes;
+            return;
+        }
+    }
+    if (finding->related->len < MOST_RELATED)
+        g_array_append_vals(finding->related, &(struct related){role, caption, bytes, stack}, 1);
+}
+
+void finding_detail(struct finding *finding, struct detail detail)
+{
+    g_array_append_val(finding->details, detail);
+}
+
+void finding_name_devices(struct finding *finding)
+{
+    enum {
+        MOST_NAMED = 4
+    };
+
+    if (finding->devices->len > MOST_NAMED) {
+        g_string_append_printf(finding->message, " on %u devices", finding->devices->len);
+        return;
+    }
+    FOR_EACH (struct device, device, finding->devices)
+        g_string_append_printf(finding->message, "%s%s", device_at ? ", " : " on ", device->label);
+}

@@ -1,0 +1,84 @@
+#include "detect/keepers.h"
+
+#include "units.h"
+
+GHashTable *keepers_index(struct model *model)
+{
+    GHashTable *index = g_hash_table_new(NULL, NULL);
+
+    FOR_EACH_BLOCK (block, model)
+        if (block->state == BLOCK_LIVE && block->view && block->parent)
+            g_hash_table_insert(index, &model->blocks[block->parent], block);
+    return index;
+}
+
+/* Returns the place's description if the finding did not know this keeper yet. */
+static char *relate(struct analysis *analysis, struct finding *finding, const char *role, uint32_t stack,
+                    uint64_t bytes)
+{
+    enum {
+        MOST_EXPLAINED = 3
+    };
+    guint before = finding->related->len;
+
+    finding_relate(finding, role, NULL, symbols_canonical(analysis->symbols, stack), bytes);
+    return finding->related->len > before && before < MOST_EXPLAINED
+               ? symbols_describe(analysis->symbols, stack)
+               : NULL;
+}
+
+/* Equal names are one pointer. */
+static const char *user_function(struct analysis *analysis, uint32_t stack)
+{
+    const GArray *frames = symbols_of(analysis->symbols, stack);
+
+    return frames->len ? g_array_index(frames, struct symbol, first_user_frame(frames)).function : NULL;
+}
+
+/* A function that releases as often as it creates and retains has balanced its own retains. */
+static bool is_balanced(struct analysis *analysis, const struct block *block, const struct touch *retain)
+{
+    const char *function = user_function(analysis, retain->stack);
+    int64_t open = function == user_function(analysis, block->site->stack);
+
+    for (const struct touch *touch = block->touches; function && touch; touch = touch->next)
+        if (touch->operation != OPERATION_MAP && user_function(analysis, touch->stack) == function)
+            open += touch->operation == OPERATION_RETAIN ? (int64_t)touch->count : -(int64_t)touch->count;
+    return function && open <= 0;
+}
+
+static void explain_touches(struct analysis *analysis, struct finding *finding, const struct block *block)
+{
+    for (const struct touch *touch = block->touches; touch; touch = touch->next) {
+        g_autofree char *place = NULL;
+        if (touch->operation == OPERATION_RETAIN && block->references &&
+            !is_balanced(analysis, block, touch)) {
+            place = relate(analysis, finding, "retain", touch->stack, block->size);
+            if (place)
+                finding_advise(finding, "Retained at %s; each retain needs a release of its own.", place);
+        } else if (touch->operation == OPERATION_MAP && block->maps && !block->references) {
+            place = relate(analysis, finding, "map", touch->stack, block->size);
+            if (place)
+                finding_advise(
+                    finding, "Released while mapped at %s, so it is never destroyed; unmap it first.", place);
+        }
+    }
+}
+
+void keepers_explain(struct analysis *analysis, GHashTable *index, struct finding *finding,
+                     const struct block *block)
+{
+    const struct block *view = block->references ? NULL : g_hash_table_lookup(index, block);
+
+    explain_touches(analysis, finding, block);
+    if (!view)
+        return;
+    g_autofree char *place = relate(analysis, finding, "view", view->site->stack, view->size);
+    const char *noun = view->kind == KIND_CUDA_MAPPING              ? "mapping"
+                       : view->site->call == CALL_clCreateSubBuffer ? "sub-buffer"
+                                                                    : "image";
+    if (place)
+        finding_advise(finding, "Released, but kept alive by a %s %s from %s.", SIZE_TEXT(view->size), noun,
+                       place);
+    explain_touches(analysis, finding, view);
+}

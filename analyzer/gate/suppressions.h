@@ -1,0 +1,27 @@
+/* Rules in LeakSanitizer's syntax. */
+#ifndef ANALYZER_SUPPRESSIONS_H
+#define ANALYZER_SUPPRESSIONS_H
+
+#include "detect/finding.h"
+
+struct rule {
+    enum detector_id detector;
+    char *pattern;
+    const char *path;
+    unsigned line;
+    bool used;
+};
+
+/* An array of struct rule. */
+GArray *suppressions_new(void);
+/* NULL, or the error. With `text`, parses that in place of the file. */
+char *suppressions_read(GArray *rules, const char *path, char *text);
+/* Marks every rule that matches as used. */
+bool suppressions_match(GArray *rules, struct symbols *symbols, const struct finding *finding);
+/* A rule that matches the finding, or NULL if its stack has no name to match. */
+char *suppression_for(struct symbols *symbols, const struct finding *finding);
+
+/* Part of `text` matches, with * for any run, and ^ and $ for its ends. */
+bool pattern_matches(const char *pattern, const char *text);
+
+#endif

@@ -1,0 +1,199 @@
+#include "gate/verdict.h"
+
+#include "gate/baseline.h"
+#include "gate/suppressions.h"
+#include "units.h"
+
+uint32_t default_failing_kinds(void)
+{
+    uint32_t kinds = 0;
+
+    for (unsigned kind = 0; kind < FINDING_KIND_COUNT; kind++)
+        kinds |= (uint32_t)finding_kinds[kind].fails_by_default << kind;
+    return kinds;
+}
+
+static void obstruct(struct job *job, GPtrArray *obstacles, char *text)
+{
+    job_warn(job, "%s", text);
+    if (obstacles)
+        g_ptr_array_add(obstacles, g_utf8_make_valid(text, -1));
+    g_free(text);
+}
+
+static char *why_incomplete(const struct analysis *analysis, const struct process *process)
+{
+    /* A log shows loops and totals well enough, but neither failed calls nor the program's end. */
+    unsigned needs_a_trace = 1 << DETECT_LEAKS | 1 << DETECT_OOM | 1 << DETECT_MISUSE;
+
+    if (process->from_log)
+        return analysis->detectors & needs_a_trace
+                   ? g_strdup_printf("%s: a log cannot show that a run was clean", process->trace_path)
+                   : NULL;
+    if (process->gap)
+        return g_strdup_printf("%s is incomplete: %s", process->trace_path, process->gap);
+    if (process->blind)
+        return g_strdup_printf("pid %u made GPU calls that could not be followed", process->pid);
+    switch (process->end) {
+    case END_DIED:
+        return g_strdup_printf("pid %u was killed or crashed, so what it would have freed is not known",
+                               process->pid);
+    case END_RUNNING:
+        return g_strdup_printf("pid %u is still running", process->pid);
+    case END_UNKNOWN:
+        return g_strdup_printf("%s has no end: it is cut short, or its process died and its " RING_SUFFIX
+                               " file is missing",
+                               process->trace_path);
+    default:
+        return NULL;
+    }
+}
+
+void warn_of_incomplete(struct analysis *analysis, GPtrArray *obstacles)
+{
+    uint32_t pid = analysis->options.selection.pid;
+
+    FOR_EACH (struct process, process, analysis->job->processes) {
+        if (pid && process->pid && process->pid != pid)
+            continue;
+        char *reason = why_incomplete(analysis, process);
+        uint64_t unknown = model_process(analysis->model, process)->unknown_frees;
+        if (reason)
+            obstruct(analysis->job, obstacles, reason);
+        if (process->flags & PROCESS_ATTACHED)
+            job_warn(analysis->job, "pid %u was attached to while it ran: its totals start at the attach",
+                     process->pid);
+        else if (unknown && !(process->flags & PROCESS_FORKED))
+            job_warn(analysis->job,
+                     "pid %u freed %s whose allocation was not seen; a library may reach the driver past the "
+                     "shim (RTLD_DEEPBIND, dlmopen)",
+                     process->pid, COUNT_TEXT(unknown, "block"));
+    }
+}
+
+bool lacks_symbols(struct analysis *analysis, const struct finding *finding)
+{
+    FOR_EACH_VALUE (const struct symbol, symbol, symbols_of(analysis->symbols, finding->stack))
+        if (symbol->unavailable && symbol->module && strchr(symbol->module, '/'))
+            return true;
+    return false;
+}
+
+static bool may_be_excused(const struct gate_options *options, const struct finding *finding)
+{
+    bool has_rule = false;
+
+    if (options->rules)
+        FOR_EACH_VALUE (struct rule, rule, options->rules)
+            has_rule |= rule->detector == finding_detector(finding);
+    return has_rule || (options->baseline && options->baseline->len && !finding->known_before);
+}
+
+static void apply_baseline(struct analysis *analysis, const struct gate_options *options)
+{
+    g_autoptr(GPtrArray) judged = g_ptr_array_new();
+    unsigned gone = 0;
+
+    FOR_EACH (struct finding, finding, analysis->findings)
+        if (finding->fails)
+            g_ptr_array_add(judged, finding);
+    baseline_apply(options->baseline, judged, options->tolerance_percent);
+    FOR_EACH (struct finding, finding, judged)
+        finding->fails = !finding->in_baseline;
+    FOR_EACH_VALUE (struct accepted, entry, options->baseline)
+        gone += !entry->seen && (analysis->detectors >> entry->detector & 1);
+    if (gone && !options->is_diff)
+        job_warn(analysis->job, "%s of the baseline matched nothing; --write-baseline would tighten it",
+                 COUNT_TEXT(gone, "line"));
+}
+
+static bool is_leaked_memory(const struct finding *finding)
+{
+    return finding->fails && finding_detector(finding) == DETECT_LEAKS && finding->bytes;
+}
+
+static void tolerate_small_leaks(struct analysis *analysis, uint64_t max_bytes)
+{
+    uint64_t leaked = 0;
+
+    FOR_EACH (struct finding, finding, analysis->findings)
+        leaked += is_leaked_memory(finding) ? finding->bytes : 0;
+    FOR_EACH (struct finding, finding, analysis->findings)
+        if (is_leaked_memory(finding) && leaked <= max_bytes)
+            finding->fails = false;
+}
+
+static void doubt_nameless(struct report *report, const struct gate_options *options)
+{
+    unsigned doubted = 0;
+
+    FOR_EACH (struct finding, finding, report->analysis->findings) {
+        if (finding->fails && may_be_excused(options, finding) && lacks_symbols(report->analysis, finding)) {
+            finding->fails = false;
+            finding->doubt =
+                "its symbols are missing, and with them a suppression or the baseline might match";
+            doubted++;
+        }
+    }
+    if (doubted)
+        obstruct(report->analysis->job, options->allow_incomplete ? NULL : report->obstacles,
+                 g_strdup_printf("missing symbols could change the verdict on %s",
+                                 COUNT_TEXT(doubted, "finding")));
+}
+
+void doubt_new_findings(struct report *report, bool allow_incomplete)
+{
+    FOR_EACH (struct finding, finding, report->analysis->findings) {
+        if (!finding->fails || finding->known_before)
+            continue;
+        finding->fails = false;
+        finding->doubt = "the old run's symbols are missing, and with them it might be known";
+        obstruct(report->analysis->job, allow_incomplete ? NULL : report->obstacles,
+                 g_strdup("missing symbols could change the verdict; `pack` the old run before rebuilding"));
+    }
+}
+
+void report_update_status(struct report *report)
+{
+    report->status = report->obstacles->len ? STATUS_INCONCLUSIVE : STATUS_CLEAN;
+    FOR_EACH (struct finding, finding, report->analysis->findings)
+        report->status = finding->fails ? STATUS_FINDINGS : report->status;
+}
+
+void gate_judge(struct report *report, const struct gate_options *options)
+{
+    struct analysis *analysis = report->analysis;
+    const struct totals *totals = &analysis->model->totals;
+
+    report->obstacles = g_ptr_array_new_with_free_func(g_free);
+    warn_of_incomplete(analysis, options->allow_incomplete ? NULL : report->obstacles);
+    if (!totals->seen)
+        obstruct(
+            analysis->job, options->allow_empty ? NULL : report->obstacles,
+            g_strdup(
+                "no allocation was seen: the program made none, or the shim did not load or was bypassed"));
+    FOR_EACH (struct finding, finding, analysis->findings) {
+        fingerprint(analysis->symbols, finding);
+        finding->suppressed =
+            options->rules && suppressions_match(options->rules, analysis->symbols, finding);
+        finding->fails =
+            (options->failing_kinds >> finding->kind & 1) && !finding->suppressed && !finding->doubt;
+    }
+    if (options->rules)
+        FOR_EACH_VALUE (struct rule, rule, options->rules)
+            if (!rule->used && (analysis->detectors >> rule->detector & 1))
+                job_warn(analysis->job, "unused suppression %s:%s (%s:%u)", rule_names[rule->detector],
+                         rule->pattern, rule->path, rule->line);
+    if (options->baseline)
+        apply_baseline(analysis, options);
+    doubt_nameless(report, options);
+    tolerate_small_leaks(analysis, options->max_bytes);
+    report_update_status(report);
+}
+
+void report_clear(struct report *report)
+{
+    g_clear_pointer(&report->obstacles, g_ptr_array_unref);
+    g_clear_pointer(&report->fixed, g_ptr_array_unref);
+    g_clear_pointer(&report->analysis, analysis_free);
+}

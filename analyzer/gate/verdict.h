@@ -1,0 +1,47 @@
+/* From findings to an exit status. */
+#ifndef ANALYZER_VERDICT_H
+#define ANALYZER_VERDICT_H
+
+#include "detect/analysis.h"
+
+enum status {
+    STATUS_CLEAN,
+    STATUS_FINDINGS,
+    STATUS_ERROR,
+    STATUS_INCONCLUSIVE,
+};
+
+struct gate_options {
+    uint32_t failing_kinds;   /* a bit for each */
+    GArray *rules, *baseline; /* NULL: not given */
+    double tolerance_percent;
+    uint64_t max_bytes;
+    bool allow_incomplete, allow_empty;
+    bool is_diff; /* the baseline is another run, not a file */
+};
+
+/* All that a renderer of findings needs. */
+struct report {
+    const char *command;
+    struct analysis *analysis;
+    enum status status;
+    GPtrArray *obstacles; /* why the verdict cannot be "clean"; also among the job's warnings */
+    GPtrArray *fixed;     /* for diff: findings that only the old run had, or NULL */
+    struct symbols *fixed_symbols;
+};
+
+uint32_t default_failing_kinds(void);
+
+/* Warns of every process that was not seen whole. With `obstacles`, adds those warnings there too. */
+void warn_of_incomplete(struct analysis *analysis, GPtrArray *obstacles);
+
+/* Marks each finding, and fills report->status and report->obstacles. */
+void gate_judge(struct report *report, const struct gate_options *options);
+/* Whether a binary in the finding's stack is missing or was rebuilt. */
+bool lacks_symbols(struct analysis *analysis, const struct finding *finding);
+/* For a diff whose old run lacks symbols, so that its sites cannot be recognised. */
+void doubt_new_findings(struct report *report, bool allow_incomplete);
+void report_update_status(struct report *report);
+void report_clear(struct report *report);
+
+#endif

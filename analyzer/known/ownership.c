@@ -1,0 +1,65 @@
+#include "known/ownership.h"
+
+/* A leading ^ ties a pattern to the start. */
+bool mentions(const char *text, const char *patterns)
+{
+    size_t text_length = text ? strlen(text) : 0;
+
+    for (const char *pattern = patterns; text && pattern && *pattern;) {
+        bool anchored = *pattern == '^';
+        size_t length = strcspn(pattern += anchored, "|");
+        if (anchored ? strncmp(text, pattern, length) == 0
+                     : memmem(text, text_length, pattern, length) != NULL)
+            return true;
+        pattern += length + (pattern[length] == '|');
+    }
+    return false;
+}
+
+#define PACKAGES "/site-packages/|/dist-packages/"
+
+static const char library_python[] = PACKAGES "|/lib/python3|/lib64/python3|^<frozen ";
+
+static const char library_java[] =
+    "^java.|^javax.|^jdk.|^sun.|^com.sun.|^kotlin.|^scala.|^org.lwjgl.|^org.jocl.|^jcuda.|"
+    "^com.jogamp.|^com.aparapi.|^org.bytedeco.|^org.nd4j.|^org.deeplearning4j.|^ai.djl.|"
+    "^jnr.|^com.kenai.jffi.|^uk.ac.manchester.tornado.|$Proxy|$$Lambda";
+
+static const char library_module[] =
+    PACKAGES "|^/usr/lib|^/lib|^/usr/local/cuda|^/opt/cuda|^/opt/rocm|^/opt/intel|^/opt/nvidia|^/nix/store/|/"
+             "lib-dynload/|"
+             "/libc.so|/ld-linux|/libstdc++|/libgomp|/libffi|/libpython|/bin/python|/libjvm.|/libjli.|/"
+             "libjava.|/bin/java|"
+             "/libjnidispatch|/JNA/temp/|/jna|/liblwjgl|/libJOCL|/libOpenCL|/libcuda.|/libcudart|/libcublas|/"
+             "libcudnn|/libcufft|"
+             "/libcusparse|/libcusolver|/libcurand|/libnccl|/libtorch|/libc10|/libaf|/libopencv|linux-vdso";
+
+static const char library_source[] =
+    "^/usr/include/|^/usr/lib/gcc/|/include/c++/|^/usr/local/cuda|/include/CL/|/thrust/|/cccl/|"
+    "/cuda_runtime.h|^/rustc/|/.cargo/registry/";
+
+/* What a static CUDA runtime and the C start-up code put into the program itself. */
+static bool is_linked_in(const struct symbol *symbol)
+{
+    const char *function = symbol->function;
+
+    return function &&
+           (strcmp(function, "_start") == 0 ||
+            mentions(function, "^libcudart_static|^__cudart|^cudart::|^__libc_") ||
+            (g_str_has_prefix(function, "cuda") && g_ascii_isupper(function[4]) && !symbol->file) ||
+            mentions(function, "^std::|^void std::|^__gnu_cxx::"));
+}
+
+bool is_users_own(const struct symbol *symbol, bool in_program)
+{
+    if (symbol->language == LANGUAGE_PYTHON)
+        return !mentions(symbol->path, library_python);
+    if (symbol->language == LANGUAGE_JAVA)
+        return !mentions(symbol->function, library_java);
+    if (!symbol->module)
+        return symbol->function != NULL;
+    if (mentions(symbol->path, library_source) || is_linked_in(symbol))
+        return false;
+    return in_program ? !mentions(symbol->module, "/bin/python|/bin/java")
+                      : !mentions(symbol->module, library_module);
+}

@@ -1,0 +1,214 @@
+#include "model/internal.h"
+#include "read/stream.h"
+
+enum {
+    PREFETCH_AHEAD = 8,
+};
+
+static void free_process(gpointer data)
+{
+    struct process_state *process = data;
+
+    if (!process)
+        return;
+    g_ptr_array_unref(process->sites);
+    g_ptr_array_unref(process->threads);
+    g_hash_table_unref(process->plans);
+    g_hash_table_unref(process->scopes);
+    g_free(process);
+}
+
+static void free_thread(gpointer data)
+{
+    struct thread_state *thread = data;
+
+    if (!thread)
+        return;
+    while (thread->shares) {
+        struct share *share = thread->shares;
+        thread->shares = share->next;
+        g_free(share);
+    }
+    g_free(thread->open_releases);
+    g_free(thread);
+}
+
+static void free_site(gpointer data)
+{
+    struct site *site = data;
+
+    g_free(site->growth.samples);
+    g_free(site);
+}
+
+struct model *model_new(struct job *job, const struct selection *selection)
+{
+    struct model *model = g_new0(struct model, 1);
+
+    model->job = job;
+    model->selection = *selection;
+    model->processes = g_ptr_array_new_with_free_func(free_process);
+    model->threads = g_ptr_array_new_with_free_func(free_thread);
+    model->devices = g_ptr_array_new_with_free_func(g_free);
+    model->sites = g_ptr_array_new_with_free_func(free_site);
+    model->sites_by_stack = g_ptr_array_new();
+    model->pools = g_ptr_array_new_with_free_func(g_free);
+    model->marks = g_array_new(false, false, sizeof(struct mark));
+    blocks_init(model);
+    if (selection_resolve(model))
+        return model;
+    model_free(model);
+    return NULL;
+}
+
+void model_free(struct model *model)
+{
+    GPtrArray *tables[] = {model->processes, model->threads,        model->devices,
+                           model->sites,     model->sites_by_stack, model->pools};
+
+    blocks_free(model);
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        g_ptr_array_unref(tables[i]);
+    g_array_unref(model->marks);
+    g_free(model);
+}
+
+void model_observe(struct model *model, struct observer observer)
+{
+    g_assert(model->observer_count < MOST_OBSERVERS);
+    model->observers[model->observer_count++] = observer;
+    model->observes_changes |= observer.changed != NULL;
+}
+
+static void apply_failure(struct model *model, struct thread_state *thread, const struct event *event)
+{
+    struct process_state *process = thread->process;
+    struct device_state *device = model_device(model, event->device);
+    const struct block *used = event->flags & EVENT_LATE
+                                   ? block_find(model, process->process->id, event->kind, event->handle)
+                                   : NULL;
+
+    if (!device->selected || event->time < process->from || event->time > process->to)
+        return;
+    device->touched |= event->device != 0;
+    model->totals.failures++;
+    NOTIFY(model, failed, event, used && used->state == BLOCK_LIVE ? used->size : event->size);
+}
+
+static void end_process(struct model *model, struct process_state *process)
+{
+    FOR_EACH (struct thread_state, thread, process->threads)
+        while (thread->open_count)
+            apply_result(model, thread, NULL);
+    account_process_end(model, process);
+}
+
+static inline void apply(struct model *model, const struct process *process, const struct event *event)
+{
+    model->events++;
+    if (event->operation == OPERATION_PROCESS_END) {
+        model->now = MAX(model->now, process->end_time);
+        end_process(model, model_process(model, process));
+        return;
+    }
+    model->now = MAX(model->now, event->time);
+    struct thread_state *thread = model_thread(model, event->thread);
+    thread->end_time = event->time;
+    /* A later release may know more kinds. Their releases must still pair with their results. */
+    if (event->kind >= KIND_COUNT && event->operation != OPERATION_RELEASE)
+        return;
+    switch (event->operation) {
+    case OPERATION_CREATE:
+        apply_create(model, thread, event);
+        break;
+    case OPERATION_RELEASE:
+        apply_release(model, thread, event);
+        break;
+    case OPERATION_RESULT:
+        apply_result(model, thread, event);
+        break;
+    case OPERATION_RETAIN:
+    case OPERATION_MAP:
+    case OPERATION_UNMAP:
+        apply_reference(model, thread, event);
+        break;
+    case OPERATION_FAILURE:
+        apply_failure(model, thread, event);
+        break;
+    case OPERATION_THREAD_END:
+        thread->ended = true;
+        thread->bytes_at_end = thread->bytes;
+        break;
+    case OPERATION_HEARTBEAT:
+        if (event->flags & EVENT_LATE)
+            NOTIFY(model, recovered, event);
+        break;
+    case OPERATION_MARK:
+        if (model->marks->len < MOST_MARKS)
+            g_array_append_vals(model->marks,
+                                &(struct mark){model->job->texts->pdata[event->other], process, event->time},
+                                1);
+        break;
+    case OPERATION_PLAN_CREATE ... OPERATION_PLAN_END:
+        apply_plan(model, thread, event);
+        break;
+    }
+}
+
+void model_apply(struct model *model, const struct process *process, const struct event *event)
+{
+    apply(model, process, event);
+}
+
+/* Nearly every event starts with two dependent cache misses, which can be under way before it is reached. */
+static inline void prefetch(const struct model *model, const struct batch *batch, size_t at)
+{
+    if (at + 2 * (size_t)PREFETCH_AHEAD >= batch->count)
+        return;
+    uint32_t process = batch->process->id;
+    const char *block =
+        (const char *)&model
+            ->blocks[*block_bucket(model, process, batch->events[at + PREFETCH_AHEAD].handle)];
+    __builtin_prefetch(block_bucket(model, process, batch->events[at + 2 * (size_t)PREFETCH_AHEAD].handle));
+    __builtin_prefetch(block);
+    __builtin_prefetch(block + 64);
+}
+
+void model_replay(struct model *model)
+{
+    struct stream stream;
+    struct batch batch;
+
+    stream_start(&stream, model->job, model->selection.pid);
+    while (stream_next(&stream, &batch)) {
+        for (size_t at = 0; at < batch.count; at++) {
+            prefetch(model, &batch, at);
+            apply(model, batch.process, &batch.events[at]);
+        }
+        if (model->progress)
+            model->progress(model);
+    }
+    stream_finish(&stream);
+}
+
+void model_revisit(const struct model *model, const uint64_t *moments, size_t count,
+                   void (*visit)(struct model *then, size_t index, void *state), void *state)
+{
+    struct model *then = count ? model_new(model->job, &model->selection) : NULL;
+    struct stream stream;
+    struct batch batch;
+    size_t next = 0;
+
+    if (!then)
+        return;
+    stream_start(&stream, model->job, model->selection.pid);
+    while (next < count && stream_next(&stream, &batch)) {
+        for (size_t at = 0; at < batch.count; at++) {
+            model_apply(then, batch.process, &batch.events[at]);
+            for (; next < count && moments[next] <= then->events; next++)
+                visit(then, next, state);
+        }
+    }
+    stream_finish(&stream);
+    model_free(then);
+}

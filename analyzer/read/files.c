@@ -1,0 +1,90 @@
+#include "read/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdbool.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+int open_regular_file(const char *path)
+{
+    struct stat status;
+
+    if (stat(path, &status))
+        return -1;
+    if (!S_ISREG(status.st_mode)) {
+        errno = EINVAL;
+        return -1;
+    }
+    return open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+}
+
+/* Which byte of each pair is the high one, or -1 if the text is not UTF-16. Without a mark it is told by the
+ * zeros that mostly-ASCII text has in every second byte. */
+static int utf16_high_byte(const unsigned char *bytes, size_t size)
+{
+    size_t zeros[2] = {0}, sample = MIN(size, 512);
+
+    if (size >= 2 && bytes[0] + bytes[1] == 0xfe + 0xff && bytes[0] != bytes[1])
+        return bytes[0] == 0xff;
+    for (size_t i = 0; i < sample; i++)
+        zeros[i % 2] += bytes[i] == 0;
+    return zeros[1] > sample / 4 && zeros[0] < sample / 16 + 1   ? 1
+           : zeros[0] > sample / 4 && zeros[1] < sample / 16 + 1 ? 0
+                                                                 : -1;
+}
+
+static void append_utf16(GString *text, const unsigned char *bytes, size_t size, int high)
+{
+    for (size_t i = 0; i + 1 < size; i += 2) {
+        gunichar unit = (gunichar)bytes[i + high] << 8 | bytes[i + !high];
+        if (unit >> 10 == 0xd800 >> 10 && i + 3 < size && bytes[i + 2 + high] >> 2 == 0xdc >> 2) {
+            i += 2;
+            unit = 0x10000 + ((unit & 0x3ff) << 10) + ((bytes[i + high] & 3U) << 8 | bytes[i + !high]);
+        }
+        g_string_append_unichar(text, unit && g_unichar_validate(unit) ? unit : 0xfffd);
+    }
+}
+
+char *text_from_bytes(const char *bytes, size_t size)
+{
+    static const char mark[] = "\xef\xbb\xbf", no_break_space[] = "\xc2\xa0";
+    int high = utf16_high_byte((const unsigned char *)bytes, size);
+    char *text;
+
+    if (high >= 0) {
+        GString *converted = g_string_sized_new(size / 2);
+        append_utf16(converted, (const unsigned char *)bytes, size, high);
+        text = g_string_free(converted, false);
+    } else {
+        text = g_utf8_make_valid(size ? bytes : "", (gssize)size);
+    }
+    char *out = text;
+    for (const char *in = text; *in; in++) {
+        if (strncmp(in, mark, 3) == 0) {
+            in += 2;
+        } else if (strncmp(in, no_break_space, 2) == 0) {
+            *out++ = ' ';
+            in++;
+        } else if (in[0] != '\r' || in[1] != '\n') {
+            *out++ = (char)(*in == '\r' ? '\n' : *in);
+        }
+    }
+    *out = '\0';
+    return text;
+}
+
+char *read_text(int descriptor, size_t limit)
+{
+    g_autoptr(GString) bytes = g_string_new("");
+    char buffer[1 << 16];
+    struct stat status;
+    bool too_big = fstat(descriptor, &status) == 0 && (size_t)status.st_size > limit;
+    ssize_t size = 0;
+
+    while (!too_big && (size = read(descriptor, buffer, sizeof buffer)) > 0)
+        too_big = g_string_append_len(bytes, buffer, size)->len > limit;
+    if (too_big)
+        errno = EFBIG;
+    return too_big || size < 0 ? NULL : text_from_bytes(bytes->str, bytes->len);
+}

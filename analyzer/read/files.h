@@ -1,0 +1,16 @@
+/* Opening what users and traces name. */
+#ifndef ANALYZER_FILES_H
+#define ANALYZER_FILES_H
+
+#include <glib.h>
+
+/* -1 with errno set. Anything but a regular file gives EINVAL unopened: a FIFO blocks, and a device may act.
+ */
+int open_regular_file(const char *path);
+
+/* The rest of a text file as valid UTF-8 with \n line ends, however it was saved: with a byte-order mark, in
+ * UTF-16, with CRLF or CR. NULL with errno set; EFBIG past `limit` bytes. */
+char *read_text(int descriptor, size_t limit);
+char *text_from_bytes(const char *bytes, size_t size);
+
+#endif

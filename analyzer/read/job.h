@@ -1,0 +1,143 @@
+/* Everything that the traces define, merged across processes. In events that leave read/, thread, device,
+ * stack and text are indexes into these tables, and time is nanoseconds since the run began. */
+#ifndef ANALYZER_JOB_H
+#define ANALYZER_JOB_H
+
+#include <glib.h>
+
+#include "gputrace/format.h"
+
+/* Only the analyzer makes these, so they count down from where the format's own will not reach. */
+enum {
+    OPERATION_PROCESS_END = 255,
+};
+
+/* What an ArrayFire log says of its allocator: the only true totals in a fragment. */
+struct reported_totals {
+    uint64_t locked_bytes, limit_bytes, buffers, limit_buffers;
+};
+
+struct process {
+    uint32_t id;
+    uint32_t pid;
+    unsigned flags;
+    const char *host, *folder, *trace_path;
+    GPtrArray *argv;
+    enum process_end end;
+    int exit_status;
+    uint64_t began_wall; /* of the recording */
+    uint64_t start_time, end_time;
+    uint64_t lost_events;
+    char *gap;  /* why its events stop early, or NULL */
+    bool blind; /* some of its calls could not be wrapped */
+    bool from_log;
+    struct reported_totals reported;
+};
+
+struct thread {
+    uint32_t id;
+    uint32_t tid;
+    struct process *process;
+    const char *name;
+    bool named_by_runtime;
+};
+
+struct device {
+    uint32_t id;
+    const char *api, *label, *host, *name, *uuid;
+    unsigned number;
+    uint64_t capacity; /* 0: not known */
+};
+
+/* A module, or a Python or Java function. */
+struct place {
+    enum language language;
+    const char *path;
+    const char *function; /* NULL for a module */
+    const char *build_id; /* in hex, or empty */
+    uint64_t size, modified;
+    bool is_program;
+    GHashTable *packed_symbols; /* offset to a GArray of struct packed_symbol */
+};
+
+struct packed_symbol {
+    const char *function, *file, *path;
+    unsigned line;
+};
+
+struct frame {
+    struct place *place; /* NULL: `offset` is a bare address */
+    uint64_t offset;
+};
+
+struct stack {
+    uint32_t id;
+    bool cut;
+    uint32_t count;
+    struct frame frames[];
+};
+
+struct job {
+    GPtrArray *sources, *processes;
+    GPtrArray *threads, *devices, *stacks, *texts; /* index 0 of each means "not known" */
+    GPtrArray *warnings;
+    uint64_t began_wall;
+    uint64_t only_run; /* if set, other runs' traces are left out */
+    char *error;
+    GStringChunk *strings;
+    GHashTable *places, *stack_index, *device_index;
+};
+
+struct job *job_new(void);
+void job_free(struct job *job);
+
+/* The same warning is kept once. */
+void job_warn(struct job *job, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* Sets job->error and returns false. */
+bool job_fail(struct job *job, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Valid UTF-8 that lives as long as the job; equal texts get the same pointer. */
+const char *job_string(struct job *job, const char *bytes, size_t size);
+/* For paths, which must stay as they are to be opened. */
+const char *job_bytes(struct job *job, const char *bytes, size_t size);
+
+struct process *job_add_process(struct job *job, const char *trace_path);
+struct thread *job_add_thread(struct job *job, struct process *process, uint32_t tid);
+void job_name_thread(struct thread *thread, const char *name);
+/* These return the one that the job has already, if it has. `identity` tells the devices of a host apart. */
+struct device *job_add_device(struct job *job, const struct device *device, const char *identity);
+struct place *job_add_place(struct job *job, const struct place *place);
+struct stack *job_add_stack(struct job *job, const struct frame *frames, size_t count, bool cut);
+
+static inline bool process_ended_ordinarily(const struct process *process)
+{
+    return process->end == END_EXITED || process->end == END_EXEC;
+}
+
+static inline struct thread *job_thread(const struct job *job, uint32_t id)
+{
+    return job->threads->pdata[id];
+}
+
+static inline struct device *job_device(const struct job *job, uint32_t id)
+{
+    return job->devices->pdata[id];
+}
+
+static inline struct stack *job_stack(const struct job *job, uint32_t id)
+{
+    return job->stacks->pdata[id];
+}
+
+/* Declares `item` and loops over a GPtrArray, or by address over a GArray. */
+#define FOR_EACH(type, item, array)                                                                          \
+    for (guint item##_at = 0, item##_go = 1; item##_go && item##_at < (array)->len; item##_at++)             \
+        for (type *item = (item##_go = 0, (array)->pdata[item##_at]); !item##_go; item##_go = 1)
+#define FOR_EACH_VALUE(type, item, array)                                                                    \
+    for (type *item = (type *)(void *)(array)->data;                                                         \
+         item && item < (type *)(void *)(array)->data + (array)->len; item++)
+
+/* For sorting, largest first. */
+#define DESCENDING(left, right) (((left) < (right)) - ((left) > (right)))
+
+#endif

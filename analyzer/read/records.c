@@ -1,0 +1,223 @@
+/* Definitions. A record of an unknown type is skipped, and so are fields after the known ones. */
+#include "read/source.h"
+
+enum {
+    /* Threads take their ids in one order and may write them in another. */
+    ID_SLACK = 1 << 16,
+};
+
+static const char *take_string(struct source *source, struct cursor *body)
+{
+    struct cursor text = take_bytes(body);
+
+    return job_string(source->job, (const char *)text.at, cursor_left(&text));
+}
+
+static const char *take_path(struct source *source, struct cursor *body)
+{
+    struct cursor text = take_bytes(body);
+
+    return job_bytes(source->job, (const char *)text.at, cursor_left(&text));
+}
+
+static const char *take_hex(struct source *source, struct cursor *body, bool as_uuid)
+{
+    struct cursor bytes = take_bytes(body);
+    g_autoptr(GString) hex = g_string_new("");
+
+    for (size_t i = 0; i < cursor_left(&bytes); i++)
+        g_string_append_printf(hex, as_uuid && i >= 4 && i <= 10 && i % 2 == 0 ? "-%02x" : "%02x",
+                               bytes.at[i]);
+    return job_string(source->job, hex->str, hex->len);
+}
+
+static bool define_next(GArray *map, uint64_t id, uint32_t value)
+{
+    if (id != map->len)
+        return false;
+    g_array_append_val(map, value);
+    return true;
+}
+
+static bool read_process(struct source *source, uint64_t pid, struct cursor *body)
+{
+    struct process *process = source->process;
+
+    if (source->has_process_record)
+        return false;
+    process->pid = (uint32_t)pid;
+    process->flags = (unsigned)take_number(body);
+    source->start_monotonic = take_number(body);
+    source->anchor_time = take_number(body);
+    process->began_wall = source->anchor_wall = take_number(body);
+    process->host = take_string(source, body);
+    process->folder = take_path(source, body);
+    for (struct cursor line = take_bytes(body); cursor_left(&line);) {
+        size_t length = strnlen((const char *)line.at, cursor_left(&line));
+        g_ptr_array_add(process->argv, (gpointer)job_string(source->job, (const char *)line.at, length));
+        line.at += MIN(length + 1, cursor_left(&line));
+    }
+    source->has_process_record = true;
+    return true;
+}
+
+static bool read_thread(struct source *source, uint64_t id, struct cursor *body)
+{
+    uint32_t tid = (uint32_t)take_number(body);
+    const char *name = take_string(source, body);
+    bool from_runtime = take_number(body);
+    struct thread *thread = g_hash_table_lookup(source->thread_by_tid, GUINT_TO_POINTER(tid));
+
+    if (id > source->job->threads->len + ID_SLACK)
+        return false;
+    if (id) {
+        g_array_set_size(source->threads, MAX(source->threads->len, (guint)id + 1));
+        uint32_t *known = &g_array_index(source->threads, uint32_t, id);
+        thread = *known ? job_thread(source->job, *known) : job_add_thread(source->job, source->process, tid);
+        *known = thread->id;
+        g_hash_table_insert(source->thread_by_tid, GUINT_TO_POINTER(tid), thread);
+    }
+    if (thread && (from_runtime || !thread->named_by_runtime)) {
+        thread->named_by_runtime = from_runtime;
+        job_name_thread(thread, name);
+    }
+    return true;
+}
+
+static bool has_device(const struct source *source, uint32_t id)
+{
+    FOR_EACH_VALUE (uint32_t, known, source->devices)
+        if (*known == id)
+            return true;
+    return false;
+}
+
+static bool read_device(struct source *source, uint64_t id, struct cursor *body)
+{
+    struct device device = {.api = take_string(source, body), .host = source->process->host};
+
+    device.number = (unsigned)take_number(body);
+    device.capacity = take_number(body);
+    device.name = take_string(source, body);
+    g_autofree char *position = g_strdup_printf("%s\n%u", take_string(source, body), device.number);
+    const char *uuid = take_hex(source, body, true);
+    device.uuid = *uuid ? uuid : NULL;
+    if (id > UINT8_MAX)
+        return false;
+    struct device *known = job_add_device(source->job, &device, device.uuid ?: position);
+    /* Some OpenCL drivers give all their devices one UUID. */
+    if (known->number != device.number && has_device(source, known->id))
+        known = job_add_device(source->job, &device, position);
+    return define_next(source->devices, id, known->id);
+}
+
+static bool define_place(struct source *source, uint64_t id, const struct place *place)
+{
+    if (id != source->places->len)
+        return false;
+    g_ptr_array_add(source->places, job_add_place(source->job, place));
+    return true;
+}
+
+static bool read_module(struct source *source, uint64_t id, struct cursor *body)
+{
+    struct place place = {.path = take_path(source, body)};
+
+    place.build_id = take_hex(source, body, false);
+    place.is_program = take_number(body);
+    place.size = take_number(body);
+    place.modified = take_number(body);
+    return define_place(source, id, &place);
+}
+
+static bool read_function(struct source *source, uint64_t id, struct cursor *body)
+{
+    uint64_t language = take_number(body);
+    struct place place = {.language = language <= LANGUAGE_JAVA ? language : LANGUAGE_NATIVE, .build_id = ""};
+
+    place.function = take_string(source, body);
+    place.path = take_string(source, body);
+    return define_place(source, id, &place);
+}
+
+static bool read_stack(struct source *source, uint64_t id, struct cursor *body)
+{
+    struct frame frames[STACK_MAX_FRAMES];
+    bool cut = take_number(body);
+    uint64_t count = take_number(body);
+
+    if (count > STACK_MAX_FRAMES)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t place = take_number(body);
+        if (place >= source->places->len)
+            return false;
+        frames[i] = (struct frame){source->places->pdata[place], take_number(body)};
+    }
+    return define_next(source->stacks, id, job_add_stack(source->job, frames, count, cut)->id);
+}
+
+static bool read_text(struct source *source, uint64_t id, struct cursor *body)
+{
+    g_ptr_array_add(source->job->texts, (gpointer)take_string(source, body));
+    return define_next(source->texts, id, source->job->texts->len - 1);
+}
+
+static bool read_notice(struct source *source, uint64_t blind, struct cursor *body)
+{
+    job_warn(source->job, "pid %u: %s", source->process->pid, take_string(source, body));
+    source->process->blind |= blind != 0;
+    return true;
+}
+
+static const char *take_optional(struct source *source, struct cursor *body)
+{
+    const char *text = take_string(source, body);
+
+    return *text ? text : NULL;
+}
+
+static bool read_symbol(struct source *source, uint64_t id, struct cursor *body)
+{
+    if (!id || id >= source->places->len)
+        return false;
+    struct place *place = source->places->pdata[id];
+    uint64_t offset = take_number(body), count = take_number(body);
+    if (!count || count > STACK_MAX_FRAMES)
+        return false;
+    GArray *symbols = g_array_new(false, false, sizeof(struct packed_symbol));
+    while (count-- && !body->failed) {
+        struct packed_symbol symbol = {.function = take_optional(source, body)};
+        symbol.file = take_optional(source, body);
+        symbol.path = take_optional(source, body);
+        symbol.line = (unsigned)take_number(body);
+        g_array_append_val(symbols, symbol);
+    }
+    if (!place->packed_symbols)
+        place->packed_symbols = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    g_hash_table_insert(place->packed_symbols, (gpointer)offset, symbols);
+    return true;
+}
+
+bool records_read(struct source *source, struct cursor payload)
+{
+    static bool (*const readers[])(struct source *, uint64_t, struct cursor *) = {
+        [RECORD_PROCESS] = read_process, [RECORD_THREAD] = read_thread,     [RECORD_DEVICE] = read_device,
+        [RECORD_MODULE] = read_module,   [RECORD_FUNCTION] = read_function, [RECORD_STACK] = read_stack,
+        [RECORD_TEXT] = read_text,       [RECORD_NOTICE] = read_notice,     [RECORD_SYMBOL] = read_symbol,
+    };
+
+    while (cursor_left(&payload)) {
+        uint64_t type = take_number(&payload);
+        struct cursor body = take_bytes(&payload);
+
+        if (payload.failed)
+            return false;
+        if (type >= G_N_ELEMENTS(readers) || !readers[type])
+            continue;
+        if ((type != RECORD_PROCESS && !source->has_process_record) ||
+            !readers[type](source, take_number(&body), &body) || body.failed)
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,126 @@
+#include "read/source.h"
+
+#include <unistd.h>
+
+static GArray *new_id_map(void)
+{
+    GArray *map = g_array_new(false, true, sizeof(uint32_t));
+
+    return g_array_set_size(map, 1);
+}
+
+struct source *source_new(struct job *job, const char *path)
+{
+    struct source *source = g_new0(struct source, 1);
+
+    source->job = job;
+    source->process = job_add_process(job, path);
+    source->descriptor = -1;
+    source->threads = new_id_map();
+    source->devices = new_id_map();
+    source->stacks = new_id_map();
+    source->texts = new_id_map();
+    source->places = g_ptr_array_new();
+    g_ptr_array_add(source->places, NULL);
+    source->thread_by_tid = g_hash_table_new(NULL, NULL);
+    g_ptr_array_add(job->sources, source);
+    return source;
+}
+
+/* A job may have thousands of processes, few of them alive at once. */
+static void release_buffers(struct source *source)
+{
+    if (source->descriptor >= 0)
+        close(source->descriptor);
+    source->descriptor = -1;
+    g_clear_pointer(&source->events, g_free);
+    source->count = source->next = source->room = 0;
+}
+
+void source_free(struct source *source)
+{
+    GArray *arrays[] = {source->threads, source->devices,    source->stacks,
+                        source->texts,   source->ring_slots, source->log_events};
+
+    release_buffers(source);
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        if (arrays[i])
+            g_array_unref(arrays[i]);
+    g_ptr_array_unref(source->places);
+    g_hash_table_unref(source->thread_by_tid);
+    g_free(source);
+}
+
+void source_rewind(struct source *source)
+{
+    release_buffers(source);
+    source->offset = sizeof source->header;
+    source->next_position = source->last_time = 0;
+    source->stage = source->log_events ? READING_RING : READING_CHUNKS;
+    if (source->has_process_record)
+        source->process->start_time = source_time(source, source->start_monotonic);
+}
+
+void source_reserve(struct source *source, size_t count)
+{
+    if (count > source->room) {
+        source->room = count;
+        source->events = g_renew(struct event, source->events, count);
+    }
+}
+
+void source_note_gap(struct source *source, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    if (!source->process->gap)
+        source->process->gap = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+}
+
+static void read_log(struct source *source)
+{
+    source_reserve(source, source->log_events->len);
+    FOR_EACH_VALUE (struct event, event, source->log_events) {
+        source->events[source->count++] = *event;
+        source->last_time = event->time;
+    }
+}
+
+static void read_end(struct source *source)
+{
+    struct process *process = source->process;
+
+    process->end_time = MAX(source->last_time, process->start_time);
+    if (source->header.end_time && !process->gap)
+        process->end_time = MAX(process->end_time, source_time(source, source->header.end_time));
+    source_reserve(source, 1);
+    /* A process that still runs holds its memory while the others come and go. */
+    source->events[source->count++] =
+        (struct event){.operation = OPERATION_PROCESS_END,
+                       .time = process->end == END_RUNNING ? UINT64_MAX : process->end_time};
+}
+
+bool source_refill(struct source *source)
+{
+    source->count = source->next = 0;
+    while (!source->count) {
+        switch (source->stage) {
+        case READING_CHUNKS:
+            source->stage += !trace_read_chunk(source);
+            continue;
+        case READING_RING:
+            (source->log_events ? read_log : trace_read_ring)(source);
+            break;
+        case READING_END:
+            read_end(source);
+            break;
+        case READ_WHOLE:
+            release_buffers(source);
+            return false;
+        }
+        source->stage++;
+    }
+    return true;
+}

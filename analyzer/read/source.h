@@ -1,0 +1,78 @@
+/* The events of one process, from a trace or an imported log. It can be read again, and then gives the same
+ * events even if the file has grown. */
+#ifndef ANALYZER_SOURCE_H
+#define ANALYZER_SOURCE_H
+
+#include "read/cursor.h"
+#include "read/job.h"
+
+struct source {
+    struct job *job;
+    struct process *process;
+
+    /* The batch being handed out. */
+    struct event *events;
+    size_t count, next, room;
+
+    /* A trace: offsets are from `base`, where it starts in its file. */
+    int descriptor;
+    dev_t file_device;
+    ino_t file_inode;
+    struct trace_header header;
+    uint64_t base, offset, limit;
+    uint64_t defined_until; /* records before this offset are in the job */
+    uint64_t next_position; /* in the ring, after the last chunk read */
+    uint64_t anchor_time, anchor_wall, start_monotonic, last_time;
+    bool has_process_record;
+    GArray *threads, *devices, *stacks, *texts; /* the trace's ids to the job's */
+    GPtrArray *places;
+    GHashTable *thread_by_tid;
+    GArray *ring_slots; /* finished events that were in the ring, by position */
+
+    GArray *log_events;
+
+    enum {
+        READING_CHUNKS,
+        READING_RING,
+        READING_END,
+        READ_WHOLE,
+    } stage;
+};
+
+struct source *source_new(struct job *job, const char *path);
+void source_free(struct source *source);
+void source_rewind(struct source *source);
+/* Fills the batch; false when there is nothing more. The last event is OPERATION_PROCESS_END. */
+bool source_refill(struct source *source);
+
+/* trace.c */
+
+/* Adds every trace in the file, which is more than one if it is packed. */
+bool trace_open(struct job *job, const char *path, int descriptor);
+bool trace_read_chunk(struct source *source);
+void trace_read_ring(struct source *source);
+/* Notes why the process's events stop early. The first reason stands. */
+void source_note_gap(struct source *source, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void source_reserve(struct source *source, size_t count);
+
+/* ring_file.c. Null if there is no ring of this trace. */
+GArray *ring_file_read(const char *trace_path, uint64_t token, bool *locked, uint64_t *lost_events);
+
+/* records.c and decode.c: false if the payload makes no sense. */
+bool records_read(struct source *source, struct cursor payload);
+bool decode_events(struct source *source, struct cursor payload);
+/* Brings an event's ids and time from the trace's terms to the job's. */
+bool translate_event(struct source *source, struct event *event);
+
+/* arrayfire.c: false if the text has no line of the log. */
+bool arrayfire_import(struct job *job, const char *path, const char *text);
+
+static inline uint64_t source_time(const struct source *source, uint64_t monotonic)
+{
+    int64_t since =
+        (int64_t)(monotonic - source->anchor_time + source->anchor_wall - source->job->began_wall);
+
+    return since > 0 ? (uint64_t)since : 0;
+}
+
+#endif

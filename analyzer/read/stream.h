@@ -1,0 +1,24 @@
+/* All of a job's events in one order: each process's own, and between processes by time. */
+#ifndef ANALYZER_STREAM_H
+#define ANALYZER_STREAM_H
+
+#include "read/job.h"
+
+struct stream {
+    struct waiting *heap;
+    size_t size;
+};
+
+struct batch {
+    struct process *process;
+    const struct event *events;
+    size_t count;
+};
+
+/* Starts from the beginning. With a pid other than 0, leaves the other processes out. */
+void stream_start(struct stream *stream, struct job *job, uint32_t pid);
+/* The batch is good until the next call. */
+bool stream_next(struct stream *stream, struct batch *batch);
+void stream_finish(struct stream *stream);
+
+#endif

@@ -1,0 +1,23 @@
+/* What the JSON outputs share. */
+#ifndef ANALYZER_JSON_PARTS_H
+#define ANALYZER_JSON_PARTS_H
+
+#include <cjson/cJSON.h>
+#include <stdio.h>
+
+#include "detect/analysis.h"
+
+/* Exact, where cJSON's own numbers are doubles. */
+void json_integer(cJSON *object, const char *key, uint64_t value);
+void json_integer_or_null(cJSON *object, const char *key, uint64_t value, bool known);
+void json_text(cJSON *object, const char *key, const char *text_or_null);
+void json_address(cJSON *object, const char *key, uint64_t value);
+cJSON *json_append(cJSON *array);
+
+cJSON *json_document(const char *command, const struct job *job);
+void json_stack(cJSON *object, struct symbols *symbols, uint32_t stack);
+void json_thread_bytes(cJSON *object, const GArray *threads);
+/* Frees the document. */
+void json_write(FILE *out, cJSON *document, bool on_one_line);
+
+#endif

@@ -1,0 +1,344 @@
+#include "render/prose.h"
+
+#include <time.h>
+
+#include "units.h"
+
+enum {
+    MOST_PROCESS_LINES = 8,
+    MOST_ARGUMENT_CHARACTERS = 100,
+    MOST_FRAMES = 12,
+    MOST_RELATED_FRAMES = 5,
+    MOST_ROWS = 8,
+    WIDEST_FUNCTION = 44,
+    LONGEST_FUNCTION = 120,
+};
+
+static bool is_obeyed(gunichar character)
+{
+    return g_unichar_iscntrl(character) || (character >= 0x2028 && character <= 0x202e) ||
+           (character >= 0x2066 && character <= 0x2069) || character == 0xfffe || character == 0xffff;
+}
+
+void say(GString *text, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *raw = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *valid = g_utf8_make_valid(raw, -1);
+    for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
+        gunichar character = g_utf8_get_char(at);
+        if (is_obeyed(character))
+            g_string_append_printf(text, character < 0x100 ? "\\x%02x" : "\\u%04x", character);
+        else
+            g_string_append_unichar(text, character);
+    }
+}
+
+static void say_shortened(GString *text, const char *words, glong most)
+{
+    if (g_utf8_strlen(words, -1) <= most)
+        say(text, "%s", words);
+    else
+        say(text, "%.*s...", (int)(g_utf8_offset_to_pointer(words, most - 3) - words), words);
+}
+
+const char *verdict_name(enum status status)
+{
+    return status == STATUS_CLEAN ? "clean" : status == STATUS_FINDINGS ? "findings" : "inconclusive";
+}
+
+const char *end_name(enum process_end end)
+{
+    static const char *const names[] = {
+        [END_OPEN] = "unknown",    [END_EXITED] = "exited",   [END_EXEC] = "exec",        [END_DIED] = "died",
+        [END_RUNNING] = "running", [END_UNKNOWN] = "unknown", [END_DETACHED] = "detached"};
+    return names[end];
+}
+
+static void say_process(GString *text, const struct process *process)
+{
+    g_autoptr(GString) command = g_string_new("");
+    time_t seconds = (time_t)(process->began_wall / 1000000000);
+    char date[32] = "";
+    struct tm local;
+
+    FOR_EACH (const char, argument, process->argv)
+        g_string_append_printf(command, "%s%s", argument_at ? " " : "", argument);
+    if (!process->pid) {
+        say(text, "%s  (%s)", process->trace_path, process->from_log ? "an ArrayFire log" : "unreadable");
+        return;
+    }
+    if (localtime_r(&seconds, &local))
+        strftime(date, sizeof date, "%F %T", &local);
+    say_shortened(text, command->str, MOST_ARGUMENT_CHARACTERS);
+    say(text, "  (pid %u, recorded %s, %s, %s", process->pid, date,
+        DURATION_TEXT(process->end_time - MIN(process->start_time, process->end_time)),
+        end_name(process->end));
+    say(text, process->end == END_EXITED && process->exit_status ? " with status %d)" : ")",
+        process->exit_status);
+}
+
+void say_processes(GString *text, const struct analysis *analysis)
+{
+    unsigned count = 0;
+
+    FOR_EACH (struct process, process, analysis->job->processes) {
+        if ((analysis->options.selection.pid && process->pid != analysis->options.selection.pid) ||
+            ++count > MOST_PROCESS_LINES)
+            continue;
+        say_process(text, process);
+        end_line(text);
+    }
+    if (count > MOST_PROCESS_LINES) {
+        say(text, "and %s", COUNT_TEXT(count - MOST_PROCESS_LINES, "more process"));
+        end_line(text);
+    }
+}
+
+void say_thread(GString *text, const struct job *job, const struct thread *thread)
+{
+    if (*thread->name)
+        say(text, "thread \"%s\"", thread->name);
+    else
+        say(text, "thread %u", thread->tid);
+    if (job->processes->len > 1)
+        say(text, " of pid %u", thread->process->pid);
+}
+
+/* Start-up code and a runtime's main loop, outside the user's outermost frame, tell nothing. */
+static guint end_of_interest(const GArray *frames, guint first)
+{
+    guint end = frames->len;
+
+    if (!g_array_index(frames, struct symbol, first).is_user)
+        return end;
+    while (!g_array_index(frames, struct symbol, end - 1).is_user)
+        end--;
+    return end;
+}
+
+static void say_way_in(GString *text, const GArray *frames, guint first)
+{
+    const struct symbol *outermost = &g_array_index(frames, struct symbol, first - 1);
+    g_autofree char *library = g_path_get_basename(outermost->language == LANGUAGE_NATIVE ? outermost->module ?: "generated code" : outermost->file ?: "?");
+
+    say(text, "    (through ");
+    if (outermost->function) {
+        say_shortened(text, outermost->function, WIDEST_FUNCTION + 16);
+        say(text, " in ");
+    }
+    say(text, "%s)", library);
+    end_line(text);
+}
+
+void say_stack(GString *text, struct analysis *analysis, uint32_t stack, unsigned most_frames)
+{
+    const GArray *frames = symbols_of(analysis->symbols, stack);
+    glong width = 0;
+
+    if (!frames->len)
+        return;
+    guint first = first_user_frame(frames), end = end_of_interest(frames, first),
+          shown = MIN(end, first + most_frames);
+    for (guint i = first; i < shown; i++)
+        width = MAX(width, MIN(g_utf8_strlen(g_array_index(frames, struct symbol, i).function ?: "??", -1),
+                               WIDEST_FUNCTION));
+    for (guint i = first; i < shown; i++) {
+        const struct symbol *symbol = &g_array_index(frames, struct symbol, i);
+        g_autofree char *location = symbol_location(symbol);
+        say(text, "    ");
+        say_shortened(text, symbol->function ?: "??", LONGEST_FUNCTION);
+        if (*location)
+            say(text, "%*s   %s", (int)MAX(0, width - g_utf8_strlen(symbol->function ?: "??", -1)), "",
+                location);
+        end_line(text);
+    }
+    if (shown < end || job_stack(analysis->job, stack)->cut) {
+        say(text, shown < end ? "    ... %s" : "    ... cut at GPUTRACE_DEPTH",
+            COUNT_TEXT(end - shown, "more frame"));
+        end_line(text);
+    }
+    if (first)
+        say_way_in(text, frames, first);
+}
+
+void say_headline(GString *text, const struct finding *finding)
+{
+    say(text, "%s: %s", finding_kinds[finding->kind].name, finding->message->str);
+    if (finding->suppressed)
+        say(text, " [suppressed]");
+    else if (finding->in_baseline)
+        say(text, " [known]");
+    else if (finding->known_before && finding->bytes)
+        say(text, " [grown from %s]", SIZE_TEXT(finding->baseline_bytes));
+    else if (finding->known_before)
+        say(text, " [grown from %s]", COUNT_TEXT(finding->baseline_count, ""));
+}
+
+static void say_call(GString *text, struct analysis *analysis, const struct finding *finding)
+{
+    const GArray *threads = finding->threads;
+
+    if (!finding->call && !finding->stack)
+        return;
+    say(text, "  %s%s",
+        finding_detector(finding) == DETECT_OVERSUB && finding->shows_shares &&
+                finding->kind != FINDING_THREAD_BUDGET
+            ? "mostly from "
+            : "",
+        finding->call ?: "this site");
+    if (!finding->shows_shares && threads->len) {
+        say(text, " on ");
+        say_thread(text, analysis->job, g_array_index(threads, struct thread_bytes, 0).thread);
+        if (threads->len > 1)
+            say(text, " and %s", COUNT_TEXT(threads->len - 1, "other"));
+    }
+    end_line(text);
+    say_stack(text, analysis, finding->stack, MOST_FRAMES);
+}
+
+static void say_shares(GString *text, const struct job *job, const GArray *threads)
+{
+    uint64_t rest = 0;
+    guint row = 0;
+
+    FOR_EACH_VALUE (const struct thread_bytes, share, threads) {
+        if (!share->bytes)
+            continue;
+        if (row++ >= MOST_ROWS) {
+            rest += share->bytes;
+            continue;
+        }
+        g_string_append(text, row == 1 ? "  by thread:\n" : "");
+        say(text, "    %9s  ", SIZE_TEXT(share->bytes));
+        say_thread(text, job, share->thread);
+        if (*share->thread->name && share->thread->tid != share->thread->process->pid)
+            say(text, ", tid %u", share->thread->tid);
+        say(text, "%s", share->ended ? " (ended)" : "");
+        end_line(text);
+    }
+    if (rest) {
+        say(text, "    %9s  %s", SIZE_TEXT(rest), COUNT_TEXT(row - MOST_ROWS, "more thread"));
+        end_line(text);
+    }
+}
+
+static void say_related(GString *text, struct analysis *analysis, const struct finding *finding)
+{
+    guint holders = 0, stacks = 0;
+
+    FOR_EACH_VALUE (const struct related, related, finding->related) {
+        if (related->caption && stacks++ < 2) {
+            say(text, "  %s", related->caption);
+            end_line(text);
+            say_stack(text, analysis, related->stack, MOST_RELATED_FRAMES);
+        } else if (strcmp(related->role, "holder") == 0 && holders++ < MOST_ROWS) {
+            g_autofree char *place = symbols_describe_with_caller(analysis->symbols, related->stack);
+            g_string_append(text, holders == 1 ? "  by site:\n" : "");
+            say(text, "    %9s  %s", SIZE_TEXT(related->bytes), place);
+            end_line(text);
+        }
+    }
+}
+
+bool is_told_with_cause(const struct finding *finding)
+{
+    return finding->cause && !finding->cause->suppressed && !finding->cause->in_baseline &&
+           (finding->cause->fails || !finding->fails);
+}
+
+static void say_effects(GString *text, struct analysis *analysis, const struct finding *cause)
+{
+    guint count = 0;
+
+    if (cause->kind != FINDING_GROWING && finding_detector(cause) == DETECT_LEAKS)
+        return;
+    FOR_EACH (struct finding, effect, analysis->findings) {
+        if (effect->cause != cause || !is_told_with_cause(effect) || count++ >= MOST_ROWS)
+            continue;
+        g_autofree char *place = symbols_describe(analysis->symbols, effect->stack);
+        say(text, "  Hence ");
+        say_headline(text, effect);
+        say(text, effect->kind == FINDING_OVER_CAPACITY ? "." : ", at %s.", place);
+        end_line(text);
+    }
+}
+
+void say_body(GString *text, struct analysis *analysis, const struct finding *finding)
+{
+    say_call(text, analysis, finding);
+    say_related(text, analysis, finding);
+    if (finding->shows_shares)
+        say_shares(text, analysis->job, finding->threads);
+    FOR_EACH (const char, sentence, finding->advice) {
+        say(text, "  %s", sentence);
+        end_line(text);
+    }
+    say_effects(text, analysis, finding);
+    if (finding->doubt && finding_kinds[finding->kind].fails_by_default) {
+        say(text, "  This does not fail the gate: %s.", finding->doubt);
+        end_line(text);
+    }
+}
+
+static void say_failures(GString *text, const GPtrArray *findings)
+{
+    uint64_t leaked = 0, sites = 0, others[FINDING_KIND_COUNT] = {0};
+    const char *separator = " ";
+
+    FOR_EACH (struct finding, finding, findings) {
+        bool is_memory = finding_detector(finding) == DETECT_LEAKS && finding->bytes;
+        leaked += finding->fails && is_memory ? finding->bytes : 0;
+        sites += finding->fails && is_memory;
+        others[finding->kind] += finding->fails && !is_memory;
+    }
+    say(text, "FAIL:");
+    if (sites) {
+        say(text, " %s leaked at %s", SIZE_TEXT(leaked), COUNT_TEXT(sites, "site"));
+        separator = ", ";
+    }
+    for (unsigned kind = 0; kind < FINDING_KIND_COUNT; kind++) {
+        if (!others[kind])
+            continue;
+        say(text, others[kind] > 1 ? "%s%s at %s" : "%s%s", separator, finding_kinds[kind].name,
+            COUNT_TEXT(others[kind], "site"));
+        separator = ", ";
+    }
+}
+
+void say_verdict(GString *text, const struct report *report)
+{
+    const struct analysis *analysis = report->analysis;
+    uint64_t suppressed = 0, known = 0, notes = 0;
+
+    FOR_EACH (struct finding, finding, analysis->findings) {
+        suppressed += finding->suppressed;
+        known += finding->in_baseline;
+        notes += !finding->fails && !finding->suppressed && !finding->in_baseline;
+    }
+    if (report->status == STATUS_FINDINGS)
+        say_failures(text, analysis->findings);
+    else if (report->status == STATUS_INCONCLUSIVE)
+        say(text, "INCONCLUSIVE: %s", (const char *)report->obstacles->pdata[0]);
+    else
+        say(text, "PASS: nothing fails in %s", COUNT_TEXT(analysis->model->totals.allocations, "allocation"));
+    if (notes && report->status == STATUS_CLEAN)
+        say(text, "; %s above", COUNT_TEXT(notes, "note"));
+    if (suppressed)
+        say(text, "; %s suppressed", COUNT_TEXT(suppressed, "finding"));
+    if (known)
+        say(text, "; %s known before", COUNT_TEXT(known, "finding"));
+}
+
+const char *change_name(const struct finding *finding)
+{
+    uint64_t now = finding->bytes ?: finding->count,
+             before = finding->bytes ? finding->baseline_bytes : finding->baseline_count;
+
+    if (!finding->known_before)
+        return finding->in_baseline ? "same" : "new";
+    return now > before ? "grown" : now < before ? "shrunk" : "same";
+}

@@ -1,0 +1,35 @@
+/* The words that the text, Markdown, JUnit and SARIF reports share. All of it is safe for a terminal. */
+#ifndef ANALYZER_PROSE_H
+#define ANALYZER_PROSE_H
+
+#include "gate/verdict.h"
+
+/* Appends with control and direction characters shown as escapes, not obeyed. A newline in the format itself
+ * is not told from one in a name, so lines are ended with end_line(). */
+void say(GString *text, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+static inline void end_line(GString *text)
+{
+    g_string_append_c(text, '\n');
+}
+
+void say_processes(GString *text, const struct analysis *analysis);
+/* `thread "name"`, with the pid if the job has several. */
+void say_thread(GString *text, const struct job *job, const struct thread *thread);
+void say_stack(GString *text, struct analysis *analysis, uint32_t stack, unsigned most_frames);
+/* "kind: message", and why it does not fail if its kind would. */
+void say_headline(GString *text, const struct finding *finding);
+/* The lines under the headline. */
+void say_body(GString *text, struct analysis *analysis, const struct finding *finding);
+void say_verdict(GString *text, const struct report *report);
+
+/* Whether the finding is told in a line under its cause. One that fails never hides under one that does not.
+ */
+bool is_told_with_cause(const struct finding *finding);
+
+const char *verdict_name(enum status status);
+const char *end_name(enum process_end end);
+/* Against the baseline or the old run: new, grown, same or shrunk. */
+const char *change_name(const struct finding *finding);
+
+#endif

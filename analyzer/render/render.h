@@ -1,0 +1,21 @@
+/* Reports to text. Names come from a trace, so each format makes sure that they stay plain text. */
+#ifndef ANALYZER_RENDER_H
+#define ANALYZER_RENDER_H
+
+#include <stdio.h>
+
+#include "gate/verdict.h"
+
+void render_text(FILE *out, const struct report *report);
+void render_json(FILE *out, const struct report *report);
+void render_junit(FILE *out, const struct report *report);
+void render_sarif(FILE *out, const struct report *report);
+void render_markdown(FILE *out, const struct report *report);
+/* A suppressions file that would excuse every failing finding. */
+void render_suppressions(FILE *out, const struct report *report);
+
+void render_summary_text(FILE *out, struct analysis *analysis);
+void render_summary_json(FILE *out, struct analysis *analysis);
+void render_dump(FILE *out, struct analysis *analysis, bool as_json);
+
+#endif

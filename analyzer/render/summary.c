@@ -1,0 +1,286 @@
+/* What ran, the totals, and who held each device at its peak. */
+#include "detect/holders.h"
+#include "render/json_parts.h"
+#include "render/prose.h"
+#include "render/render.h"
+#include "units.h"
+
+enum {
+    MOST_HOLDERS = 5,
+    MOST_JSON_HOLDERS = 20,
+    MOST_THREADS = 20,
+    MOST_MARKS_SHOWN = 10,
+};
+
+static bool is_chosen(const struct analysis *analysis, const struct process *process)
+{
+    return !analysis->options.selection.pid || process->pid == analysis->options.selection.pid;
+}
+
+static uint64_t lost_events(const struct analysis *analysis)
+{
+    uint64_t lost = 0;
+
+    FOR_EACH (struct process, process, analysis->job->processes)
+        lost += is_chosen(analysis, process) ? process->lost_events : 0;
+    return lost;
+}
+
+static int by_label(gconstpointer left, gconstpointer right)
+{
+    return strverscmp((*(struct device_state *const *)left)->device->label,
+                      (*(struct device_state *const *)right)->device->label);
+}
+
+static GPtrArray *used_devices(const struct model *model)
+{
+    GPtrArray *devices = g_ptr_array_new();
+
+    FOR_EACH (struct device_state, device, model->devices)
+        if (device && device->touched)
+            g_ptr_array_add(devices, device);
+    g_ptr_array_sort(devices, by_label);
+    return devices;
+}
+
+static void say_totals(GString *text, const struct analysis *analysis)
+{
+    const struct totals *totals = &analysis->model->totals;
+
+    g_string_append_printf(text, "\nallocated    %s in %s\n", SIZE_TEXT(totals->allocated_bytes),
+                           COUNT_TEXT(totals->allocations, "block"));
+    g_string_append_printf(text, "freed        %s\n", COUNT_TEXT(totals->frees, "block"));
+    g_string_append_printf(text, "peak         %s (%s), %s into the run\n", SIZE_TEXT(totals->peak_bytes),
+                           COUNT_TEXT(totals->peak_bytes, "byte"), DURATION_TEXT(totals->peak_time));
+    g_string_append_printf(text, "live at end  %s in %s\n", SIZE_TEXT(totals->live_bytes),
+                           COUNT_TEXT(totals->live_count, "block"));
+    if (totals->reclaimed_count)
+        g_string_append_printf(text, "reclaimed    %s in %s\n", SIZE_TEXT(totals->reclaimed_bytes),
+                               COUNT_TEXT(totals->reclaimed_count, "block"));
+    if (totals->failures)
+        g_string_append_printf(text, "failed       %s\n", COUNT_TEXT(totals->failures, "call"));
+}
+
+static void say_device(GString *text, struct analysis *analysis, const struct device_state *state)
+{
+    const struct device *device = state->device;
+    g_autoptr(GArray) sites = holding_sites(analysis->model, analysis->symbols, device->id, AT_PEAK);
+    uint64_t capacity = analysis_capacity(analysis, device);
+
+    end_line(text);
+    say(text, "%s  %s", device->label, device->name);
+    if (analysis->job->processes->len > 1 && *device->host)
+        say(text, " on %s", device->host);
+    say(text, ": peak %s", SIZE_TEXT(state->peak_bytes));
+    if (capacity)
+        say(text, " of %s (%.0f%%)", SIZE_TEXT(capacity),
+            100.0 * (double)state->peak_bytes / (double)capacity);
+    say(text, "%s", sites->len ? ", held by" : "");
+    end_line(text);
+    for (guint i = 0; i < MIN(sites->len, MOST_HOLDERS); i++) {
+        const struct holder *holder = &g_array_index(sites, struct holder, i);
+        g_autofree char *place = symbols_describe_with_caller(analysis->symbols, holder->stack);
+        say(text, "  %9s  %s from %s", SIZE_TEXT(holder->bytes), COUNT_TEXT(holder->count, "block"), place);
+        end_line(text);
+    }
+}
+
+static int highest_peak_first(gconstpointer left, gconstpointer right)
+{
+    return DESCENDING((*(struct thread_state *const *)left)->peak_bytes,
+                      (*(struct thread_state *const *)right)->peak_bytes);
+}
+
+static void say_threads(GString *text, const struct analysis *analysis)
+{
+    g_autoptr(GPtrArray) threads = g_ptr_array_new();
+
+    FOR_EACH (struct thread_state, thread, analysis->model->threads)
+        if (thread && thread->allocations)
+            g_ptr_array_add(threads, thread);
+    g_ptr_array_sort(threads, highest_peak_first);
+    g_string_append(text, threads->len ? "\n       peak  live at end  allocations\n" : "");
+    for (guint i = 0; i < MIN(threads->len, MOST_THREADS); i++) {
+        const struct thread_state *thread = threads->pdata[i];
+        say(text, "  %9s  %11s  %11s  ", SIZE_TEXT(thread->peak_bytes), SIZE_TEXT(thread->bytes),
+            COUNT_TEXT(thread->allocations, ""));
+        say_thread(text, analysis->job, thread->thread);
+        say(text, "%s",
+            thread->ended && thread->bytes_at_end ? ", which ended while its blocks lived on" : "");
+        end_line(text);
+    }
+    if (threads->len > MOST_THREADS)
+        g_string_append_printf(text, "  and %s\n", COUNT_TEXT(threads->len - MOST_THREADS, "more thread"));
+}
+
+static void say_annotations(GString *text, const struct model *model)
+{
+    FOR_EACH (struct pool, pool, model->pools) {
+        end_line(text);
+        say(text, "pool \"%s\": at most %s used of %s reserved; at the end %s of %s", pool->name,
+            SIZE_TEXT(pool->peak_used_bytes), SIZE_TEXT(pool->peak_reserved_bytes),
+            SIZE_TEXT(pool->used_bytes), SIZE_TEXT(pool->reserved_bytes));
+        end_line(text);
+    }
+    g_string_append(text, model->marks->len ? "\nmarks\n" : "");
+    for (guint i = 0; i < MIN(model->marks->len, MOST_MARKS_SHOWN); i++) {
+        const struct mark *mark = &g_array_index(model->marks, struct mark, i);
+        say(text, "  %9s  %s", DURATION_TEXT(mark->time), mark->name);
+        end_line(text);
+    }
+    if (model->marks->len > MOST_MARKS_SHOWN)
+        g_string_append_printf(text, "  and %s\n",
+                               COUNT_TEXT(model->marks->len - MOST_MARKS_SHOWN, "more mark"));
+}
+
+void render_summary_text(FILE *out, struct analysis *analysis)
+{
+    g_autoptr(GString) text = g_string_new("");
+    g_autoptr(GPtrArray) devices = used_devices(analysis->model);
+
+    say_processes(text, analysis);
+    say_totals(text, analysis);
+    FOR_EACH (struct device_state, device, devices)
+        say_device(text, analysis, device);
+    say_threads(text, analysis);
+    say_annotations(text, analysis->model);
+    FOR_EACH (const char, warning, analysis->job->warnings) {
+        g_string_append(text, warning_at ? "" : "\n");
+        say(text, "warning: %s", warning);
+        end_line(text);
+    }
+    fputs(text->str, out);
+}
+
+static cJSON *totals_json(const struct analysis *analysis)
+{
+    const struct totals *totals = &analysis->model->totals;
+    cJSON *object = cJSON_CreateObject();
+
+    json_integer(object, "allocations", totals->allocations);
+    json_integer(object, "allocated_bytes", totals->allocated_bytes);
+    json_integer(object, "frees", totals->frees);
+    json_integer(object, "failures", totals->failures);
+    json_integer(object, "peak_bytes", totals->peak_bytes);
+    json_integer(object, "live_count", totals->live_count);
+    json_integer(object, "live_bytes", totals->live_bytes);
+    json_integer(object, "lost_events", lost_events(analysis));
+    json_integer(object, "reclaimed_count", totals->reclaimed_count);
+    json_integer(object, "reclaimed_bytes", totals->reclaimed_bytes);
+    return object;
+}
+
+static void add_process(cJSON *list, const struct process *process)
+{
+    cJSON *object = json_append(list);
+
+    json_integer(object, "id", process->id);
+    json_integer_or_null(object, "pid", process->pid, process->pid);
+    json_text(object, "host", *process->host ? process->host : NULL);
+    cJSON *argv = cJSON_AddArrayToObject(object, "argv");
+    FOR_EACH (const char, argument, process->argv)
+        cJSON_AddItemToArray(argv, cJSON_CreateString(argument));
+    json_integer_or_null(object, "exit_status", (uint8_t)process->exit_status, process->end == END_EXITED);
+    json_text(object, "end", end_name(process->end));
+    json_text(object, "trace", process->trace_path);
+    json_integer(object, "start_ns", process->start_time);
+    json_integer(object, "end_ns", process->end_time);
+}
+
+static void add_device(cJSON *list, struct analysis *analysis, const struct device_state *state)
+{
+    const struct device *device = state->device;
+    g_autoptr(GArray) sites = holding_sites(analysis->model, analysis->symbols, device->id, AT_PEAK);
+    g_autoptr(GArray) threads = holding_threads(analysis->model, device->id, AT_PEAK);
+    uint64_t capacity = analysis_capacity(analysis, device);
+    cJSON *object = json_append(list);
+
+    json_text(object, "id", device->label);
+    json_text(object, "name", *device->name ? device->name : NULL);
+    json_text(object, "uuid", device->uuid);
+    json_text(object, "host", *device->host ? device->host : NULL);
+    json_integer_or_null(object, "capacity", capacity, capacity);
+    json_integer(object, "peak_bytes", state->peak_bytes);
+    cJSON *peak = cJSON_AddObjectToObject(object, "at_peak");
+    json_integer(peak, "time_ns", state->peak_time);
+    json_thread_bytes(peak, threads);
+    cJSON *holders = cJSON_AddArrayToObject(peak, "sites");
+    for (guint i = 0; i < MIN(sites->len, MOST_JSON_HOLDERS); i++) {
+        const struct holder *holder = &g_array_index(sites, struct holder, i);
+        cJSON *entry = json_append(holders);
+        json_integer(entry, "bytes", holder->bytes);
+        json_integer(entry, "count", holder->count);
+        json_text(entry, "call", call_name(holder->call));
+        json_stack(entry, analysis->symbols, holder->stack);
+    }
+}
+
+static void add_thread(cJSON *list, const struct job *job, const struct thread_state *state)
+{
+    const struct thread *thread = state->thread;
+    cJSON *object = json_append(list);
+    uint64_t streams = 0;
+
+    json_integer(object, "id", thread->id - 1);
+    json_integer(object, "process", thread->process->id);
+    json_integer_or_null(object, "pid", thread->process->pid, thread->process->pid);
+    json_integer(object, "tid", thread->tid);
+    json_text(object, "name", *thread->name ? thread->name : NULL);
+    cJSON *devices = cJSON_AddArrayToObject(object, "devices");
+    for (const struct share *share = state->shares; share; share = share->next) {
+        streams += share->streams_made;
+        if (share->device && share->allocations + share->peak_streams + share->peak_contexts)
+            cJSON_AddItemToArray(devices, cJSON_CreateString(job_device(job, share->device)->label));
+    }
+    json_integer(object, "streams", streams);
+    json_integer(object, "start_ns", state->start_time);
+    json_integer(object, "end_ns", state->end_time);
+    json_integer(object, "allocations", state->allocations);
+    json_integer(object, "peak_bytes", state->peak_bytes);
+    json_integer(object, "live_bytes", state->bytes);
+}
+
+static void add_annotations(cJSON *document, const struct model *model)
+{
+    cJSON *pools = cJSON_AddArrayToObject(document, "pools"),
+          *marks = cJSON_AddArrayToObject(document, "marks");
+
+    FOR_EACH (struct pool, pool, model->pools) {
+        cJSON *object = json_append(pools);
+        json_text(object, "name", pool->name);
+        json_integer(object, "allocations", pool->allocations);
+        json_integer(object, "used_bytes", pool->used_bytes);
+        json_integer(object, "reserved_bytes", pool->reserved_bytes);
+        json_integer(object, "peak_used_bytes", pool->peak_used_bytes);
+        json_integer(object, "peak_reserved_bytes", pool->peak_reserved_bytes);
+    }
+    FOR_EACH_VALUE (struct mark, mark, model->marks) {
+        cJSON *object = json_append(marks);
+        json_text(object, "name", mark->name);
+        json_integer(object, "process", mark->process->id);
+        json_integer(object, "time_ns", mark->time);
+    }
+}
+
+void render_summary_json(FILE *out, struct analysis *analysis)
+{
+    g_autoptr(GPtrArray) used = used_devices(analysis->model);
+    cJSON *devices = cJSON_CreateArray();
+
+    /* Looking names up can add warnings, so it comes first. */
+    FOR_EACH (struct device_state, device, used)
+        add_device(devices, analysis, device);
+    cJSON *document = json_document("summary", analysis->job);
+    cJSON_AddItemToObject(document, "totals", totals_json(analysis));
+    cJSON *processes = cJSON_AddArrayToObject(document, "processes");
+    FOR_EACH (struct process, process, analysis->job->processes)
+        if (is_chosen(analysis, process))
+            add_process(processes, process);
+    cJSON_AddItemToObject(document, "devices", devices);
+    cJSON *threads = cJSON_AddArrayToObject(document, "threads");
+    FOR_EACH (struct thread_state, thread, analysis->model->threads)
+        if (thread)
+            add_thread(threads, analysis->job, thread);
+    add_annotations(document, analysis->model);
+    json_write(out, document, false);
+}

@@ -1,0 +1,217 @@
+#include "symbols/symbols.h"
+
+#include <inttypes.h>
+
+#include "known/ownership.h"
+#include "symbols/binary.h"
+
+struct module {
+    struct binary *binary;
+    bool tried;
+    GHashTable *by_offset;
+};
+
+struct symbols {
+    struct job *job;
+    const char *sysroot;
+    GHashTable *modules, *by_stack, *by_text, *canonical;
+};
+
+static void free_module(gpointer data)
+{
+    struct module *module = data;
+
+    binary_close(module->binary);
+    g_hash_table_unref(module->by_offset);
+    g_free(module);
+}
+
+static GHashTable *new_array_table(void)
+{
+    return g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+}
+
+struct symbols *symbols_new(struct job *job, const char *sysroot)
+{
+    struct symbols symbols = {job,
+                              sysroot,
+                              g_hash_table_new_full(NULL, NULL, NULL, free_module),
+                              new_array_table(),
+                              g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                              g_hash_table_new(NULL, NULL)};
+
+    return g_memdup2(&symbols, sizeof symbols);
+}
+
+void symbols_free(struct symbols *symbols)
+{
+    g_hash_table_unref(symbols->modules);
+    g_hash_table_unref(symbols->by_stack);
+    g_hash_table_unref(symbols->by_text);
+    g_hash_table_unref(symbols->canonical);
+    g_free(symbols);
+}
+
+/* NULL if the module cannot be read. */
+static GArray *look_up(struct symbols *symbols, struct module *module, const struct frame *frame)
+{
+    const struct place *place = frame->place;
+    GArray *packed = place && place->packed_symbols
+                         ? g_hash_table_lookup(place->packed_symbols, (gpointer)frame->offset)
+                         : NULL;
+
+    if (packed)
+        return g_array_ref(packed);
+    GArray *found = g_array_new(false, true, sizeof(struct packed_symbol));
+    if (!place)
+        return g_array_set_size(found, 1);
+    if (place->function) {
+        const char *file = *place->path ? place->path : NULL;
+        return g_array_append_vals(
+            found, &(struct packed_symbol){place->function, file, file, (unsigned)frame->offset}, 1);
+    }
+    if (!module->tried)
+        module->binary = binary_open(symbols->job, place, symbols->sysroot);
+    module->tried = true;
+    if (module->binary)
+        binary_resolve(module->binary, frame->offset, found);
+    return found;
+}
+
+const GArray *symbols_at(struct symbols *symbols, const struct frame *frame)
+{
+    const struct place *place = frame->place;
+    struct module *module = g_hash_table_lookup(symbols->modules, place);
+
+    if (!module) {
+        module = g_memdup2(&(struct module){.by_offset = new_array_table()}, sizeof *module);
+        g_hash_table_insert(symbols->modules, frame->place, module);
+    }
+    GArray *known = g_hash_table_lookup(module->by_offset, (gpointer)frame->offset);
+    if (known)
+        return known;
+
+    g_autoptr(GArray) found = look_up(symbols, module, frame);
+    bool unavailable = !found->len;
+    g_array_set_size(found, MAX(found->len, 1));
+    known = g_array_new(false, false, sizeof(struct symbol));
+    FOR_EACH_VALUE (struct packed_symbol, name, found) {
+        struct symbol symbol = {.function = name->function,
+                                .file = name->file,
+                                .path = name->path,
+                                .line = name->line,
+                                .offset = frame->offset,
+                                .language = place ? place->language : LANGUAGE_NATIVE,
+                                .unavailable = unavailable};
+        if (place && !place->function)
+            symbol.module = job_string(symbols->job, place->path, strlen(place->path));
+        symbol.is_user = is_users_own(&symbol, place && place->is_program);
+        g_array_append_val(known, symbol);
+    }
+    g_hash_table_insert(module->by_offset, (gpointer)frame->offset, known);
+    return known;
+}
+
+const GArray *symbols_of(struct symbols *symbols, uint32_t stack_id)
+{
+    GArray *frames = g_hash_table_lookup(symbols->by_stack, GUINT_TO_POINTER(stack_id));
+    const struct stack *stack = job_stack(symbols->job, stack_id);
+
+    if (frames)
+        return frames;
+    frames = g_array_sized_new(false, false, sizeof(struct symbol), stack->count);
+    for (uint32_t i = 0; i < stack->count; i++) {
+        const GArray *here = symbols_at(symbols, &stack->frames[i]);
+        g_array_append_vals(frames, here->data, here->len);
+    }
+    g_hash_table_insert(symbols->by_stack, GUINT_TO_POINTER(stack_id), frames);
+    return frames;
+}
+
+char *symbol_location(const struct symbol *symbol)
+{
+    if (symbol->file)
+        return symbol->line ? g_strdup_printf("%s:%u", symbol->file, symbol->line) : g_strdup(symbol->file);
+    if (!symbol->module)
+        return symbol->function ? g_strdup("") : g_strdup_printf("0x%" PRIx64, symbol->offset);
+    const char *slash = strrchr(symbol->module, '/');
+    return g_strdup_printf("%s+0x%" PRIx64, slash ? slash + 1 : symbol->module, symbol->offset);
+}
+
+/* Between Python or Java frames, and outside them, native frames differ with how the runtime chose to make
+ * the call, not with what the program did. */
+uint32_t symbols_canonical(struct symbols *symbols, uint32_t stack)
+{
+    gpointer known;
+
+    if (g_hash_table_lookup_extended(symbols->canonical, GUINT_TO_POINTER(stack), NULL, &known))
+        return GPOINTER_TO_UINT(known);
+    const GArray *frames = symbols_of(symbols, stack);
+    g_autoptr(GString) text = g_string_new("");
+    bool managed = false;
+    FOR_EACH_VALUE (const struct symbol, symbol, frames)
+        managed |= symbol->language != LANGUAGE_NATIVE;
+    FOR_EACH_VALUE (const struct symbol, symbol, frames) {
+        if (managed && symbol->language == LANGUAGE_NATIVE && !symbol->is_user)
+            continue;
+        g_autofree char *location = symbol_location(symbol);
+        g_string_append_printf(text, "%s %s\n", symbol->function ?: "", location);
+    }
+    char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA1, text->str, (gssize)text->len);
+    if (g_hash_table_lookup_extended(symbols->by_text, digest, NULL, &known)) {
+        g_free(digest);
+    } else {
+        known = GUINT_TO_POINTER(stack);
+        g_hash_table_insert(symbols->by_text, digest, known);
+    }
+    g_hash_table_insert(symbols->canonical, GUINT_TO_POINTER(stack), known);
+    return GPOINTER_TO_UINT(known);
+}
+
+guint first_user_frame(const GArray *frames)
+{
+    guint managed = 0;
+
+    for (guint i = frames->len; i--;)
+        managed = g_array_index(frames, struct symbol, i).language != LANGUAGE_NATIVE ? i : managed;
+    for (guint i = 0; i < frames->len; i++)
+        if (g_array_index(frames, struct symbol, i).is_user)
+            return i;
+    return managed;
+}
+
+static char *describe(const struct symbol *symbol)
+{
+    g_autofree char *location = symbol_location(symbol);
+
+    if (!symbol->function || !*location)
+        return g_strdup(symbol->function ?: location);
+    return g_strdup_printf("%s (%s)", symbol->function, location);
+}
+
+char *symbols_describe(struct symbols *symbols, uint32_t stack)
+{
+    const GArray *frames = symbols_of(symbols, stack);
+
+    return frames->len ? describe(&g_array_index(frames, struct symbol, first_user_frame(frames)))
+                       : g_strdup("an unknown place");
+}
+
+char *symbols_describe_with_caller(struct symbols *symbols, uint32_t stack)
+{
+    const GArray *frames = symbols_of(symbols, stack);
+    g_autofree char *place = symbols_describe(symbols, stack);
+
+    for (guint i = first_user_frame(frames) + 1; i < frames->len; i++) {
+        if (g_array_index(frames, struct symbol, i).is_user) {
+            g_autofree char *caller = describe(&g_array_index(frames, struct symbol, i));
+            return g_strconcat(place, " < ", caller, NULL);
+        }
+    }
+    return g_steal_pointer(&place);
+}
+
+struct job *symbols_job(const struct symbols *symbols)
+{
+    return symbols->job;
+}

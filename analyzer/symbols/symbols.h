@@ -1,0 +1,45 @@
+/* Stacks to functions and lines. Work is done on first use, so only the stacks that are shown cost anything.
+ */
+#ifndef ANALYZER_SYMBOLS_H
+#define ANALYZER_SYMBOLS_H
+
+#include "read/job.h"
+
+/* What is not known is NULL, or 0. */
+struct symbol {
+    const char *function;
+    const char *file; /* as the compiler was given it */
+    const char *path; /* the same file from the root */
+    unsigned line;
+    const char *module;
+    uint64_t offset;
+    enum language language;
+    bool is_user;
+    bool unavailable; /* its module is missing or was rebuilt, so it might have had a name */
+};
+
+struct symbols;
+
+struct symbols *symbols_new(struct job *job, const char *sysroot);
+void symbols_free(struct symbols *symbols);
+struct job *symbols_job(const struct symbols *symbols);
+
+/* A GArray of struct symbol, innermost first, with inlined calls as frames of their own. */
+const GArray *symbols_of(struct symbols *symbols, uint32_t stack);
+/* The same for one frame. */
+const GArray *symbols_at(struct symbols *symbols, const struct frame *frame);
+
+/* One id for all stacks that read the same: unrolled loops, and copies of a program at several paths. */
+uint32_t symbols_canonical(struct symbols *symbols, uint32_t stack);
+
+/* The index of the innermost frame of the user's own; 0 if there is none. */
+guint first_user_frame(const GArray *frames);
+
+/* "function (file:line)" for the innermost user frame, as far as those are known. */
+char *symbols_describe(struct symbols *symbols, uint32_t stack);
+/* For lists of sites, which often share an allocating helper. */
+char *symbols_describe_with_caller(struct symbols *symbols, uint32_t stack);
+/* "file:line", or "module+0xoffset". */
+char *symbol_location(const struct symbol *symbol);
+
+#endif

@@ -1,0 +1,76 @@
+/* Optional annotations for a program traced by gputrace. There is nothing to link: without the shim each call
+ * does nothing. All may be called from any thread, and the texts are copied.
+ *
+ *   void gputrace_mark(const char *name);
+ *       Names this moment, for --from and --to.
+ *   void gputrace_pool_alloc(const char *pool, const void *block, size_t bytes);
+ *       A caching allocator has handed out `block`: a device address or a cl_mem.
+ *   void gputrace_pool_free(const char *pool, const void *block);
+ *       It takes `block` back. Call this before another thread can be given the block.
+ */
+#ifndef GPUTRACE_H
+#define GPUTRACE_H
+
+#include <stddef.h>
+
+/* The address of the shim's function, or NULL. A weak reference in C would be settled as missing by the
+ * linker in a program that is not position independent; one through the global offset table is left to the
+ * loader. */
+#if defined(__linux__) && defined(__GNUC__) && defined(__x86_64__)
+#define GPUTRACE_FIND_(name, function)                                                                       \
+    __asm__(".weak " #name "\n\tmov{q " #name "@GOTPCREL(%%rip), %0| %0, QWORD PTR " #name "@GOTPCREL[rip]}" \
+            : "=r"(function))
+#elif defined(__linux__) && defined(__GNUC__) && defined(__aarch64__)
+#define GPUTRACE_FIND_(name, function)                                                                       \
+    __asm__(".weak " #name "\n\tadrp %0, :got:" #name "\n\tldr %0, [%0, :got_lo12:" #name "]"                \
+            : "=r"(function))
+#else
+#define GPUTRACE_FIND_(name, function) ((function) = NULL)
+#endif
+
+/* Inlined, so that the caller is the innermost frame of the stack; the empty asm keeps that frame from being
+ * dropped in a tail call. */
+#ifdef __GNUC__
+#define GPUTRACE_INLINE_ static __inline__ __attribute__((always_inline, unused))
+#define GPUTRACE_KEEP_FRAME_ __asm__ __volatile__("")
+#else
+#define GPUTRACE_INLINE_ static inline
+#define GPUTRACE_KEEP_FRAME_ (void)0
+#endif
+
+/* Under the shim's own names, a body that the compiler emits would capture the reference above. */
+#define gputrace_mark gputrace_mark_
+#define gputrace_pool_alloc gputrace_pool_alloc_
+#define gputrace_pool_free gputrace_pool_free_
+
+GPUTRACE_INLINE_ void gputrace_mark(const char *name)
+{
+    void (*function)(const char *);
+
+    GPUTRACE_FIND_(gputrace_mark, function);
+    if (function)
+        function(name);
+    GPUTRACE_KEEP_FRAME_;
+}
+
+GPUTRACE_INLINE_ void gputrace_pool_alloc(const char *pool, const void *block, size_t bytes)
+{
+    void (*function)(const char *, const void *, size_t);
+
+    GPUTRACE_FIND_(gputrace_pool_alloc, function);
+    if (function)
+        function(pool, block, bytes);
+    GPUTRACE_KEEP_FRAME_;
+}
+
+GPUTRACE_INLINE_ void gputrace_pool_free(const char *pool, const void *block)
+{
+    void (*function)(const char *, const void *);
+
+    GPUTRACE_FIND_(gputrace_pool_free, function);
+    if (function)
+        function(pool, block);
+    GPUTRACE_KEEP_FRAME_;
+}
+
+#endif

@@ -1,0 +1,40 @@
+#!/bin/sh
+# Installs the missing Debian packages of the groups named: build, test, lint, bench.
+set -eu
+lists=$(dirname "$0")/packages
+
+wanted() {
+    for group in "$@"; do
+        cat "$lists/$group"*.txt
+    done | sed '/^#/d' | sort -u
+}
+
+# LLVM's libunwind has a header of the same name, but no pkg-config file.
+can_build() {
+    pkg-config --exists libunwind libdw libelf libcjson glib-2.0 libxxhash libzstd OpenCL 2>/dev/null
+}
+
+if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
+    echo "This is not a Debian system. Install your distribution's equivalents of:" >&2
+    wanted "$@" | tr '\n' ' ' | fold -s >&2
+    printf '\nlibunwind is the one from nongnu.org, and zstd is needed as a static library.\n' >&2
+    can_build
+    exit
+fi
+
+missing=
+for package in $(wanted "$@"); do
+    dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed || missing="$missing $package"
+done
+if [ -n "$missing" ]; then
+    echo "Installing:$missing"
+    sudo=
+    [ "$(id -u)" = 0 ] || sudo=sudo
+    $sudo apt-get update -qq
+    # shellcheck disable=SC2086 # a list of words
+    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing
+fi
+can_build || {
+    echo "pkg-config still lacks a library; see: pkg-config --print-errors libunwind libdw libcjson" >&2
+    exit 1
+}

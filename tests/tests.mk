@@ -1,0 +1,29 @@
+# The tests' Python: Debian's, for its PyOpenCL and OpenCV, with NVIDIA's wheels on top.
+VENV := .venv
+VENV_READY := $(VENV)/installed
+PYTHON := $(VENV)/bin/python
+CUDA_INCLUDE = $(VENV)/cuda/include
+
+$(VENV_READY): $(wildcard tests/requirements*.txt) | $(AFTER_DEPS)
+	/usr/bin/python3 -m venv --system-site-packages $(VENV)
+	$(VENV)/bin/pip install -q $(addprefix -r ,$^)
+	cd $(VENV) && ln -sfn lib/python3*/site-packages/nvidia/cu13 cuda
+	touch $@
+
+include tests/sim/sim.mk
+include tests/gpu/gpu.mk
+-include tests/languages/languages.mk
+-include tests/programs/programs.mk
+-include tests/unit/unit.mk
+-include tests/fuzz/fuzz.mk
+-include tests/bench/bench.mk
+
+$(SIM_DRIVER_OBJECTS) $(SIM_RUNTIME_OBJECTS) $(SIM_TARGETS): | $(VENV_READY)
+
+.PHONY: test test-unit test-programs test-e2e
+test: test-unit test-e2e
+
+test-programs: all $(SAMPLES) $(SIM_TARGETS) $(LANGUAGE_TARGETS) $(TEST_PROGRAMS)
+
+test-e2e: test-programs $(VENV_READY)
+	BUILD=$(BUILD) $(PYTHON) -m pytest $(PYTEST_FLAGS) tests/e2e tests/sim
