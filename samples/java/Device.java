@@ -21,13 +21,13 @@ final class Device implements AutoCloseable {
     }
 
     void write(Pointer buffer, float[] values) {
-        OpenCL.check(OpenCL.clEnqueueWriteBuffer(queue, buffer, OpenCL.BLOCKING, 0, (long) values.length * Float.BYTES,
-                values, 0, null, null));
+        OpenCL.check(OpenCL.clEnqueueWriteBuffer(queue, buffer, OpenCL.BLOCKING, 0,
+                (long) values.length * Float.BYTES, values, 0, null, null));
     }
 
     void read(Pointer buffer, float[] values) {
-        OpenCL.check(OpenCL.clEnqueueReadBuffer(queue, buffer, OpenCL.BLOCKING, 0, (long) values.length * Float.BYTES,
-                values, 0, null, null));
+        OpenCL.check(OpenCL.clEnqueueReadBuffer(queue, buffer, OpenCL.BLOCKING, 0,
+                (long) values.length * Float.BYTES, values, 0, null, null));
     }
 
     @Override

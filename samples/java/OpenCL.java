@@ -14,14 +14,16 @@ final class OpenCL {
     }
 
     static native int clGetPlatformIDs(int most, PointerByReference platform, Pointer count);
-    static native int clGetDeviceIDs(Pointer platform, long type, int most, PointerByReference device, Pointer count);
-    static native Pointer clCreateContext(Pointer properties, int count, PointerByReference devices, Pointer notify,
-            Pointer data, IntByReference status);
+    static native int clGetDeviceIDs(Pointer platform, long type, int most, PointerByReference device,
+            Pointer count);
+    static native Pointer clCreateContext(Pointer properties, int count, PointerByReference devices,
+            Pointer notify, Pointer data, IntByReference status);
     static native Pointer clCreateCommandQueue(Pointer context, Pointer device, long properties,
             IntByReference status);
-    static native Pointer clCreateBuffer(Pointer context, long flags, long size, Pointer host, IntByReference status);
-    static native int clEnqueueWriteBuffer(Pointer queue, Pointer buffer, int blocking, long offset, long size,
-            float[] values, int waitCount, Pointer waitList, Pointer event);
+    static native Pointer clCreateBuffer(Pointer context, long flags, long size, Pointer host,
+            IntByReference status);
+    static native int clEnqueueWriteBuffer(Pointer queue, Pointer buffer, int blocking, long offset,
+            long size, float[] values, int waitCount, Pointer waitList, Pointer event);
     static native int clEnqueueReadBuffer(Pointer queue, Pointer buffer, int blocking, long offset, long size,
             float[] values, int waitCount, Pointer waitList, Pointer event);
     static native int clReleaseMemObject(Pointer buffer);

@@ -32,7 +32,8 @@ final class Device {
     }
 
     static synchronized void printNoted() {
-        System.out.println(NOTED.entrySet().stream().map(entry -> "\"" + entry.getKey() + "\": " + entry.getValue())
+        System.out.println(NOTED.entrySet().stream()
+                .map(entry -> "\"" + entry.getKey() + "\": " + entry.getValue())
                 .collect(Collectors.joining(", ", "{", "}")));
     }
 }
