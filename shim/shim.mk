@@ -1,5 +1,14 @@
-SHIM_SOURCES := $(wildcard $(addprefix shim/,link/*.[cS] api/*.c stack/*.c record/*.[cS] inject/*.c))
+SHIM_SOURCES := $(wildcard $(addprefix shim/,link/*.[cS] api/*.c stack/*.c record/*.[cS] inject/*.c compat/*.c))
 SHIM_FLAGS := -Ishim -fPIC -fvisibility=hidden -fno-plt -fasynchronous-unwind-tables
+
+# ZSTD=0 is for cross-builds with no static zstd for the target. Their traces are not compressed.
+ifeq ($(ZSTD),0)
+SHIM_FLAGS += -DWITHOUT_ZSTD
+else
+STATIC_ZSTD := -l:libzstd.a
+endif
+
+include shim/compat/compat.mk
 
 # An entry point's frame is where its caller's stack is read from, so it must outlive the call that it makes.
 $(call objects,shim/link/entries.c shim/api/annotations.c): SHIM_FLAGS += -fno-optimize-sibling-calls
@@ -11,8 +20,8 @@ $(BUILD)/objects/shim/%.o: shim/% | $(AFTER_DEPS)
 	$(COMPILE) $(SHIM_FLAGS) -c $< -o $@
 
 # zstd is linked in and hidden: the shim needs libc alone. Lazy binding would use the program's stack.
-$(BUILD)/libgputrace.so: $(call objects,$(SHIM_SOURCES)) shim/link/exports.map
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $(filter %.o,$^) -l:libzstd.a -Wl,--exclude-libs,ALL,--gc-sections \
+$(BUILD)/libgputrace.so: $(call objects,$(SHIM_SOURCES)) $(OLD_HOMES) shim/link/exports.map
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $(filter-out %.map,$^) $(STATIC_ZSTD) -Wl,--exclude-libs,ALL,--gc-sections \
 	    -Wl,--version-script=shim/link/exports.map,-z,now,-z,relro,-z,defs,-z,nodelete,-Bsymbolic-functions,--build-id
 
 # The command writes traces too, with the recorder less the parts that follow a traced process.
@@ -20,4 +29,4 @@ RECORDER_SOURCES := $(filter-out %/lifecycle.c %/thread.c,$(wildcard shim/record
 COMMAND_SOURCES := $(wildcard shim/cli/*.c)
 
 $(BUILD)/gputrace: $(call objects,$(COMMAND_SOURCES) $(RECORDER_SOURCES))
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -l:libzstd.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(STATIC_ZSTD)

@@ -19,7 +19,8 @@ static struct injector {
     struct recorder *owner;
     uint64_t requests;
     uint64_t used[MOST_DEVICES];
-    void *blocks; /* a tsearch tree */
+    void *blocks;           /* a tsearch tree */
+    uint64_t dying_context; /* for twalk, whose form with an argument needs glibc 2.30 */
 } injector;
 
 struct step {
@@ -86,12 +87,12 @@ static void create(const struct event *event)
     injector.used[block->device] += block->counted ? block->size : 0;
 }
 
-static void uncount_in_context(const void *node, VISIT visit, void *context)
+static void uncount_in_context(const void *node, VISIT visit, int depth)
 {
     struct block *block = *(struct block *const *)node;
 
-    if ((visit == postorder || visit == leaf) && block->counted &&
-        block->context == *(const uint64_t *)context) {
+    (void)depth;
+    if ((visit == postorder || visit == leaf) && block->counted && block->context == injector.dying_context) {
         injector.used[block->device] -= block->size;
         block->counted = false;
     }
@@ -112,11 +113,12 @@ static void release_range(const struct event *event)
 
 static void follow(const struct event *event)
 {
-    uint64_t context = event->handle;
     struct block *block;
 
-    if (event->kind == KIND_CUDA_CONTEXT && event->operation == OPERATION_RELEASE)
-        twalk_r(injector.blocks, uncount_in_context, &context);
+    if (event->kind == KIND_CUDA_CONTEXT && event->operation == OPERATION_RELEASE) {
+        injector.dying_context = event->handle;
+        twalk(injector.blocks, uncount_in_context);
+    }
     if (kind_is_object(event->kind) || event->kind == KIND_POOL_BLOCK)
         return;
     if (event->operation == OPERATION_CREATE)

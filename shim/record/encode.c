@@ -2,8 +2,12 @@
 
 #include <string.h>
 
+#ifdef WITHOUT_ZSTD
+#include "compat/without_zstd.h"
+#else
 #define ZSTD_STATIC_LINKING_ONLY
 #include <zstd.h>
+#endif
 
 #include "record/aside.h"
 
