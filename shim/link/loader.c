@@ -106,7 +106,9 @@ static void *not_found(void *handle, const char *name, const char *version)
     static void *real;
 
     (void)handle;
-    return ask(&(struct lookup){find_in_libc(&real, "dlvsym"), name, version}, RTLD_NEXT);
+    /* Volatile rules out a tail call, in which RTLD_NEXT would start at our caller and find the shim. */
+    void *volatile found = ask(&(struct lookup){find_in_libc(&real, "dlvsym"), name, version}, RTLD_NEXT);
+    return found;
 }
 
 struct decision decide_dlvsym(void *handle, const char *name, const char *version, const void *return_address)
