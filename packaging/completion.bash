@@ -71,14 +71,15 @@ _gputrace() {
     local launcher=${1/#\~\//$HOME/}
 
     if ((cword == 1)); then
-        _gputrace_offer "run attach --help --version"
+        _gputrace_offer "$("$launcher" --help 2>/dev/null | sed -n 's/^[A-Za-z:]* *gputrace \([a-z]*\) \[.*/\1/p')"
+        _gputrace_offer "--help --version"
     elif _gputrace_program; then
         return
     elif [[ " ${words[*]:0:cword} " == *" --check "* ]]; then
         _gputrace_report_word "$launcher-report" check
     elif [[ $prev == -o || $prev == --output ]]; then
         _filedir
-    elif [[ $prev == --device-memory || $prev == --duration ]]; then
+    elif [[ $prev == --device-memory || $prev == --duration || $prev == --buffer ]]; then
         return
     elif [[ $cur == -* ]]; then
         _gputrace_offer "$(_gputrace_options_in "$launcher" "${words[1]}") --help"

@@ -8,11 +8,9 @@ build=$GPUTRACE_BUILD
 # Only some shells expand the tilde in `make PREFIX=~/opt`.
 absolute() {
     case $1 in
-    / | "") ;;
-    /*) printf '%s\n' "${1%/}" ;;
-    \~ | \~/*) printf '%s\n' "$HOME${1#\~}" ;;
-    *) printf '%s\n' "$PWD/${1%/}" ;;
+    \~ | \~/*) set -- "$HOME${1#\~}" ;;
     esac
+    realpath --canonicalize-missing --no-symlinks -- "${1:-/}" | sed 's|/$||'
 }
 
 prefix=$(absolute "${PREFIX?}")
