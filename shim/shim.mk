@@ -1,5 +1,6 @@
 SHIM_SOURCES := $(wildcard $(addprefix shim/,link/*.[cS] api/*.c stack/*.c record/*.[cS] inject/*.c compat/*.c))
-SHIM_FLAGS := -Ishim -fPIC -fvisibility=hidden -fno-plt -fasynchronous-unwind-tables
+# Vector loads of fields just stored one by one stall the processor.
+SHIM_FLAGS := -Ishim -fPIC -fvisibility=hidden -fno-plt -fno-tree-vectorize -fasynchronous-unwind-tables
 
 # ZSTD=0 is for cross-builds with no static zstd for the target. Their traces are not compressed.
 ifeq ($(ZSTD),0)
@@ -30,3 +31,5 @@ COMMAND_SOURCES := $(wildcard shim/cli/*.c)
 
 $(BUILD)/gputrace: $(call objects,$(COMMAND_SOURCES) $(RECORDER_SOURCES))
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(STATIC_ZSTD)
+
+include shim/attach/attach.mk

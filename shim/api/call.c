@@ -9,32 +9,38 @@ enum {
 
 #define A_FAILURE UINT64_MAX
 
-static inline __attribute__((always_inline)) void record(struct call *call, struct event *event)
+static __attribute__((noinline, cold)) void observe(struct call *call, struct event event)
+{
+    inject_observe(call, &event);
+}
+
+/* The event's address never leaves this function, so it goes from registers straight to its slot. */
+static inline __attribute__((always_inline)) void record(struct call *call, struct event event)
 {
     struct recorder *recorder = recorder_get();
 
     if (__builtin_expect(settings()->injecting, 0))
-        inject_observe(call, event);
+        observe(call, event);
     if (!recorder)
         return;
-    if (event->operation != OPERATION_RESULT) {
+    if (event.operation != OPERATION_RESULT) {
         call->stack = call->stack ?: stack_capture(recorder, call->frame);
-        event->stack = call->stack;
-        event->call = call->name;
+        event.stack = call->stack;
+        event.call = call->name;
     }
     if (call->ended) {
-        event->time = call->ended;
-        event->duration = call->ended > call->started ? call->ended - call->started : 0;
+        event.time = call->ended;
+        event.duration = call->ended > call->started ? call->ended - call->started : 0;
     } else {
         /* After the stack, whose cost is not the driver's. */
-        event->time = call->started = clock_now();
+        event.time = call->started = clock_now();
     }
-    recorder_write(recorder, event);
+    recorder_write(recorder, &event);
 }
 
 void call_record(struct call *call, struct event *event)
 {
-    record(call, event);
+    record(call, *event);
 }
 
 /* Another preloaded wrapper, or a loader's compatibility code, can bring one request past us twice. The inner
@@ -49,7 +55,7 @@ void call_created(struct call *call, struct event *event)
     }
     event->operation = event->result ? OPERATION_FAILURE : OPERATION_CREATE;
     event->flags |= (call->refused ? EVENT_INJECTED : 0) | (call->forced ? EVENT_FORCED : 0);
-    record(call, event);
+    record(call, *event);
     this_thread.created = outcome;
     if (this_thread.forwarding == outcome)
         this_thread.forwarding = 0;
@@ -79,7 +85,7 @@ void call_releasing(struct call *call, enum resource_kind kind, uint64_t handle,
                     unsigned flags)
 {
     if (call_owns_handle(call, handle))
-        record(call, &(struct event){.operation = OPERATION_RELEASE,
+        record(call, (struct event){.operation = OPERATION_RELEASE,
                                      .kind = kind,
                                      .handle = handle,
                                      .size = size,
@@ -91,7 +97,7 @@ void call_released(struct call *call, int result, unsigned flags)
     if (call->silent)
         return;
     this_thread.forwarding = this_thread.created = 0;
-    record(call, &(struct event){.operation = OPERATION_RESULT, .result = (int16_t)result, .flags = flags});
+    record(call, (struct event){.operation = OPERATION_RESULT, .result = (int16_t)result, .flags = flags});
 }
 
 void call_heartbeat(const struct call *call)

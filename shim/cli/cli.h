@@ -23,6 +23,8 @@ const char *option_value(char ***argv, const char *name);
 
 /* `argv` begins after the command's name. */
 int command_run(char **argv);
+/* `argv` begins with the command's name. */
+int command_attach(char **argv);
 
 /* launch.c */
 

@@ -52,8 +52,8 @@ static bool has_version(const struct loaded_object *object, size_t index, const 
     return false;
 }
 
-static const ElfW(Sym) *
-    match(const struct loaded_object *object, size_t index, const char *name, const char *version)
+static const ElfW(Sym) *match(const struct loaded_object *object, size_t index, const char *name,
+                              const char *version)
 {
     const ElfW(Sym) *symbol = (const ElfW(Sym) *)object_dynamic_pointer(object, DT_SYMTAB) + index;
     const char *strings = object_dynamic_pointer(object, DT_STRTAB);
@@ -64,7 +64,7 @@ static const ElfW(Sym) *
                : NULL;
 }
 
-const ElfW(Sym) * object_find(const struct loaded_object *object, const char *name, const char *version)
+const ElfW(Sym) *object_find(const struct loaded_object *object, const char *name, const char *version)
 {
     const uint32_t *table = object_dynamic_pointer(object, DT_GNU_HASH);
     const ElfW(Sym) *found = NULL;
@@ -91,7 +91,7 @@ const ElfW(Sym) * object_find(const struct loaded_object *object, const char *na
     return found;
 }
 
-static void *address_of(const struct loaded_object *object, const ElfW(Sym) * symbol)
+static void *address_of(const struct loaded_object *object, const ElfW(Sym) *symbol)
 {
     if (!symbol)
         return NULL;

@@ -8,7 +8,7 @@
 
 struct loaded_object {
     uintptr_t base;
-    const ElfW(Dyn) * dynamic;
+    const ElfW(Dyn) *dynamic;
     const char *name;
 };
 
@@ -24,7 +24,7 @@ uintptr_t object_dynamic_value(const struct loaded_object *object, long tag);
 const void *object_dynamic_pointer(const struct loaded_object *object, long tag);
 
 /* The object's definition of `name` in `version` (or without versions), or with NULL its default one. */
-const ElfW(Sym) * object_find(const struct loaded_object *object, const char *name, const char *version);
+const ElfW(Sym) *object_find(const struct loaded_object *object, const char *name, const char *version);
 void *object_address_of(const struct loaded_object *object, const char *name);
 
 bool info_contains(const struct dl_phdr_info *info, uintptr_t address);

@@ -47,14 +47,32 @@ static inline bool ring_has_room(const struct ring *ring, uint64_t position)
     return position < ring_tail(ring) + ring->slot_count;
 }
 
+/* Field by field: a wide load of what narrow stores have just written stalls the processor. */
+static inline __attribute__((always_inline)) void event_copy(struct event *to, const struct event *from)
+{
+    to->time = from->time;
+    to->handle = from->handle;
+    to->size = from->size;
+    to->other = from->other;
+    to->duration = from->duration;
+    to->flags = from->flags;
+    to->stack = from->stack;
+    to->thread = from->thread;
+    to->operation = from->operation;
+    to->kind = from->kind;
+    to->call = from->call;
+    to->device = from->device;
+    to->result = from->result;
+}
+
 /* Needs ring_has_room(). False means that the position was given up, and the writer must reserve another. */
-static inline bool ring_commit(const struct ring *ring, uint64_t position, const struct event *event)
+static inline __attribute__((always_inline)) bool ring_commit(const struct ring *ring, uint64_t position, const struct event *event)
 {
     struct ring_slot *slot = ring_slot(ring, position);
     uint64_t seen = __atomic_load_n(&slot->sequence, __ATOMIC_ACQUIRE);
 
     if (__builtin_expect(seen <= position, 1)) {
-        slot->event = *event;
+        event_copy(&slot->event, event);
         /* Release: publishes the event. A plain store could undo the packer's SLOT_ABANDONED. */
         if (__atomic_compare_exchange_n(&slot->sequence, &seen, position + 1, false, __ATOMIC_SEQ_CST,
                                         __ATOMIC_RELAXED))
