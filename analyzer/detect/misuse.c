@@ -25,6 +25,7 @@ static void misused(void *state, struct model *model, const struct misuse *misus
 
     if ((release->suspicion == SUSPECT_UNKNOWN_FREE && (may_be_older || process->process->blind)) ||
         (!misuse->returned && (process->process->end == END_RUNNING || process->process->gap)) ||
+        (!misuse->returned && process->process->end == END_DETACHED) ||
         event->time < process->from || event->time > process->to ||
         (release->block_device && !model_device(model, release->block_device)->selected))
         return;

@@ -106,6 +106,9 @@ static void open_member(struct source *source, int descriptor, bool packed)
     source->descriptor = dup(descriptor);
     trace_read_chunk(source);
     source_rewind(source);
+    /* What was killed is gputrace attach, which says nothing about its target. */
+    if (source->header.end == END_OPEN && process->end == END_DIED && (process->flags & PROCESS_ATTACHED))
+        process->end = END_UNKNOWN;
     if (source->has_process_record)
         source->job->began_wall =
             MIN(source->job->began_wall ?: UINT64_MAX, MIN(source->header.run, process->began_wall));
