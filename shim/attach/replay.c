@@ -5,10 +5,10 @@
 
 #include <sys/mman.h>
 #include <sys/wait.h>
-#include <ucontext.h>
 #include <unistd.h>
 
 #include "attach/answers.h"
+#include "attach/coroutine.h"
 #include "attach/signatures.h"
 #include "attach/unwind.h"
 #include "record/aside.h"
@@ -36,8 +36,8 @@ struct replayed_thread {
     struct thread shim; /* its this_thread, while another is being replayed */
     struct context_stack contexts;
     struct open_call *innermost;
-    ucontext_t coroutine;
-    void *stack;
+    void *coroutine;
+    char *stack;
 };
 
 static struct {
@@ -45,7 +45,7 @@ static struct {
     GHashTable *threads;
     struct replayed_thread *thread;
     const struct probe_record *record;
-    ucontext_t reader;
+    void *reader;
     enum process_end end;
     int status;
 } replay;
@@ -77,7 +77,7 @@ struct recorder *recorder_join(void)
 
 static const struct probe_record *next_record(void)
 {
-    swapcontext(&replay.thread->coroutine, &replay.reader);
+    coroutine_switch(&replay.thread->coroutine, replay.reader);
     return replay.record;
 }
 
@@ -189,9 +189,7 @@ static void replay_thread(void)
 /* Forgets any open calls. They hold nothing but the coroutine's stack. */
 static void start_coroutine(struct replayed_thread *thread)
 {
-    getcontext(&thread->coroutine);
-    thread->coroutine.uc_stack = (stack_t){.ss_sp = thread->stack, .ss_size = COROUTINE_STACK_BYTES};
-    makecontext(&thread->coroutine, replay_thread, 0);
+    thread->coroutine = coroutine_create(thread->stack + COROUTINE_STACK_BYTES, replay_thread);
     thread->innermost = NULL;
     thread->shim.in_runtime = false;
     thread->shim.forwarding = 0;
@@ -239,7 +237,7 @@ static void resume(struct replayed_thread *thread, const struct probe_record *re
     replay.thread = thread;
     answers_use(&thread->contexts);
     this_thread = thread->shim;
-    swapcontext(&replay.reader, &thread->coroutine);
+    coroutine_switch(&replay.reader, thread->coroutine);
     thread->shim = this_thread;
 }
 

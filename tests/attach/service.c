@@ -3,6 +3,7 @@
 #include <alloca.h>
 #include <dlfcn.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -97,6 +98,23 @@ static void keep_in_handler(int number)
     STAY();
 }
 
+static sigjmp_buf way_out;
+
+static void jump_out(int number)
+{
+    siglongjmp(way_out, number);
+}
+
+/* For small_driver.c. */
+static APART void abandon_call(void)
+{
+    block never;
+
+    signal(SIGUSR2, jump_out);
+    if (!sigsetjmp(way_out, 1))
+        require(TRY_ALLOCATE(never, 1) && 0);
+}
+
 static void churn_in_child(long count)
 {
     int status;
@@ -144,6 +162,9 @@ static APART void obey(const char *order, long count)
         raise(SIGUSR1);
     else if (strcmp(order, "fork") == 0)
         churn_in_child(count);
+    else if (strcmp(order, "abandon") == 0)
+        while (count--)
+            abandon_call();
     else if (strcmp(order, "twice") == 0)
         free_twice();
     else if (strcmp(order, "fail") == 0)

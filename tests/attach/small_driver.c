@@ -1,5 +1,6 @@
-/* Just enough of libcuda.so.1 for service.c. */
+/* Just enough of libcuda.so.1 for service.c. A request for one byte raises a signal inside the call. */
 #include <cuda.h>
+#include <signal.h>
 
 CUresult cuInit(unsigned flags)
 {
@@ -21,6 +22,8 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t size)
 {
     static CUdeviceptr next;
 
+    if (size == 1)
+        raise(SIGUSR2);
     *address = __atomic_add_fetch(&next, size, __ATOMIC_RELAXED);
     return CUDA_SUCCESS;
 }

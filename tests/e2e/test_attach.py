@@ -346,13 +346,24 @@ def test_a_process_in_a_container(scene, from_inside):
 
 
 def test_single_probes_as_on_older_kernels(scene):
-    """On a driver of four calls, because such probes come off slowly."""
+    """On a driver of a few calls, because such probes come off slowly."""
     driver = compile_c("small_driver.c", scene.path / "libcuda.so.1", "-shared", "-fPIC")
     service = scene.service(LD_LIBRARY_PATH=driver.parent)
     tracer = scene.attach(service.pid, GPUTRACE_SINGLE_PROBES=1)
     ask(service, "threads", 10)
     finish(tracer, signal.SIGINT)
     assert scene.totals()["allocations"] == scene.totals()["frees"] == 10 * WORKERS
+
+
+def test_calls_that_are_left_by_longjmp_do_not_upset_later_ones(scene):
+    driver = compile_c("small_driver.c", scene.path / "libcuda.so.1", "-shared", "-fPIC")
+    service = scene.service(LD_LIBRARY_PATH=driver.parent)
+    tracer = scene.attach(service.pid)
+    ask(service, "abandon", 500)
+    ask(service, "keep", 16)
+    finish(tracer, signal.SIGINT)
+    assert scene.totals()["allocations"] == 1 and scene.totals()["failures"] == 0
+    assert functions(only(scene.json("leaks"), "held"))[:3] == ["keep_one", "keep_below", "obey"]
 
 
 @pytest.mark.parametrize("arguments, words", [
