@@ -1,5 +1,5 @@
 ANALYZER_SOURCES := $(wildcard analyzer/*.c analyzer/*/*.c)
-ANALYZER_PACKAGES := glib-2.0 libdw libelf libcjson libzstd
+ANALYZER_PACKAGES := glib-2.0 libdw libelf libcjson libzstd ncursesw
 # Not := : with `make deps all` the packages arrive after this file is read.
 ANALYZER_FLAGS = -Ianalyzer $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(ANALYZER_PACKAGES)))
 # The C++ runtime is only there to demangle names.
@@ -8,6 +8,22 @@ ANALYZER_LIBRARIES = $(shell $(PKG_CONFIG) --libs $(ANALYZER_PACKAGES)) -lstdc++
 $(BUILD)/objects/analyzer/%.o: analyzer/% | $(AFTER_DEPS)
 	@mkdir -p $(@D)
 	$(COMPILE) $(ANALYZER_FLAGS) -c $< -o $@
+
+# The HTML report's files are embedded. D3 is version 3, where Debian's libjs-d3 puts it.
+D3_SCRIPT ?= /usr/share/javascript/d3/d3.min.js
+D3_LICENCE ?= /usr/share/doc/libjs-d3/copyright
+PAGE_SCRIPTS := $(wildcard analyzer/page/*.js)
+ANALYZER_FLAGS += -DD3_SCRIPT='"$(D3_SCRIPT)"' -DD3_LICENCE='"$(D3_LICENCE)"'
+
+$(BUILD)/objects/analyzer/render/html.c.o: analyzer/page/page.html analyzer/page/page.css $(PAGE_SCRIPTS) \
+    $(wildcard $(D3_SCRIPT) $(D3_LICENCE))
+
+.PHONY: lint-page screenshot
+lint-page: | $(AFTER_DEPS)
+	NODE_PATH=/usr/share/nodejs eslint $(PAGE_SCRIPTS)
+
+screenshot: all samples .venv/installed
+	BUILD=$(BUILD) $(PYTHON) tests/e2e/screenshot.py doc/report.png
 
 $(BUILD)/gputrace-report: $(call objects,$(ANALYZER_SOURCES))
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ANALYZER_LIBRARIES)

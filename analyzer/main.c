@@ -38,6 +38,15 @@ static const struct command commands[] = {
     {"dump", run_dump, 0, FOR_SELECTING, "text|json", "TRACE...",
      "Every event, one a line",
      "trace.bin | less\n--format json trace.bin"},
+    {"html", run_html, ALL_DETECTORS, FOR_SELECTING | FOR_GATE | FOR_PAGE, "html", "TRACE...",
+     "One page with the findings, a timeline and a flame graph, to open offline",
+     "-o report.html trace.bin\n--no-source --capacity 8G -o report.html traces/"},
+    {"export", run_export, 0, FOR_SELECTING | FOR_EXPORT, "perfetto|pprof|folded|csv", "TRACE...",
+     "The run for Perfetto, pprof, a flame-graph tool or a spreadsheet",
+     "--format pprof -o gpu.pprof trace.bin\n--format folded --measure peak trace.bin | flamegraph.pl > peak.svg"},
+    {"top", run_top, ALL_DETECTORS, FOR_SELECTING | FOR_GATE, "text", "TRACE...",
+     "A live view of a running program, or into a pipe one snapshot",
+     "trace.bin\n--capacity 8G traces/ | head"},
     {0},
 };
 // clang-format on

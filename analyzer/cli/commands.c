@@ -2,9 +2,11 @@
 #include "cli/commands.h"
 
 #include "cli/output.h"
+#include "cli/progress.h"
 #include "read/inputs.h"
 #include "render/pack.h"
 #include "render/render.h"
+#include "render/terminal.h"
 
 struct analysis *open_analysis(const struct options *options, char *const *traces, unsigned detectors)
 {
@@ -25,6 +27,7 @@ bool replay_analysis(struct analysis *analysis)
     const char *wanted = analysis->options.selection.device;
     bool found = !wanted;
 
+    progress_watch(analysis->model);
     model_replay(analysis->model);
     analysis_finish(analysis);
     FOR_EACH (struct device, device, analysis->job->devices)
@@ -52,6 +55,8 @@ int run_summary(const struct options *options)
     struct analysis *analysis = open_analysis(options, options->traces, 0);
     struct output output;
 
+    if (analysis && !as_json(options) && is_terminal(stdout))
+        analysis->history = history_start(analysis->model, UINT64_MAX);
     if (!analysis || !replay_analysis(analysis))
         return STATUS_ERROR;
     warn_of_incomplete(analysis, NULL);

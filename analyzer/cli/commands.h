@@ -18,4 +18,9 @@ int run_pack(const struct options *options);
 int run_detectors(const struct options *options);
 int run_diff(const struct options *options);
 
+/* picture_commands.c and top_command.c */
+int run_html(const struct options *options);
+int run_export(const struct options *options);
+int run_top(const struct options *options);
+
 #endif

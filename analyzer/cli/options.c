@@ -32,6 +32,8 @@
     X(ALLOW_INCOMPLETE, "allow-incomplete", NULL,       FOR_GATE,      "do not hold a killed process or a damaged trace against the run") \
     X(ALLOW_EMPTY,      "allow-empty",      NULL,       FOR_GATE,      "pass a run that allocated nothing") \
     X(VALIDATE,         "validate",         NULL,       FOR_GATE,      "only check the options and the files that they name") \
+    X(NO_SOURCE,        "no-source",        NULL,       FOR_PAGE,      "leave source lines out of the page") \
+    X(MEASURE,          "measure",          "NAME",     FOR_EXPORT,    "the bytes of folded stacks: allocated (default), peak or live") \
     X(HELP,             "help",             NULL,       FOR_ALL,       "this text") \
     X(VERSION,          "version",          NULL,       FOR_ALL,       "the version, and the newest trace format that it reads")
 // clang-format on
@@ -176,6 +178,7 @@ static int take_gate_option(struct options *options, enum option_id id, const ch
     default:
         options->write_baseline = id == OPTION_WRITE_BASELINE ? value : options->write_baseline;
         options->generate_suppressions |= id == OPTION_GEN_SUPPRESSIONS;
+        options->no_source |= id == OPTION_NO_SOURCE;
         options->only_validate |= id == OPTION_VALIDATE;
         gate->allow_incomplete |= id == OPTION_ALLOW_INCOMPLETE;
         gate->allow_empty |= id == OPTION_ALLOW_EMPTY;
@@ -188,6 +191,7 @@ static int take_option(struct options *options, enum option_id id, const char *v
     struct selection *selection = &options->analysis.selection;
     const char **const texts[OPTION_COUNT] = {[OPTION_FORMAT] = &options->format,
                                               [OPTION_OUTPUT] = &options->output,
+                                              [OPTION_MEASURE] = &options->measure,
                                               [OPTION_SYSROOT] = &options->analysis.sysroot,
                                               [OPTION_DEVICE] = &selection->device,
                                               [OPTION_FROM] = &selection->from,

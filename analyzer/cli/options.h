@@ -10,6 +10,8 @@ enum option_group {
     FOR_SELECTING = 2,
     FOR_GATE = 4,
     FOR_BASELINE = 8,
+    FOR_PAGE = 16,
+    FOR_EXPORT = 32,
 };
 
 struct options;
@@ -26,11 +28,11 @@ struct command {
 struct options {
     const struct command *command;
     char **traces; /* ends in NULL */
-    const char *format, *output, *write_baseline;
+    const char *format, *output, *write_baseline, *measure;
     struct analysis_options analysis;
     struct gate_options gate;
     uint64_t run;
-    bool generate_suppressions, only_validate;
+    bool generate_suppressions, only_validate, no_source;
 };
 
 /* Returns -1 to go on, or the exit status if that is all: help was asked for, or the usage is wrong. */

@@ -29,6 +29,7 @@ struct analysis *analysis_new(struct job *job, const struct analysis_options *op
 void analysis_free(struct analysis *analysis)
 {
     g_clear_pointer(&analysis->failures, failures_free);
+    history_free(analysis->history);
     g_ptr_array_unref(analysis->findings);
     symbols_free(analysis->symbols);
     model_free(analysis->model);

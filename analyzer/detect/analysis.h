@@ -3,7 +3,7 @@
 #define ANALYZER_ANALYSIS_H
 
 #include "detect/finding.h"
-#include "model/model.h"
+#include "model/history.h"
 
 struct analysis_options {
     struct selection selection;
@@ -19,6 +19,7 @@ struct analysis {
     unsigned detectors; /* a bit for each */
     void *states[DETECTOR_COUNT];
     struct failures *failures;
+    struct history *history; /* NULL unless a command has started one */
     GPtrArray *findings;
 };
 

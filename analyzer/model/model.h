@@ -195,7 +195,8 @@ struct model {
     struct observer observers[MOST_OBSERVERS];
     unsigned observer_count;
     bool observes_changes;
-    void (*progress)(const struct model *model); /* called now and then during model_replay() */
+    bool is_followed; /* its events come as they happen, so model_revisit() cannot find a moment again */
+    void (*progress)(const struct model *model); /* now and then during model_replay(), and last with NULL */
 
     /* blocks.c */
     struct block *blocks; /* 0 is never used */

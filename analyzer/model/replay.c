@@ -188,13 +188,15 @@ void model_replay(struct model *model)
         if (model->progress)
             model->progress(model);
     }
+    if (model->progress)
+        model->progress(NULL);
     stream_finish(&stream);
 }
 
 void model_revisit(const struct model *model, const uint64_t *moments, size_t count,
                    void (*visit)(struct model *then, size_t index, void *state), void *state)
 {
-    struct model *then = count ? model_new(model->job, &model->selection) : NULL;
+    struct model *then = count && !model->is_followed ? model_new(model->job, &model->selection) : NULL;
     struct stream stream;
     struct batch batch;
     size_t next = 0;

@@ -5,10 +5,19 @@
 #include "read/files.h"
 #include "read/source.h"
 
-static bool read_slots(int descriptor, struct ring_slot *slots, uint64_t count)
+static bool read_range(int descriptor, struct ring_slot *slots, uint64_t first, uint64_t count)
 {
-    return pread(descriptor, slots, count * sizeof *slots, sizeof(struct ring_header)) ==
-           (ssize_t)(count * sizeof *slots);
+    return pread(descriptor, slots + first, count * sizeof *slots,
+                 (off_t)(sizeof(struct ring_header) + first * sizeof *slots)) == (ssize_t)(count * sizeof *slots);
+}
+
+/* Only those in use, each into its own place. */
+static bool read_slots(int descriptor, struct ring_slot *slots, const struct ring_header *header)
+{
+    uint64_t used = MIN(header->head - MIN(header->head, header->tail), header->slot_count),
+             first = header->tail % header->slot_count, before_end = MIN(used, header->slot_count - first);
+
+    return read_range(descriptor, slots, first, before_end) && read_range(descriptor, slots, 0, used - before_end);
 }
 
 /* A copy is not atomic, so the slots are read twice: one finished in the first copy is whole in the second,
@@ -20,7 +29,7 @@ static GArray *finished_slots(int descriptor, const struct ring_header *header)
     g_autofree struct ring_slot *first = g_new(struct ring_slot, count),
                                 *second = g_new(struct ring_slot, count);
 
-    if (!read_slots(descriptor, first, count) || !read_slots(descriptor, second, count))
+    if (!read_slots(descriptor, first, header) || !read_slots(descriptor, second, header))
         return NULL;
     GArray *slots = g_array_new(false, false, sizeof(struct ring_slot));
     for (uint64_t position = header->tail; position < header->head && position - header->tail < count;
@@ -33,7 +42,8 @@ static GArray *finished_slots(int descriptor, const struct ring_header *header)
     return slots;
 }
 
-GArray *ring_file_read(const char *trace_path, uint64_t token, bool *locked, uint64_t *lost_events)
+GArray *ring_file_read(const char *trace_path, uint64_t token, uint64_t from, bool *locked,
+                       uint64_t *lost_events)
 {
     g_autofree char *path = g_strconcat(trace_path, RING_SUFFIX, NULL);
     int descriptor = open_regular_file(path);
@@ -47,6 +57,7 @@ GArray *ring_file_read(const char *trace_path, uint64_t token, bool *locked, uin
         header.slot_count <= RING_MAX_SLOTS) {
         *locked = file_is_locked(descriptor);
         *lost_events = header.lost_events;
+        header.tail = MAX(header.tail, from);
         slots = finished_slots(descriptor, &header);
     }
     close(descriptor);

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "read/follow.h"
+
 static GArray *new_id_map(void)
 {
     GArray *map = g_array_new(false, true, sizeof(uint32_t));
@@ -107,13 +109,19 @@ bool source_refill(struct source *source)
     source->count = source->next = 0;
     while (!source->count) {
         switch (source->stage) {
-        case READING_CHUNKS:
+        case READING_CHUNKS: {
+            uint64_t position = source->next_position;
             source->stage += !trace_read_chunk(source);
+            if (position < source->followed_position && position != source->next_position)
+                follow_drop_seen(source);
             continue;
+        }
         case READING_RING:
             (source->log_events ? read_log : trace_read_ring)(source);
             break;
         case READING_END:
+            if (source->is_followed && source->process->end == END_RUNNING)
+                return false;
             read_end(source);
             break;
         case READ_WHOLE:

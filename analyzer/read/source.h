@@ -31,6 +31,10 @@ struct source {
 
     GArray *log_events;
 
+    /* For follow.c: a running process's events pause instead of ending. */
+    bool is_followed;
+    uint64_t followed_position; /* after the last event taken from the ring */
+
     enum {
         READING_CHUNKS,
         READING_RING,
@@ -50,13 +54,16 @@ bool source_refill(struct source *source);
 /* Adds every trace in the file, which is more than one if it is packed. */
 bool trace_open(struct job *job, const char *path, int descriptor);
 bool trace_read_chunk(struct source *source);
+/* Looks again at the trace of a process that was running, to read on. */
+void trace_resume(struct source *source);
 void trace_read_ring(struct source *source);
 /* Notes why the process's events stop early. The first reason stands. */
 void source_note_gap(struct source *source, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void source_reserve(struct source *source, size_t count);
 
-/* ring_file.c. Null if there is no ring of this trace. */
-GArray *ring_file_read(const char *trace_path, uint64_t token, bool *locked, uint64_t *lost_events);
+/* ring_file.c. The slots from a position on; null if there is no ring of this trace. */
+GArray *ring_file_read(const char *trace_path, uint64_t token, uint64_t from, bool *locked,
+                       uint64_t *lost_events);
 
 /* records.c and decode.c: false if the payload makes no sense. */
 bool records_read(struct source *source, struct cursor payload);

@@ -17,6 +17,8 @@ struct batch {
 
 /* Starts from the beginning. With a pid other than 0, leaves the other processes out. */
 void stream_start(struct stream *stream, struct job *job, uint32_t pid);
+/* The same, but each source goes on from where it stopped. */
+void stream_resume(struct stream *stream, struct job *job, uint32_t pid);
 /* The batch is good until the next call. */
 bool stream_next(struct stream *stream, struct batch *batch);
 void stream_finish(struct stream *stream);

@@ -70,7 +70,8 @@ static void survey_unfinished(struct source *source, int descriptor, uint64_t *l
     struct trace_header later;
     bool locked = false;
 
-    source->ring_slots = ring_file_read(path, source->header.token, &locked, lost_in_ring);
+    source->ring_slots =
+        ring_file_read(path, source->header.token, source->followed_position, &locked, lost_in_ring);
     locked |= file_is_locked(descriptor);
     if (read_header(source->job, path, descriptor, source->base, &later) &&
         later.token == source->header.token)
@@ -79,13 +80,14 @@ static void survey_unfinished(struct source *source, int descriptor, uint64_t *l
         source->process->end = locked ? END_RUNNING : source->ring_slots ? END_DIED : END_UNKNOWN;
 }
 
-static void open_member(struct source *source, int descriptor, bool packed)
+/* Finds how the process ended, and how much there is to read. */
+static void survey(struct source *source, int descriptor, bool packed)
 {
     struct process *process = source->process;
     struct stat status = {0};
     uint64_t lost_in_ring = 0;
 
-    if (source->header.end == END_OPEN)
+    if (source->header.end == END_OPEN || source->is_followed)
         survey_unfinished(source, descriptor, &lost_in_ring);
     if (source->header.end != END_OPEN)
         process->end = source->header.end <= END_DETACHED ? source->header.end : END_UNKNOWN;
@@ -100,7 +102,13 @@ static void open_member(struct source *source, int descriptor, bool packed)
         source_note_gap(source, "the trace is cut short, at %" PRIu64 " of %" PRIu64 " bytes", source->limit,
                         source->header.length);
     note_loss(source, lost_in_ring);
+}
 
+static void open_member(struct source *source, int descriptor, bool packed)
+{
+    struct process *process = source->process;
+
+    survey(source, descriptor, packed);
     /* The first chunk says who the process is. */
     source_rewind(source);
     source->descriptor = dup(descriptor);
@@ -145,6 +153,20 @@ static bool reopen(struct source *source)
     source->descriptor = open(source->process->trace_path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     return source->descriptor >= 0 && fstat(source->descriptor, &status) == 0 &&
            status.st_dev == source->file_device && status.st_ino == source->file_inode;
+}
+
+void trace_resume(struct source *source)
+{
+    if (source->descriptor < 0 && !reopen(source)) {
+        source->process->end = END_UNKNOWN;
+        return;
+    }
+    /* Destructors may free after the end is marked. That is asked first, so the size taken is the last. */
+    bool locked = file_is_locked(source->descriptor);
+    g_clear_pointer(&source->ring_slots, g_array_unref);
+    survey(source, source->descriptor, false);
+    source->process->end = locked ? END_RUNNING : source->process->end;
+    source->stage = source->process->gap && source->stage != READING_CHUNKS ? READING_END : READING_CHUNKS;
 }
 
 /* Nothing after damage is read: a block whose free was in the hole would look leaked. */
@@ -243,8 +265,13 @@ void trace_read_ring(struct source *source)
         return;
     source_reserve(source, source->ring_slots->len);
     FOR_EACH_VALUE (struct ring_slot, slot, source->ring_slots) {
-        if (slot->sequence <= source->next_position)
+        uint64_t position = MAX(source->next_position, source->followed_position);
+        if (slot->sequence <= position)
             continue;
+        /* A slot that is still being written will be there at the next look. */
+        if (source->is_followed && source->process->end == END_RUNNING && slot->sequence > position + 1)
+            return;
+        source->followed_position = source->is_followed ? slot->sequence : 0;
         source->events[source->count] = slot->event;
         if (!translate_event(source, &source->events[source->count])) {
             source_note_gap(source, "the ring is damaged, or the trace beside it is cut short");

@@ -3,6 +3,7 @@
 #include "render/json_parts.h"
 #include "render/prose.h"
 #include "render/render.h"
+#include "render/terminal.h"
 #include "units.h"
 
 enum {
@@ -61,14 +62,30 @@ static void say_totals(GString *text, const struct analysis *analysis)
         g_string_append_printf(text, "failed       %s\n", COUNT_TEXT(totals->failures, "call"));
 }
 
-static void say_device(GString *text, struct analysis *analysis, const struct device_state *state)
+static void say_history(GString *text, struct history *history, const struct device_state *state)
+{
+    uint64_t peaks[2 * SPARKLINE_WIDTH];
+    uint64_t length = history_peaks(history, state->device->id, 0, peaks, G_N_ELEMENTS(peaks));
+
+    if (!length)
+        return;
+    say(text, "  %9s  ", "over time");
+    say_sparkline(text, peaks, G_N_ELEMENTS(peaks));
+    say(text, "  %s", DURATION_TEXT(length));
+    end_line(text);
+}
+
+static void say_device(FILE *out, GString *text, struct analysis *analysis, const struct device_state *state)
 {
     const struct device *device = state->device;
     g_autoptr(GArray) sites = holding_sites(analysis->model, analysis->symbols, device->id, AT_PEAK);
     uint64_t capacity = analysis_capacity(analysis, device);
 
     end_line(text);
-    say(text, "%s  %s", device->label, device->name);
+    size_t start = text->len;
+    say(text, "%s", device->label);
+    paint(out, text, start, STYLE_HEADING);
+    say(text, "  %s", device->name);
     if (analysis->job->processes->len > 1 && *device->host)
         say(text, " on %s", device->host);
     say(text, ": peak %s", SIZE_TEXT(state->peak_bytes));
@@ -140,8 +157,11 @@ void render_summary_text(FILE *out, struct analysis *analysis)
 
     say_processes(text, analysis);
     say_totals(text, analysis);
-    FOR_EACH (struct device_state, device, devices)
-        say_device(text, analysis, device);
+    FOR_EACH (struct device_state, device, devices) {
+        say_device(out, text, analysis, device);
+        if (analysis->history && is_terminal(out))
+            say_history(text, analysis->history, device);
+    }
     say_threads(text, analysis);
     say_annotations(text, analysis->model);
     FOR_EACH (const char, warning, analysis->job->warnings) {

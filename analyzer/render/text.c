@@ -2,6 +2,7 @@
 #include "gate/suppressions.h"
 #include "render/prose.h"
 #include "render/render.h"
+#include "render/terminal.h"
 #include "units.h"
 
 enum {
@@ -9,22 +10,46 @@ enum {
     MOST_NOTES = 5,
 };
 
-static void say_finding(GString *text, struct analysis *analysis, const struct finding *finding)
+/* The bytes of the blocks that were never freed, from the first one's birth to the last one's. */
+static void say_growth(GString *text, struct analysis *analysis, const struct finding *finding)
+{
+    uint64_t bytes[SPARKLINE_WIDTH] = {0};
+    double length = (double)(finding->to - finding->from) + 1;
+
+    FOR_EACH_BLOCK (block, analysis->model) {
+        if (!block_survives(analysis->model, block) || block->view || block->born.time < finding->from ||
+            block->born.time > finding->to ||
+            symbols_canonical(analysis->symbols, block->site->stack) != finding->stack)
+            continue;
+        size_t part = (size_t)((double)(block->born.time - finding->from) / length * SPARKLINE_WIDTH);
+        bytes[MIN(part, SPARKLINE_WIDTH - 1)] += block->size;
+    }
+    for (size_t part = 1; part < SPARKLINE_WIDTH; part++)
+        bytes[part] += bytes[part - 1];
+    say(text, "  ");
+    say_sparkline(text, bytes, SPARKLINE_WIDTH);
+}
+
+static void say_finding(FILE *out, GString *text, struct analysis *analysis, const struct finding *finding)
 {
     end_line(text);
+    size_t start = text->len;
     say_headline(text, finding);
+    paint(out, text, start, finding->fails ? STYLE_BAD : STYLE_HEADING);
+    if (finding->kind == FINDING_GROWING && is_terminal(out))
+        say_growth(text, analysis, finding);
     end_line(text);
     say_body(text, analysis, finding);
 }
 
-static void say_notes(GString *text, struct analysis *analysis)
+static void say_notes(FILE *out, GString *text, struct analysis *analysis)
 {
     unsigned counts[FINDING_KIND_COUNT] = {0};
 
     FOR_EACH (struct finding, finding, analysis->findings)
         if (!finding->fails && !finding->suppressed && !finding->in_baseline &&
             !is_told_with_cause(finding) && counts[finding->kind]++ < MOST_NOTES)
-            say_finding(text, analysis, finding);
+            say_finding(out, text, analysis, finding);
     for (unsigned kind = 0; kind < FINDING_KIND_COUNT; kind++) {
         if (counts[kind] <= MOST_NOTES)
             continue;
@@ -67,18 +92,25 @@ void render_text(FILE *out, const struct report *report)
     say_processes(text, analysis);
     FOR_EACH (struct finding, finding, analysis->findings)
         if (finding->fails && !is_told_with_cause(finding))
-            say_finding(text, analysis, finding);
-    say_notes(text, analysis);
+            say_finding(out, text, analysis, finding);
+    say_notes(out, text, analysis);
     if (report->fixed)
         say_changes(text, report);
     end_line(text);
     FOR_EACH (const char, warning, analysis->job->warnings) {
         if (report->status == STATUS_INCONCLUSIVE && strcmp(warning, report->obstacles->pdata[0]) == 0)
             continue;
+        size_t start = text->len;
         say(text, "warning: %s", warning);
+        paint(out, text, start, STYLE_UNSURE);
         end_line(text);
     }
+    size_t start = text->len;
     say_verdict(text, report);
+    paint(out, text, start,
+          report->status == STATUS_CLEAN      ? STYLE_GOOD
+          : report->status == STATUS_FINDINGS ? STYLE_BAD
+                                              : STYLE_UNSURE);
     end_line(text);
     fputs(text->str, out);
 }

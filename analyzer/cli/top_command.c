@@ -1,0 +1,72 @@
+/* `top`: the live view, or one snapshot of it. */
+#include <sys/stat.h>
+
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "top/top.h"
+
+static bool has_content(const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 && (!S_ISREG(status.st_mode) || status.st_size);
+}
+
+static bool is_ready(const char *path)
+{
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        g_autofree char *inside = g_build_filename(path, name, NULL);
+        if (has_content(inside))
+            return true;
+    }
+    return !folder && (strcmp(path, "-") == 0 || has_content(path));
+}
+
+/* A program writes its trace only at its first GPU call. */
+static void wait_for(const char *path)
+{
+    if (!is_ready(path))
+        complain("waiting for %s; Ctrl-C gives up", path);
+    while (!is_ready(path))
+        g_usleep(G_USEC_PER_SEC / 10);
+}
+
+static bool write_snapshot(struct watch *watch, const char *path)
+{
+    const char *wanted = watch->analysis->model->selection.device;
+    struct output output;
+    bool found = !wanted;
+
+    watch_read(watch, G_MAXINT64);
+    FOR_EACH (struct device, device, watch->analysis->job->devices)
+        found |= model_device(watch->analysis->model, device->id)->selected;
+    if (!found)
+        return !complain("--device %s: no such device in the trace; `summary` lists them", wanted);
+    verdicts_update(watch, true);
+    if (!output_open(&output, path, watch->analysis->job, false))
+        return false;
+    g_autoptr(GArray) lines = top_lines(watch, 0, 0);
+    FOR_EACH_VALUE (const struct line, line, lines)
+        fprintf(output.file, "%s\n", line->text);
+    return output_close(&output, true);
+}
+
+int run_top(const struct options *options)
+{
+    bool is_live = !options->output && is_terminal(stdout);
+
+    if (options->analysis.selection.from || options->analysis.selection.to)
+        return complain("--from and --to do not apply to top");
+    if (is_live)
+        wait_for(options->traces[0]);
+    struct watch watch = {open_analysis(options, options->traces, ALL_DETECTORS), options->traces,
+                          .gate = &options->gate};
+    if (!watch.analysis)
+        return STATUS_ERROR;
+    watch_start(&watch);
+    bool shown = (is_live && top_show(&watch)) || write_snapshot(&watch, options->output);
+    watch_finish(&watch);
+    return shown ? STATUS_CLEAN : STATUS_ERROR;
+}

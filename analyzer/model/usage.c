@@ -1,0 +1,40 @@
+#include "model/usage.h"
+
+GArray *usage_collect(struct model *model)
+{
+    g_autofree struct usage *by_site = g_new0(struct usage, model->sites->len);
+    GArray *usages = g_array_new(false, false, sizeof(struct usage));
+
+    /* A process's end empties its sites' levels, so only the blocks still know what was left. */
+    FOR_EACH_BLOCK (block, model) {
+        bool reclaimed = block->state == BLOCK_RECLAIMED && block->selected;
+        if (!reclaimed && !(block->state == BLOCK_LIVE && block->accounted))
+            continue;
+        enum measure measure = reclaimed ? MEASURE_RECLAIMED : MEASURE_LIVE;
+        by_site[block->site->index].bytes[measure] += block->size;
+        by_site[block->site->index].blocks[measure]++;
+    }
+    FOR_EACH (struct site, site, model->sites) {
+        struct usage *usage = &by_site[site->index];
+        if (!site->counted || !site->allocations)
+            continue;
+        usage->site = site;
+        usage->bytes[MEASURE_ALLOCATED] = site->allocated_bytes;
+        usage->blocks[MEASURE_ALLOCATED] = site->allocations;
+        if (site->on_device) {
+            usage->bytes[MEASURE_PEAK] = level_at_peak(&site->level, model_device(model, site->device));
+            usage->blocks[MEASURE_PEAK] =
+                level_count_at_peak(&site->level, model_device(model, site->device));
+        }
+        g_array_append_vals(usages, usage, 1);
+    }
+    return usages;
+}
+
+void usage_add(struct usage *sum, const struct usage *usage)
+{
+    for (unsigned measure = 0; measure < MEASURE_COUNT; measure++) {
+        sum->bytes[measure] += usage->bytes[measure];
+        sum->blocks[measure] += usage->blocks[measure];
+    }
+}

@@ -1,0 +1,99 @@
+/* The verdict and the findings. */
+/* global run, byId, element, sizeText, countText, framesOf, ownFrames, siteText, threadText, showInTimeline */
+/* exported drawVerdict, drawFindings */
+"use strict";
+
+const MOST_FRAMES = 8, MOST_OPEN_FINDINGS = 2;
+
+function drawVerdict() {
+    document.title = `gputrace: ${run.verdict}`;
+    byId("verdict").className = run.status;
+    byId("verdict").textContent = run.verdict;
+    byId("processes").append(...run.processes.map(line => element("div", "", line)));
+    byId("warnings").append(...run.warnings.map(line => element("li", "", line)));
+    const totals = [
+        ["Peak", sizeText(run.peak)],
+        ["Live at the end", sizeText(run.live)],
+        ["Allocated", `${sizeText(run.allocated)} in ${countText(run.allocations, "block")}`],
+        ...run.failures ? [["Failed", countText(run.failures, "call")]] : [],
+    ];
+    byId("totals").append(...totals.map(([name, value]) =>
+        element("div", "", element("dt", "", name), element("dd", "", value))));
+    byId("credits").textContent = `Made by gputrace ${run.version}. Drawn with D3, under this licence.`;
+    byId("licence").textContent = run.licence;
+}
+
+function frameLine(frame) {
+    return element("div", frame.library ? "frame" : "frame own", element("b", "", frame.name || "??"), " ",
+        element("span", "faint", frame.location));
+}
+
+function sourceLines({first, line, lines, edited}) {
+    const indent = Math.min(...lines.filter(text => text.trim()).map(text => text.search(/\S/)));
+    const width = String(first + lines.length - 1).length;
+    const rows = lines.map((text, index) => element(first + index === line ? "mark" : "span", "",
+        `${String(first + index).padStart(width)}  ${text.slice(indent)}`));
+    return element("pre", "source", ...rows, edited && element("em", "", "The file has changed since the run."));
+}
+
+function stackLines({stack, source, cut}) {
+    const frames = framesOf(stack), shown = ownFrames(frames).slice(0, MOST_FRAMES), lines = shown.map(frameLine);
+    if (source)
+        lines.splice(1, 0, sourceLines(source));
+    if (shown.length < frames.length || cut) {
+        const title = `All ${countText(frames.length, "frame")}${cut ? ", cut at GPUTRACE_DEPTH" : ""}`;
+        const whole = element("details", "whole-stack", element("summary", "", title));
+        whole.addEventListener("toggle", () => whole.append(...frames.map(frameLine)), {once: true});
+        lines.push(whole);
+    }
+    return lines;
+}
+
+function shareTable(title, shares, describe, more) {
+    const rows = shares.filter(share => share.bytes).map(share =>
+        element("tr", "", element("td", "number", sizeText(share.bytes)), element("td", "", describe(share))));
+    if (more > 0)
+        rows.push(element("tr", "faint", element("td"), element("td", "", `and ${countText(more)} more`)));
+    return rows.length ? [element("p", "", title), element("table", "shares", ...rows)] : [];
+}
+
+function callLine({call, shares, threads, threadCount, detector, stack}) {
+    if (!call && !stack)
+        return null;
+    const others = threadCount > 1 ? ` and ${countText(threadCount - 1, "other")}` : "";
+    return element("p", "", shares && detector === "oversub" && "Mostly from ",
+        element("code", "", call || "this site"),
+        !shares && threadCount && ` on thread ${threadText(threads[0])}${others}`);
+}
+
+function findingCard(finding, index) {
+    const show = finding.to && finding.devices.length && element("button", "", "Show in the timeline");
+    if (show)
+        show.addEventListener("click", () => showInTimeline(finding));
+    const card = element("details", `finding ${finding.standing}`,
+        element("summary", "", element("span", "kind", finding.kind), `: ${finding.message}`,
+            element("span", "standing", finding.standing),
+            finding.cause && element("span", "standing", `follows from ${finding.cause}`)),
+        element("p", "faint", `${finding.meaning}.`),
+        callLine(finding),
+        ...stackLines(finding),
+        ...finding.related.flatMap(related => [element("p", "", related.caption), ...stackLines(related)]),
+        element("p", "advice", finding.advice.join(" ")),
+        finding.doubt && element("p", "", `This does not fail the gate: ${finding.doubt}.`),
+        ...shareTable("Held by site:", finding.holders, holder => siteText(holder.stack)),
+        ...shareTable("Held by thread:", finding.shares ? finding.threads : [], threadText,
+            finding.shares && finding.threadCount - finding.threads.length),
+        show && element("p", "", show));
+    card.open = !index || (index < MOST_OPEN_FINDINGS && finding.standing === "fails" && !finding.cause);
+    return card;
+}
+
+function drawFindings() {
+    const hidden = run.findingCount - run.findings.length;
+    byId("findings").append(...run.findings.map(findingCard));
+    if (hidden)
+        byId("findings").append(element("p", "", `And ${countText(hidden, "smaller finding")}; `,
+            element("code", "", "gputrace-report check --format json"), " lists them all."));
+    if (!run.findingCount)
+        byId("findings").append(element("p", "", "None: no leak, thrashing, oversubscription or bad free was seen."));
+}

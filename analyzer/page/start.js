@@ -1,0 +1,8 @@
+/* global drawVerdict, drawFindings, drawTimeline, drawFlame, drawThreads */
+"use strict";
+
+drawVerdict();
+drawFindings();
+drawTimeline();
+drawFlame();
+drawThreads();

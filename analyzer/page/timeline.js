@@ -1,0 +1,234 @@
+/* The timeline's controls: which device, which stretch of time, and who held the memory at which moment. */
+/* global d3, run, byId, element, sizeText, timeText, percentText, siteText, threadText,
+   CHART, sampleAt, columnsOf, thrashOn, drawChart */
+/* exported drawTimeline, showInTimeline */
+"use strict";
+
+const COLOURS = 7, MOST_HOLDERS = 12, SHORTEST_SPAN = 100, SHORTEST_DRAG = 5;
+const SERIES_TEXT = {
+    site: series => siteText(series.stack),
+    thread: threadText,
+    process: series => `${series.name} (pid ${series.pid})`,
+};
+/* `sample` is kept beside `time` because several samples can share a time. */
+const view = {lane: null, whole: null, span: null, time: 0, sample: -1, columns: null, scale: null};
+
+function sumUp(differences) {
+    for (let index = 1; index < differences.length; index++)
+        differences[index] += differences[index - 1];
+    return differences.reduce((most, value) => Math.max(most, value), 0);
+}
+
+function unpack(lane) {
+    sumUp(lane.times);
+    lane.peak = sumUp(lane.totals);
+    for (const dimension of Object.keys(SERIES_TEXT)) {
+        for (const series of lane[dimension])
+            series.peak = sumUp(series.bytes);
+        lane[dimension].sort((left, right) => right.peak - left.peak);
+        lane[dimension].slice(0, COLOURS).forEach((series, index) => series.colour = `var(--series-${index})`);
+    }
+}
+
+/* Start-up, before the first allocation, is often most of a short run. */
+function activeSpan() {
+    const times = run.lanes.flatMap(lane => [lane.times[0], lane.times[lane.times.length - 1],
+        ...lane.failures.map(failure => failure.time)]).concat(run.marks.map(mark => mark.time));
+    const [from = 0, to = 0] = d3.extent(times), margin = Math.max((to - from) / 50, SHORTEST_SPAN);
+    return [Math.max(0, from - margin), to + margin];
+}
+
+function holderRow(colour, bytes, total, text) {
+    const swatch = element("span", "swatch");
+    swatch.style.background = colour || "var(--rest)";
+    return element("tr", "", element("td", "", swatch), element("td", "number", sizeText(bytes)),
+        element("td", "number faint", percentText(bytes, total)), element("td", "", text));
+}
+
+function drawMoment() {
+    const {lane, sample, time, span} = view, dimension = byId("dimension").value, total = lane.totals[sample] || 0;
+    const held = series => series.bytes[sample] || 0;
+    /* The table is the chart's legend too, so a coloured series is listed even when it holds nothing. */
+    const listed = lane[dimension].filter(series => held(series) || (series.colour && series.peak))
+        .sort((left, right) => held(right) - held(left))
+        .filter((series, index) => index < MOST_HOLDERS || series.colour);
+    const rest = total - d3.sum(listed, held);
+    const when = timeText(time, (span[1] - span[0]) / 1000);
+    const text = `At ${total && total === lane.peak ? `the peak, ${when}` : when}, ${lane.label} held ` +
+        sizeText(total) + (lane.capacity ? `, ${percentText(total, lane.capacity)} of its capacity` : "");
+    byId("moment").textContent = text;
+    byId("holders").replaceChildren(
+        ...listed.map(series => holderRow(series.colour, held(series), total, SERIES_TEXT[dimension](series))),
+        ...rest ? [holderRow(null, rest, total, "all others")] : []);
+    d3.select("#chart").attr({"aria-valuemin": span[0], "aria-valuemax": span[1], "aria-valuenow": time,
+        "aria-valuetext": text});
+    d3.select("#chart .cursor").attr({x1: view.scale(time), x2: view.scale(time)})
+        .style("display", time < span[0] || time > span[1] ? "none" : null);
+}
+
+function redraw() {
+    const {lane, span} = view;
+    view.columns = columnsOf(lane, span, Math.max(50, byId("chart").clientWidth - CHART.left - CHART.right));
+    view.scale = drawChart(byId("chart"), {lane, span, columns: view.columns,
+        layers: lane[byId("dimension").value].filter(series => series.colour),
+        toCapacity: byId("to-capacity").checked});
+    byId("reset-zoom").disabled = span[0] === view.whole[0] && span[1] === view.whole[1];
+    drawMoment();
+}
+
+function zoomTo(from, to) {
+    const length = Math.max(to - from, SHORTEST_SPAN), [first, last] = view.whole;
+    const start = Math.max(first, Math.min(from, last - length));
+    view.span = length >= last - first ? view.whole : [start, start + length];
+    redraw();
+}
+
+function pickColumn(index) {
+    const column = Math.max(0, Math.min(Math.floor(index), view.columns.length - 1));
+    view.sample = view.columns[column].highest;
+    view.time = view.scale.invert(CHART.left + column + 0.5);
+    drawMoment();
+}
+
+function pickPeak() {
+    view.sample = view.lane.totals.indexOf(view.lane.peak);
+    view.time = view.lane.times[view.sample] || view.whole[0];
+}
+
+function chooseLane(lane) {
+    const spans = [...new Set(thrashOn(lane).map(finding => finding.kind))].join(", ");
+    view.lane = lane;
+    run.lanes.forEach(other => other.button.setAttribute("aria-pressed", other === lane));
+    byId("timeline-title").textContent = `Memory over time on ${lane.label}${lane.name && ` (${lane.name})`}`;
+    byId("to-capacity").disabled = !lane.capacity;
+    /* A nearly empty device would be a flat line. */
+    byId("to-capacity").checked = lane.capacity && lane.peak * 3 >= lane.capacity;
+    byId("chart-key").replaceChildren(...[
+        lane.failures.length && element("span", "failure", "failed allocation"),
+        spans && element("span", "thrash", `thrashing (${spans})`),
+        run.marks.length && element("span", "mark", "mark"),
+        lane.thinned && element("span", "faint", "Thinned: each stretch keeps its highest and lowest moment."),
+    ].filter(entry => entry));
+    pickPeak();
+    redraw();
+}
+
+function showInTimeline({devices, from, to}) {
+    const margin = (to - from) / 20 || (view.whole[1] - view.whole[0]) / 20;
+    chooseLane(devices.includes(view.lane.label) ? view.lane
+        : run.lanes.find(lane => devices.includes(lane.label)) || view.lane);
+    view.time = to;
+    view.sample = sampleAt(view.lane, to);
+    zoomTo(from - margin, to + margin);
+    byId("chart").focus();
+}
+
+function followPointer(chart) {
+    const position = event => Math.max(CHART.left,
+        Math.min(event.clientX - chart.getBoundingClientRect().left, view.scale.range()[1]));
+    const shade = (x, width) => d3.select("#chart .dragged").attr({x, width});
+    let start = null;
+    chart.addEventListener("pointerdown", event => {
+        start = event.button ? null : position(event);
+        chart.setPointerCapture(event.pointerId);
+    });
+    chart.addEventListener("pointermove", event => {
+        if (start !== null)
+            shade(Math.min(start, position(event)), Math.abs(start - position(event)));
+    });
+    chart.addEventListener("pointercancel", () => {
+        start = null;
+        shade(0, 0);
+    });
+    chart.addEventListener("pointerup", event => {
+        if (start === null)
+            return;
+        const [left, right] = d3.extent([start, position(event)]);
+        start = null;
+        shade(0, 0);
+        if (right - left < SHORTEST_DRAG)
+            pickColumn(left - CHART.left);
+        else
+            zoomTo(view.scale.invert(left), view.scale.invert(right));
+    });
+}
+
+function followKeys(chart) {
+    const step = pixels => {
+        const [from, to] = view.span, column = view.scale(view.time) - CHART.left + pixels;
+        const beyond = column < 0 || column >= view.columns.length, time = view.scale.invert(CHART.left + column);
+        if (beyond)
+            zoomTo(time - (to - from) / 2, time + (to - from) / 2);
+        pickColumn(view.scale(time) - CHART.left);
+    };
+    const zoom = factor => {
+        const length = (view.span[1] - view.span[0]) * factor;
+        zoomTo(view.time - length / 2, view.time + length / 2);
+    };
+    const toPeak = () => {
+        pickPeak();
+        zoom(1);
+    };
+    const actions = {
+        ArrowLeft: event => step(event.shiftKey ? -1 : -10),
+        ArrowRight: event => step(event.shiftKey ? 1 : 10),
+        Home: () => pickColumn(0),
+        End: () => pickColumn(Infinity),
+        "+": () => zoom(0.5),
+        "=": () => zoom(0.5),
+        "-": () => zoom(2),
+        p: toPeak,
+        P: toPeak,
+        Escape: () => zoomTo(...view.whole),
+    };
+    chart.addEventListener("keydown", event => {
+        if (!actions[event.key] || event.ctrlKey || event.metaKey || event.altKey)
+            return;
+        event.preventDefault();
+        actions[event.key](event);
+    });
+}
+
+/* All on one scale, so that a device which carries more than the others stands out. */
+function laneButton(lane, tallest) {
+    const width = 60, button = element("button", "", element("b", "", lane.label));
+    const outline = d3.svg.area().interpolate("step-after").x((column, index) => index).y0(1)
+        .y1(column => 1 - (lane.totals[column.highest] || 0) / tallest);
+    d3.select(button).append("svg").attr({viewBox: `0 0 ${width} 1`, preserveAspectRatio: "none"})
+        .append("path").attr("d", outline(columnsOf(lane, view.whole, width + 1)));
+    button.append(element("span", "", sizeText(lane.peak)));
+    button.title = `${lane.name}: peak ${sizeText(lane.peak)}`;
+    button.addEventListener("click", () => chooseLane(lane));
+    return button;
+}
+
+function drawTimeline() {
+    if (!run.lanes.length) {
+        byId("timeline").replaceChildren(byId("timeline-title"), element("p", "", "No device was used."));
+        return;
+    }
+    run.lanes.forEach(unpack);
+    view.span = view.whole = activeSpan();
+    const tallest = d3.max(run.lanes, lane => lane.peak) || 1;
+    byId("lanes").append(...run.lanes.map(lane => lane.button = laneButton(lane, tallest)));
+    byId("lanes").hidden = run.lanes.length === 1;
+    byId("dimension").addEventListener("change", redraw);
+    byId("to-capacity").addEventListener("change", redraw);
+    byId("reset-zoom").addEventListener("click", () => zoomTo(...view.whole));
+    followPointer(byId("chart"));
+    followKeys(byId("chart"));
+
+    /* It opens on what the worst finding is about. */
+    const worst = run.findings[0] || {devices: []};
+    const concerned = run.lanes.filter(lane => worst.devices.includes(lane.label));
+    const lane = (concerned.length ? concerned : run.lanes).reduce((a, b) => b.peak > a.peak ? b : a);
+    if (worst.detector === "oversub")
+        byId("dimension").value = lane.process.length > 1 ? "process" : lane.thread.length > 1 ? "thread" : "site";
+    chooseLane(lane);
+    let width = byId("chart").clientWidth;
+    new ResizeObserver(() => {
+        if (width !== byId("chart").clientWidth)
+            requestAnimationFrame(redraw);
+        width = byId("chart").clientWidth;
+    }).observe(byId("chart"));
+}

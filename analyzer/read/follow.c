@@ -1,0 +1,95 @@
+#include "read/follow.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "gputrace/in_use.h"
+#include "read/files.h"
+
+static uint64_t positions_of(const struct event *event)
+{
+    return event->flags & EVENT_PAIRED ? 2 : 1;
+}
+
+void follow_drop_seen(struct source *source)
+{
+    uint64_t position = source->next_position;
+
+    for (size_t i = 0; i < source->count; i++)
+        position -= positions_of(&source->events[i]);
+    for (; source->next < source->count && position < source->followed_position; source->next++) {
+        struct event *event = &source->events[source->next];
+        position += positions_of(event);
+        /* The release was seen alone, and has since been packed with its result. */
+        if (position > source->followed_position) {
+            event->operation = OPERATION_RESULT;
+            break;
+        }
+    }
+    source->count -= source->next;
+    if (source->next)
+        memmove(source->events, source->events + source->next, source->count * sizeof *source->events);
+    source->next = 0;
+}
+
+/* A trace that its process has only just made is left for the next look. */
+static void open_if_trace(struct job *job, const char *path)
+{
+    int descriptor = open_regular_file(path);
+    char start[sizeof(struct trace_header) + sizeof(struct chunk_header)];
+    uint64_t began = job->began_wall;
+
+    if (descriptor < 0)
+        return;
+    if (pread(descriptor, start, sizeof start, 0) == sizeof start &&
+        memcmp(start, TRACE_MAGIC, MAGIC_SIZE) == 0 && !trace_open(job, path, descriptor)) {
+        job_warn(job, "%s", job->error);
+        g_clear_pointer(&job->error, g_free);
+    }
+    /* The events that were read already have their times. */
+    job->began_wall = began ?: job->began_wall;
+    close(descriptor);
+}
+
+static char *file_key(dev_t device, ino_t inode)
+{
+    return g_strdup_printf("%ju %ju", (uintmax_t)device, (uintmax_t)inode);
+}
+
+static void open_new(struct job *job, GHashTable *known, const char *named)
+{
+    bool is_folder = g_file_test(named, G_FILE_TEST_IS_DIR);
+    g_autofree char *folder = is_folder ? g_strdup(named) : g_path_get_dirname(named),
+                    *base = g_path_get_basename(named);
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    struct stat status;
+
+    for (const char *name; listing && (name = g_dir_read_name(listing));) {
+        if (!is_folder && !is_sibling_name(name, base))
+            continue;
+        g_autofree char *path =
+            strcmp(folder, ".") == 0 ? g_strdup(name) : g_build_filename(folder, name, NULL);
+        if (!g_hash_table_contains(known, path) && stat(path, &status) == 0 &&
+            g_hash_table_add(known, file_key(status.st_dev, status.st_ino)))
+            open_if_trace(job, path);
+    }
+}
+
+void follow_refresh(struct job *job, char *const *paths)
+{
+    g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    FOR_EACH (struct source, source, job->sources) {
+        g_hash_table_add(known, file_key(source->file_device, source->file_inode));
+        g_hash_table_add(known, g_strdup(source->process->trace_path));
+    }
+    for (char *const *path = paths; *path; path++)
+        open_new(job, known, *path);
+    FOR_EACH (struct source, source, job->sources) {
+        if (!source->is_followed)
+            source_rewind(source);
+        source->is_followed = true;
+        if (source->process->end == END_RUNNING && source->stage != READ_WHOLE)
+            trace_resume(source);
+    }
+}

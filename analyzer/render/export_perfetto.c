@@ -1,0 +1,140 @@
+/* The Trace Event Format, which Perfetto and chrome://tracing read. */
+#include <inttypes.h>
+
+#include "render/export.h"
+#include "render/json_parts.h"
+#include "render/timeline.h"
+
+enum {
+    SLOW_CALL_NANOSECONDS = 100000,
+    MOST_NUMBERS = 2400000,
+    MOST_STRETCHES = 50000,
+    /* The devices' tracks need a process, and no real one has a pid this high. */
+    DEVICES_PID = (1 << 22) + 1,
+};
+
+static void add_microseconds(cJSON *object, const char *key, uint64_t nanoseconds)
+{
+    char digits[32];
+
+    snprintf(digits, sizeof digits, "%" PRIu64 ".%03u", nanoseconds / 1000, (unsigned)(nanoseconds % 1000));
+    cJSON_AddRawToObject(object, key, digits);
+}
+
+static cJSON *new_event(const char *phase, const char *name, uint32_t pid, uint32_t tid, uint64_t time)
+{
+    cJSON *event = cJSON_CreateObject();
+
+    json_text(event, "ph", phase);
+    json_text(event, "name", name);
+    json_integer(event, "pid", pid);
+    json_integer(event, "tid", tid);
+    add_microseconds(event, "ts", time);
+    return event;
+}
+
+static void write_event(FILE *out, cJSON *event)
+{
+    fputc(',', out);
+    json_write(out, event, true);
+}
+
+static cJSON *name_event(const char *what, uint32_t pid, uint32_t tid, const char *name)
+{
+    cJSON *event = new_event("M", what, pid, tid, 0);
+
+    json_text(cJSON_AddObjectToObject(event, "args"), "name", name);
+    return event;
+}
+
+static void write_call(FILE *out, cJSON *slice, struct model *model, const struct event *event, uint64_t size)
+{
+    cJSON *arguments = cJSON_AddObjectToObject(slice, "args");
+
+    json_integer(arguments, "bytes", size);
+    json_text(arguments, "device", job_device(model->job, event->device)->label);
+    cJSON_AddNumberToObject(arguments, "result", event->result);
+    write_event(out, slice);
+}
+
+/* A free is stamped before its call, and all else after. */
+static void write_if_slow(FILE *out, struct model *model, const struct event *event, uint64_t size)
+{
+    if (event->duration < SLOW_CALL_NANOSECONDS)
+        return;
+    const struct thread *thread = job_thread(model->job, event->thread);
+    uint64_t before = event->operation == OPERATION_RELEASE ? 0 : MIN(event->time, (uint64_t)event->duration);
+    cJSON *slice =
+        new_event("X", call_name(event->call), thread->process->pid, thread->tid, event->time - before);
+
+    json_text(slice, "cat", "slow");
+    add_microseconds(slice, "dur", event->duration);
+    write_call(out, slice, model, event, size);
+}
+
+static void called(void *out, struct model *model, const struct block *block, const struct event *event)
+{
+    struct event placed = *event;
+
+    /* A free does not say which device its block is on. */
+    placed.device = block ? block->site->device : event->device;
+    write_if_slow(out, model, &placed, block ? block->size : event->size);
+}
+
+static void failed(void *out, struct model *model, const struct event *event, uint64_t size)
+{
+    const struct thread *thread = job_thread(model->job, event->thread);
+    g_autofree char *name = g_strconcat(call_name(event->call), " failed", NULL);
+    cJSON *instant = new_event("i", name, thread->process->pid, thread->tid, event->time);
+
+    write_if_slow(out, model, event, size);
+    json_text(instant, "cat", "failure");
+    json_text(instant, "s", "t");
+    write_call(out, instant, model, event, size);
+}
+
+void export_perfetto_begin(FILE *out, struct analysis *analysis)
+{
+    fputs("{\"traceEvents\":[\n", out);
+    json_write(out, name_event("process_name", DEVICES_PID, 0, "GPU memory"), true);
+    model_observe(analysis->model,
+                  (struct observer){out, .allocated = called, .freed = called, .failed = failed});
+}
+
+static void write_counters(FILE *out, const struct lane *lane)
+{
+    for (size_t at = 0; at < lane->samples->len; at += lane_row_length(lane)) {
+        const uint64_t *row = &g_array_index(lane->samples, uint64_t, at);
+        cJSON *event = new_event("C", lane_label(lane), DEVICES_PID, 0, row[SAMPLE_TIME]);
+        json_integer(cJSON_AddObjectToObject(event, "args"), "bytes", row[SAMPLE_TOTAL]);
+        write_event(out, event);
+    }
+}
+
+void export_perfetto_end(FILE *out, struct analysis *analysis)
+{
+    g_autoptr(GPtrArray) lanes =
+        timeline_record(analysis, (struct timeline_limits){MOST_NUMBERS, MOST_STRETCHES, false});
+    const struct model *model = analysis->model;
+
+    FOR_EACH (struct lane, lane, lanes)
+        write_counters(out, lane);
+    FOR_EACH (struct process_state, state, model->processes) {
+        if (!state || !state->threads->len)
+            continue;
+        const struct process *process = state->process;
+        write_event(out, name_event("process_name", process->pid, 0,
+                                    process->argv->len ? process->argv->pdata[0] : process->trace_path));
+        FOR_EACH (struct thread_state, thread, state->threads)
+            if (*thread->thread->name)
+                write_event(
+                    out, name_event("thread_name", process->pid, thread->thread->tid, thread->thread->name));
+    }
+    FOR_EACH_VALUE (struct mark, mark, model->marks) {
+        cJSON *event = new_event("i", mark->name, mark->process->pid, mark->process->pid, mark->time);
+        json_text(event, "cat", "mark");
+        json_text(event, "s", "p");
+        write_event(out, event);
+    }
+    fputs("],\"displayTimeUnit\":\"ns\"}\n", out);
+}

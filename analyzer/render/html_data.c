@@ -1,0 +1,335 @@
+/* What the page shows, as JSON. Every list is bounded, so that no run makes a page too large to send. */
+#include <inttypes.h>
+
+#include "model/usage.h"
+#include "render/html.h"
+#include "render/prose.h"
+#include "render/timeline.h"
+
+enum {
+    MOST_FINDINGS = 100,
+    MOST_ROWS = 8,
+    MOST_THREADS = 1000,
+    MOST_MARKS_SHOWN = 1000,
+    MOST_FLAME_SITES = 10000,
+    MOST_NUMBERS = 220000,
+    MOST_STRETCHES = 2000,
+    /* How large the tree of stacks may be after each part has added its own. */
+    TREE_AFTER_FINDINGS = 500 << 10,
+    TREE_AFTER_TIMELINE = 800 << 10,
+    TREE_AFTER_FLAME = 1200 << 10,
+    LONGEST_NAME = 100,
+    LONGEST_SENTENCE = 600,
+};
+
+struct page {
+    struct analysis *analysis;
+    struct stack_tree *tree;
+    bool with_source;
+};
+
+static void add_text(cJSON *object, const char *key, const char *text, glong most_characters)
+{
+    cJSON_AddItemToObject(object, key, text ? page_text(text, most_characters) : cJSON_CreateNull());
+}
+
+static void add_sentences(cJSON *object, const char *key, char **sentences, guint count)
+{
+    cJSON *list = cJSON_AddArrayToObject(object, key);
+
+    for (guint i = 0; i < count; i++)
+        if (*sentences[i])
+            cJSON_AddItemToArray(list, page_text(sentences[i], LONGEST_SENTENCE));
+}
+
+static void name_thread(cJSON *object, const struct thread *thread)
+{
+    add_text(object, "name", thread->name, LONGEST_NAME);
+    json_integer(object, "pid", thread->process->pid);
+    json_integer(object, "tid", thread->tid);
+}
+
+static void add_stack(struct page *page, cJSON *object, uint32_t stack, bool with_source)
+{
+    const GArray *frames = symbols_of(page->analysis->symbols, stack);
+
+    json_integer(object, "stack", stack_tree_add(page->tree, stack, TREE_AFTER_FINDINGS));
+    cJSON_AddBoolToObject(object, "cut", job_stack(page->analysis->job, stack)->cut);
+    if (with_source && frames->len)
+        cJSON_AddItemToObject(
+            object, "source",
+            source_excerpt(page->analysis, &g_array_index(frames, struct symbol, first_user_frame(frames))));
+}
+
+static void add_related(struct page *page, cJSON *object, const struct finding *finding)
+{
+    cJSON *stacks = cJSON_AddArrayToObject(object, "related"),
+          *holders = cJSON_AddArrayToObject(object, "holders");
+
+    FOR_EACH_VALUE (const struct related, related, finding->related) {
+        cJSON *list = related->caption ? stacks : strcmp(related->role, "holder") == 0 ? holders : NULL;
+        if (!list || cJSON_GetArraySize(list) >= (list == stacks ? 2 : MOST_ROWS))
+            continue;
+        cJSON *entry = json_append(list);
+        json_text(entry, "caption", related->caption);
+        json_integer(entry, "bytes", related->bytes);
+        add_stack(page, entry, related->stack, page->with_source && list == stacks);
+    }
+}
+
+static void add_finding(struct page *page, cJSON *list, const struct finding *finding)
+{
+    cJSON *object = json_append(list), *devices = cJSON_AddArrayToObject(object, "devices"),
+          *threads = cJSON_AddArrayToObject(object, "threads");
+
+    json_text(object, "kind", finding_kinds[finding->kind].name);
+    json_text(object, "meaning", finding_kinds[finding->kind].meaning);
+    json_text(object, "detector", rule_names[finding_detector(finding)]);
+    json_text(object, "standing",
+              finding->fails         ? "fails"
+              : finding->suppressed  ? "suppressed"
+              : finding->in_baseline ? "known"
+                                     : "note");
+    add_text(object, "message", finding->message->str, LONGEST_SENTENCE);
+    add_sentences(object, "advice", (char **)finding->advice->pdata, finding->advice->len);
+    json_text(object, "doubt", finding_kinds[finding->kind].fails_by_default ? finding->doubt : NULL);
+    json_text(object, "call", finding->call);
+    json_integer(object, "from", finding->from);
+    json_integer(object, "to", finding->to);
+    if (is_told_with_cause(finding))
+        add_text(object, "cause", finding_kinds[finding->cause->kind].name, LONGEST_NAME);
+    FOR_EACH (struct device, device, finding->devices)
+        cJSON_AddItemToArray(devices, page_text(device->label, LONGEST_NAME));
+    cJSON_AddBoolToObject(object, "shares", finding->shows_shares);
+    json_integer(object, "threadCount", finding->threads->len);
+    for (guint i = 0; i < MIN(finding->threads->len, MOST_ROWS); i++) {
+        const struct thread_bytes *share = &g_array_index(finding->threads, struct thread_bytes, i);
+        cJSON *entry = json_append(threads);
+        name_thread(entry, share->thread);
+        json_integer(entry, "bytes", share->bytes);
+    }
+    add_stack(page, object, finding->stack, page->with_source);
+    add_related(page, object, finding);
+}
+
+static void add_findings(struct page *page, cJSON *document)
+{
+    cJSON *list = cJSON_AddArrayToObject(document, "findings");
+    guint count = 0;
+
+    for (int failing = 1; failing >= 0; failing--)
+        FOR_EACH (struct finding, finding, page->analysis->findings)
+            if (finding->fails == failing && count++ < MOST_FINDINGS)
+                add_finding(page, list, finding);
+    json_integer(document, "findingCount", count);
+}
+
+/* As differences from the sample before, which are mostly 0. */
+static void add_column(cJSON *object, const char *key, const struct lane *lane, size_t column)
+{
+    g_autoptr(GString) text = g_string_new("[");
+    uint64_t before = 0;
+
+    for (size_t at = column; at < lane->samples->len; at += lane_row_length(lane)) {
+        uint64_t value = g_array_index(lane->samples, uint64_t, at);
+        g_string_append_printf(text, "%s%" PRId64, at == column ? "" : ",", (int64_t)(value - before));
+        before = value;
+    }
+    cJSON_AddRawToObject(object, key, g_string_append_c(text, ']')->str);
+}
+
+static void add_series(struct page *page, cJSON *object, const struct lane *lane)
+{
+    cJSON *lists[DIMENSION_COUNT] = {cJSON_AddArrayToObject(object, "site"),
+                                     cJSON_AddArrayToObject(object, "thread"),
+                                     cJSON_AddArrayToObject(object, "process")};
+    size_t column = SAMPLE_SERIES;
+
+    FOR_EACH_VALUE (const struct series, series, lane->series) {
+        cJSON *entry = json_append(lists[series->dimension]);
+        if (series->dimension == BY_SITE) {
+            json_integer(entry, "stack", stack_tree_add(page->tree, series->stack, TREE_AFTER_TIMELINE));
+            json_text(entry, "call", call_name(series->call));
+        } else if (series->dimension == BY_THREAD) {
+            name_thread(entry, series->thread);
+        } else {
+            const struct process *process = series->process;
+            g_autofree char *name =
+                g_path_get_basename(process->argv->len ? process->argv->pdata[0] : process->trace_path);
+            add_text(entry, "name", name, LONGEST_NAME);
+            json_integer(entry, "pid", process->pid);
+        }
+        add_column(entry, "bytes", lane, column++);
+    }
+}
+
+static void add_lanes(struct page *page, cJSON *document)
+{
+    g_autoptr(GPtrArray) lanes =
+        timeline_record(page->analysis, (struct timeline_limits){MOST_NUMBERS, MOST_STRETCHES, true});
+    cJSON *list = cJSON_AddArrayToObject(document, "lanes");
+
+    FOR_EACH (struct lane, lane, lanes) {
+        cJSON *object = json_append(list), *failures = cJSON_AddArrayToObject(object, "failures");
+        add_text(object, "label", lane_label(lane), LONGEST_NAME);
+        add_text(object, "name", lane->device ? lane->device->name ?: "" : "pinned and managed memory",
+                 LONGEST_NAME);
+        json_integer(object, "capacity", lane->device ? analysis_capacity(page->analysis, lane->device) : 0);
+        cJSON_AddBoolToObject(object, "thinned", lane->thinned);
+        add_column(object, "times", lane, SAMPLE_TIME);
+        add_column(object, "totals", lane, SAMPLE_TOTAL);
+        add_series(page, object, lane);
+        FOR_EACH_VALUE (const struct lane_failure, failure, lane->failures) {
+            cJSON *entry = json_append(failures);
+            json_integer(entry, "time", failure->time);
+            json_integer(entry, "bytes", failure->size);
+            json_integer(entry, "count", failure->count);
+            json_text(entry, "call", call_name(failure->call));
+        }
+    }
+}
+
+static void add_marks(cJSON *document, const GArray *marks)
+{
+    cJSON *list = cJSON_AddArrayToObject(document, "marks");
+
+    for (guint i = 0; i < marks->len; i += (marks->len - 1) / MOST_MARKS_SHOWN + 1) {
+        cJSON *entry = json_append(list);
+        json_integer(entry, "time", g_array_index(marks, struct mark, i).time);
+        add_text(entry, "name", g_array_index(marks, struct mark, i).name, LONGEST_NAME);
+    }
+}
+
+/* A site's largest share of any measure: a small leak must not give way to sites that only allocate much. */
+static double prominence(const struct usage *usage, const struct usage *total)
+{
+    double most = 0;
+
+    for (unsigned measure = 0; measure < MEASURE_COUNT; measure++)
+        most = MAX(most, (double)usage->bytes[measure] / (double)MAX(total->bytes[measure], 1));
+    return most;
+}
+
+static int most_prominent_first(gconstpointer left, gconstpointer right, gpointer total)
+{
+    return DESCENDING(prominence(left, total), prominence(right, total));
+}
+
+/* [stack, call, peak, leaked, allocated]. With a null call, all that found no room. */
+static void add_flame_row(cJSON *list, uint32_t node, const char *call, const uint64_t *bytes)
+{
+    cJSON *row = cJSON_CreateArray();
+    uint64_t values[] = {bytes[MEASURE_PEAK], bytes[MEASURE_LIVE] + bytes[MEASURE_RECLAIMED],
+                         bytes[MEASURE_ALLOCATED]};
+
+    cJSON_AddItemToArray(row, cJSON_CreateNumber(node));
+    cJSON_AddItemToArray(row, call ? cJSON_CreateString(call) : cJSON_CreateNull());
+    for (size_t i = 0; i < G_N_ELEMENTS(values); i++)
+        cJSON_AddItemToArray(row, cJSON_CreateNumber((double)values[i]));
+    cJSON_AddItemToArray(list, row);
+}
+
+static void add_flame(struct page *page, cJSON *document)
+{
+    g_autoptr(GArray) usages = usage_collect(page->analysis->model);
+    cJSON *list = cJSON_AddArrayToObject(document, "flame");
+    struct usage total = {0}, rest = {0};
+    guint count = 0;
+
+    FOR_EACH_VALUE (struct usage, usage, usages)
+        usage_add(&total, usage);
+    g_array_sort_with_data(usages, most_prominent_first, &total);
+    FOR_EACH_VALUE (struct usage, usage, usages) {
+        bool has_room = count++ < MOST_FLAME_SITES;
+        uint32_t node = has_room ? stack_tree_add(page->tree, usage->site->stack, TREE_AFTER_FLAME) : 0;
+        if (node || (has_room && !usage->site->stack))
+            add_flame_row(list, node, call_name(usage->site->call), usage->bytes);
+        else
+            usage_add(&rest, usage);
+    }
+    add_flame_row(list, 0, NULL, rest.bytes);
+}
+
+static int highest_peak_first(gconstpointer left, gconstpointer right)
+{
+    return DESCENDING((*(struct thread_state *const *)left)->peak_bytes,
+                      (*(struct thread_state *const *)right)->peak_bytes);
+}
+
+static void add_thread(struct model *model, cJSON *list, const struct thread_state *thread)
+{
+    cJSON *object = json_append(list);
+    uint64_t streams = 0, at_peak = 0;
+    const struct device *first = NULL;
+    unsigned devices = 0;
+
+    for (const struct share *share = thread->shares; share; share = share->next) {
+        streams += share->streams_made;
+        at_peak += level_at_peak(&share->level, model_device(model, share->device));
+        if (share->device && share->allocations + share->peak_streams + share->peak_contexts && !devices++)
+            first = job_device(model->job, share->device);
+    }
+    g_autofree char *several = g_strdup_printf("%u devices", devices);
+    name_thread(object, thread->thread);
+    add_text(object, "devices", devices > 1 ? several : first ? first->label : "", LONGEST_NAME);
+    json_integer(object, "streams", streams);
+    json_integer(object, "allocations", thread->allocations);
+    json_integer(object, "peak", thread->peak_bytes);
+    json_integer(object, "atPeak", at_peak);
+    json_integer(object, "live", thread->bytes);
+}
+
+static void add_threads(struct model *model, cJSON *document)
+{
+    g_autoptr(GPtrArray) threads = g_ptr_array_new();
+    cJSON *list = cJSON_AddArrayToObject(document, "threads");
+
+    FOR_EACH (struct thread_state, thread, model->threads)
+        if (thread && thread->shares)
+            g_ptr_array_add(threads, thread);
+    g_ptr_array_sort(threads, highest_peak_first);
+    for (guint i = 0; i < MIN(threads->len, MOST_THREADS); i++)
+        add_thread(model, list, threads->pdata[i]);
+    json_integer(document, "threadCount", threads->len);
+}
+
+static void add_overview(cJSON *document, const struct report *report)
+{
+    const struct analysis *analysis = report->analysis;
+    const struct totals *totals = &analysis->model->totals;
+    g_autoptr(GString) verdict = g_string_new(""), processes = g_string_new("");
+
+    say_verdict(verdict, report);
+    /* On the page the verdict comes first. */
+    if (report->status == STATUS_CLEAN)
+        g_string_replace(verdict, " above", " below", 1);
+    say_processes(processes, analysis);
+    g_auto(GStrv) lines = g_strsplit(processes->str, "\n", -1);
+    json_text(document, "version", GPUTRACE_VERSION);
+    json_text(document, "status", verdict_name(report->status));
+    add_text(document, "verdict", verdict->str, LONGEST_SENTENCE);
+    add_sentences(document, "processes", lines, g_strv_length(lines));
+    add_sentences(document, "warnings", (char **)analysis->job->warnings->pdata,
+                  analysis->job->warnings->len);
+    json_integer(document, "allocations", totals->allocations);
+    json_integer(document, "allocated", totals->allocated_bytes);
+    json_integer(document, "peak", totals->peak_bytes);
+    json_integer(document, "live", totals->live_bytes);
+    json_integer(document, "failures", totals->failures);
+}
+
+cJSON *page_data(const struct report *report, bool with_source)
+{
+    cJSON *document = cJSON_CreateObject();
+    struct page page = {report->analysis, stack_tree_new(document, report->analysis->symbols), with_source};
+
+    add_findings(&page, document);
+    add_lanes(&page, document);
+    add_flame(&page, document);
+    add_marks(document, page.analysis->model->marks);
+    add_threads(page.analysis->model, document);
+    /* Looking names up can add warnings, so this comes last. */
+    add_overview(document, report);
+    stack_tree_free(page.tree);
+    return document;
+}

@@ -1,0 +1,58 @@
+/* Source lines for the page. */
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "read/files.h"
+#include "render/html.h"
+
+enum {
+    LINES_AROUND = 2,
+    LONGEST_LINE = 200,
+    LARGEST_SOURCE = 8 << 20,
+};
+
+/* A trace chooses the path, and the page is made to be sent on: it must not carry off a key or a password. */
+static bool is_source_name(const char *path)
+{
+    return g_regex_match_simple(
+        "\\.(c|cc|cpp|cxx|c\\+\\+|h|hh|hpp|hxx|inl|ipp|tcc|cu|cuh|cl|py|pyx|java|kt|scala|"
+        "rs|go|zig|d|jl|swift|f|f90|f95|f03|cuf)\\z",
+        path, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
+static int open_source(const char *sysroot, const char *path)
+{
+    g_autofree char *rooted = sysroot ? g_build_filename(sysroot, path, NULL) : NULL;
+    int descriptor = rooted ? open_regular_file(rooted) : -1;
+
+    return descriptor >= 0 ? descriptor : open_regular_file(path);
+}
+
+cJSON *source_excerpt(const struct analysis *analysis, const struct symbol *symbol)
+{
+    int descriptor = symbol->path && symbol->line && is_source_name(symbol->path)
+                         ? open_source(analysis->options.sysroot, symbol->path)
+                         : -1;
+    struct stat status = {0};
+
+    if (descriptor < 0)
+        return NULL;
+    fstat(descriptor, &status);
+    g_autofree char *text = read_text(descriptor, LARGEST_SOURCE);
+    close(descriptor);
+    g_auto(GStrv) lines = g_strsplit(text ?: "", "\n", -1);
+    guint count = g_strv_length(lines), first = MAX(symbol->line, LINES_AROUND + 1) - LINES_AROUND;
+    if (symbol->line > count)
+        return NULL;
+    cJSON *excerpt = cJSON_CreateObject(), *shown = cJSON_AddArrayToObject(excerpt, "lines");
+    json_integer(excerpt, "first", first);
+    json_integer(excerpt, "line", symbol->line);
+    cJSON_AddBoolToObject(excerpt, "edited",
+                          (uint64_t)status.st_mtime > analysis->job->began_wall / 1000000000);
+    for (guint number = first; number <= MIN(symbol->line + LINES_AROUND, count); number++) {
+        g_autoptr(GString) line = g_string_new(lines[number - 1]);
+        g_string_replace(line, "\t", "    ", 0);
+        cJSON_AddItemToArray(shown, page_text(line->str, LONGEST_LINE));
+    }
+    return excerpt;
+}

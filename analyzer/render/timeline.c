@@ -1,0 +1,333 @@
+#include "render/timeline.h"
+
+enum {
+    MOST_SERIES = 40, /* in each dimension */
+    SERIES_IN_ALL_LANES = 256,
+    MOST_NAMED_STACKS = 256, /* in each lane; only these are looked up in the debug information */
+    FEWEST_STRETCHES = 4,
+    /* Stretches end by time and by count, so there are up to twice as many, each of three samples. */
+    SAMPLES_A_STRETCH = 6,
+    NO_COLUMN = 0,
+};
+
+/* A lane while it is recorded. */
+struct track {
+    struct lane lane;
+    GPtrArray *sites;
+    GHashTable *thread_columns, *process_columns;
+    uint64_t *now, *highest, *lowest;
+    uint64_t changes, stretch_changes;               /* in the whole run, and the most in one stretch */
+    uint64_t count, highest_at, lowest_at, end_time; /* of the open stretch */
+    uint64_t failures_until;
+};
+
+struct recorder {
+    struct analysis *analysis;
+    struct track **tracks; /* by device id, then the host's */
+    guint host;
+    uint16_t *site_columns;
+    uint64_t *site_bytes;
+    uint64_t stretch_time, failure_time;
+};
+
+static void free_track(gpointer data)
+{
+    struct track *track = data;
+
+    g_array_unref(track->lane.series);
+    g_array_unref(track->lane.failures);
+    g_array_unref(track->lane.samples);
+    g_ptr_array_unref(track->sites);
+    g_hash_table_unref(track->thread_columns);
+    g_hash_table_unref(track->process_columns);
+    g_free(track->now);
+    g_free(track);
+}
+
+static struct track *add_track(struct recorder *recorder, GPtrArray *tracks, guint index)
+{
+    if (recorder->tracks[index])
+        return recorder->tracks[index];
+    struct track track = {
+        .lane = {.device = index == recorder->host ? NULL : job_device(recorder->analysis->job, index),
+                 .series = g_array_new(false, false, sizeof(struct series)),
+                 .failures = g_array_new(false, false, sizeof(struct lane_failure)),
+                 .samples = g_array_new(false, false, sizeof(uint64_t))},
+        .sites = g_ptr_array_new(),
+        .thread_columns = g_hash_table_new(NULL, NULL),
+        .process_columns = g_hash_table_new(NULL, NULL)};
+    g_ptr_array_add(tracks, g_memdup2(&track, sizeof track));
+    return recorder->tracks[index] = tracks->pdata[tracks->len - 1];
+}
+
+static guint track_index(const struct recorder *recorder, const struct site *site)
+{
+    return site->on_device ? site->device : recorder->host;
+}
+
+static gpointer add_series(struct track *track, struct series series)
+{
+    g_array_append_val(track->lane.series, series);
+    return GSIZE_TO_POINTER(lane_row_length(&track->lane) - 1);
+}
+
+static int largest_site_first(gconstpointer left, gconstpointer right)
+{
+    return DESCENDING((*(struct site *const *)left)->level.peak_bytes,
+                      (*(struct site *const *)right)->level.peak_bytes);
+}
+
+static void choose_sites(struct recorder *recorder, struct track *track, guint most)
+{
+    g_autoptr(GHashTable) columns = g_hash_table_new(hash_pair, NULL);
+    guint named = 0, chosen = 0;
+
+    FOR_EACH (struct site, site, track->sites) {
+        gpointer column = g_hash_table_lookup(columns, pair_key(site->call, site->stack));
+        if (!column && named++ < MOST_NAMED_STACKS) {
+            uint32_t stack = symbols_canonical(recorder->analysis->symbols, site->stack);
+            column = g_hash_table_lookup(columns, pair_key(site->call, stack));
+            if (!column && chosen++ < most)
+                column = add_series(track, (struct series){BY_SITE, .stack = stack, .call = site->call});
+            g_hash_table_insert(columns, pair_key(site->call, stack), column);
+            g_hash_table_insert(columns, pair_key(site->call, site->stack), column);
+        }
+        recorder->site_columns[site->index] = (uint16_t)GPOINTER_TO_SIZE(column);
+    }
+}
+
+static int most_bytes_first(gconstpointer left, gconstpointer right)
+{
+    return DESCENDING(((const struct thread_bytes *)left)->bytes,
+                      ((const struct thread_bytes *)right)->bytes);
+}
+
+/* The model keeps no account of a thread's host memory, so there its peak over all stands in. */
+static void choose_threads(struct recorder *recorder, struct track *track, guint most)
+{
+    g_autoptr(GArray) threads = g_array_new(false, false, sizeof(struct thread_bytes));
+    const struct device *device = track->lane.device;
+
+    FOR_EACH (struct thread_state, thread, recorder->analysis->model->threads) {
+        uint64_t peak = thread && !device ? thread->peak_bytes : 0;
+        for (const struct share *share = thread && device ? thread->shares : NULL; share; share = share->next)
+            peak += share->device == device->id ? share->level.peak_bytes : 0;
+        if (peak)
+            g_array_append_vals(threads, &(struct thread_bytes){thread->thread, peak, false}, 1);
+    }
+    g_array_sort(threads, most_bytes_first);
+    g_array_set_size(threads, MIN(threads->len, most));
+    FOR_EACH_VALUE (struct thread_bytes, entry, threads)
+        g_hash_table_insert(track->thread_columns, (gpointer)entry->thread,
+                            add_series(track, (struct series){BY_THREAD, .thread = entry->thread,
+                                                              .process = entry->thread->process}));
+}
+
+static void choose_series(struct recorder *recorder, struct track *track, guint most)
+{
+    g_ptr_array_sort(track->sites, largest_site_first);
+    choose_sites(recorder, track, most);
+    choose_threads(recorder, track, most);
+    FOR_EACH (struct site, site, track->sites) {
+        struct process *process = site->process->process;
+        if (g_hash_table_size(track->process_columns) < most &&
+            !g_hash_table_contains(track->process_columns, process))
+            g_hash_table_insert(track->process_columns, process,
+                                add_series(track, (struct series){BY_PROCESS, .process = process}));
+    }
+}
+
+static void keep(struct track *track, const uint64_t *row)
+{
+    g_array_append_vals(track->lane.samples, row, (guint)lane_row_length(&track->lane));
+}
+
+static void close_stretch(struct track *track)
+{
+    bool rose_first = track->highest_at < track->lowest_at;
+    uint64_t first = MIN(track->highest_at, track->lowest_at),
+             second = MAX(track->highest_at, track->lowest_at);
+
+    if (!track->count)
+        return;
+    keep(track, rose_first ? track->highest : track->lowest);
+    if (second > first)
+        keep(track, rose_first ? track->lowest : track->highest);
+    if (track->count > second)
+        keep(track, track->now);
+    track->lane.thinned |= track->count > 1U + (second > first) + (track->count > second);
+    track->count = 0;
+}
+
+static void before_change(struct recorder *recorder, struct track *track, uint64_t time)
+{
+    if (time >= track->end_time || track->count >= track->stretch_changes)
+        close_stretch(track);
+    if (time >= track->end_time)
+        track->end_time = time + recorder->stretch_time;
+    track->now[SAMPLE_TIME] = time;
+}
+
+static void after_change(struct track *track)
+{
+    size_t size = lane_row_length(&track->lane) * sizeof *track->now;
+
+    if (++track->count == 1 || track->now[SAMPLE_TOTAL] > track->highest[SAMPLE_TOTAL]) {
+        memcpy(track->highest, track->now, size);
+        track->highest_at = track->count;
+    }
+    if (track->count == 1 || track->now[SAMPLE_TOTAL] < track->lowest[SAMPLE_TOTAL]) {
+        memcpy(track->lowest, track->now, size);
+        track->lowest_at = track->count;
+    }
+}
+
+static void add_to(struct track *track, size_t column, uint64_t bytes)
+{
+    track->now[column] += column == NO_COLUMN ? 0 : bytes;
+}
+
+static void change_site(struct recorder *recorder, struct track *track, const struct site *site,
+                        uint64_t bytes)
+{
+    recorder->site_bytes[site->index] += bytes;
+    add_to(track, SAMPLE_TOTAL, bytes);
+    add_to(track, recorder->site_columns[site->index], bytes);
+}
+
+/* Both replays make the same sites in the same order, unless the file was damaged between them. */
+static struct track *track_of(const struct recorder *recorder, const struct site *site)
+{
+    const GPtrArray *sites = recorder->analysis->model->sites;
+    guint index = track_index(recorder, site);
+
+    return site->counted && site->index < sites->len &&
+                   index == track_index(recorder, sites->pdata[site->index])
+               ? recorder->tracks[index]
+               : NULL;
+}
+
+static void changed(void *state, struct model *model, const struct site *site, const struct share *share,
+                    int64_t bytes)
+{
+    struct track *track = track_of(state, site);
+
+    if (!track)
+        return;
+    before_change(state, track, model->now);
+    change_site(state, track, site, (uint64_t)bytes);
+    add_to(track, GPOINTER_TO_SIZE(g_hash_table_lookup(track->thread_columns, share->thread->thread)),
+           (uint64_t)bytes);
+    add_to(track, GPOINTER_TO_SIZE(g_hash_table_lookup(track->process_columns, site->process->process)),
+           (uint64_t)bytes);
+    after_change(track);
+}
+
+static void process_ended(void *state, struct model *model, const struct process_state *process)
+{
+    struct recorder *recorder = state;
+    g_autoptr(GPtrArray) emptied = g_ptr_array_new();
+
+    if (process->process->end == END_RUNNING)
+        return;
+    FOR_EACH (struct site, site, process->sites) {
+        struct track *track = track_of(recorder, site);
+        if (!track || !recorder->site_bytes[site->index])
+            continue;
+        if (!g_ptr_array_find(emptied, track, NULL)) {
+            before_change(recorder, track, model->now);
+            g_ptr_array_add(emptied, track);
+        }
+        change_site(recorder, track, site, -recorder->site_bytes[site->index]);
+    }
+    FOR_EACH (struct track, track, emptied) {
+        for (guint i = 0; i < track->lane.series->len; i++)
+            if (g_array_index(track->lane.series, struct series, i).process == process->process)
+                track->now[SAMPLE_SERIES + i] = 0;
+        after_change(track);
+    }
+}
+
+static void failed(void *state, struct model *model, const struct event *event, uint64_t size)
+{
+    struct recorder *recorder = state;
+    struct track *track = recorder->tracks[event->flags & EVENT_HOST ? recorder->host : event->device];
+
+    if (!track)
+        return;
+    GArray *failures = track->lane.failures;
+    if (model->now >= track->failures_until) {
+        g_array_append_vals(failures, &(struct lane_failure){model->now, size, 0, event->call}, 1);
+        track->failures_until = model->now + recorder->failure_time;
+    }
+    g_array_index(failures, struct lane_failure, failures->len - 1).count++;
+}
+
+static void share_out_limits(struct recorder *recorder, GPtrArray *tracks, struct timeline_limits limits)
+{
+    const struct model *model = recorder->analysis->model;
+    uint64_t began = model->now;
+    size_t columns = 0;
+
+    FOR_EACH (struct process_state, process, model->processes)
+        began = process && process->first.ordinal ? MIN(began, process->first.time) : began;
+    FOR_EACH (struct track, track, tracks) {
+        if (limits.with_series)
+            choose_series(recorder, track, MIN(SERIES_IN_ALL_LANES / tracks->len, MOST_SERIES));
+        columns += lane_row_length(&track->lane);
+    }
+    size_t stretches =
+        CLAMP(limits.numbers / SAMPLES_A_STRETCH / MAX(columns, 1), FEWEST_STRETCHES, limits.stretches);
+    recorder->stretch_time = (model->now - began) / stretches + 1;
+    recorder->failure_time = model->totals.failures > stretches ? model->now / stretches + 1 : 0;
+    FOR_EACH (struct track, track, tracks) {
+        size_t length = lane_row_length(&track->lane);
+        track->stretch_changes =
+            track->changes <= stretches * SAMPLES_A_STRETCH ? 1 : track->changes / stretches + 1;
+        track->now = g_new0(uint64_t, 3 * length);
+        track->highest = track->now + length;
+        track->lowest = track->highest + length;
+    }
+}
+
+static int by_label(gconstpointer left, gconstpointer right)
+{
+    const struct lane *a = *(struct lane *const *)left, *b = *(struct lane *const *)right;
+
+    return !a->device - !b->device ?: strverscmp(lane_label(a), lane_label(b));
+}
+
+GPtrArray *timeline_record(struct analysis *analysis, struct timeline_limits limits)
+{
+    const struct model *model = analysis->model;
+    GPtrArray *tracks = g_ptr_array_new_with_free_func(free_track);
+    g_autofree struct track **by_device = g_new0(struct track *, analysis->job->devices->len + 1);
+    g_autofree uint16_t *site_columns = g_new0(uint16_t, model->sites->len);
+    g_autofree uint64_t *site_bytes = g_new0(uint64_t, model->sites->len);
+    struct recorder recorder = {analysis, by_device, analysis->job->devices->len, site_columns,
+                                .site_bytes = site_bytes};
+
+    FOR_EACH (struct device_state, device, model->devices)
+        if (device && device->touched)
+            add_track(&recorder, tracks, device->device->id);
+    FOR_EACH (struct site, site, model->sites) {
+        if (!site->counted || !site->allocations)
+            continue;
+        struct track *track = add_track(&recorder, tracks, track_index(&recorder, site));
+        g_ptr_array_add(track->sites, site);
+        track->changes += 2 * site->allocations;
+    }
+    share_out_limits(&recorder, tracks, limits);
+    struct model *again = model_new(analysis->job, &model->selection);
+    if (again) {
+        again->progress = model->progress;
+        model_observe(again, (struct observer){&recorder, .changed = changed, .failed = failed,
+                                               .process_ended = process_ended});
+        model_replay(again);
+        model_free(again);
+    }
+    FOR_EACH (struct track, track, tracks)
+        close_stretch(track);
+    g_ptr_array_sort(tracks, by_label);
+    return tracks;
+}

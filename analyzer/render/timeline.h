@@ -1,0 +1,62 @@
+/* Each device's memory over time, in bounded space, from a second replay. Every sample is a moment that
+ * really was. Where there are too many, each stretch keeps its highest, its lowest and its last. */
+#ifndef ANALYZER_TIMELINE_H
+#define ANALYZER_TIMELINE_H
+
+#include "detect/analysis.h"
+
+enum dimension {
+    BY_SITE,
+    BY_THREAD,
+    BY_PROCESS,
+    DIMENSION_COUNT,
+};
+
+/* One of a lane's largest holders. What the others hold is the rest of the total. */
+struct series {
+    enum dimension dimension;
+    uint32_t stack; /* canonical */
+    uint16_t call;
+    const struct thread *thread;
+    const struct process *process;
+};
+
+/* The first failure of a stretch stands for them all. */
+struct lane_failure {
+    uint64_t time, size, count;
+    uint16_t call;
+};
+
+enum {
+    SAMPLE_TIME,
+    SAMPLE_TOTAL,
+    SAMPLE_SERIES, /* and one more for each */
+};
+
+struct lane {
+    const struct device *device; /* NULL: pinned and managed memory, which counts against no device */
+    GArray *series, *failures;
+    GArray *samples; /* rows of uint64_t */
+    bool thinned;
+};
+
+static inline size_t lane_row_length(const struct lane *lane)
+{
+    return SAMPLE_SERIES + lane->series->len;
+}
+
+static inline const char *lane_label(const struct lane *lane)
+{
+    return lane->device ? lane->device->label : "host";
+}
+
+struct timeline_limits {
+    size_t numbers;   /* in all lanes together */
+    size_t stretches; /* in one lane */
+    bool with_series;
+};
+
+/* The struct lanes, ordered by label. */
+GPtrArray *timeline_record(struct analysis *analysis, struct timeline_limits limits);
+
+#endif

@@ -1,0 +1,64 @@
+/* The live view. watch.c follows the run, verdicts.c judges it so far, lines.c words it and screen.c shows
+ * it. */
+#ifndef ANALYZER_TOP_H
+#define ANALYZER_TOP_H
+
+#include "gate/verdict.h"
+#include "read/stream.h"
+#include "render/terminal.h"
+
+/* Net bytes gained in one period of the run's time, and in the one before. */
+struct gain {
+    uint64_t period;
+    int64_t current, previous;
+};
+
+/* A copy of this process that is judging the run. */
+struct judge {
+    pid_t pid; /* 0: none is */
+    int descriptor;
+    GString *answer;
+    uint64_t events; /* that the model had seen when it was last asked */
+    gint64 asked, rests_until;
+};
+
+struct watch {
+    struct analysis *analysis;
+    char *const *paths;
+    const struct gate_options *gate;
+    GArray *site_gains, *thread_gains; /* struct gain, by the site's index and the thread's id */
+    struct stream stream;              /* not empty while there is more to read */
+    struct judge judge;
+    char **findings; /* lines, each after a digit that is its style */
+};
+
+struct line {
+    char *text;
+    enum style style;
+};
+
+/* watch.c */
+
+void watch_start(struct watch *watch);
+void watch_finish(struct watch *watch);
+/* Reads what is new, until g_get_monotonic_time() passes the deadline. False if there is more. */
+bool watch_read(struct watch *watch, gint64 deadline);
+unsigned watch_running(const struct watch *watch);
+/* The clock while the run goes on, and its end after that. */
+uint64_t watch_now(const struct watch *watch);
+/* Bytes a second over the last few seconds; 0 for what shrinks. */
+uint64_t growth_rate(const GArray *gains, guint index, uint64_t now);
+
+/* verdicts.c */
+
+/* Brings watch->findings up to date, now or, without `wait`, in some later call. */
+void verdicts_update(struct watch *watch, bool wait);
+void verdicts_stop(struct watch *watch);
+
+/* lines.c. The struct lines, fitted to that many rows; with 0, for a file. */
+GArray *top_lines(struct watch *watch, unsigned rows, unsigned columns);
+
+/* screen.c. Until the user quits. False if this terminal cannot be driven. */
+bool top_show(struct watch *watch);
+
+#endif
