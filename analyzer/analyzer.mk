@@ -20,7 +20,7 @@ $(BUILD)/objects/analyzer/render/html.c.o: analyzer/page/page.html analyzer/page
 
 .PHONY: lint-page screenshot
 lint-page: | $(AFTER_DEPS)
-	NODE_PATH=/usr/share/nodejs eslint $(PAGE_SCRIPTS)
+	NODE_PATH=/usr/share/nodejs eslint --format unix $(PAGE_SCRIPTS)
 
 screenshot: all samples .venv/installed
 	BUILD=$(BUILD) $(PYTHON) tests/e2e/screenshot.py doc/report.png

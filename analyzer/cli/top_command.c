@@ -61,12 +61,16 @@ int run_top(const struct options *options)
         return complain("--from and --to do not apply to top");
     if (is_live)
         wait_for(options->traces[0]);
-    struct watch watch = {open_analysis(options, options->traces, ALL_DETECTORS), options->traces,
-                          .gate = &options->gate};
-    if (!watch.analysis)
-        return STATUS_ERROR;
-    watch_start(&watch);
-    bool shown = (is_live && top_show(&watch)) || write_snapshot(&watch, options->output);
-    watch_finish(&watch);
-    return shown ? STATUS_CLEAN : STATUS_ERROR;
+    for (;;) {
+        struct watch watch = {open_analysis(options, options->traces, ALL_DETECTORS), options->traces,
+                              .gate = &options->gate};
+        if (!watch.analysis)
+            return STATUS_ERROR;
+        watch_start(&watch);
+        enum showing showing = is_live ? top_show(&watch) : NOT_SHOWN;
+        bool shown = showing != NOT_SHOWN || write_snapshot(&watch, options->output);
+        watch_finish(&watch);
+        if (showing != SHOWN_UNTIL_NEXT_RUN)
+            return shown ? STATUS_CLEAN : STATUS_ERROR;
+    }
 }

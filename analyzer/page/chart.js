@@ -32,9 +32,10 @@ function thrashOn(lane) {
 function drawAxes(svg, x, y) {
     const times = x.ticks(Math.max(2, (x.range()[1] - x.range()[0]) / 110));
     const step = times.length > 1 ? times[1] - times[0] : 1;
+    const fitting = times.filter(time => x(time) < x.range()[1] - 24);
     const sizeStep = 2 ** Math.max(0, Math.ceil(Math.log2(y.domain()[1] / 6)));
     svg.append("g").attr("class", "time-axis").attr("transform", `translate(0,${y(0)})`)
-        .call(d3.svg.axis().scale(x).tickValues(times).tickFormat(time => timeText(time, step, x.domain()[1])));
+        .call(d3.svg.axis().scale(x).tickValues(fitting).tickFormat(time => timeText(time, step, x.domain()[1])));
     svg.append("g").attr("transform", `translate(${CHART.left},0)`)
         .call(d3.svg.axis().scale(y).orient("left").tickValues(d3.range(0, y.domain()[1], sizeStep))
             .tickFormat(sizeText).innerTickSize(x.range()[0] - x.range()[1]).tickPadding(6));
@@ -84,6 +85,9 @@ function drawEvents(svg, lane, x) {
     const [from, to] = x.domain();
     for (const finding of thrashOn(lane).filter(span => span.to >= from && span.from <= to)) {
         const left = x(Math.max(finding.from, from)), right = x(Math.min(finding.to, to));
+        /* A comb of small blocks on a full device is too fine to see, so its stretch is shaded. */
+        svg.insert("rect", ".capacity").attr({class: "thrashing", x: left, width: Math.max(2, right - left), y: 16,
+            height: CHART.height - CHART.bottom - 16});
         svg.append("rect").attr({class: "thrash", x: left, width: Math.max(2, right - left), y: 16, height: 5})
             .append("title").text(`${finding.kind}: ${finding.message}`);
     }
@@ -92,7 +96,7 @@ function drawEvents(svg, lane, x) {
             .text(`${call} of ${sizeText(bytes)} failed${count > 1 ? `, and ${countText(count - 1)} more` : ""}`);
 }
 
-/* Returns the scale of time. */
+/* Returns its scales. */
 function drawChart(container, {lane, layers, span, columns, toCapacity}) {
     const right = CHART.left + columns.length;
     const highest = d3.max(columns, column => lane.totals[column.highest]) || 0;
@@ -102,6 +106,8 @@ function drawChart(container, {lane, layers, span, columns, toCapacity}) {
     container.replaceChildren();
     const svg = d3.select(container).append("svg").attr({width: right + CHART.right, height: CHART.height});
     drawAxes(svg, x, y);
+    /* Behind the data, or it would hide the very peak that it points at. */
+    svg.append("line").attr({class: "cursor", y1: CHART.top, y2: y(0) + 5});
     drawBands(svg, lane, layers, columns, y);
     const capacity = `${lane.label}: capacity ${sizeText(lane.capacity)}`, level = y(lane.capacity);
     if (lane.capacity && level >= CHART.top) {
@@ -114,6 +120,6 @@ function drawChart(container, {lane, layers, span, columns, toCapacity}) {
     drawMarks(svg, x, y);
     drawEvents(svg, lane, x);
     svg.append("rect").attr({class: "dragged", y: CHART.top, height: y(0) - CHART.top, width: 0});
-    svg.append("line").attr({class: "cursor", y1: CHART.top, y2: y(0) + 5});
-    return x;
+    svg.append("circle").attr({class: "level", r: 4});
+    return {x, y};
 }

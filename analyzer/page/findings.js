@@ -3,12 +3,14 @@
 /* exported drawVerdict, drawFindings */
 "use strict";
 
-const MOST_FRAMES = 8, MOST_OPEN_FINDINGS = 2;
+const MOST_FRAMES = 8;
 
 function drawVerdict() {
     document.title = `gputrace: ${run.verdict}`;
     byId("verdict").className = run.status;
     byId("verdict").textContent = run.verdict;
+    const causes = run.findings.filter(finding => finding.standing === "fails" && !finding.cause);
+    byId("meaning").textContent = [...new Set(causes.map(finding => `${finding.meaning}.`))].slice(0, 3).join(" ");
     byId("processes").append(...run.processes.map(line => element("div", "", line)));
     byId("warnings").append(...run.warnings.map(line => element("li", "", line)));
     const totals = [
@@ -74,7 +76,7 @@ function findingCard(finding, index) {
         element("summary", "", element("span", "kind", finding.kind), `: ${finding.message}`,
             element("span", "standing", finding.standing),
             finding.cause && element("span", "standing", `follows from ${finding.cause}`)),
-        element("p", "faint", `${finding.meaning}.`),
+        (index || finding.standing !== "fails") && element("p", "faint", `${finding.meaning}.`),
         callLine(finding),
         ...stackLines(finding),
         ...finding.related.flatMap(related => [element("p", "", related.caption), ...stackLines(related)]),
@@ -84,7 +86,7 @@ function findingCard(finding, index) {
         ...shareTable("Held by thread:", finding.shares ? finding.threads : [], threadText,
             finding.shares && finding.threadCount - finding.threads.length),
         show && element("p", "", show));
-    card.open = !index || (index < MOST_OPEN_FINDINGS && finding.standing === "fails" && !finding.cause);
+    card.open = !index;
     return card;
 }
 

@@ -3,7 +3,8 @@
 /* exported drawFlame */
 "use strict";
 
-const MEASURES = ["peak", "leaked", "allocated"], ROW_HEIGHT = 22, NARROWEST_SHARE = 0.002, MOST_BOXES = 4000;
+const MEASURES = ["peak", "leaked", "allocated"];
+const ROW_HEIGHT = 22, NARROWEST_SHARE = 0.002, MOST_BOXES = 4000, MOST_OPENED = 200;
 const flame = {root: null, zoomed: null, shown: []};
 
 /* Outermost first. Folding drops the start-up code, and makes one box of each run of library frames. */
@@ -71,6 +72,24 @@ function placeBox(node, left, width, isAbove) {
     flame.shown.push({node, button, left});
 }
 
+/* Those too narrow to see share a box, which opens when it is zoomed into. */
+function visibleChildren(node) {
+    const children = [...node.children.values()].sort((a, b) => b.bytes - a.bytes);
+    const narrowest = flame.zoomed.bytes * NARROWEST_SHARE, opened = node === flame.zoomed && node.isRest;
+    const isWide = (child, index) => child.bytes >= narrowest || (opened && index < MOST_OPENED);
+    const rest = Object.assign(newNode(node, {kind: "library"}), {isRest: true});
+    for (const child of children.filter((one, index) => !isWide(one, index))) {
+        rest.children.set(child.key, child);
+        rest.bytes += child.bytes;
+        rest.matches = rest.matches || child.matches;
+    }
+    rest.text = `${rest.children.size} narrower`;
+    const shown = children.filter(isWide).concat(rest.bytes >= narrowest && rest.bytes ? [rest] : []);
+    if (node.isRest && !opened)
+        return [];
+    return shown.map(child => Object.assign(child, {parent: node, depth: node.depth + 1}));
+}
+
 function layOutFlame() {
     const {root, zoomed} = flame;
     flame.shown = [];
@@ -79,11 +98,9 @@ function layOutFlame() {
     /* Row by row, so that it is the deepest boxes that wait for a zoom when there are too many. */
     for (let next = flame.shown.length - 1; next < flame.shown.length && next < MOST_BOXES; next++) {
         let {left} = flame.shown[next];
-        for (const child of [...flame.shown[next].node.children.values()].sort((a, b) => b.bytes - a.bytes)) {
-            const width = child.bytes / zoomed.bytes;
-            if (width >= NARROWEST_SHARE)
-                placeBox(child, left, width, false);
-            left += width;
+        for (const child of visibleChildren(flame.shown[next].node)) {
+            placeBox(child, left, child.bytes / zoomed.bytes, false);
+            left += child.bytes / zoomed.bytes;
         }
     }
     byId("flame").replaceChildren(...flame.shown.map(box => box.button));
@@ -123,7 +140,8 @@ function moveInFlame(event) {
 }
 
 function drawFlame() {
-    if (run.findings.length && run.findings[0].detector === "leak" && run.live)
+    /* With one leaking site, that graph would only repeat the finding. */
+    if (run.findings.filter(finding => finding.detector === "leak" && finding.standing === "fails").length > 1)
         byId("measure").value = "leaked";
     byId("measure").addEventListener("change", rebuildFlame);
     byId("fold").addEventListener("change", rebuildFlame);

@@ -11,7 +11,7 @@ const SERIES_TEXT = {
     process: series => `${series.name} (pid ${series.pid})`,
 };
 /* `sample` is kept beside `time` because several samples can share a time. */
-const view = {lane: null, whole: null, span: null, time: 0, sample: -1, columns: null, scale: null};
+const view = {lane: null, whole: null, span: null, time: 0, sample: -1, columns: null, scale: null, heights: null};
 
 function sumUp(differences) {
     for (let index = 1; index < differences.length; index++)
@@ -62,16 +62,18 @@ function drawMoment() {
         ...rest ? [holderRow(null, rest, total, "all others")] : []);
     d3.select("#chart").attr({"aria-valuemin": span[0], "aria-valuemax": span[1], "aria-valuenow": time,
         "aria-valuetext": text});
-    d3.select("#chart .cursor").attr({x1: view.scale(time), x2: view.scale(time)})
-        .style("display", time < span[0] || time > span[1] ? "none" : null);
+    d3.select("#chart .cursor").attr({x1: view.scale(time), x2: view.scale(time)});
+    d3.select("#chart .level").attr({cx: view.scale(time), cy: view.heights(total)});
+    d3.selectAll("#chart .cursor, #chart .level").style("display", time < span[0] || time > span[1] ? "none" : null);
 }
 
 function redraw() {
     const {lane, span} = view;
     view.columns = columnsOf(lane, span, Math.max(50, byId("chart").clientWidth - CHART.left - CHART.right));
-    view.scale = drawChart(byId("chart"), {lane, span, columns: view.columns,
+    const {x, y} = drawChart(byId("chart"), {lane, span, columns: view.columns,
         layers: lane[byId("dimension").value].filter(series => series.colour),
         toCapacity: byId("to-capacity").checked});
+    Object.assign(view, {scale: x, heights: y});
     byId("reset-zoom").disabled = span[0] === view.whole[0] && span[1] === view.whole[1];
     drawMoment();
 }
@@ -96,7 +98,7 @@ function pickPeak() {
 }
 
 function chooseLane(lane) {
-    const spans = [...new Set(thrashOn(lane).map(finding => finding.kind))].join(", ");
+    const spans = thrashOn(lane).slice(0, 3).map(finding => `${finding.kind}, ${finding.message}`).join("; ");
     view.lane = lane;
     run.lanes.forEach(other => other.button.setAttribute("aria-pressed", other === lane));
     byId("timeline-title").textContent = `Memory over time on ${lane.label}${lane.name && ` (${lane.name})`}`;
@@ -105,7 +107,7 @@ function chooseLane(lane) {
     byId("to-capacity").checked = lane.capacity && lane.peak * 3 >= lane.capacity;
     byId("chart-key").replaceChildren(...[
         lane.failures.length && element("span", "failure", "failed allocation"),
-        spans && element("span", "thrash", `thrashing (${spans})`),
+        spans && element("span", "thrash", `thrashing: ${spans}`),
         run.marks.length && element("span", "mark", "mark"),
         lane.thinned && element("span", "faint", "Thinned: each stretch keeps its highest and lowest moment."),
     ].filter(entry => entry));

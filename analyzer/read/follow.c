@@ -86,10 +86,28 @@ void follow_refresh(struct job *job, char *const *paths)
     for (char *const *path = paths; *path; path++)
         open_new(job, known, *path);
     FOR_EACH (struct source, source, job->sources) {
+        /* A trace that was opened the moment it was made did not yet say when its process began. */
+        job->began_wall = job->began_wall ?: source->header.run;
         if (!source->is_followed)
             source_rewind(source);
         source->is_followed = true;
         if (source->process->end == END_RUNNING && source->stage != READ_WHOLE)
             trace_resume(source);
     }
+}
+
+bool follow_is_replaced(const struct job *job)
+{
+    const struct source *source = job->sources->pdata[0];
+    int descriptor =
+        source->header.token && !source->base ? open_regular_file(source->process->trace_path) : -1;
+    struct trace_header header;
+
+    if (descriptor < 0)
+        return false;
+    bool is_replaced = pread(descriptor, &header, sizeof header, 0) == sizeof header &&
+                       memcmp(header.magic, TRACE_MAGIC, MAGIC_SIZE) == 0 &&
+                       header.token != source->header.token;
+    close(descriptor);
+    return is_replaced;
 }

@@ -8,7 +8,8 @@
 static bool read_range(int descriptor, struct ring_slot *slots, uint64_t first, uint64_t count)
 {
     return pread(descriptor, slots + first, count * sizeof *slots,
-                 (off_t)(sizeof(struct ring_header) + first * sizeof *slots)) == (ssize_t)(count * sizeof *slots);
+                 (off_t)(sizeof(struct ring_header) + first * sizeof *slots)) ==
+           (ssize_t)(count * sizeof *slots);
 }
 
 /* Only those in use, each into its own place. */
@@ -17,7 +18,8 @@ static bool read_slots(int descriptor, struct ring_slot *slots, const struct rin
     uint64_t used = MIN(header->head - MIN(header->head, header->tail), header->slot_count),
              first = header->tail % header->slot_count, before_end = MIN(used, header->slot_count - first);
 
-    return read_range(descriptor, slots, first, before_end) && read_range(descriptor, slots, 0, used - before_end);
+    return read_range(descriptor, slots, first, before_end) &&
+           read_range(descriptor, slots, 0, used - before_end);
 }
 
 /* A copy is not atomic, so the slots are read twice: one finished in the first copy is whole in the second,

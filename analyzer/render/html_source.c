@@ -1,4 +1,6 @@
 /* Source lines for the page. */
+#include <limits.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,19 +22,25 @@ static bool is_source_name(const char *path)
         path, G_REGEX_CASELESS | G_REGEX_RAW, 0);
 }
 
+/* It is the name at the end of any links that counts. */
+static int open_if_source(const char *path)
+{
+    char real[PATH_MAX];
+
+    return realpath(path, real) && is_source_name(real) ? open_regular_file(real) : -1;
+}
+
 static int open_source(const char *sysroot, const char *path)
 {
     g_autofree char *rooted = sysroot ? g_build_filename(sysroot, path, NULL) : NULL;
-    int descriptor = rooted ? open_regular_file(rooted) : -1;
+    int descriptor = rooted ? open_if_source(rooted) : -1;
 
-    return descriptor >= 0 ? descriptor : open_regular_file(path);
+    return descriptor >= 0 ? descriptor : open_if_source(path);
 }
 
 cJSON *source_excerpt(const struct analysis *analysis, const struct symbol *symbol)
 {
-    int descriptor = symbol->path && symbol->line && is_source_name(symbol->path)
-                         ? open_source(analysis->options.sysroot, symbol->path)
-                         : -1;
+    int descriptor = symbol->path && symbol->line ? open_source(analysis->options.sysroot, symbol->path) : -1;
     struct stat status = {0};
 
     if (descriptor < 0)

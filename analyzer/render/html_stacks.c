@@ -4,7 +4,7 @@
 enum {
     LONGEST_NAME = 200,
     BYTES_A_NODE = 14,
-    BYTES_A_FRAME = 16,
+    BYTES_AN_ESCAPE = 6,
 };
 
 struct stack_tree {
@@ -62,7 +62,8 @@ static uint32_t add_frame(struct stack_tree *tree, const struct symbol *symbol)
         return GPOINTER_TO_UINT(id);
     }
     id = GUINT_TO_POINTER(g_hash_table_size(tree->frame_ids));
-    tree->bytes += strlen(key) + BYTES_A_FRAME;
+    for (const char *at = key; *at; at++)
+        tree->bytes += *at == '<' ? BYTES_AN_ESCAPE : 1;
     g_hash_table_insert(tree->frame_ids, key, id);
     cJSON_AddItemToArray(tree->frames, frame);
     return GPOINTER_TO_UINT(id);

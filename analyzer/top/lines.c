@@ -165,17 +165,24 @@ static void merge_sites(GArray *rows)
     g_array_set_size(rows, kept);
 }
 
+/* Once the run is over nothing is held, so the tables go back to each device's peak. */
 static GArray *site_rows(const struct watch *watch, GCompareFunc order)
 {
+    struct model *model = watch->analysis->model;
     GArray *rows = g_array_new(false, false, sizeof(struct row));
     uint64_t now = watch_now(watch);
+    bool has_ended = watch_has_ended(watch);
 
-    FOR_EACH (struct site, site, watch->analysis->model->sites)
-        if (site->counted && site->level.bytes)
-            g_array_append_vals(rows,
-                                &(struct row){NULL, site->stack, site->level.bytes,
-                                              growth_rate(watch->site_gains, site->index, now)},
-                                1);
+    FOR_EACH (struct site, site, model->sites) {
+        struct row row = {NULL, site->stack, site->level.bytes,
+                          growth_rate(watch->site_gains, site->index, now)};
+        if (has_ended)
+            row = (struct row){
+                NULL, site->stack,
+                site->on_device ? level_at_peak(&site->level, model_device(model, site->device)) : 0, 0};
+        if (site->counted && row.bytes)
+            g_array_append_val(rows, row);
+    }
     merge_sites(rows);
     g_array_sort(rows, order);
     g_array_set_size(rows, MIN(rows->len, MOST_NAMED_SITES));
@@ -187,15 +194,22 @@ static GArray *site_rows(const struct watch *watch, GCompareFunc order)
 
 static GArray *thread_rows(const struct watch *watch)
 {
+    struct model *model = watch->analysis->model;
     GArray *rows = g_array_new(false, false, sizeof(struct row));
     uint64_t now = watch_now(watch);
+    bool has_ended = watch_has_ended(watch);
 
-    FOR_EACH (struct thread_state, state, watch->analysis->model->threads)
-        if (state && state->bytes && !state->process->ended)
-            g_array_append_vals(rows,
-                                &(struct row){state->thread, 0, state->bytes,
-                                              growth_rate(watch->thread_gains, state_at, now)},
-                                1);
+    FOR_EACH (struct thread_state, state, model->threads) {
+        struct row row = {.thread = state ? state->thread : NULL};
+        if (state && !state->process->ended)
+            row =
+                (struct row){state->thread, 0, state->bytes, growth_rate(watch->thread_gains, state_at, now)};
+        for (const struct share *share = state && has_ended ? state->shares : NULL; share;
+             share = share->next)
+            row.bytes += level_at_peak(&share->level, model_device(model, share->device));
+        if (row.bytes)
+            g_array_append_val(rows, row);
+    }
     return rows;
 }
 
@@ -206,7 +220,8 @@ static void add_table(GArray *lines, const struct watch *watch, const char *titl
 
     g_array_sort(rows, order);
     g_array_set_size(rows, MIN(rows->len, MOST_NAMED_SITES));
-    add_line(lines, STYLE_HEADING, title);
+    g_autofree char *heading = g_strconcat(title, watch_has_ended(watch) ? " at the peak" : NULL, NULL);
+    add_line(lines, STYLE_HEADING, heading);
     FOR_EACH_VALUE (const struct row, row, rows) {
         if (order == fastest_first && !row->growth)
             break;

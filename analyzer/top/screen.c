@@ -6,6 +6,7 @@
 #include <unistd.h>
 #include <wchar.h>
 
+#include "read/follow.h"
 #include "top/top.h"
 
 enum {
@@ -47,7 +48,7 @@ static void draw_line(int row, const struct line *line)
 static void draw(struct watch *watch)
 {
     g_autoptr(GArray) lines = top_lines(watch, (unsigned)MAX(LINES - 1, 1), (unsigned)COLS);
-    bool has_ended = !watch->stream.size && !watch_running(watch);
+    bool has_ended = watch_has_ended(watch);
 
     erase();
     for (guint row = 0; row < lines->len; row++)
@@ -71,7 +72,7 @@ static void wait_for_keys(int milliseconds)
         is_told_to_stop |= key == 'q' || key == 'Q';
 }
 
-bool top_show(struct watch *watch)
+enum showing top_show(struct watch *watch)
 {
     setlocale(LC_CTYPE, "");
     signal(SIGINT, stop);
@@ -85,7 +86,7 @@ bool top_show(struct watch *watch)
         curs_set(0);
         choose_colours();
     }
-    while (screen && !is_told_to_stop) {
+    while (screen && !is_told_to_stop && !follow_is_replaced(watch->analysis->job)) {
         bool is_up_to_date =
             watch_read(watch, g_get_monotonic_time() + TICK_MILLISECONDS * G_TIME_SPAN_MILLISECOND);
         verdicts_update(watch, false);
@@ -98,5 +99,5 @@ bool top_show(struct watch *watch)
     }
     if (keys && keys != stdin)
         fclose(keys);
-    return screen != NULL;
+    return !screen ? NOT_SHOWN : is_told_to_stop ? SHOWN_UNTIL_QUIT : SHOWN_UNTIL_NEXT_RUN;
 }

@@ -44,6 +44,7 @@ void watch_finish(struct watch *watch);
 /* Reads what is new, until g_get_monotonic_time() passes the deadline. False if there is more. */
 bool watch_read(struct watch *watch, gint64 deadline);
 unsigned watch_running(const struct watch *watch);
+bool watch_has_ended(const struct watch *watch);
 /* The clock while the run goes on, and its end after that. */
 uint64_t watch_now(const struct watch *watch);
 /* Bytes a second over the last few seconds; 0 for what shrinks. */
@@ -58,7 +59,14 @@ void verdicts_stop(struct watch *watch);
 /* lines.c. The struct lines, fitted to that many rows; with 0, for a file. */
 GArray *top_lines(struct watch *watch, unsigned rows, unsigned columns);
 
-/* screen.c. Until the user quits. False if this terminal cannot be driven. */
-bool top_show(struct watch *watch);
+/* screen.c */
+
+enum showing {
+    NOT_SHOWN, /* this terminal cannot be driven */
+    SHOWN_UNTIL_QUIT,
+    SHOWN_UNTIL_NEXT_RUN,
+};
+
+enum showing top_show(struct watch *watch);
 
 #endif

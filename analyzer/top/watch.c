@@ -85,6 +85,11 @@ unsigned watch_running(const struct watch *watch)
     return count;
 }
 
+bool watch_has_ended(const struct watch *watch)
+{
+    return !watch->stream.size && !watch_running(watch);
+}
+
 uint64_t watch_now(const struct watch *watch)
 {
     const struct model *model = watch->analysis->model;

@@ -1,0 +1,257 @@
+"""`html`, driven in a real browser."""
+import re
+
+import pytest
+
+from browser import Page, chromium
+from harness import GPUTRACE, MIB, ROOT, SAMPLES, line_of
+from pictured import HOSTILE, MILLISECOND, known_run, mark, spiky_run
+from synthetic import CREATE, DIED, HOST, Trace
+
+LEFT, RIGHT, DOWN, ENTER, ESCAPE, TAB = "\ue012", "\ue014", "\ue015", "\ue007", "\ue00c", "\ue004"
+
+
+@pytest.fixture(scope="module")
+def driver():
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def show(work, driver):
+    """Opens the page of trace.bin. Whatever the test does, nothing may be logged or fetched."""
+    pages = []
+
+    def open_page(*options, **view):
+        work.report("html", "-o", "report.html", *options, status=0)
+        pages.append(Page(driver, work.path / "report.html", **view))
+        return pages[-1]
+    yield open_page
+    assert pages[-1].console() == []
+    assert pages[-1].requests() == [pages[-1].address]
+
+
+@pytest.fixture
+def page(work, show):
+    known_run(work.path / "trace.bin")
+    return show()
+
+
+def span(page):
+    return [float(page.one("#chart").get_attribute(f"aria-value{end}")) for end in ("min", "max")]
+
+
+def pointer_at(page, *times):
+    """Presses at the first time and lets go at the last."""
+    from selenium.webdriver import ActionChains
+    chart, (start, end) = page.one("#chart"), span(page)
+    left, width = page.each("#chart .band", "[it.getBBox().x, it.getBBox().width]")[0]
+    middle = chart.rect["width"] / 2
+    offsets = [round(left + width * (time - start) / (end - start) - middle) for time in times]
+    ActionChains(page.driver, duration=0).move_to_element_with_offset(chart, offsets[0], 0).click_and_hold() \
+        .move_to_element_with_offset(chart, offsets[-1], 0).release().perform()
+
+
+def press(page, *keys):
+    for key in keys:
+        page.driver.switch_to.active_element.send_keys(key)
+
+
+def holders(page):
+    return {row[3].split(" ")[0]: row[1] for row in page.rows("#holders") if row[1] != "0 B"}
+
+
+def boxes(page):
+    return {re.split("[ :]", text)[0]: text.rsplit(": ", 1)[1] for text in page.texts("#flame button")}
+
+
+def test_opens_on_the_verdict_with_stack_source_and_advice(work, show):
+    work.run(GPUTRACE, "run", "--device-memory", "256M", "--", SAMPLES / "training", status=1)
+    page = show()
+    line = line_of("samples/training.c", "the fault")
+    assert page.one("h1").text == work.report("check", status=1).stdout.splitlines()[-1]
+    assert page.texts(".kind") == ["growing", "over-capacity", "fatal"]
+    assert page.one(".finding .frame").text == f"backward samples/training.c:{line}"
+    assert page.one(".source mark").text.split() == \
+        [str(line), *(ROOT / "samples/training.c").read_text().splitlines()[line - 1].split()]
+    assert "clReleaseMemObject" in page.one(".advice").text
+    assert "Redistribution and use" in page.texts("#licence")[0]
+
+    assert "_start" not in boxes(page)
+    page.one("#fold").click()
+    assert boxes(page)["_start"] == "256 MiB (100%)"
+
+    assert show("--no-source").texts(".source") == []
+    assert "the fault" not in (work.path / "report.html").read_text()
+
+
+def test_only_source_files_are_quoted(work, show):
+    trace = Trace()
+    (work.path / "secret.txt").write_text("inside secret.txt\n")
+    (work.path / "code.c").write_text("inside code.c\n")
+    (work.path / "link.c").symlink_to("secret.txt")
+    for name in ("secret.txt", "link.c", "code.c"):
+        trace.define(trace.places, name, 5, lambda: (0, name, str(work.path / name)))
+        trace.allocate(MIB, f"{name}:1")
+    trace.write(work.path / "trace.bin")
+    assert show().texts(".source mark") == ["1  inside code.c"]
+    assert "inside secret" not in (work.path / "report.html").read_text()
+
+
+def test_timeline_starts_at_the_peak_and_stacks_three_ways(page):
+    assert "the peak" in page.one("#moment").text and "202 MiB, 79%" in page.one("#moment").text
+    assert holders(page) == {"scratch": "128 MiB", "load_weights": "64 MiB", "keep_frame": "10 MiB"}
+    page.choose("#dimension", "thread")
+    assert holders(page) == {"worker": "128 MiB", "main": "74 MiB"}
+    page.choose("#dimension", "process")
+    assert holders(page) == {"app": "202 MiB"}
+    assert page.texts("#chart .failure") == ["cuMemAlloc of 100 MiB failed"]
+    assert page.texts("#chart .mark") == ["halfway"]
+    line = float(page.one("#chart .capacity").get_attribute("y1"))
+    top, floor = page.each("#chart .band", "[it.getBBox().y, it.getBBox().y + it.getBBox().height]")[0]
+    assert (floor - top) / (floor - line) == pytest.approx(202 / 256, abs=0.01)
+    page.one("#lanes button:nth-child(2)").click()
+    page.choose("#dimension", "site")
+    assert holders(page) == {"make_table": "8 MiB"} and page.texts("#chart .failure") == []
+
+
+def test_drag_zooms_and_click_names_the_holders(page):
+    whole = span(page)
+    pointer_at(page, 20 * MILLISECOND, 60 * MILLISECOND)
+    assert span(page) == pytest.approx([20 * MILLISECOND, 60 * MILLISECOND], abs=MILLISECOND)
+    # Leak number n comes at 2 + 11 n milliseconds.
+    pointer_at(page, 40 * MILLISECOND)
+    assert holders(page) == {"load_weights": "64 MiB", "keep_frame": "3 MiB"}
+    page.one("#reset-zoom").click()
+    assert span(page) == whole
+
+
+def test_flame_graph_measures_searches_and_zooms(page):
+    page.choose("#measure", "allocated")
+    assert boxes(page)["all"] == f"{64 + 8 + 20 + 128} MiB (100%)"
+    page.choose("#measure", "leaked")
+    assert boxes(page)["all"] == boxes(page)["keep_frame"] == "20 MiB (100%)" and "scratch" not in boxes(page)
+    page.choose("#measure", "peak")
+    assert boxes(page)["all"] == f"{202 + 8} MiB (100%)"
+    page.one("#search").send_keys("WEIGHTS")
+    assert page.one("#matches").text == "64 MiB match (30%)"
+    match, full = page.one("#flame .match"), page.one("#flame").rect["width"]
+    assert match.rect["width"] / full == pytest.approx(64 / 210, abs=0.01)
+    match.click()
+    assert page.one("#flame .match").rect["width"] == pytest.approx(full, abs=1)
+    assert "scratch" not in boxes(page)
+
+
+def test_threads_sort(page):
+    def names():
+        return [row[0] for row in page.rows("#threads tbody")]
+    assert page.rows("#threads tbody")[0][5:] == ["1", "128 MiB", "128 MiB (61%)", "0 B"]
+    page.one("#threads th:nth-child(6) button").click()
+    assert names() == ["main", "worker"]
+    page.one("#threads th:nth-child(6) button").click()
+    assert names() == ["worker", "main"]
+
+
+def test_keyboard_alone(page):
+    def tab_to(selector):
+        for _ in range(30):
+            press(page, TAB)
+            if page.each(selector, "it === document.activeElement") == [True]:
+                return
+        pytest.fail(f"Tab never reaches {selector}")
+    start, end = span(page)
+    tab_to("#chart")
+    press(page, LEFT)
+    assert "scratch" not in holders(page)
+    press(page, "p", "+")
+    assert holders(page)["scratch"] == "128 MiB"
+    assert span(page)[1] - span(page)[0] == pytest.approx((end - start) / 2)
+    press(page, ESCAPE)
+    assert span(page) == [start, end]
+    tab_to("#flame button:first-child")
+    press(page, DOWN, RIGHT, DOWN, ENTER)
+    assert set(boxes(page)) == {"all", "main", "load_weights", "cuMemAlloc"}
+    press(page, ESCAPE)
+    assert "scratch" in boxes(page)
+
+
+def test_names_stay_text(work, show):
+    trace = Trace(argv=(HOSTILE, "@@script@@"))
+    mark(trace, HOSTILE)
+    trace.allocate(MIB, (f"{HOSTILE}:1", "turned\u202eround:2"), thread=HOSTILE)
+    trace.write(work.path / "trace.bin")
+    page = show()
+    for place in ("#processes", ".finding .frame", "#holders", "#chart .mark", "#flame", "#threads"):
+        assert HOSTILE in page.texts(place)[0], place
+    assert page.texts("img") == [] and len(page.texts("script")) == 3
+    assert "turned\\u202eround" in page.texts("#flame")[0]
+
+
+def test_thinning_keeps_every_peak(work, show):
+    spiky_run(work.path / "trace.bin", pairs=40_000, spikes=10)
+    page = show()
+    totals = page.driver.execute_script("return run.lanes[0].totals")
+    assert len(totals) < 80_000 / 4 and "Thinned" in page.one("#chart-key").text
+    assert [total // MIB for total in totals if total > MIB] == list(range(101, 111))
+    drawn = {float(y) for y in re.findall(r"V([\d.]+)", page.one("#chart .band").get_attribute("d"))}
+    assert len(drawn) == 1 + 10
+    assert page.texts("#chart .thrash")[0].startswith("churn")
+
+
+def test_a_process_takes_its_memory_with_it(work, show):
+    for pid, size, wait, path in ((100, 4, 10, "trace.bin"), (200, 2, 100, "trace.bin.p200")):
+        trace = Trace(pid=pid, pace=MILLISECOND)
+        trace.allocate(size * MIB, f"of_{pid}:1", thread=f"thread_{pid}")
+        trace.wait(wait)
+        trace.write(work.path / path)
+    page = show()
+    pointer_at(page, 50 * MILLISECOND)
+    for dimension, name in (("site", "of_200"), ("thread", "thread_200"), ("process", "app")):
+        page.choose("#dimension", dimension)
+        assert holders(page) == {name: "2 MiB"}
+
+
+def test_thousands_of_sites_and_threads_still_add_up(work, show):
+    trace, count = Trace(), 6000
+    for number in range(count):
+        stack = (f"name_{number}_{'<long>' * 50}:1", f"caller_{number}:{number}")
+        trace.allocate(MIB, stack, thread=f"t{number}")
+    trace.write(work.path / "trace.bin")
+    page = show()
+    assert (work.path / "report.html").stat().st_size < 5_000_000
+    assert boxes(page)["all"] == "5.86 GiB (100%)" and "smaller" in boxes(page)
+    narrow = page.one("#flame button:last-child")
+    assert "narrower" in narrow.get_attribute("textContent")
+    narrow.click()
+    assert boxes(page)["caller_0"] == "1 MiB (<1%)"
+    assert page.rows("#holders")[-1][1:] == ["5.85 GiB", "100%", "all others"]
+    assert "of 6,000 threads" in page.one("#threads-note").text
+
+
+def test_host_memory_has_its_own_timeline(work, show):
+    trace = Trace()
+    trace.event(CREATE, 256, 3 * MIB, "pin:1", flags=HOST, device=1)
+    trace.write(work.path / "trace.bin", end=DIED)
+    page = show()
+    assert page.one("h1").text.startswith("INCONCLUSIVE")
+    assert page.texts("#lanes button") == ["cuda:00 B", "host3 MiB"]
+
+
+def test_a_run_without_allocations(work, show):
+    work.run(GPUTRACE, "run", "--", "true", status=0)
+    assert "No device was used" in show().one("#timeline").text
+
+
+@pytest.mark.parametrize("scheme, width", [("light", 1280), ("dark", 360)])
+def test_fits_and_can_be_read(work, show, scheme, width):
+    def luminance(colour):
+        parts = [int(part) / 255 for part in re.findall(r"\d+", colour)[:3]]
+        linear = [part / 12.92 if part <= 0.04045 else ((part + 0.055) / 1.055) ** 2.4 for part in parts]
+        return sum(weight * part for weight, part in zip((0.2126, 0.7152, 0.0722), linear)) + 0.05
+    known_run(work.path / "trace.bin")
+    page = show(scheme=scheme, width=width)
+    assert page.each("html", "it.scrollWidth") == [width]
+    ground = luminance(page.each("body", "getComputedStyle(it).backgroundColor")[0])
+    assert (ground < 0.5) == (scheme == "dark")
+    for colour in page.each("h1, h2, .help, .kind", "getComputedStyle(it).color"):
+        assert max(ground, luminance(colour)) / min(ground, luminance(colour)) >= 4.5
