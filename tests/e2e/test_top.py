@@ -143,13 +143,13 @@ def test_a_free_seen_before_its_result_is_packed_with_it(work, program):
     slow = work.compile("slow.so", SLOW_FREE, "-shared", "-fPIC")
     with work.start(program, LD_PRELOAD=f"{SHIM} {slow}") as puppet, \
             Terminal(work, REPORT, "top", "trace.bin") as top:
-        print("weights 5 weights 3 free 0", file=puppet.stdin, flush=True)
+        print("weights 5 weights 3 free 0 churn 2000", file=puppet.stdin, flush=True)
         top.wait_for("2 allocations, 0 frees", " 5 MiB of", "peak 8 MiB")
         top.process.send_signal(signal.SIGSTOP)
         (work.path / "go").touch()
-        puppet.communicate("")
+        assert [puppet.stdout.readline() for _ in range(4)] == ["done\n"] * 4
         top.process.send_signal(signal.SIGCONT)
-        top.wait_for("exited", "2 allocations, 1 free", "unfreed: 5 MiB")
+        top.wait_for("running", "8,002 allocations, 8,001 frees")
 
 
 def test_moves_on_to_the_next_run(work, program):
