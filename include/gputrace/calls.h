@@ -44,7 +44,8 @@
     X(clEnqueueSVMMigrateMem) X(clEnqueueAcquireGLObjects) X(clEnqueueReleaseGLObjects) \
     X(clEnqueueAcquireEGLObjectsKHR) X(clEnqueueReleaseEGLObjectsKHR) X(clEnqueueMemcpyINTEL) \
     X(clEnqueueMemFillINTEL) X(clEnqueueMarker) X(gputrace_mark) X(gputrace_pool_alloc) \
-    X(gputrace_pool_free) X(nativeAlloc) X(nativeFree)
+    X(gputrace_pool_free) X(nativeAlloc) X(nativeFree) \
+    X(cuMemPoolCreate) X(cuDeviceGetDefaultMemPool) X(cuDeviceGetMemPool)
 // clang-format on
 
 #define CALL_CONSTANT(name) CALL_##name,

@@ -86,10 +86,10 @@ void call_releasing(struct call *call, enum resource_kind kind, uint64_t handle,
 {
     if (call_owns_handle(call, handle))
         record(call, (struct event){.operation = OPERATION_RELEASE,
-                                     .kind = kind,
-                                     .handle = handle,
-                                     .size = size,
-                                     .flags = flags});
+                                    .kind = kind,
+                                    .handle = handle,
+                                    .size = size,
+                                    .flags = flags});
 }
 
 void call_released(struct call *call, int result, unsigned flags)

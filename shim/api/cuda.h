@@ -19,7 +19,12 @@ uint16_t cuda_device(int ordinal);
 /* The thread's current context and its device. Neither creates a context nor touches the last error. */
 cuda_handle cuda_current_context(void);
 uint16_t cuda_current_device(void);
+/* 0 if the driver does not say. */
 uint16_t cuda_device_of(cuda_handle pointer);
+/* Notes that a new stream is on the current device; a driver may not be asked that during a capture. */
+void cuda_remember_stream(cuda_handle stream);
+/* Of a stream or a pool. */
+uint16_t cuda_owning_device(cuda_handle handle);
 
 /* cuda_memory.c */
 

@@ -18,6 +18,8 @@ static int object_made(struct call *call, enum resource_kind kind, int result, c
     event.handle = *handle;
     event.device = kind == KIND_CUDA_CONTEXT ? cuda_device(ordinal) : cuda_current_device();
     event.other = kind == KIND_CUDA_CONTEXT ? 0 : cuda_current_context();
+    if (kind == KIND_CUDA_STREAM)
+        cuda_remember_stream(*handle);
     call_created(call, &event);
     return result;
 }

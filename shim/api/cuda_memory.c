@@ -160,17 +160,17 @@ static int allocated_on_stream(struct call *call, struct event *event, int resul
     bool made = result == 0 && pointer && event->size && !call->silent;
 
     if (graph && made) {
-        cuda_plan(call, OPERATION_PLAN_CREATE, graph, *pointer, event->size, cuda_current_device());
+        cuda_plan(call, OPERATION_PLAN_CREATE, graph, *pointer, event->size, event->device);
         return result;
     }
     if (made)
-        event->device = cuda_device_of(*pointer);
+        event->device = cuda_device_of(*pointer) ?: event->device;
     return cuda_allocated(call, event, result, pointer, false);
 }
 
 int cuda_allocate_async(struct call *call, cuda_handle *pointer, size_t size, cuda_handle stream)
 {
-    struct event event = {.kind = KIND_CUDA_MEMORY, .size = size};
+    struct event event = {.kind = KIND_CUDA_MEMORY, .size = size, .device = cuda_owning_device(stream)};
     cuda_handle graph = cuda_capturing_graph(call, stream);
     int result =
         graph || cuda_admits(call, &event) ? FORWARD(int, call, pointer, size, stream) : CUDA_OUT_OF_MEMORY;
@@ -181,7 +181,7 @@ int cuda_allocate_async(struct call *call, cuda_handle *pointer, size_t size, cu
 int cuda_allocate_from_pool(struct call *call, cuda_handle *pointer, size_t size, cuda_handle pool,
                             cuda_handle stream)
 {
-    struct event event = {.kind = KIND_CUDA_MEMORY, .size = size};
+    struct event event = {.kind = KIND_CUDA_MEMORY, .size = size, .device = cuda_owning_device(pool)};
     cuda_handle graph = cuda_capturing_graph(call, stream);
     int result = graph || cuda_admits(call, &event) ? FORWARD(int, call, pointer, size, pool, stream)
                                                     : CUDA_OUT_OF_MEMORY;

@@ -19,7 +19,7 @@ static const char help[] =
     "Runs PROGRAM with the shim preloaded, and exits as it did.\n"
     "\n"
     "Options:\n"
-    "  -o PATH               the trace (default trace.bin); %p is the pid, %h the host, %q{VAR} a variable,\n"
+    "  -o, --output PATH     the trace (default trace.bin); %p is the pid, %h the host, %q{VAR} a variable,\n"
     "                        and a path ending in / a folder with one trace a process\n"
     "  --device-memory SIZE  make each device seem this small\n"
     "  --check [OPTION...]   then run `gputrace-report check`, whose status counts if the program's was 0\n"

@@ -134,8 +134,10 @@ static int match_address(struct dl_phdr_info *info, size_t size, void *argument)
     struct search *search = argument;
 
     (void)size;
+    if ((uintptr_t)search->address < info->dlpi_addr || !info_contains(info, (uintptr_t)search->address))
+        return 0;
     search->object = info_object(info);
-    return info_contains(info, (uintptr_t)search->address);
+    return 1;
 }
 
 bool object_containing(const void *address, struct loaded_object *object)

@@ -116,7 +116,13 @@ struct decision decide_dlvsym(void *handle, const char *name, const char *versio
     static void *real;
     struct lookup lookup = {find_in_libc(&real, "dlvsym"), name, version};
     struct decision decision = decide(&lookup, handle, return_address);
+    struct loaded_object caller;
 
+    /* Another wrapper of dlsym, loaded before us, looks for the next one by version. That is ours, although
+     * it has none; given libc's, the wrapper would take every driver call past us. */
+    if (handle == RTLD_NEXT && same_text(name, "dlsym") && object_containing(return_address, &caller) &&
+        loaded_before_shim(&caller) && ask(&lookup, RTLD_NEXT))
+        decision.answer = dlsym;
     if (!decision.answer && handle != RTLD_NEXT && hook_named(name) != HOOK_COUNT &&
         is_shim_address((uintptr_t)ask(&lookup, handle)))
         decision.jump_to = not_found;

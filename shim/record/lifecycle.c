@@ -1,5 +1,6 @@
 /* Load, first GPU call, fork and end of the traced process. */
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -85,7 +86,9 @@ static void prepare_process(void)
 
 static void start(struct process_state *state)
 {
-    struct recorder *recorder = recorder_open(settings()->output, current_run());
+    /* A setuid program must not make files with its privileges where its caller chooses to stand. */
+    struct recorder *recorder =
+        getauxval(AT_SECURE) ? NULL : recorder_open(settings()->output, current_run());
 
     if (!recorder) {
         __atomic_store_n(&state->failed, true, __ATOMIC_RELAXED);

@@ -39,8 +39,11 @@ static int open_ring(struct recorder *recorder, bool announced)
     if (error) {
         recorder->direct = true;
         memory = map_pages(ring_bytes(RING_SLOTS));
-        if (!memory)
+        if (!memory) {
+            unlink(file->path);
+            trace_file_close(file);
             return -ENOMEM;
+        }
     }
     ring_init(&recorder->ring, memory, RING_SLOTS, file->header.token);
     /* Want of room gets its one warning when it costs an event. */

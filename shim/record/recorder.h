@@ -83,7 +83,8 @@ void recorder_make_room(struct recorder *recorder, uint64_t position);
 void recorder_after_commit(struct recorder *recorder, uint64_t position);
 
 /* The steady path: no lock, no malloc, no system call. */
-static inline __attribute__((always_inline)) void recorder_write(struct recorder *recorder, struct event *event)
+static inline __attribute__((always_inline)) void recorder_write(struct recorder *recorder,
+                                                                 struct event *event)
 {
     const struct ring *ring = &recorder->ring;
     uint64_t position;

@@ -66,7 +66,8 @@ static inline __attribute__((always_inline)) void event_copy(struct event *to, c
 }
 
 /* Needs ring_has_room(). False means that the position was given up, and the writer must reserve another. */
-static inline __attribute__((always_inline)) bool ring_commit(const struct ring *ring, uint64_t position, const struct event *event)
+static inline __attribute__((always_inline)) bool ring_commit(const struct ring *ring, uint64_t position,
+                                                              const struct event *event)
 {
     struct ring_slot *slot = ring_slot(ring, position);
     uint64_t seen = __atomic_load_n(&slot->sequence, __ATOMIC_ACQUIRE);

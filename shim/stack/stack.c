@@ -110,20 +110,6 @@ struct capture {
     uint64_t result;
 };
 
-/* Past generated code the unwinder only guesses. A guess must not make two sites of one, nor keep the stack
- * out of the cache, so the walk is repeated as far as that code's address. */
-static void stop_at_generated_code(struct walk *walk, const struct frame *frames, bool repeatable)
-{
-    for (size_t i = 0; i < walk->count; i++) {
-        if (frames[i].place)
-            continue;
-        walk->repeatable = repeatable;
-        unwind(walk, i);
-        walk->count = i + 1;
-        walk->cut = false;
-    }
-}
-
 static void capture_fully(void *argument)
 {
     struct capture *capture = argument;
@@ -136,10 +122,9 @@ static void capture_fully(void *argument)
     if (__atomic_load_n(&unloading, __ATOMIC_ACQUIRE))
         unwind_forget_code();
     walk.frame = capture->frame;
-    bool repeatable = walk.repeatable = readable_bytes(recorder, capture->frame);
+    walk.repeatable = readable_bytes(recorder, capture->frame);
     unwind(&walk, settings()->depth);
     modules_locate(recorder, walk.addresses, walk.count, frames);
-    stop_at_generated_code(&walk, frames, repeatable);
     uint64_t runtimes = capture->managed ? 0 : managed_runtimes_in(recorder, &walk);
     let_forks_in();
     if (capture->managed) {

@@ -67,10 +67,17 @@ void unwind_forget_code(void)
         library->flush(library->space, 0, 0);
 }
 
+/* libunwind follows a pointer in an unwind expression without checking it, so a register whose value we do
+ * not know, or withhold, must still point at something readable. */
+static char zeros[1 << 14];
+#define UNKNOWN_REGISTER ((unw_word_t)&zeros[sizeof zeros / 2])
+
 static bool start_at(const struct libunwind *library, unw_cursor_t *cursor, unw_context_t *context,
                      struct registers at)
 {
     *context = (unw_context_t){0};
+    for (int number = REG_R8; number <= REG_RCX; number++)
+        context->uc_mcontext.gregs[number] = (greg_t)UNKNOWN_REGISTER;
     context->uc_mcontext.gregs[REG_RIP] = (greg_t)at.instruction;
     context->uc_mcontext.gregs[REG_RSP] = (greg_t)at.stack;
     context->uc_mcontext.gregs[REG_RBP] = (greg_t)at.base;
@@ -120,7 +127,8 @@ static void check_step(const struct libunwind *library, struct walk *walk, struc
 
     if (at.base + 2 * sizeof at.base == next.stack) {
         add_check(walk, base_saved_at, true);
-    } else if (!suffices(library, (struct registers){at.instruction, at.stack, 0}, next.stack)) {
+    } else if (!suffices(library, (struct registers){at.instruction, at.stack, UNKNOWN_REGISTER},
+                         next.stack)) {
         walk->repeatable &= at.base >= at.stack && at.base < next.stack && suffices(library, at, next.stack);
         add_check(walk, base_saved_at, true);
         for (uintptr_t word = at.base - REALIGNED_WORDS * sizeof word; walk->repeatable && word < at.base;
@@ -137,6 +145,7 @@ static __attribute__((noinline)) void unwind_with(const struct libunwind *librar
     const unw_word_t *frame = (const unw_word_t *)walk->frame;
     struct registers at = {frame[1], (unw_word_t)&frame[2], frame[0]}, next;
     uintptr_t base_saved_at = walk->frame;
+    struct loaded_object object;
     unw_context_t context;
     unw_cursor_t cursor;
 
@@ -145,6 +154,9 @@ static __attribute__((noinline)) void unwind_with(const struct libunwind *librar
     bool more = start_at(library, &cursor, &context, at);
     for (size_t steps = 0; add_address(walk, at.instruction, depth) && more && steps < depth + SHIM_FRAMES;
          steps++) {
+        /* Past generated code the unwinder only guesses, and a guess can crash or split a site. */
+        if (!object_containing((const void *)at.instruction, &object))
+            break;
         if (library->step(&cursor) <= 0 ||
             library->get_register(&cursor, UNW_X86_64_RIP, &next.instruction) ||
             library->get_register(&cursor, UNW_X86_64_RSP, &next.stack) || !next.instruction)
