@@ -10,7 +10,7 @@ enum {
     YOUNG_SLACK = 1,
     RECENT_LOOPS = 1024,
     /* Beyond these, further loops and threads are not told apart. */
-    MOST_LOOPS = 1 << 16,
+    MOST_LOOPS = 1 << 18,
     MOST_THREADS_A_SITE = 64,
 };
 
@@ -113,22 +113,29 @@ static void failed(void *state, struct model *model, const struct event *event, 
 }
 
 static struct loop *loop_of(struct cycles *cycles, const struct site *site, uint32_t free_stack,
-                            bool after_failure)
+                            enum occasion occasion)
 {
-    gpointer key = pair_key((uint64_t)site->index << 1 | after_failure, free_stack);
+    /* Which place freed matters only if it was on the way; all others are one loop, or there would be a loop
+     * for every two stacks. */
+    gpointer key =
+        pair_key((uint64_t)site->index << 2 | occasion, occasion == FREED_EARLIER ? 0 : free_stack);
     struct loop **recent = &cycles->recent[hash_pair(key) % RECENT_LOOPS], *loop = *recent;
 
-    if (loop && loop->site == site && loop->free_stack == free_stack && loop->after_failure == after_failure)
+    if (loop && loop->site == site && loop->occasion == occasion &&
+        (occasion == FREED_EARLIER || loop->free_stack == free_stack))
         return loop;
     loop = g_hash_table_lookup(cycles->index, key);
     if (!loop && cycles->loops->len < MOST_LOOPS) {
-        loop = g_memdup2(&(struct loop){.site = site,
-                                        .free_stack = free_stack,
-                                        .after_failure = after_failure,
-                                        .from = cycles->model->now},
-                         sizeof *loop);
+        loop = g_memdup2(
+            &(struct loop){
+                .site = site, .free_stack = free_stack, .occasion = occasion, .from = cycles->model->now},
+            sizeof *loop);
         g_hash_table_insert(cycles->index, key, loop);
         g_ptr_array_add(cycles->loops, loop);
+        if (cycles->loops->len == MOST_LOOPS)
+            job_warn(cycles->model->job,
+                     "thrash follows the first %d loops; --from, --to or --pid would narrow the run",
+                     MOST_LOOPS);
     }
     return *recent = loop;
 }
@@ -149,9 +156,9 @@ static void credit_thread(struct cycles *cycles, const struct site *site, uint32
 }
 
 static struct loop *count_cycle(struct cycles *cycles, const struct site *site, const struct event *event,
-                                uint32_t free_stack, bool after_failure, uint64_t burst, uint64_t time)
+                                uint32_t free_stack, enum occasion occasion, uint64_t burst, uint64_t time)
 {
-    struct loop *loop = loop_of(cycles, site, free_stack, after_failure);
+    struct loop *loop = loop_of(cycles, site, free_stack, occasion);
 
     if (!loop)
         return NULL;
@@ -170,8 +177,8 @@ static struct loop *count_cycle(struct cycles *cycles, const struct site *site, 
 static bool was_flushed(const struct model *model, const struct thread_memory *memory,
                         const struct recent_free *recent, const struct block *block)
 {
-    if (recent->burst != memory->burst || recent->age > memory->burst_length - 1 + YOUNG_SLACK ||
-        recent->own_stack == block->site->stack || model->totals.bytes < 2 * block->size)
+    if (recent->age > memory->burst_length - 1 + YOUNG_SLACK || recent->own_stack == block->site->stack ||
+        model->totals.bytes < 2 * block->size)
         return false;
     const struct stack *freeing = job_stack(model->job, recent->stack);
     return shared_frames(freeing, job_stack(model->job, block->site->stack)) >
@@ -187,12 +194,13 @@ static void allocated(void *state, struct model *model, const struct block *bloc
     uint64_t free_time = matches ? recent->duration / recent->count : 0;
 
     if (memory->freed_since_failure) {
-        count_cycle(cycles, block->site, event, memory->last_free_stack, true, memory->burst,
+        count_cycle(cycles, block->site, event, memory->last_free_stack, FREED_AFTER_FAILURE, memory->burst,
                     memory->time_since_failure);
     } else if (matches) {
-        struct loop *loop =
-            count_cycle(cycles, block->site, event, recent->stack, false, recent->burst, free_time);
-        if (loop)
+        struct loop *loop = count_cycle(cycles, block->site, event, recent->stack,
+                                        recent->burst == memory->burst ? FREED_ON_THE_WAY : FREED_EARLIER,
+                                        recent->burst, free_time);
+        if (loop && loop->occasion == FREED_ON_THE_WAY)
             loop->flushed += was_flushed(model, memory, recent, block);
     }
     if (matches) {

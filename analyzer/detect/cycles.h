@@ -4,11 +4,17 @@
 
 #include "model/model.h"
 
+enum occasion {
+    FREED_EARLIER,
+    FREED_ON_THE_WAY, /* in the thread's last burst of frees */
+    FREED_AFTER_FAILURE,
+};
+
 /* The cycles between one freeing and one allocating place in one process. */
 struct loop {
     const struct site *site; /* that allocates */
     uint32_t free_stack;
-    bool after_failure;
+    enum occasion occasion;
     uint64_t cycles, bytes, driver_time, from, to;
     uint64_t rounds; /* bursts of frees: emptying a pool once is one, however many blocks it held */
     /* Cycles in which a block just bought was given up from inside the call that bought the next. */

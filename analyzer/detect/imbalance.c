@@ -21,7 +21,7 @@ static bool are_alike(const struct device *left, const struct device *right)
 {
     /* The job keeps equal texts once. */
     return left->id && right->id && left != right && left->api == right->api && left->host == right->host &&
-           left->name == right->name;
+           left->capacity == right->capacity;
 }
 
 static unsigned count_processes(const GPtrArray *shares)

@@ -25,8 +25,8 @@ static void misused(void *state, struct model *model, const struct misuse *misus
 
     if ((release->suspicion == SUSPECT_UNKNOWN_FREE && (may_be_older || process->process->blind)) ||
         (!misuse->returned && (process->process->end == END_RUNNING || process->process->gap)) ||
-        (!misuse->returned && process->process->end == END_DETACHED) ||
-        event->time < process->from || event->time > process->to ||
+        (!misuse->returned && process->process->end == END_DETACHED) || event->time < process->from ||
+        event->time > process->to ||
         (release->block_device && !model_device(model, release->block_device)->selected))
         return;
     gpointer key = pair_key(

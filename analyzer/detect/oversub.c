@@ -295,7 +295,7 @@ static void finish(struct analysis *analysis, void *state)
 
     FOR_EACH (struct device_state, device, analysis->model->devices) {
         uint64_t capacity = device ? analysis_capacity(analysis, device->device) : 0;
-        if (device && device->peak_bytes && !capacity)
+        if (device && device->peak_bytes && !capacity && device->device->id)
             job_warn(analysis->job,
                      "the size of %s is not known, so it was not checked; give it with --capacity",
                      device->device->label);

@@ -12,7 +12,9 @@ enum {
 struct teeth {
     uint64_t top_bytes, top_count, frees, frees_by_others, time;
     uint64_t count, count_by_others, bytes, highest, driver_time, from, to;
+    uint64_t count_with_leftovers;
     uint32_t free_stack, thread;
+    bool just_fell;
 };
 
 struct sawtooth {
@@ -35,6 +37,8 @@ static void allocated(void *state, struct model *model, const struct block *bloc
     teeth->top_count = MAX(teeth->top_count, block->site->level.count);
     teeth->time += event->duration;
     teeth->thread = event->thread;
+    teeth->count_with_leftovers += teeth->just_fell && block->site->level.count > 1;
+    teeth->just_fell = false;
 }
 
 static void freed(void *state, struct model *model, const struct block *block, const struct event *event)
@@ -51,6 +55,7 @@ static void freed(void *state, struct model *model, const struct block *block, c
     if (teeth->top_count >= RAMP_RATIO) {
         teeth->from = teeth->count++ ? teeth->from : event->time;
         teeth->to = event->time;
+        teeth->just_fell = true;
         teeth->count_by_others += teeth->frees_by_others * 2 > teeth->frees;
         teeth->bytes += teeth->top_bytes;
         teeth->highest = MAX(teeth->highest, teeth->top_bytes);
@@ -70,12 +75,32 @@ struct sawtooth *sawtooth_start(struct model *model)
     return sawtooth;
 }
 
+/* The interpreter's own frames are folded away or stripped, so its collector is known by its habits: it
+ * spares what is still in use, or strikes in the middle of the very statement that allocates. */
+static bool looks_like_python_collector(const GArray *freeing, const GArray *buying,
+                                        const struct teeth *teeth)
+{
+    FOR_EACH_VALUE (const struct symbol, at, freeing) {
+        if (at->language != LANGUAGE_PYTHON)
+            continue;
+        FOR_EACH_VALUE (const struct symbol, other, buying)
+            if (other->function == at->function && other->file == at->file && other->line == at->line)
+                return true;
+        return teeth->count_with_leftovers >= FEWEST_TEETH;
+    }
+    return false;
+}
+
 /* NULL if the program itself frees, as after a backward pass. */
-static const char *advice_for(struct analysis *analysis, const struct teeth *teeth)
+static const char *advice_for(struct analysis *analysis, const struct site *site, const struct teeth *teeth)
 {
     const GArray *frames = symbols_of(analysis->symbols, teeth->free_stack);
+    enum collector collector = collector_in(frames, frames->len);
 
-    switch (collector_in(frames, frames->len)) {
+    if (!collector && teeth->count_by_others < FEWEST_TEETH &&
+        looks_like_python_collector(frames, symbols_of(analysis->symbols, site->stack), teeth))
+        collector = PYTHON_COLLECTOR;
+    switch (collector) {
     case JAVA_COLLECTOR:
         return "A finalizer or Cleaner frees these, and the JVM's collector does not feel GPU pressure. "
                "Release each buffer yourself, as with try-with-resources.";
@@ -98,7 +123,7 @@ void sawtooth_finish(struct analysis *analysis, struct sawtooth *sawtooth)
     for (guint index = 0; index < sawtooth->by_site->len; index++) {
         const struct teeth *teeth = &g_array_index(sawtooth->by_site, struct teeth, index);
         const struct site *site = analysis->model->sites->pdata[index];
-        const char *advice = teeth->count >= FEWEST_TEETH ? advice_for(analysis, teeth) : NULL;
+        const char *advice = teeth->count >= FEWEST_TEETH ? advice_for(analysis, site, teeth) : NULL;
         if (!advice)
             continue;
         struct finding *finding = analysis_merge(analysis, merged, FINDING_SAWTOOTH, site->stack, site->call);

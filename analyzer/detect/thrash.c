@@ -86,8 +86,8 @@ static bool collector_is_named(struct analysis *analysis, const struct loop *loo
 
 static enum finding_kind kind_of(struct analysis *analysis, const struct loop *loop)
 {
-    if (loop->after_failure)
-        return FINDING_FLUSH_RETRY;
+    if (loop->occasion != FREED_ON_THE_WAY)
+        return loop->occasion == FREED_AFTER_FAILURE ? FINDING_FLUSH_RETRY : FINDING_CHURN;
     if (collector_is_named(analysis, loop))
         return FINDING_GC_LOOP;
     const GArray *freeing = symbols_of(analysis->symbols, loop->free_stack);

@@ -8,11 +8,6 @@ enum {
     MOST_TOUCHES = 32,
 };
 
-struct grave {
-    uint32_t block;
-    uint32_t ordinal; /* tells whether the block is still the one buried */
-};
-
 void blocks_init(struct model *model)
 {
     model->block_count = 1;
@@ -20,7 +15,7 @@ void blocks_init(struct model *model)
     model->blocks = g_new0(struct block, model->block_room);
     model->bucket_bits = FIRST_BUCKET_BITS;
     model->buckets = g_new0(uint32_t, 1U << model->bucket_bits);
-    model->graves = g_new0(struct grave, GRAVES);
+    model->graves = g_new0(uint32_t, GRAVES);
 }
 
 static void free_touches(struct block *block)
@@ -62,7 +57,7 @@ struct block *block_add(struct model *model, uint32_t process, unsigned kind, ui
 {
     uint32_t at = model->unused_blocks;
 
-    if (++model->listed_count > 1U << (model->bucket_bits - 1))
+    if (++model->listed_count > 1U << (model->bucket_bits - 2))
         grow_buckets(model);
     if (at) {
         model->unused_blocks = model->blocks[at].next;
@@ -74,7 +69,7 @@ struct block *block_add(struct model *model, uint32_t process, unsigned kind, ui
         at = model->block_count++;
     }
     struct block *block = &model->blocks[at];
-    *block = (struct block){.handle = handle, .process = process, .kind = (uint8_t)kind, .listed = true};
+    block_init(model, block, process, kind, handle, 0);
     list(model, block);
     return block;
 }
@@ -89,7 +84,8 @@ void block_unlist(struct model *model, struct block *block)
         block->listed = false;
         model->listed_count--;
     }
-    if (block->state == BLOCK_FREED && !block->open_releases) {
+    if (block->state == BLOCK_FREED) {
+        model->graves[block->grave] = 0;
         block->state = BLOCK_UNUSED;
         block->next = model->unused_blocks;
         model->unused_blocks = block_index(model, block);
@@ -98,12 +94,13 @@ void block_unlist(struct model *model, struct block *block)
 
 void block_bury(struct model *model, struct block *block)
 {
-    struct grave *grave = &model->graves[model->burials++ % GRAVES];
-    struct block *oldest = &model->blocks[grave->block];
+    uint32_t *grave = &model->graves[model->burials++ % GRAVES];
 
-    if (oldest->state == BLOCK_FREED && (uint32_t)oldest->born.ordinal == grave->ordinal)
-        block_unlist(model, oldest);
-    *grave = (struct grave){block_index(model, block), (uint32_t)block->born.ordinal};
+    /* A block that was given out again has left its grave empty. */
+    if (*grave)
+        block_unlist(model, &model->blocks[*grave]);
+    *grave = block_index(model, block);
+    block->grave = (uint16_t)(grave - model->graves);
     block->state = BLOCK_FREED;
     free_touches(block);
 }

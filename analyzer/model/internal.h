@@ -11,6 +11,24 @@ void blocks_free(struct model *model);
 /* Listed under its handle, which no other block may have. */
 struct block *block_add(struct model *model, uint32_t process, unsigned kind, uint64_t handle);
 void block_unlist(struct model *model, struct block *block);
+/* Block 0 is all zeros, and copying it is several times as fast as the compiler's way of clearing. */
+static inline void block_init(const struct model *model, struct block *block, uint32_t process, unsigned kind, uint64_t handle, uint32_t next)
+{
+    *block = model->blocks[0];
+    block->handle = handle;
+    block->next = next;
+    block->process = process;
+    block->kind = (uint8_t)kind;
+    block->listed = true;
+}
+
+/* Makes a freed block that is still listed as good as a new one with its handle. */
+static inline void block_reset(struct model *model, struct block *block)
+{
+    model->graves[block->grave] = 0;
+    block_init(model, block, block->process, block->kind, block->handle, block->next);
+}
+
 /* Marks it freed. It stays listed until later frees push it out. */
 void block_bury(struct model *model, struct block *block);
 void block_touch(struct block *block, unsigned operation, uint32_t stack);

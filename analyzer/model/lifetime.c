@@ -82,9 +82,13 @@ void apply_create(struct model *model, struct thread_state *thread, const struct
         block->references++;
         return;
     }
-    if (block)
-        displace(model, block);
-    block = block_add(model, id, event->kind, event->handle);
+    if (block && block->state == BLOCK_FREED) {
+        block_reset(model, block);
+    } else {
+        if (block)
+            displace(model, block);
+        block = block_add(model, id, event->kind, event->handle);
+    }
     struct device_state *device = model_device(model, event->device);
     struct block *parent =
         view && event->other ? block_find(model, id, kind_of_parent(event->kind), event->other) : NULL;
@@ -295,8 +299,27 @@ static void settle(struct model *model, struct thread_state *thread, const struc
         release_following(model, thread, event, first_size);
 }
 
+/* Nearly every release: the last reference to a plain block, with its result at hand. */
+static bool release_simply(struct model *model, const struct process_state *process,
+                           const struct event *event)
+{
+    if (!(event->flags & EVENT_COMPLETE) || event->result || event->kind == KIND_CUDA_CONTEXT ||
+        event->kind == KIND_CUDA_MAPPING)
+        return false;
+    struct block *block = block_find(model, process->process->id, event->kind, event->handle);
+    if (!block || block->state != BLOCK_LIVE || block->references != 1 || block->open_releases ||
+        block->holders || block->maps)
+        return false;
+    block->references = 0;
+    block->free_stack = event->stack;
+    finish(model, block, event);
+    return true;
+}
+
 void apply_release(struct model *model, struct thread_state *thread, const struct event *event)
 {
+    if (release_simply(model, thread->process, event))
+        return;
     struct open_release release = {.event = *event, .ordinal = thread->process->ordinal};
 
     open_release(model, thread->process, &release);

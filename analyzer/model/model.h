@@ -119,7 +119,10 @@ struct block {
     uint32_t thread_ordinal; /* its thread's allocations before it */
     uint32_t free_stack;
     int16_t free_error;
-    uint16_t maps;
+    union {
+        uint16_t maps;
+        uint16_t grave; /* once it is freed */
+    };
     struct touch *touches;
 };
 
@@ -203,7 +206,7 @@ struct model {
     uint32_t block_count, block_room, unused_blocks, listed_count;
     uint32_t *buckets;
     unsigned bucket_bits;
-    struct grave *graves;
+    uint32_t *graves; /* the latest freed blocks */
     uint64_t burials;
 };
 

@@ -15,6 +15,9 @@ static inline uint64_t take_number(struct cursor *cursor)
 {
     uint64_t value = 0;
 
+    if (__builtin_expect(cursor->at < cursor->end && *cursor->at < 0x80, 1))
+        return *cursor->at++;
+
     for (unsigned shift = 0; cursor->at < cursor->end && shift < 64; shift += 7) {
         uint8_t byte = *cursor->at++;
         value |= (uint64_t)(byte & 0x7f) << shift;
