@@ -36,4 +36,7 @@ deps:
 clean:
 	rm -rf $(BUILD)
 
+# Flags live in these files.
+$(shell find $(BUILD)/objects -name '*.o' 2>/dev/null): Makefile shim/shim.mk analyzer/analyzer.mk
+
 -include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)

@@ -12,18 +12,18 @@ $(VENV_READY): $(wildcard tests/requirements*.txt) | $(AFTER_DEPS)
 
 include tests/sim/sim.mk
 include tests/gpu/gpu.mk
--include tests/languages/languages.mk
--include tests/programs/programs.mk
--include tests/unit/unit.mk
--include tests/fuzz/fuzz.mk
--include tests/bench/bench.mk
+include tests/programs/programs.mk
+include tests/unit/unit.mk
+include tests/fuzz/fuzz.mk
+include tests/bench/bench.mk
 
 $(SIM_DRIVER_OBJECTS) $(SIM_RUNTIME_OBJECTS) $(SIM_TARGETS): | $(VENV_READY)
 
 .PHONY: test test-unit test-programs test-e2e
-test: test-unit test-e2e
+test: test-unit test-fuzz test-e2e
 
-test-programs: all $(SAMPLES) $(SIM_TARGETS) $(LANGUAGE_TARGETS) $(TEST_PROGRAMS)
+test-programs: all $(SAMPLES) $(SIM_TARGETS) $(TEST_PROGRAMS)
 
 test-e2e: test-programs $(VENV_READY)
 	BUILD=$(BUILD) $(PYTHON) -m pytest $(PYTEST_FLAGS) tests/e2e tests/sim
+include tests/lint.mk

@@ -3,7 +3,7 @@ import re
 import sys
 
 import pytest
-from harness import KIB, ROOT, SIM, kinds, line_of, missing, only
+from harness import KIB, ROOT, SIM, kinds, line_of, missing, only, top
 
 sys.path.insert(0, str(ROOT / "tests/languages"))
 import runtimes  # noqa: E402
@@ -29,7 +29,8 @@ def comparable(stack):
 
 
 def callers(finding):
-    """The Java frames beyond the native method."""
+    """The Java frames beyond the native method, which is not the user's own."""
+    assert top(finding)["line"]
     return comparable(frames(finding, "java")[1:])
 
 

@@ -1,0 +1,319 @@
+"""Each rule at its edges, on written traces, at two speeds a hundredfold apart."""
+import random
+
+import pytest
+
+import synthetic
+from harness import GIB, MIB, kinds, only, top
+from synthetic import DIED, EXITED, Trace
+
+
+def temporaries(trace, count):
+    for size in range(1, count + 1):
+        trace.free(trace.allocate(size, "step:1 main:9"))
+
+
+def leak_loop(trace, steps=50):
+    for _ in range(steps):
+        trace.allocate(MIB, "keep:1 main:5")
+        trace.wait(10)
+
+
+def weights(trace):
+    return [trace.allocate(MIB, "load:1 main:2") for _ in range(200)]
+
+
+def slow_start(trace):
+    trace.free(trace.allocate(1, "setup:1"))
+    trace.wait(100_000)
+    leak_loop(trace)
+
+
+def slow_shutdown(trace):
+    leak_loop(trace)
+    trace.wait(3000)
+    trace.free(trace.allocate(1, "save:1"))
+
+
+def weights_then_work(trace):
+    weights(trace)
+    temporaries(trace, 2000)
+
+
+def weights_then_silence(trace):
+    weights(trace)
+    trace.wait(100_000)
+
+
+def weights_just_before_a_kill(trace):
+    trace.wait(100_000)
+    weights(trace)
+
+
+def results_at_the_end(trace):
+    temporaries(trace, 2000)
+    for _ in range(10):
+        trace.allocate(MIB, "results:1")
+
+
+def random_replacement(trace):
+    choose = random.Random(1).randrange
+    slots = [None] * 64
+    for step in range(400):
+        at = step if step < 64 else choose(64)
+        if slots[at]:
+            trace.free(slots[at])
+        slots[at] = trace.allocate(MIB + step, "insert:1")
+
+
+def accumulate(trace):
+    kept = [trace.allocate(MIB, "keep:1") for _ in range(50)]
+    for block in kept:
+        trace.free(block)
+
+
+def load_work_unload(trace):
+    kept = weights(trace)
+    temporaries(trace, 2000)
+    for block in kept:
+        trace.free(block)
+
+
+def collections(rounds, freeing, callers=("main:1",)):
+    def program(trace):
+        ballast, cached = trace.allocate(GIB, "load:1"), trace.allocate(MIB, "get:5 main:1", thread="other")
+        for step in range(rounds):
+            caller, thread = callers[step % len(callers)], f"worker-{step % 3}"
+            trace.free(cached, f"{freeing} {caller}", thread=thread)
+            cached = trace.allocate(MIB, f"get:5 {caller}", thread=thread)
+        trace.free(cached)
+        trace.free(ballast)
+    return program
+
+
+def trim_every_step(trace):
+    for _ in range(50):
+        trace.free(trace.allocate(MIB, "get:5 main:1"), "release_cached_blocks:3 emptyCache:2 main:2")
+
+
+def retries(rounds):
+    def program(trace):
+        cached = trace.allocate(MIB, "get:5")
+        for step in range(rounds):
+            trace.fail(MIB + step, "get:5")
+            trace.free(cached, "get:6")
+            cached = trace.allocate(MIB + step, "get:5")
+        trace.free(cached)
+    return program
+
+
+def ramps(thread):
+    def program(trace):
+        for _ in range(5):
+            for block in [trace.allocate(MIB, "forward:1") for _ in range(16)]:
+                trace.free(block, "backward:1", thread=thread)
+    return program
+
+
+def peaks_apart(alive_together):
+    def program(trace):
+        for thread in "ab":
+            trace.free(trace.allocate(5 * GIB, thread=thread), thread=thread)
+            if not alive_together:
+                trace.event(synthetic.THREAD_END, thread=thread)
+    return program
+
+
+def crowd(devices):
+    def program(trace):
+        for block in [trace.allocate(MIB, thread=str(n), device=n % devices) for n in range(4)]:
+            trace.free(block)
+    return program
+
+
+def library(stack, steps):
+    def program(trace):
+        for _ in range(steps):
+            trace.allocate(MIB, stack)
+    return program
+
+
+CASES = {
+    "a loop": (leak_loop, EXITED, ["growing"]),
+    "a killed loop": (leak_loop, DIED, ["growing", "sudden-end"]),
+    "seven blocks": (lambda trace: leak_loop(trace, 7), EXITED, ["unfreed"]),
+    "eight blocks": (lambda trace: leak_loop(trace, 8), EXITED, ["growing"]),
+    "slow start": (slow_start, EXITED, ["growing"]),
+    "slow shutdown": (slow_shutdown, EXITED, ["growing"]),
+    "weights then work": (weights_then_work, EXITED, ["unfreed"]),
+    "weights then work, killed": (weights_then_work, DIED, ["held", "sudden-end"]),
+    "weights then silence": (weights_then_silence, EXITED, ["unfreed"]),
+    "weights, killed": (weights_just_before_a_kill, DIED, ["held", "sudden-end"]),
+    "results at the end": (results_at_the_end, EXITED, ["unfreed"]),
+    "a full cache, killed": (random_replacement, DIED, ["held", "sudden-end"]),
+    "accumulating": (accumulate, EXITED, ["accumulating"]),
+    "load, work, unload": (load_work_unload, EXITED, []),
+    "a named collector": (collections(20, "collect:9 get:4"), EXITED, ["gc-loop"]),
+    "too few collections": (collections(19, "collect:9 get:4"), EXITED, []),
+    "a nameless collector": (collections(40, "f:9 get:4", ("main:1", "main:2")), EXITED, ["gc-loop"]),
+    "a plain resize": (collections(150, "f:9 get:4"), EXITED, ["churn"]),
+    "the program's own trim": (trim_every_step, EXITED, []),
+    "five retries": (retries(5), EXITED, ["flush-retry", "recovered"]),
+    "four retries": (retries(4), EXITED, ["recovered"]),
+    "a finalizer": (ramps("finalizer"), EXITED, ["sawtooth"]),
+    "forward and backward": (ramps("main"), EXITED, []),
+    "peaks that miss": (peaks_apart(True), EXITED, ["latent"]),
+    "threads in turn": (peaks_apart(False), EXITED, []),
+    "all on one device": (crowd(1), EXITED, ["imbalance"]),
+    "spread over devices": (crowd(2), EXITED, []),
+    "a known pool": (library("c10::cuda::CUDACachingAllocator::malloc:1 main:1", 3), EXITED, ["cached"]),
+    "a known pool that grows": (library("c10::cuda::CUDACachingAllocator::malloc:1 main:1", 30), EXITED, ["growing"]),
+    "a vendor's set-up": (library("cublasCreate_v2:1 main:1", 3), EXITED, ["cached"]),
+}
+
+
+@pytest.mark.parametrize("pace", [1000, 100_000])
+@pytest.mark.parametrize("name", CASES)
+def test_kinds(work, name, pace):
+    program, end, expected = CASES[name]
+    # Two devices would make every crowd of threads an imbalance.
+    trace = Trace(pace=pace, uuids=(1, 2) if "device" in name else (1,))
+    program(trace)
+    trace.write(work.path / "trace.bin", end)
+    assert kinds(work.json("check")) == expected
+
+
+def test_a_known_pool_tells_its_switch(work):
+    trace = Trace()
+    CASES["a known pool"][0](trace)
+    trace.write(work.path / "trace.bin")
+    assert "PYTORCH_NO_CUDA_MEMORY_CACHING=1" in work.report("leaks", status=0).stdout
+
+
+def crowded_job(work, failing):
+    """Three threads of 2 GiB beside 1 GiB of the main thread's, and another process."""
+    trace, neighbour = Trace(uuids=(1,)), Trace(pid=200, uuids=(1,))
+    neighbour.allocate(GIB // 2, "neighbour:1")
+    neighbour.wait(1000)
+    trace.wait(10)
+    trace.allocate(GIB, "load:1")
+    for thread in "abc":
+        trace.allocate(2 * GIB, "work:1", thread=thread)
+    trace.event(synthetic.THREAD_END, thread="a")
+    if failing:
+        trace.fail(2 * GIB, "work:1", thread="d")
+    trace.write(work.path / "trace.bin", status=int(failing))
+    neighbour.write(work.path / "trace.bin.p200")
+
+
+def test_a_fatal_request_counts_as_demand(work):
+    crowded_job(work, failing=True)
+    excess = only(work.json("oversub", status=1), "over-capacity")
+    assert excess["bytes"] == 9.5 * GIB and excess["threads_that_fit"] == (8 - 1.5) // 2
+    assert [(t["name"], t["bytes"] / GIB, t["ended"]) for t in excess["threads"][:4]] == [(n, 2, n == "a") for n in "abcd"]
+    fatal = only(work.json("oom", status=1), "fatal")
+    assert (fatal["bytes"], fatal["blame"], fatal["other_processes_bytes"]) == (2 * GIB, "demand", GIB // 2)
+    assert [(top(r)["function"], r["bytes"] / GIB) for r in fatal["related"]] == [("work", 6), ("load", 1), ("neighbour", 0.5)]
+
+
+def test_capacity_and_thread_budget(work):
+    crowded_job(work, failing=False)
+    assert kinds(work.json("oversub", "--thread-budget", "2G", "--capacity", "7.5G", status=0)) == []
+    assert only(work.json("oversub", "--capacity", "7 GiB", status=1), "over-capacity")["bytes"] == 7.5 * GIB
+    assert only(work.json("oversub", "--thread-budget", "1.5G", status=1), "thread-budget")["count"] == 3
+
+
+@pytest.mark.parametrize("stack, held, blame", [("DefaultMemoryManager::alloc:1", 7, "cache"), ("load:1", 7, "demand"), ("load:1", 1, "elsewhere")])
+def test_blame(work, stack, held, blame):
+    trace = Trace()
+    trace.allocate(held * GIB, stack)
+    trace.fail(2 * GIB)
+    trace.write(work.path / "trace.bin")
+    assert only(work.json("oom", status=1), "fatal")["blame"] == blame
+
+
+def test_a_death_with_no_failed_call(work):
+    trace = Trace()
+    trace.allocate(8 * GIB, "load:1")
+    trace.write(work.path / "trace.bin", DIED)
+    finding, = work.json("oom", status=3)["findings"]
+    assert (finding["kind"], finding["blame"], top(finding["related"][0])["function"]) == ("sudden-end", "demand", "load")
+
+
+def test_what_lost_events_could_explain_does_not_fail(work):
+    trace = Trace()
+    leak_loop(trace)
+    trace.fail(MIB)
+    trace.write(work.path / "trace.bin", lost=5)
+    assert kinds(work.json("check", status=3), failing=False) == ["fatal", "growing"]
+
+
+def test_hosts_merge_by_site_and_keep_their_devices(work):
+    for pid, host in (1, "left"), (2, "right"):
+        trace = Trace(pid=pid, host=host, uuids=(1,))
+        trace.allocate(5 * GIB, "keep:1")
+        trace.write(work.path / host)
+    finding, = work.json("check", trace=".", status=1)["findings"]
+    assert (finding["kind"], finding["bytes"], finding["devices"]) == ("unfreed", 10 * GIB, ["cuda:0", "cuda:1"])
+    assert work.totals("--pid", 2, trace=".")["allocations"] == 1
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_programs_agree_with_a_plain_model(work, seed):
+    """The reference keeps a list of live blocks, and adds it up again after every step."""
+    chance, trace = random.Random(seed), Trace()
+    blocks, peaks, shares, thread_peaks, total_peak, frees = {}, [0, 0], [{}, {}], {}, 0, 0
+
+    def held(keep):
+        return sum(block["size"] for block in blocks.values() if keep(block))
+
+    def drop(handle):
+        nonlocal frees
+        while handle in blocks and not blocks[handle]["references"] and all(b["parent"] != handle for b in blocks.values()):
+            block = blocks.pop(handle)
+            frees += block["parent"] is None
+            handle = block["parent"]
+
+    for _ in range(600):
+        thread, roll = f"t{chance.randrange(5)}", chance.random()
+        common = {"thread": thread, "kind": synthetic.OPENCL_MEMORY}
+        owned = [handle for handle, block in blocks.items() if block["references"]]
+        unused = min(set(range(16, 16 * 700, 16)) - set(blocks))
+        if roll < 0.4 or not owned:
+            block = {"size": chance.randrange(1, 1 << 30), "device": chance.randrange(2), "host": chance.random() < 0.1,
+                     "thread": thread, "references": 1, "parent": None, "site": f"f{chance.randrange(6)}"}
+            blocks[unused] = block
+            trace.allocate(block["size"], block["site"] + ":1", unused, block["device"], flags=synthetic.HOST * block["host"], **common)
+        elif roll < 0.45:
+            blocks[unused] = {"size": 0, "device": 0, "host": True, "thread": thread, "references": 1, "parent": chance.choice(owned), "site": None}
+            trace.allocate(64, "view:1", unused, flags=synthetic.VIEW, other=blocks[unused]["parent"], **common)
+        elif roll < 0.55:
+            handle = chance.choice(owned)
+            blocks[handle]["references"] += 1
+            trace.event(synthetic.RETAIN, handle, **common)
+        else:
+            handle, refused = chance.choice(owned), chance.random() < 0.1
+            trace.event(synthetic.RELEASE, handle, **common)
+            trace.event(synthetic.RESULT, result=int(refused), **common)
+            blocks[handle]["references"] -= not refused
+            drop(handle)
+        total_peak = max(total_peak, held(lambda b: True))
+        thread_peaks[thread] = max(thread_peaks.get(thread, 0), held(lambda b: b["thread"] == thread))
+        for device in 0, 1:
+            here = [b for b in blocks.values() if b["device"] == device and not b["host"]]
+            if sum(b["size"] for b in here) > peaks[device]:
+                peaks[device] = sum(b["size"] for b in here)
+                shares[device] = {b["thread"]: sum(o["size"] for o in here if o["thread"] == b["thread"]) for b in here}
+    trace.write(work.path / "trace.bin")
+
+    summary = work.json("summary")
+    assert [summary["totals"][key] for key in ("peak_bytes", "live_bytes", "frees")] == [total_peak, held(lambda b: True), frees]
+    assert {thread["name"]: thread["peak_bytes"] for thread in summary["threads"]} == thread_peaks
+    assert [device["peak_bytes"] for device in summary["devices"]] == peaks
+    assert [{t["name"]: t["bytes"] for t in device["at_peak"]["threads"]} for device in summary["devices"]] == shares
+    findings = work.json("check", "--capacity", "1")["findings"]
+    assert {f["devices"][0]: {t["name"]: t["bytes"] for t in f["threads"]} for f in findings if f["kind"] == "over-capacity"} == {
+        "cuda:0": shares[0], "cuda:1": shares[1]}
+    assert {top(f)["function"]: f["bytes"] for f in findings if f["kind"] in ("growing", "unfreed")} == {
+        block["site"]: held(lambda b: b["site"] == block["site"]) for block in blocks.values() if block["site"]}
+    assert not [f for f in findings if f["kind"].endswith("-free")]

@@ -1,0 +1,52 @@
+"""Makes the fuzzers' first inputs in the folder named, from the committed samples and a few fresh traces."""
+import shutil
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(TESTS / "e2e"))
+
+import harness  # noqa: E402
+import synthetic  # noqa: E402
+
+
+def every_operation():
+    """Uncompressed, so that a changed byte is a changed field."""
+    trace = synthetic.Trace(capacity=4096)
+    trace.record(7, 1, "a pool")
+    for round_number in range(10):
+        trace.allocate(1024, "leak:3 main:1", other=77)
+        trace.fail(2048, "get:5 main:1", thread="worker")
+        trace.free(trace.allocate(512, "get:5 main:1", thread="worker"), "collect:9 get:4 main:1", thread="worker")
+    for operation in range(1, 17):
+        trace.event(operation, handle=256, size=64, other=1, kind=operation + 4, device=1, flags=operation & 4)
+    return trace
+
+
+def with_ring(path):
+    trace = every_operation()
+    events, trace.events = trace.events[:16], trace.events[16:]
+    ring = struct.pack("<8s3Q", b"GPUTRING", trace.pid, 16, 0).ljust(128, b"\0")
+    ring += struct.pack("<Q", 16).ljust(256, b"\0")
+    ring += b"".join(struct.pack("<Q", at + 1) + event for at, event in enumerate(events))
+    path.write_bytes(trace.write(path, end=0).read_bytes() + ring)
+
+
+def main():
+    corpus = Path(sys.argv[1]).resolve()
+    patterns = {"trace": "*.bin", "packed": "*.packed", "arrayfire": "*.log", "suppressions": "*.supp", "baseline": "*.baseline"}
+    for target, pattern in patterns.items():
+        (corpus / target).mkdir(parents=True, exist_ok=True)
+        for sample in (TESTS / "data").rglob(pattern):
+            shutil.copy(sample, corpus / target)
+    every_operation().write(corpus / "trace/operations")
+    with_ring(corpus / "trace/ring")
+    (corpus / "packed/two").write_bytes(b"")
+    subprocess.run([harness.REPORT, "pack", "-o", corpus / "packed/two", corpus / "trace/operations",
+                    synthetic.Trace(pid=7).write(corpus / "trace/empty")], check=True, capture_output=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,24 @@
+# `make lint`: formatting, clang-tidy, flake8 and shellcheck. `make format` mends the first.
+tracked = $(shell git ls-files --cached --others --exclude-standard $(1))
+FORMATTED = $(call tracked,'*.c' '*.h' '*.cpp' '*.cu')
+TIDIED = $(filter-out %.bpf.c $(NOT_TIDIED),$(call tracked,'*.c'))
+TIDY_FLAGS = $(COMMON) -Ishim $(ANALYZER_FLAGS) -Itests/programs -I$(BUILD) -isystem $(CUDA_INCLUDE) \
+    -DPLUGIN_NAME=plugin -DRUNTIME_VERSION=13000
+# These are only compiled against each Python's or JDK's own headers, by their tests.
+NOT_TIDIED = $(wildcard tests/languages/*.c)
+
+.PHONY: lint lint-format lint-tidy lint-scripts format
+lint: lint-format lint-scripts lint-page lint-tidy
+
+format:
+	clang-format -i $(FORMATTED)
+
+lint-format: | $(AFTER_DEPS)
+	@clang-format --dry-run --Werror $(FORMATTED)
+
+lint-tidy: all | $(VENV_READY)
+	@printf '%s\n' $(TIDIED) | xargs -P "$$(nproc)" -I{} clang-tidy --quiet {} -- $(TIDY_FLAGS) -w
+
+lint-scripts: | $(AFTER_DEPS)
+	/usr/bin/python3 -m flake8
+	shellcheck $(call tracked,'*.sh' '*.bash') .ci/run

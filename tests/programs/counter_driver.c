@@ -1,0 +1,31 @@
+/* A CUDA driver that counts addresses up. Unlike a real one it is safe in a signal handler and across a fork, and
+ * needs no stack, so whatever goes wrong under it is the shim's doing. */
+#include <errno.h>
+#include <stddef.h>
+#include <stdint.h>
+
+int cuMemAlloc_v2(uint64_t *pointer, size_t size)
+{
+    static uint64_t last;
+
+    if (!pointer || !size) {
+        errno = EDOM;
+        return 1;
+    }
+    *pointer = __atomic_add_fetch(&last, 256, __ATOMIC_RELAXED);
+    return 0;
+}
+
+int cuMemFree_v2(uint64_t pointer)
+{
+    return pointer % 256 != 0;
+}
+
+int cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes)
+{
+    if (free_bytes)
+        *free_bytes = 1 << 30;
+    if (total_bytes)
+        *total_bytes = 1 << 30;
+    return 0;
+}
