@@ -15,8 +15,21 @@ COMPILE = $(CC) $(COMMON) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 .DELETE_ON_ERROR:
 .PHONY: all deps clean
 
-# Other goals of this make wait for `deps`, also under -j.
-AFTER_DEPS := $(filter deps,$(MAKECMDGOALS))
+OTHER_GOALS := $(filter-out deps,$(MAKECMDGOALS))
+# Beside `demo` or `install`, only what those need; otherwise what the tests need as well.
+ONLY_BUILDS := $(if $(filter-out all demo install dist,$(OTHER_GOALS)),,$(OTHER_GOALS))
+
+deps:
+	@packaging/deps.sh build $(if $(ONLY_BUILDS),,test) $(filter lint bench,$(OTHER_GOALS))
+	@$(MAKE) --no-print-directory $(if $(ONLY_BUILDS),,.venv/installed) $(OTHER_GOALS)
+
+# What can be built depends on what is installed, so `deps` leaves the other goals to a second make.
+ifneq ($(filter deps,$(MAKECMDGOALS)),)
+.PHONY: $(OTHER_GOALS)
+$(OTHER_GOALS): deps
+	@:
+else
+
 objects = $(patsubst %,$(BUILD)/objects/%.o,$(1))
 
 all: $(BUILD)/libgputrace.so $(BUILD)/gputrace-report $(BUILD)/gputrace
@@ -25,18 +38,14 @@ include shim/shim.mk
 include analyzer/analyzer.mk
 include samples/samples.mk
 include tests/tests.mk
--include packaging/packaging.mk
-
-# Beside `demo` or `install`, only what those need; otherwise what the tests need as well.
-ONLY_BUILDS := $(if $(filter-out deps all demo install dist,$(MAKECMDGOALS)),,$(filter-out deps,$(MAKECMDGOALS)))
-deps:
-	@packaging/deps.sh build $(if $(ONLY_BUILDS),,test) $(filter lint bench,$(MAKECMDGOALS))
-	$(if $(ONLY_BUILDS),,@$(MAKE) --no-print-directory $(VENV_READY))
+include packaging/packaging.mk
 
 clean:
 	rm -rf $(BUILD)
 
 # Flags live in these files.
-$(shell find $(BUILD)/objects -name '*.o' 2>/dev/null): Makefile shim/shim.mk analyzer/analyzer.mk
+BUILT := $(shell find $(BUILD)/objects -name '*.o' 2>/dev/null)
+$(BUILT): Makefile shim/shim.mk analyzer/analyzer.mk
+-include $(BUILT:.o=.d)
 
--include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)
+endif

@@ -1,11 +1,11 @@
 ANALYZER_SOURCES := $(wildcard analyzer/*.c analyzer/*/*.c)
 ANALYZER_PACKAGES := glib-2.0 libdw libelf libcjson libzstd ncursesw
-# Not := : with `make deps all` the packages arrive after this file is read.
+# Not := : `make deps` and `make clean` must not need the packages.
 ANALYZER_FLAGS = -Ianalyzer $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(ANALYZER_PACKAGES)))
 # The C++ runtime is only there to demangle names.
 ANALYZER_LIBRARIES = $(shell $(PKG_CONFIG) --libs $(ANALYZER_PACKAGES)) -lstdc++
 
-$(BUILD)/objects/analyzer/%.o: analyzer/% | $(AFTER_DEPS)
+$(BUILD)/objects/analyzer/%.o: analyzer/%
 	@mkdir -p $(@D)
 	$(COMPILE) $(ANALYZER_FLAGS) -c $< -o $@
 
@@ -19,7 +19,7 @@ $(BUILD)/objects/analyzer/render/html.c.o: analyzer/page/page.html analyzer/page
     $(wildcard $(D3_SCRIPT) $(D3_LICENCE))
 
 .PHONY: lint-page screenshot
-lint-page: | $(AFTER_DEPS)
+lint-page:
 	NODE_PATH=/usr/share/nodejs eslint --format unix $(PAGE_SCRIPTS)
 
 screenshot: all samples .venv/installed

@@ -11,7 +11,7 @@ wanted() {
 
 # LLVM's libunwind has a header of the same name, but no pkg-config file.
 can_build() {
-    pkg-config --exists libunwind libdw libelf libcjson glib-2.0 libxxhash libzstd OpenCL 2>/dev/null
+    pkg-config --exists libunwind libdw libelf libcjson glib-2.0 libxxhash libzstd ncursesw OpenCL 2>/dev/null
 }
 
 if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then

@@ -8,10 +8,10 @@ define BUILD_SAMPLE
 $(CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -O1 -g $(1) $< -o $@ -pthread $(SAMPLE_LIBRARIES)
 endef
 
-$(BUILD)/samples/%: samples/%.c samples/opencl_setup.h | $(AFTER_DEPS)
+$(BUILD)/samples/%: samples/%.c samples/opencl_setup.h
 	$(call BUILD_SAMPLE)
 
-$(BUILD)/samples/%_fixed: samples/%.c samples/opencl_setup.h | $(AFTER_DEPS)
+$(BUILD)/samples/%_fixed: samples/%.c samples/opencl_setup.h
 	$(call BUILD_SAMPLE,-DFIXED)
 
 $(call twins,many_devices): $(BUILD)/sim/runtime/libcudart.so.13 $(BUILD)/sim/libcuda.so.1

@@ -16,7 +16,7 @@ $(call objects,shim/link/entries.c shim/api/annotations.c): SHIM_FLAGS += -fno-o
 # These run before a sanitizer's string functions work, so the compiler must not turn their loops into those.
 $(call objects,shim/link/elf_symbol.c shim/link/hooks.c): SHIM_FLAGS += -fno-builtin
 
-$(BUILD)/objects/shim/%.o: shim/% | $(AFTER_DEPS)
+$(BUILD)/objects/shim/%.o: shim/%
 	@mkdir -p $(@D)
 	$(COMPILE) $(SHIM_FLAGS) -c $< -o $@
 

@@ -3,9 +3,9 @@ tracked = $(shell git ls-files --cached --others --exclude-standard $(1))
 FORMATTED = $(call tracked,'*.c' '*.h' '*.cpp' '*.cu')
 TIDIED = $(filter-out %.bpf.c $(NOT_TIDIED),$(call tracked,'*.c'))
 TIDY_FLAGS = $(COMMON) -Ishim $(ANALYZER_FLAGS) -Itests/programs -I$(BUILD) -isystem $(CUDA_INCLUDE) \
-    -DPLUGIN_NAME=plugin -DRUNTIME_VERSION=13000
+    -DATTACH_LACKS='""' -DPLUGIN_NAME=plugin -DRUNTIME_VERSION=13000
 # These are only compiled against each Python's or JDK's own headers, by their tests.
-NOT_TIDIED = $(wildcard tests/languages/*.c)
+NOT_TIDIED = $(call tracked,'tests/languages/*.c')
 
 .PHONY: lint lint-format lint-tidy lint-scripts format
 lint: lint-format lint-scripts lint-page lint-tidy
@@ -13,12 +13,12 @@ lint: lint-format lint-scripts lint-page lint-tidy
 format:
 	clang-format -i $(FORMATTED)
 
-lint-format: | $(AFTER_DEPS)
+lint-format:
 	@clang-format --dry-run --Werror $(FORMATTED)
 
 lint-tidy: all | $(VENV_READY)
 	@printf '%s\n' $(TIDIED) | xargs -P "$$(nproc)" -I{} clang-tidy --quiet {} -- $(TIDY_FLAGS) -w
 
-lint-scripts: | $(AFTER_DEPS)
+lint-scripts:
 	/usr/bin/python3 -m flake8
 	shellcheck $(call tracked,'*.sh' '*.bash') .ci/run

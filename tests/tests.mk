@@ -4,7 +4,7 @@ VENV_READY := $(VENV)/installed
 PYTHON := $(VENV)/bin/python
 CUDA_INCLUDE = $(VENV)/cuda/include
 
-$(VENV_READY): $(wildcard tests/requirements*.txt) | $(AFTER_DEPS)
+$(VENV_READY): $(wildcard tests/requirements*.txt)
 	/usr/bin/python3 -m venv --system-site-packages $(VENV)
 	$(VENV)/bin/pip install -q $(addprefix -r ,$^)
 	cd $(VENV) && ln -sfn lib/python3*/site-packages/nvidia/cu13 cuda

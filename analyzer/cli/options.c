@@ -156,7 +156,8 @@ static int after_reading(char *error)
     return status;
 }
 
-static int take_gate_option(struct options *options, enum option_id id, const char *value)
+static __attribute__((nonnull(1))) int take_gate_option(struct options *options, enum option_id id,
+                                                        const char *value)
 {
     struct gate_options *gate = &options->gate;
 
@@ -189,13 +190,11 @@ static int take_gate_option(struct options *options, enum option_id id, const ch
 static int take_option(struct options *options, enum option_id id, const char *value)
 {
     struct selection *selection = &options->analysis.selection;
-    const char **const texts[OPTION_COUNT] = {[OPTION_FORMAT] = &options->format,
-                                              [OPTION_OUTPUT] = &options->output,
-                                              [OPTION_MEASURE] = &options->measure,
-                                              [OPTION_SYSROOT] = &options->analysis.sysroot,
-                                              [OPTION_DEVICE] = &selection->device,
-                                              [OPTION_FROM] = &selection->from,
-                                              [OPTION_TO] = &selection->to};
+    const char **const texts[OPTION_COUNT] = {
+        [OPTION_FORMAT] = &options->format,   [OPTION_OUTPUT] = &options->output,
+        [OPTION_MEASURE] = &options->measure, [OPTION_SYSROOT] = &options->analysis.sysroot,
+        [OPTION_DEVICE] = &selection->device, [OPTION_FROM] = &selection->from,
+        [OPTION_TO] = &selection->to};
     uint64_t pid = 0;
 
     if (id == OPTION_SYSROOT && !g_file_test(value, G_FILE_TEST_IS_DIR))

@@ -55,7 +55,8 @@ bool is_users_own(const struct symbol *symbol, bool in_program)
     if (symbol->language == LANGUAGE_PYTHON)
         return !mentions(symbol->path, library_python);
     if (symbol->language == LANGUAGE_JAVA)
-        return !mentions(symbol->function, library_java) && (symbol->line || !symbol->file); /* not a native method */
+        return !mentions(symbol->function, library_java) &&
+               (symbol->line || !symbol->file); /* not a native method */
     if (!symbol->module)
         return symbol->function != NULL;
     if (mentions(symbol->path, library_source) || is_linked_in(symbol))

@@ -12,7 +12,8 @@ void blocks_free(struct model *model);
 struct block *block_add(struct model *model, uint32_t process, unsigned kind, uint64_t handle);
 void block_unlist(struct model *model, struct block *block);
 /* Block 0 is all zeros, and copying it is several times as fast as the compiler's way of clearing. */
-static inline void block_init(const struct model *model, struct block *block, uint32_t process, unsigned kind, uint64_t handle, uint32_t next)
+static inline void block_init(const struct model *model, struct block *block, uint32_t process, unsigned kind,
+                              uint64_t handle, uint32_t next)
 {
     *block = model->blocks[0];
     block->handle = handle;

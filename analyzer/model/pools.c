@@ -54,9 +54,9 @@ static struct block *find_slab(struct model *model, struct thread_state *thread,
 {
     struct block *slab = block_find_memory(model, block->process, block->handle, KIND_NONE);
 
-    while (slab && slab->view)
-        slab = slab->parent ? &model->blocks[slab->parent] : NULL;
-    if (slab)
+    while (slab && slab->view && slab->parent)
+        slab = &model->blocks[slab->parent];
+    if (slab && !slab->view)
         return slab;
     if (contains(&model->blocks[pool->last_slab], block))
         return &model->blocks[pool->last_slab];

@@ -162,7 +162,8 @@ void model_apply(struct model *model, const struct process *process, const struc
 
 /* Nearly every event starts with two dependent cache misses, which can be under way before it is reached.
  * GCC drops a call to a function that only prefetches, unless it is inlined first. */
-static inline __attribute__((always_inline)) void prefetch(const struct model *model, const struct batch *batch, size_t at)
+static inline __attribute__((always_inline)) void prefetch(const struct model *model,
+                                                           const struct batch *batch, size_t at)
 {
     if (at + 2 * (size_t)PREFETCH_AHEAD >= batch->count)
         return;

@@ -11,8 +11,7 @@
 #include "read/files.h"
 
 /* From the C++ runtime. */
-char *__cxa_demangle(const char *name, char *buffer, size_t *length,
-                     int *status); // NOLINT(bugprone-reserved-identifier)
+char *demangle(const char *name, char *buffer, size_t *length, int *status) __asm__("__cxa_demangle");
 
 struct binary {
     struct job *job;
@@ -142,7 +141,7 @@ static const char *readable_name(struct binary *binary, const char *name)
         return NULL;
     g_autofree char *plain = g_strndup(
         name, strcspn(name + 1, g_str_has_prefix(name, "_Z") || !strchr(name, '/') ? ".@" : "@") + 1);
-    char *demangled = g_str_has_prefix(plain, "_Z") ? __cxa_demangle(plain, NULL, NULL, NULL) : NULL;
+    char *demangled = g_str_has_prefix(plain, "_Z") ? demangle(plain, NULL, NULL, NULL) : NULL;
     const char *kept = job_string(binary->job, demangled ?: plain, strlen(demangled ?: plain));
 
     free(demangled);

@@ -104,7 +104,8 @@ const GArray *symbols_at(struct symbols *symbols, const struct frame *frame)
                                 .language = place ? place->language : LANGUAGE_NATIVE,
                                 .unavailable = unavailable};
         /* include/gputrace.h inlines its wrappers, which are the shim's and not the program's. */
-        if (name != &g_array_index(found, struct packed_symbol, found->len - 1) && mentions(name->function, "^gputrace_"))
+        if (name != &g_array_index(found, struct packed_symbol, found->len - 1) &&
+            mentions(name->function, "^gputrace_"))
             continue;
         if (place && !place->function)
             symbol.module = job_string(symbols->job, place->path, strlen(place->path));

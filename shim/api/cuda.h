@@ -19,6 +19,8 @@ uint16_t cuda_device(int ordinal);
 /* The thread's current context and its device. Neither creates a context nor touches the last error. */
 cuda_handle cuda_current_context(void);
 uint16_t cuda_current_device(void);
+/* The same before a call, which may be the one that starts the driver: then 0. */
+uint16_t cuda_expected_device(void);
 /* 0 if the driver does not say. */
 uint16_t cuda_device_of(cuda_handle pointer);
 /* Notes that a new stream is on the current device; a driver may not be asked that during a capture. */

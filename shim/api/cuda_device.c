@@ -61,6 +61,18 @@ uint16_t cuda_current_device(void)
     return cuda_device(ASK(cuCtxGetDevice, &ordinal) == 0 ? ordinal : 0);
 }
 
+/* A device described before the driver has started would stay nameless. */
+uint16_t cuda_expected_device(void)
+{
+    struct recorder *recorder = recorder_get();
+    int count;
+
+    if (!recorder ||
+        (!__atomic_load_n(&recorder->knows_cuda_devices, __ATOMIC_RELAXED) && ASK(cuDeviceGetCount, &count)))
+        return 0;
+    return cuda_current_device();
+}
+
 uint16_t cuda_device_of(cuda_handle pointer)
 {
     int ordinal = 0, attribute = CUDA_POINTER_DEVICE_ORDINAL;
@@ -93,7 +105,7 @@ uint16_t cuda_owning_device(cuda_handle handle)
     uint64_t known = __atomic_load_n(owner_slot(handle), __ATOMIC_RELAXED);
 
     return handle && known % (1ULL << ORDINAL_SHIFT) == handle ? cuda_device((int)(known >> ORDINAL_SHIFT))
-                                                               : cuda_current_device();
+                                                               : cuda_expected_device();
 }
 
 void cuda_remember_stream(cuda_handle stream)

@@ -22,7 +22,7 @@ bool cuda_admits(struct call *call, struct event *event)
 {
     if (__builtin_expect(!settings()->injecting, 1) || call->silent)
         return true;
-    if (inject_admits(call, event->device ?: cuda_current_device(), event->size, event->flags))
+    if (inject_admits(call, event->device ?: cuda_expected_device(), event->size, event->flags))
         return true;
     if (call->layer == LAYER_RUNTIME)
         fail_in_runtime(call);

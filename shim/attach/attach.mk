@@ -16,7 +16,7 @@ $(call objects,shim/attach/probes_object.S): SHIM_FLAGS += -DPROBES_OBJECT='"$(P
 $(call objects,shim/attach/probes_object.S): $(PROBES_OBJECT)
 
 # -g makes the BTF by which libbpf fits the probes to the running kernel. Debian keeps <asm/types.h> apart.
-$(PROBES_OBJECT): shim/attach/probes.bpf.c shim/attach/records.h | $(AFTER_DEPS)
+$(PROBES_OBJECT): shim/attach/probes.bpf.c shim/attach/records.h
 	@mkdir -p $(@D)
 	$(BPF_CC) -target bpf -std=gnu11 -O2 -g -fdebug-compilation-dir=. $(WARNINGS) -Ishim \
 	    $(shell $(PKG_CONFIG) --cflags libbpf) -idirafter /usr/include/$(shell $(CC) -print-multiarch) -c $< -o $@

@@ -9,7 +9,7 @@ OLD_VERSIONS_x86_64 := GLIBC_2.2.5 { global: *; }; GLIBC_2.3.3 { global: dlinfo;
 OLD_VERSIONS_aarch64 := GLIBC_2.17 { global: *; };
 MACHINE = $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 
-$(OLD_HOMES): shim/compat/compat.mk | $(AFTER_DEPS)
+$(OLD_HOMES): shim/compat/compat.mk
 	@mkdir -p $(@D)
 	@echo '$(OLD_VERSIONS_$(MACHINE))' >$@.map
 	printf 'void %s(void) {}\n' $(MOVED_FROM_$(@F)) | \

@@ -7,13 +7,12 @@ enum {
 };
 
 /* The linker defines both. */
-extern const char __ehdr_start[]
-    __attribute__((visibility("hidden")));                      // NOLINT(bugprone-reserved-identifier)
-extern const char _end[] __attribute__((visibility("hidden"))); // NOLINT(bugprone-reserved-identifier)
+extern const char shim_start[] __asm__("__ehdr_start") __attribute__((visibility("hidden")));
+extern const char shim_end[] __asm__("_end") __attribute__((visibility("hidden")));
 
 bool is_shim_address(uintptr_t address)
 {
-    return address >= (uintptr_t)__ehdr_start && address < (uintptr_t)_end;
+    return address >= (uintptr_t)shim_start && address < (uintptr_t)shim_end;
 }
 
 uintptr_t object_dynamic_value(const struct loaded_object *object, long tag)

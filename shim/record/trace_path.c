@@ -24,6 +24,11 @@ bool lock_file(int descriptor)
     return fcntl(descriptor, F_OFD_SETLK, &lock) == 0 || (errno != EAGAIN && errno != EACCES);
 }
 
+static bool has_locks(int descriptor)
+{
+    return fcntl(descriptor, F_OFD_GETLK, &(struct flock){.l_type = F_RDLCK}) == 0;
+}
+
 /* Writes what the % sequence at `*pattern` stands for, and steps over it. An unknown one stands for itself.
  */
 static void expand_sequence(const char **pattern, char *out, size_t room)
@@ -100,7 +105,8 @@ static bool ring_is_stale(const char *ring_path, const struct run *run, bool *ex
     return stale || !*exists;
 }
 
-/* The lock is held until the name is gone, or a rival could remove the new trace that takes its place. */
+/* The lock is held until the name is gone, or a rival could remove the new trace that takes its place.
+ * Without locks, a trace with no end may still be in use. */
 static bool remove_if_stale(const char *path, const struct run *run)
 {
     char ring_path[PATH_MAX + sizeof RING_SUFFIX];
@@ -113,9 +119,9 @@ static bool remove_if_stale(const char *path, const struct run *run)
         return errno == ENOENT;
     snprintf(ring_path, sizeof ring_path, "%s" RING_SUFFIX, path);
     if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) && read_header(descriptor, &header) &&
-        header.run != run->began && (header.end_wall ?: changed_at(&status)) < run->began &&
-        ring_is_stale(ring_path, run, &has_ring) && lock_file(descriptor) &&
-        still_named(descriptor, path, &status)) {
+        (header.end != END_OPEN || has_locks(descriptor)) && header.run != run->began &&
+        (header.end_wall ?: changed_at(&status)) < run->began && ring_is_stale(ring_path, run, &has_ring) &&
+        lock_file(descriptor) && still_named(descriptor, path, &status)) {
         if (has_ring)
             unlink(ring_path);
         removed = unlink(path) == 0;
@@ -165,12 +171,18 @@ static int take(const char *path)
 
     if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return S_ISLNK(status.st_mode) ? -ENOEXEC : S_ISDIR(status.st_mode) ? -EISDIR : -ESPIPE;
-    int descriptor = open(path, OPEN_FLAGS | O_CREAT, 0600);
+    int descriptor = open(path, OPEN_FLAGS | O_CREAT | O_EXCL, 0600);
+    bool existed = descriptor < 0 && errno == EEXIST;
+    if (existed)
+        descriptor = open(path, OPEN_FLAGS);
+    if (descriptor < 0 && existed && errno == ENOENT)
+        return -EEXIST;
     if (descriptor < 0)
         return errno == EACCES && access(path, F_OK) == 0 ? -ENOEXEC : -errno;
 
     int result = descriptor;
-    if (read_header(descriptor, &header) || !lock_file(descriptor) || !still_named(descriptor, path, &status))
+    if (read_header(descriptor, &header) || (existed && !has_locks(descriptor)) || !lock_file(descriptor) ||
+        !still_named(descriptor, path, &status))
         result = -EEXIST;
     else if (status.st_size || status.st_nlink != 1 || !S_ISREG(status.st_mode))
         result = read_header(descriptor, &header) ? -EEXIST : -ENOEXEC;

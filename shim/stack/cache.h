@@ -36,6 +36,7 @@ struct stack_cache {
 
 static inline uint64_t check_read(const struct check *check, uintptr_t frame)
 {
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a frame is never at address 0
     return *(const uint64_t *)(frame + check->offset) - (frame & (uint64_t)(int64_t)check->relative);
 }
 

@@ -185,13 +185,13 @@ static inline uint32_t identify(const struct request *request, uint64_t java_has
 }
 
 /* Apart, so that only a Java thread's stack pays for the array. */
-static __attribute__((noinline)) uint32_t identify_with_java(struct request *request, size_t most)
+static __attribute__((noinline)) uint32_t identify_with_java(struct request request, size_t most)
 {
     struct java_position positions[most];
 
-    request->positions = positions;
-    request->position_count = java_read_positions(request->tools, positions, most);
-    return identify(request, XXH3_64bits(positions, request->position_count * sizeof *positions));
+    request.positions = positions;
+    request.position_count = java_read_positions(request.tools, positions, most);
+    return identify(&request, XXH3_64bits(positions, request.position_count * sizeof *positions));
 }
 
 uint32_t managed_capture(struct recorder *recorder, uint32_t native, unsigned runtimes, uintptr_t frame,
@@ -208,7 +208,7 @@ uint32_t managed_capture(struct recorder *recorder, uint32_t native, unsigned ru
     request.tools = runtimes & RUNTIME_JAVA ? java_enter(recorder) : NULL;
     if (!request.tools)
         return identify(&request, 0);
-    uint32_t id = identify_with_java(&request, most);
+    uint32_t id = identify_with_java(request, most);
     java_leave();
     return id;
 }

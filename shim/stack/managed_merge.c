@@ -60,7 +60,8 @@ static void add_python_run_by(struct merge *merge, size_t index)
     if (end && next->anchor > merge->walk->frame) {
         if (next->anchor < end)
             add_python_through(merge, next->activation);
-    } else if (range_holds(merge->interpreter->evaluator, merge->walk->addresses[index])) {
+    } else if (merge->interpreter &&
+               range_holds(merge->interpreter->evaluator, merge->walk->addresses[index])) {
         add_python_through(merge, merge->activations_passed);
     }
 }

@@ -30,7 +30,8 @@ template <typename Ours, typename Theirs> constexpr bool passed_alike()
     }
 }
 
-template <typename... Ours, typename Result, typename... Theirs> constexpr bool agree(int (*)(Ours...), Result (*)(Theirs...))
+template <typename... Ours, typename Result, typename... Theirs>
+constexpr bool agree(int (*)(Ours...), Result (*)(Theirs...))
 {
     if constexpr (sizeof...(Ours) != sizeof...(Theirs))
         return false;
@@ -48,10 +49,11 @@ static_assert(!AGREES(PFN_cuMemAlloc_v3020, cuda_handle *), "the check must be a
 using PFN_cuStreamSynchronize_v7000 = PFN_cuStreamSynchronize_v7000_ptsz;
 
 // Both the exported symbol and what cuGetProcAddress gives at the row's version.
-#define DRIVER(symbol, call, since, implementation, ...) \
-    static_assert(AGREES(decltype(&symbol), __VA_ARGS__), #symbol); \
+#define DRIVER(symbol, call, since, implementation, ...)                                                     \
+    static_assert(AGREES(decltype(&symbol), __VA_ARGS__), #symbol);                                          \
     static_assert(AGREES(PFN_##call##_v##since, __VA_ARGS__), #call " at " #since);
-#define RUNTIME(symbol, call, implementation, ...) static_assert(AGREES(decltype(&symbol), __VA_ARGS__), #symbol);
+#define RUNTIME(symbol, call, implementation, ...)                                                           \
+    static_assert(AGREES(decltype(&symbol), __VA_ARGS__), #symbol);
 #define OPENCL(...)
 #include "api/symbols.def"
 
@@ -93,9 +95,10 @@ SAME_VALUE(0xc3, CU_AD_FORMAT_UNORM_INT16X1);
 SAME_VALUE(0xc6, CU_AD_FORMAT_SNORM_INT8X1);
 SAME_VALUE(0xcb, CU_AD_FORMAT_SNORM_INT16X4);
 
-#define SAME_FIELD(ours, our_field, theirs, their_field) \
-    static_assert(offsetof(ours, our_field) == offsetof(theirs, their_field) && \
-                      sizeof(ours::our_field) == sizeof(theirs::their_field), #ours "." #our_field)
+#define SAME_FIELD(ours, our_field, theirs, their_field)                                                     \
+    static_assert(offsetof(ours, our_field) == offsetof(theirs, their_field) &&                              \
+                      sizeof(ours::our_field) == sizeof(theirs::their_field),                                \
+                  #ours "." #our_field)
 SAME_FIELD(cuda_array, width, CUDA_ARRAY_DESCRIPTOR, Width);
 SAME_FIELD(cuda_array, height, CUDA_ARRAY_DESCRIPTOR, Height);
 SAME_FIELD(cuda_array, format, CUDA_ARRAY_DESCRIPTOR, Format);

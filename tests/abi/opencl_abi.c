@@ -12,6 +12,6 @@ cl_mem clCreateBufferNV(cl_context, cl_mem_flags, cl_bitfield, size_t, void *, c
 
 #define DRIVER(...)
 #define RUNTIME(...)
-#define OPENCL(symbol, version, template, detail, type, ...) \
+#define OPENCL(symbol, version, template, detail, type, ...)                                                 \
     _Static_assert(__builtin_types_compatible_p(__typeof__(symbol), type(__VA_ARGS__)), #symbol);
 #include "api/symbols.def"

@@ -110,7 +110,7 @@ static APART void abandon_call(void)
 {
     block never;
 
-    signal(SIGUSR2, jump_out);
+    sigaction(SIGUSR2, &(struct sigaction){.sa_handler = jump_out, .sa_flags = SA_RESTART}, NULL);
     if (!sigsetjmp(way_out, 1))
         require(TRY_ALLOCATE(never, 1) && 0);
 }
@@ -188,7 +188,7 @@ int main(void)
     char order[16];
     long count;
 
-    signal(SIGUSR1, keep_in_handler);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = keep_in_handler, .sa_flags = SA_RESTART}, NULL);
     open_device();
     for (int i = 0; i < OLD_BLOCKS; i++)
         ALLOCATE(old_blocks[i], FRAME_BYTES);

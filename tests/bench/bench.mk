@@ -1,6 +1,6 @@
 BENCH_PROGRAMS := $(BUILD)/bench/workload
 
-$(BUILD)/bench/libnull_driver.so: tests/bench/null_driver.c | $(AFTER_DEPS)
+$(BUILD)/bench/libnull_driver.so: tests/bench/null_driver.c
 	@mkdir -p $(@D)
 	$(CC) $(WARNINGS) -O2 -g -fPIC -shared -Wl,-soname,$(@F) $< -o $@
 

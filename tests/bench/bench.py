@@ -1,4 +1,5 @@
 """gputrace against heaptrack. Usage: bench.py [SECTION...]; doc/performance.md explains the method."""
+
 import ctypes
 import os
 import shutil
@@ -31,8 +32,11 @@ def measure(command: list[str], variables: dict[str, str]) -> Cost:
     with tempfile.NamedTemporaryFile("r") as peak:
         # GNU time is small, so the peak is the command's own and not this interpreter's.
         settings = [f"{name}={value}" for name, value in variables.items()]
-        subprocess.Popen(["/usr/bin/time", "-o", peak.name, "-f", "%x %M", "env", *settings, *command],
-                         stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).returncode = 0
+        subprocess.Popen(
+            ["/usr/bin/time", "-o", peak.name, "-f", "%x %M", "env", *settings, *command],
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        ).returncode = 0
         cpu = 0.0
         try:
             while True:
@@ -62,12 +66,19 @@ def show(values: list[float], unit: str) -> str:
 
 
 def judge(title: str, value: float, target: float, detail: str) -> None:
-    print(f"{'met ' if value <= target else 'MISS'} {title}: {value:.3g}, target {target}\n       {detail}", flush=True)
+    print(
+        f"{'met ' if value <= target else 'MISS'} {title}: {value:.3g}, target {target}\n       {detail}",
+        flush=True,
+    )
 
 
 def ratio(title: str, ours: list[float], theirs: list[float], unit: str, target: float, peer: str) -> None:
-    judge(title, statistics.median(ours) / statistics.median(theirs), target,
-          f"{show(ours, unit)} against {peer} {show(theirs, unit)}")
+    judge(
+        title,
+        statistics.median(ours) / statistics.median(theirs),
+        target,
+        f"{show(ours, unit)} against {peer} {show(theirs, unit)}",
+    )
 
 
 def workload(mode: str, shape: tuple[int, int], pairs: int, threads: int = 1) -> list[str]:
@@ -82,11 +93,25 @@ def recording() -> None:
     for title, shape, target in ("one stack", (1, 1), 0.5), ("256 stacks", MANY_STACKS, 0.75):
         gpu, heap = workload("gpu", shape, PAIRS), workload("heap", shape, PAIRS)
         # heaptrack's start-up is taken off, so that only its cost per pair is compared.
-        costs = interleave({"gpu": (gpu, {}), "ours": (gpu, TRACED), "heap": (heap, {}), "theirs": under_heaptrack(heap),
-                            "start": under_heaptrack(workload("heap", shape, 1))})
+        costs = interleave(
+            {
+                "gpu": (gpu, {}),
+                "ours": (gpu, TRACED),
+                "heap": (heap, {}),
+                "theirs": under_heaptrack(heap),
+                "start": under_heaptrack(workload("heap", shape, 1)),
+            }
+        )
         start = statistics.median(cost.cpu for cost in costs["start"]) * 1e9 / PAIRS
         theirs = [value - start for value in added(costs, "theirs", "heap", 1e9 / PAIRS)]
-        ratio(f"{title}, added cost", added(costs, "ours", "gpu", 1e9 / PAIRS), theirs, "ns a pair", target, "heaptrack's")
+        ratio(
+            f"{title}, added cost",
+            added(costs, "ours", "gpu", 1e9 / PAIRS),
+            theirs,
+            "ns a pair",
+            target,
+            "heaptrack's",
+        )
     judge("trace bytes an event", os.path.getsize("trace.bin") / (2 * PAIRS), 12, "on the 256-stack workload")
 
 
@@ -108,35 +133,87 @@ def column(costs: list[Cost], field: str) -> list[float]:
 def analysis() -> None:
     measure(workload("gpu", MANY_STACKS, 5_000_000), TRACED)
     measure(*under_heaptrack(workload("heap", MANY_STACKS, 5_000_000)))
-    theirs = ["heaptrack_print", "-f", str(next(Path().glob("heap.*"))), "-l", "1", "-p", "0", "-a", "0", "-T", "0"]
-    costs = interleave({"leaks": ([REPORT, "leaks", "trace.bin"], {}), "theirs": (theirs, {}),
-                        "check": ([REPORT, "check", "trace.bin"], {})})
+    theirs = [
+        "heaptrack_print",
+        "-f",
+        str(next(Path().glob("heap.*"))),
+        "-l",
+        "1",
+        "-p",
+        "0",
+        "-a",
+        "0",
+        "-T",
+        "0",
+    ]
+    costs = interleave(
+        {
+            "leaks": ([REPORT, "leaks", "trace.bin"], {}),
+            "theirs": (theirs, {}),
+            "check": ([REPORT, "check", "trace.bin"], {}),
+        }
+    )
     for field, unit, what in ("cpu", "s", "time"), ("megabytes", "MiB", "memory"):
-        ratio(f"leaks on 10 million events, {what}", column(costs["leaks"], field), column(costs["theirs"], field),
-              unit, 1.0, "heaptrack_print's")
-    ratio("check, time", column(costs["check"], "cpu"), column(costs["leaks"], "cpu"), "s", 2, "that of leaks,")
+        ratio(
+            f"leaks on 10 million events, {what}",
+            column(costs["leaks"], field),
+            column(costs["theirs"], field),
+            unit,
+            1.0,
+            "heaptrack_print's",
+        )
+    ratio(
+        "check, time", column(costs["check"], "cpu"), column(costs["leaks"], "cpu"), "s", 2, "that of leaks,"
+    )
 
 
 def scale() -> None:
     cases = {"small": (5_000_000, 1), "large": (50_000_000, 1), "crowded": (5_000_000, 1000)}
-    shim = interleave({name: (workload("gpu", MANY_STACKS, *case), {**TRACED, "GPUTRACE_OUTPUT": name})
-                       for name, case in cases.items()}, min(ROUNDS, 3))
+    shim = interleave(
+        {
+            name: (workload("gpu", MANY_STACKS, *case), {**TRACED, "GPUTRACE_OUTPUT": name})
+            for name, case in cases.items()
+        },
+        min(ROUNDS, 3),
+    )
     check = interleave({name: ([REPORT, "check", name], {}) for name in cases}, min(ROUNDS, 3))
-    for part, costs, case, title in (("shim", shim, "large", "100 million events"), ("check", check, "large", "100 million events"),
-                                     ("check", check, "crowded", "1,000 threads")):
+    for part, costs, case, title in (
+        ("shim", shim, "large", "100 million events"),
+        ("check", check, "large", "100 million events"),
+        ("check", check, "crowded", "1,000 threads"),
+    ):
         for field, unit, what, target in ("cpu", "s", "time", 11), ("megabytes", "MiB", "memory", 1.5):
-            ratio(f"{title}, {part} {what}", column(costs[case], field), column(costs["small"], field), unit, target,
-                  "10 million in one thread,")
+            ratio(
+                f"{title}, {part} {what}",
+                column(costs[case], field),
+                column(costs["small"], field),
+                unit,
+                target,
+                "10 million in one thread,",
+            )
 
 
 def programs() -> None:
-    ffmpeg = ("ffmpeg -nostdin -init_hw_device opencl=o:0.0 -filter_hw_device o -f lavfi -i testsrc=s=640x480:r=25:d=8 "
-              "-vf format=yuv420p,hwupload,avgblur_opencl,hwdownload,format=yuv420p -f null -")
-    for title, command in (("CLBlast", ["clblast_test_xaxpy"]), ("FFmpeg", ffmpeg.split()),
-                           ("PyOpenCL", ["/usr/bin/python3", str(HERE / "pyopencl_loop.py")])):
+    ffmpeg = (
+        "ffmpeg -nostdin -init_hw_device opencl=o:0.0 -filter_hw_device o "
+        "-f lavfi -i testsrc=s=640x480:r=25:d=8 "
+        "-vf format=yuv420p,hwupload,avgblur_opencl,hwdownload,format=yuv420p -f null -"
+    )
+    for title, command in (
+        ("CLBlast", ["clblast_test_xaxpy"]),
+        ("FFmpeg", ffmpeg.split()),
+        ("PyOpenCL", ["/usr/bin/python3", str(HERE / "pyopencl_loop.py")]),
+    ):
         measure(command, {})  # fills PoCL's kernel cache
         costs = interleave({"plain": (command, {}), "ours": (command, TRACED)}, 3 * ROUNDS)
-        ratio(f"{title}, time", column(costs["ours"], "cpu"), column(costs["plain"], "cpu"), "s", 1.02, "the plain run's")
+        ratio(
+            f"{title}, time",
+            column(costs["ours"], "cpu"),
+            column(costs["plain"], "cpu"),
+            "s",
+            1.02,
+            "the plain run's",
+        )
 
 
 def startup() -> None:
@@ -146,8 +223,12 @@ def startup() -> None:
         return (time.perf_counter() - begun) * 1e3
 
     extra = [once(TRACED) - once({}) for _ in range(200 * ROUNDS)]
-    judge("start-up, ms added", statistics.median(extra), 0.5,
-          "quartiles " + ", ".join(f"{value:.3f}" for value in statistics.quantiles(extra)))
+    judge(
+        "start-up, ms added",
+        statistics.median(extra),
+        0.5,
+        "quartiles " + ", ".join(f"{value:.3f}" for value in statistics.quantiles(extra)),
+    )
 
 
 def main() -> None:

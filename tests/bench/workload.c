@@ -21,16 +21,16 @@ static uint64_t stack_count, live_count, pair_count;
 
 /* The empty asm keeps each call from becoming a jump, and the two branches from being merged. */
 #define FRAME static __attribute__((noinline, noipa)) void
-#define DESCEND(name, mark) \
-    FRAME name(uint64_t *slot, size_t size, unsigned depth, uint64_t path) \
-    { \
-        if (!depth) \
-            replace(slot, size); \
-        else if (depth <= CHOICES && (path >> (depth - 1) & 1)) \
-            right(slot, size, depth - 1, path); \
-        else \
-            left(slot, size, depth - 1, path); \
-        __asm__ volatile("# " mark); \
+#define DESCEND(name, mark)                                                                                  \
+    FRAME name(uint64_t *slot, size_t size, unsigned depth, uint64_t path)                                   \
+    {                                                                                                        \
+        if (!depth)                                                                                          \
+            replace(slot, size);                                                                             \
+        else if (depth <= CHOICES && (path >> (depth - 1) & 1))                                              \
+            right(slot, size, depth - 1, path);                                                              \
+        else                                                                                                 \
+            left(slot, size, depth - 1, path);                                                               \
+        __asm__ volatile("# " mark);                                                                         \
     }
 
 FRAME replace(uint64_t *slot, size_t size)

@@ -1,4 +1,5 @@
 """CUDA by every route, against the simulated driver's own ledger."""
+
 import json
 import re
 
@@ -7,10 +8,21 @@ import pytest
 from harness import KIB, MIB, PROGRAMS, PYTHON, ROOT, SIM, kinds, need, only
 
 DRIVER_CLIENT, RUNTIME_CLIENT = SIM / "bin/driver_families", SIM / "bin/runtime_families"
-COMPARED = ("allocations", "allocated_bytes", "frees", "failures", "peak_bytes", "live_count", "live_bytes",
-            "reclaimed_count", "reclaimed_bytes")
-FFMPEG = ("ffmpeg -v error -nostdin -f lavfi -i testsrc=size=320x240 -frames:v 5 "
-          "-vf format=nv12,hwupload_cuda,hwdownload,format=nv12 -f framemd5 -").split()
+COMPARED = (
+    "allocations",
+    "allocated_bytes",
+    "frees",
+    "failures",
+    "peak_bytes",
+    "live_count",
+    "live_bytes",
+    "reclaimed_count",
+    "reclaimed_bytes",
+)
+FFMPEG = (
+    "ffmpeg -v error -nostdin -f lavfi -i testsrc=size=320x240 -frames:v 5 "
+    "-vf format=nv12,hwupload_cuda,hwdownload,format=nv12 -f framemd5 -"
+).split()
 
 
 def read_ledger(work):
@@ -24,8 +36,11 @@ def check_against_ledger(work, *command, **variables):
     assert (traced.stdout, traced.stderr) == (plain.stdout, plain.stderr)
     ledger, summary = read_ledger(work), work.json("summary", status=0)
     assert {key: summary["totals"][key] for key in COMPARED} == {key: ledger[key] for key in COMPARED}
-    assert ({device["id"]: device["peak_bytes"] for device in summary["devices"] if device["peak_bytes"]} ==
-            {f"cuda:{device['ordinal']}": device["peak_bytes"] for device in ledger["devices"] if device["peak_bytes"]})
+    assert {device["id"]: device["peak_bytes"] for device in summary["devices"] if device["peak_bytes"]} == {
+        f"cuda:{device['ordinal']}": device["peak_bytes"]
+        for device in ledger["devices"]
+        if device["peak_bytes"]
+    }
     # The shim only ever asks questions: it starts nothing, and makes no context.
     extra = {name for name, count in ledger["calls"].items() if count != undisturbed["calls"].get(name)}
     assert all(re.search("Get|IsCapturing|TotalMem", name) for name in extra), extra
@@ -35,13 +50,22 @@ def check_against_ledger(work, *command, **variables):
 
 def check_verdict(work, ledger):
     document = work.json("check")
-    leaked = sum(finding["bytes"] for finding in document["findings"] if finding["kind"] in ("unfreed", "growing", "reclaimed"))
+    leaked = sum(
+        finding["bytes"]
+        for finding in document["findings"]
+        if finding["kind"] in ("unfreed", "growing", "reclaimed")
+    )
     assert leaked == ledger["live_bytes"] + ledger["reclaimed_bytes"]
-    assert set(kinds(document, failing=True)) <= ({"unfreed", "growing", "reclaimed", "objects"} if leaked else set())
+    assert set(kinds(document, failing=True)) <= (
+        {"unfreed", "growing", "reclaimed", "objects"} if leaked else set()
+    )
 
 
 @pytest.mark.parametrize("mode", ["clean", "leak"])
-@pytest.mark.parametrize("route", ["linked", "dlsym", "procaddress", "procaddress-v1", "linked-ptsz", "dlsym-ptsz", "procaddress-ptsz"])
+@pytest.mark.parametrize(
+    "route",
+    ["linked", "dlsym", "procaddress", "procaddress-v1", "linked-ptsz", "dlsym-ptsz", "procaddress-ptsz"],
+)
 def test_every_driver_family_by_every_route(work, route, mode):
     client = DRIVER_CLIENT if route.startswith("linked") else f"{DRIVER_CLIENT}_unlinked"
     ledger = check_against_ledger(work, client, "all", mode, route)
@@ -80,7 +104,9 @@ def test_teardown_reclaims(work, family):
 @pytest.mark.parametrize("client", [DRIVER_CLIENT, RUNTIME_CLIENT], ids=["driver", "runtime"])
 def test_streams_and_events_pile_up(work, client):
     work.trace(client, "objects", "leak")
-    assert [(finding["kind"], finding["count"]) for finding in work.json("leaks", status=1)["findings"]] == [("objects", 20)] * 2
+    assert [(finding["kind"], finding["count"]) for finding in work.json("leaks", status=1)["findings"]] == [
+        ("objects", 20)
+    ] * 2
     work.trace(client, "objects", "clean")
     work.report("leaks", "--allow-empty", status=0)
 
@@ -90,7 +116,10 @@ def test_misuse(work):
     document = work.json("check", status=1)
     assert kinds(document) == ["double-free", "unknown-free", "wrong-free"]
     assert [related["role"] for related in only(document, "double-free")["related"]] == ["allocation", "free"]
-    assert only(document, "wrong-free")["related"][0]["stack"][0]["line"] < only(document, "wrong-free")["stack"][0]["line"]
+    assert (
+        only(document, "wrong-free")["related"][0]["stack"][0]["line"]
+        < only(document, "wrong-free")["stack"][0]["line"]
+    )
 
 
 def test_a_free_after_the_driver_shut_down_is_a_free(work):
@@ -102,12 +131,23 @@ def test_a_million_allocations_from_sixteen_threads(work):
     work.trace(DRIVER_CLIENT, "stress", "clean", SIM_CUDA_LEDGER="ledger.json")
     totals, ledger = work.totals(), read_ledger(work)
     assert totals["allocations"] == totals["frees"] == ledger["allocations"] >= 10**6
-    assert totals["allocated_bytes"] == ledger["allocated_bytes"] and work.json("leaks", status=0)["warnings"] == []
+    assert (
+        totals["allocated_bytes"] == ledger["allocated_bytes"]
+        and work.json("leaks", status=0)["warnings"] == []
+    )
 
 
 def test_two_runtimes_in_one_process(work):
-    work.trace(PROGRAMS / "loading", "versioned_runtimes", SIM / "runtime/libcudart.so.12", SIM / "runtime/libcudart.so.13")
-    assert [(event["call"], event["result"]) for event in work.events() if event["bytes"]] == [("cudaMalloc", 0), ("cudaMalloc", 2)] * 2
+    work.trace(
+        PROGRAMS / "loading",
+        "versioned_runtimes",
+        SIM / "runtime/libcudart.so.12",
+        SIM / "runtime/libcudart.so.13",
+    )
+    assert [(event["call"], event["result"]) for event in work.events() if event["bytes"]] == [
+        ("cudaMalloc", 0),
+        ("cudaMalloc", 2),
+    ] * 2
 
 
 def test_ffmpeg(work):
@@ -117,11 +157,20 @@ def test_ffmpeg(work):
     work.report("check", status=0)
 
 
-@pytest.mark.parametrize("client, variables", [("bindings", {}), ("bindings", {"CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM": 1}),
-                                               ("numba", {}), ("numba", {"NUMBA_CUDA_USE_NVIDIA_BINDING": 0})])
+@pytest.mark.parametrize(
+    "client, variables",
+    [
+        ("bindings", {}),
+        ("bindings", {"CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM": 1}),
+        ("numba", {}),
+        ("numba", {"NUMBA_CUDA_USE_NVIDIA_BINDING": 0}),
+    ],
+)
 @pytest.mark.parametrize("mode", ["clean", "leak"])
 def test_python_clients(work, client, variables, mode):
-    ledger = check_against_ledger(work, PYTHON, ROOT / f"tests/sim/clients/{client}_client.py", mode, **variables)
+    ledger = check_against_ledger(
+        work, PYTHON, ROOT / f"tests/sim/clients/{client}_client.py", mode, **variables
+    )
     assert bool(ledger["live_count"] + ledger["reclaimed_count"]) == (mode == "leak")
     check_verdict(work, ledger)
 
@@ -133,25 +182,55 @@ def test_nvidias_runtime_is_handed_our_hooks(work, build):
     plain = work.run(program, status=0).stdout
     assert work.trace(program).stdout == plain
     if build == "shared":
-        failure, = work.events()
-        assert (failure["call"], failure["bytes"], failure["result"]) == ("cudaMalloc", 12345, int(plain.split()[0]))
-    result = work.run(need("gdb"), "-batch", "-ex", f"set exec-wrapper env LD_PRELOAD={PROGRAMS}/../libgputrace.so", "-ex",
-                      "set breakpoint pending on", "-ex", "break exit", "-ex", "run", "-ex",
-                      "info symbol hook_reals[HOOK_cuMemAlloc_v2][1]", program, status=0)
-    assert re.search(r"^cuMemAlloc_v2 in section .* of .*libcuda", result.stdout, re.MULTILINE), "no wrapper was bound"
+        (failure,) = work.events()
+        assert (failure["call"], failure["bytes"], failure["result"]) == (
+            "cudaMalloc",
+            12345,
+            int(plain.split()[0]),
+        )
+    result = work.run(
+        need("gdb"),
+        "-batch",
+        "-ex",
+        f"set exec-wrapper env LD_PRELOAD={PROGRAMS}/../libgputrace.so",
+        "-ex",
+        "set breakpoint pending on",
+        "-ex",
+        "break exit",
+        "-ex",
+        "run",
+        "-ex",
+        "info symbol hook_reals[HOOK_cuMemAlloc_v2][1]",
+        program,
+        status=0,
+    )
+    assert re.search(
+        r"^cuMemAlloc_v2 in section .* of .*libcuda", result.stdout, re.MULTILINE
+    ), "no wrapper was bound"
 
 
 def test_devices_are_numbered_by_uuid_across_processes(work):
-    work.trace("sh", "-c", f"for n in 3 1 3; do CUDA_VISIBLE_DEVICES=$n {PROGRAMS}/patterns plain_loop; done",
-               SIM_CUDA_DEVICES=4, SIM_CUDA_MEMORY=512 * MIB)
+    work.trace(
+        "sh",
+        "-c",
+        f"for n in 3 1 3; do CUDA_VISIBLE_DEVICES=$n {PROGRAMS}/patterns plain_loop; done",
+        SIM_CUDA_DEVICES=4,
+        SIM_CUDA_MEMORY=512 * MIB,
+    )
     devices = work.json("summary")["devices"]
-    assert [(device["id"], device["capacity"]) for device in devices] == [("cuda:0", 512 * MIB), ("cuda:1", 512 * MIB)]
+    assert [(device["id"], device["capacity"]) for device in devices] == [
+        ("cuda:0", 512 * MIB),
+        ("cuda:1", 512 * MIB),
+    ]
     assert devices[0]["uuid"] != devices[1]["uuid"] and devices[0]["name"]
     assert work.totals("--device", "cuda:0")["allocations"] == 2000
 
 
 def test_a_smaller_device(work):
-    assert work.trace(PROGRAMS / "patterns", "allocate_until_refused", GPUTRACE_DEVICE_MEMORY="0.125gb").stdout == "12 8 128 128\n"
+    assert (
+        work.trace(PROGRAMS / "patterns", "allocate_until_refused", GPUTRACE_DEVICE_MEMORY="0.125gb").stdout
+        == "12 8 128 128\n"
+    )
     assert kinds(work.json("check", status=0), failing=True) == []
 
 
@@ -176,4 +255,15 @@ def test_a_smaller_device_follows_every_kind_of_free(work):
         work.run(DRIVER_CLIENT, family, "clean", SIM_CUDA_LEDGER="ledger.json", status=0)
         needed = max(device["peak_bytes"] for device in read_ledger(work)["devices"])
         work.trace(DRIVER_CLIENT, family, "clean", GPUTRACE_DEVICE_MEMORY=needed)
-        assert work.trace(DRIVER_CLIENT, family, "clean", GPUTRACE_DEVICE_MEMORY=needed // 2, status=None).returncode
+        assert work.trace(
+            DRIVER_CLIENT, family, "clean", GPUTRACE_DEVICE_MEMORY=needed // 2, status=None
+        ).returncode
+
+
+@pytest.mark.parametrize("variables", [{}, {"GPUTRACE_FAIL": 9}])
+def test_a_device_is_named_although_the_first_call_starts_the_driver(work, variables):
+    source = "#include <cuda_runtime_api.h>\nint main(void) { void *p; return cudaMallocAsync(&p, 64, 0); }"
+    program = work.compile("app", source, SIM / "runtime/libcudart.so.13", f"-Wl,-rpath,{SIM}/runtime")
+    work.trace(program, SIM_CUDA_MEMORY=MIB, **variables)
+    (device,) = work.json("summary")["devices"]
+    assert device["uuid"] and (device["capacity"], device["peak_bytes"]) == (MIB, 64)

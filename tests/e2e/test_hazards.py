@@ -1,4 +1,5 @@
 """Each way in which preloaded tools have harmed programs or lost data."""
+
 import os
 import random
 import shutil
@@ -101,8 +102,16 @@ def test_full_or_read_only_disk(work, options, pairs):
     mount = f"mount -t tmpfs -o {options} none disk"
     if work.run("unshare", "-rm", "sh", "-c", mount).returncode:
         missing("permission to mount a tmpfs in a new namespace")
-    result = work.run("unshare", "-rm", "sh", "-c", f"{mount} && LD_PRELOAD={SHIM} {PROCESSES} pairs {pairs} && cp -r disk/. .",
-                      GPUTRACE_OUTPUT="disk/trace.bin", GPUTRACE_QUIET=1, status=0)
+    result = work.run(
+        "unshare",
+        "-rm",
+        "sh",
+        "-c",
+        f"{mount} && LD_PRELOAD={SHIM} {PROCESSES} pairs {pairs} && cp -r disk/. .",
+        GPUTRACE_OUTPUT="disk/trace.bin",
+        GPUTRACE_QUIET=1,
+        status=0,
+    )
     if options == "ro":
         assert result.stdout == "done\n" and result.stderr.count("\n") == 1 and "Read-only" in result.stderr
     else:
@@ -127,14 +136,20 @@ def test_a_system_that_lacks_something(work, fault, lines):
     assert [frame["function"] for frame in work.json("leaks")["findings"][0]["stack"]][0] == "keep_and_end"
 
 
-@pytest.mark.parametrize("damage", ["rm trace.bin", ": > trace.bin", "echo other > new; cp new trace.bin", "rm trace.bin*"])
+@pytest.mark.parametrize(
+    "damage", ["rm trace.bin", ": > trace.bin", "echo other > new; cp new trace.bin", "rm trace.bin*"]
+)
 def test_the_trace_is_damaged_mid_run(work, damage):
     with work.start(PROCESSES, "pairs_around_a_pause") as program:
         program.stdout.readline()
         work.run("sh", "-c", damage, status=0)
         left = {name: (work.path / name).read_bytes() for name in work.files() if not name.endswith(".ring")}
         output, errors = program.communicate("\n")
-    assert (program.returncode, output, errors.count("\n")) == (0, "done\n", 1) and "removed or changed" in errors
+    assert (program.returncode, output, errors.count("\n")) == (
+        0,
+        "done\n",
+        1,
+    ) and "removed or changed" in errors
     assert {name: (work.path / name).read_bytes() for name in work.files()} == left
     work.report("check", status=2)
 
@@ -163,8 +178,14 @@ def test_cancellation(work):
     assert_whole_and_clean(work, 20000)
 
 
-@pytest.mark.parametrize("scenario, marker", [("small_stack", "on a small stack"), ("fiber", "in a fiber"),
-                                              ("generated_code", "beneath generated code")])
+@pytest.mark.parametrize(
+    "scenario, marker",
+    [
+        ("small_stack", "on a small stack"),
+        ("fiber", "in a fiber"),
+        ("generated_code", "beneath generated code"),
+    ],
+)
 def test_unusual_stacks(work, scenario, marker):
     work.trace(THREADS, scenario)
     lines = {top(finding)["line"] for finding in work.json("leaks", status=1)["findings"]}
@@ -219,14 +240,21 @@ def test_another_preloaded_hook_still_chains(work, order):
     for command in (PROCESSES, "pairs", 3), (LOADING, "every_handle", DRIVER):
         alone = work.run(*command, LD_PRELOAD=other, status=0)
         together = work.trace(*command, LD_PRELOAD=order.format(shim=SHIM, other=other))
-        assert (together.stdout, together.stderr) == (alone.stdout, alone.stderr) and "1 lines" in alone.stderr
+        assert (together.stdout, together.stderr) == (
+            alone.stdout,
+            alone.stderr,
+        ) and "1 lines" in alone.stderr
         assert work.totals()["allocations"] == (3 if command[0] == PROCESSES else 4)
 
 
 @pytest.mark.parametrize("scenario, each", [("plugins_in_turn", 3), ("plugins_racing", 400)])
 def test_plugins_at_one_address_keep_their_own_names(work, scenario, each):
     work.trace(LOADING, scenario, DRIVER, *PLUGINS, PLUGIN_BUSY=1)
-    named = [(event["bytes"], event["stack"][0]["function"]) for event in work.events() if (event["bytes"] or 0) >= 1000]
+    named = [
+        (event["bytes"], event["stack"][0]["function"])
+        for event in work.events()
+        if (event["bytes"] or 0) >= 1000
+    ]
     assert sorted(named) == [(1000, "plugin_first")] * each + [(1001, "plugin_other")] * each
 
 
@@ -238,7 +266,9 @@ def test_a_driver_can_be_unloaded_and_loaded_again(work):
 @pytest.mark.parametrize("program", ["processes_asan", "processes_tsan"])
 def test_sanitizer_builds(work, program):
     # These sanitizers' shadow memory collides with the widest address randomisation.
-    result = work.run(GPUTRACE, "run", "--", "setarch", "-R", PROGRAMS / program, "pairs", 20000, GPUTRACE_QUIET=1, status=0)
+    result = work.run(
+        GPUTRACE, "run", "--", "setarch", "-R", PROGRAMS / program, "pairs", 20000, GPUTRACE_QUIET=1, status=0
+    )
     assert (result.stdout, result.stderr) == ("done\n", "")
     assert_whole_and_clean(work, 20000)
 
@@ -251,9 +281,27 @@ def test_jemalloc(work, order):
 
 
 def test_gdb(work):
-    result = work.run(need("gdb"), "-batch", "-ex", f"set exec-wrapper env LD_PRELOAD={SHIM}", "-ex", "set breakpoint pending on",
-                      "-ex", "tbreak counter_driver.c:cuMemAlloc_v2", "-ex", "run", "-ex", "backtrace", "-ex", "continue",
-                      "--args", PROCESSES, "pairs", 5, status=0)
+    result = work.run(
+        need("gdb"),
+        "-batch",
+        "-ex",
+        f"set exec-wrapper env LD_PRELOAD={SHIM}",
+        "-ex",
+        "set breakpoint pending on",
+        "-ex",
+        "tbreak counter_driver.c:cuMemAlloc_v2",
+        "-ex",
+        "run",
+        "-ex",
+        "backtrace",
+        "-ex",
+        "continue",
+        "--args",
+        PROCESSES,
+        "pairs",
+        5,
+        status=0,
+    )
     assert " main (" in result.stdout and "exited normally" in result.stdout
     assert_whole_and_clean(work, 5)
 
@@ -289,8 +337,19 @@ def test_killed_at_a_thousand_random_moments(work):
         total = seen.pop(255)["peak_bytes"]
         for index, count in enumerate(returned):
             recorded = seen[index]["allocations"] if index in seen else 0
-            assert recorded in (count, count + 1) and (not recorded or seen[index]["peak_bytes"] >> 8 == recorded)
+            assert recorded in (count, count + 1) and (
+                not recorded or seen[index]["peak_bytes"] >> 8 == recorded
+            )
             total += (recorded * (recorded + 1) // 2 << 8) + recorded * index
         assert summary["totals"]["allocated_bytes"] == total
         for name in "trace.bin", "trace.bin.ring":
             (work.path / name).unlink()
+
+
+def test_without_locks_a_trace_in_use_is_still_left_alone(work):
+    variables = {"LD_PRELOAD": f"{SHIM} {PROGRAMS}/libhostile_system.so", "HOSTILE": "locks"}
+    with work.start(PROCESSES, "pairs_around_a_pause", **variables) as first:
+        first.stdout.readline()
+        work.trace(PROCESSES, "pairs", 5, **variables)
+        first.communicate("\n")
+    assert_whole_and_clean(work, 20015)

@@ -1,4 +1,5 @@
 """gputrace run, on whole runs."""
+
 import os
 import pty
 import shutil
@@ -16,26 +17,53 @@ def run(work, *arguments, **options):
     return work.run(GPUTRACE, "run", *arguments, GPUTRACE_QUIET=1, **options)
 
 
-@pytest.mark.parametrize("command, status", [(["true"], 0), (["sh", "-c", "exit 42"], 42), (["sh", "-c", "kill -TERM $$"], 143),
-                                             (["no-such-program"], 127), (["/etc/passwd"], 126)])
+@pytest.mark.parametrize(
+    "command, status",
+    [
+        (["true"], 0),
+        (["sh", "-c", "exit 42"], 42),
+        (["sh", "-c", "kill -TERM $$"], 143),
+        (["no-such-program"], 127),
+        (["/etc/passwd"], 126),
+    ],
+)
 def test_it_exits_as_the_program_did(work, command, status):
     run(work, "--", *command, status=status)
 
 
-@pytest.mark.parametrize("arguments, words", [([], "needs a program"), (["--chek", "--", "true"], 'did you mean "--check"'),
-                                              (["--device-memory", "x", "--", "true"], "expected a size"), (["-o"], "needs a path")])
+@pytest.mark.parametrize(
+    "arguments, words",
+    [
+        ([], "needs a program"),
+        (["--chek", "--", "true"], 'did you mean "--check"'),
+        (["--device-memory", "x", "--", "true"], "expected a size"),
+        (["-o"], "needs a path"),
+    ],
+)
 def test_bad_usage(work, arguments, words):
     assert words in run(work, *arguments, status=125).stderr
 
 
 def test_a_bad_report_option_is_refused_before_the_run(work):
-    assert "absent" in run(work, "--check", "--baseline", "absent", "--", "touch", "ran", status=2).stderr and work.files() == []
+    assert (
+        "absent" in run(work, "--check", "--baseline", "absent", "--", "touch", "ran", status=2).stderr
+        and work.files() == []
+    )
 
 
-@pytest.mark.parametrize("command, options, status", [
-    (f"{PROCESSES} pairs 1", [], 0), (LEAK, [], 1), (LEAK, ["--max-bytes", "1K"], 0), (f"{LEAK}; exit 9", [], 9),
-    ("true", [], 3), ("true", ["--allow-empty"], 0), (f"unset LD_PRELOAD; {LEAK}", [], 3),
-    (f"{PROCESSES} keep_and_end 1 kill; true", [], 3)])
+@pytest.mark.parametrize(
+    "command, options, status",
+    [
+        (f"{PROCESSES} pairs 1", [], 0),
+        (LEAK, [], 1),
+        (LEAK, ["--max-bytes", "1K"], 0),
+        (f"{LEAK}; exit 9", [], 9),
+        ("true", [], 3),
+        ("true", ["--allow-empty"], 0),
+        (f"unset LD_PRELOAD; {LEAK}", [], 3),
+        (f"{PROCESSES} keep_and_end 1 kill; true", [], 3),
+    ],
+)
 def test_the_gate_counts_if_the_program_passed(work, command, options, status):
     run(work, "--check", *options, "--", "sh", "-c", command, status=status)
 
@@ -54,8 +82,15 @@ def test_an_unwritable_trace_does_not_pass(work):
 
 
 def test_it_keeps_an_existing_preload_and_sets_the_device_size(work):
-    result = run(work, "--device-memory=25M", "--", PROGRAMS / "patterns", "allocate_until_refused",
-                 LD_PRELOAD=PROGRAMS / "libother_hook.so", status=0)
+    result = run(
+        work,
+        "--device-memory=25M",
+        "--",
+        PROGRAMS / "patterns",
+        "allocate_until_refused",
+        LD_PRELOAD=PROGRAMS / "libother_hook.so",
+        status=0,
+    )
     assert result.stdout == "2 5 25 25\n" and "3 allocations" in result.stderr
 
 
@@ -77,7 +112,8 @@ def test_programs_that_cannot_be_traced(work):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGUSR1])
 def test_signals_are_passed_on(work, number):
-    script = f"import signal, sys, time\nsignal.signal({number}, lambda *_: sys.exit(5))\nprint(flush=True)\nwhile True: time.sleep(0.01)"
+    script = f"import signal, sys, time\nsignal.signal({number}, lambda *_: sys.exit(5))\n"
+    script += "print(flush=True)\nwhile True: time.sleep(0.01)"
     with work.start(GPUTRACE, "run", "--", PYTHON, "-c", script, preload=False) as launcher:
         launcher.stdout.readline()
         launcher.send_signal(number)
@@ -85,8 +121,11 @@ def test_signals_are_passed_on(work, number):
 
 
 def test_the_terminal_is_passed_through_and_ctrl_c_comes_once(work):
-    script = ("import signal, sys, time\nseen = []\nsignal.signal(2, lambda *_: seen.append(1))\nprint(sys.stdin.isatty())\n"
-              "while not seen: time.sleep(0.01)\ntime.sleep(0.3)\nsys.exit(10 + len(seen))")
+    script = (
+        "import signal, sys, time\nseen = []\nsignal.signal(2, lambda *_: seen.append(1))\n"
+        "print(sys.stdin.isatty())\n"
+        "while not seen: time.sleep(0.01)\ntime.sleep(0.3)\nsys.exit(10 + len(seen))"
+    )
     child, terminal = pty.fork()
     if child == 0:
         os.chdir(work.path)
@@ -97,16 +136,38 @@ def test_the_terminal_is_passed_through_and_ctrl_c_comes_once(work):
     os.close(terminal)
 
 
-@pytest.mark.parametrize("command, processes", [
-    (["make", "-j3", "a", "b", "c", "d", "e"], 5),
-    ([PYTHON, ROOT / "tests/e2e/clients/pool_workers.py", "fork"], 3),
-    ([PYTHON, ROOT / "tests/e2e/clients/pool_workers.py", "spawn"], 3),
-    (["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "plm", "isolated", "--mca", "oob_tcp_if_include", "lo",
-      "-n", "4", *LEAK.split()], 4),
-], ids="make fork spawn mpirun".split())
+@pytest.mark.parametrize(
+    "command, processes",
+    [
+        (["make", "-j3", "a", "b", "c", "d", "e"], 5),
+        ([PYTHON, ROOT / "tests/e2e/clients/pool_workers.py", "fork"], 3),
+        ([PYTHON, ROOT / "tests/e2e/clients/pool_workers.py", "spawn"], 3),
+        (
+            [
+                "mpirun",
+                "--allow-run-as-root",
+                "--oversubscribe",
+                "--mca",
+                "plm",
+                "isolated",
+                "--mca",
+                "oob_tcp_if_include",
+                "lo",
+                "-n",
+                "4",
+                *LEAK.split(),
+            ],
+            4,
+        ),
+    ],
+    ids="make fork spawn mpirun".split(),
+)
 def test_a_whole_run_is_one_report(work, command, processes):
     need(str(command[0]))
     (work.path / "Makefile").write_text(f"a b c d e:\n\tmkdir $@ && cd $@ && {LEAK}\n")
     run(work, "--", *command, status=0)
     finding = only(work.json("check", status=1), "unfreed")
-    assert finding["bytes"] == 1000 * processes and len({thread["pid"] for thread in finding["threads"]}) == processes
+    assert (
+        finding["bytes"] == 1000 * processes
+        and len({thread["pid"] for thread in finding["threads"]}) == processes
+    )

@@ -1,4 +1,5 @@
 """OpenCL's kinds of memory and its reference counts, on PoCL."""
+
 import pytest
 
 from harness import MIB, PROGRAMS, SHIM, kinds, line_of, only, top
@@ -15,21 +16,37 @@ def blamed(finding):
     return [(related["role"], top(related)["line"]) for related in finding["related"]]
 
 
-@pytest.mark.parametrize("scenario", ["every_owner", "shared_virtual_memory", "extensions", "extra_retain", "sub_buffer",
-                                      "image_over_buffer", "never_unmapped", "piling_events", "piling_objects",
-                                      "release_in_callback", "release_twice"])
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        "every_owner",
+        "shared_virtual_memory",
+        "extensions",
+        "extra_retain",
+        "sub_buffer",
+        "image_over_buffer",
+        "never_unmapped",
+        "piling_events",
+        "piling_objects",
+        "release_in_callback",
+        "release_twice",
+    ],
+)
 def test_the_fixed_twin_is_clean(work, scenario):
     work.trace(CASES, scenario, "fixed", **WITH_EXTENSIONS)
     document = work.json("check", status=0)
     assert (document["findings"], document["warnings"], work.totals()["live_count"]) == ([], [], 0)
 
 
-@pytest.mark.parametrize("scenario, sizes", [
-    ("every_owner", [1, 2, 4096] + [4 * pixels for pixels in (16, 32, 64, 128, 256, 16, 512, 2048)]),
-    ("shared_virtual_memory", [1000, 3000]),
-    ("extensions", [5000, 1600]),
-    ("image_over_buffer", [1024]),
-])
+@pytest.mark.parametrize(
+    "scenario, sizes",
+    [
+        ("every_owner", [1, 2, 4096] + [4 * pixels for pixels in (16, 32, 64, 128, 256, 16, 512, 2048)]),
+        ("shared_virtual_memory", [1000, 3000]),
+        ("extensions", [5000, 1600]),
+        ("image_over_buffer", [1024]),
+    ],
+)
 def test_sizes(work, scenario, sizes):
     work.trace(CASES, scenario, **WITH_EXTENSIONS)
     assert [event["bytes"] for event in work.events() if event["event"] == "allocate"] == sizes
@@ -49,7 +66,7 @@ def test_an_extra_retain_is_named(work):
 
 def test_a_sub_buffer_keeps_its_parent(work):
     work.trace(CASES, "sub_buffer")
-    finding, = work.json("check", status=1)["findings"]
+    (finding,) = work.json("check", status=1)["findings"]
     assert (finding["bytes"], top(finding)["line"]) == (64 * MIB, line("the parent"))
     assert blamed(finding) == [("view", line("the view"))] and work.totals()["allocations"] == 1
     assert "kept alive by a 4 KiB sub-buffer from sub_buffer" in work.report("leaks").stdout
@@ -69,8 +86,15 @@ def test_events_pile_up(work):
 def test_other_objects_pile_up(work):
     work.trace(CASES, "piling_objects")
     found = {finding["call"]: finding["count"] for finding in work.json("leaks", status=1)["findings"]}
-    assert found == dict.fromkeys(["clCreateContext", "clCreateCommandQueueWithProperties", "clCreateProgramWithSource",
-                                   "clCreateKernelsInProgram"], 50)
+    assert found == dict.fromkeys(
+        [
+            "clCreateContext",
+            "clCreateCommandQueueWithProperties",
+            "clCreateProgramWithSource",
+            "clCreateKernelsInProgram",
+        ],
+        50,
+    )
 
 
 def test_a_double_release_is_told_even_if_it_kills(work):
@@ -83,7 +107,9 @@ def test_a_double_release_is_told_even_if_it_kills(work):
 def test_devices_with_one_name_are_told_apart(work):
     work.trace(CASES, "each_device", POCL_DEVICES="pthread pthread basic", POCL_MEMORY_LIMIT=1)
     devices = work.json("summary")["devices"]
-    assert [(device["id"], device["peak_bytes"]) for device in devices] == [(f"opencl:{i}", (i + 1) * MIB) for i in range(3)]
+    assert [(device["id"], device["peak_bytes"]) for device in devices] == [
+        (f"opencl:{i}", (i + 1) * MIB) for i in range(3)
+    ]
     assert len({device["name"] for device in devices}) == 2 and devices[0]["capacity"] == 1024 * MIB
     assert work.totals("--device", "opencl:1")["allocated_bytes"] == 2 * MIB
 

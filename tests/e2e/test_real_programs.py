@@ -1,4 +1,5 @@
 """Programs that nobody here wrote, against PoCL's own log."""
+
 import re
 
 import pytest
@@ -6,8 +7,11 @@ import pytest
 from harness import PROGRAMS, PYTHON, ROOT, kinds, line_of, need, only, top
 
 CLIENTS = ROOT / "tests/e2e/clients"
-FFMPEG = ("ffmpeg -v error -nostdin -init_hw_device opencl=o:0.0 -filter_hw_device o -f lavfi -i testsrc=s=320x240:r=10:d=2 "
-          "-vf format=yuv420p,hwupload,avgblur_opencl,hwdownload,format=yuv420p -f framemd5 -").split()
+FFMPEG = (
+    "ffmpeg -v error -nostdin -init_hw_device opencl=o:0.0 -filter_hw_device o "
+    "-f lavfi -i testsrc=s=320x240:r=10:d=2 "
+    "-vf format=yuv420p,hwupload,avgblur_opencl,hwdownload,format=yuv420p -f framemd5 -"
+).split()
 OPENCV = {"OPENCV_OPENCL_DEVICE": ":CPU:"}
 
 
@@ -35,7 +39,9 @@ def without_numbers(text):
 def check_against_pocl(work, command, same=str, **variables):
     need(str(command[0]))
     plain = work.run(*command, timeout=300, **variables)
-    traced = work.trace(*command, status=plain.returncode, timeout=300, POCL_DEBUG="memory,refcounts", **variables)
+    traced = work.trace(
+        *command, status=plain.returncode, timeout=300, POCL_DEBUG="memory,refcounts", **variables
+    )
     assert same(traced.stdout) == same(plain.stdout) and plain.stdout and "gputrace" not in traced.stderr
     count, total, live = pocl_ledger(traced.stderr)
     totals = work.totals()
@@ -44,17 +50,21 @@ def check_against_pocl(work, command, same=str, **variables):
     return totals
 
 
-@pytest.mark.parametrize("command, same, figures", [
-    (["clblast_test_xaxpy"], str, (2016, 21_066_048, 1_863_616)),
-    ("clFFT-client -c -x 1024 -p 2".split(), without_numbers, (3, 16_512, 16_512)),
-    (FFMPEG, str, (9, 345_600, 345_600)),
-    ("clpeak --kernel-latency".split(), without_numbers, None),
-    ([PROGRAMS / "viennacl"], str, None),
-    ([PYTHON, CLIENTS / "pyopencl_client.py", "plain"], str, None),
-    ([PYTHON, CLIENTS / "pyopencl_client.py", "pooled"], str, None),
-    ([PYTHON, CLIENTS / "pyopencl_client.py", "svm"], str, (10, 55_000, 10_000)),
-    ([PYTHON, CLIENTS / "opencv_client.py", "blur"], str, None),
-], ids="clblast clfft ffmpeg clpeak viennacl pyopencl pyopencl-pooled pyopencl-svm opencv".split())
+@pytest.mark.parametrize(
+    "command, same, figures",
+    [
+        (["clblast_test_xaxpy"], str, (2016, 21_066_048, 1_863_616)),
+        ("clFFT-client -c -x 1024 -p 2".split(), without_numbers, (3, 16_512, 16_512)),
+        (FFMPEG, str, (9, 345_600, 345_600)),
+        ("clpeak --kernel-latency".split(), without_numbers, None),
+        ([PROGRAMS / "viennacl"], str, None),
+        ([PYTHON, CLIENTS / "pyopencl_client.py", "plain"], str, None),
+        ([PYTHON, CLIENTS / "pyopencl_client.py", "pooled"], str, None),
+        ([PYTHON, CLIENTS / "pyopencl_client.py", "svm"], str, (10, 55_000, 10_000)),
+        ([PYTHON, CLIENTS / "opencv_client.py", "blur"], str, None),
+    ],
+    ids="clblast clfft ffmpeg clpeak viennacl pyopencl pyopencl-pooled pyopencl-svm opencv".split(),
+)
 def test_healthy_programs_are_counted_exactly_and_pass(work, command, same, figures):
     totals = check_against_pocl(work, command, same, **OPENCV)
     assert figures in (None, (totals["allocations"], totals["allocated_bytes"], totals["peak_bytes"]))
@@ -62,9 +72,14 @@ def test_healthy_programs_are_counted_exactly_and_pass(work, command, same, figu
 
 
 def test_opencv_keeps_a_plan_for_every_transform_length(work):
-    never_freed = check_against_pocl(work, [PYTHON, CLIENTS / "opencv_client.py", "dft"], **OPENCV)["live_count"]
+    never_freed = check_against_pocl(work, [PYTHON, CLIENTS / "opencv_client.py", "dft"], **OPENCV)[
+        "live_count"
+    ]
     finding = only(work.json("leaks", status=1), "growing")
-    assert (finding["count"], top(finding)["line"]) == (never_freed, line_of("tests/e2e/clients/opencv_client.py", "a plan for"))
+    assert (finding["count"], top(finding)["line"]) == (
+        never_freed,
+        line_of("tests/e2e/clients/opencv_client.py", "a plan for"),
+    )
 
 
 def test_java_through_jna(work):

@@ -1,4 +1,5 @@
 """The main job, the trace's files, and settings."""
+
 import os
 import signal
 import stat
@@ -32,13 +33,20 @@ def test_its_fixed_twin_passes(work):
 def test_a_million_allocations_from_sixteen_threads(work):
     work.trace(PROGRAMS / "opencl_cases", "million_from_sixteen_threads", MALLOC_ARENA_MAX=1)
     totals = work.totals()
-    assert (totals["allocations"], totals["frees"], totals["live_count"], totals["lost_events"]) == (10**6, 10**6, 0, 0)
+    assert (totals["allocations"], totals["frees"], totals["live_count"], totals["lost_events"]) == (
+        10**6,
+        10**6,
+        0,
+        0,
+    )
     document = work.json("check", status=0)
     assert document["warnings"] == [] and set(kinds(document)) <= {"churn"}
 
 
 @pytest.mark.parametrize("count", [1, 4095, 4096, 50_000])
-@pytest.mark.parametrize("how, number", [("kill", signal.SIGKILL), ("crash", signal.SIGSEGV), ("abort", signal.SIGABRT)])
+@pytest.mark.parametrize(
+    "how, number", [("kill", signal.SIGKILL), ("crash", signal.SIGSEGV), ("abort", signal.SIGABRT)]
+)
 def test_every_event_outlives_a_death(work, how, number, count):
     work.trace(PROCESSES, "keep_and_end", count, how, status=-number)
     summary = work.json("summary", status=0)
@@ -49,8 +57,12 @@ def test_every_event_outlives_a_death(work, how, number, count):
 @pytest.mark.parametrize("how", ["exit", "_exit", "quick_exit"])
 def test_an_ordinary_end_is_marked_and_removes_the_ring(work, how):
     work.trace(PROCESSES, "keep_and_end", 3, how, status=7)
-    process, = work.json("summary")["processes"]
-    assert (process["end"], process["exit_status"], process["argv"][1:]) == ("exited", 7, ["keep_and_end", "3", how])
+    (process,) = work.json("summary")["processes"]
+    assert (process["end"], process["exit_status"], process["argv"][1:]) == (
+        "exited",
+        7,
+        ["keep_and_end", "3", how],
+    )
     assert work.files() == ["trace.bin"] and kinds(work.json("leaks", status=1)) == ["unfreed"]
 
 
@@ -78,8 +90,14 @@ def test_a_process_with_no_gpu_call_is_left_alone(work):
 
 
 def test_the_shim_needs_libc_alone(work):
-    needed = [line.split("[")[1].rstrip("]") for line in work.run("readelf", "-d", SHIM).stdout.splitlines() if "NEEDED" in line]
-    assert needed and all(name.startswith(("libc.so", "ld-linux", "libdl.so", "libpthread.so")) for name in needed)
+    needed = [
+        line.split("[")[1].rstrip("]")
+        for line in work.run("readelf", "-d", SHIM).stdout.splitlines()
+        if "NEEDED" in line
+    ]
+    assert needed and all(
+        name.startswith(("libc.so", "ld-linux", "libdl.so", "libpthread.so")) for name in needed
+    )
 
 
 def test_one_line_says_where_the_private_trace_went(work):
@@ -98,8 +116,18 @@ def test_event_times_follow_the_clock(work):
     assert times[-1] <= work.json("summary")["processes"][0]["end_ns"] and len(set(times)) > len(times) // 2
 
 
-@pytest.mark.parametrize("name, value", [("DEVICE_MEMORY", "lots"), ("DEVICE_MEMORY", "-1G"), ("FAIL", "0"), ("FAIL", "3++"),
-                                         ("DEPTH", "9999"), ("QUIET", "maybe"), ("MAX_SIZE", "1 parsec")])
+@pytest.mark.parametrize(
+    "name, value",
+    [
+        ("DEVICE_MEMORY", "lots"),
+        ("DEVICE_MEMORY", "-1G"),
+        ("FAIL", "0"),
+        ("FAIL", "3++"),
+        ("DEPTH", "9999"),
+        ("QUIET", "maybe"),
+        ("MAX_SIZE", "1 parsec"),
+    ],
+)
 def test_a_bad_setting_gets_one_line(work, name, value):
     result = work.trace(PROCESSES, "pairs", 5, **{f"GPUTRACE_{name}": value})
     assert result.stdout == "done\n" and result.stderr.count(f"GPUTRACE_{name}") == 1
@@ -109,7 +137,11 @@ def test_a_bad_setting_gets_one_line(work, name, value):
 def test_a_deep_stack_is_cut_and_says_so(work):
     work.trace(SAMPLES / "decode", GPUTRACE_DEPTH=2)
     finding = only(work.json("leaks"), "growing")
-    assert finding["stack_cut"] and {frame["function"] for frame in finding["stack"]} <= {"decode_frame", "main", None}
+    assert finding["stack_cut"] and {frame["function"] for frame in finding["stack"]} <= {
+        "decode_frame",
+        "main",
+        None,
+    }
     assert "cut at GPUTRACE_DEPTH" in work.report("leaks").stdout
 
 
@@ -157,9 +189,13 @@ def test_other_files_are_never_overwritten(work, plant):
     victim, trace = work.path / "victim", work.path / "trace.bin"
     victim.write_text("" if plant == "hard link" else "precious")
     before = victim.read_text()
-    {"file": lambda: victim.rename(trace), "symlink": lambda: trace.symlink_to(victim),
-     "dangling": lambda: trace.symlink_to("nowhere"), "hard link": lambda: os.link(victim, trace),
-     "ring link": lambda: (work.path / "trace.bin.ring").symlink_to(victim)}[plant]()
+    {
+        "file": lambda: victim.rename(trace),
+        "symlink": lambda: trace.symlink_to(victim),
+        "dangling": lambda: trace.symlink_to("nowhere"),
+        "hard link": lambda: os.link(victim, trace),
+        "ring link": lambda: (work.path / "trace.bin.ring").symlink_to(victim),
+    }[plant]()
     result = work.trace(PROCESSES, "pairs", 5)
     assert (trace if plant == "file" else victim).read_text() == before and "nowhere" not in work.files()
     assert result.stderr.count("\n") == 1
@@ -173,8 +209,16 @@ def test_an_empty_file_is_taken(work):
     assert work.files() == ["trace.bin"] and work.totals()["allocations"] == 5
 
 
-@pytest.mark.parametrize("output, cause", [("no/such/folder/trace.bin", "No such file"), ("/dev/null", "not a regular file"),
-                                           ("fifo", "not a regular file"), (".", "Is a directory"), ("/proc/trace.bin", "/proc/trace.bin")])
+@pytest.mark.parametrize(
+    "output, cause",
+    [
+        ("no/such/folder/trace.bin", "No such file"),
+        ("/dev/null", "not a regular file"),
+        ("fifo", "not a regular file"),
+        (".", "Is a directory"),
+        ("/proc/trace.bin", "/proc/trace.bin"),
+    ],
+)
 def test_an_unwritable_output_gets_one_line_and_the_program_runs(work, output, cause):
     os.mkfifo(work.path / "fifo")
     result = work.trace(PROCESSES, "pairs", 20000, GPUTRACE_OUTPUT=output)

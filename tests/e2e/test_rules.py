@@ -1,4 +1,5 @@
 """Each rule at its edges, on written traces, at two speeds a hundredfold apart."""
+
 import random
 
 import pytest
@@ -88,6 +89,7 @@ def collections(rounds, freeing, callers=("main:1",)):
             cached = trace.allocate(MIB, f"get:5 {caller}", thread=thread)
         trace.free(cached)
         trace.free(ballast)
+
     return program
 
 
@@ -104,6 +106,7 @@ def retries(rounds):
             trace.free(cached, "get:6")
             cached = trace.allocate(MIB + step, "get:5")
         trace.free(cached)
+
     return program
 
 
@@ -112,6 +115,7 @@ def ramps(thread):
         for _ in range(5):
             for block in [trace.allocate(MIB, "forward:1") for _ in range(16)]:
                 trace.free(block, "backward:1", thread=thread)
+
     return program
 
 
@@ -121,6 +125,7 @@ def peaks_apart(alive_together):
             trace.free(trace.allocate(5 * GIB, thread=thread), thread=thread)
             if not alive_together:
                 trace.event(synthetic.THREAD_END, thread=thread)
+
     return program
 
 
@@ -128,6 +133,7 @@ def crowd(devices):
     def program(trace):
         for block in [trace.allocate(MIB, thread=str(n), device=n % devices) for n in range(4)]:
             trace.free(block)
+
     return program
 
 
@@ -135,6 +141,7 @@ def library(stack, steps):
     def program(trace):
         for _ in range(steps):
             trace.allocate(MIB, stack)
+
     return program
 
 
@@ -167,7 +174,11 @@ CASES = {
     "all on one device": (crowd(1), EXITED, ["imbalance"]),
     "spread over devices": (crowd(2), EXITED, []),
     "a known pool": (library("c10::cuda::CUDACachingAllocator::malloc:1 main:1", 3), EXITED, ["cached"]),
-    "a known pool that grows": (library("c10::cuda::CUDACachingAllocator::malloc:1 main:1", 30), EXITED, ["growing"]),
+    "a known pool that grows": (
+        library("c10::cuda::CUDACachingAllocator::malloc:1 main:1", 30),
+        EXITED,
+        ["growing"],
+    ),
     "a vendor's set-up": (library("cublasCreate_v2:1 main:1", 3), EXITED, ["cached"]),
 }
 
@@ -210,10 +221,16 @@ def test_a_fatal_request_counts_as_demand(work):
     crowded_job(work, failing=True)
     excess = only(work.json("oversub", status=1), "over-capacity")
     assert excess["bytes"] == 9.5 * GIB and excess["threads_that_fit"] == (8 - 1.5) // 2
-    assert [(t["name"], t["bytes"] / GIB, t["ended"]) for t in excess["threads"][:4]] == [(n, 2, n == "a") for n in "abcd"]
+    assert [(t["name"], t["bytes"] / GIB, t["ended"]) for t in excess["threads"][:4]] == [
+        (n, 2, n == "a") for n in "abcd"
+    ]
     fatal = only(work.json("oom", status=1), "fatal")
     assert (fatal["bytes"], fatal["blame"], fatal["other_processes_bytes"]) == (2 * GIB, "demand", GIB // 2)
-    assert [(top(r)["function"], r["bytes"] / GIB) for r in fatal["related"]] == [("work", 6), ("load", 1), ("neighbour", 0.5)]
+    assert [(top(r)["function"], r["bytes"] / GIB) for r in fatal["related"]] == [
+        ("work", 6),
+        ("load", 1),
+        ("neighbour", 0.5),
+    ]
 
 
 def test_capacity_and_thread_budget(work):
@@ -223,7 +240,10 @@ def test_capacity_and_thread_budget(work):
     assert only(work.json("oversub", "--thread-budget", "1.5G", status=1), "thread-budget")["count"] == 3
 
 
-@pytest.mark.parametrize("stack, held, blame", [("DefaultMemoryManager::alloc:1", 7, "cache"), ("load:1", 7, "demand"), ("load:1", 1, "elsewhere")])
+@pytest.mark.parametrize(
+    "stack, held, blame",
+    [("DefaultMemoryManager::alloc:1", 7, "cache"), ("load:1", 7, "demand"), ("load:1", 1, "elsewhere")],
+)
 def test_blame(work, stack, held, blame):
     trace = Trace()
     trace.allocate(held * GIB, stack)
@@ -236,8 +256,12 @@ def test_a_death_with_no_failed_call(work):
     trace = Trace()
     trace.allocate(8 * GIB, "load:1")
     trace.write(work.path / "trace.bin", DIED)
-    finding, = work.json("oom", status=3)["findings"]
-    assert (finding["kind"], finding["blame"], top(finding["related"][0])["function"]) == ("sudden-end", "demand", "load")
+    (finding,) = work.json("oom", status=3)["findings"]
+    assert (finding["kind"], finding["blame"], top(finding["related"][0])["function"]) == (
+        "sudden-end",
+        "demand",
+        "load",
+    )
 
 
 def test_what_lost_events_could_explain_does_not_fail(work):
@@ -253,8 +277,12 @@ def test_hosts_merge_by_site_and_keep_their_devices(work):
         trace = Trace(pid=pid, host=host, uuids=(1,))
         trace.allocate(5 * GIB, "keep:1")
         trace.write(work.path / host)
-    finding, = work.json("check", trace=".", status=1)["findings"]
-    assert (finding["kind"], finding["bytes"], finding["devices"]) == ("unfreed", 10 * GIB, ["cuda:0", "cuda:1"])
+    (finding,) = work.json("check", trace=".", status=1)["findings"]
+    assert (finding["kind"], finding["bytes"], finding["devices"]) == (
+        "unfreed",
+        10 * GIB,
+        ["cuda:0", "cuda:1"],
+    )
     assert work.totals("--pid", 2, trace=".")["allocations"] == 1
 
 
@@ -269,7 +297,11 @@ def test_random_programs_agree_with_a_plain_model(work, seed):
 
     def drop(handle):
         nonlocal frees
-        while handle in blocks and not blocks[handle]["references"] and all(b["parent"] != handle for b in blocks.values()):
+        while (
+            handle in blocks
+            and not blocks[handle]["references"]
+            and all(b["parent"] != handle for b in blocks.values())
+        ):
             block = blocks.pop(handle)
             frees += block["parent"] is None
             handle = block["parent"]
@@ -280,13 +312,37 @@ def test_random_programs_agree_with_a_plain_model(work, seed):
         owned = [handle for handle, block in blocks.items() if block["references"]]
         unused = min(set(range(16, 16 * 700, 16)) - set(blocks))
         if roll < 0.4 or not owned:
-            block = {"size": chance.randrange(1, 1 << 30), "device": chance.randrange(2), "host": chance.random() < 0.1,
-                     "thread": thread, "references": 1, "parent": None, "site": f"f{chance.randrange(6)}"}
+            block = {
+                "size": chance.randrange(1, 1 << 30),
+                "device": chance.randrange(2),
+                "host": chance.random() < 0.1,
+                "thread": thread,
+                "references": 1,
+                "parent": None,
+                "site": f"f{chance.randrange(6)}",
+            }
             blocks[unused] = block
-            trace.allocate(block["size"], block["site"] + ":1", unused, block["device"], flags=synthetic.HOST * block["host"], **common)
+            trace.allocate(
+                block["size"],
+                block["site"] + ":1",
+                unused,
+                block["device"],
+                flags=synthetic.HOST * block["host"],
+                **common,
+            )
         elif roll < 0.45:
-            blocks[unused] = {"size": 0, "device": 0, "host": True, "thread": thread, "references": 1, "parent": chance.choice(owned), "site": None}
-            trace.allocate(64, "view:1", unused, flags=synthetic.VIEW, other=blocks[unused]["parent"], **common)
+            blocks[unused] = {
+                "size": 0,
+                "device": 0,
+                "host": True,
+                "thread": thread,
+                "references": 1,
+                "parent": chance.choice(owned),
+                "site": None,
+            }
+            trace.allocate(
+                64, "view:1", unused, flags=synthetic.VIEW, other=blocks[unused]["parent"], **common
+            )
         elif roll < 0.55:
             handle = chance.choice(owned)
             blocks[handle]["references"] += 1
@@ -303,17 +359,31 @@ def test_random_programs_agree_with_a_plain_model(work, seed):
             here = [b for b in blocks.values() if b["device"] == device and not b["host"]]
             if sum(b["size"] for b in here) > peaks[device]:
                 peaks[device] = sum(b["size"] for b in here)
-                shares[device] = {b["thread"]: sum(o["size"] for o in here if o["thread"] == b["thread"]) for b in here}
+                shares[device] = {
+                    b["thread"]: sum(o["size"] for o in here if o["thread"] == b["thread"]) for b in here
+                }
     trace.write(work.path / "trace.bin")
 
     summary = work.json("summary")
-    assert [summary["totals"][key] for key in ("peak_bytes", "live_bytes", "frees")] == [total_peak, held(lambda b: True), frees]
+    assert [summary["totals"][key] for key in ("peak_bytes", "live_bytes", "frees")] == [
+        total_peak,
+        held(lambda b: True),
+        frees,
+    ]
     assert {thread["name"]: thread["peak_bytes"] for thread in summary["threads"]} == thread_peaks
     assert [device["peak_bytes"] for device in summary["devices"]] == peaks
-    assert [{t["name"]: t["bytes"] for t in device["at_peak"]["threads"]} for device in summary["devices"]] == shares
+    assert [
+        {t["name"]: t["bytes"] for t in device["at_peak"]["threads"]} for device in summary["devices"]
+    ] == shares
     findings = work.json("check", "--capacity", "1")["findings"]
-    assert {f["devices"][0]: {t["name"]: t["bytes"] for t in f["threads"]} for f in findings if f["kind"] == "over-capacity"} == {
-        "cuda:0": shares[0], "cuda:1": shares[1]}
+    assert {
+        f["devices"][0]: {t["name"]: t["bytes"] for t in f["threads"]}
+        for f in findings
+        if f["kind"] == "over-capacity"
+    } == {"cuda:0": shares[0], "cuda:1": shares[1]}
     assert {top(f)["function"]: f["bytes"] for f in findings if f["kind"] in ("growing", "unfreed")} == {
-        block["site"]: held(lambda b: b["site"] == block["site"]) for block in blocks.values() if block["site"]}
+        block["site"]: held(lambda b: b["site"] == block["site"])
+        for block in blocks.values()
+        if block["site"]
+    }
     assert not [f for f in findings if f["kind"].endswith("-free")]

@@ -1,4 +1,5 @@
 """Stacks are exact, and names are right or absent."""
+
 import os
 import shutil
 import socket
@@ -29,42 +30,56 @@ def innermost(work, *options, **variables):
     return frame["function"], frame["line"], document["warnings"]
 
 
+def callers_in(program, stack):
+    """An inlined call repeats its frame's offset under another name; the oracle has each frame once."""
+    frames = [frame for frame in stack if frame["module"].endswith(program)]
+    return [
+        int(frame["offset"], 16)
+        for before, frame in zip(frames, frames[1:])
+        if frame["offset"] != before["offset"] or frame["function"] == before["function"]
+    ]
+
+
 @pytest.mark.parametrize("program, seed", [("call_graph", 1), ("call_graph", 2), ("call_graph_clang", 3)])
 def test_remembered_stacks_equal_a_full_unwind(work, program, seed):
     output = work.trace(PROGRAMS / program, seed, 1500).stdout
-    expected = {int(words[0]): [int(word, 16) for word in words[1:]] for words in map(str.split, output.splitlines())}
+    expected = {
+        int(words[0]): [int(word, 16) for word in words[1:]] for words in map(str.split, output.splitlines())
+    }
     recorded = {}
     for event in work.events():
         if event["event"] == "allocate":
-            offsets = [int(frame["offset"], 16) for frame in event["stack"] if frame["module"].endswith(program)]
-            # An inlined call repeats its frame's offset; the oracle has each frame once.
-            outer = [offset for offset, frame, before in zip(offsets[1:], *own_frames(event, program)) if is_new(frame, before)]
-            recorded[event["bytes"]] = outer
-    assert len(expected) == 6000 and len(set(map(tuple, expected.values()))) < 3000, "most walks must be repeats"
+            recorded[event["bytes"]] = callers_in(program, event["stack"])
+    assert (
+        len(expected) == 6000 and len(set(map(tuple, expected.values()))) < 3000
+    ), "most walks must be repeats"
     assert recorded == expected
-
-
-def own_frames(event, program):
-    frames = [frame for frame in event["stack"] if frame["module"].endswith(program)]
-    return frames[1:], frames
-
-
-def is_new(frame, before):
-    return frame["offset"] != before["offset"] or frame["function"] == before["function"]
 
 
 def test_cpp_names_and_inlined_frames(work):
     work.trace(PROGRAMS / "exceptions")
     stack = only(work.json("leaks"), "unfreed")["stack"]
-    lines = [line_of("tests/programs/exceptions.cpp", "// " + marker) for marker in ("the constructor", "the lambda", "its caller", "in main")]
+    lines = [
+        line_of("tests/programs/exceptions.cpp", "// " + marker)
+        for marker in ("the constructor", "the lambda", "its caller", "in main")
+    ]
     assert [frame["line"] for frame in stack[:4]] == lines
     names = [frame["function"] for frame in stack[:4]]
     assert names[0] == "gpu::Buffer<float>::Buffer(unsigned long)" and "operator()" in names[1]
     assert names[2:] == ["gpu::fill(int)", "main"]
 
 
-@pytest.mark.parametrize("compiler, flags", [("cc", ["-O2"]), ("cc", ["-no-pie"]), ("cc", ["-gdwarf-4", "-gz"]), ("clang", ["-O2"]),
-                                             ("cc", ["-Wl,--build-id=none"]), ("cc", ["-O2", "-flto"])])
+@pytest.mark.parametrize(
+    "compiler, flags",
+    [
+        ("cc", ["-O2"]),
+        ("cc", ["-no-pie"]),
+        ("cc", ["-gdwarf-4", "-gz"]),
+        ("clang", ["-O2"]),
+        ("cc", ["-Wl,--build-id=none"]),
+        ("cc", ["-O2", "-flto"]),
+    ],
+)
 def test_ways_of_building(work, compiler, flags):
     work.trace(work.compile("app", LEAK, *flags, compiler=compiler))
     assert innermost(work) == ("keep", 4, [])
@@ -104,7 +119,12 @@ def test_a_module_path_that_names_a_fifo_is_not_opened(work):
 
 def split_debug_file(work):
     work.compile("app", LEAK)
-    work.run("sh", "-c", "objcopy --only-keep-debug app app.debug && objcopy -S --add-gnu-debuglink=app.debug app", status=0)
+    work.run(
+        "sh",
+        "-c",
+        "objcopy --only-keep-debug app app.debug && objcopy -S --add-gnu-debuglink=app.debug app",
+        status=0,
+    )
     work.trace("./app")
     return work.run("readelf", "-n", "app").stdout.split("Build ID: ")[1].split()[0]
 
@@ -129,8 +149,13 @@ def test_debuginfod(work):
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     url = f"http://127.0.0.1:{port}"
-    server = subprocess.Popen([need("debuginfod"), "-d", ":memory:", "-p", str(port), "-F", "served"], cwd=work.path,
-                              env=work.environment(), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    server = subprocess.Popen(
+        [need("debuginfod"), "-d", ":memory:", "-p", str(port), "-F", "served"],
+        cwd=work.path,
+        env=work.environment(),
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
     try:
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         for kind in ["debuginfo", "executable"] * 100:
@@ -156,4 +181,6 @@ def test_pack_needs_no_binaries_ring_or_siblings(work):
     program.unlink()
     assert (work.json("check", trace="run.packed"), work.totals(trace="run.packed")) == before
     assert before[1]["allocations"] == 9001 and only(before[0], "unfreed")["stack"][0]["function"] == "keep"
-    assert "will not write over" in work.report("pack", "-o", "run.packed", trace="run.packed", status=2).stderr
+    assert (
+        "will not write over" in work.report("pack", "-o", "run.packed", trace="run.packed", status=2).stderr
+    )

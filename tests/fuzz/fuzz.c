@@ -63,7 +63,8 @@ static void analyse(struct gate_options *gate)
     struct analysis_options options = {.thread_budget = 1 << 20};
     struct report report = {.command = "check"};
 
-    if (!inputs_open(job, (char *[]){trace_path, NULL}) || !(report.analysis = analysis_new(job, &options, ALL_DETECTORS))) {
+    if (!inputs_open(job, (char *[]){trace_path, NULL}) ||
+        !(report.analysis = analysis_new(job, &options, ALL_DETECTORS))) {
         job_free(job);
         return;
     }
@@ -93,7 +94,8 @@ static void fuzz_gate_file(const uint8_t *bytes, size_t size, bool is_baseline)
 
     save(trace_path, leaking_log, sizeof leaking_log - 1);
     if (!error)
-        analyse(&(struct gate_options){.baseline = is_baseline ? entries : NULL, .rules = is_baseline ? NULL : entries});
+        analyse(&(struct gate_options){.baseline = is_baseline ? entries : NULL,
+                                       .rules = is_baseline ? NULL : entries});
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

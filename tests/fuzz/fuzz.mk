@@ -9,7 +9,7 @@ $(BUILD)/fuzzer: tests/fuzz/fuzz.c $(LIBRARY_OBJECTS)
 	$(COMPILE) $(ANALYZER_FLAGS) -fsanitize=fuzzer $(filter %.c %.o,$^) -o $@ $(ANALYZER_LIBRARIES)
 
 .PHONY: sanitized fuzz test-fuzz fuzz-ready $(FUZZ_TARGETS:%=fuzz-%)
-sanitized: | $(AFTER_DEPS)
+sanitized:
 	$(MAKE) CC=clang CFLAGS='$(SANITIZED_CFLAGS)' BUILD=$(SANITIZED) $(SANITIZED)/fuzzer unit-programs
 
 fuzz-ready: all sanitized $(VENV_READY)

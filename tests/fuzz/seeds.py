@@ -1,4 +1,5 @@
 """Makes the fuzzers' first inputs in the folder named, from the committed samples and a few fresh traces."""
+
 import shutil
 import struct
 import subprocess
@@ -19,9 +20,13 @@ def every_operation():
     for round_number in range(10):
         trace.allocate(1024, "leak:3 main:1", other=77)
         trace.fail(2048, "get:5 main:1", thread="worker")
-        trace.free(trace.allocate(512, "get:5 main:1", thread="worker"), "collect:9 get:4 main:1", thread="worker")
+        trace.free(
+            trace.allocate(512, "get:5 main:1", thread="worker"), "collect:9 get:4 main:1", thread="worker"
+        )
     for operation in range(1, 17):
-        trace.event(operation, handle=256, size=64, other=1, kind=operation + 4, device=1, flags=operation & 4)
+        trace.event(
+            operation, handle=256, size=64, other=1, kind=operation + 4, device=1, flags=operation & 4
+        )
     return trace
 
 
@@ -36,7 +41,13 @@ def with_ring(path):
 
 def main():
     corpus = Path(sys.argv[1]).resolve()
-    patterns = {"trace": "*.bin", "packed": "*.packed", "arrayfire": "*.log", "suppressions": "*.supp", "baseline": "*.baseline"}
+    patterns = {
+        "trace": "*.bin",
+        "packed": "*.packed",
+        "arrayfire": "*.log",
+        "suppressions": "*.supp",
+        "baseline": "*.baseline",
+    }
     for target, pattern in patterns.items():
         (corpus / target).mkdir(parents=True, exist_ok=True)
         for sample in (TESTS / "data").rglob(pattern):
@@ -44,8 +55,18 @@ def main():
     every_operation().write(corpus / "trace/operations")
     with_ring(corpus / "trace/ring")
     (corpus / "packed/two").write_bytes(b"")
-    subprocess.run([harness.REPORT, "pack", "-o", corpus / "packed/two", corpus / "trace/operations",
-                    synthetic.Trace(pid=7).write(corpus / "trace/empty")], check=True, capture_output=True)
+    subprocess.run(
+        [
+            harness.REPORT,
+            "pack",
+            "-o",
+            corpus / "packed/two",
+            corpus / "trace/operations",
+            synthetic.Trace(pid=7).write(corpus / "trace/empty"),
+        ],
+        check=True,
+        capture_output=True,
+    )
 
 
 if __name__ == "__main__":

@@ -7,11 +7,11 @@
 #include "scenario.h"
 
 /* Macros, so that a stack's innermost frame is the line that uses them. */
-#define ALLOCATE(size) \
-    ({ \
-        CUdeviceptr block_ = 0; \
-        EXPECT(cuMemAlloc(&block_, size) == CUDA_SUCCESS); \
-        block_; \
+#define ALLOCATE(size)                                                                                       \
+    ({                                                                                                       \
+        CUdeviceptr block_ = 0;                                                                              \
+        EXPECT(cuMemAlloc(&block_, size) == CUDA_SUCCESS);                                                   \
+        block_;                                                                                              \
     })
 #define RELEASE(block) EXPECT(cuMemFree(block) == CUDA_SUCCESS)
 

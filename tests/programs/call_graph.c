@@ -33,11 +33,11 @@ FRAME void leaf(void)
     puts(line);
 }
 
-#define SIBLING(name) \
-    FRAME void name(struct path path) \
-    { \
-        step(path); \
-        __asm__ volatile("# " #name); \
+#define SIBLING(name)                                                                                        \
+    FRAME void name(struct path path)                                                                        \
+    {                                                                                                        \
+        step(path);                                                                                          \
+        __asm__ volatile("# " #name);                                                                        \
     }
 SIBLING(sibling_one)
 SIBLING(sibling_two)
@@ -88,7 +88,8 @@ FRAME void through_signal(struct path path)
 
 FRAME void step(struct path path)
 {
-    static void (*const ways[])(struct path) = {sibling_one, sibling_two, with_alloca, with_alloca, realigned, with_large_frame, step, through_signal};
+    static void (*const ways[])(struct path) = {sibling_one, sibling_two,      with_alloca, with_alloca,
+                                                realigned,   with_large_frame, step,        through_signal};
 
     if (path.steps_left)
         ways[path.choices % 8](((struct path){path.steps_left - 1, path.choices / 8}));

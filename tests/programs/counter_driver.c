@@ -1,5 +1,5 @@
-/* A CUDA driver that counts addresses up. Unlike a real one it is safe in a signal handler and across a fork, and
- * needs no stack, so whatever goes wrong under it is the shim's doing. */
+/* A CUDA driver that counts addresses up. Unlike a real one it is safe in a signal handler and across a fork,
+ * and needs no stack, so whatever goes wrong under it is the shim's doing. */
 #include <errno.h>
 #include <stddef.h>
 #include <stdint.h>

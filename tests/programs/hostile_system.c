@@ -22,7 +22,9 @@ static bool refuses(const char *what, int error)
 
 void *mmap(void *address, size_t size, int protection, int flags, int descriptor, off_t offset)
 {
-    return (flags & MAP_SHARED) && refuses("mmap", ENODEV) ? MAP_FAILED : NEXT(mmap)(address, size, protection, flags, descriptor, offset);
+    return (flags & MAP_SHARED) && refuses("mmap", ENODEV)
+               ? MAP_FAILED
+               : NEXT(mmap)(address, size, protection, flags, descriptor, offset);
 }
 
 int fcntl(int descriptor, int command, ...)
@@ -32,7 +34,9 @@ int fcntl(int descriptor, int command, ...)
     va_start(list, command);
     void *argument = va_arg(list, void *);
     va_end(list);
-    return (command == F_OFD_SETLK || command == F_OFD_GETLK) && refuses("locks", ENOLCK) ? -1 : NEXT(fcntl)(descriptor, command, argument);
+    return (command == F_OFD_SETLK || command == F_OFD_GETLK) && refuses("locks", ENOLCK)
+               ? -1
+               : NEXT(fcntl)(descriptor, command, argument);
 }
 
 ssize_t pwrite(int descriptor, const void *data, size_t size, off_t offset)
@@ -46,5 +50,6 @@ ssize_t pwrite(int descriptor, const void *data, size_t size, off_t offset)
 
 void *dlopen(const char *name, int flags)
 {
-    return name && strstr(name, "libunwind") && refuses("libunwind", ENOENT) ? NULL : NEXT(dlopen)(name, flags);
+    return name && strstr(name, "libunwind") && refuses("libunwind", ENOENT) ? NULL
+                                                                             : NEXT(dlopen)(name, flags);
 }

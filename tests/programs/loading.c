@@ -18,10 +18,12 @@ static void tell(const char *what, void *found)
 /* What this prints must not depend on the shim. */
 SCENARIO(answers)
 {
-    static const char *const names[] = {"cuMemAlloc_v2", "cuMemCreate", "cudaMalloc", "clCreateBuffer", "cudnnCreate", "puts", "no_such"};
+    static const char *const names[] = {"cuMemAlloc_v2", "cuMemCreate", "cudaMalloc", "clCreateBuffer",
+                                        "cudnnCreate",   "puts",        "no_such"};
 
     for (int round = 0; round < 3; round++) {
-        void *handle = round ? dlopen(arguments[2], RTLD_NOW | (round == 1 ? RTLD_LOCAL : RTLD_GLOBAL)) : dlopen(NULL, RTLD_NOW);
+        void *handle = round ? dlopen(arguments[2], RTLD_NOW | (round == 1 ? RTLD_LOCAL : RTLD_GLOBAL))
+                             : dlopen(NULL, RTLD_NOW);
         EXPECT(handle);
         for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
             tell(names[i], dlsym(handle, names[i]));
@@ -48,7 +50,8 @@ SCENARIO(every_handle)
 {
     void *driver = dlopen(arguments[2], RTLD_NOW | RTLD_GLOBAL);
     allocate_function *found[] = {dlsym(driver, "cuMemAlloc_v2"), dlsym(RTLD_DEFAULT, "cuMemAlloc_v2"),
-                                  dlsym(RTLD_NEXT, "cuMemAlloc_v2"), dlsym(dlopen(NULL, RTLD_NOW), "cuMemAlloc_v2")};
+                                  dlsym(RTLD_NEXT, "cuMemAlloc_v2"),
+                                  dlsym(dlopen(NULL, RTLD_NOW), "cuMemAlloc_v2")};
     CUdeviceptr block;
 
     for (size_t i = 0; i < 4; i++)

@@ -29,7 +29,10 @@ SCENARIO(every_owner)
         {.image_type = CL_MEM_OBJECT_IMAGE1D, .image_width = 16},
         {.image_type = CL_MEM_OBJECT_IMAGE1D_ARRAY, .image_width = 16, .image_array_size = 2},
         {.image_type = CL_MEM_OBJECT_IMAGE2D, .image_width = 16, .image_height = 4},
-        {.image_type = CL_MEM_OBJECT_IMAGE2D_ARRAY, .image_width = 16, .image_height = 4, .image_array_size = 2},
+        {.image_type = CL_MEM_OBJECT_IMAGE2D_ARRAY,
+         .image_width = 16,
+         .image_height = 4,
+         .image_array_size = 2},
         {.image_type = CL_MEM_OBJECT_IMAGE3D, .image_width = 16, .image_height = 4, .image_depth = 4},
     };
 
@@ -38,14 +41,16 @@ SCENARIO(every_owner)
     release_if_fixed(clCreateBuffer(context, CL_MEM_USE_HOST_PTR, sizeof host, host, NULL));
     for (size_t i = 0; i < 5; i++)
         release_if_fixed(clCreateImage(context, CL_MEM_READ_WRITE, &rgba, &shapes[i], NULL, NULL));
-    release_if_fixed(clCreateImageWithProperties(context, NULL, CL_MEM_READ_WRITE, &rgba, &shapes[0], NULL, NULL));
+    release_if_fixed(
+        clCreateImageWithProperties(context, NULL, CL_MEM_READ_WRITE, &rgba, &shapes[0], NULL, NULL));
     release_if_fixed(clCreateImage2D(context, CL_MEM_READ_WRITE, &rgba, 32, 16, 0, NULL, NULL));
     release_if_fixed(clCreateImage3D(context, CL_MEM_READ_WRITE, &rgba, 32, 32, 2, 0, 0, NULL, NULL));
 }
 
 SCENARIO(shared_virtual_memory)
 {
-    void *direct = clSVMAlloc(context, CL_MEM_READ_WRITE, 1000, 0), *queued = clSVMAlloc(context, CL_MEM_READ_WRITE, 3000, 0);
+    void *direct = clSVMAlloc(context, CL_MEM_READ_WRITE, 1000, 0),
+         *queued = clSVMAlloc(context, CL_MEM_READ_WRITE, 3000, 0);
 
     EXPECT(direct && queued);
     if (is_fixed()) {
@@ -57,10 +62,12 @@ SCENARIO(shared_virtual_memory)
 /* PoCL has none of these, so they need lazy_opencl.so. */
 SCENARIO(extensions)
 {
-    clDeviceMemAllocINTEL_fn on_device = clGetExtensionFunctionAddressForPlatform(platform, "clDeviceMemAllocINTEL");
+    clDeviceMemAllocINTEL_fn on_device =
+        clGetExtensionFunctionAddressForPlatform(platform, "clDeviceMemAllocINTEL");
     clMemFreeINTEL_fn free_usm = clGetExtensionFunctionAddress("clMemFreeINTEL");
 
-    EXPECT(on_device && free_usm && !clGetExtensionFunctionAddressForPlatform(platform, "clSharedMemAllocINTEL"));
+    EXPECT(on_device && free_usm &&
+           !clGetExtensionFunctionAddressForPlatform(platform, "clSharedMemAllocINTEL"));
     void *pointer = on_device(context, device, NULL, 5000, 0, NULL);
     if (is_fixed())
         free_usm(context, pointer);
@@ -98,14 +105,16 @@ SCENARIO(sub_buffer)
 
     clReleaseMemObject(parent);
     /* A released parent can be fetched back. */
-    EXPECT(clGetMemObjectInfo(view, CL_MEM_ASSOCIATED_MEMOBJECT, sizeof(cl_mem), &parent, NULL) == CL_SUCCESS);
+    EXPECT(clGetMemObjectInfo(view, CL_MEM_ASSOCIATED_MEMOBJECT, sizeof(cl_mem), &parent, NULL) ==
+           CL_SUCCESS);
     borrow(parent);
     release_if_fixed(view);
 }
 
 SCENARIO(image_over_buffer)
 {
-    cl_image_desc shape = {.image_type = CL_MEM_OBJECT_IMAGE1D_BUFFER, .image_width = 256, .buffer = BUFFER(KIB)};
+    cl_image_desc shape = {
+        .image_type = CL_MEM_OBJECT_IMAGE1D_BUFFER, .image_width = 256, .buffer = BUFFER(KIB)};
     cl_mem image = clCreateImage(context, CL_MEM_READ_WRITE, &rgba, &shape, NULL, NULL);
 
     clReleaseMemObject(shape.buffer);
@@ -115,7 +124,8 @@ SCENARIO(image_over_buffer)
 SCENARIO(never_unmapped)
 {
     cl_mem buffer = BUFFER(MIB);
-    void *pointer = clEnqueueMapBuffer(queue, buffer, CL_TRUE, CL_MAP_READ, 0, 16, 0, NULL, NULL, NULL); /* the map */
+    void *pointer =
+        clEnqueueMapBuffer(queue, buffer, CL_TRUE, CL_MAP_READ, 0, 16, 0, NULL, NULL, NULL); /* the map */
 
     if (is_fixed())
         clEnqueueUnmapMemObject(queue, buffer, pointer, 0, NULL, NULL);
@@ -152,7 +162,8 @@ SCENARIO(piling_objects)
         EXPECT(clCreateKernelsInProgram(built, 1, &kernel, NULL) == CL_SUCCESS);
         clReleaseMemObject(BUFFER(KIB));
         if (is_fixed())
-            EXPECT(!clReleaseKernel(kernel) && !clReleaseProgram(program) && !clReleaseCommandQueue(commands) && !clReleaseContext(own));
+            EXPECT(!clReleaseKernel(kernel) && !clReleaseProgram(program) &&
+                   !clReleaseCommandQueue(commands) && !clReleaseContext(own));
     }
 }
 
@@ -185,7 +196,8 @@ static cl_mem slots[64];
 static void *swap_buffers(void *index)
 {
     for (size_t i = 0; i < 62500; i++) {
-        cl_mem old = __atomic_exchange_n(&slots[(i * 7 + (uintptr_t)index) % 64], BUFFER(64), __ATOMIC_ACQ_REL);
+        cl_mem old =
+            __atomic_exchange_n(&slots[(i * 7 + (uintptr_t)index) % 64], BUFFER(64), __ATOMIC_ACQ_REL);
         if (old)
             clReleaseMemObject(old);
     }

@@ -102,7 +102,7 @@ SCENARIO(flush_and_retry)
 
     for (size_t step = 0; step < (is_fixed() ? 2 : 30); step++) {
         while (cuMemAlloc(&block, (61 + step) * MIB) == CUDA_ERROR_OUT_OF_MEMORY) /* the retry */
-            RELEASE(cached);                                                     /* the flush */
+            RELEASE(cached);                                                      /* the flush */
         cached = block;
     }
     RELEASE(cached);
@@ -115,7 +115,8 @@ SCENARIO(allocate_until_refused)
 
     while (count < 64 && cuMemAlloc(&blocks[count], 10 * MIB) == CUDA_SUCCESS)
         count++;
-    EXPECT(cuMemGetInfo(&free_bytes, &total_bytes) == CUDA_SUCCESS && cuDeviceTotalMem(&stated, 0) == CUDA_SUCCESS);
+    EXPECT(cuMemGetInfo(&free_bytes, &total_bytes) == CUDA_SUCCESS &&
+           cuDeviceTotalMem(&stated, 0) == CUDA_SUCCESS);
     printf("%zu %zu %zu %zu\n", count, free_bytes / MIB, total_bytes / MIB, stated / MIB);
     while (count)
         RELEASE(blocks[--count]);

@@ -1,5 +1,5 @@
-/* Built under several names, to be loaded in turn at one address; also calls the driver while it is loaded and
- * unloaded. */
+/* Built under several names, to be loaded in turn at one address; also calls the driver while it is loaded
+ * and unloaded. */
 #include "blocks.h"
 
 __attribute__((constructor)) static void loaded(void)

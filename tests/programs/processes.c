@@ -159,7 +159,8 @@ SCENARIO(change_folder)
     execl(arguments[0], arguments[0], "pairs", "2", NULL);
 }
 
-/* Each level is a new call site on a new page of the stack, which is when an untamed libunwind uses its pipe. */
+/* Each level is a new call site on a new page of the stack, which is when an untamed libunwind uses its pipe.
+ */
 FRAME void descend_by_pages(unsigned depth)
 {
     volatile char page[8192];
@@ -173,7 +174,9 @@ FRAME void descend_by_pages(unsigned depth)
 
 SCENARIO(reuse_descriptors)
 {
-    enum { COUNT = 1020 };
+    enum {
+        COUNT = 1020
+    };
     struct stat status;
 
     churn(1, 100);
@@ -230,7 +233,8 @@ static void *count_returns(void *index)
 
 SCENARIO(run_until_killed)
 {
-    progress = mmap(NULL, 16 * sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED, open("progress", O_RDWR), 0);
+    progress =
+        mmap(NULL, 16 * sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED, open("progress", O_RDWR), 0);
     EXPECT(progress != MAP_FAILED);
     churn(1, 255);
     EXPECT(write(STDOUT_FILENO, "ready\n", 6) == 6);

@@ -1,4 +1,5 @@
-/* Linked to NVIDIA's own runtime, which cannot get far on the simulated driver. Prints what cudaMalloc gives. */
+/* Linked to NVIDIA's own runtime, which cannot get far on the simulated driver. Prints what cudaMalloc gives.
+ */
 #include <cuda_runtime_api.h>
 #include <stdio.h>
 

@@ -28,9 +28,9 @@ struct scenario {
     void (*run)(void);
 };
 
-#define SCENARIO(name) \
-    static void name(void); \
-    static const struct scenario name##_entry __attribute__((used, section("scenarios"))) = {#name, name}; \
+#define SCENARIO(name)                                                                                       \
+    static void name(void);                                                                                  \
+    static const struct scenario name##_entry __attribute__((used, section("scenarios"))) = {#name, name};   \
     static __attribute__((noinline)) void name(void)
 
 /* The linker defines both. */
@@ -42,7 +42,8 @@ static char **arguments;
 static inline int run_scenario(char **argv)
 {
     arguments = argv;
-    for (const struct scenario *scenario = __start_scenarios; argv[1] && scenario < __stop_scenarios; scenario++) {
+    for (const struct scenario *scenario = __start_scenarios; argv[1] && scenario < __stop_scenarios;
+         scenario++) {
         if (strcmp(scenario->name, argv[1]) == 0) {
             scenario->run();
             return 0;

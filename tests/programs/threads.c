@@ -20,7 +20,8 @@ SCENARIO(keep_errno)
         EXPECT(errno == (i % 2 ? EINTR : 0));
     }
     EXPECT(cuMemAlloc(NULL, 100) == CUDA_ERROR_INVALID_VALUE && errno == EDOM);
-    EXPECT(cuMemGetInfo(NULL, &total) == CUDA_SUCCESS && cuMemGetInfo(&total, NULL) == CUDA_SUCCESS && cuMemGetInfo(NULL, NULL) == CUDA_SUCCESS);
+    EXPECT(cuMemGetInfo(NULL, &total) == CUDA_SUCCESS && cuMemGetInfo(&total, NULL) == CUDA_SUCCESS &&
+           cuMemGetInfo(NULL, NULL) == CUDA_SUCCESS);
     EXPECT(cuMemFree(0) == CUDA_SUCCESS);
 }
 
@@ -232,8 +233,10 @@ FRAME void beneath_generated_code(void)
 /* Code with no unwind tables, whose frame pointer leads to a page that was readable the first time. */
 SCENARIO(generated_code)
 {
-    static const unsigned char code[] = {0x55, 0x48, 0x89, 0xf5, 0xff, 0xd7, 0x5d, 0xc3}; /* rbp = rsi; call rdi */
-    char *pages = mmap(NULL, 12 * KIB, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    static const unsigned char code[] = {0x55, 0x48, 0x89, 0xf5,
+                                         0xff, 0xd7, 0x5d, 0xc3}; /* rbp = rsi; call rdi */
+    char *pages =
+        mmap(NULL, 12 * KIB, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     for (size_t copy = 0; copy < 2; copy++) {
         memcpy(pages + 16 * copy, code, sizeof code);

@@ -32,7 +32,8 @@ static struct source *decode(struct job *job, const struct ring *ring, size_t co
     const struct chunk_header *chunk = encode_events(encoder, ring, 0, count);
     g_autofree uint8_t *plain = g_malloc(chunk->plain_size);
     if (chunk->flags & CHUNK_COMPRESSED)
-        assert_int_equal(ZSTD_decompress(plain, chunk->plain_size, chunk + 1, chunk->stored_size), chunk->plain_size);
+        assert_int_equal(ZSTD_decompress(plain, chunk->plain_size, chunk + 1, chunk->stored_size),
+                         chunk->plain_size);
     else
         memcpy(plain, chunk + 1, chunk->plain_size);
     for (uint32_t id = 1; id < IDS; id++) {
@@ -56,11 +57,19 @@ TEST(events_of_every_width_come_back_as_they_were)
 
     for (size_t i = 0; i < CHUNK_MAX_EVENTS; i++) {
         time += any_width(random) >> 20;
-        slots[i].event = (struct event){.time = time, .handle = any_width(random), .size = any_width(random), .other = any_width(random),
-                                        .duration = any_width(random) >> 16, .flags = g_rand_int(random) & 0xff,
-                                        .stack = g_rand_int(random) % IDS, .thread = 1 + g_rand_int(random) % (IDS - 1),
-                                        .operation = OPERATION_FAILURE, .kind = KIND_CUDA_MEMORY, .call = (uint16_t)g_rand_int(random),
-                                        .device = (uint16_t)(g_rand_int(random) % IDS), .result = (int16_t)g_rand_int(random)};
+        slots[i].event = (struct event){.time = time,
+                                        .handle = any_width(random),
+                                        .size = any_width(random),
+                                        .other = any_width(random),
+                                        .duration = any_width(random) >> 16,
+                                        .flags = g_rand_int(random) & 0xff,
+                                        .stack = g_rand_int(random) % IDS,
+                                        .thread = 1 + g_rand_int(random) % (IDS - 1),
+                                        .operation = OPERATION_FAILURE,
+                                        .kind = KIND_CUDA_MEMORY,
+                                        .call = (uint16_t)g_rand_int(random),
+                                        .device = (uint16_t)(g_rand_int(random) % IDS),
+                                        .result = (int16_t)g_rand_int(random)};
     }
     for (size_t i = 0; i < G_N_ELEMENTS(counts); i++) {
         const struct source *source = decode(job, &ring, counts[i]);

@@ -86,7 +86,9 @@ static void *write_all(void *writer)
         uint64_t position = ring_reserve(&ring);
         while (!ring_has_room(&ring, position))
             sched_yield();
-        number += ring_commit(&ring, position, &(struct event){.thread = (uint32_t)(uintptr_t)writer, .handle = number, .size = ~number});
+        number += ring_commit(
+            &ring, position,
+            &(struct event){.thread = (uint32_t)(uintptr_t)writer, .handle = number, .size = ~number});
     }
     return NULL;
 }

@@ -14,10 +14,13 @@ TEST(sizes_as_people_write_them)
     static const struct {
         const char *text;
         uint64_t bytes;
-    } good[] = {{"0", 0}, {"4096", 4096}, {"512M", 512 << 20}, {"1.5 GiB", 3ULL << 29}, {"2gb", 2ULL << 30},
-                {" 3 k\r", 3072}, {"7B", 7}, {".5Ki", 512}, {"1 TB", 1ULL << 40}};
-    static const char *const bad[] = {"", "M", "-1", "1.5", "1,5G", "1e3", "2 GG", "1 G B", "0x10", "99999999999P", "1.2.3G", "123456789012345678901234"};
-    uint64_t bytes;
+    } good[] = {
+        {"0", 0},         {"4096", 4096}, {"512M", 512 << 20}, {"1.5 GiB", 3ULL << 29}, {"2gb", 2ULL << 30},
+        {" 3 k\r", 3072}, {"7B", 7},      {".5Ki", 512},       {"1 TB", 1ULL << 40}};
+    static const char *const bad[] = {
+        "",     "M",     "-1",   "1.5",          "1,5G",   "1e3",
+        "2 GG", "1 G B", "0x10", "99999999999P", "1.2.3G", "123456789012345678901234"};
+    uint64_t bytes = 0;
 
     for (size_t i = 0; i < G_N_ELEMENTS(good); i++) {
         assert_true(parse_size(good[i].text, &bytes));
@@ -65,7 +68,8 @@ TEST(patterns_agree_with_fnmatch)
 
 TEST(utf16_agrees_with_iconv)
 {
-    static const char text[] = "leak:gr\xc3\xb6\xc3\x9f" "e \xf0\x9f\x98\x80\n";
+    static const char text[] = "leak:gr\xc3\xb6\xc3\x9f"
+                               "e \xf0\x9f\x98\x80\n";
     static const char *const encodings[] = {"UTF-16", "UTF-16LE", "UTF-16BE"};
 
     for (size_t i = 0; i < G_N_ELEMENTS(encodings); i++) {
@@ -97,9 +101,12 @@ TEST(growth_is_remembered_to_within_an_eighth)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(sizes_as_people_write_them), cmocka_unit_test(numbers_as_people_read_them),
-        cmocka_unit_test(patterns_agree_with_fnmatch), cmocka_unit_test(utf16_agrees_with_iconv),
-        cmocka_unit_test(sibling_names), cmocka_unit_test(growth_is_remembered_to_within_an_eighth),
+        cmocka_unit_test(sizes_as_people_write_them),
+        cmocka_unit_test(numbers_as_people_read_them),
+        cmocka_unit_test(patterns_agree_with_fnmatch),
+        cmocka_unit_test(utf16_agrees_with_iconv),
+        cmocka_unit_test(sibling_names),
+        cmocka_unit_test(growth_is_remembered_to_within_an_eighth),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

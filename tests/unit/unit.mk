@@ -11,7 +11,7 @@ $(BUILD)/test_%: tests/unit/test_%.c $(call objects,shim/record/ring.c) $(LIBRAR
 
 $(BUILD)/test_codec: $(call objects,shim/record/encode.c)
 
-$(BUILD)/unit/test_ring_threads: tests/unit/test_ring.c shim/record/ring.c shim/record/ring.h | $(AFTER_DEPS)
+$(BUILD)/unit/test_ring_threads: tests/unit/test_ring.c shim/record/ring.c shim/record/ring.h
 	@mkdir -p $(@D)
 	$(CC) $(COMMON) $(WARNINGS) -Ishim -O1 -g -fsanitize=thread $(filter %.c,$^) -o $@ -lcmocka
 
@@ -27,7 +27,7 @@ test-abi: | $(VENV_READY)
 
 # The broken protocol shows that the model's assertions can fail.
 CHECK_MODEL = spin $(1) -a $(abspath tests/model/ring.pml) && $(CC) -O1 -DSAFETY -w pan.c -o pan && ./pan -m100000 > result
-test-model: | $(AFTER_DEPS)
+test-model:
 	@mkdir -p $(BUILD)/model
 	cd $(BUILD)/model && $(call CHECK_MODEL,-DBROKEN) && grep 'assertion violated' result
 	cd $(BUILD)/model && $(call CHECK_MODEL) && grep -e 'errors: 0' result && ! grep -e 'not completed' -e 'too small' result
