@@ -4,6 +4,8 @@ FORMATTED = $(call tracked,'*.c' '*.h' '*.cpp' '*.cu')
 TIDIED = $(filter-out %.bpf.c $(NOT_TIDIED),$(call tracked,'*.c'))
 TIDY_FLAGS = $(COMMON) -Ishim $(ANALYZER_FLAGS) -Itests/programs -I$(BUILD) -isystem $(CUDA_INCLUDE) \
     -DATTACH_LACKS='""' -DPLUGIN_NAME=plugin -DRUNTIME_VERSION=13000
+# The default budget for each function takes more minutes than CI has.
+TIDY_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=20000
 # These are only compiled against each Python's or JDK's own headers, by their tests.
 NOT_TIDIED = $(call tracked,'tests/languages/*.c')
 
@@ -17,7 +19,7 @@ lint-format:
 	@clang-format --dry-run --Werror $(FORMATTED)
 
 lint-tidy: all | $(VENV_READY)
-	@printf '%s\n' $(TIDIED) | xargs -P "$$(nproc)" -I{} clang-tidy --quiet {} -- $(TIDY_FLAGS) -w
+	@printf '%s\n' $(TIDIED) | xargs -P "$$(nproc)" -I{} clang-tidy --quiet {} -- $(TIDY_FLAGS) -w $(TIDY_BUDGET)
 
 lint-scripts:
 	/usr/bin/python3 -m flake8

@@ -156,8 +156,7 @@ static int after_reading(char *error)
     return status;
 }
 
-static __attribute__((nonnull(1))) int take_gate_option(struct options *options, enum option_id id,
-                                                        const char *value)
+static int take_gate_option(struct options *options, enum option_id id, const char *value)
 {
     struct gate_options *gate = &options->gate;
 
@@ -187,7 +186,8 @@ static __attribute__((nonnull(1))) int take_gate_option(struct options *options,
     }
 }
 
-static int take_option(struct options *options, enum option_id id, const char *value)
+static __attribute__((nonnull(1))) int take_option(struct options *options, enum option_id id,
+                                                   const char *value)
 {
     struct selection *selection = &options->analysis.selection;
     const char **const texts[OPTION_COUNT] = {

@@ -8,6 +8,7 @@
 enum {
     /* Explaining more of a finding's blocks than this finds no new keeper worth the time. */
     MOST_EXPLAINED_BLOCKS = 10000,
+    LARGEST_STREAM_POOL = 256,
 };
 
 /* What the wording of a finding needs, summed over its processes. */
@@ -37,6 +38,13 @@ static struct tally *tally_of(struct leaks *leaks, struct finding *finding, cons
     return tally;
 }
 
+static bool is_cache_or_set_up(struct leaks *leaks, const struct survivors *group)
+{
+    const struct library *library = library_in(symbols_of(leaks->analysis->symbols, group->stack));
+
+    return library && library->keeping != MAY_BE_POOLED;
+}
+
 static bool is_cached(struct leaks *leaks, const struct survivors *group)
 {
     const struct site *site = group->largest;
@@ -44,8 +52,7 @@ static bool is_cached(struct leaks *leaks, const struct survivors *group)
     /* When a pool's own blocks leak, they are the finding, and its slabs only follow. */
     if (site->pool)
         return site->counted && (!group->growing || site->pool->live_count);
-    const struct library *library = library_in(symbols_of(leaks->analysis->symbols, group->stack));
-    return !group->growing && library && library->keeping != MAY_BE_POOLED;
+    return !group->growing && is_cache_or_set_up(leaks, group);
 }
 
 static enum finding_kind kind_of(const struct survivors *group, const struct block *block, bool cached)
@@ -70,6 +77,11 @@ static void add_group(struct leaks *leaks, const struct survivors *group)
                        *newest = survivor(analysis->model, group, group->blocks->len - 1);
 
     if ((oldest->view || kind_is_object(oldest->kind)) && !group->growing)
+        return;
+    /* Frameworks make a pool of streams all at once, whenever the first is asked for. */
+    if (kind_is_stream(oldest->kind) &&
+        newest->born.ordinal - oldest->born.ordinal < 2 * (uint64_t)group->blocks->len &&
+        group->blocks->len <= LARGEST_STREAM_POOL && is_cache_or_set_up(leaks, group))
         return;
     /* A view that keeps a released parent alive is told of with that parent. */
     if (newest->view && newest->parent && !analysis->model->blocks[newest->parent].references)

@@ -76,8 +76,12 @@ static bool collector_is_named(struct analysis *analysis, const struct loop *loo
         return collector_in(freeing, freeing->len) == POOL_COLLECTOR;
     if (!own || collector_in(freeing, own - 1) != POOL_COLLECTOR)
         return false;
-    /* The function in which the two stacks part. */
-    const char *name = g_array_index(freeing, struct symbol, own - 1).function;
+    /* The function in which the two stacks part. One that allocates first and cleans up after is just a step.
+     */
+    const struct symbol *parting = &g_array_index(freeing, struct symbol, own - 1);
+    const char *name = parting->function;
+    if (other && parting->line > g_array_index(buying, struct symbol, other - 1).line)
+        return false;
     return !name ||
            mentions(name, "lloc|cquire|btain|reate|eserve|pool|Pool|cache|Cache|uffer|emory|get|Get|take|"
                           "Take|new|New") ||

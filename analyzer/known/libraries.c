@@ -69,7 +69,8 @@ static const struct {
                        "PyObject_GC_Malloc|PyObject_GC_Link|PyType_GenericAlloc"},
     {EXPLICIT_TRIM, "emptyCache|empty_cache|deviceGC|af_device_gc|trim|Trim|shrink|Shrink"},
     {POOL_COLLECTOR,
-     "garbage|Garbage|collect|Collect|cleanDeviceMemoryManager|signalMemoryCleanup|release_cached_blocks|"
+     "garbage|Garbage|collect_cache|collect_unused|flush_cache|flushCache|free_cached|release_cached|"
+     "cleanDeviceMemoryManager|signalMemoryCleanup|"
      "release_available_cached_blocks|free_all_blocks|free_held|try_to_free_memory|FreeAllCached"},
 };
 
@@ -85,13 +86,22 @@ static bool has_word_gc(const char *function)
     return false;
 }
 
+/* As in pool_collect, and not in collect_results. */
+static bool ends_in_collect(const char *function)
+{
+    size_t length = function ? strcspn(function, "(") : 0, word = strlen("collect");
+
+    return length >= word && g_ascii_strncasecmp(function + length - word, "collect", word) == 0;
+}
+
 enum collector collector_in(const GArray *frames, guint count)
 {
     for (size_t row = 0; row < G_N_ELEMENTS(collectors); row++) {
         for (guint i = 0; i < count; i++) {
             const char *function = g_array_index(frames, struct symbol, i).function;
             if (mentions(function, collectors[row].functions) ||
-                (collectors[row].collector == POOL_COLLECTOR && has_word_gc(function)))
+                (collectors[row].collector == POOL_COLLECTOR &&
+                 (has_word_gc(function) || ends_in_collect(function))))
                 return collectors[row].collector;
         }
     }

@@ -54,10 +54,9 @@ static struct block *find_slab(struct model *model, struct thread_state *thread,
 {
     struct block *slab = block_find_memory(model, block->process, block->handle, KIND_NONE);
 
-    while (slab && slab->view && slab->parent)
-        slab = &model->blocks[slab->parent];
-    if (slab && !slab->view)
-        return slab;
+    for (uint32_t at = slab ? block_index(model, slab) : 0; at; at = model->blocks[at].parent)
+        if (!model->blocks[at].view)
+            return &model->blocks[at];
     if (contains(&model->blocks[pool->last_slab], block))
         return &model->blocks[pool->last_slab];
     if (contains(&model->blocks[thread->last_block], block))

@@ -46,6 +46,14 @@ static void append_utf16(GString *text, const unsigned char *bytes, size_t size,
     }
 }
 
+/* Text copied from a terminal or a build log keeps these. */
+static size_t colour_code_length(const char *text)
+{
+    size_t length = text[0] == '\x1b' && text[1] == '[' ? 2 + strspn(text + 2, "0123456789;") : 0;
+
+    return length && (text[length] == 'm' || text[length] == 'K') ? length + 1 : 0;
+}
+
 char *text_from_bytes(const char *bytes, size_t size)
 {
     static const char mark[] = "\xef\xbb\xbf", no_break_space[] = "\xc2\xa0";
@@ -61,7 +69,9 @@ char *text_from_bytes(const char *bytes, size_t size)
     }
     char *out = text;
     for (const char *in = text; *in; in++) {
-        if (strncmp(in, mark, 3) == 0) {
+        if (colour_code_length(in)) {
+            in += colour_code_length(in) - 1;
+        } else if (strncmp(in, mark, 3) == 0) {
             in += 2;
         } else if (strncmp(in, no_break_space, 2) == 0) {
             *out++ = ' ';

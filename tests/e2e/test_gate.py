@@ -34,6 +34,7 @@ int main(int argc, char **argv)
 HOSTILE = "</x><img src=x onerror=1>&\"'`` ```\x1b[31m\x07\u202e[a](b)|*b*{0}]]>\n# h"
 SAVED_AS = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "coloured": lambda text: ("\x1b[1;31m" + text.replace("\n", "\x1b[0m\n")).encode(),
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "no last line end": lambda text: text.rstrip().encode(),

@@ -137,6 +137,15 @@ def crowd(devices):
     return program
 
 
+def streams(stack):
+    def program(trace):
+        trace.free(trace.allocate(MIB))
+        for _ in range(32):
+            trace.allocate(0, stack, kind=synthetic.CUDA_STREAM)
+
+    return program
+
+
 def library(stack, steps):
     def program(trace):
         for _ in range(steps):
@@ -161,6 +170,10 @@ CASES = {
     "accumulating": (accumulate, EXITED, ["accumulating"]),
     "load, work, unload": (load_work_unload, EXITED, []),
     "a named collector": (collections(20, "collect:9 get:4"), EXITED, ["gc-loop"]),
+    "a step that cleans up after itself": (collections(50, "collect:9 get:6"), EXITED, []),
+    "a function that collects results": (collections(50, "collect_results:9 get:4"), EXITED, []),
+    "streams that pile up": (streams("make:1 main:1"), EXITED, ["objects"]),
+    "a framework's streams": (streams("make:1 BFCAllocator:1 main:1"), EXITED, []),
     "too few collections": (collections(19, "collect:9 get:4"), EXITED, []),
     "a nameless collector": (collections(40, "f:9 get:4", ("main:1", "main:2")), EXITED, ["gc-loop"]),
     "a plain resize": (collections(150, "f:9 get:4"), EXITED, ["churn"]),
