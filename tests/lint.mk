@@ -19,7 +19,7 @@ lint-format:
 	@clang-format --dry-run --Werror $(FORMATTED)
 
 lint-tidy: all | $(VENV_READY)
-	@printf '%s\n' $(TIDIED) | xargs -P "$$(nproc)" -I{} clang-tidy --quiet {} -- $(TIDY_FLAGS) -w $(TIDY_BUDGET)
+	@printf '%s\n' $(TIDIED) | xargs -P "$$(nproc)" -I{} clang-tidy --quiet {} -- $(TIDY_FLAGS) -w -fno-caret-diagnostics $(TIDY_BUDGET)
 
 lint-scripts:
 	/usr/bin/python3 -m flake8

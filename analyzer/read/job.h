@@ -85,6 +85,7 @@ struct job {
     uint64_t only_run; /* if set, other runs' traces are left out */
     char *error;
     GStringChunk *strings;
+    GHashTable *tokens; /* of the traces opened */
     GHashTable *places, *stack_index, *device_index;
 };
 

@@ -132,6 +132,16 @@ bool trace_open(struct job *job, const char *path, int descriptor)
             return false;
         if (sound && job->only_run && header.run != job->only_run)
             return true;
+        if (sound && !g_hash_table_add(job->tokens, (gpointer)(header.token + header.run))) {
+            job_warn(job,
+                     "%s repeats a process that is in another file, as a copy or a packed trace does; it is "
+                     "read once",
+                     path);
+            if (!header.following || header.length > INT64_MAX - base)
+                return true;
+            base += header.length;
+            continue;
+        }
         struct source *source = source_new(job, path);
         source->base = base;
         if (!sound) {

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 
+#include "link/bypass.h"
 #include "link/elf_symbol.h"
 #include "link/hooks.h"
 #include "stack/stack.h"
@@ -131,6 +132,7 @@ struct decision decide_dlvsym(void *handle, const char *name, const char *versio
 
 __attribute__((visibility("default"))) int dlclose(void *handle)
 {
+    bypass_check_handle(handle);
     stack_before_unload();
     int result = real_dlclose(handle);
     int error = errno;

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "link/bypass.h"
 #include "record/aside.h"
 #include "record/clock.h"
 #include "record/definitions.h"
@@ -29,6 +30,7 @@ bool process_is_exiting(void)
 static void exit_begins(void)
 {
     __atomic_store_n(&exiting, true, __ATOMIC_RELAXED);
+    bypass_check_all();
 }
 
 static void exit_ends(int status, void *unused)

@@ -24,7 +24,7 @@ struct recorder {
     bool stopped; /* nothing more can be kept; events are only counted */
     bool direct;  /* the ring has no file, so each event is appended at once */
     bool knows_cuda_devices, knows_opencl_devices;
-    bool has_plans;
+    bool has_plans, told_of_bypass;
     pid_t pid;
     uint32_t thread_count;
     struct stack_cache *stack_cache;

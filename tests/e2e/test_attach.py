@@ -409,3 +409,16 @@ def test_without_clang_the_rest_is_built_and_attach_says_so(scene):
 def test_gputrace_itself_needs_neither_libbpf_nor_libdw(work):
     libraries = work.run("ldd", GPUTRACE, status=0).stdout
     assert "libc.so" in libraries and "libbpf" not in libraries and "libdw" not in libraries
+
+
+def test_top_reads_a_trace_while_attach_writes_it(scene):
+    service = scene.service()
+    tracer = scene.attach(service.pid)
+    ask(service, "leak", 40)
+    for _ in range(200):
+        if scene.totals()["allocations"] == 80:
+            break
+        time.sleep(0.05)
+    snapshot = scene.report("top", status=0).stdout
+    assert "decode_frame" in snapshot and f"{40 * FRAME // 1024} KiB" in snapshot
+    finish(tracer, signal.SIGINT)

@@ -353,3 +353,10 @@ def test_without_locks_a_trace_in_use_is_still_left_alone(work):
         work.trace(PROCESSES, "pairs", 5, **variables)
         first.communicate("\n")
     assert_whole_and_clean(work, 20015)
+
+
+@pytest.mark.parametrize("closed", [[], ["closed"]])
+def test_a_library_bound_past_the_shim_keeps_the_run_from_passing(work, closed):
+    result = work.trace(LOADING, "deep_binding", DRIVER, PLUGINS[0], *closed)
+    assert result.stderr.count("\n") == 1 and "libplugin_first.so is bound straight" in result.stderr
+    assert "RTLD_DEEPBIND" in work.report("leaks", "--max-bytes", 100, status=3).stdout

@@ -266,3 +266,11 @@ def test_a_healthy_log_on_standard_input(work):
     )
     assert summary["devices"][0]["id"] == "opencl:0"
     assert "cannot show" in work.report("leaks", trace="-", input=log, status=3).stdout
+
+
+def test_a_run_beside_its_packed_copy_is_read_once(work):
+    work.trace("sh", "-c", f"{PROGRAMS}/processes pairs 1; {PROGRAMS}/processes pairs 2")
+    work.report("pack", "-o", "packed", status=0)
+    assert (
+        work.totals(trace=".")["allocations"] == work.totals("trace.bin", trace="packed")["allocations"] == 3
+    )

@@ -95,6 +95,19 @@ SCENARIO(plugins_in_turn)
     }
 }
 
+/* With a further argument the plugin is closed again. */
+SCENARIO(deep_binding)
+{
+    allocate_function *allocate = dlsym(dlopen(arguments[2], RTLD_NOW), "cuMemAlloc_v2");
+    void *plugin = dlopen(arguments[3], RTLD_LAZY | RTLD_DEEPBIND);
+    CUdeviceptr block;
+
+    EXPECT(allocate(&block, 100) == CUDA_SUCCESS);
+    ((plugin_function *)dlsym(plugin, "plugin_allocate"))(1000);
+    if (arguments[4])
+        dlclose(plugin);
+}
+
 static void *load_and_unload(void *index)
 {
     for (int i = 0; i < 200; i++) {
