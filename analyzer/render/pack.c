@@ -64,7 +64,7 @@ static void flush_records(struct packer *packer)
 static bool copy_chunks(struct packer *packer, int descriptor)
 {
     const struct source *source = packer->source;
-    g_autofree uint8_t *payload = g_malloc(CHUNK_MAX_BYTES);
+    static uint8_t payload[CHUNK_MAX_BYTES];
     struct chunk_header header;
 
     for (uint64_t at = source->base + sizeof source->header; at < source->base + source->limit;
@@ -90,7 +90,7 @@ static bool copy_chunks(struct packer *packer, int descriptor)
 static void copy_ring(struct packer *packer)
 {
     const struct source *source = packer->source;
-    g_autofree struct event *events = g_new(struct event, CHUNK_MAX_EVENTS);
+    static struct event events[CHUNK_MAX_EVENTS];
     size_t count = 0;
 
     if (!source->ring_slots || source->process->gap)

@@ -24,7 +24,9 @@ static inline __attribute__((always_inline)) void record(struct call *call, stru
     if (!recorder)
         return;
     if (event.operation != OPERATION_RESULT) {
-        call->stack = call->stack ?: stack_capture(recorder, call->frame);
+        /* Programs pass OpenCL events around at every command, and only where one was made is ever told. */
+        if (!call->stack && (event.kind != KIND_OPENCL_EVENT || event.operation == OPERATION_CREATE))
+            call->stack = stack_capture(recorder, call->frame);
         event.stack = call->stack;
         event.call = call->name;
     }

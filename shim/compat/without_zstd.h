@@ -6,7 +6,8 @@ typedef struct no_compressor ZSTD_CCtx;
 
 #define ZSTD_COMPRESSBOUND(size) (size)
 #define ZSTD_initStaticCCtx(...) NULL
-#define ZSTD_compressCCtx(...) 0
+#define ZSTD_CCtx_setParameter(...) (void)0
+#define ZSTD_compress2(...) 0
 #define ZSTD_isError(result) 0
 
 #endif

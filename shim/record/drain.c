@@ -9,9 +9,10 @@
 #include "record/recorder.h"
 
 enum {
-    PAUSE_NS = 200 * 1000,
-    /* Counted in pauses, not by the clock, so that stopping the whole process uses up none of it. */
-    PATIENCE = 2500,
+    SHORTEST_PAUSE_NS = 500 * 1000,
+    LONGEST_PAUSE_NS = 20 * 1000 * 1000,
+    /* A sum of pauses, not a reading of the clock, so that stopping the whole process uses up none of it. */
+    PATIENCE_NS = 500 * 1000 * 1000,
 };
 
 void recorder_save_header(struct recorder *recorder)
@@ -62,28 +63,32 @@ static void pack(struct recorder *recorder)
         recorder_save_header(recorder);
 }
 
-/* Never waits with the lock held: the writer that it waits for may need the lock. */
+/* Never waits with the lock held: the writer that it waits for may need the lock. So whoever has the lock is
+ * making progress, and can be waited for. */
 void recorder_drain(struct recorder *recorder, uint64_t until)
 {
     const struct ring *ring = &recorder->ring;
-    unsigned pauses = 0;
+    long waited = 0;
 
     for (uint64_t tail = ring_tail(ring); tail < until;) {
-        if (pthread_mutex_trylock(&recorder->file_lock) == 0) {
-            /* In a signal handler the missing writer may be this very thread. */
-            if (ring_tail(ring) == tail && (pauses >= PATIENCE || this_thread.writing > 1))
-                ring_abandon_tail(ring);
+        pthread_mutex_lock(&recorder->file_lock);
+        /* In a signal handler the missing writer may be this very thread. */
+        if (ring_tail(ring) == tail && (waited >= PATIENCE_NS || this_thread.writing > 1))
+            ring_abandon_tail(ring);
+        if (ring_tail(ring) < until)
             pack(recorder);
-            pthread_mutex_unlock(&recorder->file_lock);
-        }
+        pthread_mutex_unlock(&recorder->file_lock);
         if (ring_tail(ring) != tail) {
             tail = ring_tail(ring);
-            pauses = 0;
-        } else if (pauses++ == 0) {
-            sched_yield();
-        } else {
-            nanosleep(&(struct timespec){.tv_nsec = PAUSE_NS}, NULL);
+            waited = 0;
+            continue;
         }
+        /* Doubling, so that a crowd of waiters leaves the processor to the writer that they wait for. */
+        long pause = waited < SHORTEST_PAUSE_NS  ? SHORTEST_PAUSE_NS
+                     : waited < LONGEST_PAUSE_NS ? waited
+                                                 : LONGEST_PAUSE_NS;
+        nanosleep(&(struct timespec){.tv_nsec = pause}, NULL);
+        waited += pause;
     }
 }
 

@@ -18,6 +18,8 @@ enum {
     PLAIN_BYTES = PREFIX_BYTES + CHUNK_MAX_EVENTS * (1 + 9 * VARINT_MAX_BYTES),
     WORKSPACE_BYTES = 2 << 20,
     WORTH_COMPRESSING = 256,
+    HASTY_LEVEL = -30,
+    ALWAYS_HUFFMAN = 1, /* its name changed in zstd 1.5.1 */
 };
 
 struct encoder {
@@ -35,6 +37,12 @@ struct encoder *encoder_create(void)
 
     if (encoder)
         encoder->compressor = ZSTD_initStaticCCtx(encoder->workspace, sizeof encoder->workspace);
+    if (encoder && encoder->compressor) {
+        /* Times and addresses seldom repeat, so the search for matches is cut short and entropy coding kept.
+         */
+        ZSTD_CCtx_setParameter(encoder->compressor, ZSTD_c_compressionLevel, HASTY_LEVEL);
+        ZSTD_CCtx_setParameter(encoder->compressor, ZSTD_c_literalCompressionMode, ALWAYS_HUFFMAN);
+    }
     return encoder;
 }
 
@@ -111,8 +119,8 @@ static void append_part(struct encoder *encoder, const uint8_t *part, size_t siz
     if (!(chunk->flags & CHUNK_COMPRESSED))
         memcpy(out, part, size);
     else if (size)
-        stored = ZSTD_compressCCtx(encoder->compressor, out, sizeof encoder->payload - chunk->stored_size,
-                                   part, size, 1);
+        stored = ZSTD_compress2(encoder->compressor, out, sizeof encoder->payload - chunk->stored_size, part,
+                                size);
     chunk->plain_size += (uint32_t)size;
     if (ZSTD_isError(stored))
         encoder->compressor = NULL;

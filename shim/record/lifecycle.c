@@ -66,6 +66,7 @@ static void forget_parent(void)
     latest_recorder = NULL;
     if (inherited) {
         trace_file_close(&inherited->file);
+        inherited->stopped = true;
         /* A signal handler may have forked in the middle of a write, which the child will finish. */
         if (this_thread.writing)
             (void)mmap(inherited->ring.header, ring_bytes(RING_SLOTS), PROT_READ | PROT_WRITE,

@@ -15,11 +15,15 @@ enum {
 };
 
 #define CHECK_END UINT32_MAX
+/* The word points into the stack, and is kept less the frame so that threads share it. */
+#define CHECK_RELATIVE (1U << 31)
 
 struct check {
-    uint64_t value;   /* with CHECK_END, what was remembered */
-    uint32_t offset;  /* from the frame */
-    int32_t relative; /* -1 for a pointer into the stack, kept less the frame so that threads share it */
+    uint64_t value;  /* with CHECK_END, what was remembered */
+    uint32_t offset; /* from the frame */
+    /* CHECK_RELATIVE, and the first check that has another value in this place. That spares most forks the
+     * cache miss of an edge. */
+    uint32_t link;
 };
 
 struct edge {
@@ -34,10 +38,10 @@ struct stack_cache {
     struct check checks[CACHE_CHECKS];
 };
 
-static inline uint64_t check_read(const struct check *check, uintptr_t frame)
+static inline uint64_t check_read(uint32_t offset, uint32_t link, uintptr_t frame)
 {
     // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a frame is never at address 0
-    return *(const uint64_t *)(frame + check->offset) - (frame & (uint64_t)(int64_t)check->relative);
+    return *(const uint64_t *)(frame + offset) - (frame & (uint64_t)((int64_t)(int32_t)link >> 31));
 }
 
 /* The edge, or the empty place for it. */
@@ -59,17 +63,19 @@ static inline uint64_t cache_find(struct stack_cache *cache, uintptr_t frame, ui
     const struct check *check = &cache->checks[__atomic_load_n(&cache->root, __ATOMIC_ACQUIRE)];
 
     while (check->offset < limit) {
-        uint64_t found = check_read(check, frame);
-        uint32_t to;
+        /* Acquire: pairs with cache_insert(), as for an edge. */
+        uint32_t link = __atomic_load_n(&check->link, __ATOMIC_ACQUIRE), to = link & ~CHECK_RELATIVE;
+        uint64_t found = check_read(check->offset, link, frame);
 
         if (__builtin_expect(found == check->value, 1)) {
             check++;
             continue;
         }
-        cache_edge(cache, (uint32_t)(check - cache->checks), found, &to);
+        if (to && cache->checks[to].value != found)
+            cache_edge(cache, (uint32_t)(check - cache->checks), found, &to);
         if (!to)
             return 0;
-        check = &cache->checks[to];
+        check = &cache->checks[to + 1];
     }
     return check->offset == CHECK_END ? check->value : 0;
 }

@@ -42,7 +42,7 @@ static uintptr_t end_of_frame(struct merge *merge, size_t index)
         return 0;
     while (merge->next_check < walk->check_count) {
         const struct check *check = &walk->checks[merge->next_check++];
-        if (!check->relative && check->value == walk->addresses[index + 1] + 1)
+        if (!check->link && check->value == walk->addresses[index + 1] + 1)
             return walk->frame + check->offset;
     }
     return 0;

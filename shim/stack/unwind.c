@@ -103,8 +103,9 @@ static void add_check(struct walk *walk, uintptr_t address, bool relative)
         return;
     }
     struct check *check = &walk->checks[walk->check_count++];
-    *check = (struct check){.offset = (uint32_t)(address - walk->frame), .relative = relative ? -1 : 0};
-    check->value = check_read(check, walk->frame);
+    *check =
+        (struct check){.offset = (uint32_t)(address - walk->frame), .link = relative ? CHECK_RELATIVE : 0};
+    check->value = check_read(check->offset, check->link, walk->frame);
 }
 
 static uintptr_t saved_at(const struct libunwind *library, unw_cursor_t *cursor, int number)

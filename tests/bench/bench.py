@@ -196,7 +196,7 @@ def scale() -> None:
 def programs() -> None:
     ffmpeg = (
         "ffmpeg -nostdin -init_hw_device opencl=o:0.0 -filter_hw_device o "
-        "-f lavfi -i testsrc=s=640x480:r=25:d=8 "
+        "-f lavfi -i testsrc=s=320x240:r=25:d=4 "
         "-vf format=yuv420p,hwupload,avgblur_opencl,hwdownload,format=yuv420p -f null -"
     )
     for title, command in (
