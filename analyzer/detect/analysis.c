@@ -91,6 +91,8 @@ static bool follows_from(const struct finding *effect, const struct finding *cau
     case FINDING_OVER_CAPACITY:
         return (effect->kind == FINDING_FATAL || effect->kind == FINDING_SUDDEN_END) &&
                share_a_device(effect, cause);
+    case FINDING_SAWTOOTH:
+        return effect->kind == FINDING_CHURN && effect->stack == cause->stack;
     case FINDING_SUDDEN_END:
         return effect->kind == FINDING_HELD;
     default:
@@ -102,8 +104,8 @@ static bool follows_from(const struct finding *effect, const struct finding *cau
 static void link_causes(GPtrArray *findings)
 {
     FOR_EACH (struct finding, effect, findings) {
-        bool may_follow =
-            effect->cause_stack || finding_detector(effect) == DETECT_OOM || effect->kind == FINDING_HELD;
+        bool may_follow = effect->cause_stack || finding_detector(effect) == DETECT_OOM ||
+                          effect->kind == FINDING_HELD || effect->kind == FINDING_CHURN;
         for (guint i = 0; may_follow && !effect->cause && i < effect_at; i++) {
             const struct finding *cause = findings->pdata[i];
             if (follows_from(effect, cause))

@@ -232,12 +232,27 @@ static void advise_on_kind(struct finding *finding, const struct tally *tally, c
     }
 }
 
+/* Workers that are replaced, and each leave a block, look like a loop that leaks. */
+static void tell_of_ended_threads(struct finding *finding)
+{
+    uint64_t ended = 0;
+
+    finding_sort_threads(finding);
+    FOR_EACH_VALUE (struct thread_bytes, entry, finding->threads)
+        ended += entry->ended;
+    if (ended >= GROWTH_MINIMUM && ended * 2 >= finding->count)
+        finding_advise(finding, "%s ended while their blocks lived on; free each thread's when it ends.",
+                       COUNT_TEXT(ended, "thread"));
+}
+
 static void advise(struct analysis *analysis, struct finding *finding, const struct tally *tally)
 {
     const struct library *library =
         tally->site->pool ? NULL : library_in(symbols_of(analysis->symbols, finding->stack));
 
     advise_on_kind(finding, tally, library);
+    if (finding->kind == FINDING_GROWING)
+        tell_of_ended_threads(finding);
     if (tally->free_error)
         finding_advise(finding, "The program did try to free it, and the driver answered with error %d.",
                        tally->free_error);

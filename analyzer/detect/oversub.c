@@ -289,6 +289,20 @@ static void find_latent(struct analysis *analysis, const struct device_state *de
                     SIZE_TEXT(capacity));
 }
 
+/* Under `check` the leak that they are says this. */
+static void warn_of_orphans(struct analysis *analysis)
+{
+    uint64_t threads = 0, bytes = 0;
+
+    FOR_EACH (struct thread_state, thread, analysis->model->threads) {
+        threads += thread && thread->ended && thread->bytes;
+        bytes += thread && thread->ended ? thread->bytes : 0;
+    }
+    if (threads && !(analysis->detectors >> DETECT_LEAKS & 1))
+        job_warn(analysis->job, "%s ended and left %s that was never freed; `leaks` says from where",
+                 COUNT_TEXT(threads, "thread"), SIZE_TEXT(bytes));
+}
+
 static void finish(struct analysis *analysis, void *state)
 {
     g_autofree struct oversub *oversub = state;
@@ -305,6 +319,7 @@ static void finish(struct analysis *analysis, void *state)
     }
     add_overruns(oversub);
     find_imbalance(analysis);
+    warn_of_orphans(analysis);
     g_hash_table_unref(oversub->overruns);
 }
 

@@ -4,6 +4,8 @@
 
 enum {
     QUARTERS_NEEDED = 3,
+    /* Libraries compile a program at its first use and keep it, all from one place. */
+    FEWEST_COMPILED = 32,
     /* A site active for less than this share of the run, on both clocks, is a burst. */
     SMALLEST_SHARE = 10,
     /* Quiet after the last new block counts as shutdown for up to this many times the growth's own length. */
@@ -87,7 +89,8 @@ static bool is_growing(const struct model *model, const struct survivors *group,
     struct window window = {.from = site->growth.first, .to = site->process->last};
     guint count = group->blocks->len;
 
-    if (count < GROWTH_MINIMUM)
+    if (count < (site->kind == KIND_OPENCL_PROGRAM || site->kind == KIND_OPENCL_KERNEL ? FEWEST_COMPILED
+                                                                                       : GROWTH_MINIMUM))
         return false;
     FOR_EACH (struct site, other, group->sites)
         window.from = other->growth.first.ordinal < window.from.ordinal ? other->growth.first : window.from;

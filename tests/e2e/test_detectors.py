@@ -64,7 +64,8 @@ def test_streams_on_every_device_helpers_on_one_and_dying_workers(work):
     document = work.json("check", status=1)
     leak = only(document, "growing")
     assert (leak["count"], len(leak["devices"]), top(leak)["line"]) == (64, 16, line("many_devices"))
-    assert all(thread["ended"] for thread in leak["threads"])
+    assert all(thread["ended"] for thread in leak["threads"]) and "64 threads ended" in leak["advice"][-1]
+    assert "64 threads ended and left 32 GiB" in work.report("oversub", status=0).stdout
     imbalances = {
         top(finding)["line"]: finding for finding in document["findings"] if finding["kind"] == "imbalance"
     }

@@ -75,7 +75,8 @@ def test_opencv_keeps_a_plan_for_every_transform_length(work):
     never_freed = check_against_pocl(work, [PYTHON, CLIENTS / "opencv_client.py", "dft"], **OPENCV)[
         "live_count"
     ]
-    finding = only(work.json("leaks", status=1), "growing")
+    (finding,) = work.json("leaks", status=1)["findings"]
+    assert finding["kind"] == "growing", "and the programs that it compiles and keeps are no finding"
     assert (finding["count"], top(finding)["line"]) == (
         never_freed,
         line_of("tests/e2e/clients/opencv_client.py", "a plan for"),
