@@ -72,8 +72,10 @@ void recorder_drain(struct recorder *recorder, uint64_t until)
 
     for (uint64_t tail = ring_tail(ring); tail < until;) {
         pthread_mutex_lock(&recorder->file_lock);
-        /* In a signal handler the missing writer may be this very thread. */
-        if (ring_tail(ring) == tail && (waited >= PATIENCE_NS || this_thread.writing > 1))
+        /* A writer that a whole ring has passed is not running. In a signal handler it may be this very
+         * thread. */
+        bool lapped = ring_head(ring) - tail > ring->slot_count;
+        if (ring_tail(ring) == tail && (lapped || waited >= PATIENCE_NS || this_thread.writing > 1))
             ring_abandon_tail(ring);
         if (ring_tail(ring) < until)
             pack(recorder);

@@ -117,6 +117,19 @@ static inline uint64_t hash_string(struct python_string string)
     return XXH3_64bits(string.data, string.length * string.width) + string.width;
 }
 
+/* XXH3 has a set-up cost for longer inputs, which a line table is too short to repay. */
+static inline __attribute__((flatten)) uint64_t hash_in_pieces(const char *data, size_t size)
+{
+    enum {
+        PIECE = 128
+    };
+    uint64_t hash = 0;
+
+    for (; size > PIECE; data += PIECE, size -= PIECE)
+        hash = hash * 0x9e3779b97f4a7c15 + XXH3_64bits(data, PIECE);
+    return hash * 0x9e3779b97f4a7c15 + XXH3_64bits(data, size);
+}
+
 /* By content: code that is freed and compiled anew comes back at the same addresses, strings and all. */
 uint64_t python_hash_frames(const struct interpreter *interpreter, size_t most)
 {
@@ -130,7 +143,7 @@ uint64_t python_hash_frames(const struct interpreter *interpreter, size_t most)
             hash,
             hash_string(code_string(&cursor, layout->code_name)),
             hash_string(code_string(&cursor, layout->code_file)),
-            XXH3_64bits(lines + BYTES_DATA, *(const size_t *)(lines + OBJECT_SIZE)),
+            hash_in_pieces(lines + BYTES_DATA, *(const size_t *)(lines + OBJECT_SIZE)),
             (uint64_t)number_at(cursor.code, layout->code_first_line) << 32 | (uint32_t)cursor.instruction,
             cursor.activation,
         };

@@ -10,4 +10,4 @@ $(BUILD)/bench/workload: tests/bench/workload.c $(BUILD)/bench/libnull_driver.so
 .PHONY: bench
 bench: test-programs $(BENCH_PROGRAMS)
 	BUILD=$(BUILD) $(PYTHON) tests/bench/bench.py $(SECTIONS)
-	$(if $(SECTIONS),,for part in languages page attach; do BUILD=$(BUILD) $(PYTHON) tests/bench/$$part.py || exit; done)
+	$(if $(SECTIONS),,for part in languages page attach; do BUILD=$(BUILD) $(PYTHON) tests/bench/$$part.py || status=1; done; exit $${status:-0})
