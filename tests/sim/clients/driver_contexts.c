@@ -10,6 +10,9 @@ void run_objects(void)
         CUevent event;
 
         CHECK(driver.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+        /* A working loop also gives things back; without that this is just a burst of set-up. */
+        CHECK(driver.cuEventCreate(&event, CU_EVENT_DEFAULT));
+        CHECK(driver.cuEventDestroy_v2(event));
         CHECK(driver.cuEventCreate(&event, CU_EVENT_DEFAULT));
         CHECK_UNLESS_LEAKING(driver.cuEventDestroy_v2(event));
         CHECK_UNLESS_LEAKING(driver.cuStreamDestroy_v2(stream));

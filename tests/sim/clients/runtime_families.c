@@ -191,6 +191,9 @@ static void run_objects(void)
         cudaEvent_t event;
 
         CHECK(cudaStreamCreate(&stream));
+        /* A working loop also gives things back; without that this is just a burst of set-up. */
+        CHECK(cudaEventCreate(&event));
+        CHECK(cudaEventDestroy(event));
         CHECK(cudaEventCreate(&event));
         CHECK_UNLESS_LEAKING(cudaEventDestroy(event));
         CHECK_UNLESS_LEAKING(cudaStreamDestroy(stream));
