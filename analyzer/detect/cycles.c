@@ -54,16 +54,9 @@ uint32_t shared_frames(const struct stack *left, const struct stack *right)
     return shared;
 }
 
-static gpointer *slot(GPtrArray *table, uint32_t index)
-{
-    if (index >= table->len)
-        g_ptr_array_set_size(table, (gint)index + 1);
-    return &table->pdata[index];
-}
-
 static struct thread_memory *memory_of(struct cycles *cycles, uint32_t thread)
 {
-    gpointer *memory = slot(cycles->threads, thread);
+    gpointer *memory = table_entry(cycles->threads, thread);
 
     return *memory = *memory ?: g_new0(struct thread_memory, 1);
 }
@@ -142,7 +135,7 @@ static struct loop *loop_of(struct cycles *cycles, const struct site *site, uint
 
 static void credit_thread(struct cycles *cycles, const struct site *site, uint32_t thread, uint64_t bytes)
 {
-    GArray **totals = (GArray **)slot(cycles->threads_by_site, site->index);
+    GArray **totals = (GArray **)table_entry(cycles->threads_by_site, site->index);
 
     *totals = *totals ?: g_array_new(false, false, sizeof(struct thread_total));
     FOR_EACH_VALUE (struct thread_total, total, *totals) {

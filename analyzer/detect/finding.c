@@ -66,7 +66,7 @@ static int by_thread(gconstpointer left, gconstpointer right)
                        ((const struct thread_bytes *)right)->thread->id);
 }
 
-static int by_bytes(gconstpointer left, gconstpointer right)
+int most_bytes_first(gconstpointer left, gconstpointer right)
 {
     return DESCENDING(((const struct thread_bytes *)left)->bytes,
                       ((const struct thread_bytes *)right)->bytes);
@@ -85,7 +85,7 @@ void finding_sort_threads(struct finding *finding)
             threads[kept++] = *entry;
     }
     g_array_set_size(finding->threads, kept);
-    g_array_sort(finding->threads, by_bytes);
+    g_array_sort(finding->threads, most_bytes_first);
 }
 
 void finding_relate(struct finding *finding, const char *role, const char *caption, uint32_t stack,

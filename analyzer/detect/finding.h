@@ -62,6 +62,9 @@ struct thread_bytes {
     bool ended; /* while its blocks lived on */
 };
 
+/* Sorts struct thread_bytes. */
+int most_bytes_first(gconstpointer left, gconstpointer right);
+
 struct related {
     const char *role;
     const char *caption; /* for people: "freed at" */

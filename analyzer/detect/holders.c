@@ -56,12 +56,6 @@ GArray *holding_sites(struct model *model, struct symbols *symbols, uint32_t dev
     return holders;
 }
 
-static int most_bytes_first(gconstpointer left, gconstpointer right)
-{
-    return DESCENDING(((const struct thread_bytes *)left)->bytes,
-                      ((const struct thread_bytes *)right)->bytes);
-}
-
 GArray *holding_threads(struct model *model, uint32_t device, enum when when)
 {
     const struct device_state *state = model_device(model, device);

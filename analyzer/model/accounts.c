@@ -1,16 +1,9 @@
 /* Who holds how much: sites, threads, devices, and all together. */
 #include "model/internal.h"
 
-static gpointer *entry(GPtrArray *table, uint32_t id)
-{
-    if (id >= table->len)
-        g_ptr_array_set_size(table, (gint)id + 1);
-    return &table->pdata[id];
-}
-
 struct process_state *model_process(struct model *model, const struct process *process)
 {
-    struct process_state **state = (struct process_state **)entry(model->processes, process->id);
+    struct process_state **state = (struct process_state **)table_entry(model->processes, process->id);
 
     if (!*state) {
         *state = g_new0(struct process_state, 1);
@@ -32,7 +25,7 @@ struct device_state *model_new_device(struct model *model, uint32_t id)
     state->device = job_device(model->job, id);
     state->selected = !wanted || g_ascii_strcasecmp(wanted, state->device->label) == 0 ||
                       (state->device->uuid && g_ascii_strcasecmp(wanted, state->device->uuid) == 0);
-    *entry(model->devices, id) = state;
+    *table_entry(model->devices, id) = state;
     return state;
 }
 
@@ -44,13 +37,13 @@ struct thread_state *model_new_thread(struct model *model, uint32_t id)
     state->process = model_process(model, state->thread->process);
     state->start_time = model->now;
     g_ptr_array_add(state->process->threads, state);
-    *entry(model->threads, id) = state;
+    *table_entry(model->threads, id) = state;
     return state;
 }
 
 struct site *model_site(struct model *model, struct process_state *process, const struct event *event)
 {
-    struct site **first = (struct site **)entry(model->sites_by_stack, event->stack);
+    struct site **first = (struct site **)table_entry(model->sites_by_stack, event->stack);
     bool counted =
         !(event->flags & EVENT_VIEW) && !kind_is_object(event->kind) && event->kind != KIND_POOL_BLOCK;
     bool on_device = counted && !(event->flags & EVENT_HOST);

@@ -130,6 +130,14 @@ static inline struct stack *job_stack(const struct job *job, uint32_t id)
     return job->stacks->pdata[id];
 }
 
+/* The place for `index` in a table that grows as needed; a new one holds NULL. */
+static inline gpointer *table_entry(GPtrArray *table, uint32_t index)
+{
+    if (index >= table->len)
+        g_ptr_array_set_size(table, (gint)index + 1);
+    return &table->pdata[index];
+}
+
 /* Declares `item` and loops over a GPtrArray, or by address over a GArray. */
 #define FOR_EACH(type, item, array)                                                                          \
     for (guint item##_at = 0, item##_go = 1; item##_go && item##_at < (array)->len; item##_at++)             \

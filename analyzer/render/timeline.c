@@ -96,12 +96,6 @@ static void choose_sites(struct recorder *recorder, struct track *track, guint m
     }
 }
 
-static int most_bytes_first(gconstpointer left, gconstpointer right)
-{
-    return DESCENDING(((const struct thread_bytes *)left)->bytes,
-                      ((const struct thread_bytes *)right)->bytes);
-}
-
 /* The model keeps no account of a thread's host memory, so there its peak over all stands in. */
 static void choose_threads(struct recorder *recorder, struct track *track, guint most)
 {
