@@ -2,6 +2,7 @@
 
 #include <time.h>
 
+#include "printable.h"
 #include "units.h"
 
 enum {
@@ -14,12 +15,6 @@ enum {
     LONGEST_FUNCTION = 120,
 };
 
-static bool is_obeyed(gunichar character)
-{
-    return g_unichar_iscntrl(character) || (character >= 0x2028 && character <= 0x202e) ||
-           (character >= 0x2066 && character <= 0x2069) || character == 0xfffe || character == 0xffff;
-}
-
 void say(GString *text, const char *format, ...)
 {
     va_list arguments;
@@ -27,14 +22,7 @@ void say(GString *text, const char *format, ...)
     va_start(arguments, format);
     g_autofree char *raw = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    g_autofree char *valid = g_utf8_make_valid(raw, -1);
-    for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
-        gunichar character = g_utf8_get_char(at);
-        if (is_obeyed(character))
-            g_string_append_printf(text, character < 0x100 ? "\\x%02x" : "\\u%04x", character);
-        else
-            g_string_append_unichar(text, character);
-    }
+    append_printable(text, raw);
 }
 
 static void say_shortened(GString *text, const char *words, glong most)
