@@ -1,9 +1,9 @@
 ANALYZER_SOURCES := $(wildcard analyzer/*.c analyzer/*/*.c)
-ANALYZER_PACKAGES := glib-2.0 libdw libelf libcjson libzstd ncursesw
+ANALYZER_PACKAGES := glib-2.0 libdw libelf libcjson libzstd ncursesw zlib
 # Not := : `make deps` and `make clean` must not need the packages.
 ANALYZER_FLAGS = -Ianalyzer $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(ANALYZER_PACKAGES)))
-# The C++ runtime is only there to demangle names.
-ANALYZER_LIBRARIES = $(shell $(PKG_CONFIG) --libs $(ANALYZER_PACKAGES)) -lstdc++
+# The C++ runtime is only there to demangle C++ names, and libiberty to demangle Rust names.
+ANALYZER_LIBRARIES = $(shell $(PKG_CONFIG) --libs $(ANALYZER_PACKAGES)) -lstdc++ -liberty
 
 $(BUILD)/objects/analyzer/%.o: analyzer/%
 	@mkdir -p $(@D)

@@ -1,4 +1,6 @@
 /* pprof's profile.proto. It needs only numbers and nested messages, which is too little for a library. */
+#include <zlib.h>
+
 #include "render/export.h"
 #include "render/prose.h"
 
@@ -157,6 +159,28 @@ static void put_mapping(struct profile *profile, const struct process *process)
     put_bytes(profile->bytes, PROFILE_MAPPING, mapping);
 }
 
+/* The format requires gzip on disk, and some of its readers accept nothing else. */
+static void write_gzipped(FILE *out, const GString *bytes)
+{
+    enum {
+        WITH_GZIP_HEADER = 16,
+        DEFAULT_MEMORY_LEVEL = 8,
+    };
+    z_stream stream = {.next_in = (Bytef *)bytes->str, .avail_in = (uInt)bytes->len};
+    Bytef piece[16384];
+
+    if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, MAX_WBITS + WITH_GZIP_HEADER,
+                     DEFAULT_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
+        g_error("out of memory");
+    for (int result = Z_OK; result == Z_OK;) {
+        stream.next_out = piece;
+        stream.avail_out = sizeof piece;
+        result = deflate(&stream, Z_FINISH);
+        fwrite(piece, 1, sizeof piece - stream.avail_out, out);
+    }
+    deflateEnd(&stream);
+}
+
 void export_pprof(FILE *out, struct analysis *analysis)
 {
     g_autoptr(GArray) usages = usage_collect(analysis->model);
@@ -177,5 +201,5 @@ void export_pprof(FILE *out, struct analysis *analysis)
     put_mapping(&profile, analysis->job->processes->pdata[0]);
     FOR_EACH_VALUE (const struct usage, usage, usages)
         put_sample(&profile, analysis, usage);
-    fwrite(bytes->str, 1, bytes->len, out);
+    write_gzipped(out, bytes);
 }

@@ -1,5 +1,6 @@
 """`export`: each format through the tool that it is for."""
 import csv
+import gzip
 import io
 import json
 import re
@@ -67,7 +68,7 @@ def test_perfetto_keeps_every_peak_when_it_thins(work):
 
 def test_pprof_site_by_site(work):
     known_run(work.path / "trace.bin")
-    export(work, "pprof")
+    assert b"load_weights" in gzip.decompress(export(work, "pprof"))
     sizes = {"load_weights": 64 * MIB, "make_table": 8 * MIB, "keep_frame": 20 * MIB, "scratch": 128 * MIB}
     assert pprof(work, "alloc_space") == (220 * MIB, sizes)
     assert pprof(work, "alloc_objects") == (23, {**dict.fromkeys(sizes, 1), "keep_frame": 20})
