@@ -4,14 +4,11 @@
 #include <elfutils/libdwelf.h>
 #include <elfutils/libdwfl.h>
 #include <errno.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "read/files.h"
-
-/* From the C++ runtime. */
-char *demangle(const char *name, char *buffer, size_t *length, int *status) __asm__("__cxa_demangle");
+#include "symbols/names.h"
 
 struct binary {
     struct job *job;
@@ -134,20 +131,6 @@ void binary_close(struct binary *binary)
     g_free(binary);
 }
 
-/* Compilers add suffixes to the copies that they make, and versions are no part of a name. */
-static const char *readable_name(struct binary *binary, const char *name)
-{
-    if (!name || !*name)
-        return NULL;
-    g_autofree char *plain = g_strndup(
-        name, strcspn(name + 1, g_str_has_prefix(name, "_Z") || !strchr(name, '/') ? ".@" : "@") + 1);
-    char *demangled = g_str_has_prefix(plain, "_Z") ? demangle(plain, NULL, NULL, NULL) : NULL;
-    const char *kept = job_string(binary->job, demangled ?: plain, strlen(demangled ?: plain));
-
-    free(demangled);
-    return kept;
-}
-
 static const char *attribute_text(Dwarf_Die *entry, unsigned name)
 {
     Dwarf_Attribute attribute;
@@ -249,8 +232,8 @@ void binary_resolve(struct binary *binary, uint64_t offset, GArray *symbols)
     }
     for (guint i = functions->len; i-- > 1;) {
         Dwarf_Die *inlined = &g_array_index(functions, Dwarf_Die, i);
-        symbol.function = readable_name(binary, attribute_text(inlined, DW_AT_linkage_name)
-                                                    ?: attribute_text(inlined, DW_AT_name));
+        symbol.function = function_name(binary->job, attribute_text(inlined, DW_AT_linkage_name)
+                                                         ?: attribute_text(inlined, DW_AT_name));
         g_array_append_val(symbols, symbol);
         symbol = (struct packed_symbol){0};
         set_call_site(binary, &symbol, unit, inlined);
@@ -259,11 +242,13 @@ void binary_resolve(struct binary *binary, uint64_t offset, GArray *symbols)
     const char *name = dwfl_module_addrinfo(binary->module, address, &into, &entry, NULL, NULL, NULL);
     name = into < entry.st_size ? name : NULL;
     /* The linker may have folded identical functions, so the debug entry's name comes first, unless the
-     * symbol table has the fuller C++ one. */
+     * symbol table has the fuller C++ or Rust one. */
     if (functions->len) {
         Dwarf_Die *outermost = &g_array_index(functions, Dwarf_Die, 0);
-        name = attribute_text(outermost, DW_AT_linkage_name) ?: name && g_str_has_prefix(name, "_Z") ? name : attribute_text(outermost, DW_AT_name) ?: name;
+        if (!name || !is_mangled(name))
+            name = attribute_text(outermost, DW_AT_name) ?: name;
+        name = attribute_text(outermost, DW_AT_linkage_name) ?: name;
     }
-    symbol.function = readable_name(binary, name);
+    symbol.function = function_name(binary->job, name);
     g_array_append_val(symbols, symbol);
 }
