@@ -1,6 +1,8 @@
 #include "gate/suppressions.h"
 
 #include "gate/lines.h"
+#include "printable.h"
+#include "symbols/names.h"
 
 struct reading {
     GArray *rules;
@@ -10,6 +12,7 @@ struct reading {
 static void clear_rule(gpointer rule)
 {
     g_free(((struct rule *)rule)->pattern);
+    pattern_index_free(((struct rule *)rule)->index);
 }
 
 GArray *suppressions_new(void)
@@ -30,8 +33,10 @@ static const char *read_rule(char *line, unsigned number, void *state)
             continue;
         if (!*g_strstrip(pattern))
             return "expected a pattern after the colon";
-        g_array_append_vals(reading->rules,
-                            &(struct rule){detector, g_strdup(pattern), reading->path, number, false}, 1);
+        struct rule rule = {
+            .detector = detector, .pattern = g_strdup(pattern), .path = reading->path, .line = number};
+        g_array_append_val(reading->rules, rule);
+        g_clear_pointer(&g_array_index(reading->rules, struct rule, 0).index, pattern_index_free);
         return NULL;
     }
     return "expected leak:, thrash:, oversub:, oom: or misuse: and a pattern";
@@ -44,57 +49,58 @@ char *suppressions_read(GArray *rules, const char *path, char *text)
     return text ? read_lines_of(path, text, read_rule, &reading) : read_lines(path, read_rule, &reading);
 }
 
-/* Taking each piece at its first place is enough, and never backtracks. */
-bool pattern_matches(const char *pattern, const char *text)
+static struct pattern_index *index_of(GArray *rules)
 {
-    bool at_start = *pattern == '^';
+    struct rule *first = &g_array_index(rules, struct rule, 0);
 
-    if (!text)
-        return false;
-    pattern += at_start;
-    const char *end = pattern + strlen(pattern);
-    bool at_end = end > pattern && end[-1] == '$';
-    for (end -= at_end;; at_start = false) {
-        const char *star = memchr(pattern, '*', (size_t)(end - pattern));
-        size_t length = (size_t)((star ?: end) - pattern), left = strlen(text);
-
-        if (!star && at_end)
-            return left >= length && (!at_start || left == length) &&
-                   memcmp(text + left - length, pattern, length) == 0;
-        const char *found = memmem(text, at_start ? MIN(left, length) : left, pattern, length);
-        if (!found || !star)
-            return found != NULL;
-        text = found + length;
-        pattern = star + 1;
+    if (!first->index) {
+        g_autoptr(GPtrArray) patterns = g_ptr_array_sized_new(rules->len);
+        FOR_EACH_VALUE (struct rule, rule, rules)
+            g_ptr_array_add(patterns, rule->pattern);
+        first->index = pattern_index_new(patterns);
     }
+    return first->index;
 }
 
-static bool stack_matches(const struct rule *rule, struct symbols *symbols, uint32_t stack)
+static bool text_matches(GArray *rules, enum detector_id detector, const char *text)
 {
-    FOR_EACH_VALUE (const struct symbol, symbol, symbols_of(symbols, stack)) {
-        const char *const texts[] = {symbol->function, symbol->file, symbol->path, symbol->module};
-        for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
-            if (pattern_matches(rule->pattern, texts[i]))
-                return true;
+    const GArray *positions = pattern_index_find(index_of(rules), text);
+    bool any = false;
+
+    FOR_EACH_VALUE (guint, position, positions) {
+        struct rule *rule = &g_array_index(rules, struct rule, *position);
+        rule->used |= rule->detector == detector;
+        any |= rule->detector == detector;
     }
-    return false;
+    return any;
+}
+
+static bool stack_matches(GArray *rules, enum detector_id detector, const GArray *frames)
+{
+    bool any = false;
+
+    FOR_EACH_VALUE (const struct symbol, symbol, frames) {
+        const char *const texts[] = {symbol->function, former_name(symbol->function), symbol->file,
+                                     symbol->path, symbol->module};
+        for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+            any |= texts[i] && text_matches(rules, detector, texts[i]);
+    }
+    return any;
 }
 
 bool suppressions_match(GArray *rules, struct symbols *symbols, const struct finding *finding)
 {
-    bool any = false;
+    enum detector_id detector = finding_detector(finding);
 
-    FOR_EACH_VALUE (struct rule, rule, rules) {
-        if (rule->detector != finding_detector(finding))
-            continue;
-        bool matches = stack_matches(rule, symbols, finding->stack) || strcmp(rule->pattern, "*") == 0;
-        /* The collector, which is what people know a loop by, is in the freeing stack. */
+    if (!rules->len)
+        return false;
+    /* The empty text lets a lone * match a finding that has no stack. */
+    bool any = text_matches(rules, detector, "");
+    any |= stack_matches(rules, detector, symbols_of(symbols, finding->stack));
+    /* The collector, which is what people know a loop by, is in the freeing stack. */
+    if (detector == DETECT_THRASH)
         FOR_EACH_VALUE (struct related, related, finding->related)
-            matches =
-                matches || (rule->detector == DETECT_THRASH && stack_matches(rule, symbols, related->stack));
-        rule->used |= matches;
-        any |= matches;
-    }
+            any |= stack_matches(rules, detector, symbols_of(symbols, related->stack));
     return any;
 }
 
@@ -106,13 +112,19 @@ char *suppression_for(struct symbols *symbols, const struct finding *finding)
         return NULL;
     const struct symbol *symbol = &g_array_index(frames, struct symbol, first_user_frame(frames));
     /* Every Python script has a <module>. */
-    bool by_function = symbol->function && !(symbol->function[0] == '<' && symbol->file);
+    bool by_function = symbol->function &&
+                       !(symbol->language != LANGUAGE_NATIVE && symbol->function[0] == '<' && symbol->file);
     const char *path = symbol->file ?: symbol->module;
     if (!by_function && !path)
         return NULL;
     g_autofree char *name = by_function ? g_strdup(symbol->function) : g_path_get_basename(path);
-    for (char *at = name; *at; at++)
-        if (g_ascii_iscntrl(*at) || (*at == '#' && at > name && at[-1] == ' '))
-            *at = '*';
-    return g_strdup_printf("%s:%s%s$", rule_names[finding_detector(finding)], by_function ? "^" : "", name);
+    g_autofree char *pattern = printable(name);
+    /* These would be read as the start of a comment, or as an anchor. */
+    for (char *at = pattern; *at; at++)
+        if (at[0] == ' ' && at[1] == '#')
+            at[1] = '*';
+    if (!by_function && pattern[0] == '^')
+        pattern[0] = '*';
+    return g_strdup_printf("%s:%s%s$", rule_names[finding_detector(finding)], by_function ? "^" : "",
+                           pattern);
 }

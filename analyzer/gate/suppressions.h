@@ -3,6 +3,7 @@
 #define ANALYZER_SUPPRESSIONS_H
 
 #include "detect/finding.h"
+#include "gate/patterns.h"
 
 struct rule {
     enum detector_id detector;
@@ -10,6 +11,7 @@ struct rule {
     const char *path;
     unsigned line;
     bool used;
+    struct pattern_index *index; /* of all the rules; the first rule holds it, from the first match on */
 };
 
 /* An array of struct rule. */
@@ -20,8 +22,5 @@ char *suppressions_read(GArray *rules, const char *path, char *text);
 bool suppressions_match(GArray *rules, struct symbols *symbols, const struct finding *finding);
 /* A rule that matches the finding, or NULL if its stack has no name to match. */
 char *suppression_for(struct symbols *symbols, const struct finding *finding);
-
-/* Part of `text` matches, with * for any run, and ^ and $ for its ends. */
-bool pattern_matches(const char *pattern, const char *text);
 
 #endif

@@ -66,6 +66,29 @@ TEST(patterns_agree_with_fnmatch)
     }
 }
 
+TEST(the_index_finds_what_trying_each_pattern_finds)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(4);
+    g_autoptr(GPtrArray) patterns = g_ptr_array_new_with_free_func(g_free);
+    char word[8];
+
+    for (int i = 0; i < 300; i++) {
+        random_word(random, "abc*^$", word);
+        g_ptr_array_add(patterns, g_strconcat(i & 1 ? "^" : "", word, i & 2 ? "$" : "", NULL));
+    }
+    struct pattern_index *index = pattern_index_new(patterns);
+    for (int i = 0; i < 1000; i++) {
+        bool found[300] = {0};
+        random_word(random, "abc^$", word);
+        const GArray *positions = pattern_index_find(index, word);
+        FOR_EACH_VALUE (guint, position, positions)
+            found[*position] = true;
+        FOR_EACH (const char, pattern, patterns)
+            assert_int_equal(found[pattern_at], pattern_matches(pattern, word));
+    }
+    pattern_index_free(index);
+}
+
 TEST(utf16_agrees_with_iconv)
 {
     static const char text[] = "leak:gr\xc3\xb6\xc3\x9f"
@@ -104,6 +127,7 @@ int main(void)
         cmocka_unit_test(sizes_as_people_write_them),
         cmocka_unit_test(numbers_as_people_read_them),
         cmocka_unit_test(patterns_agree_with_fnmatch),
+        cmocka_unit_test(the_index_finds_what_trying_each_pattern_finds),
         cmocka_unit_test(utf16_agrees_with_iconv),
         cmocka_unit_test(sibling_names),
         cmocka_unit_test(growth_is_remembered_to_within_an_eighth),
