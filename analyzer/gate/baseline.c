@@ -1,46 +1,25 @@
+/* Judging findings against the sites that were accepted. */
 #include "gate/baseline.h"
 
-#include <inttypes.h>
-
-#include "gate/lines.h"
-
-#define FIRST_WORD "gputrace-baseline"
-
-enum {
-    BASELINE_VERSION = 1,
-    FINGERPRINT_FRAMES = 3,
-    FINGERPRINT_DIGITS = 16,
+/* The findings and the accepted sites of one fingerprint, either all memory or all objects. */
+struct group {
+    GPtrArray *findings, *sites;
 };
 
-/* A frame with no name goes by its module, whose version is left out so that an upgrade changes nothing. */
-static char *stable_name(const struct symbol *symbol)
+/* What has no bytes, such as events, goes by its count. */
+static uint64_t amount_found(const struct finding *finding)
 {
-    if (symbol->function)
-        return g_strdup(symbol->function);
-    char *name = g_path_get_basename(symbol->module ?: "?"), *version = strstr(name, ".so");
-    if (version)
-        *version = '\0';
-    return name;
+    return finding->bytes ?: finding->count;
 }
 
-/* Changing this changes every committed baseline. */
-void fingerprint(struct symbols *symbols, struct finding *finding)
+static uint64_t amount_accepted(const struct accepted *site)
 {
-    const GArray *frames = symbols_of(symbols, finding->stack);
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    guint first = first_user_frame(frames);
+    return site->bytes ?: site->count;
+}
 
-    for (guint i = first; i < frames->len && names->len < FINGERPRINT_FRAMES; i++) {
-        const struct symbol *symbol = &g_array_index(frames, struct symbol, i);
-        if (symbol->is_user || !g_array_index(frames, struct symbol, first).is_user)
-            g_ptr_array_add(names, stable_name(symbol));
-    }
-    g_ptr_array_add(names, NULL);
-    finding->functions = g_strjoinv(" < ", (char **)names->pdata);
-    g_autofree char *text =
-        g_strconcat(rule_names[finding_detector(finding)], "\n", finding->functions, NULL);
-    finding->fingerprint = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
-    finding->fingerprint[FINGERPRINT_DIGITS] = '\0';
+static bool within(long double found, long double allowed, double tolerance_percent)
+{
+    return found * 100 <= allowed * (100 + (long double)tolerance_percent);
 }
 
 GArray *baseline_new(void)
@@ -48,171 +27,225 @@ GArray *baseline_new(void)
     return g_array_new(false, false, sizeof(struct accepted));
 }
 
-static const char *read_entry(char *line, unsigned number, void *baseline)
-{
-    const char *words[5] = {0};
-    struct accepted entry = {.detector = DETECTOR_COUNT};
-    size_t count = 0;
-    guint64 version;
-
-    (void)number;
-    for (char *word; count < G_N_ELEMENTS(words) && (word = strsep(&line, " \t"));)
-        if (*word)
-            words[count++] = word;
-    if (count == 2 && g_ascii_strcasecmp(words[0], FIRST_WORD) == 0)
-        return g_ascii_string_to_unsigned(words[1], 10, 1, BASELINE_VERSION, &version, NULL)
-                   ? NULL
-                   : "this baseline is of a newer format; upgrade gputrace";
-    for (unsigned detector = 0; count == 4 && detector < DETECTOR_COUNT; detector++)
-        entry.detector = g_ascii_strcasecmp(words[0], rule_names[detector]) == 0 ? detector : entry.detector;
-    if (entry.detector == DETECTOR_COUNT || strlen(words[1]) != FINGERPRINT_DIGITS ||
-        words[1][strspn(words[1], "0123456789abcdefABCDEF")] ||
-        !g_ascii_string_to_unsigned(words[2], 10, 0, UINT64_MAX, &entry.bytes, NULL) ||
-        !g_ascii_string_to_unsigned(words[3], 10, 0, UINT64_MAX, &entry.count, NULL))
-        return "expected a detector, a fingerprint, bytes and a count";
-    for (size_t i = 0; i < FINGERPRINT_DIGITS; i++)
-        entry.fingerprint[i] = g_ascii_tolower(words[1][i]);
-    g_array_append_val(baseline, entry);
-    return NULL;
-}
-
-char *baseline_read(GArray *baseline, const char *path, char *text)
-{
-    return text ? read_lines_of(path, text, read_entry, baseline) : read_lines(path, read_entry, baseline);
-}
-
 void baseline_add(GArray *baseline, const struct finding *finding)
 {
-    struct accepted entry = {
+    struct accepted site = {
         .detector = finding_detector(finding), .bytes = finding->bytes, .count = finding->count};
 
-    g_strlcpy(entry.fingerprint, finding->fingerprint, sizeof entry.fingerprint);
-    g_array_append_val(baseline, entry);
+    g_strlcpy(site.fingerprint, finding->fingerprint, sizeof site.fingerprint);
+    g_array_append_val(baseline, site);
 }
 
-/* What has no bytes, such as events, goes by its count. */
-static bool within(uint64_t bytes, uint64_t count, const struct accepted *allowed, double tolerance_percent)
+static void free_group(gpointer data)
 {
-    long double factor = 100 + (long double)tolerance_percent;
+    struct group *group = data;
 
-    return bytes ? (long double)bytes * 100 <= allowed->bytes * factor
-                 : !allowed->bytes && (long double)count * 100 <= allowed->count * factor;
+    g_ptr_array_unref(group->findings);
+    g_ptr_array_unref(group->sites);
+    g_free(group);
 }
 
-static void remember(struct finding *finding, const struct accepted *entry, bool fits)
+static struct group *group_for(GHashTable *groups, const char *fingerprint_text, uint64_t bytes)
 {
-    finding->known_before = true;
-    finding->in_baseline = fits;
-    finding->baseline_bytes = entry->bytes;
-    finding->baseline_count = entry->count;
+    g_autofree char *key = g_strconcat(fingerprint_text, bytes ? " memory" : " objects", NULL);
+    struct group *group = g_hash_table_lookup(groups, key);
+
+    if (!group) {
+        group = g_new(struct group, 1);
+        *group = (struct group){g_ptr_array_new(), g_ptr_array_new()};
+        g_hash_table_insert(groups, g_steal_pointer(&key), group);
+    }
+    return group;
 }
 
-static struct accepted *closest_unseen(const GPtrArray *entries, const struct finding *finding)
+static GHashTable *group_sites(GArray *baseline)
+{
+    GHashTable *groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_group);
+
+    FOR_EACH_VALUE (struct accepted, site, baseline)
+        g_ptr_array_add(group_for(groups, site->fingerprint, site->bytes)->sites, site);
+    return groups;
+}
+
+static uint64_t distance(const struct accepted *site, const struct finding *finding)
+{
+    uint64_t accepted = amount_accepted(site), found = amount_found(finding);
+
+    return MAX(accepted, found) - MIN(accepted, found);
+}
+
+static struct accepted *closest(const GPtrArray *sites, const struct finding *finding)
 {
     struct accepted *best = NULL;
 
-    FOR_EACH (struct accepted, entry, entries) {
-        uint64_t distance = MAX(entry->bytes, finding->bytes) - MIN(entry->bytes, finding->bytes);
-        if (!entry->seen &&
-            (!best || distance < MAX(best->bytes, finding->bytes) - MIN(best->bytes, finding->bytes)))
-            best = entry;
-    }
+    FOR_EACH (struct accepted, site, sites)
+        if (!best || distance(site, finding) < distance(best, finding))
+            best = site;
     return best;
 }
 
-/* Two lines of one function share a fingerprint. Pairing them with the entries, unchanged ones first, leaves
- * only the new or grown one to fail. */
-static void pair_up(const GPtrArray *entries, const GPtrArray *findings, double tolerance_percent)
+/* Names that were cut at a dot gave several functions one fingerprint, so each finding takes one line. */
+void baseline_rename_former(GArray *baseline, struct analysis *analysis, uint32_t failing_kinds)
 {
+    g_autoptr(GHashTable) groups = group_sites(baseline);
+
+    FOR_EACH (struct finding, finding, analysis->findings) {
+        if (!(failing_kinds >> finding->kind & 1))
+            continue;
+        fingerprint(analysis->symbols, finding);
+        g_autofree char *former = former_fingerprint(analysis->symbols, finding);
+        if (strcmp(former, finding->fingerprint) == 0)
+            continue;
+        GPtrArray *sites = group_for(groups, former, finding->bytes)->sites;
+        struct accepted *site = closest(sites, finding);
+        if (site) {
+            g_strlcpy(site->fingerprint, finding->fingerprint, sizeof site->fingerprint);
+            g_ptr_array_remove(sites, site);
+        }
+    }
+}
+
+/* Two lines of one function share a fingerprint. Pairing them with the sites, unchanged ones first, leaves
+ * only the new or grown one to fail. */
+static void pair_up(GPtrArray *sites, const GPtrArray *findings, double tolerance_percent)
+{
+    g_autoptr(GPtrArray) unpaired = g_ptr_array_new();
     enum {
         UNCHANGED,
         FITTING,
         ANY
     } pass;
 
+    g_ptr_array_extend(unpaired, sites, NULL, NULL);
     for (pass = UNCHANGED; pass <= ANY; pass++) {
         FOR_EACH (struct finding, finding, findings) {
-            struct accepted *entry = finding->known_before ? NULL : closest_unseen(entries, finding);
-            bool fits = entry && within(finding->bytes, finding->count, entry, tolerance_percent);
-            if (entry && (pass == ANY || (fits && (pass == FITTING || entry->bytes == finding->bytes)))) {
-                entry->seen = true;
-                remember(finding, entry, fits);
-            }
+            struct accepted *site = finding->known_before ? NULL : closest(unpaired, finding);
+            if (!site)
+                continue;
+            bool fits = within(amount_found(finding), amount_accepted(site), tolerance_percent);
+            if ((pass == UNCHANGED && distance(site, finding)) || (pass == FITTING && !fits))
+                continue;
+            g_ptr_array_remove(unpaired, site);
+            finding->known_before = true;
+            finding->in_baseline = fits;
+            finding->baseline_bytes = site->bytes;
+            finding->baseline_count = site->count;
         }
     }
 }
 
-/* Another compiler may split one site in two, or join two, so the sums decide first. */
-static void apply_to_group(const GPtrArray *entries, const GPtrArray *findings, double tolerance_percent)
+static int largest_finding_first(gconstpointer left, gconstpointer right)
 {
-    struct accepted allowed = {0}, found = {0}, allowed_objects = {0}, found_objects = {0};
-
-    pair_up(entries, findings, tolerance_percent);
-    FOR_EACH (struct accepted, entry, entries) {
-        allowed.bytes += entry->bytes;
-        allowed_objects.count += entry->bytes ? 0 : entry->count;
-        entry->seen = true;
-    }
-    FOR_EACH (struct finding, finding, findings) {
-        found.bytes += finding->bytes;
-        found_objects.count += finding->bytes ? 0 : finding->count;
-    }
-    FOR_EACH (struct finding, finding, findings)
-        finding->in_baseline |= finding->bytes
-                                    ? within(found.bytes, 0, &allowed, tolerance_percent)
-                                    : within(0, found_objects.count, &allowed_objects, tolerance_percent);
+    return DESCENDING(amount_found(*(struct finding *const *)left),
+                      amount_found(*(struct finding *const *)right));
 }
 
-static void add_to_group(GHashTable *groups, const char *fingerprint_text, gpointer member)
+static int by_origin_then_largest(gconstpointer left_pointer, gconstpointer right_pointer)
 {
-    GPtrArray *group = g_hash_table_lookup(groups, fingerprint_text);
+    const struct accepted *left = *(struct accepted *const *)left_pointer,
+                          *right = *(struct accepted *const *)right_pointer;
 
-    if (!group)
-        g_hash_table_insert(groups, (gpointer)fingerprint_text, group = g_ptr_array_new());
-    g_ptr_array_add(group, member);
+    return DESCENDING(right->origin, left->origin)
+               ?: DESCENDING(amount_accepted(left), amount_accepted(right));
+}
+
+/* What the sites of one origin, largest first, allow for certain. Lines of format 1 do not add up, because
+ * they may be copies of each other. */
+static long double allowance(const GPtrArray *sites)
+{
+    long double sum = 0;
+
+    FOR_EACH (struct accepted, site, sites) {
+        sum += amount_accepted(site);
+        if (site->is_format_1)
+            break;
+    }
+    return sum;
+}
+
+/* Both arrays have the largest first. */
+static bool each_has_a_site(const GPtrArray *sites, const GPtrArray *findings, double tolerance_percent)
+{
+    FOR_EACH (struct finding, finding, findings)
+        if (finding_at >= sites->len ||
+            !within(amount_found(finding), amount_accepted(sites->pdata[finding_at]), tolerance_percent))
+            return false;
+    return true;
+}
+
+/* Returns the sites of each origin as an array of their own, largest first. */
+static GPtrArray *split_by_origin(GPtrArray *sites)
+{
+    GPtrArray *origins = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    const struct accepted *previous = NULL;
+
+    g_ptr_array_sort(sites, by_origin_then_largest);
+    FOR_EACH (struct accepted, site, sites) {
+        if (!previous || previous->origin != site->origin)
+            g_ptr_array_add(origins, g_ptr_array_new());
+        g_ptr_array_add(origins->pdata[origins->len - 1], site);
+        previous = site;
+    }
+    return origins;
+}
+
+static void apply_to_group(struct group *group, double tolerance_percent)
+{
+    g_autoptr(GPtrArray) origins = split_by_origin(group->sites);
+    GPtrArray *chosen = origins->pdata[0];
+    long double found = 0;
+
+    g_ptr_array_sort(group->findings, largest_finding_first);
+    FOR_EACH (struct finding, finding, group->findings)
+        found += amount_found(finding);
+    FOR_EACH (GPtrArray, sites, origins)
+        if (allowance(sites) > allowance(chosen))
+            chosen = sites;
+    /* Another compiler may split one site in two, or join two, so the sums decide first. */
+    bool passes = within(found, allowance(chosen), tolerance_percent);
+    if (!passes) {
+        /* Failing that, lines of format 1 may each excuse one site, and the user is told of the doubt. */
+        FOR_EACH (GPtrArray, sites, origins) {
+            if (!passes && each_has_a_site(sites, group->findings, tolerance_percent)) {
+                chosen = sites;
+                passes = true;
+            }
+        }
+        struct accepted *largest = chosen->pdata[0];
+        if (largest->is_format_1 && chosen->len > 1)
+            largest->doubted_for = ((struct finding *)group->findings->pdata[0])->functions;
+    }
+    pair_up(chosen, group->findings, tolerance_percent);
+    FOR_EACH (struct finding, finding, group->findings)
+        finding->in_baseline |= passes;
+    FOR_EACH (struct accepted, site, group->sites)
+        site->seen = true;
 }
 
 void baseline_apply(GArray *baseline, GPtrArray *findings, double tolerance_percent)
 {
-    g_autoptr(GHashTable) entries =
-        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
-    g_autoptr(GHashTable) groups =
-        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GHashTable) groups = group_sites(baseline);
     GHashTableIter iterator;
-    gpointer key, group;
+    struct group *group;
 
-    FOR_EACH_VALUE (struct accepted, entry, baseline)
-        add_to_group(entries, entry->fingerprint, entry);
+    /* A line that matches nothing is counted once, by its first site. */
+    FOR_EACH_VALUE (struct accepted, site, baseline)
+        site->seen = site->continues_line;
     FOR_EACH (struct finding, finding, findings)
-        add_to_group(groups, finding->fingerprint, finding);
-    for (g_hash_table_iter_init(&iterator, groups); g_hash_table_iter_next(&iterator, &key, &group);)
-        if (g_hash_table_contains(entries, key))
-            apply_to_group(g_hash_table_lookup(entries, key), group, tolerance_percent);
+        g_ptr_array_add(group_for(groups, finding->fingerprint, finding->bytes)->findings, finding);
+    g_hash_table_iter_init(&iterator, groups);
+    while (g_hash_table_iter_next(&iterator, NULL, (gpointer *)&group))
+        if (group->sites->len && group->findings->len)
+            apply_to_group(group, tolerance_percent);
 }
 
-static int in_file_order(gconstpointer left, gconstpointer right)
+void baseline_warn_of_doubts(const GArray *baseline, struct job *job)
 {
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
-char *baseline_text(const GPtrArray *findings)
-{
-    g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
-    GString *text = g_string_new(
-        "# Findings that the gate accepts, until they grow. Made by gputrace-report --write-baseline.\n"
-        "# detector, fingerprint, bytes, count\n");
-
-    g_string_append_printf(text, FIRST_WORD " %d\n", BASELINE_VERSION);
-    FOR_EACH (struct finding, finding, findings) {
-        char *line =
-            g_strdup_printf("%-7s %s %12" PRIu64 " %7" PRIu64 "  # %s", rule_names[finding_detector(finding)],
-                            finding->fingerprint, finding->bytes, finding->count, finding->functions);
-        for (char *at = line; *at; at++)
-            *at = (char)(g_ascii_iscntrl(*at) ? '?' : *at);
-        g_ptr_array_add(lines, line);
-    }
-    g_ptr_array_sort(lines, in_file_order);
-    FOR_EACH (char, line, lines)
-        g_string_append_printf(text, "%s\n", line);
-    return g_string_free(text, false);
+    FOR_EACH_VALUE (const struct accepted, site, baseline)
+        if (site->doubted_for)
+            job_warn(job,
+                     "the baseline has several lines for %s, and its format cannot tell sites from copies "
+                     "left by a merge, so each line may excuse one site; check them, then run "
+                     "--write-baseline",
+                     site->doubted_for);
 }

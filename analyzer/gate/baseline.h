@@ -2,26 +2,44 @@
 #ifndef ANALYZER_BASELINE_H
 #define ANALYZER_BASELINE_H
 
-#include "detect/finding.h"
+#include "detect/analysis.h"
+#include "gate/fingerprint.h"
 
+/* One accepted site. */
 struct accepted {
     enum detector_id detector;
-    char fingerprint[17];
+    char fingerprint[FINGERPRINT_DIGITS + 1];
     uint64_t bytes, count;
-    bool seen;
+    /* Sites of one origin were written together, and add up. Of two origins only the larger counts. An origin
+     * is a line of format 2, a whole file of format 1, or the old run of a diff. */
+    guint origin;
+    bool is_format_1; /* its line may be a site of its own, or a copy that a merge left */
+    bool seen;        /* false: its line matched nothing */
+    bool continues_line;
+    const char *doubted_for; /* the functions of a finding whose verdict hung on what its line is */
 };
 
-/* An array of struct accepted. */
+/* Returns an empty array of struct accepted. */
 GArray *baseline_new(void);
-/* NULL, or the error. With `text`, parses that in place of the file. */
+
+/* baseline_file.c */
+
+/* Adds the sites of the file at `path`, or with `text` parses that in its place. Returns NULL, or the error.
+ */
 char *baseline_read(GArray *baseline, const char *path, char *text);
-void baseline_add(GArray *baseline, const struct finding *finding);
-/* Sets in_baseline and the old figures on each of `findings`. */
-void baseline_apply(GArray *baseline, GPtrArray *findings, double tolerance_percent);
-/* The text of a file that accepts `findings`. */
+/* Returns the text of a file that accepts `findings`. */
 char *baseline_text(const GPtrArray *findings);
 
-/* Sets finding->fingerprint and finding->functions. */
-void fingerprint(struct symbols *symbols, struct finding *finding);
+/* baseline.c */
+
+/* Accepts one finding of a diff's old run. */
+void baseline_add(GArray *baseline, const struct finding *finding);
+/* Gives today's fingerprints to the lines that gputrace 0.1.0 wrote for the Rust findings of `analysis`.
+ * `failing_kinds` has a bit for each kind that the baseline will be applied to. */
+void baseline_rename_former(GArray *baseline, struct analysis *analysis, uint32_t failing_kinds);
+/* Sets in_baseline and the old figures on each of `findings`. */
+void baseline_apply(GArray *baseline, GPtrArray *findings, double tolerance_percent);
+/* After baseline_apply(), warns of each verdict that hung on repeated lines of format 1. */
+void baseline_warn_of_doubts(const GArray *baseline, struct job *job);
 
 #endif

@@ -104,7 +104,7 @@ def test_files_as_people_save_them(baselined, form):
         ("--suppressions", "#\n\nno colon"),
         ("--baseline", "\n\nleak 123 4 5"),
         ("--baseline", "\n\n<<<<<<< HEAD"),
-        ("--baseline", "\n\ngputrace-baseline 2"),
+        ("--baseline", "\n\ngputrace-baseline 3"),
     ],
 )
 def test_a_malformed_line_is_named_by_number(work, option, text):
