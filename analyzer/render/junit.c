@@ -1,4 +1,5 @@
 /* Findings as JUnit XML: a test case for each, and one for whether the run could be judged at all. */
+#include "render/identity.h"
 #include "render/prose.h"
 #include "render/render.h"
 
@@ -14,13 +15,17 @@ static void put(GString *xml, const char *format, ...)
     g_string_append(xml, escaped);
 }
 
-static void put_finding(GString *xml, struct analysis *analysis, const struct finding *finding)
+/* The name holds no line or offset, or an edit above the site would show as one case fixed and one new. */
+static void put_finding(GString *xml, struct analysis *analysis, const struct finding *finding, guint number)
 {
     g_autoptr(GString) name = g_string_new(""), headline = g_string_new(""), body = g_string_new("");
-    g_autofree char *place = symbols_describe(analysis->symbols, finding->stack);
     const char *kind = finding_kinds[finding->kind].name;
 
-    say(name, "%s at %s", kind, place);
+    say(name, "%s", kind);
+    if (number > 1)
+        say(name, " #%u", number);
+    if (*finding->functions)
+        say(name, " at %s", finding->functions);
     say_headline(headline, finding);
     say_body(body, analysis, finding);
     put(xml, "    <testcase classname=\"gputrace.%s\" name=\"%s\">\n", rule_names[finding_detector(finding)],
@@ -38,10 +43,11 @@ void render_junit(FILE *out, const struct report *report)
 {
     struct analysis *analysis = report->analysis;
     g_autoptr(GString) cases = g_string_new(""), warnings = g_string_new(""), obstacle = g_string_new("");
+    g_autoptr(GHashTable) numbers = number_namesakes(analysis);
     unsigned failures = 0, skipped = 0, errors = report->obstacles->len > 0;
 
     FOR_EACH (struct finding, finding, analysis->findings) {
-        put_finding(cases, analysis, finding);
+        put_finding(cases, analysis, finding, GPOINTER_TO_UINT(g_hash_table_lookup(numbers, finding)));
         failures += finding->fails;
         skipped += finding->suppressed || finding->in_baseline;
     }

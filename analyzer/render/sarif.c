@@ -1,7 +1,15 @@
 /* Findings as SARIF 2.1.0, which code hosts show on the line in a pull request. */
+#include "render/identity.h"
 #include "render/json_parts.h"
 #include "render/prose.h"
 #include "render/render.h"
+
+enum {
+    /* GitHub refuses a file with more results. */
+    MOST_RESULTS = 25000,
+    /* It also refuses one of over 10 MB gzipped, and stacks are most of the bulk. */
+    MOST_STACKS = 1000,
+};
 
 static char *repository_above(const char *start)
 {
@@ -27,14 +35,15 @@ static const char *below(const char *path, const char *folder)
     return length > 1 && strncmp(path, folder, length) == 0 && path[length] == '/' ? path + length + 1 : NULL;
 }
 
-/* From the repository that we are run in, or the file's own. Failing those, the compiler's view is the best
- * guess. */
-static char *relative_path(const struct symbol *symbol)
+/* From the repository that we are run in, or the file's own. Failing those, `fallback` is the best guess. */
+static char *relative_path(const char *path, const char *fallback)
 {
     g_autofree char *here = g_get_current_dir(), *ours = repository_above(here);
-    g_autofree char *its = g_path_is_absolute(symbol->path) ? repository_above(symbol->path) : NULL;
 
-    return g_strdup(below(symbol->path, ours) ?: below(symbol->path, its) ?: below(symbol->path, here) ?: symbol->file);
+    if (below(path, ours))
+        return g_strdup(below(path, ours));
+    g_autofree char *its = g_path_is_absolute(path) ? repository_above(path) : NULL;
+    return g_strdup(below(path, its) ?: below(path, here) ?: fallback);
 }
 
 /* Brackets would make a link, and braces a placeholder. */
@@ -51,29 +60,90 @@ static void add_message(cJSON *object, const char *key, const char *text)
     json_text(cJSON_AddObjectToObject(object, key), "text", escaped->str);
 }
 
-static void add_location(cJSON *location, const struct symbol *symbol)
+/* GitHub needs a line, so where none is known the first stands for the whole file. */
+static void add_file(cJSON *location, const char *whole_path, const char *fallback, unsigned line)
+{
+    g_autofree char *path = relative_path(whole_path, fallback);
+    g_autofree char *escaped = g_uri_escape_string(path, "/", false);
+    g_autofree char *uri = g_strconcat(*path == '/' ? "file://" : "", escaped, NULL);
+    cJSON *physical = cJSON_AddObjectToObject(location, "physicalLocation"),
+          *artifact = cJSON_AddObjectToObject(physical, "artifactLocation");
+
+    json_text(artifact, "uri", uri);
+    if (*path != '/')
+        json_text(artifact, "uriBaseId", "%SRCROOT%");
+    json_integer(cJSON_AddObjectToObject(physical, "region"), "startLine", MAX(line, 1));
+}
+
+static bool has_source(const struct symbol *symbol)
+{
+    return symbol->file && symbol->path && *symbol->file;
+}
+
+static void add_frame(cJSON *location, const struct symbol *symbol)
 {
     if (symbol->function)
         json_text(json_append(cJSON_AddArrayToObject(location, "logicalLocations")), "fullyQualifiedName",
                   symbol->function);
-    if (!symbol->file || !symbol->path)
-        return;
-    g_autofree char *path = relative_path(symbol), *escaped = g_uri_escape_string(path, "/", false);
-    g_autofree char *uri = g_strconcat(*path == '/' ? "file://" : "", escaped, NULL);
-    cJSON *physical = cJSON_AddObjectToObject(location, "physicalLocation"),
-          *artifact = cJSON_AddObjectToObject(physical, "artifactLocation");
-    json_text(artifact, "uri", uri);
-    if (*path != '/')
-        json_text(artifact, "uriBaseId", "%SRCROOT%");
-    if (symbol->line)
-        json_integer(cJSON_AddObjectToObject(physical, "region"), "startLine", symbol->line);
+    if (has_source(symbol))
+        add_file(location, symbol->path, symbol->file, symbol->line);
 }
 
-static void add_result(cJSON *results, struct analysis *analysis, const struct finding *finding)
+/* The user's innermost frame that has a source file, or else the frame that the other reports lead with. */
+static const struct symbol *frame_to_show(const GArray *frames)
 {
-    const GArray *frames = symbols_of(analysis->symbols, finding->stack);
+    static const struct symbol unknown;
+
+    FOR_EACH_VALUE (const struct symbol, symbol, frames)
+        if (symbol->is_user && has_source(symbol))
+            return symbol;
+    return frames->len ? &g_array_index(frames, struct symbol, first_user_frame(frames)) : &unknown;
+}
+
+/* GitHub refuses the whole file if one result names no file. Without a source file the binary stands in, and
+ * without a stack the program does. A binary outside the repository goes by its name alone, since its folder
+ * may differ in each run. */
+static void add_location(cJSON *result, const struct job *job, const GArray *frames)
+{
+    cJSON *location = json_append(cJSON_AddArrayToObject(result, "locations"));
+    const struct symbol *symbol = frame_to_show(frames);
+    const struct process *process = job->processes->pdata[0];
+
+    add_frame(location, symbol);
+    if (has_source(symbol))
+        return;
+    const char *program = process->argv->len ? process->argv->pdata[0] : process->trace_path;
+    g_autofree char *binary = g_canonicalize_filename(symbol->module ?: program, NULL);
+    g_autofree char *name = g_path_get_basename(binary);
+    add_file(location, binary, name, 0);
+}
+
+static void add_stack(cJSON *result, const GArray *frames)
+{
+    cJSON *list = cJSON_AddArrayToObject(json_append(cJSON_AddArrayToObject(result, "stacks")), "frames");
+
+    FOR_EACH_VALUE (const struct symbol, symbol, frames) {
+        cJSON *frame = json_append(list);
+        if (symbol->module)
+            json_text(frame, "module", symbol->module);
+        add_frame(cJSON_AddObjectToObject(frame, "location"), symbol);
+    }
+}
+
+/* GitHub reads only primaryLocationLineHash. Left to itself it hashes the line, and so shows the callers of
+ * one allocating helper as one alert. */
+static void add_fingerprints(cJSON *result, const struct finding *finding, guint number)
+{
+    cJSON *fingerprints = cJSON_AddObjectToObject(result, "partialFingerprints");
+    g_autofree char *numbered = g_strdup_printf("%s:%u", finding->fingerprint, number);
+
+    json_text(fingerprints, "gputrace/v1", finding->fingerprint);
+    json_text(fingerprints, "primaryLocationLineHash", numbered);
+}
+
+static void describe(cJSON *result, const struct finding *finding)
+{
     g_autoptr(GString) text = g_string_new("");
-    cJSON *result = json_append(results);
 
     json_text(result, "ruleId", finding_kinds[finding->kind].name);
     json_integer(result, "ruleIndex", finding->kind);
@@ -83,20 +153,50 @@ static void add_result(cJSON *results, struct analysis *analysis, const struct f
     FOR_EACH (const char, sentence, finding->advice)
         say(text, " %s", sentence);
     add_message(result, "message", text->str);
-    json_text(cJSON_AddObjectToObject(result, "partialFingerprints"), "gputrace/v1", finding->fingerprint);
-    if (finding->suppressed || finding->in_baseline)
-        json_text(json_append(cJSON_AddArrayToObject(result, "suppressions")), "kind", "external");
-    if (!frames->len)
-        return;
-    add_location(json_append(cJSON_AddArrayToObject(result, "locations")),
-                 &g_array_index(frames, struct symbol, first_user_frame(frames)));
-    cJSON *list = cJSON_AddArrayToObject(json_append(cJSON_AddArrayToObject(result, "stacks")), "frames");
-    FOR_EACH_VALUE (const struct symbol, symbol, frames) {
-        cJSON *frame = json_append(list);
-        if (symbol->module)
-            json_text(frame, "module", symbol->module);
-        add_location(cJSON_AddObjectToObject(frame, "location"), symbol);
+}
+
+/* Failing findings come first. Excused ones are left out, because GitHub ignores SARIF's `suppressions` and
+ * would open an alert for each. */
+static void add_results(cJSON *run, struct analysis *analysis)
+{
+    cJSON *results = cJSON_AddArrayToObject(run, "results");
+    g_autoptr(GHashTable) numbers = number_namesakes(analysis);
+    unsigned count = 0;
+
+    for (int fails = 1; fails >= 0; fails--) {
+        FOR_EACH (const struct finding, finding, analysis->findings) {
+            if (finding->fails != fails || finding->suppressed || finding->in_baseline ||
+                ++count > MOST_RESULTS)
+                continue;
+            const GArray *frames = symbols_of(analysis->symbols, finding->stack);
+            cJSON *result = json_append(results);
+            describe(result, finding);
+            add_fingerprints(result, finding, GPOINTER_TO_UINT(g_hash_table_lookup(numbers, finding)));
+            add_location(result, analysis->job, frames);
+            if (frames->len && count <= MOST_STACKS)
+                add_stack(result, frames);
+        }
     }
+    if (count > MOST_RESULTS)
+        job_warn(analysis->job, "this file has %d of %u findings; --format json has them all", MOST_RESULTS,
+                 count);
+}
+
+/* GitHub requires all three texts. */
+static void add_rule(cJSON *rule, const struct kind_description *kind)
+{
+    g_autofree char *description =
+        g_strdup_printf("%s. By default this %s the gate.", kind->meaning,
+                        kind->fails_by_default ? "fails" : "is a note, and does not fail");
+    g_autofree char *help =
+        g_strdup_printf("%s. `gputrace-report check` prints the stack and says what to do. To accept it, use "
+                        "--write-baseline, or a suppression that begins with `%s:`.",
+                        kind->meaning, rule_names[kind->detector]);
+
+    json_text(rule, "id", kind->name);
+    add_message(rule, "shortDescription", kind->meaning);
+    add_message(rule, "fullDescription", description);
+    add_message(rule, "help", help);
 }
 
 static void add_tool(cJSON *run)
@@ -106,11 +206,8 @@ static void add_tool(cJSON *run)
     json_text(driver, "name", "gputrace");
     json_text(driver, "version", GPUTRACE_VERSION);
     cJSON *rules = cJSON_AddArrayToObject(driver, "rules");
-    for (unsigned kind = 0; kind < FINDING_KIND_COUNT; kind++) {
-        cJSON *rule = json_append(rules);
-        json_text(rule, "id", finding_kinds[kind].name);
-        add_message(rule, "shortDescription", finding_kinds[kind].meaning);
-    }
+    for (unsigned kind = 0; kind < FINDING_KIND_COUNT; kind++)
+        add_rule(json_append(rules), &finding_kinds[kind]);
 }
 
 void render_sarif(FILE *out, const struct report *report)
@@ -122,9 +219,7 @@ void render_sarif(FILE *out, const struct report *report)
     json_text(document, "version", "2.1.0");
     cJSON *run = json_append(cJSON_AddArrayToObject(document, "runs"));
     add_tool(run);
-    cJSON *results = cJSON_AddArrayToObject(run, "results");
-    FOR_EACH (struct finding, finding, report->analysis->findings)
-        add_result(results, report->analysis, finding);
+    add_results(run, report->analysis);
     cJSON *invocation = json_append(cJSON_AddArrayToObject(run, "invocations"));
     cJSON_AddBoolToObject(invocation, "executionSuccessful", !report->obstacles->len);
     cJSON *notifications = cJSON_AddArrayToObject(invocation, "toolExecutionNotifications");
