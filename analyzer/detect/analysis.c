@@ -39,7 +39,8 @@ void analysis_free(struct analysis *analysis)
 
 struct finding *analysis_add(struct analysis *analysis, enum finding_kind kind, uint32_t stack, unsigned call)
 {
-    struct finding *finding = finding_new(kind, symbols_canonical(analysis->symbols, stack), call);
+    struct finding *finding = finding_new(kind, symbols_canonical(analysis->symbols, stack),
+                                          call ? job_call(analysis->job, call)->name : NULL);
 
     g_ptr_array_add(analysis->findings, finding);
     return finding;

@@ -82,11 +82,11 @@ static void freed(void *state, struct model *model, const struct block *block, c
     memory->burst_length++;
     memory->last_free_stack = event->stack;
     memory->freed_since_failure = memory->failed;
-    memory->time_since_failure += event->duration;
+    memory->time_since_failure += event_duration(event);
     bool adds = recent->size == size && recent->stack == event->stack && recent->count < UINT32_MAX;
     *recent = (struct recent_free){
         .size = size,
-        .duration = event->duration + (adds ? recent->duration : 0),
+        .duration = event_duration(event) + (adds ? recent->duration : 0),
         .burst = memory->burst,
         .count = 1 + (adds ? recent->count : 0),
         .stack = event->stack,
@@ -101,7 +101,7 @@ static void failed(void *state, struct model *model, const struct event *event, 
     (void)model, (void)size;
     if (!(event->flags & EVENT_OUT_OF_MEMORY))
         return;
-    memory->time_since_failure = (memory->failed ? memory->time_since_failure : 0) + event->duration;
+    memory->time_since_failure = (memory->failed ? memory->time_since_failure : 0) + event_duration(event);
     memory->failed = true;
 }
 
@@ -159,7 +159,7 @@ static struct loop *count_cycle(struct cycles *cycles, const struct site *site, 
     loop->rounds += burst != loop->last_burst;
     loop->last_burst = burst;
     loop->bytes += event->size;
-    loop->driver_time += time + event->duration;
+    loop->driver_time += time + event_duration(event);
     loop->to = event->time;
     credit_thread(cycles, site, event->thread, event->size);
     return loop;

@@ -42,7 +42,7 @@ static void failed(void *state, struct model *model, const struct event *event, 
     struct failure *open = g_hash_table_lookup(failures->open, GUINT_TO_POINTER(event->thread));
     /* A block that fails at its first use was counted when it was made. */
     uint64_t added = event->flags & (EVENT_LATE | EVENT_HOST) ? 0 : size,
-             held = model_device(model, event->device)->bytes;
+             held = model_device(model, event_device(model->job, event))->bytes;
 
     if (!(event->flags & EVENT_OUT_OF_MEMORY))
         return;

@@ -5,11 +5,11 @@ const struct kind_description finding_kinds[FINDING_KIND_COUNT] = {FINDING_KINDS
 
 const char *const rule_names[DETECTOR_COUNT] = {"leak", "thrash", "oversub", "oom", "misuse"};
 
-struct finding *finding_new(enum finding_kind kind, uint32_t stack, unsigned call)
+struct finding *finding_new(enum finding_kind kind, uint32_t stack, const char *call)
 {
     struct finding finding = {.kind = kind,
                               .stack = stack,
-                              .call = call ? call_name(call) : NULL,
+                              .call = call,
                               .message = g_string_new(""),
                               .advice = g_ptr_array_new_with_free_func(g_free),
                               .devices = g_ptr_array_new(),

@@ -102,7 +102,7 @@ struct finding {
     uint64_t baseline_bytes, baseline_count;
 };
 
-struct finding *finding_new(enum finding_kind kind, uint32_t stack, unsigned call);
+struct finding *finding_new(enum finding_kind kind, uint32_t stack, const char *call);
 void finding_free(struct finding *finding);
 void finding_advise(struct finding *finding, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void finding_add_device(struct finding *finding, const struct device *device);

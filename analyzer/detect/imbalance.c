@@ -74,7 +74,7 @@ static const struct site *busiest_maker(const struct thread_state *thread)
     const struct site *busiest = NULL;
 
     FOR_EACH (struct site, site, thread->process->sites)
-        if ((kind_is_stream(site->kind) || kind_is_context(site->kind)) && site->allocations &&
+        if (site_has(site, TRAIT_STREAM | TRAIT_CONTEXT) && site->allocations &&
             (!busiest ||
              (DESCENDING(site->first_thread == thread->thread, busiest->first_thread == thread->thread)
                   ?: DESCENDING(site->allocations, busiest->allocations)) < 0))

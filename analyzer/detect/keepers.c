@@ -74,9 +74,9 @@ void keepers_explain(struct analysis *analysis, GHashTable *index, struct findin
     if (!view)
         return;
     g_autofree char *place = relate(analysis, finding, "view", view->site->stack, view->size);
-    const char *noun = view->kind == KIND_CUDA_MAPPING              ? "mapping"
-                       : view->site->call == CALL_clCreateSubBuffer ? "sub-buffer"
-                                                                    : "image";
+    const char *noun = job_call(analysis->job, view->site->call)->view_noun;
+    if (!*noun)
+        noun = analysis->job->kinds[view->kind].noun;
     if (place)
         finding_advise(finding, "Released, but kept alive by a %s %s from %s.", SIZE_TEXT(view->size), noun,
                        place);

@@ -1,6 +1,5 @@
 /* What was never given back, and from where. */
 #include "detect/keepers.h"
-#include "detect/resources.h"
 #include "detect/trend.h"
 #include "known/libraries.h"
 #include "units.h"
@@ -59,7 +58,7 @@ static enum finding_kind kind_of(const struct survivors *group, const struct blo
 {
     const struct process *process = group->largest->process->process;
 
-    if (block->view || kind_is_object(block->kind))
+    if (block->view || site_has(block->site, TRAIT_OBJECT))
         return FINDING_OBJECTS;
     if (cached)
         return FINDING_CACHED;
@@ -76,10 +75,10 @@ static void add_group(struct leaks *leaks, const struct survivors *group)
     const struct block *oldest = survivor(analysis->model, group, 0),
                        *newest = survivor(analysis->model, group, group->blocks->len - 1);
 
-    if ((oldest->view || kind_is_object(oldest->kind)) && !group->growing)
+    if ((oldest->view || site_has(oldest->site, TRAIT_OBJECT)) && !group->growing)
         return;
     /* Frameworks make a pool of streams all at once, whenever the first is asked for. */
-    if (kind_is_stream(oldest->kind) &&
+    if (site_has(oldest->site, TRAIT_STREAM) &&
         newest->born.ordinal - oldest->born.ordinal < 2 * (uint64_t)group->blocks->len &&
         group->blocks->len <= LARGEST_STREAM_POOL && is_cache_or_set_up(leaks, group))
         return;
@@ -158,13 +157,14 @@ static void describe_outlook(struct analysis *analysis, struct finding *finding,
 static void describe(struct analysis *analysis, struct finding *finding, const struct tally *tally)
 {
     const struct site *site = tally->site;
-    bool has_rate = finding->kind == FINDING_GROWING && !site->process->process->from_log &&
+    bool has_rate = finding->kind == FINDING_GROWING && !(site->process->process->omissions & OMITS_TIMES) &&
                     tally->bytes_a_second >= 1 && tally->bytes_a_second < 0x1p62;
 
     if (finding->kind == FINDING_OBJECTS) {
-        g_string_printf(
-            finding->message, "%s never released",
-            COUNT_TEXT(finding->count, kind_is_object(site->kind) ? noun_of(site->kind) : "view"));
+        g_string_printf(finding->message, "%s never released",
+                        COUNT_TEXT(finding->count, site_has(site, TRAIT_OBJECT)
+                                                       ? analysis->job->kinds[site->kind].noun
+                                                       : "view"));
         finding_name_devices(finding);
         return;
     }
@@ -172,7 +172,7 @@ static void describe(struct analysis *analysis, struct finding *finding, const s
                     COUNT_TEXT(finding->count, "block"));
     if (finding->count > 1 && tally->smallest == tally->largest)
         g_string_append_printf(finding->message, " of %s", SIZE_TEXT(tally->largest));
-    if (site->kind == KIND_POOL_BLOCK)
+    if (site->in_pool)
         g_string_append_printf(finding->message, " from pool \"%s\"", site->pool->name);
     else if (!site->on_device)
         g_string_append(finding->message, " of host or managed memory");
@@ -186,17 +186,18 @@ static void describe(struct analysis *analysis, struct finding *finding, const s
         describe_outlook(analysis, finding, tally);
 }
 
-static void advise_on_kind(struct finding *finding, const struct tally *tally, const struct library *library)
+static void advise_on_kind(struct analysis *analysis, struct finding *finding, const struct tally *tally,
+                           const struct library *library)
 {
     const struct site *site = tally->site;
-    const char *free_function = free_function_of(site->kind);
+    const char *free_function = analysis->job->kinds[site->kind].free_function;
 
     switch (finding->kind) {
     case FINDING_GROWING:
     case FINDING_OBJECTS:
         finding_advise(finding, "This site %s %s and %s %s.", site->counted ? "allocated" : "made",
-                       COUNT_TEXT(tally->allocations, noun_of(site->kind)),
-                       kind_is_object(site->kind) ? "released" : "freed",
+                       COUNT_TEXT(tally->allocations, analysis->job->kinds[site->kind].noun),
+                       site_has(site, TRAIT_OBJECT) ? "released" : "freed",
                        tally->frees ? COUNT_TEXT(tally->frees, "") : "none");
         if (!finding->related->len)
             finding_advise(finding, "Give each back with %s once it is no longer needed, or reuse one.",
@@ -250,7 +251,7 @@ static void advise(struct analysis *analysis, struct finding *finding, const str
     const struct library *library =
         tally->site->pool ? NULL : library_in(symbols_of(analysis->symbols, finding->stack));
 
-    advise_on_kind(finding, tally, library);
+    advise_on_kind(analysis, finding, tally, library);
     if (finding->kind == FINDING_GROWING)
         tell_of_ended_threads(finding);
     if (tally->free_error)

@@ -1,6 +1,5 @@
 /* Frees that should not have been made. */
 #include "detect/analysis.h"
-#include "detect/resources.h"
 #include "units.h"
 
 /* One for each thread, place and kind, however often it is repeated. */
@@ -21,7 +20,7 @@ static void misused(void *state, struct model *model, const struct misuse *misus
     const struct open_release *release = misuse->release;
     const struct event *event = &release->event;
     const struct process_state *process = model_thread(model, event->thread)->process;
-    bool may_be_older = process->process->flags & (PROCESS_FORKED | PROCESS_ATTACHED);
+    bool may_be_older = process->process->omissions & OMITS_OLDER_BLOCKS;
 
     if ((release->suspicion == SUSPECT_UNKNOWN_FREE && (may_be_older || process->process->blind)) ||
         (!misuse->returned && (process->process->end == END_RUNNING || process->process->gap)) ||
@@ -75,7 +74,8 @@ static void advise(struct analysis *analysis, struct finding *finding, const str
         finding_advise(finding, "Give the block one owner, and clear the handle when it is freed: by now it "
                                 "could name another block.");
     else if (release->suspicion == SUSPECT_WRONG_FREE)
-        finding_advise(finding, "This block is freed with %s.", free_function_of(release->block_kind));
+        finding_advise(finding, "This block is freed with %s.",
+                       analysis->job->kinds[release->block_kind].free_function);
     else
         finding_advise(finding,
                        "0x%" G_GINT64_MODIFIER
@@ -100,7 +100,7 @@ static void finish(struct analysis *analysis, void *state)
 
         /* If handles are made where we cannot see, one of those may have taken the dead block's place. */
         if (offence->accepted &&
-            (thread->process->unknown_frees || release->event.kind != KIND_OPENCL_MEMORY))
+            (thread->process->unknown_frees || !kind_has(analysis->job, release->event.kind, TRAIT_TRUSTED)))
             continue;
         struct finding *finding = analysis_merge(analysis, merged, kinds[release->suspicion],
                                                  release->event.stack, release->event.call);

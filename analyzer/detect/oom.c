@@ -96,7 +96,8 @@ static void blame_failure(struct analysis *analysis, struct model *then, struct 
                           const struct failure *failure)
 {
     const struct event *event = &failure->event;
-    uint64_t capacity = analysis_capacity(analysis, job_device(analysis->job, event->device));
+    uint64_t capacity =
+        analysis_capacity(analysis, job_device(analysis->job, event_device(analysis->job, event)));
     bool too_big = capacity && failure->size > capacity, roomy = capacity && failure->demand < capacity / 2;
 
     if (event->flags & EVENT_HOST) {
@@ -105,8 +106,8 @@ static void blame_failure(struct analysis *analysis, struct model *then, struct 
     } else if (too_big) {
         finding_advise(finding, "Sheer demand is to blame: this request alone is larger than the device.");
         set_blame(finding, "demand");
-    } else if (blame_leak(analysis, then, finding, event->device) ||
-               blame_cache(analysis, then, finding, event->device)) {
+    } else if (blame_leak(analysis, then, finding, event_device(analysis->job, event)) ||
+               blame_cache(analysis, then, finding, event_device(analysis->job, event))) {
         /* Told above. */
     } else if (event->flags & EVENT_FORCED) {
         set_blame(finding, "injected");
@@ -120,8 +121,10 @@ static void blame_failure(struct analysis *analysis, struct model *then, struct 
         set_blame(finding, "demand");
     }
     if (event->flags & EVENT_LATE)
-        finding_advise(finding, "OpenCL allocates a buffer at its first use, so this call is the victim; the "
-                                "holders are the cause.");
+        finding_advise(finding,
+                       "%s allocates a buffer at its first use, so this call is the victim; the "
+                       "holders are the cause.",
+                       analysis->job->kinds[event->kind].api);
     if (event->other)
         finding_advise(finding, "The driver said that %s was free.", SIZE_TEXT(event->other - 1));
     if (event->flags & EVENT_INJECTED)
@@ -204,7 +207,8 @@ static void visit(struct model *then, size_t index, void *state)
         explain_sudden_end(oom->analysis, then, inquiry->process);
         return;
     }
-    describe_load(oom->analysis, then, inquiry->finding, inquiry->failure->event.device, inquiry->process);
+    describe_load(oom->analysis, then, inquiry->finding, event_device(then->job, &inquiry->failure->event),
+                  inquiry->process);
     blame_failure(oom->analysis, then, inquiry->finding, inquiry->failure);
 }
 
@@ -220,7 +224,7 @@ static void add_failure(struct oom *oom, GHashTable *merged, const struct failur
         finding->bytes = failure->size;
         finding->from = event->time;
         finding->doubt = LOST_EVENTS_DOUBT;
-        finding_add_device(finding, job_device(analysis->job, event->device));
+        finding_add_device(finding, job_device(analysis->job, event_device(analysis->job, event)));
         g_string_printf(finding->message, "thread \"%s\" (pid %u) ran out of memory", thread->name,
                         thread->process->pid);
         if (failure->size)
@@ -235,7 +239,7 @@ static void add_failure(struct oom *oom, GHashTable *merged, const struct failur
     finding->count += failure->count;
     finding->to = MAX(finding->to, event->time);
     finding->doubt = thread->process->gap ? finding->doubt : NULL;
-    finding_add_device(finding, job_device(analysis->job, event->device));
+    finding_add_device(finding, job_device(analysis->job, event_device(analysis->job, event)));
     finding_add_thread(finding, thread, 0, false);
 }
 

@@ -29,7 +29,7 @@ static void allocated(void *state, struct model *model, const struct block *bloc
         return;
     struct overrun *overrun = g_hash_table_lookup(oversub->overruns, thread);
     if (!overrun) {
-        overrun = g_memdup2(&(struct overrun){event->stack, event->call, event->device, 0, event->time},
+        overrun = g_memdup2(&(struct overrun){event->stack, event->call, block->site->device, 0, event->time},
                             sizeof *overrun);
         g_hash_table_insert(oversub->overruns, thread, overrun);
     }
@@ -142,10 +142,11 @@ static void take_largest_site(struct analysis *analysis, struct finding *finding
         finding->stack = g_array_index(finding->related, struct related, 0).stack;
     else if (failure)
         finding->stack = symbols_canonical(analysis->symbols, failure->event.stack);
-    finding->call = failure ? call_name(failure->event.call) : NULL;
+    finding->call = failure ? job_call(analysis->job, failure->event.call)->name : NULL;
     g_autoptr(GArray) sites = holding_sites(analysis->model, analysis->symbols, device, AT_PEAK);
     FOR_EACH_VALUE (struct holder, site, sites)
-        finding->call = site->stack == finding->stack ? call_name(site->call) : finding->call;
+        finding->call =
+            site->stack == finding->stack ? job_call(analysis->job, site->call)->name : finding->call;
 }
 
 static const struct failure *worst_fatal_failure(const struct analysis *analysis,
@@ -154,7 +155,7 @@ static const struct failure *worst_fatal_failure(const struct analysis *analysis
     const struct failure *worst = NULL;
 
     FOR_EACH (struct failure, failure, analysis->failures->all)
-        if (failure->fatal && failure->event.device == device->device->id &&
+        if (failure->fatal && event_device(analysis->job, &failure->event) == device->device->id &&
             failure->demand > (worst ? worst->demand : device->peak_bytes) &&
             !job_thread(analysis->job, failure->event.thread)->process->gap)
             worst = failure;
@@ -204,9 +205,9 @@ static bool find_reported_excess(struct analysis *analysis, const struct device_
                         device->device->label, analysis->options.capacity ? "" : "about ",
                         SIZE_TEXT(capacity));
         finding_advise(finding,
-                       "These are ArrayFire's own totals, against its limit of %s. The log does not show "
+                       "These are %s's own totals, against its limit of %s. The log does not show "
                        "which threads held them.",
-                       SIZE_TEXT(reported->limit_bytes));
+                       reported->allocator, SIZE_TEXT(reported->limit_bytes));
         finding_advise(finding, "Run fewer threads at once, or let arrays go out of scope sooner.");
         return true;
     }

@@ -35,7 +35,7 @@ static void allocated(void *state, struct model *model, const struct block *bloc
     (void)model;
     teeth->top_bytes = MAX(teeth->top_bytes, block->site->level.bytes);
     teeth->top_count = MAX(teeth->top_count, block->site->level.count);
-    teeth->time += event->duration;
+    teeth->time += event_duration(event);
     teeth->thread = event->thread;
     teeth->count_with_leftovers += teeth->just_fell && block->site->level.count > 1;
     teeth->just_fell = false;
@@ -49,7 +49,7 @@ static void freed(void *state, struct model *model, const struct block *block, c
 
     teeth->frees++;
     teeth->frees_by_others += !model_thread(model, event->thread)->allocations;
-    teeth->time += event->duration;
+    teeth->time += event_duration(event);
     if (block->site->level.bytes > teeth->top_bytes / RAMP_RATIO)
         return;
     if (teeth->top_count >= RAMP_RATIO) {

@@ -43,7 +43,7 @@ void tell_driver_time(struct analysis *analysis, struct finding *finding, uint64
         FOR_EACH_VALUE (struct thread_bytes, entry, finding->threads)
             takes_part |= entry->thread->process == process;
         run_time += takes_part ? process->end_time - MIN(process->start_time, process->end_time) : 0;
-        known |= takes_part && !process->from_log;
+        known |= takes_part && !(process->omissions & OMITS_TIMES);
     }
     finding_detail(finding, (struct detail){.key = "driver_ns", .number = driver_time, .unknown = !known});
     finding_detail(finding, (struct detail){.key = "run_ns", .number = run_time, .unknown = !known});
@@ -72,7 +72,7 @@ static bool collector_is_named(struct analysis *analysis, const struct loop *loo
            same_call_site(&g_array_index(freeing, struct symbol, own - 1),
                           &g_array_index(buying, struct symbol, other - 1)))
         own--, other--;
-    if (loop->site->process->process->from_log)
+    if (loop->site->process->process->omissions & OMITS_CALLERS)
         return collector_in(freeing, freeing->len) == POOL_COLLECTOR;
     if (!own || collector_in(freeing, own - 1) != POOL_COLLECTOR)
         return false;
@@ -108,8 +108,9 @@ static bool is_enough(const struct total *total)
         return total->rounds >= FLUSH_RETRY_ROUNDS;
     if (total->kind == FINDING_CHURN)
         return total->cycles >= CHURN_CYCLES;
-    return total->rounds >= GC_LOOP_ROUNDS || (process->process->from_log && total->rounds >= LOG_ROUNDS &&
-                                               total->rounds * LOG_ALLOCATIONS_A_ROUND >= process->ordinal);
+    return total->rounds >= GC_LOOP_ROUNDS ||
+           ((process->process->omissions & OMITS_OUTCOME) && total->rounds >= LOG_ROUNDS &&
+            total->rounds * LOG_ALLOCATIONS_A_ROUND >= process->ordinal);
 }
 
 static void add_thread(const struct thread *thread, uint64_t bytes, void *finding)
@@ -133,10 +134,10 @@ static void advise(struct analysis *analysis, struct finding *finding, const str
         finding_advise(finding, "The allocator empties its cache on the way to each allocation, as one does "
                                 "that is over its limit. Hold less at once, or raise the limit.");
     if (reported->limit_buffers)
-        finding_advise(finding,
-                       "ArrayFire had %s in use against a limit of %s, and %s against %s (AF_MAX_BUFFERS).",
-                       SIZE_TEXT(reported->locked_bytes), SIZE_TEXT(reported->limit_bytes),
-                       COUNT_TEXT(reported->buffers, "buffer"), COUNT_TEXT(reported->limit_buffers, ""));
+        finding_advise(finding, "%s had %s in use against a limit of %s, and %s against %s (%s).",
+                       reported->allocator, SIZE_TEXT(reported->locked_bytes),
+                       SIZE_TEXT(reported->limit_bytes), COUNT_TEXT(reported->buffers, "buffer"),
+                       COUNT_TEXT(reported->limit_buffers, ""), reported->limit_setting);
     else if (library && library->keeping == KEEPS_A_CACHE)
         finding_advise(finding, "The allocator is %s.", library->name);
 }
@@ -208,7 +209,7 @@ static void finish(struct analysis *analysis, void *state)
     FOR_EACH (struct loop, loop, cycles_loops(thrash->cycles)) {
         /* Looking names up is the cost here, and with so few cycles nothing can come of it. */
         if (rounds < LOG_ROUNDS || (rounds < FLUSH_RETRY_ROUNDS && loop->cycles < CHURN_CYCLES &&
-                                    !loop->site->process->process->from_log))
+                                    !(loop->site->process->process->omissions & OMITS_OUTCOME)))
             continue;
         enum finding_kind kind = kind_of(analysis, loop);
         gpointer key = total_key(analysis, loop, kind);

@@ -89,8 +89,7 @@ static bool is_growing(const struct model *model, const struct survivors *group,
     struct window window = {.from = site->growth.first, .to = site->process->last};
     guint count = group->blocks->len;
 
-    if (count < (site->kind == KIND_OPENCL_PROGRAM || site->kind == KIND_OPENCL_KERNEL ? FEWEST_COMPILED
-                                                                                       : GROWTH_MINIMUM))
+    if (count < (site_has(site, TRAIT_COMPILED) ? FEWEST_COMPILED : GROWTH_MINIMUM))
         return false;
     FOR_EACH (struct site, other, group->sites)
         window.from = other->growth.first.ordinal < window.from.ordinal ? other->growth.first : window.from;
@@ -165,7 +164,7 @@ GPtrArray *survivors_collect(struct model *model, struct symbols *symbols)
             continue;
         struct site *site = block->site;
         /* A few objects or views at the end are no finding, and naming them would only cost time. */
-        if ((block->view || kind_is_object(block->kind)) && counts[site->index] < GROWTH_MINIMUM / 4)
+        if ((block->view || site_has(site, TRAIT_OBJECT)) && counts[site->index] < GROWTH_MINIMUM / 4)
             continue;
         struct survivors **group = &by_site[site->index];
         uint32_t at = (uint32_t)(block - model->blocks);

@@ -26,12 +26,16 @@ static char *why_incomplete(const struct analysis *analysis, const struct proces
     /* A log shows loops and totals well enough, but neither failed calls nor the program's end. */
     unsigned needs_a_trace = 1 << DETECT_LEAKS | 1 << DETECT_OOM | 1 << DETECT_MISUSE;
 
-    if (process->from_log)
+    if (process->omissions & OMITS_OUTCOME)
         return analysis->detectors & needs_a_trace
                    ? g_strdup_printf("%s: a log cannot show that a run was clean", process->trace_path)
                    : NULL;
     if (process->gap)
         return g_strdup_printf("%s is incomplete: %s", process->trace_path, process->gap);
+    if (process->has_unknown_kinds)
+        return g_strdup_printf(
+            "%s holds a kind of resource that this gputrace-report does not know; upgrade it",
+            process->trace_path);
     if (process->blind)
         return g_strdup_printf("pid %u made GPU calls that could not be followed", process->pid);
     switch (process->end) {

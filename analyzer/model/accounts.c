@@ -41,16 +41,18 @@ struct thread_state *model_new_thread(struct model *model, uint32_t id)
     return state;
 }
 
-struct site *model_site(struct model *model, struct process_state *process, const struct event *event)
+struct site *model_site(struct model *model, struct process_state *process, const struct event *event,
+                        uint16_t device)
 {
     struct site **first = (struct site **)table_entry(model->sites_by_stack, event->stack);
+    bool in_pool = job_heap(model->job, event->heap)->pool;
     bool counted =
-        !(event->flags & EVENT_VIEW) && !kind_is_object(event->kind) && event->kind != KIND_POOL_BLOCK;
+        !(event->flags & EVENT_VIEW) && !kind_has(model->job, event->kind, TRAIT_OBJECT) && !in_pool;
     bool on_device = counted && !(event->flags & EVENT_HOST);
 
     for (struct site **link = first; *link;) {
         struct site *site = *link;
-        if (site->process == process && site->call == event->call && site->device == event->device &&
+        if (site->process == process && site->call == event->call && site->device == device &&
             site->kind == event->kind && site->on_device == on_device && site->counted == counted)
             return site;
         /* Keeps the search short when thousands of processes share a stack. */
@@ -62,7 +64,9 @@ struct site *model_site(struct model *model, struct process_state *process, cons
     struct site *site = g_new(struct site, 1);
     *site = (struct site){.stack = event->stack,
                           .call = event->call,
-                          .device = event->device,
+                          .device = device,
+                          .traits = model->job->kinds[event->kind].traits,
+                          .in_pool = in_pool,
                           .kind = event->kind,
                           .on_device = on_device,
                           .counted = counted,
@@ -123,10 +127,10 @@ static void change_pool(struct pool *pool, bool is_slab, uint64_t bytes, uint64_
     pool->peak_reserved_bytes = MAX(pool->peak_reserved_bytes, pool->reserved_bytes);
 }
 
-static void change_objects(struct share *share, unsigned kind, uint64_t count)
+static void change_objects(struct share *share, const struct site *site, uint64_t count)
 {
-    share->streams += kind_is_stream(kind) ? count : 0;
-    share->contexts += kind_is_context(kind) ? count : 0;
+    share->streams += site_has(site, TRAIT_STREAM) ? count : 0;
+    share->contexts += site_has(site, TRAIT_CONTEXT) ? count : 0;
     share->peak_streams = MAX(share->peak_streams, share->streams);
     share->peak_contexts = MAX(share->peak_contexts, share->contexts);
 }
@@ -162,7 +166,7 @@ void account(struct model *model, struct block *block, bool held)
     if (site->pool)
         change_pool(site->pool, site->counted, bytes, count);
     if (!site->counted) {
-        change_objects(block->share, block->kind, count);
+        change_objects(block->share, site, count);
         return;
     }
     struct thread_state *thread = block->share->thread;

@@ -110,7 +110,7 @@ struct block *block_find_memory(const struct model *model, uint32_t process, uin
     for (uint32_t at = *block_bucket(model, process, handle); at; at = model->blocks[at].next) {
         struct block *block = &model->blocks[at];
         if (block->handle == handle && block->process == process && block->state == BLOCK_LIVE &&
-            block->kind != except && block->kind != KIND_POOL_BLOCK && !kind_is_object(block->kind))
+            block->kind != except && !block->site->in_pool && !site_has(block->site, TRAIT_OBJECT))
             return block;
     }
     return NULL;
@@ -138,6 +138,6 @@ bool block_survives(const struct model *model, const struct block *block)
 
     if (!block->selected || (block->state != BLOCK_LIVE && block->state != BLOCK_RECLAIMED))
         return false;
-    return block->kind != KIND_POOL_BLOCK || !block->parent ||
+    return !block->site->in_pool || !block->parent ||
            (slab->state == BLOCK_LIVE && slab->born.ordinal == block->scope);
 }

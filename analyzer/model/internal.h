@@ -62,7 +62,8 @@ static inline uint32_t block_index(const struct model *model, const struct block
 
 /* accounts.c */
 
-struct site *model_site(struct model *model, struct process_state *process, const struct event *event);
+struct site *model_site(struct model *model, struct process_state *process, const struct event *event,
+                        uint16_t device);
 struct share *model_share(struct thread_state *thread, uint16_t device);
 /* Adds the block's bytes to its site, thread and device, or takes them off. Either may be repeated. */
 void account(struct model *model, struct block *block, bool held);

@@ -8,7 +8,7 @@ static bool is_held(const struct block *block)
 
 static void leave_scope(struct process_state *process, struct block *block)
 {
-    if (block->scope && block->kind != KIND_POOL_BLOCK && block->state == BLOCK_LIVE)
+    if (block->scope && !block->site->in_pool && block->state == BLOCK_LIVE)
         --*scope_count(process, block->scope);
 }
 
@@ -58,7 +58,7 @@ static void note_creation(struct model *model, struct thread_state *thread, stru
     account(model, block, true);
     if (site->level.count > site->growth.peak_count)
         growth_rise(&site->growth, block->born, thread->process->frees, site->frees);
-    share->streams_made += kind_is_stream(event->kind);
+    share->streams_made += site_has(site, TRAIT_STREAM);
     if (!site->counted)
         return;
     model->totals.allocations++;
@@ -78,7 +78,7 @@ void apply_create(struct model *model, struct thread_state *thread, const struct
 
     /* Opening the same import again is counted by the driver. */
     if (block && view && !event->other && block->view && block->references > block->open_releases &&
-        block->state == BLOCK_LIVE && block->kind != KIND_OPENCL_MEMORY) {
+        block->state == BLOCK_LIVE && site_has(block->site, TRAIT_REOPENS)) {
         block->references++;
         return;
     }
@@ -89,26 +89,28 @@ void apply_create(struct model *model, struct thread_state *thread, const struct
             displace(model, block);
         block = block_add(model, id, event->kind, event->handle);
     }
-    struct device_state *device = model_device(model, event->device);
-    struct block *parent =
-        view && event->other ? block_find(model, id, kind_of_parent(event->kind), event->other) : NULL;
+    struct device_state *device = model_device(model, event_device(model->job, event));
+    struct block *parent = view && event->other
+                               ? block_find(model, id, model->job->kinds[event->kind].parent, event->other)
+                               : NULL;
 
     block->state = BLOCK_LIVE;
     block->references = 1;
     block->view = view;
     block->size = event->size;
-    block->site = model_site(model, process, event);
-    block->share = model_share(thread, event->device);
+    block->site = model_site(model, process, event, event_device(model->job, event));
+    block->share = model_share(thread, event_device(model->job, event));
     block->born = (struct instant){event->time, ++process->ordinal};
     block->thread_ordinal = (uint32_t)thread->allocations;
     block->selected = device->selected && event->time >= process->from && event->time <= process->to;
-    device->touched |= device->selected && event->device;
-    model->totals.seen += device->selected && (block->site->counted || event->kind == KIND_POOL_BLOCK);
+    device->touched |= device->selected && event_device(model->job, event);
+    model->totals.seen +=
+        device->selected && (block->site->counted || job_heap(model->job, event->heap)->pool);
     if (parent && parent->state == BLOCK_LIVE) {
         block->parent = block_index(model, parent);
         parent->holders++;
     }
-    if (event->kind == KIND_POOL_BLOCK) {
+    if (job_heap(model->job, event->heap)->pool) {
         pool_adopt(model, thread, block, event);
     } else if (!view && event->other) {
         block->scope = event->other;
@@ -141,7 +143,7 @@ void apply_reference(struct model *model, struct thread_state *thread, const str
     else
         block->maps += block->maps < UINT16_MAX;
     account(model, block, true);
-    if (!kind_is_object(block->kind))
+    if (!kind_has(model->job, block->kind, TRAIT_OBJECT))
         block_touch(block, event->operation, event->stack);
 }
 
@@ -153,7 +155,7 @@ static void reclaim(struct model *model, struct process_state *process, const st
     for (uint32_t at = 1; left && *left && at < model->block_count; at++) {
         struct block *block = &model->blocks[at];
         if (block->state != BLOCK_LIVE || block->scope != release->event.handle ||
-            block->site->process != process || block->kind == KIND_POOL_BLOCK ||
+            block->site->process != process || block->site->in_pool ||
             block->born.ordinal > release->ordinal || block->open_releases || block->holders)
             continue;
         if (!block->site->counted) {
@@ -190,7 +192,7 @@ static void open_release(struct model *model, struct process_state *process, str
         block->free_stack = event->stack;
         if (++block->open_releases == block->references && !block->holders && !block->maps)
             account(model, block, false);
-    } else if (kind_is_object(event->kind) || event->kind == KIND_POOL_BLOCK) {
+    } else if (kind_has(model->job, event->kind, TRAIT_OBJECT) || job_heap(model->job, event->heap)->pool) {
         return;
     } else if ((other = block_find_memory(model, process->process->id, event->handle, event->kind))) {
         suspect(release, SUSPECT_WRONG_FREE, other);
@@ -236,7 +238,7 @@ static void close_suspect(struct model *model, struct thread_state *thread,
     struct process_state *process = thread->process;
     bool accepted = returned && !event->result && !(event->flags & EVENT_UNCHECKED);
 
-    if (process->process->from_log) {
+    if (process->process->omissions & OMITS_OUTCOME) {
         NOTIFY(model, freed, NULL, event);
     } else if (accepted && release->suspicion == SUSPECT_WRONG_FREE) {
         /* This driver takes either function. */
@@ -265,7 +267,7 @@ static void close_release(struct model *model, struct thread_state *thread,
         free_after_shutdown(model, thread->process, event);
     else if (release->suspicion)
         close_suspect(model, thread, release, returned);
-    if (event->kind == KIND_CUDA_CONTEXT && !event->result)
+    if (kind_has(model->job, event->kind, TRAIT_RECLAIMS) && !event->result)
         reclaim(model, thread->process, release);
 }
 
@@ -291,8 +293,9 @@ static void settle(struct model *model, struct thread_state *thread, const struc
                    bool returned)
 {
     const struct event *event = &release->event;
-    uint64_t first_size =
-        event->kind == KIND_CUDA_MAPPING && release->block ? model->blocks[release->block].size : 0;
+    uint64_t first_size = kind_has(model->job, event->kind, TRAIT_MAPPING) && release->block
+                              ? model->blocks[release->block].size
+                              : 0;
 
     close_release(model, thread, release, returned);
     if (first_size && (!event->result || (event->flags & EVENT_SHUT_DOWN)))
@@ -303,8 +306,8 @@ static void settle(struct model *model, struct thread_state *thread, const struc
 static bool release_simply(struct model *model, const struct process_state *process,
                            const struct event *event)
 {
-    if (!(event->flags & EVENT_COMPLETE) || event->result || event->kind == KIND_CUDA_CONTEXT ||
-        event->kind == KIND_CUDA_MAPPING)
+    if (!(event->flags & EVENT_COMPLETE) || event->result ||
+        kind_has(model->job, event->kind, TRAIT_RECLAIMS | TRAIT_MAPPING))
         return false;
     struct block *block = block_find(model, process->process->id, event->kind, event->handle);
     if (!block || block->state != BLOCK_LIVE || block->references != 1 || block->open_releases ||

@@ -39,6 +39,8 @@ struct site {
     uint32_t stack;
     uint16_t call, device;
     uint8_t kind;
+    uint64_t traits; /* of its kind */
+    bool in_pool;
     bool on_device;
     bool counted; /* memory from a driver, as opposed to an object, a view or a pool's block */
     uint32_t index;
@@ -118,7 +120,7 @@ struct block {
     uint32_t parent;
     uint32_t thread_ordinal; /* its thread's allocations before it */
     uint32_t free_stack;
-    int16_t free_error;
+    int32_t free_error;
     union {
         uint16_t maps;
         uint16_t grave; /* once it is freed */
@@ -257,14 +259,9 @@ static inline uint64_t level_count_at_peak(const struct level *level, const stru
     return level->peak_stamp == device->peak_stamp ? level->count_at_peak : level->count;
 }
 
-static inline bool kind_is_stream(unsigned kind)
+static inline bool site_has(const struct site *site, uint64_t traits)
 {
-    return kind == KIND_CUDA_STREAM || kind == KIND_OPENCL_QUEUE;
-}
-
-static inline bool kind_is_context(unsigned kind)
-{
-    return kind == KIND_CUDA_CONTEXT || kind == KIND_OPENCL_CONTEXT;
+    return site->traits & traits;
 }
 
 /* Whether the program never freed it. A pool's block goes with its slab. */

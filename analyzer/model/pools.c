@@ -20,8 +20,7 @@ static struct pool *pool_named(struct model *model, const char *name)
 static bool contains(const struct block *slab, const struct block *block)
 {
     return slab->state == BLOCK_LIVE && slab->process == block->process && slab->site->counted &&
-           slab->kind != KIND_OPENCL_MEMORY && slab->kind != KIND_CUDA_PHYSICAL &&
-           block->handle - slab->handle < slab->size;
+           site_has(slab->site, TRAIT_ADDRESSED) && block->handle - slab->handle < slab->size;
 }
 
 /* Whether the slab was allocated beneath the same call into the pool that now hands out the block. */
@@ -52,7 +51,7 @@ static struct block *search(struct model *model, struct pool *pool, const struct
 static struct block *find_slab(struct model *model, struct thread_state *thread, struct pool *pool,
                                const struct block *block)
 {
-    struct block *slab = block_find_memory(model, block->process, block->handle, KIND_NONE);
+    struct block *slab = block_find_memory(model, block->process, block->handle, 0);
 
     for (uint32_t at = slab ? block_index(model, slab) : 0; at; at = model->blocks[at].parent)
         if (!model->blocks[at].view)
@@ -76,15 +75,13 @@ static void claim_site(struct pool *pool, struct site *site)
 void pool_adopt(struct model *model, struct thread_state *thread, struct block *block,
                 const struct event *event)
 {
-    struct pool *pool = block->site->pool ?: pool_named(model, model->job->texts->pdata[event->other]);
+    struct pool *pool = block->site->pool ?: pool_named(model, job_heap(model->job, event->heap)->pool);
     struct block *slab = find_slab(model, thread, pool, block);
 
     if (slab) {
-        struct event on_device = *event;
-        on_device.device = slab->site->device;
-        block->site = model_site(model, thread->process, &on_device);
-        block->share = model_share(thread, on_device.device);
-        block->selected = model_device(model, on_device.device)->selected &&
+        block->site = model_site(model, thread->process, event, slab->site->device);
+        block->share = model_share(thread, slab->site->device);
+        block->selected = model_device(model, slab->site->device)->selected &&
                           event->time >= thread->process->from && event->time <= thread->process->to;
         pool->last_slab = block->parent = block_index(model, slab);
         block->scope = slab->born.ordinal;

@@ -83,14 +83,14 @@ void model_observe(struct model *model, struct observer observer)
 static void apply_failure(struct model *model, struct thread_state *thread, const struct event *event)
 {
     struct process_state *process = thread->process;
-    struct device_state *device = model_device(model, event->device);
+    struct device_state *device = model_device(model, event_device(model->job, event));
     const struct block *used = event->flags & EVENT_LATE
                                    ? block_find(model, process->process->id, event->kind, event->handle)
                                    : NULL;
 
     if (!device->selected || event->time < process->from || event->time > process->to)
         return;
-    device->touched |= event->device != 0;
+    device->touched |= event_device(model->job, event) != 0;
     model->totals.failures++;
     NOTIFY(model, failed, event, used && used->state == BLOCK_LIVE ? used->size : event->size);
 }
@@ -114,9 +114,6 @@ static inline void apply(struct model *model, const struct process *process, con
     model->now = MAX(model->now, event->time);
     struct thread_state *thread = model_thread(model, event->thread);
     thread->end_time = event->time;
-    /* A later release may know more kinds. Their releases must still pair with their results. */
-    if (event->kind >= KIND_COUNT && event->operation != OPERATION_RELEASE)
-        return;
     switch (event->operation) {
     case OPERATION_CREATE:
         apply_create(model, thread, event);

@@ -13,6 +13,7 @@ struct importer {
     const char *path;
     struct source *source;
     struct device *device;
+    unsigned heap, device_kind, pinned_kind, allocating_call, freeing_call;
     GRegex *prefix, *allocation, *release, *clearing, *running, *limit;
     uint64_t first_second, time;
     unsigned cut_lines;
@@ -72,11 +73,11 @@ static void add_event(struct importer *importer, const struct line *line, const 
 {
     g_autofree char *pinned = g_match_info_fetch(match, 1);
 
-    event.kind = *pinned ? KIND_CUDA_PINNED : KIND_CUDA_MEMORY;
+    event.kind = (uint8_t)(*pinned ? importer->pinned_kind : importer->device_kind);
     event.flags |= *pinned ? EVENT_HOST : 0;
     event.time = importer->time;
     event.thread = line->thread->id;
-    event.device = (uint16_t)importer->device->id;
+    event.heap = (uint16_t)importer->heap;
     g_array_append_val(importer->source->log_events, event);
 }
 
@@ -101,7 +102,7 @@ static bool read_release(struct importer *importer, const struct line *line, con
         collection->buffers_left--;
     add_event(importer, line, match,
               (struct event){.operation = OPERATION_RELEASE,
-                             .call = CALL_nativeFree,
+                             .call = importer->freeing_call,
                              .flags = EVENT_COMPLETE,
                              .handle = group_number(match, 2, 16),
                              .size = collecting ? collection->size_of_one : 0,
@@ -115,7 +116,7 @@ static bool read_allocation(struct importer *importer, const struct line *line, 
         return false;
     add_event(importer, line, match,
               (struct event){.operation = OPERATION_CREATE,
-                             .call = CALL_nativeAlloc,
+                             .call = importer->allocating_call,
                              .size = group_size(match, 2),
                              .handle = group_number(match, 4, 16),
                              .stack = stack_of(importer, line, "ArrayFire nativeAlloc", false)});
@@ -159,6 +160,11 @@ static bool read_limit(struct importer *importer, const struct line *line, const
     return true;
 }
 
+static unsigned add_kind(struct job *job, const char *name, const char *free_function)
+{
+    return job_add_kind(job, (struct kind){name, "ArrayFire", "block", free_function, 0, 0});
+}
+
 static void begin(struct importer *importer, const char *text)
 {
     g_autofree char *lowered = g_ascii_strdown(text, -1);
@@ -166,12 +172,20 @@ static void begin(struct importer *importer, const char *text)
     struct source *source = importer->source = source_new(importer->job, importer->path);
 
     source->log_events = g_array_new(false, false, sizeof(struct event));
-    source->process->from_log = true;
+    source->process->omissions = OMITS_OLDER_BLOCKS | OMITS_CALLERS | OMITS_TIMES | OMITS_OUTCOME;
+    source->process->source_noun = "an ArrayFire log";
+    source->process->reported.allocator = "ArrayFire";
+    source->process->reported.limit_setting = "AF_MAX_BUFFERS";
     g_ptr_array_add(source->process->argv,
                     (gpointer)job_string(importer->job, importer->path, strlen(importer->path)));
     importer->device =
         job_add_device(importer->job, &(struct device){.api = api, .host = "", .name = "ArrayFire's device"},
                        importer->path);
+    importer->heap = job_add_heap(importer->job, NULL, (uint16_t)importer->device->id);
+    importer->device_kind = add_kind(importer->job, "device", "af::free");
+    importer->pinned_kind = add_kind(importer->job, "pinned", "af::freePinned");
+    importer->allocating_call = job_add_call(importer->job, "nativeAlloc", "");
+    importer->freeing_call = job_add_call(importer->job, "nativeFree", "");
 }
 
 static struct line read_prefix(struct importer *importer, const GMatchInfo *match)

@@ -29,6 +29,7 @@ static void free_process(gpointer data)
 
     g_ptr_array_unref(process->argv);
     g_free(process->gap);
+    g_clear_pointer(&process->settings, g_hash_table_unref);
     g_free(process);
 }
 
@@ -57,6 +58,14 @@ struct job *job_new(void)
     job->tokens = g_hash_table_new(NULL, NULL);
     job->stack_index = g_hash_table_new(hash_stack, same_stack);
     job->device_index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    job->call_index = g_hash_table_new(g_str_hash, g_str_equal);
+    job->heap_index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    job->calls = g_array_new(false, false, sizeof(struct call));
+    job->heaps = g_array_new(false, false, sizeof(struct heap));
+    /* As an object, what is not known is neither counted nor suspected of misuse. */
+    job_add_kind(job, (struct kind){"", "", "object", "its free function", 0, TRAIT_OBJECT});
+    job_add_call(job, "", "");
+    job_add_heap(job, NULL, 0);
     job_add_thread(job, NULL, 0);
     g_ptr_array_add(job->devices, g_memdup2(&unknown, sizeof unknown));
     job_add_stack(job, NULL, 0, false);
@@ -75,6 +84,10 @@ void job_free(struct job *job)
     g_hash_table_unref(job->places);
     g_hash_table_unref(job->stack_index);
     g_hash_table_unref(job->device_index);
+    g_hash_table_unref(job->call_index);
+    g_hash_table_unref(job->heap_index);
+    g_array_unref(job->calls);
+    g_array_unref(job->heaps);
     g_string_chunk_free(job->strings);
     g_free(job->error);
     g_free(job);
@@ -220,4 +233,46 @@ struct stack *job_add_stack(struct job *job, const struct frame *frames, size_t 
     g_ptr_array_add(job->stacks, stack);
     g_hash_table_add(job->stack_index, stack);
     return stack;
+}
+
+unsigned job_add_kind(struct job *job, struct kind kind)
+{
+    for (unsigned id = 0; id < job->kind_count; id++) {
+        const struct kind *known = &job->kinds[id];
+        if (known->traits == kind.traits && known->parent == (kind.parent ?: id) &&
+            strcmp(known->name, kind.name) == 0 && strcmp(known->api, kind.api) == 0)
+            return id;
+    }
+    if (job->kind_count == G_N_ELEMENTS(job->kinds))
+        return 0;
+    kind.parent = kind.parent ?: job->kind_count;
+    job->kinds[job->kind_count] = kind;
+    return job->kind_count++;
+}
+
+unsigned job_add_call(struct job *job, const char *name, const char *view_noun)
+{
+    gpointer id;
+
+    if (g_hash_table_lookup_extended(job->call_index, name, NULL, &id))
+        return GPOINTER_TO_UINT(id);
+    if (job->calls->len > UINT16_MAX)
+        return 0;
+    g_hash_table_insert(job->call_index, (gpointer)name, GUINT_TO_POINTER(job->calls->len));
+    g_array_append_vals(job->calls, &(struct call){name, view_noun}, 1);
+    return job->calls->len - 1;
+}
+
+unsigned job_add_heap(struct job *job, const char *pool, uint16_t device)
+{
+    g_autofree char *key = g_strdup_printf("%u %s%s", device, pool ? "pool " : "", pool ?: "");
+    gpointer id;
+
+    if (g_hash_table_lookup_extended(job->heap_index, key, NULL, &id))
+        return GPOINTER_TO_UINT(id);
+    if (job->heaps->len > UINT16_MAX)
+        return 0;
+    g_hash_table_insert(job->heap_index, g_steal_pointer(&key), GUINT_TO_POINTER(job->heaps->len));
+    g_array_append_vals(job->heaps, &(struct heap){pool, device}, 1);
+    return job->heaps->len - 1;
 }

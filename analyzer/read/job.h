@@ -1,5 +1,5 @@
-/* Everything that the traces define, merged across processes. In events that leave read/, thread, device,
- * stack and text are indexes into these tables, and time is nanoseconds since the run began. */
+/* Everything that the traces define, merged across processes. In events that leave read/, thread, heap,
+ * kind, call, stack and text are indexes into these tables, and time is nanoseconds since the run began. */
 #ifndef ANALYZER_JOB_H
 #define ANALYZER_JOB_H
 
@@ -12,9 +12,19 @@ enum {
     OPERATION_PROCESS_END = 255,
 };
 
-/* What an ArrayFire log says of its allocator: the only true totals in a fragment. */
+/* What an allocator's log says of its own state. These are the only true totals in a piece of a log. */
 struct reported_totals {
+    const char *allocator;     /* NULL if nothing was reported */
+    const char *limit_setting; /* the variable that sets limit_buffers */
     uint64_t locked_bytes, limit_bytes, buffers, limit_buffers;
+};
+
+/* What a source of events cannot show. A trace of a whole process shows everything. */
+enum omission {
+    OMITS_OLDER_BLOCKS = 1 << 0, /* blocks may be freed that were made before the first event */
+    OMITS_CALLERS = 1 << 1,      /* its stacks only name the allocator's own functions */
+    OMITS_TIMES = 1 << 2,        /* it has no durations, and times only to keep the order */
+    OMITS_OUTCOME = 1 << 3,      /* it shows neither failed calls nor how the program ended */
 };
 
 struct process {
@@ -28,9 +38,12 @@ struct process {
     uint64_t began_wall; /* of the recording */
     uint64_t start_time, end_time;
     uint64_t lost_events;
-    char *gap;  /* why its events stop early, or NULL */
-    bool blind; /* some of its calls could not be wrapped */
-    bool from_log;
+    char *gap;              /* why its events stop early, or NULL */
+    bool blind;             /* some of its calls could not be wrapped */
+    bool has_unknown_kinds; /* some of its events were left out, since this release cannot judge them */
+    unsigned omissions;
+    const char *source_noun; /* for what is not a trace, such as "an ArrayFire log"; else NULL */
+    GHashTable *settings;    /* the variables that change how libraries allocate; NULL if none is set */
     struct reported_totals reported;
 };
 
@@ -47,6 +60,24 @@ struct device {
     const char *api, *label, *host, *name, *uuid;
     unsigned number;
     uint64_t capacity; /* 0: not known */
+};
+
+/* What a handle names, as its trace describes it. */
+struct kind {
+    const char *name, *api, *noun, *free_function;
+    unsigned parent; /* the kind that a view's parent has */
+    uint64_t traits;
+};
+
+struct call {
+    const char *name;
+    const char *view_noun; /* for the views that it makes; empty if the kind's noun serves */
+};
+
+/* An allocator: a device's driver, or a pool. */
+struct heap {
+    const char *pool; /* its name, or NULL for a driver */
+    uint16_t device;  /* 0: not known; a pool's blocks are then on the devices of their slabs */
 };
 
 /* A module, or a Python or Java function. */
@@ -80,13 +111,16 @@ struct stack {
 struct job {
     GPtrArray *sources, *processes;
     GPtrArray *threads, *devices, *stacks, *texts; /* index 0 of each means "not known" */
+    struct kind kinds[UINT8_MAX + 1];
+    unsigned kind_count;
+    GArray *calls, *heaps;
     GPtrArray *warnings;
     uint64_t began_wall;
     uint64_t only_run; /* if set, other runs' traces are left out */
     char *error;
     GStringChunk *strings;
     GHashTable *tokens; /* of the traces opened */
-    GHashTable *places, *stack_index, *device_index;
+    GHashTable *places, *stack_index, *device_index, *call_index, *heap_index;
 };
 
 struct job *job_new(void);
@@ -109,6 +143,33 @@ void job_name_thread(struct thread *thread, const char *name);
 struct device *job_add_device(struct job *job, const struct device *device, const char *identity);
 struct place *job_add_place(struct job *job, const struct place *place);
 struct stack *job_add_stack(struct job *job, const struct frame *frames, size_t count, bool cut);
+/* These three return an id, which is the same for the same content, or 0 if the job has no room for another.
+ * A kind's parent is 0 if it is the kind itself. The texts must live as long as the job. */
+unsigned job_add_kind(struct job *job, struct kind kind);
+unsigned job_add_call(struct job *job, const char *name, const char *view_noun);
+unsigned job_add_heap(struct job *job, const char *pool, uint16_t device);
+
+/* Whether the kind has one of `traits`. */
+static inline bool kind_has(const struct job *job, unsigned kind, uint64_t traits)
+{
+    return job->kinds[kind].traits & traits;
+}
+
+static inline const struct call *job_call(const struct job *job, unsigned id)
+{
+    return &g_array_index(job->calls, struct call, id);
+}
+
+static inline const struct heap *job_heap(const struct job *job, unsigned id)
+{
+    return &g_array_index(job->heaps, struct heap, id);
+}
+
+/* The id of the device that the event names, or 0. */
+static inline uint16_t event_device(const struct job *job, const struct event *event)
+{
+    return job_heap(job, event->heap)->device;
+}
 
 static inline bool process_ended_ordinarily(const struct process *process)
 {

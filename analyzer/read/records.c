@@ -1,4 +1,4 @@
-/* Definitions. A record of an unknown type is skipped, and so are fields after the known ones. */
+/* Definitions. Fields after the known ones are skipped, and so is a record of an optional type. */
 #include "read/source.h"
 
 enum {
@@ -57,6 +57,8 @@ static bool read_process(struct source *source, uint64_t pid, struct cursor *bod
         g_ptr_array_add(process->argv, (gpointer)job_string(source->job, (const char *)line.at, length));
         line.at += MIN(length + 1, cursor_left(&line));
     }
+    if (process->flags & (PROCESS_FORKED | PROCESS_ATTACHED))
+        process->omissions |= OMITS_OLDER_BLOCKS;
     source->has_process_record = true;
     return true;
 }
@@ -108,7 +110,68 @@ static bool read_device(struct source *source, uint64_t id, struct cursor *body)
     /* Some OpenCL drivers give all their devices one UUID. */
     if (known->number != device.number && has_device(source, known->id))
         known = job_add_device(source->job, &device, position);
+    id_map_set(source->heaps, (uint32_t)id, job_add_heap(source->job, NULL, (uint16_t)known->id));
     return define_next(source->devices, id, known->id);
+}
+
+static bool read_heap(struct source *source, uint64_t id, struct cursor *body)
+{
+    const char *name = take_string(source, body);
+    uint64_t device = take_number(body);
+
+    if (id < FIRST_POOL_HEAP || device >= source->devices->len)
+        return false;
+    /* No event can name a later one, and the shim has said so. */
+    if (id <= UINT16_MAX)
+        id_map_set(source->heaps, (uint32_t)id,
+                   job_add_heap(source->job, name, (uint16_t)id_map_get(source->devices, device)));
+    return true;
+}
+
+void source_define_kind(struct source *source, unsigned id, struct kind kind)
+{
+    unsigned parent = id_map_get(source->kinds, kind.parent);
+
+    if ((kind.traits & REQUIRED_TRAITS & ~KNOWN_TRAITS) || (kind.parent && !parent))
+        return;
+    kind.parent = parent;
+    id_map_set(source->kinds, id, job_add_kind(source->job, kind));
+}
+
+static bool read_kind(struct source *source, uint64_t id, struct cursor *body)
+{
+    struct kind kind = {.name = take_string(source, body)};
+
+    kind.api = take_string(source, body);
+    kind.noun = take_string(source, body);
+    kind.free_function = take_string(source, body);
+    kind.parent = (unsigned)take_number(body);
+    kind.traits = take_number(body);
+    if (!id || id > UINT8_MAX)
+        return false;
+    source_define_kind(source, (unsigned)id, kind);
+    return true;
+}
+
+static bool read_call(struct source *source, uint64_t id, struct cursor *body)
+{
+    const char *name = take_string(source, body), *view_noun = take_string(source, body);
+
+    if (!id || id > UINT16_MAX)
+        return false;
+    id_map_set(source->calls, (uint32_t)id, job_add_call(source->job, name, view_noun));
+    return true;
+}
+
+static bool read_setting(struct source *source, uint64_t unused, struct cursor *body)
+{
+    struct process *process = source->process;
+    const char *name = take_string(source, body), *value = take_string(source, body);
+
+    (void)unused;
+    process->settings = process->settings ?: g_hash_table_new(g_str_hash, g_str_equal);
+    g_hash_table_insert(process->settings, (gpointer)name, (gpointer)value);
+    return true;
 }
 
 static bool define_place(struct source *source, uint64_t id, const struct place *place)
@@ -201,10 +264,12 @@ static bool read_symbol(struct source *source, uint64_t id, struct cursor *body)
 
 bool records_read(struct source *source, struct cursor payload)
 {
-    static bool (*const readers[])(struct source *, uint64_t, struct cursor *) = {
+    static bool (*const readers[RECORD_TYPE_COUNT])(struct source *, uint64_t, struct cursor *) = {
         [RECORD_PROCESS] = read_process, [RECORD_THREAD] = read_thread,     [RECORD_DEVICE] = read_device,
         [RECORD_MODULE] = read_module,   [RECORD_FUNCTION] = read_function, [RECORD_STACK] = read_stack,
         [RECORD_TEXT] = read_text,       [RECORD_NOTICE] = read_notice,     [RECORD_SYMBOL] = read_symbol,
+        [RECORD_KIND] = read_kind,       [RECORD_CALL] = read_call,         [RECORD_HEAP] = read_heap,
+        [RECORD_SETTING] = read_setting,
     };
 
     while (cursor_left(&payload)) {
@@ -213,8 +278,10 @@ bool records_read(struct source *source, struct cursor payload)
 
         if (payload.failed)
             return false;
-        if (type >= G_N_ELEMENTS(readers) || !readers[type])
+        if (type >= FIRST_OPTIONAL)
             continue;
+        if (type >= G_N_ELEMENTS(readers) || !readers[type])
+            return source_meets_unknown(source, "a record of type", type);
         if ((type != RECORD_PROCESS && !source->has_process_record) ||
             !readers[type](source, take_number(&body), &body) || body.failed)
             return false;

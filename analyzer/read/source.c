@@ -4,13 +4,6 @@
 
 #include "read/follow.h"
 
-static GArray *new_id_map(void)
-{
-    GArray *map = g_array_new(false, true, sizeof(uint32_t));
-
-    return g_array_set_size(map, 1);
-}
-
 struct source *source_new(struct job *job, const char *path)
 {
     struct source *source = g_new0(struct source, 1);
@@ -18,10 +11,13 @@ struct source *source_new(struct job *job, const char *path)
     source->job = job;
     source->process = job_add_process(job, path);
     source->descriptor = -1;
-    source->threads = new_id_map();
-    source->devices = new_id_map();
-    source->stacks = new_id_map();
-    source->texts = new_id_map();
+    source->threads = id_map_new();
+    source->devices = id_map_new();
+    source->heaps = id_map_new();
+    source->kinds = id_map_new();
+    source->calls = id_map_new();
+    source->stacks = id_map_new();
+    source->texts = id_map_new();
     source->places = g_ptr_array_new();
     g_ptr_array_add(source->places, NULL);
     source->thread_by_tid = g_hash_table_new(NULL, NULL);
@@ -41,8 +37,9 @@ static void release_buffers(struct source *source)
 
 void source_free(struct source *source)
 {
-    GArray *arrays[] = {source->threads, source->devices,    source->stacks,
-                        source->texts,   source->ring_slots, source->log_events};
+    GArray *arrays[] = {source->threads,    source->devices,   source->stacks,        source->heaps,
+                        source->kinds,      source->calls,     source->pools_by_text, source->texts,
+                        source->ring_slots, source->log_events};
 
     release_buffers(source);
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
@@ -79,6 +76,14 @@ void source_note_gap(struct source *source, const char *format, ...)
     if (!source->process->gap)
         source->process->gap = g_strdup_vprintf(format, arguments);
     va_end(arguments);
+}
+
+bool source_meets_unknown(struct source *source, const char *what, uint64_t number)
+{
+    source_note_gap(source,
+                    "it holds %s %" G_GUINT64_FORMAT ", which this gputrace-report does not know; upgrade it",
+                    what, number);
+    return false;
 }
 
 static void read_log(struct source *source)

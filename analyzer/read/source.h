@@ -4,6 +4,7 @@
 #define ANALYZER_SOURCE_H
 
 #include "read/cursor.h"
+#include "read/id_map.h"
 #include "read/job.h"
 
 struct source {
@@ -24,7 +25,8 @@ struct source {
     uint64_t next_position; /* in the ring, after the last chunk read */
     uint64_t anchor_time, anchor_wall, start_monotonic, last_time;
     bool has_process_record;
-    GArray *threads, *devices, *stacks, *texts; /* the trace's ids to the job's */
+    GArray *threads, *devices, *heaps, *kinds, *calls, *stacks, *texts; /* the trace's ids to the job's */
+    GArray *pools_by_text;                                              /* for format 1, or NULL */
     GPtrArray *places;
     GHashTable *thread_by_tid;
     GArray *ring_slots; /* finished events that were in the ring, by position */
@@ -68,7 +70,12 @@ GArray *ring_file_read(const char *trace_path, uint64_t token, uint64_t from, bo
 /* records.c and decode.c: false if the payload makes no sense. */
 bool records_read(struct source *source, struct cursor payload);
 bool decode_events(struct source *source, struct cursor payload);
-/* Brings an event's ids and time from the trace's terms to the job's. */
+/* Notes that the trace's kind `id` is this one. Its parent is an id of the trace too. */
+void source_define_kind(struct source *source, unsigned id, struct kind kind);
+/* Notes that the trace holds something that a later release wrote, and that could change a verdict. Returns
+ * false, since nothing after it can be judged. */
+bool source_meets_unknown(struct source *source, const char *what, uint64_t number);
+/* Brings an event that was copied byte for byte from the trace's terms to the job's. */
 bool translate_event(struct source *source, struct event *event);
 
 /* arrayfire.c: false if the text has no line of the log. */

@@ -6,7 +6,7 @@
 #include <zstd.h>
 
 #include "gputrace/in_use.h"
-#include "read/source.h"
+#include "read/format1.h"
 
 enum {
     HEADER_ATTEMPTS = 3,
@@ -108,6 +108,8 @@ static void open_member(struct source *source, int descriptor, bool packed)
 {
     struct process *process = source->process;
 
+    if (source->header.version == 1)
+        format1_define(source);
     survey(source, descriptor, packed);
     /* The first chunk says who the process is. */
     source_rewind(source);
@@ -220,9 +222,11 @@ static bool read_payload(struct source *source, const struct chunk_header *chunk
     static ZSTD_DCtx *decompressor;
     struct cursor payload = {stored, stored + chunk->stored_size, false};
 
-    if (chunk->type < CHUNK_RECORDS || chunk->type > CHUNK_PLAIN_EVENTS ||
+    if (chunk->type >= FIRST_OPTIONAL ||
         (chunk->type == CHUNK_RECORDS && source->offset < source->defined_until))
         return true;
+    if (chunk->type < CHUNK_RECORDS || chunk->type > CHUNK_PLAIN_EVENTS)
+        return source_meets_unknown(source, "a chunk of type", chunk->type);
     if (chunk->flags & CHUNK_COMPRESSED) {
         decompressor = decompressor ?: ZSTD_createDCtx();
         if (ZSTD_decompressDCtx(decompressor, plain, chunk->plain_size, stored, chunk->stored_size) !=

@@ -14,7 +14,7 @@ struct dump {
     GString *line;
 };
 
-static const char *operation_name(const struct event *event)
+static const char *operation_name(const struct job *job, const struct event *event)
 {
     static const char *const names[] = {[OPERATION_CREATE] = "allocate",
                                         [OPERATION_RETAIN] = "retain",
@@ -30,18 +30,24 @@ static const char *operation_name(const struct event *event)
                                         [OPERATION_PLAN_RELEASE] = "graph-release",
                                         [OPERATION_PLAN_COPY] = "graph-instantiate",
                                         [OPERATION_PLAN_RUN] = "graph-launch",
-                                        [OPERATION_PLAN_END] = "graph-destroy"};
+                                        [OPERATION_PLAN_END] = "graph-destroy",
+                                        [OPERATION_RANGE_BEGIN] = "range-begin",
+                                        [OPERATION_RANGE_END] = "range-end",
+                                        [OPERATION_STEP] = "step"};
 
-    if (event->operation == OPERATION_CREATE && (kind_is_object(event->kind) || (event->flags & EVENT_VIEW)))
+    if (event->operation == OPERATION_CREATE &&
+        (kind_has(job, event->kind, TRAIT_OBJECT) || (event->flags & EVENT_VIEW)))
         return event->flags & EVENT_VIEW ? "view" : "create";
     return event->operation < G_N_ELEMENTS(names) ? names[event->operation] : "unknown";
 }
 
 static const char *text_of(const struct dump *dump, const struct event *event)
 {
-    return event->operation == OPERATION_MARK || event->kind == KIND_POOL_BLOCK
-               ? dump->analysis->job->texts->pdata[event->other]
-               : NULL;
+    const struct job *job = dump->analysis->job;
+
+    if (event->operation == OPERATION_MARK || event->operation == OPERATION_RANGE_BEGIN)
+        return job->texts->pdata[event->other];
+    return job_heap(job, event->heap)->pool;
 }
 
 static bool has_result(const struct event *event)
@@ -75,22 +81,23 @@ static void dump_json(struct dump *dump, const struct event *event)
     const struct thread *thread = job_thread(job, event->thread);
     cJSON *object = cJSON_CreateObject();
 
-    json_text(object, "event", operation_name(event));
+    json_text(object, "event", operation_name(job, event));
     json_integer(object, "time_ns", event->time);
     json_integer_or_null(object, "pid", thread->process->pid, thread->process->pid);
     json_integer(object, "tid", thread->tid);
     json_text(object, "thread", *thread->name ? thread->name : NULL);
-    json_text(object, "call", event->call ? call_name(event->call) : NULL);
+    json_text(object, "call", event->call ? job_call(job, event->call)->name : NULL);
     if (event->handle && event->operation != OPERATION_RESULT)
         json_address(object, "handle", event->handle);
     else
         cJSON_AddNullToObject(object, "handle");
     json_integer_or_null(object, "bytes", event->size, event->size);
-    json_text(object, "device", event->device ? job_device(job, event->device)->label : NULL);
+    json_text(object, "device",
+              event_device(job, event) ? job_device(job, event_device(job, event))->label : NULL);
     cJSON_AddItemToObject(object, "result",
                           has_result(event) ? cJSON_CreateNumber(event->result) : cJSON_CreateNull());
-    json_integer_or_null(object, "duration_ns", event->duration,
-                         has_result(event) && !thread->process->from_log);
+    json_integer_or_null(object, "duration_ns", event_duration(event),
+                         has_result(event) && !(thread->process->omissions & OMITS_TIMES));
     if (text_of(dump, event))
         json_text(object, "name", text_of(dump, event));
     cJSON_AddRawToObject(object, "stack", printed_stack(dump, event->stack));
@@ -104,21 +111,21 @@ static void dump_text(struct dump *dump, const struct event *event)
     GString *line = g_string_truncate(dump->line, 0);
 
     g_string_printf(line, "%.9f %u/%u %s", (double)event->time / 1e9, thread->process->pid, thread->tid,
-                    operation_name(event));
+                    operation_name(job, event));
     if (event->call)
-        g_string_append_printf(line, " %s", call_name(event->call));
+        g_string_append_printf(line, " %s", job_call(job, event->call)->name);
     if (text_of(dump, event))
         say(line, " \"%s\"", text_of(dump, event));
     if (event->handle && event->operation != OPERATION_RESULT)
         g_string_append_printf(line, " 0x%" PRIx64, event->handle);
     if (event->size)
         g_string_append_printf(line, " %" PRIu64 " B", event->size);
-    if (event->device)
-        say(line, " %s", job_device(job, event->device)->label);
+    if (event_device(job, event))
+        say(line, " %s", job_device(job, event_device(job, event))->label);
     if (event->result)
         g_string_append_printf(line, " error %d", event->result);
-    if (event->duration)
-        g_string_append_printf(line, " %" PRIu64 " ns", (uint64_t)event->duration);
+    if (event_duration(event))
+        g_string_append_printf(line, " %" PRIu64 " ns", event_duration(event));
     if (event->stack)
         say(line, " at %s", printed_stack(dump, event->stack));
     end_line(line);
@@ -132,7 +139,8 @@ static bool is_chosen(struct model *model, const struct process *process, const 
 
     return event->operation != OPERATION_NOTHING && event->operation != OPERATION_PROCESS_END &&
            event->time >= state->from && event->time <= state->to &&
-           (!event->device || model_device(model, event->device)->selected);
+           (!event_device(model->job, event) ||
+            model_device(model, event_device(model->job, event))->selected);
 }
 
 void render_dump(FILE *out, struct analysis *analysis, bool as_json)

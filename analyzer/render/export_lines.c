@@ -14,7 +14,7 @@ static void say_folded(GString *text, struct symbols *symbols, const struct site
         g_autofree char *name = symbol->function ? g_strdup(symbol->function) : symbol_location(symbol);
         say(text, "%s;", g_strdelimit(name, ";", ':'));
     }
-    say(text, "%s", site->call ? call_name(site->call) : "allocation");
+    say(text, "%s", site->call ? job_call(symbols_job(symbols), site->call)->name : "allocation");
 }
 
 static int by_text(gconstpointer left, gconstpointer right, gpointer unused)
@@ -69,7 +69,7 @@ static void write_row(FILE *out, struct analysis *analysis, const struct usage *
     if (own->line)
         fprintf(out, "%u", own->line);
     fputc(',', out);
-    write_cell(out, call_name(site->call), ",");
+    write_cell(out, job_call(analysis->job, site->call)->name, ",");
     write_cell(out, site->on_device ? job_device(analysis->job, site->device)->label : "host", ",");
     fprintf(out, "%u,", site->process->process->pid);
     for (unsigned measure = 0; measure < MEASURE_COUNT; measure++)

@@ -47,50 +47,52 @@ static cJSON *name_event(const char *what, uint32_t pid, uint32_t tid, const cha
     return event;
 }
 
-static void write_call(FILE *out, cJSON *slice, struct model *model, const struct event *event, uint64_t size)
+static void write_call(FILE *out, cJSON *slice, struct model *model, const struct event *event,
+                       uint16_t device, uint64_t size)
 {
     cJSON *arguments = cJSON_AddObjectToObject(slice, "args");
 
     json_integer(arguments, "bytes", size);
-    json_text(arguments, "device", job_device(model->job, event->device)->label);
+    json_text(arguments, "device", job_device(model->job, device)->label);
     cJSON_AddNumberToObject(arguments, "result", event->result);
     write_event(out, slice);
 }
 
 /* A free is stamped before its call, and all else after. */
-static void write_if_slow(FILE *out, struct model *model, const struct event *event, uint64_t size)
+static void write_if_slow(FILE *out, struct model *model, const struct event *event, uint16_t device,
+                          uint64_t size)
 {
-    if (event->duration < SLOW_CALL_NANOSECONDS)
+    if (event_duration(event) < SLOW_CALL_NANOSECONDS)
         return;
     const struct thread *thread = job_thread(model->job, event->thread);
-    uint64_t before = event->operation == OPERATION_RELEASE ? 0 : MIN(event->time, (uint64_t)event->duration);
-    cJSON *slice =
-        new_event("X", call_name(event->call), thread->process->pid, thread->tid, event->time - before);
+    uint64_t before = event->operation == OPERATION_RELEASE ? 0 : MIN(event->time, event_duration(event));
+    cJSON *slice = new_event("X", job_call(model->job, event->call)->name, thread->process->pid, thread->tid,
+                             event->time - before);
 
     json_text(slice, "cat", "slow");
-    add_microseconds(slice, "dur", event->duration);
-    write_call(out, slice, model, event, size);
+    add_microseconds(slice, "dur", event_duration(event));
+    write_call(out, slice, model, event, device, size);
 }
 
 static void called(void *out, struct model *model, const struct block *block, const struct event *event)
 {
-    struct event placed = *event;
-
     /* A free does not say which device its block is on. */
-    placed.device = block ? block->site->device : event->device;
-    write_if_slow(out, model, &placed, block ? block->size : event->size);
+    if (block)
+        write_if_slow(out, model, event, block->site->device, block->size);
+    else
+        write_if_slow(out, model, event, event_device(model->job, event), event->size);
 }
 
 static void failed(void *out, struct model *model, const struct event *event, uint64_t size)
 {
     const struct thread *thread = job_thread(model->job, event->thread);
-    g_autofree char *name = g_strconcat(call_name(event->call), " failed", NULL);
+    g_autofree char *name = g_strconcat(job_call(model->job, event->call)->name, " failed", NULL);
     cJSON *instant = new_event("i", name, thread->process->pid, thread->tid, event->time);
 
-    write_if_slow(out, model, event, size);
+    write_if_slow(out, model, event, event_device(model->job, event), size);
     json_text(instant, "cat", "failure");
     json_text(instant, "s", "t");
-    write_call(out, instant, model, event, size);
+    write_call(out, instant, model, event, event_device(model->job, event), size);
 }
 
 void export_perfetto_begin(FILE *out, struct analysis *analysis)

@@ -141,7 +141,7 @@ static void put_sample(struct profile *profile, struct analysis *analysis, const
     }
     put_strings(profile, sample, SAMPLE_LABEL, "device",
                 site->on_device ? job_device(analysis->job, site->device)->label : "host");
-    put_strings(profile, sample, SAMPLE_LABEL, "call", call_name(site->call));
+    put_strings(profile, sample, SAMPLE_LABEL, "call", job_call(analysis->job, site->call)->name);
     put_strings(profile, sample, SAMPLE_LABEL, "pid", pid);
     put_bytes(profile->bytes, PROFILE_SAMPLE, sample);
 }

@@ -149,7 +149,7 @@ static void add_series(struct page *page, cJSON *object, const struct lane *lane
         cJSON *entry = json_append(lists[series->dimension]);
         if (series->dimension == BY_SITE) {
             json_integer(entry, "stack", stack_tree_add(page->tree, series->stack, TREE_AFTER_TIMELINE));
-            json_text(entry, "call", call_name(series->call));
+            json_text(entry, "call", job_call(page->analysis->job, series->call)->name);
         } else if (series->dimension == BY_THREAD) {
             name_thread(entry, series->thread);
         } else {
@@ -184,7 +184,7 @@ static void add_lanes(struct page *page, cJSON *document)
             json_integer(entry, "time", failure->time);
             json_integer(entry, "bytes", failure->size);
             json_integer(entry, "count", failure->count);
-            json_text(entry, "call", call_name(failure->call));
+            json_text(entry, "call", job_call(page->analysis->job, failure->call)->name);
         }
     }
 }
@@ -243,7 +243,7 @@ static void add_flame(struct page *page, cJSON *document)
         bool has_room = count++ < MOST_FLAME_SITES;
         uint32_t node = has_room ? stack_tree_add(page->tree, usage->site->stack, TREE_AFTER_FLAME) : 0;
         if (node || (has_room && !usage->site->stack))
-            add_flame_row(list, node, call_name(usage->site->call), usage->bytes);
+            add_flame_row(list, node, job_call(page->analysis->job, usage->site->call)->name, usage->bytes);
         else
             usage_add(&rest, usage);
     }

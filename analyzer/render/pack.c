@@ -189,7 +189,8 @@ static bool pack_source(struct packer *packer, uint32_t following)
 
     packer->header = packer->source->header;
     memcpy(packer->header.magic, TRACE_MAGIC, MAGIC_SIZE);
-    packer->header.version = TRACE_VERSION;
+    /* The chunks are copied as they are, so each trace keeps its format. */
+    packer->header.version = packer->header.version ?: TRACE_VERSION;
     packer->header.following = following;
     packer->header.length = sizeof packer->header;
     packer->header.end = process->end;
@@ -219,7 +220,7 @@ bool render_pack(FILE *out, struct analysis *analysis)
     FOR_EACH (struct source, source, sources) {
         struct packer packer = {
             .out = out, .analysis = analysis, .source = source, .records = records, .chunk = chunk};
-        if (source->process->from_log)
+        if (source->log_events)
             return job_fail(analysis->job, "%s is a log, which needs no packing",
                             source->process->trace_path);
         if (!pack_source(&packer, sources->len - source_at - 1))

@@ -56,7 +56,7 @@ static void say_process(GString *text, const struct process *process)
     FOR_EACH (const char, argument, process->argv)
         g_string_append_printf(command, "%s%s", argument_at ? " " : "", argument);
     if (!process->pid) {
-        say(text, "%s  (%s)", process->trace_path, process->from_log ? "an ArrayFire log" : "unreadable");
+        say(text, "%s  (%s)", process->trace_path, process->source_noun ?: "unreadable");
         return;
     }
     if (localtime_r(&seconds, &local))

@@ -230,7 +230,7 @@ static void add_device(cJSON *list, struct analysis *analysis, const struct devi
         cJSON *entry = json_append(holders);
         json_integer(entry, "bytes", holder->bytes);
         json_integer(entry, "count", holder->count);
-        json_text(entry, "call", call_name(holder->call));
+        json_text(entry, "call", job_call(analysis->job, holder->call)->name);
         json_stack(entry, analysis->symbols, holder->stack);
     }
 }

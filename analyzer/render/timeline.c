@@ -245,7 +245,8 @@ static void process_ended(void *state, struct model *model, const struct process
 static void failed(void *state, struct model *model, const struct event *event, uint64_t size)
 {
     struct recorder *recorder = state;
-    struct track *track = recorder->tracks[event->flags & EVENT_HOST ? recorder->host : event->device];
+    struct track *track =
+        recorder->tracks[event->flags & EVENT_HOST ? recorder->host : event_device(model->job, event)];
 
     if (!track)
         return;

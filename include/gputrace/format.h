@@ -10,8 +10,6 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "gputrace/calls.h"
-
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "traces are little-endian");
 
 #define TRACE_MAGIC "GPUTRACE"
@@ -19,12 +17,17 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "traces are little-end
 #define RING_SUFFIX ".ring"
 
 enum {
-    TRACE_VERSION = 1,
+    TRACE_VERSION = 2,
     MAGIC_SIZE = 8,
     CHUNK_MAX_BYTES = 4 << 20,
     CHUNK_MAX_EVENTS = 8192,
     RING_MAX_SLOTS = 1 << 18,
     STACK_MAX_FRAMES = 1024,
+    /* A reader may skip a chunk type, record type or operation that it does not know from this number on.
+     * An unknown one below it could change a verdict, so the reader must call the run inconclusive. */
+    FIRST_OPTIONAL = 128,
+    /* A heap with a lower id is the driver of the device that has this id. */
+    FIRST_POOL_HEAP = 256,
 };
 
 enum process_end {
@@ -82,6 +85,11 @@ enum record_type {
     RECORD_TEXT,
     RECORD_NOTICE,
     RECORD_SYMBOL,
+    RECORD_KIND,
+    RECORD_CALL,
+    RECORD_HEAP,
+    RECORD_SETTING,
+    RECORD_TYPE_COUNT,
 };
 
 enum {
@@ -112,6 +120,10 @@ enum operation {
     OPERATION_PLAN_COPY, /* handle: the new plan; other: its source */
     OPERATION_PLAN_RUN,
     OPERATION_PLAN_END,
+    OPERATION_RANGE_BEGIN, /* other: a text */
+    OPERATION_RANGE_END,   /* of the thread's innermost open range */
+    OPERATION_STEP,        /* the program's main loop has gone round once */
+    OPERATION_COUNT,
 };
 
 enum event_flag {
@@ -128,68 +140,63 @@ enum event_flag {
     EVENT_FORCED = 1 << 10, /* injected by count, not for want of room */
 };
 
-/* What a handle names. Handles of one kind share a free function and never collide. */
-#define RESOURCE_KINDS(MEMORY, OBJECT)                                                                       \
-    MEMORY(CUDA_MEMORY, "cuMemFree or cudaFree")                                                             \
-    MEMORY(CUDA_PINNED, "cuMemFreeHost or cudaFreeHost")                                                     \
-    MEMORY(CUDA_REGISTERED, "cuMemHostUnregister or cudaHostUnregister")                                     \
-    MEMORY(CUDA_IPC, "cuIpcCloseMemHandle or cudaIpcCloseMemHandle")                                         \
-    MEMORY(CUDA_ARRAY, "cuArrayDestroy or cudaFreeArray")                                                    \
-    MEMORY(CUDA_MIPMAP, "cuMipmappedArrayDestroy or cudaFreeMipmappedArray")                                 \
-    MEMORY(CUDA_PHYSICAL, "cuMemRelease")                                                                    \
-    MEMORY(CUDA_MAPPING, "cuMemUnmap")                                                                       \
-    OBJECT(CUDA_CONTEXT, "cuCtxDestroy", "context")                                                          \
-    OBJECT(CUDA_STREAM, "cuStreamDestroy or cudaStreamDestroy", "stream")                                    \
-    OBJECT(CUDA_EVENT, "cuEventDestroy or cudaEventDestroy", "event")                                        \
-    MEMORY(OPENCL_MEMORY, "clReleaseMemObject")                                                              \
-    MEMORY(OPENCL_SVM, "clSVMFree")                                                                          \
-    MEMORY(OPENCL_USM, "clMemFreeINTEL")                                                                     \
-    OBJECT(OPENCL_CONTEXT, "clReleaseContext", "context")                                                    \
-    OBJECT(OPENCL_QUEUE, "clReleaseCommandQueue", "queue")                                                   \
-    OBJECT(OPENCL_PROGRAM, "clReleaseProgram", "program")                                                    \
-    OBJECT(OPENCL_KERNEL, "clReleaseKernel", "kernel")                                                       \
-    OBJECT(OPENCL_EVENT, "clReleaseEvent", "event")                                                          \
-    MEMORY(POOL_BLOCK, "the pool's own free function")
-
-#define KIND_CONSTANT(name, ...) KIND_##name,
-enum resource_kind {
-    KIND_NONE,
-    RESOURCE_KINDS(KIND_CONSTANT, KIND_CONSTANT) KIND_COUNT
+/* What a kind of handle is like. A trace describes each kind that it uses, and the analyzer reads nothing
+ * else about an API. */
+enum kind_trait {
+    TRAIT_OBJECT = 1 << 0,    /* it holds no memory that the trace can count */
+    TRAIT_ADDRESSED = 1 << 1, /* its handle is the address of its first byte */
+    TRAIT_STREAM = 1 << 2,    /* work is queued on it */
+    TRAIT_CONTEXT = 1 << 3,   /* it is a program's whole presence on a device */
+    TRAIT_RECLAIMS = 1 << 4,  /* its end frees what was made in it */
+    /* It maps memory to an address: neighbours form one stretch, and one release may cover several. */
+    TRAIT_MAPPING = 1 << 5,
+    TRAIT_REOPENS = 1 << 6,  /* importing the same memory again gives the same handle another reference */
+    TRAIT_TRUSTED = 1 << 7,  /* drivers accept a stale handle, so an accepted release proves nothing */
+    TRAIT_COMPILED = 1 << 8, /* it is code, which libraries build at its first use and keep */
+    KNOWN_TRAITS = (1 << 9) - 1,
 };
 
-static inline bool kind_is_object(unsigned kind)
-{
-#define KIND_NO_BIT(name, ...)
-#define KIND_BIT(name, ...) | 1U << KIND_##name
-    return kind < KIND_COUNT && ((0 RESOURCE_KINDS(KIND_NO_BIT, KIND_BIT)) >> kind & 1);
-}
-
-/* The kind that a view's parent has. */
-static inline unsigned kind_of_parent(unsigned kind)
-{
-    return kind == KIND_CUDA_MAPPING ? KIND_CUDA_PHYSICAL : kind;
-}
+/* A reader that does not know one of these traits cannot judge the kind. It may ignore the higher ones. */
+#define REQUIRED_TRAITS 0xffffffffULL
 
 struct event {
     uint64_t time; /* CLOCK_MONOTONIC, in nanoseconds */
     uint64_t handle;
     uint64_t size;
     uint64_t other;
-    uint64_t duration : 48;
-    uint64_t flags : 16;
     uint32_t stack;
     uint32_t thread;
+    int32_t result;
+    uint32_t duration; /* as duration_encode() gives it */
     union {
         struct {
             uint8_t operation;
             uint8_t kind;
             uint16_t call;
-            uint16_t device;
-            int16_t result;
+            uint16_t heap; /* 0 for a driver's, on a device that is not known */
+            uint16_t flags;
         };
         uint64_t action; /* the five as one word, for the codec */
     };
 };
+
+#define DURATION_IN_MILLISECONDS 0x80000000U
+
+/* Fits nanoseconds into 32 bits: exactly up to two seconds, and in whole milliseconds beyond that. */
+static inline uint32_t duration_encode(uint64_t nanoseconds)
+{
+    if (__builtin_expect(nanoseconds < DURATION_IN_MILLISECONDS, 1))
+        return (uint32_t)nanoseconds;
+    return (uint32_t)(nanoseconds / 1000000) | DURATION_IN_MILLISECONDS;
+}
+
+/* Returns how long the event's call took, in nanoseconds. */
+static inline uint64_t event_duration(const struct event *event)
+{
+    if (__builtin_expect(event->duration & DURATION_IN_MILLISECONDS, 0))
+        return (uint64_t)(event->duration & ~DURATION_IN_MILLISECONDS) * 1000000;
+    return event->duration;
+}
 
 /* A packed chunk holds one column per field, because like values compress better together. */
 enum column {
@@ -207,7 +214,7 @@ enum column {
  * compared with the event just before. */
 enum change {
     CHANGE_ACTION = 1 << 0,
-    CHANGE_FLAGS = 1 << 1,
+    CHANGE_RESULT = 1 << 1,
     CHANGE_SIZE = 1 << 2,
     CHANGE_OTHER = 1 << 3,
     CHANGE_THREAD = 1 << 4,
@@ -223,7 +230,7 @@ enum {
 
 struct predictor {
     uint64_t action;
-    uint64_t flags;
+    uint64_t result;
     uint64_t size;
     uint64_t other;
 };

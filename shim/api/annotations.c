@@ -13,6 +13,7 @@ enum {
 
 struct naming {
     struct recorder *recorder;
+    enum record_type type; /* RECORD_TEXT or RECORD_HEAP */
     const char *text;
     uint64_t id;
 };
@@ -21,16 +22,19 @@ static void name_aside(void *argument)
 {
     struct naming *naming = argument;
 
-    naming->id = define_text(naming->recorder, naming->text);
+    if (naming->type == RECORD_HEAP)
+        naming->id = define_heap(naming->recorder, naming->text, 0);
+    else
+        naming->id = define_text(naming->recorder, naming->text);
 }
 
 /* A pool repeats its name at every call, so each id is remembered in one word with the name's hash. */
-static uint64_t text_id(struct recorder *recorder, const char *text)
+static uint64_t id_of_name(struct recorder *recorder, enum record_type type, const char *text)
 {
-    uint64_t hash = XXH3_64bits(text, strlen(text)), check = hash >> (64 - HASH_BITS);
+    uint64_t hash = XXH3_64bits_withSeed(text, strlen(text), type), check = hash >> (64 - HASH_BITS);
     uint64_t *slot = &recorder->recent_texts[hash % RECENT_TEXTS],
              known = __atomic_load_n(slot, __ATOMIC_RELAXED);
-    struct naming naming = {recorder, text, known >> HASH_BITS};
+    struct naming naming = {recorder, type, text, known >> HASH_BITS};
 
     if (!naming.id || known != (naming.id << HASH_BITS | check)) {
         run_aside(name_aside, &naming);
@@ -40,40 +44,50 @@ static uint64_t text_id(struct recorder *recorder, const char *text)
     return naming.id;
 }
 
-static void annotate(enum call_name name, void *const *frame, const char *text, struct event *event)
+void gputrace_mark(const char *name)
 {
     int error = errno;
     struct recorder *recorder = recorder_get();
 
-    if (recorder) {
-        event->other = text_id(recorder, text ?: "");
-        call_record(&(struct call){.name = name, .frame = frame}, event);
-    }
+    if (recorder)
+        call_record(&(struct call){.name = CALL_gputrace_mark, .frame = __builtin_frame_address(0)},
+                    &(struct event){.operation = OPERATION_MARK,
+                                    .other = id_of_name(recorder, RECORD_TEXT, name ?: "")});
     errno = error;
 }
 
-void gputrace_mark(const char *name)
+static void record_in_pool(enum call_name name, void *const *frame, const char *pool, struct event *event)
 {
-    annotate(CALL_gputrace_mark, __builtin_frame_address(0), name,
-             &(struct event){.operation = OPERATION_MARK});
+    static struct recorder *told_of_limit;
+    int error = errno;
+    struct recorder *recorder = recorder_get();
+    uint64_t heap = recorder ? id_of_name(recorder, RECORD_HEAP, pool ?: "") : 0;
+
+    if (heap && heap <= UINT16_MAX) {
+        event->heap = (uint16_t)heap;
+        call_record(&(struct call){.name = name, .frame = frame}, event);
+    } else if (recorder && __atomic_exchange_n(&told_of_limit, recorder, __ATOMIC_RELAXED) != recorder) {
+        recorder_notice(true, "the program names too many pools; the blocks of the latest are not seen");
+    }
+    errno = error;
 }
 
 void gputrace_pool_alloc(const char *pool, const void *block, size_t bytes)
 {
     if (block)
-        annotate(CALL_gputrace_pool_alloc, __builtin_frame_address(0), pool,
-                 &(struct event){.operation = OPERATION_CREATE,
-                                 .kind = KIND_POOL_BLOCK,
-                                 .handle = (uintptr_t)block,
-                                 .size = bytes});
+        record_in_pool(CALL_gputrace_pool_alloc, __builtin_frame_address(0), pool,
+                       &(struct event){.operation = OPERATION_CREATE,
+                                       .kind = KIND_POOL_BLOCK,
+                                       .handle = (uintptr_t)block,
+                                       .size = bytes});
 }
 
 void gputrace_pool_free(const char *pool, const void *block)
 {
     if (block)
-        annotate(CALL_gputrace_pool_free, __builtin_frame_address(0), pool,
-                 &(struct event){.operation = OPERATION_RELEASE,
-                                 .kind = KIND_POOL_BLOCK,
-                                 .handle = (uintptr_t)block,
-                                 .flags = EVENT_COMPLETE});
+        record_in_pool(CALL_gputrace_pool_free, __builtin_frame_address(0), pool,
+                       &(struct event){.operation = OPERATION_RELEASE,
+                                       .kind = KIND_POOL_BLOCK,
+                                       .handle = (uintptr_t)block,
+                                       .flags = EVENT_COMPLETE});
 }

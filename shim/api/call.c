@@ -27,12 +27,13 @@ static inline __attribute__((always_inline)) void record(struct call *call, stru
         /* Programs pass OpenCL events around at every command, and only where one was made is ever told. */
         if (!call->stack && (event.kind != KIND_OPENCL_EVENT || event.operation == OPERATION_CREATE))
             call->stack = stack_capture(recorder, call->frame);
+        vocabulary_require(recorder, event.kind, call->name);
         event.stack = call->stack;
         event.call = call->name;
     }
     if (call->ended) {
         event.time = call->ended;
-        event.duration = call->ended > call->started ? call->ended - call->started : 0;
+        event.duration = duration_encode(call->ended > call->started ? call->ended - call->started : 0);
     } else {
         /* After the stack, whose cost is not the driver's. */
         event.time = call->started = clock_now();
@@ -99,7 +100,7 @@ void call_released(struct call *call, int result, unsigned flags)
     if (call->silent)
         return;
     this_thread.forwarding = this_thread.created = 0;
-    record(call, (struct event){.operation = OPERATION_RESULT, .result = (int16_t)result, .flags = flags});
+    record(call, (struct event){.operation = OPERATION_RESULT, .result = result, .flags = flags});
 }
 
 void call_heartbeat(const struct call *call)

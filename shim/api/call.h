@@ -2,6 +2,7 @@
 #ifndef SHIM_CALL_H
 #define SHIM_CALL_H
 
+#include "api/vocabulary.h"
 #include "link/hooks.h"
 #include "link/rows.h"
 #include "record/clock.h"

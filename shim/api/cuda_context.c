@@ -10,13 +10,13 @@ static int object_made(struct call *call, enum resource_kind kind, int result, c
 
     call->silent = false;
     if (result == CUDA_OUT_OF_MEMORY && !this_thread.in_runtime) {
-        event.device = cuda_device(ordinal);
+        event.heap = cuda_device(ordinal);
         return cuda_allocated(call, &event, result, NULL, false);
     }
     if (result || !handle)
         return result;
     event.handle = *handle;
-    event.device = kind == KIND_CUDA_CONTEXT ? cuda_device(ordinal) : cuda_current_device();
+    event.heap = kind == KIND_CUDA_CONTEXT ? cuda_device(ordinal) : cuda_current_device();
     event.other = kind == KIND_CUDA_CONTEXT ? 0 : cuda_current_context();
     if (kind == KIND_CUDA_STREAM)
         cuda_remember_stream(*handle);

@@ -34,7 +34,7 @@ void cuda_plan(struct call *call, enum operation operation, cuda_handle graph, c
                                       .handle = pointer,
                                       .size = size,
                                       .other = graph,
-                                      .device = device});
+                                      .heap = device});
 }
 
 /* Most programs that use graphs have no memory nodes, and their launches cost nothing. */

@@ -22,7 +22,7 @@ bool cuda_admits(struct call *call, struct event *event)
 {
     if (__builtin_expect(!settings()->injecting, 1) || call->silent)
         return true;
-    if (inject_admits(call, event->device ?: cuda_expected_device(), event->size, event->flags))
+    if (inject_admits(call, event->heap ?: cuda_expected_device(), event->size, event->flags))
         return true;
     if (call->layer == LAYER_RUNTIME)
         fail_in_runtime(call);
@@ -33,11 +33,11 @@ static void describe_failure(const struct call *call, struct event *event, int r
 {
     size_t free_bytes, total_bytes;
 
-    event->result = (int16_t)result;
+    event->result = result;
     if (result != CUDA_OUT_OF_MEMORY)
         return;
     event->flags |= EVENT_OUT_OF_MEMORY;
-    if (!call->refused && !(event->flags & EVENT_HOST) && event->device == cuda_current_device() &&
+    if (!call->refused && !(event->flags & EVENT_HOST) && event->heap == cuda_current_device() &&
         ASK(cuMemGetInfo_v2, &free_bytes, &total_bytes) == 0)
         event->other = free_bytes + 1;
 }
@@ -50,7 +50,7 @@ int cuda_allocated(struct call *call, struct event *event, int result, const cud
         inject_cancel(call);
         return result;
     }
-    event->device = event->device ?: cuda_current_device();
+    event->heap = event->heap ?: cuda_current_device();
     if (result) {
         describe_failure(call, event, result);
     } else {
@@ -160,17 +160,17 @@ static int allocated_on_stream(struct call *call, struct event *event, int resul
     bool made = result == 0 && pointer && event->size && !call->silent;
 
     if (graph && made) {
-        cuda_plan(call, OPERATION_PLAN_CREATE, graph, *pointer, event->size, event->device);
+        cuda_plan(call, OPERATION_PLAN_CREATE, graph, *pointer, event->size, event->heap);
         return result;
     }
     if (made)
-        event->device = cuda_device_of(*pointer) ?: event->device;
+        event->heap = cuda_device_of(*pointer) ?: event->heap;
     return cuda_allocated(call, event, result, pointer, false);
 }
 
 int cuda_allocate_async(struct call *call, cuda_handle *pointer, size_t size, cuda_handle stream)
 {
-    struct event event = {.kind = KIND_CUDA_MEMORY, .size = size, .device = cuda_owning_device(stream)};
+    struct event event = {.kind = KIND_CUDA_MEMORY, .size = size, .heap = cuda_owning_device(stream)};
     cuda_handle graph = cuda_capturing_graph(call, stream);
     int result =
         graph || cuda_admits(call, &event) ? FORWARD(int, call, pointer, size, stream) : CUDA_OUT_OF_MEMORY;
@@ -181,7 +181,7 @@ int cuda_allocate_async(struct call *call, cuda_handle *pointer, size_t size, cu
 int cuda_allocate_from_pool(struct call *call, cuda_handle *pointer, size_t size, cuda_handle pool,
                             cuda_handle stream)
 {
-    struct event event = {.kind = KIND_CUDA_MEMORY, .size = size, .device = cuda_owning_device(pool)};
+    struct event event = {.kind = KIND_CUDA_MEMORY, .size = size, .heap = cuda_owning_device(pool)};
     cuda_handle graph = cuda_capturing_graph(call, stream);
     int result = graph || cuda_admits(call, &event) ? FORWARD(int, call, pointer, size, pool, stream)
                                                     : CUDA_OUT_OF_MEMORY;

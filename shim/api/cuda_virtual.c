@@ -9,7 +9,7 @@ int cuda_create_physical(struct call *call, cuda_handle *handle, size_t size,
     if (properties && properties->location.type != CUDA_LOCATION_DEVICE)
         event.flags = EVENT_HOST;
     else if (properties && !call->silent)
-        event.device = cuda_device(properties->location.id);
+        event.heap = cuda_device(properties->location.id);
     return cuda_allocated(call, &event, FORWARD_ALLOCATION(call, &event, handle, size, properties, flags),
                           handle, false);
 }

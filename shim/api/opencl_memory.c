@@ -6,14 +6,14 @@ static struct event memory_event(cl_context context, cl_mem_flags flags, size_t 
 {
     return (struct event){.kind = KIND_OPENCL_MEMORY,
                           .size = size,
-                          .device = opencl_context_device(context),
+                          .heap = opencl_context_device(context),
                           .flags = flags & (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR) ? EVENT_HOST : 0};
 }
 
 static bool admits(struct call *call, const struct event *event, cl_int *status)
 {
     if (__builtin_expect(!settings()->injecting, 1) || (event->flags & EVENT_VIEW) ||
-        inject_admits(call, event->device, event->size, event->flags))
+        inject_admits(call, event->heap, event->size, event->flags))
         return true;
     *status = CL_MEM_OBJECT_ALLOCATION_FAILURE;
     return false;
@@ -225,7 +225,7 @@ void *opencl_allocate_svm(struct call *call, cl_context context, cl_svm_mem_flag
     cl_int status = plain ? CL_MEM_OBJECT_ALLOCATION_FAILURE : CL_INVALID_VALUE;
     struct event event = {.kind = KIND_OPENCL_SVM,
                           .size = size,
-                          .device = opencl_context_device(context),
+                          .heap = opencl_context_device(context),
                           .flags = flags & CL_MEM_SVM_FINE_GRAIN_BUFFER ? EVENT_HOST : 0};
     void *pointer = FORWARD_ALLOCATION(call, &event, &status, context, flags, size, alignment);
 
@@ -268,7 +268,7 @@ void *opencl_allocate_host_usm(struct call *call, cl_context context, const cl_p
 {
     OPENCL_STATUS(status);
     struct event event = {
-        .kind = KIND_OPENCL_USM, .size = size, .flags = EVENT_HOST, .device = opencl_context_device(context)};
+        .kind = KIND_OPENCL_USM, .size = size, .flags = EVENT_HOST, .heap = opencl_context_device(context)};
     void *pointer = FORWARD_ALLOCATION(call, &event, status, context, properties, size, alignment, status);
 
     opencl_created(call, &event, pointer, *status);
@@ -282,7 +282,7 @@ void *opencl_allocate_usm(struct call *call, cl_context context, cl_device_id de
     struct event event = {.kind = KIND_OPENCL_USM,
                           .size = size,
                           .flags = call->name == CALL_clSharedMemAllocINTEL ? EVENT_HOST : 0,
-                          .device = device ? opencl_device(device) : opencl_context_device(context)};
+                          .heap = device ? opencl_device(device) : opencl_context_device(context)};
     void *pointer =
         FORWARD_ALLOCATION(call, &event, status, context, device, properties, size, alignment, status);
 

@@ -11,7 +11,7 @@ void opencl_created(struct call *call, struct event *event, const void *handle, 
 {
     event->handle = (uintptr_t)handle;
     if (!handle) {
-        event->result = (int16_t)(status ?: CL_INVALID_VALUE);
+        event->result = status ?: CL_INVALID_VALUE;
         event->flags |= is_out_of_memory(status) ? EVENT_OUT_OF_MEMORY : 0;
         event->other = 0;
     }
@@ -26,9 +26,9 @@ void opencl_object_created(struct call *call, enum resource_kind kind, void *han
     if (!handle && !is_out_of_memory(status))
         return;
     if (handle && kind == KIND_OPENCL_CONTEXT)
-        event.device = opencl_context_device(handle);
+        event.heap = opencl_context_device(handle);
     else if (handle && kind == KIND_OPENCL_QUEUE)
-        event.device = opencl_queue_device(handle);
+        event.heap = opencl_queue_device(handle);
     opencl_created(call, &event, handle, status);
 }
 
@@ -71,9 +71,9 @@ void opencl_enqueued(struct call *call, cl_command_queue queue, cl_mem memory, c
     } else if (is_out_of_memory(status)) {
         struct event failure = {.kind = KIND_OPENCL_MEMORY,
                                 .handle = (uintptr_t)memory,
-                                .result = (int16_t)status,
+                                .result = status,
                                 .flags = EVENT_OUT_OF_MEMORY | EVENT_LATE,
-                                .device = opencl_queue_device(queue)};
+                                .heap = opencl_queue_device(queue)};
         call_created(call, &failure);
         this_thread.enqueue_failed = true;
         return;

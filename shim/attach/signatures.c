@@ -3,9 +3,9 @@
 
 #include <glib.h>
 
+#include "api/calls.h"
 #include "api/cuda_types.h"
 #include "api/opencl_types.h"
-#include "gputrace/calls.h"
 #include "link/rows.h"
 
 _Static_assert((int)FUNCTION_COUNT <= (int)MOST_FUNCTIONS, "a cookie holds the function's number");

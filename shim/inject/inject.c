@@ -67,14 +67,15 @@ static void create(const struct event *event)
 
     if (!block)
         return;
-    *block = (struct block){.handle = event->handle,
-                            .size = event->size,
-                            .kind = event->kind,
-                            .device = event->device,
-                            .context = view ? 0 : event->other,
-                            .counted = !view && !(event->flags & EVENT_HOST),
-                            .references = 1,
-                            .parent = view ? find(kind_of_parent(event->kind), event->other) : NULL};
+    *block = (struct block){
+        .handle = event->handle,
+        .size = event->size,
+        .kind = event->kind,
+        .device = event->heap,
+        .context = view ? 0 : event->other,
+        .counted = !view && !(event->flags & EVENT_HOST),
+        .references = 1,
+        .parent = view ? find(resource_kinds[event->kind].parent ?: event->kind, event->other) : NULL};
     /* A released handle can be given out again while a mapping still holds its memory. */
     if (old)
         unlist(old);
@@ -119,7 +120,7 @@ static void follow(const struct event *event)
         injector.dying_context = event->handle;
         twalk(injector.blocks, uncount_in_context);
     }
-    if (kind_is_object(event->kind) || event->kind == KIND_POOL_BLOCK)
+    if ((resource_kinds[event->kind].traits & TRAIT_OBJECT) || event->kind == KIND_POOL_BLOCK)
         return;
     if (event->operation == OPERATION_CREATE)
         create(event);
@@ -169,7 +170,7 @@ static void admit_aside(void *argument)
     struct step *step = argument;
     struct call *call = step->call;
     uint64_t size = step->event->flags & EVENT_HOST ? 0 : step->event->size,
-             *used = &injector.used[step->event->device];
+             *used = &injector.used[step->event->heap];
 
     lock();
     uint64_t number = ++injector.requests;
@@ -179,7 +180,7 @@ static void admit_aside(void *argument)
     call->refused |= size && wanted->device_memory &&
                      (size > wanted->device_memory || *used > wanted->device_memory - size);
     if (!call->refused) {
-        call->reserved_on = step->event->device;
+        call->reserved_on = step->event->heap;
         call->reserved = size;
         *used += size;
     }
@@ -190,7 +191,7 @@ bool inject_admits(struct call *call, uint16_t device, uint64_t size, unsigned f
 {
     if (size && !this_thread.aside)
         run_aside(admit_aside,
-                  &(struct step){call, &(struct event){.device = device, .size = size, .flags = flags}});
+                  &(struct step){call, &(struct event){.heap = device, .size = size, .flags = flags}});
     return !call->refused;
 }
 

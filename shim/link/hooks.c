@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "gputrace/calls.h"
+#include "api/calls.h"
 #include "link/elf_symbol.h"
 #include "record/recorder.h"
 

@@ -108,6 +108,7 @@ void define_process(struct recorder *recorder, pid_t pid, unsigned flags, uint64
     put_string(&body, host);
     put_string(&body, current_run()->folder);
     put_command_line(&body, pid);
+    recorder->interned.last_pool = FIRST_POOL_HEAP - 1;
     write_record(recorder, RECORD_PROCESS, (uint64_t)pid, &body);
 }
 
@@ -140,6 +141,28 @@ void define_notice(struct recorder *recorder, bool blind, const char *text)
 
     put_string(&body, text);
     write_record(recorder, RECORD_NOTICE, blind, &body);
+}
+
+void define_kind(struct recorder *recorder, unsigned id, const struct kind_description *kind)
+{
+    EMPTY_BODY(body);
+
+    put_string(&body, kind->name);
+    put_string(&body, kind->api);
+    put_string(&body, kind->noun);
+    put_string(&body, kind->free_function);
+    put_number(&body, kind->parent);
+    put_number(&body, kind->traits);
+    write_record(recorder, RECORD_KIND, id, &body);
+}
+
+void define_call(struct recorder *recorder, unsigned id, const char *name, const char *view_noun)
+{
+    EMPTY_BODY(body);
+
+    put_string(&body, name);
+    put_string(&body, view_noun);
+    write_record(recorder, RECORD_CALL, id, &body);
 }
 
 uint32_t define_module(struct recorder *recorder, const struct module_description *module)
@@ -188,4 +211,13 @@ uint32_t define_text(struct recorder *recorder, const char *text)
 
     put_string(&body, text);
     return write_once(recorder, RECORD_TEXT, &recorder->interned.last_text, &body);
+}
+
+uint32_t define_heap(struct recorder *recorder, const char *name, unsigned device)
+{
+    EMPTY_BODY(body);
+
+    put_string(&body, name);
+    put_number(&body, device);
+    return write_once(recorder, RECORD_HEAP, &recorder->interned.last_pool, &body);
 }

@@ -26,6 +26,13 @@ struct device_description {
     char name[128], platform[128];
 };
 
+struct kind_description {
+    const char *name; /* tells it from other kinds that are otherwise alike */
+    const char *api, *noun, *free_function;
+    unsigned parent; /* the kind of a view's parent, if that is another */
+    uint64_t traits;
+};
+
 struct module_description {
     const char *path;
     const void *build_id;
@@ -38,6 +45,10 @@ void define_process(struct recorder *recorder, pid_t pid, unsigned flags, uint64
 void define_thread(struct recorder *recorder, uint32_t id, pid_t tid, const char *name, bool from_runtime);
 void define_device(struct recorder *recorder, unsigned id, const struct device_description *device);
 void define_notice(struct recorder *recorder, bool blind, const char *text);
+/* A kind's parent must have been defined first. */
+void define_kind(struct recorder *recorder, unsigned id, const struct kind_description *kind);
+/* `view_noun` names the views that the call makes, and may be empty. */
+void define_call(struct recorder *recorder, unsigned id, const char *name, const char *view_noun);
 
 /* These return the same id for the same content. */
 uint32_t define_module(struct recorder *recorder, const struct module_description *module);
@@ -45,5 +56,8 @@ uint32_t define_function(struct recorder *recorder, enum language language, cons
                          const char *file);
 uint32_t define_stack(struct recorder *recorder, const struct frame *frames, size_t count, bool cut);
 uint32_t define_text(struct recorder *recorder, const char *text);
+/* A pool. With `device` 0, each block is on the device of the memory that it lies in. The id can be too large
+ * for an event, which the caller must check. */
+uint32_t define_heap(struct recorder *recorder, const char *name, unsigned device);
 
 #endif

@@ -86,7 +86,7 @@ static size_t fill_columns(struct encoder *encoder, const struct ring *ring, uin
         out[column] = put_varint(out[column], value);                                                        \
     }
         PUT_IF_CHANGED(predicted->action, event.action, CHANGE_ACTION, COLUMN_REST)
-        PUT_IF_CHANGED(predicted->flags, event.flags, CHANGE_FLAGS, COLUMN_REST)
+        PUT_IF_CHANGED(predicted->result, (uint32_t)event.result, CHANGE_RESULT, COLUMN_REST)
         PUT_IF_CHANGED(predicted->size, event.size, CHANGE_SIZE, COLUMN_SIZE)
         PUT_IF_CHANGED(predicted->other, event.other, CHANGE_OTHER, COLUMN_REST)
         PUT_IF_CHANGED(thread, event.thread, CHANGE_THREAD, COLUMN_REST)

@@ -61,7 +61,7 @@ static inline __attribute__((always_inline)) void event_copy(struct event *to, c
     to->operation = from->operation;
     to->kind = from->kind;
     to->call = from->call;
-    to->device = from->device;
+    to->heap = from->heap;
     to->result = from->result;
 }
 

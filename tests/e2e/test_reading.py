@@ -99,22 +99,72 @@ def test_a_damaged_sibling_or_a_missing_ring_is_inconclusive(work):
     assert ".ring" in work.report("check", "--allow-empty", trace="killed", status=3).stdout
 
 
-def test_unknown_records_chunks_fields_and_operations_are_skipped(work):
-    trace = synthetic.Trace()
-    trace.record(99, "from the future")
-    trace.chunks.append((77, b"so is this"))
+@pytest.mark.parametrize("version", [1, 2])
+def test_what_is_optional_or_appended_is_skipped(work, version):
+    trace = synthetic.Trace(version=version)
+    trace.record(199, "from the future")
+    trace.chunks.append((177, b"so is this"))
     trace.record(7, 1, "a text", "with a further field")
-    trace.event(200, handle=5)
-    trace.event(synthetic.CREATE, handle=9, size=9, kind=200)
+    trace.event(200, handle=5, kind=77)
     trace.allocate(MIB)
     trace.write(work.path / "trace.bin")
     document = work.json("leaks", status=1)
     assert (only(document, "unfreed")["bytes"], document["warnings"]) == (MIB, [])
 
 
+def unknown_trait(trace):
+    trace.record(10, 200, "NEW", "Next", "block", "nextFree", 0, 1 << 31)
+    trace.allocate(5 * GIB, kind=200)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize(
+    "novelty",
+    [
+        lambda trace: trace.allocate(5 * GIB, kind=200),
+        lambda trace: trace.allocate(5 * GIB, kind=0),
+        unknown_trait,
+        lambda trace: trace.event(100, handle=5, size=5 * GIB),
+        lambda trace: trace.record(99, "from the future"),
+        lambda trace: trace.chunks.append((77, b"so is this")),
+    ],
+    ids="kind no-kind trait operation record chunk".split(),
+)
+def test_what_cannot_be_judged_is_inconclusive(work, novelty, version):
+    trace = synthetic.Trace(version=version)
+    trace.free(trace.allocate(MIB))
+    novelty(trace)
+    trace.write(work.path / "trace.bin")
+    assert "does not know; upgrade it" in work.report("check", status=3).stdout
+    work.report("pack", "-o", "packed", status=0)
+    work.report("check", trace="packed", status=3)
+
+
+def test_a_trace_describes_its_own_kinds_and_calls(work):
+    trace = synthetic.Trace()
+    trace.record(10, 200, "NEW", "Next", "slab", "nextFree", 0, 1 << 40)
+    trace.record(11, 999, "nextAlloc", "")
+    trace.event(synthetic.CREATE, 16, 5 * GIB, kind=200, call=999, device=1, duration=5 * 10**9)
+    trace.event(synthetic.FAILURE, 0, 1, kind=200, call=999, device=1, result=0x70000003)
+    trace.write(work.path / "trace.bin")
+    leak = only(work.json("check", status=1), "unfreed")
+    assert (leak["bytes"], leak["call"]) == (5 * GIB, "nextAlloc") and "nextFree" in leak["advice"][0]
+    assert [(e["result"], e["duration_ns"]) for e in work.events()] == [(0, 5 * 10**9), (0x70000003, 0)]
+
+
 def test_a_newer_format_is_refused(work):
-    synthetic.Trace().write(work.path / "trace.bin", version=2)
-    assert "format 2 is newer" in work.report("summary", status=2).stderr
+    synthetic.Trace(version=3).write(work.path / "trace.bin")
+    assert "format 3 is newer" in work.report("summary", status=2).stderr
+
+
+def test_the_shim_writes_a_version_that_readers_of_format_1_refuse(work):
+    assert healthy_trace(work, 1)[8:12] == (2).to_bytes(4, "little")
+
+
+def test_both_formats_pack_into_one_file(work):
+    healthy_trace(work, 7)
+    work.report("pack", "-o", "packed", DATA / "format-1/exited.bin", status=0)
+    assert work.totals(trace="packed")["allocations"] == 400 + 7
 
 
 def test_format_1_is_read_whole(work):

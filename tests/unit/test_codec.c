@@ -39,8 +39,10 @@ static struct source *decode(struct job *job, const struct ring *ring, size_t co
     for (uint32_t id = 1; id < IDS; id++) {
         g_array_append_val(source->threads, id);
         g_array_append_val(source->stacks, id);
-        g_array_append_val(source->devices, id);
+        g_array_append_val(source->heaps, id);
+        g_array_append_val(source->calls, id);
     }
+    id_map_set(source->kinds, 1, 1);
     assert_true(decode_events(source, (struct cursor){plain, plain + chunk->plain_size, false}));
     assert_int_equal(source->next_position, count);
     return source;
@@ -61,15 +63,15 @@ TEST(events_of_every_width_come_back_as_they_were)
                                         .handle = any_width(random),
                                         .size = any_width(random),
                                         .other = any_width(random),
-                                        .duration = any_width(random) >> 16,
+                                        .duration = g_rand_int(random),
                                         .flags = g_rand_int(random) & 0xff,
                                         .stack = g_rand_int(random) % IDS,
                                         .thread = 1 + g_rand_int(random) % (IDS - 1),
                                         .operation = OPERATION_FAILURE,
-                                        .kind = KIND_CUDA_MEMORY,
-                                        .call = (uint16_t)g_rand_int(random),
-                                        .device = (uint16_t)(g_rand_int(random) % IDS),
-                                        .result = (int16_t)g_rand_int(random)};
+                                        .kind = 1,
+                                        .call = (uint16_t)(g_rand_int(random) % IDS),
+                                        .heap = (uint16_t)(g_rand_int(random) % IDS),
+                                        .result = (int32_t)g_rand_int(random)};
     }
     for (size_t i = 0; i < G_N_ELEMENTS(counts); i++) {
         const struct source *source = decode(job, &ring, counts[i]);

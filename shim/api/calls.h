@@ -1,6 +1,6 @@
-/* The calls that an event can name. A call's place in the list is its number on disk: only append. */
-#ifndef GPUTRACE_CALLS_H
-#define GPUTRACE_CALLS_H
+/* The calls that an event can name. A trace describes each one that it uses, so their numbers may change. */
+#ifndef SHIM_CALLS_H
+#define SHIM_CALLS_H
 
 // clang-format off
 #define CALLS(X) \
@@ -44,7 +44,7 @@
     X(clEnqueueSVMMigrateMem) X(clEnqueueAcquireGLObjects) X(clEnqueueReleaseGLObjects) \
     X(clEnqueueAcquireEGLObjectsKHR) X(clEnqueueReleaseEGLObjectsKHR) X(clEnqueueMemcpyINTEL) \
     X(clEnqueueMemFillINTEL) X(clEnqueueMarker) X(gputrace_mark) X(gputrace_pool_alloc) \
-    X(gputrace_pool_free) X(nativeAlloc) X(nativeFree) \
+    X(gputrace_pool_free) \
     X(cuMemPoolCreate) X(cuDeviceGetDefaultMemPool) X(cuDeviceGetMemPool)
 // clang-format on
 
