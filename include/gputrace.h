@@ -3,6 +3,12 @@
  *
  *   void gputrace_mark(const char *name);
  *       Names this moment, for --from and --to.
+ *   void gputrace_step(void);
+ *       The program's main loop has gone round once.
+ *   void gputrace_range_push(const char *name);
+ *       Begins a named stretch of work on this thread. Ranges nest.
+ *   void gputrace_range_pop(void);
+ *       Ends the innermost range that is open on this thread.
  *   void gputrace_pool_alloc(const char *pool, const void *block, size_t bytes);
  *       A caching allocator has handed out `block`: a device address or a cl_mem.
  *   void gputrace_pool_free(const char *pool, const void *block);
@@ -40,6 +46,9 @@
 
 /* Under the shim's own names, a body that the compiler emits would capture the reference above. */
 #define gputrace_mark gputrace_mark_
+#define gputrace_step gputrace_step_
+#define gputrace_range_push gputrace_range_push_
+#define gputrace_range_pop gputrace_range_pop_
 #define gputrace_pool_alloc gputrace_pool_alloc_
 #define gputrace_pool_free gputrace_pool_free_
 
@@ -50,6 +59,36 @@ GPUTRACE_INLINE_ void gputrace_mark(const char *name)
     GPUTRACE_FIND_(gputrace_mark, function);
     if (function)
         function(name);
+    GPUTRACE_KEEP_FRAME_;
+}
+
+GPUTRACE_INLINE_ void gputrace_step(void)
+{
+    void (*function)(void);
+
+    GPUTRACE_FIND_(gputrace_step, function);
+    if (function)
+        function();
+    GPUTRACE_KEEP_FRAME_;
+}
+
+GPUTRACE_INLINE_ void gputrace_range_push(const char *name)
+{
+    void (*function)(const char *);
+
+    GPUTRACE_FIND_(gputrace_range_push, function);
+    if (function)
+        function(name);
+    GPUTRACE_KEEP_FRAME_;
+}
+
+GPUTRACE_INLINE_ void gputrace_range_pop(void)
+{
+    void (*function)(void);
+
+    GPUTRACE_FIND_(gputrace_range_pop, function);
+    if (function)
+        function();
     GPUTRACE_KEEP_FRAME_;
 }
 

@@ -9,6 +9,7 @@
 
 enum {
     HASH_BITS = 40,
+    RECENT_NAMES = 4096,
 };
 
 struct naming {
@@ -28,12 +29,15 @@ static void name_aside(void *argument)
         naming->id = define_text(naming->recorder, naming->text);
 }
 
-/* A pool repeats its name at every call, so each id is remembered in one word with the name's hash. */
+/* Pools and ranges repeat their names, so each id is remembered in one word with the name's hash. The hash
+ * covers the recorder's address, because a forked child numbers its names afresh. */
 static uint64_t id_of_name(struct recorder *recorder, enum record_type type, const char *text)
 {
-    uint64_t hash = XXH3_64bits_withSeed(text, strlen(text), type), check = hash >> (64 - HASH_BITS);
-    uint64_t *slot = &recorder->recent_texts[hash % RECENT_TEXTS],
-             known = __atomic_load_n(slot, __ATOMIC_RELAXED);
+    static uint64_t recent_names[RECENT_NAMES];
+    uint64_t hash = XXH3_64bits_withSeed(text, strlen(text), (uintptr_t)recorder + type);
+    uint64_t check = hash >> (64 - HASH_BITS);
+    uint64_t *slot = &recent_names[hash % RECENT_NAMES];
+    uint64_t known = __atomic_load_n(slot, __ATOMIC_RELAXED);
     struct naming naming = {recorder, type, text, known >> HASH_BITS};
 
     if (!naming.id || known != (naming.id << HASH_BITS | check)) {
@@ -44,16 +48,39 @@ static uint64_t id_of_name(struct recorder *recorder, enum record_type type, con
     return naming.id;
 }
 
-void gputrace_mark(const char *name)
+/* Records an event that concerns no block. `text` is NULL for one that has no name. */
+static void record_moment(enum call_name name, void *const *frame, enum operation operation, const char *text)
 {
     int error = errno;
     struct recorder *recorder = recorder_get();
 
-    if (recorder)
-        call_record(&(struct call){.name = CALL_gputrace_mark, .frame = __builtin_frame_address(0)},
-                    &(struct event){.operation = OPERATION_MARK,
-                                    .other = id_of_name(recorder, RECORD_TEXT, name ?: "")});
+    if (recorder) {
+        struct event event = {.operation = operation};
+        if (text)
+            event.other = id_of_name(recorder, RECORD_TEXT, text);
+        call_record(&(struct call){.name = name, .frame = frame}, &event);
+    }
     errno = error;
+}
+
+void gputrace_mark(const char *name)
+{
+    record_moment(CALL_gputrace_mark, __builtin_frame_address(0), OPERATION_MARK, name ?: "");
+}
+
+void gputrace_step(void)
+{
+    record_moment(CALL_gputrace_step, __builtin_frame_address(0), OPERATION_STEP, NULL);
+}
+
+void gputrace_range_push(const char *name)
+{
+    record_moment(CALL_gputrace_range_push, __builtin_frame_address(0), OPERATION_RANGE_BEGIN, name ?: "");
+}
+
+void gputrace_range_pop(void)
+{
+    record_moment(CALL_gputrace_range_pop, __builtin_frame_address(0), OPERATION_RANGE_END, NULL);
 }
 
 static void record_in_pool(enum call_name name, void *const *frame, const char *pool, struct event *event)

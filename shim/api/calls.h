@@ -44,7 +44,7 @@
     X(clEnqueueSVMMigrateMem) X(clEnqueueAcquireGLObjects) X(clEnqueueReleaseGLObjects) \
     X(clEnqueueAcquireEGLObjectsKHR) X(clEnqueueReleaseEGLObjectsKHR) X(clEnqueueMemcpyINTEL) \
     X(clEnqueueMemFillINTEL) X(clEnqueueMarker) X(gputrace_mark) X(gputrace_pool_alloc) \
-    X(gputrace_pool_free) \
+    X(gputrace_pool_free) X(gputrace_step) X(gputrace_range_push) X(gputrace_range_pop) \
     X(cuMemPoolCreate) X(cuDeviceGetDefaultMemPool) X(cuDeviceGetMemPool)
 // clang-format on
 

@@ -14,7 +14,6 @@ enum {
     RING_SLOTS = 16384,
     STRETCH_SLOTS = 4096,
     MOST_DEVICES = 256,
-    RECENT_TEXTS = 64,
 };
 
 struct stack_cache;
@@ -30,7 +29,6 @@ struct recorder {
     struct stack_cache *stack_cache;
     struct managed_cache *managed_cache;
     uint64_t device_keys[MOST_DEVICES]; /* by id; see api/devices.c */
-    uint64_t recent_texts[RECENT_TEXTS];
 
     /* Both locks are only taken aside, in this order, and never across a call to the driver or the loader. */
     _Alignas(64) pthread_mutex_t tables_lock;
