@@ -16,6 +16,7 @@
 #include "record/definitions.h"
 #include "record/message.h"
 #include "record/open.h"
+#include "record/switches.h"
 
 enum {
     READ_EVERY_MS = 20,
@@ -73,6 +74,22 @@ static void prepare_self(struct session *session)
     message_remember_stderr();
 }
 
+/* The kernel only shows the environment with which the target started. */
+static void define_target_switches(const struct session *session)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/environ", session->target.pid);
+    g_autoptr(GPtrArray) environment = g_ptr_array_new();
+    g_autofree char *entries = NULL;
+    gsize size;
+
+    if (!g_file_get_contents(path, &entries, &size, NULL))
+        return;
+    for (char *entry = entries; entry < entries + size; entry += strlen(entry) + 1)
+        g_ptr_array_add(environment, entry);
+    g_ptr_array_add(environment, NULL);
+    define_switches(session->recorder, (char **)environment->pdata);
+}
+
 static bool begin_recording(struct session *session)
 {
     bool quiet = g_strcmp0(getenv("GPUTRACE_QUIET"), "1") == 0;
@@ -86,6 +103,7 @@ static bool begin_recording(struct session *session)
     if (!session->recorder)
         return false;
     define_process(session->recorder, session->target.pid, PROCESS_ATTACHED, clock_read(CLOCK_MONOTONIC));
+    define_target_switches(session);
     replay_begin(&session->target, session->recorder);
     /* The target never waits for us, so falling behind loses events. */
     setpriority(PRIO_PROCESS, 0, READER_NICENESS);

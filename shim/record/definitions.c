@@ -143,6 +143,15 @@ void define_notice(struct recorder *recorder, bool blind, const char *text)
     write_record(recorder, RECORD_NOTICE, blind, &body);
 }
 
+void define_setting(struct recorder *recorder, const char *name, const char *value)
+{
+    EMPTY_BODY(body);
+
+    put_string(&body, name);
+    put_string(&body, value);
+    write_record(recorder, RECORD_SETTING, 0, &body);
+}
+
 void define_kind(struct recorder *recorder, unsigned id, const struct kind_description *kind)
 {
     EMPTY_BODY(body);

@@ -45,6 +45,8 @@ void define_process(struct recorder *recorder, pid_t pid, unsigned flags, uint64
 void define_thread(struct recorder *recorder, uint32_t id, pid_t tid, const char *name, bool from_runtime);
 void define_device(struct recorder *recorder, unsigned id, const struct device_description *device);
 void define_notice(struct recorder *recorder, bool blind, const char *text);
+/* Says that the traced process had the environment variable `name` set to `value`. */
+void define_setting(struct recorder *recorder, const char *name, const char *value);
 /* A kind's parent must have been defined first. */
 void define_kind(struct recorder *recorder, unsigned id, const struct kind_description *kind);
 /* `view_noun` names the views that the call makes, and may be empty. */

@@ -11,6 +11,7 @@
 #include "record/message.h"
 #include "record/open.h"
 #include "record/settings.h"
+#include "record/switches.h"
 #include "stack/stack.h"
 
 static struct process_state not_started;
@@ -99,6 +100,7 @@ static void start(struct process_state *state)
     }
     define_process(recorder, recorder->pid, loaded_pid && loaded_pid != recorder->pid ? PROCESS_FORKED : 0,
                    started_at ?: clock_read(CLOCK_MONOTONIC));
+    define_switches(recorder, environ);
     recorder->stack_cache = stack_cache_create();
     if (exited)
         recorder_close(recorder, END_EXITED, exit_status);

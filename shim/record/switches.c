@@ -1,0 +1,46 @@
+#include "record/switches.h"
+
+#include <string.h>
+
+#include "record/definitions.h"
+
+/* Arrays and not pointers, which every process would have to relocate at its start. */
+static const char switches[][48] = {
+    "AF_MAX_BUFFERS",
+    "AF_MEM_DEBUG",
+    "CUDA_MODULE_LOADING",
+    "CUPY_GPU_MEMORY_LIMIT",
+    "OPENCV_OPENCL_BUFFERPOOL_LIMIT",
+    "OPENCV_OPENCL_HOST_PTR_BUFFERPOOL_LIMIT",
+    "PYTORCH_ALLOC_CONF",
+    "PYTORCH_CUDA_ALLOC_CONF",
+    "PYTORCH_HIP_ALLOC_CONF",
+    "PYTORCH_NO_CUDA_MEMORY_CACHING",
+    "PYTORCH_NO_HIP_MEMORY_CACHING",
+    "TF_FORCE_GPU_ALLOW_GROWTH",
+    "TF_GPU_ALLOCATOR",
+    "XLA_CLIENT_MEM_FRACTION",
+    "XLA_PYTHON_CLIENT_ALLOCATOR",
+    "XLA_PYTHON_CLIENT_MEM_FRACTION",
+    "XLA_PYTHON_CLIENT_PREALLOCATE",
+};
+
+/* Like getenv(), this takes the first entry if there are several. */
+static const char *value_in(char *const *environment, const char *name)
+{
+    size_t length = strlen(name);
+
+    for (char *const *entry = environment; entry && *entry; entry++)
+        if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
+            return *entry + length + 1;
+    return NULL;
+}
+
+void define_switches(struct recorder *recorder, char *const *environment)
+{
+    for (size_t i = 0; i < sizeof switches / sizeof *switches; i++) {
+        const char *value = value_in(environment, switches[i]);
+        if (value)
+            define_setting(recorder, switches[i], value);
+    }
+}
