@@ -9,15 +9,14 @@ wanted() {
     done | sed '/^#/d' | sort -u
 }
 
-# LLVM's libunwind has a header of the same name, but no pkg-config file.
 can_build() {
-    pkg-config --exists libunwind libdw libelf libcjson glib-2.0 libxxhash libzstd ncursesw OpenCL 2>/dev/null
+    pkg-config --exists libdw libelf libcjson glib-2.0 libxxhash libzstd ncursesw OpenCL 2>/dev/null
 }
 
 if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
     echo "This is not a Debian system. Install your distribution's equivalents of:" >&2
     wanted "$@" | tr '\n' ' ' | fold -s >&2
-    printf '\nlibunwind is the one from nongnu.org, and zstd is needed as a static library.\n' >&2
+    printf '\nzstd is needed as a static library.\n' >&2
     can_build
     exit
 fi
@@ -35,6 +34,6 @@ if [ -n "$missing" ]; then
     $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing
 fi
 can_build || {
-    echo "pkg-config still lacks a library; see: pkg-config --print-errors libunwind libdw libcjson" >&2
+    echo "pkg-config still lacks a library; see: pkg-config --print-errors libdw libcjson" >&2
     exit 1
 }

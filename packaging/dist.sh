@@ -44,7 +44,6 @@ write_changelog() {
         "$version" "$version" "$maintainer" "$(date -Rud "@$SOURCE_DATE_EPOCH")"
 }
 
-# The shim loads libunwind by name, where dpkg-shlibdeps cannot see it.
 write_control() {
     linked=$(linked_packages)
     cat <<END
@@ -53,7 +52,7 @@ Version: $version
 Architecture: $architecture
 Maintainer: $maintainer
 Installed-Size: $(du -sk --apparent-size "$root/usr" | cut -f1)
-Depends: ${linked#shlibs:Depends=}, libunwind8
+Depends: ${linked#shlibs:Depends=}
 Suggests: bash-completion
 Section: devel
 Priority: optional

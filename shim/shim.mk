@@ -1,6 +1,8 @@
-SHIM_SOURCES := $(wildcard $(addprefix shim/,link/*.[cS] api/*.c stack/*.c record/*.[cS] inject/*.c compat/*.c))
+SHIM_SOURCES := $(wildcard $(addprefix shim/,link/*.[cS] api/*.c stack/*.c loaded/*.c record/*.[cS] inject/*.c compat/*.c))
 # Vector loads of fields just stored one by one stall the processor.
 SHIM_FLAGS := -Ishim -fPIC -fvisibility=hidden -fno-plt -fno-tree-vectorize -fasynchronous-unwind-tables
+# Any other model reaches thread-local data through the loader, which may take its lock.
+SHIM_FLAGS += -ftls-model=initial-exec
 
 # ZSTD=0 is for cross-builds with no static zstd for the target. Their traces are not compressed.
 ifeq ($(ZSTD),0)
@@ -11,10 +13,13 @@ endif
 
 include shim/compat/compat.mk
 
+# On aarch64 a walk finds the entry point's frame through the shim's own frame records.
+SHIM_FLAGS += $(if $(filter aarch64,$(MACHINE)),-fno-omit-frame-pointer)
+
 # An entry point's frame is where its caller's stack is read from, so it must outlive the call that it makes.
 $(call objects,shim/link/entries.c shim/api/annotations.c): SHIM_FLAGS += -fno-optimize-sibling-calls
 # These run before a sanitizer's string functions work, so the compiler must not turn their loops into those.
-$(call objects,shim/link/elf_symbol.c shim/link/hooks.c): SHIM_FLAGS += -fno-builtin
+$(call objects,$(wildcard shim/loaded/*.c) shim/link/hooks.c): SHIM_FLAGS += -fno-builtin
 
 $(BUILD)/objects/shim/%.o: shim/%
 	@mkdir -p $(@D)

@@ -1,12 +1,11 @@
 /* dlsym, dlvsym and dlclose. dlopen is left alone: a wrapper would lose the caller's RUNPATH. */
-#include "link/loader.h"
-
 #include <dlfcn.h>
 #include <errno.h>
 
 #include "link/bypass.h"
-#include "link/elf_symbol.h"
 #include "link/hooks.h"
+#include "loaded/segments.h"
+#include "loaded/symbols.h"
 #include "stack/stack.h"
 
 struct decision {
@@ -141,31 +140,4 @@ __attribute__((visibility("default"))) int dlclose(void *handle)
     hooks_forget_unloaded();
     errno = error;
     return result;
-}
-
-static int find_dlerror_state(struct dl_phdr_info *info, size_t size, void *state)
-{
-    struct loaded_object object = info_object(info);
-    const ElfW(Sym) *symbol = object_find(&object, "__libc_dlerror_result", "GLIBC_PRIVATE");
-
-    (void)size;
-    if (symbol && ELF64_ST_TYPE(symbol->st_info) == STT_TLS && symbol->st_size == sizeof(void *) &&
-        info->dlpi_tls_data)
-        *(void **)state = (char *)info->dlpi_tls_data + symbol->st_value;
-    return symbol != NULL;
-}
-
-/* glibc keeps all of a thread's dlerror behind one pointer, and offers no public way to put it back. */
-void keeping_dlerror(void (*work)(void *), void *argument)
-{
-    void *none = NULL, **state = &none;
-
-    dl_iterate_phdr(find_dlerror_state, &state);
-    void *pending = *state;
-    *state = NULL;
-    work(argument);
-    /* The second call frees the text that the first returned. */
-    dlerror();
-    dlerror();
-    *state = pending;
 }

@@ -61,7 +61,6 @@ static void forget_parent(void)
     struct recorder *inherited = latest_recorder;
     int error = errno;
 
-    stack_after_fork_in_child();
     *process_state = (struct process_state){0};
     started_at = clock_read(CLOCK_MONOTONIC);
     latest_recorder = NULL;
@@ -84,7 +83,7 @@ static void prepare_process(void)
         madvise(state, sizeof *state, MADV_WIPEONFORK);
         __atomic_store_n(&process_state, state, __ATOMIC_RELEASE);
     }
-    pthread_atfork(stack_before_fork, stack_after_fork, forget_parent);
+    pthread_atfork(NULL, NULL, forget_parent);
     atexit(exit_begins);
 }
 
@@ -101,7 +100,7 @@ static void start(struct process_state *state)
     define_process(recorder, recorder->pid, loaded_pid && loaded_pid != recorder->pid ? PROCESS_FORKED : 0,
                    started_at ?: clock_read(CLOCK_MONOTONIC));
     define_switches(recorder, environ);
-    recorder->stack_cache = stack_cache_create();
+    stack_start(recorder);
     if (exited)
         recorder_close(recorder, END_EXITED, exit_status);
     latest_recorder = recorder;

@@ -27,13 +27,13 @@ struct recorder {
     pid_t pid;
     uint32_t thread_count;
     struct stack_cache *stack_cache;
+    struct module_table *modules;
     struct managed_cache *managed_cache;
     uint64_t device_keys[MOST_DEVICES]; /* by id; see api/devices.c */
 
-    /* Both locks are only taken aside, in this order, and never across a call to the driver or the loader. */
+    /* Both locks are only taken aside, in this order, and never across a call to the driver. */
     _Alignas(64) pthread_mutex_t tables_lock;
     struct intern_table interned;
-    uint32_t used_modules, module_generation;
     pthread_mutex_t file_lock;
     struct encoder *encoder;
     struct trace_file file;

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -13,21 +14,24 @@
 #include "record/definitions.h"
 #include "record/recorder.h"
 
-enum {
-    NAME_SIZE = 16,
-};
-
 static pthread_key_t end_key;
 static bool has_end_key;
 
+static void record_name(struct recorder *recorder, bool even_if_unchanged)
+{
+    char name[THREAD_NAME_BYTES] = "";
+
+    prctl(PR_GET_NAME, name);
+    if (!even_if_unchanged && memcmp(name, this_thread.name, sizeof name) == 0)
+        return;
+    memcpy(this_thread.name, name, sizeof name);
+    define_thread(recorder, this_thread.id, gettid(), name, false);
+}
+
 void thread_record_name(struct recorder *recorder)
 {
-    char name[NAME_SIZE] = "";
-
-    if (this_thread.has_own_name)
-        return;
-    prctl(PR_GET_NAME, name);
-    define_thread(recorder, this_thread.id, gettid(), name, false);
+    if (!this_thread.has_own_name)
+        record_name(recorder, false);
 }
 
 static void record_last_name(void *recorder)
@@ -74,7 +78,7 @@ void thread_register(struct recorder *recorder)
 
     this_thread.id = __atomic_add_fetch(&recorder->thread_count, 1, __ATOMIC_RELAXED);
     this_thread.has_own_name = false;
-    thread_record_name(recorder);
+    record_name(recorder, true);
     /* Set before anything that may call malloc, which a program may have built on GPU calls. */
     this_thread.recorder = recorder;
     pthread_once(&once, create_end_key);
@@ -86,13 +90,13 @@ void thread_register(struct recorder *recorder)
 
 static void record_name_of(struct recorder *recorder, int tasks, const char *tid)
 {
-    char path[NAME_MAX + sizeof "/comm"], name[NAME_SIZE + 1];
+    char path[NAME_MAX + sizeof "/comm"], name[THREAD_NAME_BYTES + 1];
 
     snprintf(path, sizeof path, "%s/comm", tid);
     int descriptor = openat(tasks, path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return;
-    ssize_t length = read(descriptor, name, NAME_SIZE);
+    ssize_t length = read(descriptor, name, THREAD_NAME_BYTES);
     close(descriptor);
     if (length <= 0)
         return;

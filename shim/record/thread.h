@@ -5,13 +5,16 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum {
+    THREAD_NAME_BYTES = 16,
+};
+
 struct recorder;
 
 struct thread {
     struct recorder *recorder;      /* in which `id` is valid; a forked child has another */
     struct recorder *asked_name_in; /* for which Python or Java has been asked the thread's name */
     uintptr_t stack_low, stack_high;
-    uintptr_t unwinding_from, unwinding_top; /* where the walk starts, and the walker's own frame */
     uint64_t anchor_ticks, anchor_time;
     uint64_t last_event_time;
     uint64_t created;    /* by a call nested in the one being forwarded */
@@ -22,10 +25,11 @@ struct thread {
     bool aside;
     bool in_runtime;
     bool enqueue_failed;
-    bool has_own_name; /* from Python or Java, which the kernel's shorter one must not replace */
+    bool has_own_name;            /* from Python or Java, which the kernel's shorter one must not replace */
+    char name[THREAD_NAME_BYTES]; /* the kernel's, as it was last recorded */
 };
 
-/* Initial-exec, because the dynamic model may call malloc. */
+/* Initial-exec, because the dynamic model may call malloc and take the loader's lock. */
 extern __thread struct thread this_thread __attribute__((tls_model("initial-exec"), visibility("hidden")));
 
 /* Gives the calling thread an id in `recorder`. Runs aside. */

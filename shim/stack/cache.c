@@ -1,36 +1,63 @@
 #include "stack/cache.h"
 
-#include <string.h>
-
+#include "loaded/peek.h"
 #include "record/aside.h"
-#include "stack/stack.h"
 
-enum {
-    NO_ROOM = 0, /* a check that ends every search in a miss */
-};
-
-/* Readers hold no lock, so nothing is reused: the old stacks just become unreachable. */
-void cache_forget_all(struct stack_cache *cache)
+uint64_t cache_find_carefully(struct stack_cache *cache, const struct check *check, uintptr_t frame)
 {
-    uint32_t root = NO_ROOM;
+    uintptr_t readable_page = frame / SMALLEST_PAGE;
+    uint32_t offset;
 
-    if (cache->check_count < CACHE_CHECKS) {
-        root = cache->check_count++;
-        /* Every stack begins with the return address, and none with this one. */
-        cache->checks[root] = (struct check){.value = UINT64_MAX, .offset = sizeof(void *)};
+    while ((offset = __atomic_load_n(&check->offset, __ATOMIC_RELAXED)) != CHECK_END) {
+        uintptr_t address = frame + (offset & ~CHECK_JUMP);
+
+        if (address % sizeof(uintptr_t) ||
+            (address / SMALLEST_PAGE != readable_page && !page_is_readable(address)))
+            return 0;
+        readable_page = address / SMALLEST_PAGE;
+        if (offset & CHECK_JUMP) {
+            frame = *(const uintptr_t *)address;
+            check++;
+        } else if (!cache_step(cache, &check, frame, offset)) {
+            return 0;
+        }
     }
-    __atomic_store_n(&cache->root, root, __ATOMIC_RELEASE);
+    return check->value;
 }
 
-struct stack_cache *stack_cache_create(void)
+void cache_forget_all(struct stack_cache *cache)
+{
+    /* A reader that sees the new epoch must find no way into the old stacks, and one that sees their space in
+     * new use must see the new epoch. */
+    __atomic_store_n(&cache->checks[0].link, 0, __ATOMIC_RELAXED);
+    __atomic_store_n(&cache->epoch, cache->epoch + 1, __ATOMIC_RELEASE);
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+    while (cache->edge_count)
+        __atomic_store_n(&cache->edges[cache->used_edges[--cache->edge_count]].to, 0, __ATOMIC_RELAXED);
+    cache->check_count = 1;
+}
+
+struct stack_cache *cache_create(void)
 {
     struct stack_cache *cache = map_pages(sizeof *cache);
 
     if (cache) {
-        cache->checks[cache->check_count++] = (struct check){.offset = CHECK_END};
-        cache_forget_all(cache);
+        /* Every stack begins with the return address, and none with this one. */
+        cache->checks[0] = (struct check){.value = UINT64_MAX, .offset = sizeof(void *)};
+        cache->checks[CACHE_CHECKS].offset = CHECK_END;
+        cache->check_count = 1;
     }
     return cache;
+}
+
+/* A reader from an earlier epoch may still be here, and must never see half of an offset or a link. */
+static void append(struct stack_cache *cache, struct check check)
+{
+    struct check *place = &cache->checks[cache->check_count++];
+
+    __atomic_store_n(&place->value, check.value, __ATOMIC_RELAXED);
+    __atomic_store_n(&place->offset, check.offset, __ATOMIC_RELAXED);
+    __atomic_store_n(&place->link, check.link, __ATOMIC_RELAXED);
 }
 
 /* Stores the rest of a stack, from the check at which it leaves the known ones. */
@@ -39,18 +66,18 @@ static uint32_t add_branch(struct stack_cache *cache, const struct check *checks
 {
     uint32_t first = cache->check_count;
 
-    memcpy(&cache->checks[first], checks, count * sizeof *checks);
-    cache->checks[first + count] = (struct check){.value = result, .offset = CHECK_END};
-    cache->check_count += (uint32_t)count + 1;
+    for (size_t i = 0; i < count; i++)
+        append(cache, checks[i]);
+    append(cache, (struct check){.value = result, .offset = CHECK_END});
     return first;
 }
 
 void cache_insert(struct stack_cache *cache, const struct check *checks, size_t count, uint64_t result)
 {
-    uint32_t at = cache->root;
+    uint32_t at = 0;
 
-    if (cache->edge_count >= 3U << (CACHE_EDGE_BITS - 2) || cache->check_count + count >= CACHE_CHECKS)
-        return;
+    if (cache->edge_count == CACHE_MOST_EDGES || cache->check_count + count >= CACHE_CHECKS)
+        cache_forget_all(cache);
     for (size_t i = 0; i < count; i++, at++) {
         struct check *known = &cache->checks[at];
         uint32_t from = at;
@@ -69,7 +96,7 @@ void cache_insert(struct stack_cache *cache, const struct check *checks, size_t 
             continue;
         struct edge *edge = cache_edge(cache, from, checks[i].value, &at);
         if (!at) {
-            cache->edge_count++;
+            cache->used_edges[cache->edge_count++] = (uint32_t)(edge - cache->edges);
             edge->from = from;
             edge->value = checks[i].value;
             __atomic_store_n(&edge->to, add_branch(cache, &checks[i], count - i, result), __ATOMIC_RELEASE);

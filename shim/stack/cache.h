@@ -1,7 +1,9 @@
 /* Remembered stacks. An unwinder's answer depends only on the stack words that it reads, so the cache keeps
  * those words, in order, and compares them with the live stack. Stacks that begin alike share their first
  * checks, and an edge leads from a check that fails to the rest of the stack that has the word found there.
- */
+ *
+ * Readers hold no lock, and the cache may be emptied and filled again beneath them. Whatever they find there
+ * is safe to follow, and they drop their answer if the epoch has changed. */
 #ifndef SHIM_CACHE_H
 #define SHIM_CACHE_H
 
@@ -12,10 +14,14 @@
 enum {
     CACHE_CHECKS = 1 << 20,
     CACHE_EDGE_BITS = 17,
+    CACHE_MOST_EDGES = 3 << (CACHE_EDGE_BITS - 2),
 };
 
+/* In an offset, this marks the end of a stack. */
 #define CHECK_END UINT32_MAX
-/* The word points into the stack, and is kept less the frame so that threads share it. */
+/* In an offset, this marks a word that points to another stack. Later offsets count from there. */
+#define CHECK_JUMP (1U << 31)
+/* In a link, this marks a word that points into the stack. It is kept less the frame, so threads share it. */
 #define CHECK_RELATIVE (1U << 31)
 
 struct check {
@@ -32,19 +38,15 @@ struct edge {
 };
 
 struct stack_cache {
-    uint32_t root;
+    uint64_t epoch;
     uint32_t check_count, edge_count;
     struct edge edges[1 << CACHE_EDGE_BITS];
-    struct check checks[CACHE_CHECKS];
+    /* The first is where every search starts, and the last ends any search that runs on. */
+    struct check checks[CACHE_CHECKS + 1];
+    uint32_t used_edges[CACHE_MOST_EDGES];
 };
 
-static inline uint64_t check_read(uint32_t offset, uint32_t link, uintptr_t frame)
-{
-    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a frame is never at address 0
-    return *(const uint64_t *)(frame + offset) - (frame & (uint64_t)((int64_t)(int32_t)link >> 31));
-}
-
-/* The edge, or the empty place for it. */
+/* Returns the edge from check number `from` for `value`, or the empty place for it, and sets `*to`. */
 static inline struct edge *cache_edge(struct stack_cache *cache, uint32_t from, uint64_t value, uint32_t *to)
 {
     for (uint64_t at = (value + ((uint64_t)from << 20)) * 0x9e3779b97f4a7c15 >> (64 - CACHE_EDGE_BITS);;
@@ -57,31 +59,55 @@ static inline struct edge *cache_edge(struct stack_cache *cache, uint32_t from, 
     }
 }
 
-/* 0 on a miss. Reads nothing at or past `frame + limit`. */
-static inline uint64_t cache_find(struct stack_cache *cache, uintptr_t frame, uint32_t limit)
+/* Compares `*check` with the word at `frame + offset`, and moves it on. Returns false on a miss. */
+static inline bool cache_step(struct stack_cache *cache, const struct check **check, uintptr_t frame,
+                              uint32_t offset)
 {
-    const struct check *check = &cache->checks[__atomic_load_n(&cache->root, __ATOMIC_ACQUIRE)];
+    /* Acquire: pairs with cache_insert(), as for an edge. */
+    uint32_t link = __atomic_load_n(&(*check)->link, __ATOMIC_ACQUIRE), to = link & ~CHECK_RELATIVE;
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a frame is never at address 0
+    uint64_t found = *(const uint64_t *)(frame + offset) - (frame & (uint64_t)((int64_t)(int32_t)link >> 31));
 
-    while (check->offset < limit) {
-        /* Acquire: pairs with cache_insert(), as for an edge. */
-        uint32_t link = __atomic_load_n(&check->link, __ATOMIC_ACQUIRE), to = link & ~CHECK_RELATIVE;
-        uint64_t found = check_read(check->offset, link, frame);
-
-        if (__builtin_expect(found == check->value, 1)) {
-            check++;
-            continue;
-        }
-        if (to && cache->checks[to].value != found)
-            cache_edge(cache, (uint32_t)(check - cache->checks), found, &to);
-        if (!to)
-            return 0;
-        check = &cache->checks[to + 1];
+    if (__builtin_expect(found == (*check)->value, 1)) {
+        ++*check;
+        return true;
     }
-    return check->offset == CHECK_END ? check->value : 0;
+    if (to && cache->checks[to].value != found)
+        cache_edge(cache, (uint32_t)(*check - cache->checks), found, &to);
+    *check = &cache->checks[to + 1];
+    return to;
 }
 
-/* These two need the tables lock. A full cache only costs time. */
+/* Goes on from `check` through memory of unknown extent, such as a fiber's stack, and tests each page before
+ * it reads there. Returns what was remembered, or 0. */
+uint64_t cache_find_carefully(struct stack_cache *cache, const struct check *check, uintptr_t frame);
+
+/* Returns what was remembered for the stack at `frame`, or 0. The words at offsets below `limit`, which is at
+ * most CHECK_JUMP, must be readable. */
+static inline uint64_t cache_find(struct stack_cache *cache, uintptr_t frame, uint32_t limit)
+{
+    uint64_t epoch = __atomic_load_n(&cache->epoch, __ATOMIC_ACQUIRE);
+    const struct check *check = cache->checks;
+    uint32_t offset;
+
+    while ((offset = __atomic_load_n(&check->offset, __ATOMIC_RELAXED)) < limit)
+        if (!cache_step(cache, &check, frame, offset))
+            return 0;
+    uint64_t result =
+        __builtin_expect(offset == CHECK_END, 1) ? check->value : cache_find_carefully(cache, check, frame);
+    /* Pairs with cache_forget_all(): if anything above came from a later epoch, this load sees that epoch. */
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    return __atomic_load_n(&cache->epoch, __ATOMIC_RELAXED) == epoch ? result : 0;
+}
+
+/* Returns an empty cache, or NULL without memory. */
+struct stack_cache *cache_create(void);
+
+/* Remembers `result` for the stacks that pass `checks`. A full cache is emptied first. Needs the tables lock.
+ */
 void cache_insert(struct stack_cache *cache, const struct check *checks, size_t count, uint64_t result);
+
+/* Empties the cache, and makes all its space free again. Needs the tables lock. */
 void cache_forget_all(struct stack_cache *cache);
 
 #endif

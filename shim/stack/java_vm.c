@@ -4,7 +4,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "link/elf_symbol.h"
+#include "loaded/segments.h"
+#include "loaded/symbols.h"
 
 #define TELLTALE "JNI_GetCreatedJavaVMs"
 
@@ -64,13 +65,17 @@ static size_t field_offset(const struct loaded_object *jvm, const char *type, co
     return 0;
 }
 
-bool java_is_loaded(struct recorder *recorder)
+bool java_may_run_in(struct recorder *recorder, const struct walk *walk)
 {
+    static uint64_t missed_at;
     struct loaded_object jvm;
 
+    /* Java's code is generated, so it can lie beyond any walk that stopped short. */
+    if (walk->whole && !walk_runs_through(walk, TELLTALE))
+        return false;
     if (__atomic_load_n(&list_vms, __ATOMIC_ACQUIRE))
         return true;
-    void *list = find_anywhere(TELLTALE);
+    void *list = find_if_new(&missed_at, TELLTALE);
     if (!list || !object_containing(list, &jvm))
         return false;
     /* Threads that race here store the same values. */
@@ -104,6 +109,9 @@ static void vm_dies(java_interface tools, java_interface jni)
     (void)tools;
     (void)jni;
     __atomic_store_n(&connection.closed, true, __ATOMIC_SEQ_CST);
+    /* A forked child inherits the count of visitors, and none of the threads. */
+    if (__atomic_load_n(&connection.owner, __ATOMIC_RELAXED) != recorder_if_started())
+        return;
     for (unsigned pauses = 0; __atomic_load_n(&connection.visitors, __ATOMIC_SEQ_CST) && pauses < MOST_PAUSES;
          pauses++)
         nanosleep(&(struct timespec){.tv_nsec = PAUSE_NS}, NULL);

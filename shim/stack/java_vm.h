@@ -5,13 +5,14 @@
 #include "link/rows.h"
 #include "record/recorder.h"
 #include "stack/java_types.h"
+#include "stack/unwind.h"
 
 /* The function's type is taken from the arguments. */
 #define JAVA_CALL(interface, name, ...)                                                                      \
     ((int (*)(java_interface, TYPES_OF(__VA_ARGS__)))(*(interface))[SLOT_##name])(interface, __VA_ARGS__)
 
-/* Whether a JVM is loaded whose frames can be read. Says so once if they cannot. Runs aside. */
-bool java_is_loaded(struct recorder *recorder);
+/* Returns whether Java frames may belong in this stack. Says so once if they cannot be read. Runs aside. */
+bool java_may_run_in(struct recorder *recorder, const struct walk *walk);
 /* Runs aside. */
 void java_forget_if_unloaded(void);
 

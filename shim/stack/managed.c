@@ -17,8 +17,10 @@ enum {
     THREAD_NAME_SIZE = 128,
 };
 
-/* Hashes to stacks and to Java frames. Entries are only added, so readers need no lock. */
+/* Hashes to stacks and to Java frames. Readers need no lock: entries are only added, until the cache is full
+ * and is emptied. The epoch is odd meanwhile, and a reader that sees it change drops its answer. */
 struct managed_cache {
+    uint64_t epoch;
     size_t count;
     struct slot {
         uint64_t key, value;
@@ -48,10 +50,25 @@ static inline bool recall(struct recorder *recorder, uint64_t key, uint64_t *val
     struct managed_cache *cache = __atomic_load_n(&recorder->managed_cache, __ATOMIC_ACQUIRE);
     struct slot *slot;
 
-    if (!cache || !find_slot(cache, key, &slot))
+    if (!cache)
         return false;
-    *value = slot->value;
-    return true;
+    uint64_t epoch = __atomic_load_n(&cache->epoch, __ATOMIC_ACQUIRE);
+    if (epoch % 2 || !find_slot(cache, key, &slot))
+        return false;
+    /* Acquire: keeps the second reading of the epoch after this one. */
+    *value = __atomic_load_n(&slot->value, __ATOMIC_ACQUIRE);
+    return __atomic_load_n(&cache->epoch, __ATOMIC_RELAXED) == epoch;
+}
+
+/* A program that keeps compiling new code would otherwise pay for a full walk at every later call. */
+static void forget_all(struct managed_cache *cache)
+{
+    __atomic_store_n(&cache->epoch, cache->epoch + 1, __ATOMIC_RELAXED);
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+    for (size_t i = 0; i < CACHE_SLOTS; i++)
+        __atomic_store_n(&cache->slots[i].key, 0, __ATOMIC_RELAXED);
+    cache->count = 0;
+    __atomic_store_n(&cache->epoch, cache->epoch + 1, __ATOMIC_RELEASE);
 }
 
 struct insertion {
@@ -69,16 +86,18 @@ static void remember_aside(void *argument)
     pthread_mutex_lock(&recorder->tables_lock);
     struct managed_cache *cache = recorder->managed_cache ?: map_pages(sizeof *cache);
     __atomic_store_n(&recorder->managed_cache, cache, __ATOMIC_RELEASE);
-    insertion->done = cache && cache->count < CACHE_SLOTS / 4 * 3 && !find_slot(cache, insertion->key, &slot);
+    if (cache && cache->count == CACHE_SLOTS / 4 * 3)
+        forget_all(cache);
+    insertion->done = cache && !find_slot(cache, insertion->key, &slot);
     if (insertion->done) {
         cache->count++;
-        slot->value = insertion->value;
+        __atomic_store_n(&slot->value, insertion->value, __ATOMIC_RELAXED);
         __atomic_store_n(&slot->key, insertion->key, __ATOMIC_RELEASE);
     }
     pthread_mutex_unlock(&recorder->tables_lock);
 }
 
-/* Whether it was added. A full cache only costs time. */
+/* Returns whether it was added. */
 static bool remember(struct recorder *recorder, uint64_t key, uint64_t value)
 {
     struct insertion insertion = {recorder, key, value, false};
@@ -89,9 +108,13 @@ static bool remember(struct recorder *recorder, uint64_t key, uint64_t value)
 
 unsigned managed_runtimes_in(struct recorder *recorder, const struct walk *walk)
 {
-    /* The unwinder may give up anywhere short of Java's code, so the JVM is asked on every thread. */
+    static struct recorder *told;
+
+    if (walk->lost_go && __atomic_exchange_n(&told, recorder, __ATOMIC_RELAXED) != recorder)
+        recorder_notice(false, "cannot read Go's frames on this architecture, so stacks end at the cgo call; "
+                               "x86-64 is supported");
     return (python_may_run_in(recorder, walk) ? RUNTIME_PYTHON : 0) |
-           (java_is_loaded(recorder) ? RUNTIME_JAVA : 0);
+           (java_may_run_in(recorder, walk) ? RUNTIME_JAVA : 0);
 }
 
 void managed_forget_unloaded(void)

@@ -6,7 +6,7 @@
 struct merge {
     const struct walk *walk;
     const struct interpreter *interpreter; /* NULL without Python frames */
-    size_t next_check, activations_passed;
+    size_t activations_passed;
     size_t python_count, next_python;
     struct python_frame python[STACK_MAX_FRAMES + 1];
     size_t count;
@@ -32,27 +32,11 @@ static void add_python_through(struct merge *merge, size_t activation)
     merge->activations_passed = activation + 1;
 }
 
-/* Where on the stack native frame `index` ends, which is where its caller's address lies; 0 if not known.
- * Call it for each frame in turn. */
-static uintptr_t end_of_frame(struct merge *merge, size_t index)
-{
-    const struct walk *walk = merge->walk;
-
-    if (!walk->repeatable || index + 1 >= walk->count)
-        return 0;
-    while (merge->next_check < walk->check_count) {
-        const struct check *check = &walk->checks[merge->next_check++];
-        if (!check->link && check->value == walk->addresses[index + 1] + 1)
-            return walk->frame + check->offset;
-    }
-    return 0;
-}
-
 /* Where the stack shows which native frame holds an activation, that decides: the compiler moves the
  * evaluator's rare paths outside its symbol. Otherwise the calls of the evaluator are counted. */
 static void add_python_run_by(struct merge *merge, size_t index)
 {
-    uintptr_t end = end_of_frame(merge, index);
+    uintptr_t end = merge->walk->ends[index];
 
     if (merge->next_python == merge->python_count)
         return;
@@ -82,7 +66,7 @@ static size_t last_place_for_python(const struct merge *merge)
 uint32_t managed_define_stack(struct recorder *recorder, const struct walk *walk, const struct frame *frames,
                               const struct managed_stack *managed)
 {
-    struct merge merge = {.walk = walk, .next_check = 1, .cut = walk->cut || managed->java_cut};
+    struct merge merge = {.walk = walk, .cut = walk->cut || managed->java_cut};
 
     if (managed->interpreter)
         merge.python_count =

@@ -5,31 +5,25 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "link/elf_symbol.h"
+#include "record/aside.h"
 
 enum {
-    LOADED_MODULE = 1000, /* a type in the intern table that is no record's */
+    MOST_MODULES = 4096,
 };
 
-static void find_build_id(const struct dl_phdr_info *info, struct module_description *module)
-{
-    for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum;
-         segment++) {
-        const char *at = (const char *)(info->dlpi_addr + segment->p_vaddr), *end = at + segment->p_memsz;
-        size_t padding = segment->p_align == 8 ? 7 : 3;
+/* The loaded modules that some stack has run through. It needs the tables lock. */
+struct module_table {
+    size_t count;
+    struct used_module {
+        uint64_t identity;
+        uintptr_t inside;
+        uint32_t id;
+    } used[MOST_MODULES];
+};
 
-        while (segment->p_type == PT_NOTE && at + sizeof(ElfW(Nhdr)) <= end) {
-            const ElfW(Nhdr) *note = (const void *)at;
-            const char *content = at + ((sizeof *note + note->n_namesz + padding) & ~padding);
-            at = content + ((note->n_descsz + padding) & ~padding);
-            if (at <= end && note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4 &&
-                !memcmp(note + 1, "GNU", 4)) {
-                module->build_id = content;
-                module->build_id_size = note->n_descsz;
-                return;
-            }
-        }
-    }
+struct module_table *modules_create(void)
+{
+    return map_pages(sizeof(struct module_table));
 }
 
 static bool maps_line_holds(char *line, uintptr_t address, char path[PATH_MAX])
@@ -69,106 +63,125 @@ static bool mapped_path(uintptr_t address, char path[PATH_MAX])
     return found;
 }
 
-/* Needs the tables lock. Its id is 0 unless a stack has run through this load of this file. */
-static struct intern_entry *loaded_entry(struct recorder *recorder, const struct dl_phdr_info *info,
-                                         const struct module_description *module)
+/* Hashes up to `size` bytes of the object's memory, or with `is_text` the bytes before the first zero. */
+static uint64_t hash_bytes(const struct loaded_object *object, uintptr_t at, size_t size, bool is_text,
+                           uint64_t hash)
 {
-    const uint64_t key[] = {info->dlpi_addr, XXH3_64bits(info->dlpi_name, strlen(info->dlpi_name)),
-                            XXH3_64bits(module->build_id, module->build_id_size),
-                            recorder->module_generation};
+    char piece[256];
 
-    return intern(&recorder->interned, LOADED_MODULE, key, sizeof key);
-}
-
-static uint32_t known_id(struct recorder *recorder, const struct dl_phdr_info *info,
-                         const struct module_description *module, uint32_t new_id)
-{
-    pthread_mutex_lock(&recorder->tables_lock);
-    struct intern_entry *entry = loaded_entry(recorder, info, module);
-    if (entry && !entry->id && new_id) {
-        entry->id = new_id;
-        recorder->used_modules++;
+    for (size_t length; size; at += length, size -= length) {
+        /* Aligned pieces never reach into the page after a text's end. */
+        length = sizeof piece - at % sizeof piece;
+        length = length < size ? length : size;
+        if (!object_read(object, piece, at, length))
+            return 0;
+        if (is_text && strnlen(piece, length) < length)
+            size = length = strnlen(piece, length);
+        hash = XXH3_64bits_withSeed(piece, length, hash);
     }
-    uint32_t id = entry ? entry->id : new_id;
-    pthread_mutex_unlock(&recorder->tables_lock);
-    return id;
+    return hash;
 }
 
-static uint32_t module_id(struct recorder *recorder, const struct dl_phdr_info *info, uintptr_t inside)
+/* Tells one load of one file from any other that could take its place. */
+static uint64_t identity_of(const struct loaded_object *object, struct code_range build_id)
 {
-    struct module_description module = {.path = info->dlpi_name, .is_program = !*info->dlpi_name};
+    uint64_t named = hash_bytes(object, (uintptr_t)object->name, PATH_MAX, true, object->base);
+
+    return hash_bytes(object, build_id.start, build_id.size, false, named);
+}
+
+static struct code_range build_id_of(const struct loaded_object *object)
+{
+    return object_note(object, "GNU", NT_GNU_BUILD_ID);
+}
+
+static void forget_stacks(struct recorder *recorder)
+{
+    if (recorder->stack_cache)
+        cache_forget_all(recorder->stack_cache);
+}
+
+/* Returns the id that the table has for the module. If it has none, the module is added if it has an id. */
+static uint32_t known_id(struct recorder *recorder, struct used_module module)
+{
+    struct module_table *table = recorder->modules;
+    size_t at = 0;
+
+    if (!table)
+        return module.id;
+    pthread_mutex_lock(&recorder->tables_lock);
+    while (at < table->count && table->used[at].identity != module.identity)
+        at++;
+    if (at < table->count) {
+        module.id = table->used[at].id;
+    } else if (module.id) {
+        if (table->count == MOST_MODULES) {
+            table->count = 0;
+            forget_stacks(recorder);
+        }
+        table->used[table->count++] = module;
+    }
+    pthread_mutex_unlock(&recorder->tables_lock);
+    return module.id;
+}
+
+static uint32_t module_id(struct recorder *recorder, const struct loaded_object *object, uintptr_t inside)
+{
+    struct code_range build_id = build_id_of(object);
+    struct used_module used = {.identity = identity_of(object, build_id), .inside = inside};
+    struct module_description module = {.path = object->name,
+                                        .build_id = (const void *)build_id.start,
+                                        .build_id_size = build_id.size,
+                                        .is_program = !*object->name};
     char path[PATH_MAX];
 
-    find_build_id(info, &module);
-    uint32_t id = known_id(recorder, info, &module, 0);
-    if (id)
-        return id;
+    used.id = known_id(recorder, used);
+    if (used.id)
+        return used.id;
     if (*module.path != '/' && mapped_path(inside, path))
         module.path = path;
-    return known_id(recorder, info, &module, define_module(recorder, &module));
+    used.id = define_module(recorder, &module);
+    return known_id(recorder, used);
 }
 
-struct survey {
-    struct recorder *recorder;
-    struct frame *frames;
-    size_t count, done;
-};
-
-static int locate_in(struct dl_phdr_info *info, size_t size, void *argument)
+void modules_locate(struct recorder *recorder, const struct walk *walk, struct frame *frames)
 {
-    struct survey *survey = argument;
-    uintptr_t low = UINTPTR_MAX, high = 0;
-    uint32_t id = 0;
-
-    (void)size;
-    for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum;
-         segment++) {
-        if (segment->p_type == PT_LOAD) {
-            low = low == UINTPTR_MAX ? info->dlpi_addr + segment->p_vaddr : low;
-            high = info->dlpi_addr + segment->p_vaddr + segment->p_memsz;
+    for (size_t i = 0; i < walk->count; i++)
+        frames[i] = (struct frame){.offset = walk->addresses[i]};
+    for (const struct running_object *home = walk->objects; home < walk->objects + walk->object_count;
+         home++) {
+        uint32_t id = 0;
+        for (size_t i = 0; i < walk->count; i++) {
+            if (walk->homes[i] != home)
+                continue;
+            id = id ?: module_id(recorder, &home->object, walk->addresses[i]);
+            if (id)
+                frames[i] = (struct frame){walk->addresses[i] - home->object.base, id};
         }
     }
-    for (struct frame *frame = survey->frames; frame < survey->frames + survey->count; frame++) {
-        if (frame->place || frame->offset < low || frame->offset >= high ||
-            !info_contains(info, frame->offset))
-            continue;
-        id = id ?: module_id(survey->recorder, info, frame->offset);
-        *frame = (struct frame){frame->offset - (id ? info->dlpi_addr : 0), id};
-        survey->done++;
-    }
-    return survey->done == survey->count;
 }
 
-void modules_locate(struct recorder *recorder, const uintptr_t *addresses, size_t count, struct frame *frames)
+static bool is_still_loaded(const struct used_module *module)
 {
-    for (size_t i = 0; i < count; i++)
-        frames[i] = (struct frame){.offset = addresses[i]};
-    dl_iterate_phdr(locate_in, &(struct survey){recorder, frames, count, 0});
+    struct loaded_object object;
+
+    return object_containing((const void *)module->inside, &object) &&
+           identity_of(&object, build_id_of(&object)) == module->identity;
 }
 
-static int count_used(struct dl_phdr_info *info, size_t size, void *argument)
+void modules_forget_unloaded(struct recorder *recorder)
 {
-    struct survey *survey = argument;
-    struct module_description module = {0};
+    struct module_table *table = recorder->modules;
+    size_t kept = 0;
 
-    (void)size;
-    find_build_id(info, &module);
-    survey->done += known_id(survey->recorder, info, &module, 0) != 0;
-    /* Read inside the loader's lock, which modules_locate() also holds while it adds to the count. */
-    survey->count = survey->recorder->used_modules;
-    return 0;
-}
-
-bool modules_one_was_unloaded(struct recorder *recorder)
-{
-    struct survey survey = {.recorder = recorder};
-
-    dl_iterate_phdr(count_used, &survey);
-    if (survey.done == survey.count)
-        return false;
+    if (!table)
+        return;
     pthread_mutex_lock(&recorder->tables_lock);
-    recorder->module_generation++;
-    recorder->used_modules = 0;
+    for (size_t i = 0; i < table->count; i++)
+        if (is_still_loaded(&table->used[i]))
+            table->used[kept++] = table->used[i];
+    if (kept < table->count)
+        forget_stacks(recorder);
+    table->count = kept;
     pthread_mutex_unlock(&recorder->tables_lock);
-    return true;
 }

@@ -4,11 +4,15 @@
 #define SHIM_MODULES_H
 
 #include "record/definitions.h"
+#include "stack/unwind.h"
 
-void modules_locate(struct recorder *recorder, const uintptr_t *addresses, size_t count,
-                    struct frame *frames);
+/* Returns an empty table for the modules that stacks run through, or NULL without memory. */
+struct module_table *modules_create(void);
 
-/* Whether a module that some stack ran through has been unloaded since the last call. */
-bool modules_one_was_unloaded(struct recorder *recorder);
+/* Fills `frames` with the module and offset of each frame of the walk. */
+void modules_locate(struct recorder *recorder, const struct walk *walk, struct frame *frames);
+
+/* Drops the modules that are no longer loaded, and with them the remembered stacks. */
+void modules_forget_unloaded(struct recorder *recorder);
 
 #endif

@@ -7,7 +7,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-#include "link/elf_symbol.h"
+#include "loaded/symbols.h"
 #include "record/aside.h"
 
 /* Every version defines it. */
@@ -20,30 +20,11 @@ const struct interpreter *python_interpreter(void)
     return __atomic_load_n(&current, __ATOMIC_ACQUIRE);
 }
 
-static int widen_to_object(struct dl_phdr_info *info, size_t size, void *argument)
-{
-    struct code_range *range = argument;
-
-    (void)size;
-    if (!info_contains(info, range->start))
-        return 0;
-    for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum;
-         segment++) {
-        if (segment->p_type != PT_LOAD)
-            continue;
-        if (!range->size)
-            range->start = info->dlpi_addr + segment->p_vaddr;
-        range->size = info->dlpi_addr + segment->p_vaddr + segment->p_memsz - range->start;
-    }
-    return 1;
-}
-
 static struct code_range object_range(uintptr_t inside)
 {
-    struct code_range range = {inside, 0};
+    struct loaded_object object;
 
-    dl_iterate_phdr(widen_to_object, &range);
-    return range;
+    return object_containing((const void *)inside, &object) ? object_extent(&object) : (struct code_range){0};
 }
 
 static bool program_is_python(void)
@@ -147,10 +128,13 @@ bool python_walk_is_whole(const struct interpreter *interpreter, const struct wa
 
 bool python_may_run_in(struct recorder *recorder, const struct walk *walk)
 {
+    static uint64_t missed_at;
     const struct interpreter *interpreter = python_interpreter();
 
     if (!interpreter) {
-        const char *(*version)(void) = find_anywhere(TELLTALE);
+        if (walk->whole && !walk_runs_through(walk, TELLTALE))
+            return false;
+        const char *(*version)(void) = find_if_new(&missed_at, TELLTALE);
         interpreter = version ? describe(recorder, version) : NULL;
         if (!interpreter)
             return false;

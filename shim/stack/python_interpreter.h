@@ -6,10 +6,6 @@
 #include "stack/python_layout.h"
 #include "stack/unwind.h"
 
-struct code_range {
-    uintptr_t start, size;
-};
-
 /* Never changed or freed once it is published. */
 struct interpreter {
     const char *(*version)(void);
@@ -21,11 +17,6 @@ struct interpreter {
     struct code_range object, evaluator, program, libc;
     bool program_is_python; /* and not an application that embeds it */
 };
-
-static inline bool range_holds(struct code_range range, uintptr_t address)
-{
-    return address - range.start < range.size;
-}
 
 /* The interpreter that python_may_run_in() last found, or NULL. */
 const struct interpreter *python_interpreter(void);

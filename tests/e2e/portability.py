@@ -21,7 +21,7 @@ def build_client(work, *compiler):
     work.run(*common, SOURCES / "client.c", "./libcuda.so.1", "-ldl", "-o", "client", status=0)
 
 
-def check_client_trace(work, has_callers=True):
+def check_client_trace(work):
     totals = work.totals()
     assert (totals["allocations"], totals["frees"]) == (CHURNED + len(ROUTES), CHURNED)
     findings = work.json("leaks", "--from", "leaking", status=1)["findings"]
@@ -29,4 +29,4 @@ def check_client_trace(work, has_callers=True):
     assert {f["stack"][0]["line"]: f["bytes"] for f in findings} == {lines[r]: ROUTES[r] for r in ROUTES}
     for finding in findings:
         assert finding["stack"][0]["file"].endswith("packaging/client.c")
-        assert [frame["line"] for frame in finding["stack"][1:2]] == [lines["caller"]] * has_callers
+        assert [frame["line"] for frame in finding["stack"][1:2]] == [lines["caller"]]

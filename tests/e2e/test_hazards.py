@@ -128,7 +128,7 @@ def test_address_space_limit(work, kib):
         assert kib < 100000 and result.stderr.count("\n") == 1 and "allocate memory" in result.stderr
 
 
-@pytest.mark.parametrize("fault, lines", [("mmap", 1), ("locks", 0), ("writes", 0), ("libunwind", 0)])
+@pytest.mark.parametrize("fault, lines", [("mmap", 1), ("locks", 0), ("writes", 0), ("index", 0)])
 def test_a_system_that_lacks_something(work, fault, lines):
     preload = f"{SHIM} {PROGRAMS}/libhostile_system.so"
     result = work.trace(PROCESSES, "keep_and_end", 5000, "kill", LD_PRELOAD=preload, HOSTILE=fault, status=-9)

@@ -1,5 +1,6 @@
 /* Preloaded after the shim, this is a file system that maps nothing shared (HOSTILE=mmap), has no locks
- * (HOSTILE=locks), or interrupts and shortens writes (HOSTILE=writes); or a machine without libunwind. */
+ * (HOSTILE=locks), or interrupts and shortens writes (HOSTILE=writes); or a glibc before 2.35, which
+ * has no index of the loaded objects (HOSTILE=index). */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -8,9 +9,16 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-#define NEXT(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
+static int (*real_find_object)(void *, void *);
+
+/* This is looked up now, since dlsym would take the loader's lock in the middle of a GPU call. */
+__attribute__((constructor)) static void loaded(void)
+{
+    real_find_object = dlsym(RTLD_NEXT, "_dl_find_object");
+}
 
 static bool refuses(const char *what, int error)
 {
@@ -22,9 +30,9 @@ static bool refuses(const char *what, int error)
 
 void *mmap(void *address, size_t size, int protection, int flags, int descriptor, off_t offset)
 {
-    return (flags & MAP_SHARED) && refuses("mmap", ENODEV)
-               ? MAP_FAILED
-               : NEXT(mmap)(address, size, protection, flags, descriptor, offset);
+    if ((flags & MAP_SHARED) && refuses("mmap", ENODEV))
+        return MAP_FAILED;
+    return (void *)syscall(SYS_mmap, address, size, protection, flags, descriptor, offset);
 }
 
 int fcntl(int descriptor, int command, ...)
@@ -36,7 +44,7 @@ int fcntl(int descriptor, int command, ...)
     va_end(list);
     return (command == F_OFD_SETLK || command == F_OFD_GETLK) && refuses("locks", ENOLCK)
                ? -1
-               : NEXT(fcntl)(descriptor, command, argument);
+               : (int)syscall(SYS_fcntl, descriptor, command, argument);
 }
 
 ssize_t pwrite(int descriptor, const void *data, size_t size, off_t offset)
@@ -44,12 +52,13 @@ ssize_t pwrite(int descriptor, const void *data, size_t size, off_t offset)
     static unsigned calls;
 
     if (!refuses("writes", EINTR))
-        return NEXT(pwrite)(descriptor, data, size, offset);
-    return calls++ % 2 ? -1 : NEXT(pwrite)(descriptor, data, (size + 1) / 2, offset);
+        return syscall(SYS_pwrite64, descriptor, data, size, offset);
+    return calls++ % 2 ? -1 : syscall(SYS_pwrite64, descriptor, data, (size + 1) / 2, offset);
 }
 
-void *dlopen(const char *name, int flags)
+int find_object(void *address, void *answer) __asm__("_dl_find_object");
+
+int find_object(void *address, void *answer)
 {
-    return name && strstr(name, "libunwind") && refuses("libunwind", ENOENT) ? NULL
-                                                                             : NEXT(dlopen)(name, flags);
+    return refuses("index", errno) || !real_find_object ? -1 : real_find_object(address, answer);
 }

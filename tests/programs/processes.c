@@ -159,7 +159,7 @@ SCENARIO(change_folder)
     execl(arguments[0], arguments[0], "pairs", "2", NULL);
 }
 
-/* Each level is a new call site on a new page of the stack, which is when an untamed libunwind uses its pipe.
+/* Each level is a new call site on a new page of the stack, so that the slow paths all run.
  */
 FRAME void descend_by_pages(unsigned depth)
 {

@@ -1,0 +1,351 @@
+#include "stack/registers.h"
+
+#include <signal.h>
+
+#include "record/thread.h"
+
+enum {
+    WORD = sizeof(uintptr_t),
+    /* A frame pointer that leads further than this is more likely to be some other use of its register. */
+    LARGEST_GUESSED_FRAME = 16 << 10,
+    MOST_OPERANDS = 16,
+};
+
+/* The DW_OP_ operations with which compilers, linkers and libc describe frames. */
+enum {
+    OP_DEREF = 0x06,
+    OP_CONST1U = 0x08,
+    OP_CONST8S = 0x0f,
+    OP_CONSTU = 0x10,
+    OP_CONSTS = 0x11,
+    OP_DROP = 0x13,
+    OP_AND = 0x1a,
+    OP_MINUS = 0x1c,
+    OP_MUL = 0x1e,
+    OP_PLUS = 0x22,
+    OP_PLUS_UCONST = 0x23,
+    OP_SHL = 0x24,
+    OP_GE = 0x2a,
+    OP_LIT0 = 0x30,
+    OP_LIT31 = 0x4f,
+    OP_BREG0 = 0x70,
+    OP_BREG31 = 0x8f,
+};
+
+/* What a word is used for, which decides how the cache compares it. */
+enum use {
+    AS_CODE,
+    AS_PLACE_ON_STACK,
+    AS_NEW_ORIGIN,
+};
+
+static struct value known(uintptr_t word)
+{
+    return (struct value){VALUE_KNOWN, word};
+}
+
+static struct value saved_at(uintptr_t address)
+{
+    return (struct value){VALUE_SAVED, address};
+}
+
+/* Only the live part of the thread's own stack is sure to be mapped. */
+static bool read_word(const struct registers *registers, uintptr_t address, uintptr_t *word)
+{
+    uintptr_t frame = registers->walk->frame;
+
+    if (address % WORD)
+        return false;
+    if (frame < this_thread.stack_low || address < frame || address >= this_thread.stack_high)
+        return peek(word, address, WORD);
+    *word = *(const uintptr_t *)address;
+    return true;
+}
+
+static void add_check(struct registers *registers, uintptr_t address, uintptr_t word, enum use use)
+{
+    struct walk *walk = registers->walk;
+    uintptr_t offset = address - registers->origin;
+    struct check check = {.value = word, .offset = (uint32_t)offset};
+
+    if (use == AS_PLACE_ON_STACK) {
+        check.value -= registers->origin;
+        check.link = CHECK_RELATIVE;
+    } else if (use == AS_NEW_ORIGIN) {
+        check = (struct check){.offset = (uint32_t)offset | CHECK_JUMP};
+        registers->origin = word;
+    }
+    if (offset >= CHECK_JUMP || walk->check_count == WALK_MAX_CHECKS)
+        walk->repeatable = false;
+    else
+        walk->checks[walk->check_count++] = check;
+}
+
+/* Makes a value known, on the condition that the cache finds the same word in its place. */
+static bool rely_on(struct registers *registers, struct value *value, enum use use)
+{
+    uintptr_t word;
+
+    if (value->state == VALUE_SAVED && read_word(registers, value->word, &word)) {
+        add_check(registers, value->word, word, use);
+        *value = known(word);
+    }
+    return value->state == VALUE_KNOWN;
+}
+
+static bool register_plus(struct registers *registers, unsigned number, int64_t offset, uintptr_t *sum)
+{
+    if (number >= REGISTER_COUNT || !rely_on(registers, &registers->values[number], AS_PLACE_ON_STACK))
+        return false;
+    *sum = registers->values[number].word + (uintptr_t)offset;
+    return true;
+}
+
+struct operands {
+    size_t count;
+    uintptr_t words[MOST_OPERANDS];
+};
+
+/* Runs an operation that replaces the last two operands by one. */
+static bool combine(struct registers *registers, unsigned code, struct operands *operands)
+{
+    if (operands->count < 2)
+        return false;
+    uintptr_t right = operands->words[--operands->count], *left = &operands->words[operands->count - 1];
+
+    /* Anything but a sum may come out differently on a stack that lies elsewhere. */
+    registers->walk->repeatable &= code == OP_PLUS || code == OP_MINUS;
+    // clang-format off
+    switch (code) {
+    case OP_PLUS:  *left += right; return true;
+    case OP_MINUS: *left -= right; return true;
+    case OP_MUL:   *left *= right; return true;
+    case OP_AND:   *left &= right; return true;
+    case OP_SHL:   *left <<= right % 64; return true;
+    case OP_GE:    *left = (intptr_t)*left >= (intptr_t)right; return true;
+    default:       return false;
+    }
+    // clang-format on
+}
+
+static bool run_operation(struct registers *registers, const uint8_t **at, struct operands *operands)
+{
+    unsigned code = *(*at)++;
+    uintptr_t *next = &operands->words[operands->count];
+
+    if (code >= OP_BREG0 && code <= OP_BREG31) {
+        if (!register_plus(registers, code - OP_BREG0, cfi_signed(at), next))
+            return false;
+    } else if (code >= OP_LIT0 && code <= OP_LIT31) {
+        *next = code - OP_LIT0;
+    } else if (code >= OP_CONST1U && code <= OP_CONST8S) {
+        /* These come in pairs, unsigned and signed, of 1, 2, 4 and 8 bytes. */
+        *next = cfi_fixed(at, 1U << (code - OP_CONST1U) / 2, code % 2);
+    } else if (code == OP_CONSTU || code == OP_CONSTS) {
+        *next = code == OP_CONSTU ? cfi_unsigned(at) : (uintptr_t)cfi_signed(at);
+    } else if (code == OP_PLUS_UCONST && operands->count) {
+        next[-1] += cfi_unsigned(at);
+        return true;
+    } else if (code == OP_DROP && operands->count) {
+        operands->count--;
+        return true;
+    } else if (code == OP_DEREF && operands->count) {
+        struct value value = saved_at(next[-1]);
+        bool readable = rely_on(registers, &value, AS_PLACE_ON_STACK);
+        next[-1] = value.word;
+        return readable;
+    } else {
+        return combine(registers, code, operands);
+    }
+    return ++operands->count < MOST_OPERANDS;
+}
+
+/* An expression for a register starts with the frame's end as its operand, and one for that end with none. */
+static bool evaluate(struct registers *registers, const uint8_t *at, const uintptr_t *frame_end,
+                     uintptr_t *result)
+{
+    struct operands operands = {.count = frame_end != NULL, .words = {frame_end ? *frame_end : 0}};
+    uint64_t length = cfi_unsigned(&at);
+
+    for (const uint8_t *end = at + length; at < end;)
+        if (!run_operation(registers, &at, &operands))
+            return false;
+    if (operands.count)
+        *result = operands.words[operands.count - 1];
+    return operands.count;
+}
+
+static struct value callers_value(struct registers *registers, const struct rule *rule, unsigned number,
+                                  uintptr_t frame_end)
+{
+    struct value unknown = {.state = VALUE_UNKNOWN};
+    uintptr_t result;
+
+    switch (rule->kind) {
+    case RULE_UNCHANGED:
+        return number == REGISTER_STACK ? known(frame_end) : registers->values[number];
+    case RULE_AT_OFFSET:
+        return saved_at(frame_end + (uintptr_t)rule->offset);
+    case RULE_IS_OFFSET:
+        return known(frame_end + (uintptr_t)rule->offset);
+    case RULE_IS_REGISTER:
+        return rule->number < REGISTER_COUNT ? registers->values[rule->number] : unknown;
+    case RULE_AT_EXPRESSION:
+        return evaluate(registers, rule->expression, &frame_end, &result) ? saved_at(result) : unknown;
+    case RULE_IS_EXPRESSION:
+        return evaluate(registers, rule->expression, &frame_end, &result) ? known(result) : unknown;
+    default:
+        return unknown;
+    }
+}
+
+static uintptr_t without_signature(uintptr_t address)
+{
+#ifdef __aarch64__
+    register uintptr_t link __asm__("x30") = address;
+
+    /* This is XPACLRI, written so that processors without pointer authentication pass over it. */
+    __asm__("hint 7" : "+r"(link));
+    return link;
+#else
+    return address;
+#endif
+}
+
+static bool return_to(struct registers *registers, struct value address, bool interrupted)
+{
+    if (!rely_on(registers, &address, AS_CODE))
+        return false;
+    registers->instruction = without_signature(address.word);
+    registers->interrupted = interrupted;
+    /* A signal can arrive at any instruction, so such stacks would only fill the cache. */
+    registers->walk->repeatable &= !interrupted;
+    return registers->instruction;
+}
+
+bool registers_step(struct registers *registers, const struct frame_rules *rules)
+{
+    struct value callers[REGISTER_COUNT];
+    uintptr_t end;
+
+#ifdef __x86_64__
+    /* The linker's stubs work out their frame from the address of the current instruction. */
+    registers->values[REGISTER_RETURN] = known(registers->instruction);
+#endif
+    if (rules->end.kind == RULE_IS_EXPRESSION) {
+        if (!evaluate(registers, rules->end.expression, NULL, &end))
+            return false;
+    } else if (rules->end.kind != RULE_IS_REGISTER ||
+               !register_plus(registers, rules->end.number, rules->end.offset, &end)) {
+        return false;
+    }
+    /* A function that has made a call has overwritten its own return address, unless it saved that. */
+    if (rules->registers[rules->return_register].kind == RULE_UNCHANGED && !registers->interrupted)
+        return false;
+    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+        callers[number] = callers_value(registers, &rules->registers[number], number, end);
+    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+        registers->values[number] = callers[number];
+    return return_to(registers, callers[rules->return_register], rules->is_signal_frame);
+}
+
+/* A frame record is the caller's frame pointer, followed by the return address. */
+static bool leave_record(struct registers *registers, uintptr_t record)
+{
+    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+        registers->values[number].state = VALUE_UNKNOWN;
+    registers->values[REGISTER_FRAME] = saved_at(record);
+#ifdef __x86_64__
+    /* On aarch64 the record can lie anywhere in its frame. */
+    registers->values[REGISTER_STACK] = known(record + 2 * WORD);
+#endif
+    return return_to(registers, saved_at(record + WORD), false);
+}
+
+/* A pointer that is not followed gets no check: it is the program's data, or the 0 that ends a chain. */
+bool registers_step_by_frame_pointer(struct registers *registers, bool to_any_stack)
+{
+    struct value *pointer = &registers->values[REGISTER_FRAME], *stack = &registers->values[REGISTER_STACK];
+    uintptr_t record = pointer->word, return_address;
+
+    if (pointer->state == VALUE_UNKNOWN ||
+        (pointer->state == VALUE_SAVED && !read_word(registers, pointer->word, &record)))
+        return false;
+    if (!to_any_stack && (stack->state != VALUE_KNOWN || record - stack->word > LARGEST_GUESSED_FRAME))
+        return false;
+    return record && read_word(registers, record + WORD, &return_address) &&
+           rely_on(registers, pointer, to_any_stack ? AS_NEW_ORIGIN : AS_PLACE_ON_STACK) &&
+           leave_record(registers, record);
+}
+
+#ifdef __x86_64__
+
+void registers_start(struct registers *registers, struct walk *walk)
+{
+    *registers = (struct registers){.walk = walk, .origin = walk->frame};
+    leave_record(registers, walk->frame);
+}
+
+/* libc describes its trampoline. */
+bool registers_step_out_of_signal(struct registers *registers)
+{
+    (void)registers;
+    return false;
+}
+
+#else
+
+/* Returns where the shim's frame that has the record `frame` ends, or 0. The shim's own frames are all
+ * linked, so one of them tells which function that is. */
+static uintptr_t end_of_entry_frame(uintptr_t frame)
+{
+    const uintptr_t *record = __builtin_frame_address(0);
+    struct running_object shim;
+    struct frame_rules rules;
+
+    while (record[0] != frame && is_shim_address(without_signature(record[1])))
+        record = (const uintptr_t *)record[0];
+    uintptr_t inside = without_signature(record[1]) - 1;
+    if (record[0] != frame || !object_running(inside, &shim) ||
+        !cfi_rules_at(shim.unwind_index, inside, &rules) ||
+        rules.registers[REGISTER_FRAME].kind != RULE_AT_OFFSET)
+        return 0;
+    return frame - (uintptr_t)rules.registers[REGISTER_FRAME].offset;
+}
+
+void registers_start(struct registers *registers, struct walk *walk)
+{
+    uintptr_t end = end_of_entry_frame(walk->frame), callers_record = *(const uintptr_t *)walk->frame;
+
+    *registers = (struct registers){.walk = walk, .origin = walk->frame};
+    leave_record(registers, walk->frame);
+    if (end)
+        registers->values[REGISTER_STACK] = known(end);
+    /* One call site can reach entry points with frames of different sizes. The distance to the next record
+     * tells them apart, unless the caller uses that register for something else. */
+    if (callers_record - walk->frame < CHECK_JUMP)
+        rely_on(registers, &registers->values[REGISTER_FRAME], AS_PLACE_ON_STACK);
+    else
+        walk->repeatable = false;
+}
+
+bool registers_step_out_of_signal(struct registers *registers)
+{
+    /* The kernel's trampoline is "mov x8, #__NR_rt_sigreturn; svc #0". */
+    static const uint64_t trampoline = 0xd4000001d2801168;
+    struct signal_frame {
+        siginfo_t information;
+        ucontext_t context;
+    } *frame = (void *)registers->values[REGISTER_STACK].word;
+    uint64_t code;
+
+    if (registers->values[REGISTER_STACK].state != VALUE_KNOWN ||
+        !peek(&code, registers->instruction, sizeof code) || code != trampoline)
+        return false;
+    for (unsigned number = 0; number < REGISTER_STACK; number++)
+        registers->values[number] = saved_at((uintptr_t)&frame->context.uc_mcontext.regs[number]);
+    registers->values[REGISTER_STACK] = saved_at((uintptr_t)&frame->context.uc_mcontext.sp);
+    return return_to(registers, saved_at((uintptr_t)&frame->context.uc_mcontext.pc), true);
+}
+
+#endif

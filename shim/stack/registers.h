@@ -1,0 +1,40 @@
+/* The registers of one frame after another. Every word of memory that decides where a caller is found is
+ * noted as a check of the walk, which is what lets the cache give the same answer later. */
+#ifndef SHIM_REGISTERS_H
+#define SHIM_REGISTERS_H
+
+#include "stack/cfi.h"
+#include "stack/unwind.h"
+
+/* A saved register is only read once it is needed, since most hold the program's data and differ every time.
+ */
+struct value {
+    enum {
+        VALUE_UNKNOWN,
+        VALUE_KNOWN,
+        VALUE_SAVED
+    } state;
+    uintptr_t word; /* the value if it is known, or the address at which it is saved */
+};
+
+struct registers {
+    struct walk *walk;
+    uintptr_t origin; /* from which the offsets of checks count */
+    uintptr_t instruction;
+    bool interrupted; /* by a signal, so that `instruction` is no return address */
+    struct value values[REGISTER_COUNT];
+};
+
+/* Sets the registers to those of the caller of the entry point whose frame is `walk->frame`. */
+void registers_start(struct registers *registers, struct walk *walk);
+
+/* Each of these moves to the caller, and returns false if there is none to be found. */
+
+/* Follows the call frame information of the current instruction. */
+bool registers_step(struct registers *registers, const struct frame_rules *rules);
+/* Follows the frame pointer, which must lead a short way up this stack unless `to_any_stack` is set. */
+bool registers_step_by_frame_pointer(struct registers *registers, bool to_any_stack);
+/* Leaves a signal handler's return trampoline, if this is one that has no call frame information. */
+bool registers_step_out_of_signal(struct registers *registers);
+
+#endif
