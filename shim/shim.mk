@@ -31,7 +31,7 @@ $(BUILD)/libgputrace.so: $(call objects,$(SHIM_SOURCES)) $(OLD_HOMES) shim/link/
 	    -Wl,--version-script=shim/link/exports.map,-z,now,-z,relro,-z,defs,-z,nodelete,-Bsymbolic-functions,--build-id
 
 # The command writes traces too, with the recorder less the parts that follow a traced process.
-RECORDER_SOURCES := $(filter-out %/lifecycle.c %/thread.c,$(wildcard shim/record/*.[cS]))
+RECORDER_SOURCES := $(filter-out %/forks.c %/lifecycle.c %/thread.c,$(wildcard shim/record/*.[cS]))
 COMMAND_SOURCES := $(wildcard shim/cli/*.c)
 
 $(BUILD)/gputrace: $(call objects,$(COMMAND_SOURCES) $(RECORDER_SOURCES))

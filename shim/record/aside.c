@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "record/thread.h"
 
@@ -11,6 +12,8 @@ enum {
     SIDE_STACK_SIZE = 512 << 10,
     GUARD_SIZE = 64 << 10,
     SPARE_STACKS = 8,
+    PAUSE_NS = 100 * 1000,
+    ONCE_DONE = -1,
 };
 
 __thread struct thread this_thread;
@@ -79,6 +82,27 @@ bool run_aside(void (*work)(void *), void *argument)
     pthread_setcancelstate(cancel_state, NULL);
     errno = error;
     return stack != NULL;
+}
+
+void aside_pause(void)
+{
+    nanosleep(&(struct timespec){.tv_nsec = PAUSE_NS}, NULL);
+}
+
+/* While the work is being done, the state is the id of the process that does it. */
+void run_once(pid_t *state, void (*work)(void))
+{
+    pid_t seen;
+
+    while ((seen = __atomic_load_n(state, __ATOMIC_ACQUIRE)) != ONCE_DONE) {
+        if (seen == getpid()) {
+            aside_pause();
+        } else if (__atomic_compare_exchange_n(state, &seen, getpid(), false, __ATOMIC_ACQUIRE,
+                                               __ATOMIC_RELAXED)) {
+            work();
+            __atomic_store_n(state, ONCE_DONE, __ATOMIC_RELEASE);
+        }
+    }
 }
 
 void aside_absorb_signal(int error)

@@ -8,6 +8,7 @@
 #include "record/aside.h"
 #include "record/clock.h"
 #include "record/definitions.h"
+#include "record/forks.h"
 #include "record/message.h"
 #include "record/open.h"
 #include "record/settings.h"
@@ -19,13 +20,16 @@ struct process_state *process_state = &not_started;
 
 static pid_t loaded_pid;
 static uint64_t started_at;
-static bool exiting, exited;
+static bool prepared, hears_of_exit, exiting, exited;
 static int exit_status;
 static struct recorder *latest_recorder; /* outlives the wipe at a fork */
 
 bool process_is_exiting(void)
 {
-    return __atomic_load_n(&exiting, __ATOMIC_RELAXED);
+    if (__atomic_load_n(&exiting, __ATOMIC_RELAXED))
+        return true;
+    /* A child that could not register exit_begins() has only its stack to go by. */
+    return !__atomic_load_n(&hears_of_exit, __ATOMIC_RELAXED) && stack_is_beneath_exit();
 }
 
 static void exit_begins(void)
@@ -37,23 +41,11 @@ static void exit_begins(void)
 static void exit_ends(int status, void *unused)
 {
     (void)unused;
+    if (!exiting)
+        exit_begins();
     exit_status = status & 0xff;
-    exiting = exited = true;
+    exited = true;
     recorder_end(END_EXITED, exit_status);
-}
-
-/* A handler registered before main runs after the program's handlers and every library's destructors. */
-__attribute__((constructor)) static void loaded(void)
-{
-    int error = errno;
-
-    loaded_pid = getpid();
-    started_at = clock_read(CLOCK_MONOTONIC);
-    message_remember_stderr();
-    settings_remember();
-    current_run();
-    on_exit(exit_ends, NULL);
-    errno = error;
 }
 
 static void forget_parent(void)
@@ -61,6 +53,8 @@ static void forget_parent(void)
     struct recorder *inherited = latest_recorder;
     int error = errno;
 
+    if (!prepared)
+        return;
     *process_state = (struct process_state){0};
     started_at = clock_read(CLOCK_MONOTONIC);
     latest_recorder = NULL;
@@ -75,16 +69,31 @@ static void forget_parent(void)
     errno = error;
 }
 
+/* A handler registered before main runs after the program's handlers and every library's destructors. */
+__attribute__((constructor)) static void loaded(void)
+{
+    int error = errno;
+
+    loaded_pid = getpid();
+    started_at = clock_read(CLOCK_MONOTONIC);
+    message_remember_stderr();
+    settings_remember();
+    current_run();
+    on_exit(exit_ends, NULL);
+    forks_watch(forget_parent);
+    errno = error;
+}
+
 static void prepare_process(void)
 {
     struct process_state *state = map_pages(sizeof *state);
 
+    prepared = true;
     if (state) {
         madvise(state, sizeof *state, MADV_WIPEONFORK);
         __atomic_store_n(&process_state, state, __ATOMIC_RELEASE);
     }
-    pthread_atfork(NULL, NULL, forget_parent);
-    atexit(exit_begins);
+    __atomic_store_n(&hears_of_exit, atexit_if_safe(exit_begins), __ATOMIC_RELAXED);
 }
 
 static void start(struct process_state *state)
@@ -109,10 +118,10 @@ static void start(struct process_state *state)
 
 static void join(void *unused)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static pid_t once;
 
     (void)unused;
-    pthread_once(&once, prepare_process);
+    run_once(&once, prepare_process);
     struct process_state *state = process_state;
     pthread_mutex_lock(&state->start_lock);
     if (!state->recorder && !state->failed)

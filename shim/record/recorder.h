@@ -59,6 +59,7 @@ static inline struct recorder *recorder_if_started(void)
 struct recorder *recorder_join(void);
 /* Marks an ordinary end; END_OPEN takes that back after a failed exec. */
 void recorder_end(enum process_end end, int status);
+/* Returns whether exit() has begun to take the process down. */
 bool process_is_exiting(void);
 /* Tells the user and the report. `blind` says that allocations may have gone unseen. */
 void recorder_notice(bool blind, const char *text);

@@ -1,7 +1,6 @@
 #include "record/settings.h"
 
 #include <limits.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -104,12 +103,12 @@ static void read_all(void)
 
 static void read_once(void *once)
 {
-    pthread_once(once, read_all);
+    run_once(once, read_all);
 }
 
 void settings_read(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static pid_t once;
 
     run_aside(read_once, &once);
 }

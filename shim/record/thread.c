@@ -12,6 +12,7 @@
 #include "record/aside.h"
 #include "record/clock.h"
 #include "record/definitions.h"
+#include "record/forks.h"
 #include "record/recorder.h"
 
 static pthread_key_t end_key;
@@ -74,14 +75,17 @@ static void find_stack(void)
 
 void thread_register(struct recorder *recorder)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static pid_t once;
 
     this_thread.id = __atomic_add_fetch(&recorder->thread_count, 1, __ATOMIC_RELAXED);
     this_thread.has_own_name = false;
     record_name(recorder, true);
     /* Set before anything that may call malloc, which a program may have built on GPU calls. */
     this_thread.recorder = recorder;
-    pthread_once(&once, create_end_key);
+    run_once(&once, create_end_key);
+    /* Both of these may call malloc. A stack whose extent is not known only costs a little time. */
+    if (!forks_left_malloc_usable())
+        return;
     if (has_end_key)
         pthread_setspecific(end_key, recorder);
     if (!this_thread.stack_high)

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "loaded/symbols.h"
 #include "record/aside.h"
 #include "record/settings.h"
 #include "stack/managed.h"
@@ -134,4 +135,30 @@ uint32_t stack_capture(struct recorder *recorder, void *const *frame)
         return managed_capture(recorder, (uint32_t)native, native >> RUNTIME_SHIFT, (uintptr_t)frame,
                                capture_with_managed);
     return (uint32_t)native;
+}
+
+struct exit_search {
+    uintptr_t frame;
+    bool found;
+};
+
+static void search_for_exit(void *argument)
+{
+    struct exit_search *search = argument;
+    struct walk walk;
+
+    unwind(&walk, search->frame, STACK_MAX_FRAMES);
+    for (size_t i = 0; i < walk.count && !search->found; i++) {
+        const struct loaded_object *object = walk.homes[i] ? &walk.homes[i]->object : NULL;
+        const ElfW(Sym) *symbol = object ? object_find(object, "exit", NULL) : NULL;
+        search->found = symbol && walk.addresses[i] - (object->base + symbol->st_value) < symbol->st_size;
+    }
+}
+
+bool stack_is_beneath_exit(void)
+{
+    struct exit_search search = {.frame = (uintptr_t)__builtin_frame_address(0)};
+
+    run_aside(search_for_exit, &search);
+    return search.found;
 }

@@ -47,6 +47,36 @@ def test_a_call_while_libraries_come_and_go(work, trace, scenario, count):
     assert lines_of_allocations(work, 2) == [line] * count
 
 
+def test_a_child_forked_while_exit_handlers_are_registered(work, trace):
+    trace("fork_during_atexit")
+    assert work.totals()["allocations"] == 100
+
+
+TEARDOWN = """#include <sys/wait.h>
+#include "blocks.h"
+static void *nothing(void *unused) { return unused; }
+static void tear_down(void) { cuDevicePrimaryCtxRelease(0); }
+int main(int argc, char **argv)
+{
+    run_threads(1, nothing);
+    if (fork())
+        return wait(NULL) < 0;
+    if (strcmp(argv[1], "at exit") == 0)
+        atexit(tear_down);
+    use_device(0);
+    ALLOCATE(1000);
+    if (strcmp(argv[1], "in main") == 0)
+        tear_down();
+}
+"""
+
+
+@pytest.mark.parametrize("when, leaked", [("at exit", [1000]), ("in main", [])])
+def test_the_child_of_a_threaded_parent_knows_a_runtimes_teardown_at_exit(work, when, leaked):
+    work.trace(work.compile("app", TEARDOWN), when)
+    assert [found["bytes"] for found in work.json("leaks")["findings"] if found["kind"] == "unfreed"] == leaked
+
+
 def test_the_shim_imports_nothing_that_takes_a_loaders_lock_of_its_own_accord(work):
     listing = work.run("nm", "-D", "--undefined-only", SHIM, status=0).stdout
     imported = {line.split()[-1].split("@")[0] for line in listing.splitlines()}

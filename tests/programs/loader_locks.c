@@ -16,6 +16,10 @@
 
 typedef CUdeviceptr plugin_function(size_t size);
 
+int __cxa_atexit(void (*handler)(void *), void *argument,
+                 void *library);    // NOLINT(bugprone-reserved-identifier)
+void __cxa_finalize(void *library); // NOLINT(bugprone-reserved-identifier)
+
 static plugin_function *plugin_allocate;
 static bool finished;
 
@@ -164,6 +168,30 @@ static void allocate_in_a_child(void)
         _exit(0);
     }
     expect_to_finish(child);
+}
+
+static void *register_for_ever(void *unused)
+{
+    static char library;
+
+    while (!__atomic_load_n(&finished, __ATOMIC_RELAXED)) {
+        __cxa_atexit(free, NULL, &library);
+        __cxa_finalize(&library);
+    }
+    return unused;
+}
+
+/* A C++ library does the same as it is loaded and unloaded, and libc leaves that lock held in a child. */
+SCENARIO(fork_during_atexit)
+{
+    pthread_t registrar;
+
+    load_plugin();
+    EXPECT(pthread_create(&registrar, NULL, register_for_ever, NULL) == 0);
+    for (int round = 0; round < 100; round++)
+        allocate_in_a_child();
+    __atomic_store_n(&finished, true, __ATOMIC_RELAXED);
+    EXPECT(pthread_join(registrar, NULL) == 0);
 }
 
 /* These two take one more argument: a library that cannot be loaded. */
