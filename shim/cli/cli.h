@@ -4,6 +4,9 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <sys/types.h>
+
+#include "gputrace/format.h"
 
 /* As env(1) has them. */
 enum {
@@ -30,9 +33,32 @@ int command_attach(char **argv);
 
 /* A file installed with this program, in `folders` relative to it; `folders` ends in NULL. */
 bool find_beside(const char *name, const char *const *folders, char path[PATH_MAX]);
-/* Runs a program with our terminal and signals, and returns its status as a shell would. With `prepare`,
- * calls that in the child first. */
-int launch(char *const *argv, void (*prepare)(void *), void *argument, bool *killed);
+
+struct ending {
+    pid_t pid;
+    int status;    /* as a shell would give it */
+    int signal;    /* that killed the program, or 0 */
+    uint64_t time; /* CLOCK_MONOTONIC */
+};
+
+/* Runs a program with our terminal and signals, and returns how it ended. With `prepare`, calls that in the
+ * child first. */
+struct ending launch(char *const *argv, void (*prepare)(void *), void *argument);
+
+/* Returns what a trace's header calls this ending. */
+static inline enum process_end end_of(const struct ending *ending)
+{
+    return ending->signal ? END_DIED : END_EXITED;
+}
+
+/* Returns the exit status for a trace's header, where a signal is negative. */
+static inline int status_in_trace(const struct ending *ending)
+{
+    return ending->signal ? -ending->signal : ending->status;
+}
+
+/* finish.c: of the traces at `paths`, finishes those that the launched program itself left open. */
+void finish_traces(char *const *paths, size_t count, const struct ending *ending);
 
 /* traceable.c: why the loader will not preload into this program, or NULL. */
 const char *why_untraceable(const char *program);

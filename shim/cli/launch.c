@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "record/clock.h"
 
 bool find_beside(const char *name, const char *const *folders, char path[PATH_MAX])
 {
@@ -39,7 +40,7 @@ static int wait_passing_signals(pid_t child, const sigset_t *signals)
     }
 }
 
-int launch(char *const *argv, void (*prepare)(void *), void *argument, bool *killed)
+struct ending launch(char *const *argv, void (*prepare)(void *), void *argument)
 {
     static const int passed[] = {SIGCHLD, SIGHUP,  SIGINT,   SIGQUIT, SIGTERM, SIGUSR1,
                                  SIGUSR2, SIGALRM, SIGWINCH, SIGABRT, SIGXCPU, SIGCONT};
@@ -68,12 +69,16 @@ int launch(char *const *argv, void (*prepare)(void *), void *argument, bool *kil
         _exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
     }
     if (child < 0)
-        return complain("cannot start %s: %s", argv[0], strerror(errno));
+        return (struct ending){.status = complain("cannot start %s: %s", argv[0], strerror(errno))};
     int status = wait_passing_signals(child, &signals);
+    struct ending ending = {.pid = child, .status = WEXITSTATUS(status), .time = clock_read(CLOCK_MONOTONIC)};
     /* What is still pending was meant for the program. */
     while (sigtimedwait(&signals, NULL, &(struct timespec){0}) > 0)
         continue;
     sigprocmask(SIG_SETMASK, &before, NULL);
-    *killed = WIFSIGNALED(status);
-    return *killed ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    if (WIFSIGNALED(status)) {
+        ending.signal = WTERMSIG(status);
+        ending.status = 128 + ending.signal;
+    }
+    return ending;
 }

@@ -168,8 +168,8 @@ static size_t find_traces(const struct plan *plan, glob_t *found)
 }
 
 /* So that a gate finds today's run empty, rather than nothing, or yesterday's. */
-static bool leave_empty_trace(const struct plan *plan, uint64_t started, const char *reason, int status,
-                              bool killed)
+static bool leave_empty_trace(const struct plan *plan, uint64_t started, const char *reason,
+                              const struct ending *ending)
 {
     setenv("GPUTRACE_QUIET", "1", 1);
     struct recorder *recorder = recorder_open(plan->output, &plan->run);
@@ -179,14 +179,13 @@ static bool leave_empty_trace(const struct plan *plan, uint64_t started, const c
     define_process(recorder, getpid(), 0, started);
     if (reason)
         define_notice(recorder, true, reason);
-    recorder_close(recorder, killed ? END_DIED : END_EXITED, status);
+    recorder_close(recorder, end_of(ending), status_in_trace(ending));
     return true;
 }
 
 static int run_report(const struct plan *plan, const char *option, char **traces, size_t count)
 {
     char **argv = calloc(plan->check_option_count + count + 4, sizeof *argv), **out = argv;
-    bool killed;
 
     if (!argv)
         return complain("out of memory");
@@ -196,7 +195,7 @@ static int run_report(const struct plan *plan, const char *option, char **traces
     out = mempcpy(out, plan->check_options, plan->check_option_count * sizeof *out);
     if (count)
         memcpy(out, traces, count * sizeof *out);
-    int status = launch(argv, NULL, NULL, &killed);
+    int status = launch(argv, NULL, NULL).status;
     free(argv);
     return status;
 }
@@ -233,7 +232,6 @@ static int run_program(struct plan *plan)
     const char *obstacle = why_untraceable(plan->program[0]);
     uint64_t started = clock_read(CLOCK_MONOTONIC);
     char path[PATH_MAX], reason[PATH_MAX + 128];
-    bool killed = false;
     glob_t found = {0};
 
     run_begin(&plan->run);
@@ -246,15 +244,16 @@ static int run_program(struct plan *plan)
         snprintf(reason, sizeof reason, "%s cannot be traced: %s", plan->program[0], obstacle);
         complain("%s; only its children may be", reason);
     }
-    int status = launch(plan->program, prepare_program, plan, &killed);
+    struct ending ending = launch(plan->program, prepare_program, plan);
     size_t count = find_traces(plan, &found);
-    if (!count && leave_empty_trace(plan, started, obstacle ? reason : NULL, status, killed)) {
+    finish_traces(found.gl_pathv, count, &ending);
+    if (!count && leave_empty_trace(plan, started, obstacle ? reason : NULL, &ending)) {
         globfree(&found);
         count = find_traces(plan, &found);
     }
     int verdict = plan->checks ? check(plan, found.gl_pathv, count) : 0;
     globfree(&found);
-    return status ?: verdict;
+    return ending.status ?: verdict;
 }
 
 int command_run(char **argv)

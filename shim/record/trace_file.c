@@ -113,10 +113,19 @@ int trace_file_append(struct trace_file *file, struct chunk_header *chunk)
     if (file->max_size && file->header.length + size > file->max_size)
         return -EOVERFLOW;
     chunk->checksum = chunk_checksum(chunk, size, file->header.token, file->header.length);
+    /* In this order the note is true wherever the process is stopped. */
+    if (file->note && chunk->type == CHUNK_EVENTS) {
+        __atomic_store_n(&file->note->events_offset, file->header.length, __ATOMIC_RELEASE);
+        __atomic_store_n(&file->note->events_position,
+                         __atomic_load_n(&file->ring_header->tail, __ATOMIC_RELAXED), __ATOMIC_RELEASE);
+    }
     int error = write_at(file, chunk, size, file->header.length);
-    if (!error)
-        file->header.length += size;
-    return error;
+    if (error)
+        return error;
+    file->header.length += size;
+    if (file->note)
+        __atomic_store_n(&file->note->length, file->header.length, __ATOMIC_RELEASE);
+    return 0;
 }
 
 /* We hold the trace's name, so a ring at this one was left by a process whose trace is gone. */
@@ -133,8 +142,19 @@ static void remove_orphan(const char *ring_path)
     close(descriptor);
 }
 
+static void begin_note(struct trace_file *file, void *ring, size_t ring_size)
+{
+    file->ring_header = ring;
+    file->note = (struct ring_note *)((char *)ring + ring_size);
+    *file->note = (struct ring_note){.writer = identify_process(getpid()),
+                                     .opened_at = clock_read(CLOCK_MONOTONIC),
+                                     .length = file->header.length};
+}
+
 int trace_file_map_ring(struct trace_file *file, size_t size, void **memory)
 {
+    size_t whole = size + sizeof(struct ring_note);
+
     snprintf(file->ring_path, sizeof file->ring_path, "%s" RING_SUFFIX, file->path);
     remove_orphan(file->ring_path);
     int descriptor = open(file->ring_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -145,18 +165,20 @@ int trace_file_map_ring(struct trace_file *file, size_t size, void **memory)
     descriptor = move_high(descriptor);
     lock_file(descriptor);
     /* Without blocks reserved, a full disk would turn a store into SIGBUS. */
-    int error = posix_fallocate(descriptor, 0, (off_t)size);
+    int error = posix_fallocate(descriptor, 0, (off_t)whole);
     aside_absorb_signal(error);
     if (!error) {
-        *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+        *memory = mmap(NULL, whole, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
         error = *memory == MAP_FAILED ? errno : 0;
     }
     close(descriptor);
-    if (error)
+    if (error) {
         trace_file_remove_ring(file);
-    else
-        madvise(*memory, size, MADV_DONTFORK);
-    return -error;
+        return -error;
+    }
+    madvise(*memory, whole, MADV_DONTFORK);
+    begin_note(file, *memory, size);
+    return 0;
 }
 
 void trace_file_remove_ring(struct trace_file *file)
@@ -178,4 +200,5 @@ void trace_file_close(struct trace_file *file)
     if (is_our_file(file, file->descriptor, &status))
         close(file->descriptor);
     file->descriptor = -1;
+    file->note = NULL;
 }
