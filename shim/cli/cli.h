@@ -60,6 +60,9 @@ static inline int status_in_trace(const struct ending *ending)
 /* finish.c: of the traces at `paths`, finishes those that the launched program itself left open. */
 void finish_traces(char *const *paths, size_t count, const struct ending *ending);
 
+/* last_line.c: says that `program` failed, after a report that was made with `options`. */
+void tell_of_failure(const char *program, const struct ending *ending, char *const *options, size_t count);
+
 /* traceable.c: why the loader will not preload into this program, or NULL. */
 const char *why_untraceable(const char *program);
 

@@ -253,6 +253,8 @@ static int run_program(struct plan *plan)
     }
     int verdict = plan->checks ? check(plan, found.gl_pathv, count) : 0;
     globfree(&found);
+    if (plan->checks && ending.status)
+        tell_of_failure(plan->program[0], &ending, plan->check_options, plan->check_option_count);
     return ending.status ?: verdict;
 }
 

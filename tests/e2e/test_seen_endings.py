@@ -155,3 +155,23 @@ def test_the_same_pid_in_another_namespace_is_another_process(work, app):
 @pytest.mark.parametrize("damage", ["rm trace.bin.ring", "truncate -s -1 trace.bin"])
 def test_a_trace_that_lacks_events_is_not_made_to_look_whole(work, app, damage):
     run(work, "--check", "--", app, "pairs3000", "shell", damage, "status0", status=3)
+
+
+@pytest.mark.parametrize("ending, status, words", [("exit 5", 5, "failed with status 5"),
+                                                   ("kill -KILL $$", 137, "killed by signal 9")])
+def test_the_last_line_tells_of_the_programs_failure(work, ending, status, words):
+    script = f"{PROGRAMS}/processes pairs 1 >/dev/null; {ending}"
+    line = rf"FAIL: sh .*{words}.* exits with status {status} [^\n]*\n\Z"
+    result = run(work, "--check", "--", "sh", "-c", script, status=status)
+    assert re.search(r"PASS.*\n" + line, result.stdout) and re.search(line, result.stderr)
+    joined = work.run("sh", "-c", '"$@" 2>&1', "sh", GPUTRACE, "run", "--check", "--", "sh", "-c", script)
+    assert re.search(r"PASS.*\n" + line, joined.stdout)
+    for options, parse in (("--format json", json.loads), ("--form=sarif", json.loads),
+                           ("--format junit -o -", ElementTree.fromstring)):
+        result = run(work, "--check", *options.split(), "--", "sh", "-c", script, status=status)
+        assert len(parse(result.stdout)) and re.search(line, result.stderr)
+
+
+def test_a_program_that_passed_gets_no_such_line(work):
+    result = run(work, "--check", "--", PROGRAMS / "processes", "pairs", 1, status=0)
+    assert result.stdout.splitlines()[-1].startswith("PASS") and result.stderr == ""
