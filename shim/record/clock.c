@@ -26,10 +26,10 @@ static void calibrate(uint64_t ticks, uint64_t time)
     }
 }
 
-uint64_t clock_anchor(void)
+static uint64_t read_with_counter(void)
 {
     uint64_t before = __builtin_ia32_rdtsc();
-    uint64_t time = clock_read(CLOCK_MONOTONIC);
+    uint64_t time = clock_read_with(CLOCK_MONOTONIC, COUNTER_ON);
     uint64_t ticks = __builtin_ia32_rdtsc();
 
     if (ticks - before > UNDISTURBED_TICKS)
@@ -44,3 +44,14 @@ uint64_t clock_anchor(void)
 }
 
 #endif
+
+uint64_t clock_anchor(void)
+{
+    if (this_thread.counter_state == COUNTER_UNKNOWN)
+        clock_assume(clock_counter_state());
+#ifdef __x86_64__
+    if (this_thread.counter_state == COUNTER_ON)
+        return read_with_counter();
+#endif
+    return clock_read_with(CLOCK_MONOTONIC, this_thread.counter_state);
+}

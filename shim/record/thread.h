@@ -9,19 +9,27 @@ enum {
     THREAD_NAME_BYTES = 16,
 };
 
+/* Whether the thread may read the cycle counter. */
+enum counter_state {
+    COUNTER_UNKNOWN,
+    COUNTER_ON,
+    COUNTER_OFF,
+};
+
 struct recorder;
 
 struct thread {
     struct recorder *recorder;      /* in which `id` is valid; a forked child has another */
     struct recorder *asked_name_in; /* for which Python or Java has been asked the thread's name */
     uintptr_t stack_low, stack_high;
-    uint64_t anchor_ticks, anchor_time;
+    uint64_t anchor_ticks, anchor_time; /* the ticks are 0 unless the counter is on */
     uint64_t last_event_time;
     uint64_t created;    /* by a call nested in the one being forwarded */
     uint64_t forwarding; /* the handle being retained or released */
     uint32_t id;
     uint16_t forwarding_call;
     uint8_t writing; /* above 1 in a signal handler that interrupted a ring write */
+    uint8_t counter_state;
     bool aside;
     bool in_runtime;
     bool enqueue_failed;
