@@ -1,11 +1,10 @@
 #include "link/bypass.h"
 
 #include <stdio.h>
-#include <string.h>
 
+#include "link/forwarders.h"
 #include "link/hooks.h"
 #include "loaded/imports.h"
-#include "loaded/segments.h"
 #include "record/aside.h"
 #include "record/recorder.h"
 
@@ -14,9 +13,18 @@ static bool is_hooked(const char *name)
     return hook_named(name) != HOOK_COUNT;
 }
 
-static bool is_bypass(const struct import *import)
+static bool is_gpu_library(const struct loaded_object *object, void *name)
 {
-    return import->bound && import->bound == find_after_shim(import->name, NULL);
+    return object->after_shim && object_find(object, name, NULL) && !forwards_through_shim(object, name);
+}
+
+static bool is_bypass(const char *name, const void *bound)
+{
+    struct loaded_object library;
+
+    return bound && !is_shim_address((uintptr_t)bound) &&
+           objects_search(is_gpu_library, (void *)name, &library) &&
+           bound == object_address_of(&library, name);
 }
 
 static bool has_bypass(const struct loaded_object *object, void *unused)

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "link/bypass.h"
+#include "link/forwarders.h"
 #include "link/hooks.h"
 #include "loaded/segments.h"
 #include "loaded/symbols.h"
@@ -86,8 +87,10 @@ static struct decision decide(const struct lookup *lookup, void *handle, const v
         found = ask(lookup, RTLD_NEXT);
     if (!found && handle == RTLD_DEFAULT)
         found = ask_in_scope_of(lookup, &caller);
-    if (found && !is_vendor_lookup(hook, &caller, found))
+    if (found && !is_vendor_lookup(hook, &caller, found)) {
+        forwarders_note_lookup(&caller, lookup->name, found);
         found = hook_substitute(hook, found);
+    }
     errno = error;
     /* After a miss the real function is asked again, so that dlerror names the caller. */
     return (struct decision){found, lookup->real};

@@ -4,14 +4,11 @@
 
 #include "loaded/symbols.h"
 
-struct import {
-    const char *name;
-    const char *version; /* NULL if it asks for none */
-    const void *bound;   /* inside the importer itself while a lazy call has not been made yet */
-};
+/* While a lazy call has not been made yet, `bound` lies in the importer itself. */
+typedef bool import_test(const char *name, const void *bound);
 
-/* Returns whether an import passes `test`. Only those whose names pass `wanted` are looked at. */
-bool imports_search(const struct loaded_object *object, bool (*wanted)(const char *name),
-                    bool (*test)(const struct import *import));
+/* Returns whether an import passes `test`. Only those whose names pass `wanted` are looked at. It needs 40
+ * KiB of stack. */
+bool imports_search(const struct loaded_object *object, bool (*wanted)(const char *name), import_test *test);
 
 #endif

@@ -1,6 +1,8 @@
 #include "loaded/symbols.h"
 
 enum {
+    /* This marks a symbol's version as one that a lookup without a version does not find. */
+    VERSION_HIDDEN = 0x8000,
     /* These bound the reading of an object whose memory has been given to something else. */
     MOST_DYNAMIC_ENTRIES = 1 << 13,
     LONGEST_CHAIN = 1 << 13,
@@ -23,7 +25,6 @@ static void note_entry(const struct loaded_object *object, const ElfW(Dyn) *entr
     case DT_HASH:      tables->old_hash = address; break;
     case DT_VERSYM:    tables->versions = address; break;
     case DT_VERDEF:    tables->version_definitions = address; break;
-    case DT_VERNEED:   tables->version_needs = address; break;
     case DT_JMPREL:    tables->call_relocations = address; break;
     case DT_RELA:      tables->data_relocations = address; break;
     case DT_STRSZ:     tables->string_bytes = value; break;
@@ -64,6 +65,7 @@ struct lookup {
     /* The definition that was found. */
     uintptr_t found_at;
     ElfW(Sym) symbol;
+    ElfW(Half) version_number;
 };
 
 static bool string_is(const struct lookup *lookup, size_t offset, const char *text)
@@ -82,25 +84,33 @@ static bool string_is(const struct lookup *lookup, size_t offset, const char *te
     return false;
 }
 
-static bool has_version(const struct lookup *lookup, size_t index)
+/* Returns where the name of the version with this number lies among the strings, or 0. */
+static size_t find_version(const struct loaded_object *object, const struct dynamic_tables *tables,
+                           unsigned number)
 {
-    uintptr_t at = lookup->tables.version_definitions;
-    ElfW(Half) number = VER_NDX_GLOBAL;
     ElfW(Verdef) definition;
     ElfW(Verdaux) names;
+
+    for (uintptr_t at = tables->version_definitions; at && READ(object, definition, at);
+         at = definition.vd_next ? at + definition.vd_next : 0)
+        if (definition.vd_ndx == (number & ~VERSION_HIDDEN))
+            return READ(object, names, at + definition.vd_aux) ? names.vda_name : 0;
+    return 0;
+}
+
+static bool has_version(struct lookup *lookup, size_t index)
+{
+    ElfW(Half) number = VER_NDX_GLOBAL;
 
     if (lookup->tables.versions &&
         !READ(lookup->object, number, lookup->tables.versions + index * sizeof number))
         return false;
+    lookup->version_number = number;
     if (number <= VER_NDX_GLOBAL)
         return true;
     if (!lookup->version)
         return !(number & VERSION_HIDDEN);
-    for (; at && READ(lookup->object, definition, at); at = definition.vd_next ? at + definition.vd_next : 0)
-        if (definition.vd_ndx == (number & ~VERSION_HIDDEN))
-            return READ(lookup->object, names, at + definition.vd_aux) &&
-                   string_is(lookup, names.vda_name, lookup->version);
-    return false;
+    return string_is(lookup, find_version(lookup->object, &lookup->tables, number), lookup->version);
 }
 
 static bool matches(struct lookup *lookup, size_t index)
@@ -188,6 +198,29 @@ void *object_address_of(const struct loaded_object *object, const char *name)
     struct lookup lookup = {.name = name};
 
     return defines(object, &lookup) ? address_of(object, &lookup.symbol) : NULL;
+}
+
+unsigned object_version_of(const struct loaded_object *object, const char *name)
+{
+    struct lookup lookup = {.name = name};
+
+    return defines(object, &lookup) ? lookup.version_number : 0;
+}
+
+bool object_version_name(const struct loaded_object *object, unsigned number, char *name, size_t size)
+{
+    struct dynamic_tables tables;
+
+    if (number <= VER_NDX_GLOBAL || !object_tables(object, &tables))
+        return false;
+    size_t offset = find_version(object, &tables, number);
+    if (!offset || offset >= tables.string_bytes)
+        return false;
+    size = size < tables.string_bytes - offset ? size : tables.string_bytes - offset;
+    if (!object_read(object, name, tables.strings + offset, size))
+        return false;
+    name[size - 1] = '\0';
+    return true;
 }
 
 static bool defines_after_shim(const struct loaded_object *object, void *lookup)

@@ -5,15 +5,10 @@
 
 #include "loaded/objects.h"
 
-enum {
-    /* Marks a symbol's version as one that a lookup without a version does not find. */
-    VERSION_HIDDEN = 0x8000,
-};
-
 /* What an object's dynamic section says: addresses, which are 0 for a table that it lacks, and sizes. */
 struct dynamic_tables {
     uintptr_t symbols, strings, gnu_hash, old_hash;
-    uintptr_t versions, version_definitions, version_needs;
+    uintptr_t versions, version_definitions;
     uintptr_t call_relocations, data_relocations;
     size_t string_bytes, call_relocation_bytes, data_relocation_bytes;
     size_t relative_count; /* of the data relocations that name no symbol, which come first */
@@ -36,6 +31,12 @@ const ElfW(Sym) *object_find(const struct loaded_object *object, const char *nam
 
 /* Returns the address of the object's default definition of `name`, or NULL. */
 void *object_address_of(const struct loaded_object *object, const char *name);
+
+/* Returns the number of the version under which the object defines `name`, or 0 if it does not define it. */
+unsigned object_version_of(const struct loaded_object *object, const char *name);
+
+/* Copies the name of the version with this number into `name`. Returns false if the number names none. */
+bool object_version_name(const struct loaded_object *object, unsigned number, char *name, size_t size);
 
 /* Returns the first definition in an object loaded after the shim, or NULL. */
 void *find_after_shim(const char *name, const char *version);
