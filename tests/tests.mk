@@ -16,6 +16,7 @@ include tests/programs/programs.mk
 include tests/unit/unit.mk
 include tests/fuzz/fuzz.mk
 include tests/bench/bench.mk
+include tests/score/score.mk
 
 $(SIM_DRIVER_OBJECTS) $(SIM_RUNTIME_OBJECTS) $(SIM_TARGETS): | $(VENV_READY)
 

@@ -1,0 +1,221 @@
+"""Every kind of program, with a label that says what is true of it, whatever gputrace says."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from kind import BUILD, HERE, JAVA, PYTHON, ROOT, Kind, Plan
+from labels import Healthy, Label, Leak, Note, Story
+
+CLIENTS = ROOT / "tests/e2e/clients"
+GIB = 1 << 30
+# The simulator charges nothing for memory that is not touched, so by default the device is too large to fill.
+SMALL_DEVICE = {"SIM_CUDA_MEMORY": str(8 * GIB)}
+OPENCV = {"OPENCV_OPENCL_DEVICE": ":CPU:"}
+ARRAYFIRE_LOG = {"environment": {"AF_TRACE": "mem"}, "prints_log": True, "points": 360}
+TINYGRAD = {"environment": {"CL": "1"}, "has_threads": False, "points": 60}
+FFMPEG = (
+    "ffmpeg -v error -nostdin -init_hw_device opencl=o:0.0 -filter_hw_device o "
+    "-f lavfi -i testsrc=s=320x240:r=10:d=2 "
+    "-vf format=yuv420p,hwupload,avgblur_opencl,hwdownload,format=yuv420p -f null -"
+).split()
+
+HEALTHY = Healthy()
+GROWING = Leak()
+OBJECTS = Leak(("objects",))
+# A vendor library's handle may be told as the object that it is, or by the blocks that it holds.
+HANDLES = ("objects", "growing")
+TOO_MUCH = Story(("fatal", "over-capacity"), blame=("demand",))
+
+
+def single(path: str, label: Label, name: str = "", arguments: tuple[str, ...] = (), **options: Any) -> Kind:
+    source = HERE / path
+    command, plan = {
+        ".c": ((BUILD / "score" / source.stem,), Plan.FOUR_RUNS),
+        ".cpp": ((BUILD / "score" / source.stem,), Plan.FOUR_RUNS),
+        ".py": ((PYTHON, source), Plan.TWO_RUNS),
+        ".java": ((*JAVA, source.stem), Plan.ONE_RUN),
+    }[source.suffix]
+    if "points" in options:
+        plan = Plan.ONE_RUN
+    name = name or source.stem
+    return Kind(name, name, (*command, *arguments), label, plan, source, **options)
+
+
+def faulty(kind: Kind, label: Label, **changes: Any) -> Kind:
+    return replace(kind, name=kind.name + ":faulty", is_faulty=True, label=label, **changes)
+
+
+def twins(path: str, fault: Label, healthy: Label = HEALTHY, status: int = 0, **options: Any) -> list[Kind]:
+    """Returns the healthy twin, and the faulty one, which exits with `status`."""
+    is_unseen = options.pop("is_unseen", False)
+    kind = single(path, healthy, **options)
+    return [
+        replace(kind, name=kind.name + ":healthy"),
+        faulty(kind, fault, status=status, is_unseen=is_unseen),
+    ]
+
+
+def filling(path: str, fault: Label, status: int = 1, **options: Any) -> list[Kind]:
+    """Returns twins whose fault fills the device. By default each worker has one of 8 GiB to itself."""
+    return twins(path, fault, status=status, **{"environment": SMALL_DEVICE, "device_each": True, **options})
+
+
+def unchanged(name: str, *command: str | Path, label: Label = HEALTHY, **options: Any) -> Kind:
+    return Kind(name, name, command, label, Plan.UNCHANGED, has_threads=False, **options)
+
+
+LEAKS = [
+    *twins("c/training_loop.c", GROWING),
+    *twins("c/short_inference.c", Leak(("unfreed",))),
+    *twins("c/staged_loading.c", GROWING),
+    *twins("c/error_path.c", GROWING),
+    *twins("c/rare_leak.c", GROWING),
+    *twins("c/late_leak.c", GROWING),
+    *twins("c/epoch_leak.c", GROWING),
+    *twins("c/video_pipeline.c", GROWING),
+    *twins("c/lru_cache.c", GROWING),
+    *twins("c/shape_cache.c", GROWING),
+    *twins("c/ring_buffer.c", GROWING),
+    *twins("c/double_buffering.c", GROWING),
+    *twins("c/kv_cache.c", GROWING),
+    *twins("c/recursion.c", GROWING),
+    *twins("c/call_paths.c", GROWING),
+    *twins("c/thread_per_request.c", GROWING),
+    *twins("c/handoff.c", GROWING),
+    *twins("c/sessions.c", GROWING),
+    *twins("c/model_swap.c", GROWING),
+    *twins("c/annotated_pool.c", GROWING, helpers=("pool_take", "gputrace_pool_alloc")),
+    *twins("c/never_frees.c", Leak(("growing", "unfreed"))),
+    *twins("c/reset_at_exit.c", GROWING),
+    *twins("c/unbalanced_retain.c", GROWING, points=600, roles=("retain",)),
+    *twins("c/arrayfire_arrays.c", GROWING, points=270, roles=("retain",)),
+    *twins("cpp/plan_cache.cpp", GROWING),
+    *twins("cpp/exception_path.cpp", GROWING),
+    *twins("cpp/shared_pointer_cycle.cpp", GROWING),
+    *twins("cpp/thread_pool.cpp", GROWING),
+    *twins("cpp/known_pool.cpp", GROWING),
+    *twins("python/loss_history.py", GROWING),
+    *twins("python/last_layer_kept.py", GROWING),
+    *twins("python/notebook.py", GROWING),
+    *twins("python/memoized.py", GROWING),
+    *twins("python/through_generated_code.py", GROWING),
+    *twins("python/leak_after_handle.py", GROWING),
+    *twins("python/worker_processes.py", GROWING),
+    *twins("python/errors_kept.py", GROWING),
+    *twins("java/UnclosedResult.java", GROWING, points=280),
+    *twins("java/LeftToCleaner.java", GROWING, points=280),
+]
+
+OBJECT_LEAKS = [
+    *twins("c/stream_per_job.c", OBJECTS),
+    *twins("c/timing_events.c", OBJECTS),
+    *twins("c/command_events.c", OBJECTS, points=350),
+    *twins("c/context_per_encoder.c", OBJECTS),
+    *twins("c/communicator_per_job.c", Leak(HANDLES), device_each=True),
+]
+
+OUT_OF_MEMORY = [
+    *filling("c/leak_until_full.c", Leak(blame=("leak",))),
+    *filling(
+        "c/blas_handle_per_call.c", Leak(HANDLES, ("leak",)), environment={"SIM_CUDA_MEMORY": str(2 * GIB)}
+    ),
+    *filling("python/cycle_holds_buffer.py", Leak(blame=("leak", "collector")), device_each=False),
+    *filling("c/block_per_thread.c", TOO_MUCH, device_each=False),
+    *filling("c/caught_failure.c", TOO_MUCH),
+    *filling("c/checkpoint_copy_kept.c", TOO_MUCH, roles=("holder",)),
+    *filling(
+        "c/concatenate_ever_larger.c",
+        Story(("accumulating", "fatal"), blame=("leak",), also=("accumulating",)),
+        name="concatenate_until_full",
+    ),
+    *filling("c/collect_only_at_oom.c", Story(("flush-retry",), ("collector",)), 0, helpers=("new_array",)),
+    *filling(
+        "cpp/cache_starves_library.cpp",
+        Story(("fatal",), blame=("cache",)),
+        environment={"SIM_CUDA_MEMORY": "3000000000"},
+    ),
+    *filling(
+        "cpp/split_segment.cpp",
+        Story(("fatal", "fragmented"), blame=("cache", "fragmentation")),
+        helpers=("CUDACachingAllocator::",),
+    ),
+]
+
+OTHER_FAULTS = [
+    *twins("c/concatenate_ever_larger.c", Note("accumulating"), Healthy(("accumulating",)), device_each=True),
+    single("c/results_gathered.c", Note("accumulating"), must_end=True),
+    single("c/workspace_resize.c", HEALTHY),
+    *twins("c/shared_cache.c", Story(("gc-loop",)), helpers=("obtain",)),
+    *twins(
+        "c/ranks_pin_first.c",
+        Note("imbalance"),
+        Healthy(("imbalance",)),
+        environment={"SIM_CUDA_DEVICES": "4"},
+    ),
+    *twins("c/double_free.c", Story(("double-free",))),
+    *twins("c/arrayfire_collector.c", Story(("gc-loop",)), points=1300),
+    single("c/arrayfire_arrays.c", HEALTHY, "arrayfire_log", **ARRAYFIRE_LOG),
+]
+
+UNSEEN_FAULTS = [
+    *twins("c/address_space_exhausted.c", Story(("fatal",)), status=1, is_unseen=True),
+    *twins("c/register_never_undone.c", Story(("refused",), innocent_of=()), status=1, is_unseen=True),
+    *twins("c/queue_runs_ahead.c", Note("deferred"), Healthy(("deferred",)), points=250, is_unseen=True),
+    # These leak inside a pool that the tracer does not see into, so the driver's block is another line's.
+    *twins(
+        "python/pyopencl_arrays.py",
+        GROWING,
+        name="pyopencl_pooled",
+        arguments=("pooled",),
+        points=60,
+        is_unseen=True,
+    ),
+    faulty(
+        single("python/tinygrad_steps.py", HEALTHY, "tinygrad_same_size", ("same-size",), **TINYGRAD),
+        GROWING,
+        is_unseen=True,
+    ),
+    # The simulator's pools keep nothing, so the faulty twin would not run out of memory.
+    single("c/release_threshold.c", HEALTHY, environment=SMALL_DEVICE, device_each=True),
+]
+
+REAL_LIBRARIES = [
+    *twins("python/pyopencl_arrays.py", GROWING, points=60),
+    *twins("python/opencv_frames.py", GROWING, points=60, environment=OPENCV),
+    *twins("python/numba_batches.py", GROWING, points=60),
+    *twins("python/tinygrad_steps.py", GROWING, **TINYGRAD),
+    *twins("cpp/boost_compute.cpp", GROWING, points=60),
+]
+
+UNCHANGED_PROGRAMS = [
+    unchanged("clblast", "clblast_test_xaxpy"),
+    unchanged("clfft", *"clFFT-client -c -x 1024 -p 2".split()),
+    unchanged("ffmpeg", *FFMPEG),
+    unchanged("clpeak", "clpeak", "--kernel-latency"),
+    unchanged("viennacl", BUILD / "programs/viennacl"),
+    *[
+        unchanged(f"pyopencl_client_{mode}", PYTHON, CLIENTS / "pyopencl_client.py", mode)
+        for mode in ("plain", "pooled", "svm", "backward")
+    ],
+    unchanged("opencv_blur", PYTHON, CLIENTS / "opencv_client.py", "blur", environment=OPENCV),
+    unchanged(
+        "opencv_plans",
+        *(PYTHON, CLIENTS / "opencv_client.py", "dft"),
+        label=GROWING,
+        source=CLIENTS / "opencv_client.py",
+        marker="a plan for",
+        environment=OPENCV,
+    ),
+    unchanged("java_training", *JAVA, "FixedTraining"),
+]
+
+KINDS = [
+    *LEAKS,
+    *OBJECT_LEAKS,
+    *OUT_OF_MEMORY,
+    *OTHER_FAULTS,
+    *UNSEEN_FAULTS,
+    *REAL_LIBRARIES,
+    *UNCHANGED_PROGRAMS,
+]
