@@ -138,7 +138,7 @@ OUT_OF_MEMORY = [
     *filling(
         "cpp/split_segment.cpp",
         Story(("fatal", "fragmented"), blame=("cache", "fragmentation")),
-        helpers=("CUDACachingAllocator::",),
+        helpers=("malloc",),
     ),
 ]
 

@@ -16,7 +16,7 @@ PYTHON = ROOT / ".venv/bin/python"
 CLASS_PATH = f"{os.environ.get('JNA_JAR', '/usr/share/java/jna.jar')}:{BUILD / 'score/classes'}"
 # These flags only shorten the start-up, and keep a killed VM from leaving a file in /tmp.
 JAVA = ("java", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-cp", CLASS_PATH)
-WRAPPERS = ("DeviceBuffer::DeviceBuffer", "DeviceArray.")
+WRAPPERS = ("DeviceBuffer", "DeviceArray.")
 
 
 class Plan(enum.Enum):

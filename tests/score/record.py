@@ -110,6 +110,17 @@ def run_once(
     return run
 
 
+def record_unchanged(kind: Kind, seed: int, traces: Path, chance: random.Random) -> list[Run]:
+    """The first run may be slowed by cold caches, so the timer is set anew from any run that beats it."""
+    ended = run = run_once(kind, seed, traces, 1)
+    while not run.was_killed:
+        if run is not ended:
+            shutil.rmtree(run.folder(traces))
+        # The first half of such a run goes on loading libraries, before any GPU call.
+        run = run_once(kind, seed, traces, 1, kill_after=run.seconds * chance.uniform(0.5, 0.95))
+    return [ended, run]
+
+
 def record(kind: Kind, seed: int, traces: Path) -> list[Run]:
     """Records all the runs of one seed into `traces`, in place of any that were there."""
     chance = random.Random(f"{kind.program} {seed} ending")
@@ -117,9 +128,7 @@ def record(kind: Kind, seed: int, traces: Path) -> list[Run]:
         return []
     shutil.rmtree(seed_folder(traces, kind.name, seed), ignore_errors=True)
     if kind.plan is Plan.UNCHANGED:
-        ended = run_once(kind, seed, traces, 1)
-        # The first part of such a run goes on loading libraries, before any GPU call.
-        return [ended, run_once(kind, seed, traces, 1, kill_after=ended.seconds * chance.uniform(0.5, 1))]
+        return record_unchanged(kind, seed, traces, chance)
     many = chance.randint(2, MOST_THREADS) if kind.has_threads else 1
     if kind.plan is Plan.ONE_RUN:
         threads = many if seed % 4 >= 2 else 1
