@@ -51,7 +51,7 @@ static const struct command commands[] = {
 };
 // clang-format on
 
-/* Each process that is alive at one moment of the run has its trace open. */
+/* Traces that can stay open need not be opened again for each chunk. */
 static void allow_many_files(void)
 {
     struct rlimit limit;

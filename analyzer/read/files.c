@@ -19,6 +19,19 @@ int open_regular_file(const char *path)
     return open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 }
 
+bool read_exactly(int descriptor, void *into, size_t size, uint64_t offset)
+{
+    return offset <= INT64_MAX && pread(descriptor, into, size, (off_t)offset) == (ssize_t)size;
+}
+
+bool begins_with(int descriptor, uint64_t offset, const char *magic)
+{
+    char start[16];
+    size_t size = MIN(strlen(magic), sizeof start);
+
+    return read_exactly(descriptor, start, size, offset) && memcmp(start, magic, size) == 0;
+}
+
 /* Which byte of each pair is the high one, or -1 if the text is not UTF-16. Without a mark it is told by the
  * zeros that mostly-ASCII text has in every second byte. */
 static int utf16_high_byte(const unsigned char *bytes, size_t size)

@@ -3,10 +3,17 @@
 #define ANALYZER_FILES_H
 
 #include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
 
 /* -1 with errno set. Anything but a regular file gives EINVAL unopened: a FIFO blocks, and a device may act.
  */
 int open_regular_file(const char *path);
+
+/* Whether all `size` bytes at `offset` could be read. */
+bool read_exactly(int descriptor, void *into, size_t size, uint64_t offset);
+/* Whether the file has the text `magic`, of at most 16 bytes, at `offset`. */
+bool begins_with(int descriptor, uint64_t offset, const char *magic);
 
 /* The rest of a text file as valid UTF-8 with \n line ends, however it was saved: with a byte-order mark, in
  * UTF-16, with CRLF or CR. NULL with errno set; EFBIG past `limit` bytes. */

@@ -18,20 +18,13 @@ struct opener {
     GHashTable *seen;
 };
 
-static bool begins_with(int descriptor, const char *magic)
-{
-    char start[MAGIC_SIZE];
-
-    return pread(descriptor, start, sizeof start, 0) == sizeof start && memcmp(start, magic, MAGIC_SIZE) == 0;
-}
-
 bool is_trace_file(const char *path)
 {
     int descriptor = open_regular_file(path);
 
     if (descriptor < 0)
         return false;
-    bool is_trace = begins_with(descriptor, TRACE_MAGIC) || begins_with(descriptor, RING_MAGIC);
+    bool is_trace = begins_with(descriptor, 0, TRACE_MAGIC) || begins_with(descriptor, 0, RING_MAGIC);
     close(descriptor);
     return is_trace;
 }
@@ -78,9 +71,9 @@ static bool open_found(struct opener *opener, const char *path, int descriptor, 
 {
     if (!is_new(opener, descriptor))
         return true;
-    if (begins_with(descriptor, TRACE_MAGIC))
+    if (begins_with(descriptor, 0, TRACE_MAGIC))
         return trace_open(opener->job, path, descriptor);
-    if (begins_with(descriptor, RING_MAGIC))
+    if (begins_with(descriptor, 0, RING_MAGIC))
         return true;
     if (naming == NAMED_LIKE_A_TRACE)
         note_unreadable(opener->job, path, "the trace's header is damaged or cut short");
@@ -142,7 +135,7 @@ static bool open_named(struct opener *opener, const char *path)
                         errno == ENOENT ? " (a program that makes no GPU call writes no trace)" : "");
     fcntl(descriptor, F_SETFL, 0);
     bool opened = open_found(opener, path, descriptor, NAMED_BY_USER),
-         is_trace = begins_with(descriptor, TRACE_MAGIC);
+         is_trace = begins_with(descriptor, 0, TRACE_MAGIC);
     close(descriptor);
     g_autofree char *folder = g_path_get_dirname(path), *base = g_path_get_basename(path);
     return opened && (!is_trace || open_in_folder(opener, folder, base));

@@ -115,6 +115,7 @@ struct job {
     unsigned kind_count;
     GArray *calls, *heaps;
     GPtrArray *warnings;
+    unsigned open_traces; /* that hold a descriptor */
     uint64_t began_wall;
     uint64_t only_run; /* if set, other runs' traces are left out */
     char *error;

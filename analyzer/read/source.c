@@ -1,7 +1,11 @@
 #include "read/source.h"
 
+#include <errno.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "read/files.h"
 #include "read/follow.h"
 
 struct source *source_new(struct job *job, const char *path)
@@ -25,12 +29,47 @@ struct source *source_new(struct job *job, const char *path)
     return source;
 }
 
-/* A job may have thousands of processes, few of them alive at once. */
+static void close_file(struct source *source)
+{
+    if (source->descriptor < 0)
+        return;
+    close(source->descriptor);
+    source->descriptor = -1;
+    source->job->open_traces--;
+}
+
+bool source_open(struct source *source)
+{
+    struct stat status;
+
+    if (source->descriptor >= 0)
+        return true;
+    source->descriptor = open_regular_file(source->process->trace_path);
+    if (source->descriptor < 0)
+        return false;
+    source->job->open_traces++;
+    if (fstat(source->descriptor, &status) == 0 && status.st_dev == source->file_device &&
+        status.st_ino == source->file_inode)
+        return true;
+    close_file(source);
+    errno = ESTALE;
+    return false;
+}
+
+/* The other half of the descriptors is left for binaries, debug files and the output. */
+void source_close_if_crowded(struct source *source)
+{
+    static struct rlimit limit;
+
+    if (!limit.rlim_cur)
+        getrlimit(RLIMIT_NOFILE, &limit);
+    if (source->job->open_traces > limit.rlim_cur / 2)
+        close_file(source);
+}
+
 static void release_buffers(struct source *source)
 {
-    if (source->descriptor >= 0)
-        close(source->descriptor);
-    source->descriptor = -1;
+    close_file(source);
     g_clear_pointer(&source->events, g_free);
     source->count = source->next = source->room = 0;
 }

@@ -7,6 +7,13 @@
 #include "read/id_map.h"
 #include "read/job.h"
 
+/* A fuzzer could never guess a checksum. */
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+#define CHECKSUMS_MATTER false
+#else
+#define CHECKSUMS_MATTER true
+#endif
+
 struct source {
     struct job *job;
     struct process *process;
@@ -51,17 +58,30 @@ void source_rewind(struct source *source);
 /* Fills the batch; false when there is nothing more. The last event is OPERATION_PROCESS_END. */
 bool source_refill(struct source *source);
 
-/* trace.c */
-
-/* Adds every trace in the file, which is more than one if it is packed. */
-bool trace_open(struct job *job, const char *path, int descriptor);
-bool trace_read_chunk(struct source *source);
-/* Looks again at the trace of a process that was running, to read on. */
-void trace_resume(struct source *source);
-void trace_read_ring(struct source *source);
 /* Notes why the process's events stop early. The first reason stands. */
 void source_note_gap(struct source *source, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* Makes room for `count` events in the batch. */
 void source_reserve(struct source *source, size_t count);
+/* Opens the trace's file unless it is open. False with errno set, to ESTALE if it has become another file. */
+bool source_open(struct source *source);
+/* Closes it if the job holds many descriptors: thousands of its processes may have been alive together. */
+void source_close_if_crowded(struct source *source);
+
+/* trace.c */
+
+/* Adds every trace in the file to the job. False, with job->error set, if one is of a later format. */
+bool trace_open(struct job *job, const char *path, int descriptor);
+/* Looks again at the trace of a process that was running, to read on. */
+void trace_resume(struct source *source);
+
+/* chunks.c */
+
+/* Reads the next chunk, which may fill the batch. False if there is none, or it is damaged. */
+bool trace_read_chunk(struct source *source);
+/* Fills the batch with the events that only the ring has. */
+void trace_read_ring(struct source *source);
+/* Returns the offset at which the sound chunks that begin at `offset` end, which is at most `limit`. */
+uint64_t trace_end_of_chunks(const struct source *source, int descriptor, uint64_t offset, uint64_t limit);
 
 /* ring_file.c. The slots from a position on; null if there is no ring of this trace. */
 GArray *ring_file_read(const char *trace_path, uint64_t token, uint64_t from, bool *locked,

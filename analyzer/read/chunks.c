@@ -1,0 +1,150 @@
+/* A trace's chunks, and the events in its ring. Files are read with pread, never mapped: a live one changes
+ * and can shrink. */
+#include <errno.h>
+#include <inttypes.h>
+#include <zstd.h>
+
+#include "read/files.h"
+#include "read/source.h"
+
+static struct {
+    struct chunk_header header;
+    uint8_t payload[CHUNK_MAX_BYTES];
+} chunk;
+
+/* Nothing after damage is read: a block whose free was in the hole would look leaked. */
+static bool stop_at_damage(struct source *source)
+{
+    source_note_gap(source, "the trace is damaged at byte %" PRIu64, source->base + source->offset);
+    source->limit = source->offset;
+    source->count = 0;
+    g_clear_pointer(&source->ring_slots, g_array_unref);
+    return false;
+}
+
+/* A kill can tear the last write. Its events are still in the ring, or their calls had not returned. */
+static bool stop_at_torn_end(struct source *source)
+{
+    if (source->offset < source->header.length && source->limit >= source->header.length)
+        return stop_at_damage(source);
+    source->limit = source->offset;
+    return false;
+}
+
+static bool read_plain_events(struct source *source, struct cursor payload)
+{
+    size_t count = cursor_left(&payload) / sizeof(struct event);
+
+    if (count > CHUNK_MAX_EVENTS || cursor_left(&payload) % sizeof(struct event))
+        return false;
+    source_reserve(source, count);
+    for (; source->count < count; source->count++) {
+        memcpy(&source->events[source->count], take_exactly(&payload, sizeof(struct event)).at,
+               sizeof(struct event));
+        if (!translate_event(source, &source->events[source->count]))
+            return false;
+    }
+    return true;
+}
+
+static bool read_payload(struct source *source)
+{
+    const struct chunk_header *header = &chunk.header;
+    static uint8_t plain[CHUNK_MAX_BYTES];
+    static ZSTD_DCtx *decompressor;
+    struct cursor payload = {chunk.payload, chunk.payload + header->stored_size, false};
+
+    if (header->type >= FIRST_OPTIONAL ||
+        (header->type == CHUNK_RECORDS && source->offset < source->defined_until))
+        return true;
+    if (header->type < CHUNK_RECORDS || header->type > CHUNK_PLAIN_EVENTS)
+        return source_meets_unknown(source, "a chunk of type", header->type);
+    if (header->flags & CHUNK_COMPRESSED) {
+        decompressor = decompressor ?: ZSTD_createDCtx();
+        if (ZSTD_decompressDCtx(decompressor, plain, header->plain_size, chunk.payload,
+                                header->stored_size) != header->plain_size)
+            return false;
+        payload = (struct cursor){plain, plain + header->plain_size, false};
+    }
+    if (header->type == CHUNK_RECORDS)
+        return records_read(source, payload);
+    return source->has_process_record &&
+           (header->type == CHUNK_EVENTS ? decode_events : read_plain_events)(source, payload);
+}
+
+enum loading {
+    LOADED,
+    TORN, /* it reaches past the limit */
+    DAMAGED,
+    VANISHED,
+};
+
+/* Reads the chunk at `offset` of the trace into `chunk`, and checks it. */
+static enum loading load_chunk(const struct source *source, int descriptor, uint64_t offset, uint64_t limit)
+{
+    uint64_t left = limit - offset, at = source->base + offset;
+
+    if (left < sizeof chunk.header)
+        return TORN;
+    if (!read_exactly(descriptor, &chunk.header, sizeof chunk.header, at))
+        return VANISHED;
+    size_t size = sizeof chunk.header + chunk.header.stored_size;
+    if (chunk.header.stored_size > CHUNK_MAX_BYTES || chunk.header.plain_size > CHUNK_MAX_BYTES)
+        return DAMAGED;
+    if (size > left)
+        return TORN;
+    if (!read_exactly(descriptor, chunk.payload, chunk.header.stored_size, at + sizeof chunk.header))
+        return VANISHED;
+    bool sound = !CHECKSUMS_MATTER ||
+                 chunk.header.checksum == chunk_checksum(&chunk, size, source->header.token, offset);
+    return sound ? LOADED : DAMAGED;
+}
+
+uint64_t trace_end_of_chunks(const struct source *source, int descriptor, uint64_t offset, uint64_t limit)
+{
+    while (offset < limit && load_chunk(source, descriptor, offset, limit) == LOADED)
+        offset += sizeof chunk.header + chunk.header.stored_size;
+    return offset;
+}
+
+bool trace_read_chunk(struct source *source)
+{
+    if (source->offset >= source->limit)
+        return false;
+    if (!source_open(source) && errno != ENOENT && errno != ESTALE)
+        source_note_gap(source, "the trace cannot be opened again: %s", g_strerror(errno));
+    enum loading loading = load_chunk(source, source->descriptor, source->offset, source->limit);
+    source_close_if_crowded(source);
+    if (loading == TORN)
+        return stop_at_torn_end(source);
+    if (loading == VANISHED)
+        source_note_gap(source, "the trace was removed or changed while it was being read");
+    if (loading != LOADED || !read_payload(source))
+        return stop_at_damage(source);
+    source->offset += sizeof chunk.header + chunk.header.stored_size;
+    source->defined_until = MAX(source->defined_until, source->offset);
+    return true;
+}
+
+void trace_read_ring(struct source *source)
+{
+    if (!source->ring_slots || !source->has_process_record || source->process->gap)
+        return;
+    source_reserve(source, source->ring_slots->len);
+    FOR_EACH_VALUE (struct ring_slot, slot, source->ring_slots) {
+        uint64_t position = MAX(source->next_position, source->followed_position);
+        if (slot->sequence <= position)
+            continue;
+        /* A slot that is still being written will be there at the next look. */
+        if (source->is_followed && source->process->end == END_RUNNING && slot->sequence > position + 1)
+            return;
+        source->followed_position = source->is_followed ? slot->sequence : 0;
+        source->events[source->count] = slot->event;
+        if (!translate_event(source, &source->events[source->count])) {
+            source_note_gap(source, "the ring is damaged, or the trace beside it is cut short");
+            source->count = 0;
+            return;
+        }
+        source->count++;
+    }
+}
