@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from call_graph import check_call_graph
 from harness import BUILD, GPUTRACE, MIB, REPORT, ROOT, SHIM, Workspace, line_of, missing, need, only, top
 from portability import build_client, check_client_trace, make
 
@@ -214,8 +215,8 @@ def arm(tmp_path_factory):
 
 
 def trace_on_arm(work, arm, libraries, *command, **variables):
-    work.run("qemu-aarch64", "-L", ARM_ROOT, "-E", f"LD_PRELOAD={arm}/libgputrace.so",
-             "-E", f"LD_LIBRARY_PATH={libraries}", *command, status=0, **variables)
+    return work.run("qemu-aarch64", "-L", ARM_ROOT, "-E", f"LD_PRELOAD={arm}/libgputrace.so",
+                    "-E", f"LD_LIBRARY_PATH={libraries}", *command, status=0, **variables)
 
 
 def test_the_aarch64_shim_needs_only_the_oldest_glibc(work, arm):
@@ -236,6 +237,43 @@ def test_the_aarch64_shim_agrees_with_the_ledger(work, arm, route):
     assert ledger["allocations"]
     for key in "allocations", "allocated_bytes", "failures":
         assert totals[key] == ledger[key], key
+
+
+def build_for_arm(work, *names, flags=""):
+    """Returns the paths of these programs from tests/programs/, built for aarch64 in the workspace."""
+    paths = [work.path / "programs" / name for name in names]
+    compiler = f"CC=aarch64-linux-gnu-gcc {flags}"
+    make(work, compiler, "WERROR=1", f"BUILD={work.path}", "-o", ".venv/installed", *paths)
+    return paths
+
+
+@pytest.mark.parametrize(
+    "flags, more", [("", []), ("", ["fibers"]), ("-fomit-frame-pointer", []), ("-mbranch-protection=standard", [])]
+)
+def test_aarch64_stacks_equal_a_full_unwind(work, arm, flags, more):
+    [program] = build_for_arm(work, "call_graph", flags=flags)
+    # The faster of the emulator's two ways to sign return addresses.
+    result = trace_on_arm(work, arm, work.path, "-cpu", "max,pauth-impdef=on", program, 1, 400, *more)
+    check_call_graph(work, "call_graph", result.stdout, 400)
+
+
+@pytest.mark.parametrize("scenario, count", [("constructor_joins_a_thread", 2), ("callback_joins_a_thread", 1)])
+def test_the_aarch64_shim_needs_no_lock_of_the_loaders(work, arm, scenario, count):
+    names = "loader_locks", "libcounter_driver.so", "libplugin_first.so", "libwaiting_plugin.so"
+    program, *libraries = build_for_arm(work, *names)
+    trace_on_arm(work, arm, work.path, program, scenario, *libraries)
+    assert work.totals()["allocations"] == count
+
+
+def test_on_aarch64_the_report_says_that_gos_frames_are_missing(work, arm):
+    """Go's code has no unwind tables, and a program with cgo exports this symbol of its runtime."""
+    [driver] = build_for_arm(work, "libcounter_driver.so")
+    source = "void _cgo_topofstack(void) {} int main(void) { long block; return cuMemAlloc_v2(&block, 100); }"
+    (work.path / "app.c").write_text("int cuMemAlloc_v2(long *, long); " + source)
+    work.run("aarch64-linux-gnu-gcc", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-rdynamic",
+             "app.c", driver, "-o", "app", status=0)
+    trace_on_arm(work, arm, driver.parent, "./app")
+    assert "cannot read Go's frames" in work.report("leaks", "--max-bytes", 100, status=0).stdout
 
 
 def help_of(*command):

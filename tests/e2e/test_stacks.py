@@ -9,7 +9,8 @@ import urllib.request
 
 import pytest
 
-from harness import PROGRAMS, line_of, need, only
+from call_graph import check_call_graph
+from harness import PROGRAMS, SHIM, line_of, need, only
 
 LEAK = """#include "blocks.h"
 FRAME void keep(void)
@@ -30,30 +31,49 @@ def innermost(work, *options, **variables):
     return frame["function"], frame["line"], document["warnings"]
 
 
-def callers_in(program, stack):
-    """An inlined call repeats its frame's offset under another name; the oracle has each frame once."""
-    frames = [frame for frame in stack if frame["module"].endswith(program)]
-    return [
-        int(frame["offset"], 16)
-        for before, frame in zip(frames, frames[1:])
-        if frame["offset"] != before["offset"] or frame["function"] == before["function"]
-    ]
+@pytest.mark.parametrize(
+    "program, seed, more",
+    [
+        ("call_graph", 1, []),
+        ("call_graph", 2, []),
+        ("call_graph_clang", 3, []),
+        ("call_graph", 4, ["fibers"]),
+        ("call_graph", 5, [PROGRAMS / "libplugin_first.so"]),
+    ],
+)
+def test_remembered_stacks_equal_a_full_unwind(work, program, seed, more):
+    check_call_graph(work, program, work.trace(PROGRAMS / program, seed, 1500, *more).stdout, 1500)
 
 
-@pytest.mark.parametrize("program, seed", [("call_graph", 1), ("call_graph", 2), ("call_graph_clang", 3)])
-def test_remembered_stacks_equal_a_full_unwind(work, program, seed):
-    output = work.trace(PROGRAMS / program, seed, 1500).stdout
-    expected = {
-        int(words[0]): [int(word, 16) for word in words[1:]] for words in map(str.split, output.splitlines())
-    }
-    recorded = {}
-    for event in work.events():
-        if event["event"] == "allocate":
-            recorded[event["bytes"]] = callers_in(program, event["stack"])
-    assert (
-        len(expected) == 6000 and len(set(map(tuple, expected.values()))) < 3000
-    ), "most walks must be repeats"
-    assert recorded == expected
+CALLERS = """#include "blocks.h"
+FRAME void keep(void)
+{
+    ALLOCATE(1000);
+}
+void middle(void)
+{
+    keep();
+}
+"""
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-fno-omit-frame-pointer"],
+        ["-Wl,-Ttext-segment=0x30000000"],
+        ["-Wl,--hash-style=sysv"],
+        ["-Wl,-z,max-page-size=0x200000"],
+    ],
+)
+@pytest.mark.parametrize("lack", ["nothing", "index"])
+def test_ways_of_building_a_library(work, flags, lack):
+    work.compile("library.so", CALLERS, "-shared", "-fPIC", *flags)
+    program = work.compile("app", LEAK.replace("    keep();", "void middle(void); middle();"), "./library.so")
+    work.trace(program, LD_PRELOAD=f"{SHIM} {PROGRAMS}/libhostile_system.so", HOSTILE=lack)
+    stack = only(work.json("leaks"), "unfreed")["stack"]
+    expected = [("keep", 4), ("middle", 8), ("main", 9)]
+    assert [(frame["function"], frame["line"]) for frame in stack[:3]] == expected
 
 
 def test_cpp_names_and_inlined_frames(work):

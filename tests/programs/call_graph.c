@@ -1,8 +1,12 @@
-/* call_graph SEED WALKS. Takes random paths through frames that are hard to tell apart, and prints for each
- * allocation its size and the return addresses that libc's unwinder finds in this program. */
+/* call_graph SEED WALKS [fibers | PLUGIN]. Takes random paths through frames that are hard to tell apart, and
+ * prints for each allocation its size and the return addresses that libc's unwinder finds in this program.
+ * The walks can run on fibers, or while another thread loads, uses and unloads a plugin. */
 #include <alloca.h>
+#include <dlfcn.h>
 #include <execinfo.h>
 #include <signal.h>
+#include <stdbool.h>
+#include <ucontext.h>
 
 #include "blocks.h"
 
@@ -107,12 +111,51 @@ static void *walk(void *index)
     return NULL;
 }
 
+static void fiber_begins(int index)
+{
+    walk((void *)(uintptr_t)index);
+}
+
+static void *walk_on_a_fiber(void *index)
+{
+    ucontext_t outer, inner;
+
+    getcontext(&inner);
+    inner.uc_stack = (stack_t){.ss_sp = calloc(1, MIB), .ss_size = MIB};
+    inner.uc_link = &outer;
+    makecontext(&inner, (void (*)(void))fiber_begins, 1, (int)(uintptr_t)index);
+    swapcontext(&outer, &inner);
+    free(inner.uc_stack.ss_sp);
+    return NULL;
+}
+
+static bool finished;
+
+/* Each unload empties the cache beneath the other threads. Its blocks are larger than any of theirs. */
+static void *reload(void *path)
+{
+    while (!__atomic_load_n(&finished, __ATOMIC_RELAXED)) {
+        void *plugin = dlopen(path, RTLD_NOW);
+        EXPECT(plugin);
+        RELEASE(((CUdeviceptr(*)(size_t))dlsym(plugin, "plugin_allocate"))(MIB));
+        dlclose(plugin);
+    }
+    return NULL;
+}
+
 int main(int argc, char **argv)
 {
-    EXPECT(argc == 3);
+    bool on_fibers = argc == 4 && strcmp(argv[3], "fibers") == 0, reloads = argc == 4 && !on_fibers;
+    void *(*work)(void *) = on_fibers ? walk_on_a_fiber : walk;
+    pthread_t reloader;
+
+    EXPECT(argc == 3 || argc == 4);
     arguments = argv;
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_NODEFER}, NULL);
-    walk((void *)9);
-    run_threads(3, walk);
+    EXPECT(!reloads || pthread_create(&reloader, NULL, reload, argv[3]) == 0);
+    work((void *)9);
+    run_threads(3, work);
+    __atomic_store_n(&finished, true, __ATOMIC_RELAXED);
+    EXPECT(!reloads || pthread_join(reloader, NULL) == 0);
     return 0;
 }
