@@ -1,4 +1,6 @@
-BENCH_PROGRAMS := $(BUILD)/bench/workload
+# The tests run these too, and count slow paths where the benchmark takes times.
+CLIFF_PROGRAMS := $(addprefix $(BUILD)/bench/,cliffs libpairs.so addon.node)
+BENCH_PROGRAMS := $(BUILD)/bench/workload $(CLIFF_PROGRAMS)
 
 $(BUILD)/bench/libnull_driver.so: tests/bench/null_driver.c
 	@mkdir -p $(@D)
@@ -6,6 +8,14 @@ $(BUILD)/bench/libnull_driver.so: tests/bench/null_driver.c
 
 $(BUILD)/bench/workload: tests/bench/workload.c $(BUILD)/bench/libnull_driver.so
 	$(CC) $(WARNINGS) -O2 -g -fomit-frame-pointer $^ -o $@ -pthread -Wl,-rpath,'$$ORIGIN'
+
+$(BUILD)/bench/cliffs: tests/bench/cliffs.c tests/bench/pairs.c tests/bench/pairs.h
+$(BUILD)/bench/libpairs.so: tests/bench/pairs.c tests/bench/pairs.h
+$(BUILD)/bench/addon.node: tests/bench/node_addon.c
+$(CLIFF_PROGRAMS): $(BUILD)/bench/libnull_driver.so
+	$(CC) $(WARNINGS) -O2 -g $(if $(suffix $(@F)),-fPIC -shared) $(filter %.c,$^) $(filter %.so,$^) -o $@ -Wl,-rpath,'$$ORIGIN'
+
+test-programs: $(CLIFF_PROGRAMS)
 
 .PHONY: bench
 bench: test-programs $(BENCH_PROGRAMS)

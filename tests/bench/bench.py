@@ -126,6 +126,33 @@ def threads() -> None:
         ratio(f"{count} threads, cost an event", values, one, "ns", 1.5, "one thread's")
 
 
+def cliffs() -> None:
+    """These programs time their own loop, which leaves out Node's start and the reloads themselves."""
+    if not shutil.which("node"):
+        sys.exit("node is missing; run `make deps bench`")
+    program, plugin, pairs = BUILD / "bench/cliffs", BUILD / "bench/libpairs.so", PAIRS // 2
+    commands: dict[str, list[object]] = {
+        "usual": [program, "usual", pairs],
+        "on a fiber": [program, "fiber", pairs],
+        "under generated code": [program, "generated", pairs],
+        "from a Node addon": ["node", HERE / "node_loop.js", BUILD / "bench/addon.node", pairs],
+        "first load": [program, "plugin", pairs, plugin, 0],
+        "after 6,000 reloads": [program, "plugin", pairs, plugin, 6000],
+    }
+
+    def time_of(command: list[object], variables: dict[str, str]) -> float:
+        return float(subprocess.check_output([str(word) for word in command], env=os.environ | variables))
+
+    costs: dict[str, list[float]] = {name: [] for name in commands}
+    for _ in range(ROUNDS):
+        for name, command in commands.items():
+            costs[name].append(time_of(command, TRACED) - time_of(command, {}))
+    for name in "on a fiber", "under generated code", "from a Node addon":
+        ratio(f"{name}, added cost", costs[name], costs["usual"], "ns a pair", 10, "the usual")
+    name = "after 6,000 reloads"
+    ratio(f"{name}, added cost", costs[name], costs["first load"], "ns a pair", 1.1, "the first load's")
+
+
 def column(costs: list[Cost], field: str) -> list[float]:
     return [getattr(cost, field) for cost in costs]
 
@@ -232,7 +259,7 @@ def startup() -> None:
 
 
 def main() -> None:
-    sections: list[Callable[[], None]] = [recording, threads, analysis, scale, programs, startup]
+    sections: list[Callable[[], None]] = [recording, threads, cliffs, analysis, scale, programs, startup]
     for program in "heaptrack", "/usr/bin/time":
         if not shutil.which(program):
             sys.exit(f"{program} is missing; run `make deps bench`")
