@@ -61,17 +61,19 @@ static inline struct edge *cache_edge(struct stack_cache *cache, uint32_t from, 
 
 /* Compares `*check` with the word at `frame + offset`, and moves it on. Returns false on a miss. */
 static inline bool cache_step(struct stack_cache *cache, const struct check **check, uintptr_t frame,
-                              uint32_t offset)
+                              uintptr_t offset)
 {
-    /* Acquire: pairs with cache_insert(), as for an edge. */
-    uint32_t link = __atomic_load_n(&(*check)->link, __ATOMIC_ACQUIRE), to = link & ~CHECK_RELATIVE;
+    /* CHECK_RELATIVE is the link's sign, and so makes a mask. */
+    int64_t link = (int32_t)(*check)->link;
     // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a frame is never at address 0
-    uint64_t found = *(const uint64_t *)(frame + offset) - (frame & (uint64_t)((int64_t)(int32_t)link >> 31));
+    uint64_t found = *(const uint64_t *)(frame + offset) - (frame & (uint64_t)(link >> 63));
 
     if (__builtin_expect(found == (*check)->value, 1)) {
         ++*check;
         return true;
     }
+    /* Acquire: pairs with cache_insert(), as for an edge. */
+    uint32_t to = __atomic_load_n(&(*check)->link, __ATOMIC_ACQUIRE) & ~CHECK_RELATIVE;
     if (to && cache->checks[to].value != found)
         cache_edge(cache, (uint32_t)(*check - cache->checks), found, &to);
     *check = &cache->checks[to + 1];
@@ -88,7 +90,7 @@ static inline uint64_t cache_find(struct stack_cache *cache, uintptr_t frame, ui
 {
     uint64_t epoch = __atomic_load_n(&cache->epoch, __ATOMIC_ACQUIRE);
     const struct check *check = cache->checks;
-    uint32_t offset;
+    uintptr_t offset;
 
     while ((offset = __atomic_load_n(&check->offset, __ATOMIC_RELAXED)) < limit)
         if (!cache_step(cache, &check, frame, offset))
