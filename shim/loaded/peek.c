@@ -1,6 +1,7 @@
 #include "loaded/peek.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
@@ -25,17 +26,14 @@ static long system_call(long number, long first, long second, long third, long f
 #endif
 }
 
-/* The kernel reads a new signal mask before it sees that it was asked to do nothing valid with it. */
+/* This asks the kernel to compare a word, and then to wake and move none of those who wait on it. Unlike
+ * other calls that only read, it is valid, so no seccomp filter or Valgrind objects to it. */
 bool page_is_readable(uintptr_t address)
 {
-    enum {
-        NO_SUCH_ACTION = -1,
-        MASK_BYTES = 8,
-    };
-    long mask = (long)(address & -(uintptr_t)MASK_BYTES);
+    long word = (long)(address & -(uintptr_t)sizeof(uint32_t));
+    long result = system_call(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, word);
 
-    return address >= SMALLEST_PAGE &&
-           system_call(SYS_rt_sigprocmask, NO_SUCH_ACTION, mask, 0, MASK_BYTES, 0) == -EINVAL;
+    return result == 0 || result == -EAGAIN;
 }
 
 void copy_unchecked(void *into, uintptr_t from, size_t size)

@@ -15,7 +15,8 @@ enum {
 /* Copies `size` bytes from the address `from`. Returns false if any of them cannot be read. */
 bool peek(void *into, uintptr_t from, size_t size);
 
-/* Returns whether the page that holds `address` can be read at this moment. It costs a tenth of a peek(). */
+/* Returns whether the page that holds `address` can be read at this moment. It costs a quarter of a peek().
+ */
 bool page_is_readable(uintptr_t address);
 
 /* Copies `size` bytes that are known to be readable. Unlike memcpy, no sanitizer intercepts it. */

@@ -27,7 +27,10 @@ def test_a_constructor_and_a_destructor_wait_for_a_thread_that_calls_the_driver(
     assert lines_of_allocations(work, 0) == [line] * 2
 
 
-@pytest.mark.parametrize("scenario, count", [("callback_joins_a_thread", 1), ("fork_while_the_list_is_locked", 5)])
+@pytest.mark.parametrize(
+    "scenario, count",
+    [("callback_joins_a_thread", 1), ("checked_reads_are_refused", 1), ("fork_while_the_list_is_locked", 5)],
+)
 def test_a_call_while_a_thread_is_inside_dl_iterate_phdr(work, trace, scenario, count):
     trace(scenario)
     line = line_of("tests/programs/loader_locks.c", "while a lock is held")

@@ -1,10 +1,15 @@
 /* GPU calls made while the dynamic loader's locks are held. The arguments after the scenario are the driver,
  * a plugin, and a plugin whose constructor waits for a thread. */
 #include <dlfcn.h>
+#include <errno.h>
 #include <link.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <stddef.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -53,6 +58,22 @@ SCENARIO(callback_joins_a_thread)
 {
     load_plugin();
     dl_iterate_phdr(join_a_thread, NULL);
+}
+
+/* Some containers forbid the call with which the shim reads what may be unloaded. */
+SCENARIO(checked_reads_are_refused)
+{
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog filter = {sizeof rules / sizeof *rules, rules};
+
+    EXPECT(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+           prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+    callback_joins_a_thread();
 }
 
 /* A hung child may have its signals blocked, so it is the parent that keeps the time. */
