@@ -31,12 +31,6 @@ struct pass {
     uint64_t stamp;
 };
 
-static uint64_t mix(uint64_t stamp, uintptr_t word)
-{
-    stamp = (stamp ^ word) * 0x9e3779b97f4a7c15;
-    return stamp ^ stamp >> 32;
-}
-
 /* Everything up to the loader's own entry was loaded at start-up, and is never unloaded. */
 static struct pass follow_list(object_test *test, void *argument, size_t most)
 {
@@ -53,7 +47,8 @@ static struct pass follow_list(object_test *test, void *argument, size_t most)
         pass.last.dynamic = entry.l_ld;
         pass.last.name = entry.l_name;
         pass.count++;
-        pass.stamp = mix(mix(mix(pass.stamp, (uintptr_t)at), entry.l_addr), (uintptr_t)entry.l_ld);
+        pass.stamp = stamp_with(stamp_with(stamp_with(pass.stamp, (uintptr_t)at), entry.l_addr),
+                                (uintptr_t)entry.l_ld);
         pass.found = test && test(&pass.last, argument);
         next.after_shim |= entry.l_ld == _DYNAMIC;
         if (entry.l_addr == _r_debug.r_ldbase && at != _r_debug.r_map)
@@ -63,17 +58,28 @@ static struct pass follow_list(object_test *test, void *argument, size_t most)
 }
 
 /* A pass may have followed an entry just as it was freed, and so have missed the rest of the list or made an
- * object up. A second pass cannot reach that entry, so two passes that agree have seen the true list. */
+ * object up. No other pass can have seen that same entry, so two passes that agree have seen the true list.
+ */
+static bool is_confirmed(const struct pass *pass)
+{
+    /* Searches tend to end at the same object, which is the GPU library. */
+    static uint64_t last_found;
+
+    if (pass->last.stays || (pass->found && pass->stamp == __atomic_load_n(&last_found, __ATOMIC_RELAXED)))
+        return true;
+    if (follow_list(NULL, NULL, pass->found ? pass->count : MOST_OBJECTS).stamp != pass->stamp)
+        return false;
+    if (pass->found)
+        __atomic_store_n(&last_found, pass->stamp, __ATOMIC_RELAXED);
+    return true;
+}
+
 bool objects_search(object_test *test, void *argument, struct loaded_object *found)
 {
-    struct pass pass;
+    struct pass pass = follow_list(test, argument, MOST_OBJECTS);
 
-    for (unsigned attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+    for (unsigned attempts = 1; attempts < MOST_ATTEMPTS && !is_confirmed(&pass); attempts++)
         pass = follow_list(test, argument, MOST_OBJECTS);
-        if (pass.last.stays ||
-            follow_list(NULL, NULL, pass.found ? pass.count : MOST_OBJECTS).stamp == pass.stamp)
-            break;
-    }
     *found = pass.last;
     return pass.found;
 }

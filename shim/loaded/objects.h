@@ -24,6 +24,13 @@ typedef bool object_test(const struct loaded_object *object, void *argument);
  */
 bool objects_search(object_test *test, void *argument, struct loaded_object *found);
 
+/* Returns a hash of `word` and of whatever `stamp` is a hash of. */
+static inline uint64_t stamp_with(uint64_t stamp, uint64_t word)
+{
+    stamp = (stamp ^ word) * 0x9e3779b97f4a7c15;
+    return stamp ^ stamp >> 32;
+}
+
 /* Returns a number that differs whenever the list of objects does. It is never 0. */
 uint64_t objects_stamp(void);
 

@@ -1,5 +1,7 @@
 #include "loaded/symbols.h"
 
+#include "loaded/bloom.h"
+
 enum {
     /* This marks a symbol's version as one that a lookup without a version does not find. */
     VERSION_HIDDEN = 0x8000,
@@ -120,17 +122,24 @@ static bool matches(struct lookup *lookup, size_t index)
            string_is(lookup, lookup->symbol.st_name, lookup->name) && has_version(lookup, index);
 }
 
-static bool search_gnu_hash(struct lookup *lookup)
+static uint32_t gnu_hash_of(const char *name)
 {
-    struct {
-        uint32_t bucket_count, first_hashed, bloom_words, bloom_shift;
-    } header;
-    uint32_t hash = 5381, index, link = 0;
+    uint32_t hash = 5381;
 
-    for (const char *letter = lookup->name; *letter; letter++)
-        hash = hash * 33 + (unsigned char)*letter;
+    for (; *name; name++)
+        hash = hash * 33 + (unsigned char)*name;
+    return hash;
+}
+
+static bool search_gnu_hash(struct lookup *lookup, uint32_t hash)
+{
+    struct gnu_hash_header header;
+    uint32_t index, link = 0;
+
     if (!READ(lookup->object, header, lookup->tables.gnu_hash) || !header.bucket_count)
         return false;
+    if (!lookup->object->stays)
+        bloom_remember(lookup->object, lookup->tables.gnu_hash, &header);
     uintptr_t buckets = lookup->tables.gnu_hash + sizeof header + header.bloom_words * sizeof(ElfW(Addr));
     uintptr_t chain = buckets + header.bucket_count * sizeof index;
     if (!READ(lookup->object, index, buckets + hash % header.bucket_count * sizeof index) || !index)
@@ -171,11 +180,13 @@ static bool search_old_hash(struct lookup *lookup)
 
 static bool defines(const struct loaded_object *object, struct lookup *lookup)
 {
+    uint32_t hash = gnu_hash_of(lookup->name);
+
     lookup->object = object;
-    if (!object_tables(object, &lookup->tables))
+    if ((!object->stays && bloom_excludes(object, hash)) || !object_tables(object, &lookup->tables))
         return false;
     if (lookup->tables.gnu_hash)
-        return search_gnu_hash(lookup);
+        return search_gnu_hash(lookup, hash);
     return lookup->tables.old_hash && search_old_hash(lookup);
 }
 
