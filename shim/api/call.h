@@ -25,7 +25,8 @@ struct call {
     uint64_t started, ended;
 };
 
-/* False if there is no real function. */
+/* Returns false if the call is not the program's, and `call->real` must simply be called, or if there is no
+ * real function. */
 static inline bool call_begin(struct call *call, enum hook hook, enum call_name name, enum layer layer,
                               unsigned entry, void *const *frame)
 {
@@ -33,7 +34,13 @@ static inline bool call_begin(struct call *call, enum hook hook, enum call_name 
         (struct call){.frame = frame, .errno_location = &errno, .hook = hook, .name = name, .layer = layer};
     call->program_errno = *call->errno_location;
     call->silent = layer == LAYER_DRIVER && this_thread.in_runtime;
-    call->real = __atomic_load_n(&hook_reals[hook][entry], __ATOMIC_RELAXED) ?: hook_link(hook, entry);
+    call->real = __atomic_load_n(&hook_reals[hook][entry], __ATOMIC_RELAXED);
+    if (__builtin_expect(call->real != NULL, 1))
+        return true;
+    call->real = hook_own_function(hook, frame[1]);
+    if (call->real)
+        return false;
+    call->real = hook_link(hook, entry);
     return call->real != NULL;
 }
 

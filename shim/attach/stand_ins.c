@@ -21,6 +21,11 @@ enum hook hook_named(const char *symbol)
     return HOOK_COUNT;
 }
 
+void *hook_own_function(enum hook hook, const void *caller)
+{
+    return NULL;
+}
+
 void *hook_substitute(enum hook hook, void *real)
 {
     return real;

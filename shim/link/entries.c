@@ -47,6 +47,8 @@
     {                                                                                                        \
         struct call call;                                                                                    \
         if (!call_begin(&call, HOOK_##symbol, CALL_##name, layer, entry, frame)) {                           \
+            if (call.real)                                                                                   \
+                return ((type(*)(__VA_ARGS__))call.real)(ARGUMENTS(__VA_ARGS__));                            \
             if (layer == LAYER_OPENCL && STATUS_OUTPUT(argument_1))                                          \
                 *STATUS_OUTPUT(argument_1) = missing;                                                        \
             return MISSING_##template(type, missing);                                                        \

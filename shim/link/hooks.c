@@ -4,7 +4,8 @@
 #include <unistd.h>
 
 #include "api/calls.h"
-#include "link/elf_symbol.h"
+#include "link/rebind.h"
+#include "loaded/symbols.h"
 #include "record/recorder.h"
 
 const struct hook_description hooks[HOOK_COUNT] = {
@@ -27,6 +28,30 @@ enum hook hook_named(const char *symbol)
     return HOOK_COUNT;
 }
 
+/* Python wheels carry copies with a hash in the name, as in libOpenCL-cf4d6695.so.1. */
+static bool is_named(const char *path, const char *stem)
+{
+    const char *name = path;
+
+    for (const char *at = path; *at; at++)
+        if (*at == '/')
+            name = at + 1;
+    while (*stem && *name == *stem)
+        name++, stem++;
+    return !*stem && (*name == '.' || *name == '-');
+}
+
+bool is_driver(const struct loaded_object *object)
+{
+    return is_named(object->name, "libcuda") || is_named(object->name, "libcudart") ||
+           is_named(object->name, "libOpenCL") || object_find(object, "clIcdGetPlatformIDsKHR", NULL);
+}
+
+void *hook_own_function(enum hook hook, const void *caller)
+{
+    return rebind_driver_at(caller, hook);
+}
+
 static unsigned exported_entries(enum hook hook)
 {
     return hooks[hook].layer == LAYER_RUNTIME ? ENTRY_RUNTIME_13 + 1 : ENTRY_LINKED + 1;
@@ -45,6 +70,8 @@ void *hook_link(enum hook hook, unsigned entry)
     if (entry >= exported_entries(hook))
         return NULL;
     void *real = find_after_shim(hooks[hook].symbol, versions[entry]);
+    if (real)
+        rebind_driver_at(real, HOOK_COUNT);
     __atomic_store_n(&hook_reals[hook][entry], real, __ATOMIC_RELAXED);
     look_for_helpers_again();
     return real;
@@ -57,10 +84,12 @@ void *hook_substitute(enum hook hook, void *real)
     for (unsigned entry = exported_entries(hook); entry < ENTRY_COUNT; entry++) {
         void *bound = NULL;
         if (__atomic_compare_exchange_n(&hook_reals[hook][entry], &bound, real, false, __ATOMIC_RELAXED,
-                                        __ATOMIC_RELAXED))
+                                        __ATOMIC_RELAXED)) {
+            rebind_driver_at(real, HOOK_COUNT);
             look_for_helpers_again();
-        else if (bound != real)
+        } else if (bound != real) {
             continue;
+        }
         return hook_entry(hook, entry);
     }
     recorder_notice(true,

@@ -47,6 +47,15 @@ void *hook_entry(enum hook hook, unsigned entry);
 /* HOOK_COUNT if `symbol` is not wrapped. Calls nothing. */
 enum hook hook_named(const char *symbol);
 
+struct loaded_object;
+
+/* Returns whether the object implements a GPU API. A library of the program's may define the same names. */
+bool is_driver(const struct loaded_object *object);
+
+/* Returns the driver's own function if the call that returns to `caller` is a driver's call to itself that
+ * came before we could rebind the driver. Otherwise returns NULL. */
+void *hook_own_function(enum hook hook, const void *caller);
+
 /* Finds the real function behind an exported entry point; NULL if the process has none. */
 void *hook_link(enum hook hook, unsigned entry);
 

@@ -5,6 +5,7 @@
 #include "link/bypass.h"
 #include "link/forwarders.h"
 #include "link/hooks.h"
+#include "link/rebind.h"
 #include "loaded/segments.h"
 #include "loaded/symbols.h"
 #include "stack/stack.h"
@@ -67,6 +68,24 @@ static bool is_vendor_lookup(enum hook hook, const struct loaded_object *caller,
             (object_containing(found, &vendor) && !object_find(&vendor, "clGetPlatformIDs", NULL)));
 }
 
+/* Returns what `caller` gets in place of the function that it has found. */
+static void *answer_for(const struct lookup *lookup, enum hook hook, const struct loaded_object *caller,
+                        void *found)
+{
+    struct running_object owner;
+
+    if (object_running((uintptr_t)found, &owner) && !is_shim_address((uintptr_t)found)) {
+        if (is_vendor_lookup(hook, caller, found)) {
+            rebind_driver(&owner.object, HOOK_COUNT);
+            return found;
+        }
+        if (owner.object.dynamic == caller->dynamic && is_driver(&owner.object))
+            return found;
+    }
+    forwarders_note_lookup(caller, lookup->name, found);
+    return hook_substitute(hook, found);
+}
+
 static struct decision decide(const struct lookup *lookup, void *handle, const void *return_address)
 {
     enum hook hook = hook_named(lookup->name);
@@ -87,10 +106,8 @@ static struct decision decide(const struct lookup *lookup, void *handle, const v
         found = ask(lookup, RTLD_NEXT);
     if (!found && handle == RTLD_DEFAULT)
         found = ask_in_scope_of(lookup, &caller);
-    if (found && !is_vendor_lookup(hook, &caller, found)) {
-        forwarders_note_lookup(&caller, lookup->name, found);
-        found = hook_substitute(hook, found);
-    }
+    if (found)
+        found = answer_for(lookup, hook, &caller, found);
     errno = error;
     /* After a miss the real function is asked again, so that dlerror names the caller. */
     return (struct decision){found, lookup->real};

@@ -82,6 +82,19 @@ struct code_range object_extent(const struct loaded_object *object)
     return extent;
 }
 
+struct code_range object_segment(const struct loaded_object *object, unsigned type, unsigned flags,
+                                 unsigned index)
+{
+    struct segments segments;
+
+    if (!read_segments(object, &segments))
+        return (struct code_range){0};
+    for (const ElfW(Phdr) *segment = segments.all; segment < segments.all + segments.count; segment++)
+        if (segment->p_type == type && (segment->p_flags & flags) == flags && index-- == 0)
+            return (struct code_range){object->base + segment->p_vaddr, segment->p_memsz};
+    return (struct code_range){0};
+}
+
 static struct code_range note_in(const struct loaded_object *object, const ElfW(Phdr) *segment,
                                  const char owner[4], unsigned type)
 {

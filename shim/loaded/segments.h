@@ -30,6 +30,11 @@ bool object_running(uintptr_t address, struct running_object *running);
 /* Returns the range from the object's first byte to its last, which is empty if it cannot be read. */
 struct code_range object_extent(const struct loaded_object *object);
 
+/* Returns where a segment lies, or an empty range. `index` counts those of this type that have all `flags`.
+ */
+struct code_range object_segment(const struct loaded_object *object, unsigned type, unsigned flags,
+                                 unsigned index);
+
 /* Returns where the content of the object's note with this owner and type lies, or an empty range. */
 struct code_range object_note(const struct loaded_object *object, const char owner[4], unsigned type);
 

@@ -1,0 +1,20 @@
+/* A driver that is not linked with -Bsymbolic reaches its own functions through the loader, which binds those
+ * references to the shim's exports. Its internal calls would then count as the program's, and a dispatch
+ * table would lead back to the shim for ever. So we point such references at the driver's own functions.
+ *
+ * Looking at who calls would not do. After a tail call, the driver's call and the call of a program's
+ * callback have the same return address. */
+#ifndef SHIM_REBIND_H
+#define SHIM_REBIND_H
+
+#include "link/hooks.h"
+#include "loaded/objects.h"
+
+/* Rebinds `driver`, which must stay loaded meanwhile. Doing it again changes nothing. Returns the driver's
+ * own function for `wanted` if that reference has only now been rebound, and otherwise NULL. */
+void *rebind_driver(const struct loaded_object *driver, enum hook wanted);
+
+/* Does the same for the object that holds `address`, if that is a driver. */
+void *rebind_driver_at(const void *address, enum hook wanted);
+
+#endif
