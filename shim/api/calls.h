@@ -45,7 +45,8 @@
     X(clEnqueueAcquireEGLObjectsKHR) X(clEnqueueReleaseEGLObjectsKHR) X(clEnqueueMemcpyINTEL) \
     X(clEnqueueMemFillINTEL) X(clEnqueueMarker) X(gputrace_mark) X(gputrace_pool_alloc) \
     X(gputrace_pool_free) X(gputrace_step) X(gputrace_range_push) X(gputrace_range_pop) \
-    X(cuMemPoolCreate) X(cuDeviceGetDefaultMemPool) X(cuDeviceGetMemPool)
+    X(cuMemPoolCreate) X(cuDeviceGetDefaultMemPool) X(cuDeviceGetMemPool) X(cuMemGetDefaultMemPool) \
+    X(cuMemGetMemPool)
 // clang-format on
 
 #define CALL_CONSTANT(name) CALL_##name,

@@ -23,10 +23,16 @@ uint16_t cuda_current_device(void);
 uint16_t cuda_expected_device(void);
 /* 0 if the driver does not say. */
 uint16_t cuda_device_of(cuda_handle pointer);
+
+/* cuda_place.c */
+
+/* Says in `event` where memory of this allocation type and location lies: its device, or EVENT_HOST. */
+void cuda_place_at(struct event *event, int type, const struct cuda_location *location);
+/* These do the same for memory that is allocated on a stream, or from a pool. */
+void cuda_place_on_stream(struct event *event, cuda_handle stream);
+void cuda_place_in_pool(struct event *event, cuda_handle pool);
 /* Notes that a new stream is on the current device; a driver may not be asked that during a capture. */
 void cuda_remember_stream(cuda_handle stream);
-/* Of a stream or a pool. */
-uint16_t cuda_owning_device(cuda_handle handle);
 
 /* cuda_memory.c */
 
@@ -45,7 +51,9 @@ int cuda_released(struct call *call, int result);
 
 /* The graph into which work on `stream` goes instead of running, or 0. */
 cuda_handle cuda_capturing_graph(const struct call *call, cuda_handle stream);
-void cuda_plan(struct call *call, enum operation operation, cuda_handle graph, cuda_handle pointer,
-               size_t size, uint16_t device);
+/* Records that each launch of `graph` allocates `block` at `pointer`. */
+void cuda_plan_allocation(struct call *call, cuda_handle graph, cuda_handle pointer, struct event block);
+/* Records that each launch of `graph` frees `pointer`. */
+void cuda_plan_free(struct call *call, cuda_handle graph, cuda_handle pointer);
 
 #endif

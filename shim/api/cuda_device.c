@@ -82,59 +82,6 @@ uint16_t cuda_device_of(cuda_handle pointer)
     return 0;
 }
 
-enum {
-    OWNER_BITS = 12,
-    ORDINAL_SHIFT = 56, /* above any pointer */
-};
-
-/* The devices of streams and pools. One pushed out by another is taken to be on the current device. */
-static uint64_t *owner_slot(cuda_handle handle)
-{
-    static uint64_t owners[1 << OWNER_BITS];
-
-    return &owners[handle * 0x9e3779b97f4a7c15 >> (64 - OWNER_BITS)];
-}
-
-static void remember_owner(cuda_handle handle, int ordinal)
-{
-    __atomic_store_n(owner_slot(handle), handle | (uint64_t)ordinal << ORDINAL_SHIFT, __ATOMIC_RELAXED);
-}
-
-uint16_t cuda_owning_device(cuda_handle handle)
-{
-    uint64_t known = __atomic_load_n(owner_slot(handle), __ATOMIC_RELAXED);
-
-    return handle && known % (1ULL << ORDINAL_SHIFT) == handle ? cuda_device((int)(known >> ORDINAL_SHIFT))
-                                                               : cuda_expected_device();
-}
-
-void cuda_remember_stream(cuda_handle stream)
-{
-    int ordinal = 0;
-
-    ASK(cuCtxGetDevice, &ordinal);
-    remember_owner(stream, ordinal);
-}
-
-/* A pool's properties begin as a physical allocation's do. */
-int cuda_create_pool(struct call *call, cuda_handle *pool, const struct cuda_physical *properties)
-{
-    int result = FORWARD(int, call, pool, properties);
-
-    if (result == 0 && pool && properties && properties->location.type == CUDA_LOCATION_DEVICE)
-        remember_owner(*pool, properties->location.id);
-    return result;
-}
-
-int cuda_get_pool(struct call *call, cuda_handle *pool, int ordinal)
-{
-    int result = FORWARD(int, call, pool, ordinal);
-
-    if (result == 0 && pool)
-        remember_owner(*pool, ordinal);
-    return result;
-}
-
 int cuda_memory_info(struct call *call, size_t *free_bytes, size_t *total_bytes)
 {
     int result = FORWARD(int, call, free_bytes, total_bytes);

@@ -22,19 +22,28 @@ cuda_handle cuda_capturing_graph(const struct call *call, cuda_handle stream)
     return graph ?: stream;
 }
 
-void cuda_plan(struct call *call, enum operation operation, cuda_handle graph, cuda_handle pointer,
-               size_t size, uint16_t device)
+static void record_step(struct call *call, struct event *step)
 {
     struct recorder *recorder = recorder_get();
 
     if (recorder)
         __atomic_store_n(&recorder->has_plans, true, __ATOMIC_RELAXED);
-    call_record(call, &(struct event){.operation = operation,
-                                      .kind = KIND_CUDA_MEMORY,
-                                      .handle = pointer,
-                                      .size = size,
-                                      .other = graph,
-                                      .heap = device});
+    step->kind = KIND_CUDA_MEMORY;
+    call_record(call, step);
+}
+
+void cuda_plan_allocation(struct call *call, cuda_handle graph, cuda_handle pointer, struct event block)
+{
+    block.operation = OPERATION_PLAN_CREATE;
+    block.handle = pointer;
+    block.other = graph;
+    record_step(call, &block);
+}
+
+void cuda_plan_free(struct call *call, cuda_handle graph, cuda_handle pointer)
+{
+    record_step(call,
+                &(struct event){.operation = OPERATION_PLAN_RELEASE, .handle = pointer, .other = graph});
 }
 
 /* Most programs that use graphs have no memory nodes, and their launches cost nothing. */
@@ -49,16 +58,18 @@ static void record_if_planned(struct call *call, struct event *event)
 static int added_allocation(struct call *call, int result, cuda_handle graph,
                             const struct cuda_allocation_node *node)
 {
-    if (result == 0 && node)
-        cuda_plan(call, OPERATION_PLAN_CREATE, graph, node->pointer, node->size,
-                  cuda_device(node->location.id));
+    if (result == 0 && node) {
+        struct event block = {.size = node->size};
+        cuda_place_at(&block, node->type, &node->location);
+        cuda_plan_allocation(call, graph, node->pointer, block);
+    }
     return result;
 }
 
 static int added_free(struct call *call, int result, cuda_handle graph, cuda_handle pointer)
 {
     if (result == 0)
-        cuda_plan(call, OPERATION_PLAN_RELEASE, graph, pointer, 0, 0);
+        cuda_plan_free(call, graph, pointer);
     return result;
 }
 

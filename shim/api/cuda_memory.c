@@ -160,18 +160,20 @@ static int allocated_on_stream(struct call *call, struct event *event, int resul
     bool made = result == 0 && pointer && event->size && !call->silent;
 
     if (graph && made) {
-        cuda_plan(call, OPERATION_PLAN_CREATE, graph, *pointer, event->size, event->heap);
+        cuda_plan_allocation(call, graph, *pointer, *event);
         return result;
     }
-    if (made)
+    if (made && !(event->flags & EVENT_HOST))
         event->heap = cuda_device_of(*pointer) ?: event->heap;
     return cuda_allocated(call, event, result, pointer, false);
 }
 
 int cuda_allocate_async(struct call *call, cuda_handle *pointer, size_t size, cuda_handle stream)
 {
-    struct event event = {.kind = KIND_CUDA_MEMORY, .size = size, .heap = cuda_owning_device(stream)};
+    struct event event = {.kind = KIND_CUDA_MEMORY, .size = size};
     cuda_handle graph = cuda_capturing_graph(call, stream);
+
+    cuda_place_on_stream(&event, stream);
     int result =
         graph || cuda_admits(call, &event) ? FORWARD(int, call, pointer, size, stream) : CUDA_OUT_OF_MEMORY;
 
@@ -181,8 +183,10 @@ int cuda_allocate_async(struct call *call, cuda_handle *pointer, size_t size, cu
 int cuda_allocate_from_pool(struct call *call, cuda_handle *pointer, size_t size, cuda_handle pool,
                             cuda_handle stream)
 {
-    struct event event = {.kind = KIND_CUDA_MEMORY, .size = size, .heap = cuda_owning_device(pool)};
+    struct event event = {.kind = KIND_CUDA_MEMORY, .size = size};
     cuda_handle graph = cuda_capturing_graph(call, stream);
+
+    cuda_place_in_pool(&event, pool);
     int result = graph || cuda_admits(call, &event) ? FORWARD(int, call, pointer, size, pool, stream)
                                                     : CUDA_OUT_OF_MEMORY;
 
@@ -199,7 +203,7 @@ int cuda_free_async(struct call *call, cuda_handle pointer, cuda_handle stream)
     }
     int result = FORWARD(int, call, pointer, stream);
     if (result == 0)
-        cuda_plan(call, OPERATION_PLAN_RELEASE, graph, pointer, 0, 0);
+        cuda_plan_free(call, graph, pointer);
     return result;
 }
 

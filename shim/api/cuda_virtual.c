@@ -6,10 +6,8 @@ int cuda_create_physical(struct call *call, cuda_handle *handle, size_t size,
 {
     struct event event = {.kind = KIND_CUDA_PHYSICAL, .size = size};
 
-    if (properties && properties->location.type != CUDA_LOCATION_DEVICE)
-        event.flags = EVENT_HOST;
-    else if (properties && !call->silent)
-        event.heap = cuda_device(properties->location.id);
+    if (properties && !call->silent)
+        cuda_place_at(&event, properties->type, &properties->location);
     return cuda_allocated(call, &event, FORWARD_ALLOCATION(call, &event, handle, size, properties, flags),
                           handle, false);
 }

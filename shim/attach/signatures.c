@@ -27,7 +27,7 @@ struct parameter {
 #define POINTEE_BYTES(type) _Generic(*(type *)NULL, \
     TO(cuda_handle), TO(struct cuda_pitched), TO(struct cuda_allocation_node), TO(struct cuda_node), \
     TO(struct cuda_instantiation), TO(const struct cuda_array), TO(const struct cuda_array_3d), \
-    TO(const struct cuda_channels), TO(const struct cuda_physical), \
+    TO(const struct cuda_channels), TO(const struct cuda_physical), TO(const struct cuda_location), \
     TO(cl_int), TO(cl_uint), TO(cl_event), TO(const cl_image_format), TO(const cl_image_desc), \
     const void *: sizeof(cl_buffer_region), cl_kernel *: HANDLE_ARRAY, void **: HANDLE_ARRAY, default: 0)
 #define AS_DESCRIPTION(type, number) {sizeof(type), POINTEE_BYTES(type)}

@@ -87,6 +87,15 @@ def test_each_family_alone_so_that_errors_cannot_cancel(work, client):
         check_against_ledger(work, client, family, "leak")
 
 
+@pytest.mark.parametrize("family", ["host-pools", "host-nodes"])
+def test_pools_of_host_and_managed_memory_do_not_fill_the_device(work, family):
+    """Each takes 15 MiB in such blocks, and 1 KiB on a device."""
+    work.trace(DRIVER_CLIENT, family, "leak", GPUTRACE_DEVICE_MEMORY=KIB)
+    summary = work.json("summary", status=0)
+    assert summary["totals"]["live_bytes"] == 15 * MIB
+    assert [device["peak_bytes"] for device in summary["devices"] if device["peak_bytes"]] == [KIB]
+
+
 @pytest.mark.parametrize("build, call", [("", "cudaMalloc"), ("_static", "cuMemAlloc")])
 def test_the_outermost_call_is_named_and_the_users_frame_is_first(work, build, call):
     work.trace(f"{RUNTIME_CLIENT}{build}", "linear", "leak")

@@ -31,6 +31,8 @@ static const struct family families[] = {
     {"graph-unlaunched", run_graph_unlaunched, .live = {0, 0}},
     {"capture", run_capture, .live = {1, 17 * MIB}},
     {"auto-free", run_auto_free, .live = {2, 2 * 18 * MIB}},
+    {"host-pools", run_host_pools, .live = {3 * 5, 3 * 5 * MIB}},
+    {"host-nodes", run_host_nodes, .live = {3 * 5, 3 * 5 * MIB}},
     {"misuse", run_misuse, .is_special = true},
     {"shutdown", run_shutdown, .is_special = true},
     {"stress", run_stress, .live = {100000, 100000 * 4 * KIB}, .is_special = true},

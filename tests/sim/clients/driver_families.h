@@ -41,6 +41,10 @@ void run_graph_unlaunched(void);
 void run_capture(void);
 void run_auto_free(void);
 
+/* driver_host_pools.c */
+void run_host_pools(void);
+void run_host_nodes(void);
+
 /* driver_special.c */
 void run_misuse(void);
 void run_shutdown(void);

@@ -45,6 +45,8 @@
     CALL(cuEventCreate, , 2000)                                                                              \
     CALL(cuEventDestroy, _v2, 4000)                                                                          \
     CALL(cuDeviceGetDefaultMemPool, , 11020)                                                                 \
+    CALL(cuMemGetDefaultMemPool, , 13000)                                                                    \
+    CALL(cuMemGetMemPool, , 13000)                                                                           \
     CALL(cuMemPoolCreate, , 11020)                                                                           \
     CALL(cuMemPoolDestroy, , 11020)                                                                          \
     CALL(cuMemPoolTrimTo, , 11020)                                                                           \

@@ -81,7 +81,7 @@ CUresult graph_add_allocation(CUgraph graph, CUdevice device, size_t bytes, CUde
 {
     struct block *block;
 
-    if (!address || device_check(device) != CUDA_SUCCESS)
+    if (!address)
         return CUDA_ERROR_INVALID_VALUE;
     TRY(block_place((struct block){.kind = BLOCK_GRAPH, .bytes = bytes, .device = device}, &block));
     TRY(append(graph, CU_GRAPH_NODE_TYPE_MEM_ALLOC, block, node));
@@ -94,6 +94,16 @@ CUresult graph_add_free(CUgraph graph, CUdeviceptr address, CUgraphNode *node)
     struct block *block = block_at(address, BLOCK_GRAPH);
 
     return block ? append(graph, CU_GRAPH_NODE_TYPE_MEM_FREE, block, node) : CUDA_ERROR_INVALID_VALUE;
+}
+
+static CUresult add_allocation(CUgraph graph, const CUmemPoolProps *pool, size_t bytes, CUdeviceptr *address,
+                               CUgraphNode *node)
+{
+    CUdevice device;
+
+    if (pool_device(pool->allocType, &pool->location, &device) != CUDA_SUCCESS)
+        return CUDA_ERROR_INVALID_VALUE;
+    return graph_add_allocation(graph, device, bytes, address, node);
 }
 
 static CUresult check_dependencies(const CUgraphNode *dependencies, size_t count)
@@ -112,8 +122,7 @@ EXPORT CUresult cuGraphAddMemAllocNode(CUgraphNode *node, CUgraph graph, const C
     TRY(check_dependencies(dependencies, count));
     if (!parameters)
         return CUDA_ERROR_INVALID_VALUE;
-    return graph_add_allocation(graph, parameters->poolProps.location.id, parameters->bytesize,
-                                &parameters->dptr, node);
+    return add_allocation(graph, &parameters->poolProps, parameters->bytesize, &parameters->dptr, node);
 }
 
 EXPORT CUresult cuGraphAddMemFreeNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
@@ -132,8 +141,8 @@ static CUresult add_node(CUgraphNode *node, CUgraph graph, const CUgraphNode *de
         return CUDA_ERROR_INVALID_VALUE;
     switch (parameters->type) {
     case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
-        return graph_add_allocation(graph, parameters->alloc.poolProps.location.id,
-                                    parameters->alloc.bytesize, &parameters->alloc.dptr, node);
+        return add_allocation(graph, &parameters->alloc.poolProps, parameters->alloc.bytesize,
+                              &parameters->alloc.dptr, node);
     case CU_GRAPH_NODE_TYPE_MEM_FREE:
         return graph_add_free(graph, parameters->free.dptr, node);
     case CU_GRAPH_NODE_TYPE_EMPTY:

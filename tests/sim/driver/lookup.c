@@ -126,6 +126,8 @@ static const struct form {
     FORM(cuDeviceGetDefaultMemPool, 11020, cuDeviceGetDefaultMemPool),
     FORM(cuDeviceGetMemPool, 11020, cuDeviceGetMemPool),
     FORM(cuDeviceSetMemPool, 11020, cuDeviceSetMemPool),
+    FORM(cuMemGetDefaultMemPool, 13000, cuMemGetDefaultMemPool),
+    FORM(cuMemGetMemPool, 13000, cuMemGetMemPool),
     FORM(cuMemPoolCreate, 11020, cuMemPoolCreate),
     FORM(cuMemPoolDestroy, 11020, cuMemPoolDestroy),
     FORM(cuMemPoolTrimTo, 11020, cuMemPoolTrimTo),

@@ -5,7 +5,8 @@
 
 struct CUmemPoolHandle_st {
     struct object object;
-    CUdevice device; /* NO_DEVICE for a pool of host memory */
+    CUdevice device; /* NO_DEVICE for a pool of host or managed memory */
+    bool is_default;
 };
 
 static CUmemoryPool default_pools[MOST_DEVICES], current_pools[MOST_DEVICES];
@@ -20,9 +21,47 @@ static CUmemoryPool create_pool(CUdevice device)
 
 static CUmemoryPool default_pool(CUdevice device)
 {
-    if (!default_pools[device])
-        default_pools[device] = create_pool(device);
-    return default_pools[device];
+    static CUmemoryPool off_device;
+    CUmemoryPool *pool = device == NO_DEVICE ? &off_device : &default_pools[device];
+
+    if (!*pool) {
+        *pool = create_pool(device);
+        (*pool)->is_default = true;
+    }
+    return *pool;
+}
+
+CUresult pool_device(CUmemAllocationType type, const CUmemLocation *location, CUdevice *device)
+{
+    bool is_managed = type == CU_MEM_ALLOCATION_TYPE_MANAGED;
+
+    if (!location || (type != CU_MEM_ALLOCATION_TYPE_PINNED && !is_managed) ||
+        (location->type == CU_MEM_LOCATION_TYPE_NONE && !is_managed))
+        return CUDA_ERROR_INVALID_VALUE;
+    if (location->type == CU_MEM_LOCATION_TYPE_DEVICE)
+        TRY(device_check(location->id));
+    *device = location->type == CU_MEM_LOCATION_TYPE_DEVICE && !is_managed ? location->id : NO_DEVICE;
+    return CUDA_SUCCESS;
+}
+
+EXPORT CUresult cuMemGetDefaultMemPool(CUmemoryPool *pool, CUmemLocation *location, CUmemAllocationType type)
+{
+    CUdevice device;
+
+    ENTER();
+    TRY(pool_device(type, location, &device));
+    return ANSWER(pool, default_pool(device));
+}
+
+EXPORT CUresult cuMemGetMemPool(CUmemoryPool *pool, CUmemLocation *location, CUmemAllocationType type)
+{
+    CUdevice device;
+
+    ENTER();
+    TRY(pool_device(type, location, &device));
+    if (device != NO_DEVICE && current_pools[device])
+        return ANSWER(pool, current_pools[device]);
+    return ANSWER(pool, default_pool(device));
 }
 
 EXPORT CUresult cuDeviceGetDefaultMemPool(CUmemoryPool *pool, CUdevice device)
@@ -51,26 +90,23 @@ EXPORT CUresult cuDeviceSetMemPool(CUdevice device, CUmemoryPool pool)
 
 EXPORT CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties)
 {
+    CUdevice device;
+
     ENTER();
-    if (!properties || properties->allocType != CU_MEM_ALLOCATION_TYPE_PINNED ||
-        properties->location.type == CU_MEM_LOCATION_TYPE_INVALID)
+    if (!properties)
         return CUDA_ERROR_INVALID_VALUE;
-    if (properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE)
-        return ANSWER(pool, create_pool(NO_DEVICE));
-    TRY(device_check(properties->location.id));
-    return ANSWER(pool, create_pool(properties->location.id));
+    TRY(pool_device(properties->allocType, &properties->location, &device));
+    return ANSWER(pool, create_pool(device));
 }
 
 EXPORT CUresult cuMemPoolDestroy(CUmemoryPool pool)
 {
     ENTER();
     TRY(object_check(pool, OBJECT_POOL));
-    if (pool->device != NO_DEVICE) {
-        if (pool == default_pools[pool->device])
-            return CUDA_ERROR_INVALID_VALUE;
-        if (pool == current_pools[pool->device])
-            current_pools[pool->device] = NULL;
-    }
+    if (pool->is_default)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (pool->device != NO_DEVICE && pool == current_pools[pool->device])
+        current_pools[pool->device] = NULL;
     object_destroy(pool);
     return CUDA_SUCCESS;
 }

@@ -197,6 +197,12 @@ CUresult stream_context(CUstream stream, CUcontext *context);
 /* The graph that a valid stream is being captured into, or NULL. */
 CUgraph stream_capture(CUstream stream);
 
+/* pool.c */
+
+/* Finds the device that memory of this type and location fills, which is NO_DEVICE for host and managed
+ * memory. */
+CUresult pool_device(CUmemAllocationType type, const CUmemLocation *location, CUdevice *device);
+
 /* graph.c */
 
 CUresult graph_create(CUgraph *graph);
