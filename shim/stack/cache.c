@@ -16,7 +16,7 @@ uint64_t cache_find_carefully(struct stack_cache *cache, const struct check *che
             return 0;
         readable_page = address / SMALLEST_PAGE;
         if (offset & CHECK_JUMP) {
-            frame = *(const uintptr_t *)address;
+            frame = *(const uintptr_t *)address + check->value;
             check++;
         } else if (!cache_step(cache, &check, frame, offset)) {
             return 0;

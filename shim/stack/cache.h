@@ -19,7 +19,8 @@ enum {
 
 /* In an offset, this marks the end of a stack. */
 #define CHECK_END UINT32_MAX
-/* In an offset, this marks a word that points to another stack. Later offsets count from there. */
+/* In an offset, this marks a word that points elsewhere. Later offsets count from there, plus the check's
+ * value. */
 #define CHECK_JUMP (1U << 31)
 /* In a link, this marks a word that points into the stack. It is kept less the frame, so threads share it. */
 #define CHECK_RELATIVE (1U << 31)

@@ -111,8 +111,7 @@ unsigned managed_runtimes_in(struct recorder *recorder, const struct walk *walk)
     static struct recorder *told;
 
     if (walk->lost_go && __atomic_exchange_n(&told, recorder, __ATOMIC_RELAXED) != recorder)
-        recorder_notice(false, "cannot read Go's frames on this architecture, so stacks end at the cgo call; "
-                               "x86-64 is supported");
+        recorder_notice(false, "cannot follow all of Go's frames, so some stacks end early");
     return (python_may_run_in(recorder, walk) ? RUNTIME_PYTHON : 0) |
            (java_may_run_in(recorder, walk) ? RUNTIME_JAVA : 0);
 }

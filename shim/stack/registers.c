@@ -6,8 +6,6 @@
 
 enum {
     WORD = sizeof(uintptr_t),
-    /* A frame pointer that leads further than this is more likely to be some other use of its register. */
-    LARGEST_GUESSED_FRAME = 16 << 10,
     MOST_OPERANDS = 16,
 };
 
@@ -34,9 +32,8 @@ enum {
 
 /* What a word is used for, which decides how the cache compares it. */
 enum use {
-    AS_CODE,
+    AS_IT_IS,
     AS_PLACE_ON_STACK,
-    AS_NEW_ORIGIN,
 };
 
 static struct value known(uintptr_t word)
@@ -62,19 +59,13 @@ static bool read_word(const struct registers *registers, uintptr_t address, uint
     return true;
 }
 
-static void add_check(struct registers *registers, uintptr_t address, uintptr_t word, enum use use)
+/* `flag` is CHECK_JUMP or 0. */
+static void add_check(struct registers *registers, uintptr_t address, uint32_t flag, struct check check)
 {
     struct walk *walk = registers->walk;
     uintptr_t offset = address - registers->origin;
-    struct check check = {.value = word, .offset = (uint32_t)offset};
 
-    if (use == AS_PLACE_ON_STACK) {
-        check.value -= registers->origin;
-        check.link = CHECK_RELATIVE;
-    } else if (use == AS_NEW_ORIGIN) {
-        check = (struct check){.offset = (uint32_t)offset | CHECK_JUMP};
-        registers->origin = word;
-    }
+    check.offset = (uint32_t)offset | flag;
     if (offset >= CHECK_JUMP || walk->check_count == WALK_MAX_CHECKS)
         walk->repeatable = false;
     else
@@ -87,10 +78,39 @@ static bool rely_on(struct registers *registers, struct value *value, enum use u
     uintptr_t word;
 
     if (value->state == VALUE_SAVED && read_word(registers, value->word, &word)) {
-        add_check(registers, value->word, word, use);
+        struct check relative = {.value = word - registers->origin, .link = CHECK_RELATIVE};
+        add_check(registers, value->word, 0,
+                  use == AS_PLACE_ON_STACK ? relative : (struct check){.value = word});
         *value = known(word);
     }
     return value->state == VALUE_KNOWN;
+}
+
+bool registers_peek(const struct registers *registers, unsigned number, uintptr_t *word)
+{
+    const struct value *value = &registers->values[number];
+
+    *word = value->word;
+    return value->state == VALUE_KNOWN ||
+           (value->state == VALUE_SAVED && read_word(registers, value->word, word));
+}
+
+bool registers_expect(struct registers *registers, uintptr_t address)
+{
+    struct value value = saved_at(address);
+
+    return rely_on(registers, &value, AS_IT_IS);
+}
+
+bool registers_move_origin(struct registers *registers, uintptr_t address, uintptr_t bias)
+{
+    uintptr_t word;
+
+    if (!read_word(registers, address, &word))
+        return false;
+    add_check(registers, address, CHECK_JUMP, (struct check){.value = bias});
+    registers->origin = word + bias;
+    return true;
 }
 
 static bool register_plus(struct registers *registers, unsigned number, int64_t offset, uintptr_t *sum)
@@ -214,7 +234,7 @@ static uintptr_t without_signature(uintptr_t address)
 
 static bool return_to(struct registers *registers, struct value address, bool interrupted)
 {
-    if (!rely_on(registers, &address, AS_CODE))
+    if (!rely_on(registers, &address, AS_IT_IS))
         return false;
     registers->instruction = without_signature(address.word);
     registers->interrupted = interrupted;
@@ -249,8 +269,7 @@ bool registers_step(struct registers *registers, const struct frame_rules *rules
     return return_to(registers, callers[rules->return_register], rules->is_signal_frame);
 }
 
-/* A frame record is the caller's frame pointer, followed by the return address. */
-static bool leave_record(struct registers *registers, uintptr_t record)
+bool registers_leave_record(struct registers *registers, uintptr_t record)
 {
     for (unsigned number = 0; number < REGISTER_COUNT; number++)
         registers->values[number].state = VALUE_UNKNOWN;
@@ -263,19 +282,14 @@ static bool leave_record(struct registers *registers, uintptr_t record)
 }
 
 /* A pointer that is not followed gets no check: it is the program's data, or the 0 that ends a chain. */
-bool registers_step_by_frame_pointer(struct registers *registers, bool to_any_stack)
+bool registers_step_by_frame_pointer(struct registers *registers, struct code_range plausible)
 {
-    struct value *pointer = &registers->values[REGISTER_FRAME], *stack = &registers->values[REGISTER_STACK];
-    uintptr_t record = pointer->word, return_address;
+    uintptr_t record, return_address;
 
-    if (pointer->state == VALUE_UNKNOWN ||
-        (pointer->state == VALUE_SAVED && !read_word(registers, pointer->word, &record)))
-        return false;
-    if (!to_any_stack && (stack->state != VALUE_KNOWN || record - stack->word > LARGEST_GUESSED_FRAME))
-        return false;
-    return record && read_word(registers, record + WORD, &return_address) &&
-           rely_on(registers, pointer, to_any_stack ? AS_NEW_ORIGIN : AS_PLACE_ON_STACK) &&
-           leave_record(registers, record);
+    return registers_peek(registers, REGISTER_FRAME, &record) && range_holds(plausible, record) &&
+           read_word(registers, record + WORD, &return_address) &&
+           rely_on(registers, &registers->values[REGISTER_FRAME], AS_PLACE_ON_STACK) &&
+           registers_leave_record(registers, record);
 }
 
 #ifdef __x86_64__
@@ -283,7 +297,7 @@ bool registers_step_by_frame_pointer(struct registers *registers, bool to_any_st
 void registers_start(struct registers *registers, struct walk *walk)
 {
     *registers = (struct registers){.walk = walk, .origin = walk->frame};
-    leave_record(registers, walk->frame);
+    registers_leave_record(registers, walk->frame);
 }
 
 /* libc describes its trampoline. */
@@ -318,7 +332,7 @@ void registers_start(struct registers *registers, struct walk *walk)
     uintptr_t end = end_of_entry_frame(walk->frame), callers_record = *(const uintptr_t *)walk->frame;
 
     *registers = (struct registers){.walk = walk, .origin = walk->frame};
-    leave_record(registers, walk->frame);
+    registers_leave_record(registers, walk->frame);
     if (end)
         registers->values[REGISTER_STACK] = known(end);
     /* One call site can reach entry points with frames of different sizes. The distance to the next record

@@ -28,12 +28,25 @@ struct registers {
 /* Sets the registers to those of the caller of the entry point whose frame is `walk->frame`. */
 void registers_start(struct registers *registers, struct walk *walk);
 
+/* Sets `*word` to the value of a register without making the walk depend on it. Returns false if it is
+ * unknown. */
+bool registers_peek(const struct registers *registers, unsigned number, uintptr_t *word);
+
+/* Makes the walk depend on the word at `address` being what it is now. Returns false if it cannot be read. */
+bool registers_expect(struct registers *registers, uintptr_t address);
+
+/* Makes later checks count from `bias` bytes past where the word at `address` points. Returns false if it
+ * cannot be read. */
+bool registers_move_origin(struct registers *registers, uintptr_t address, uintptr_t bias);
+
 /* Each of these moves to the caller, and returns false if there is none to be found. */
 
 /* Follows the call frame information of the current instruction. */
 bool registers_step(struct registers *registers, const struct frame_rules *rules);
-/* Follows the frame pointer, which must lead a short way up this stack unless `to_any_stack` is set. */
-bool registers_step_by_frame_pointer(struct registers *registers, bool to_any_stack);
+/* Follows the frame pointer, if it points into `plausible`. */
+bool registers_step_by_frame_pointer(struct registers *registers, struct code_range plausible);
+/* Follows the frame record at `record`: the caller's frame pointer, and then the return address. */
+bool registers_leave_record(struct registers *registers, uintptr_t record);
 /* Leaves a signal handler's return trampoline, if this is one that has no call frame information. */
 bool registers_step_out_of_signal(struct registers *registers);
 

@@ -2,15 +2,12 @@
 
 #include "loaded/symbols.h"
 #include "record/thread.h"
-#include "stack/registers.h"
+#include "stack/go.h"
 
-#ifdef __x86_64__
-/* Go moves to the thread's stack for a cgo call, but leaves the frame pointer on the goroutine's. That stack
- * stands still until the call returns. */
-#define GO_KEEPS_FRAME_POINTER true
-#else
-#define GO_KEEPS_FRAME_POINTER false
-#endif
+enum {
+    /* A frame pointer that leads further than this is more likely to be some other use of its register. */
+    LARGEST_GUESSED_FRAME = 16 << 10,
+};
 
 static const struct running_object *home_of(struct walk *walk, uintptr_t address)
 {
@@ -21,22 +18,25 @@ static const struct running_object *home_of(struct walk *walk, uintptr_t address
                                                                        : NULL;
 }
 
-/* A reproducible build has no Go build id, and a library may hide the runtime's symbols. */
-static bool holds_go(const struct loaded_object *object)
+/* Code without unwind tables may still keep a frame pointer. */
+static bool guess_step(struct registers *registers)
 {
-    enum {
-        NOTE_GO_BUILD_ID = 4
-    };
+    uintptr_t stack;
 
-    return object_find(object, "_cgo_topofstack", NULL) || object_note(object, "Go\0", NOTE_GO_BUILD_ID).size;
+    return registers_peek(registers, REGISTER_STACK, &stack) &&
+           registers_step_by_frame_pointer(registers, (struct code_range){stack, LARGEST_GUESSED_FRAME});
 }
 
-/* Moves from the frame at `address` to its caller's, and returns whether there is one. */
-static bool step(struct registers *registers, const struct running_object *home, uintptr_t address)
+/* Moves from the frame at `address` to its caller's, and returns whether there is one. `*goroutine` is empty
+ * until the walk reaches a goroutine's stack. */
+static bool step(struct registers *registers, const struct running_object *home, uintptr_t address,
+                 struct code_range *goroutine)
 {
     struct walk *walk = registers->walk;
     struct frame_rules rules;
 
+    if (goroutine->size)
+        return go_step_on_goroutine(registers, *goroutine);
     if (registers_step_out_of_signal(registers))
         return true;
     /* Past generated code a walk could only guess, and a guess can split a site. */
@@ -47,14 +47,16 @@ static bool step(struct registers *registers, const struct running_object *home,
                       walk->frame >= this_thread.stack_low && walk->frame < this_thread.stack_high;
         return registers_step(registers, &rules);
     }
-    bool is_go = holds_go(&home->object);
-    walk->lost_go = is_go && !GO_KEEPS_FRAME_POINTER;
-    return !walk->lost_go && registers_step_by_frame_pointer(registers, is_go);
+    if (!go_is_in(&home->object))
+        return guess_step(registers);
+    walk->lost_go = !go_step_to_goroutine(registers, goroutine) && !guess_step(registers);
+    return !walk->lost_go;
 }
 
 void unwind(struct walk *walk, uintptr_t frame, size_t depth)
 {
     struct registers registers;
+    struct code_range goroutine = {0};
     bool more = true;
 
     walk->frame = frame;
@@ -70,7 +72,7 @@ void unwind(struct walk *walk, uintptr_t frame, size_t depth)
         if (walk->cut)
             return;
         const struct running_object *home = home_of(walk, address);
-        more = step(&registers, home, address);
+        more = step(&registers, home, address, &goroutine);
         if (is_kept) {
             const struct value *stack = &registers.values[REGISTER_STACK];
             walk->addresses[walk->count] = address;

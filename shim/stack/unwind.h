@@ -17,7 +17,7 @@ struct walk {
     size_t count;
     bool cut;
     bool whole;      /* it reached the function with which the thread began */
-    bool lost_go;    /* it ended in Go's code, short of the goroutine's frames */
+    bool lost_go;    /* it ended in Go's code, short of the goroutine's first frame */
     bool repeatable; /* the checks hold everything that the walk depended on */
     size_t check_count, object_count;
     uintptr_t addresses[STACK_MAX_FRAMES];                /* inside each call instruction, not after it */

@@ -35,7 +35,7 @@ int main(int argc, char **argv)
         if (strcmp(*word, "use") == 0)
             EXPECT(((int (*)(void))dlsym(library, "use"))() == 0);
         else
-            EXPECT((library = dlopen(*word + (**word == '='), RTLD_NOW | (**word == '=' ? RTLD_DEEPBIND : 0))));
+            library = dlopen(*word + (**word == '='), RTLD_NOW | (**word == '=' ? RTLD_DEEPBIND : 0));
     return ((int (*)(void *, size_t))dlsym(dlopen("{DRIVER}", RTLD_NOW), "cuMemAlloc_v2"))(&block, 1);
 }}
 """

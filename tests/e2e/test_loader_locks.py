@@ -77,7 +77,8 @@ int main(int argc, char **argv)
 @pytest.mark.parametrize("when, leaked", [("at exit", [1000]), ("in main", [])])
 def test_the_child_of_a_threaded_parent_knows_a_runtimes_teardown_at_exit(work, when, leaked):
     work.trace(work.compile("app", TEARDOWN), when)
-    assert [found["bytes"] for found in work.json("leaks")["findings"] if found["kind"] == "unfreed"] == leaked
+    findings = work.json("leaks")["findings"]
+    assert [found["bytes"] for found in findings if found["kind"] == "unfreed"] == leaked
 
 
 def test_the_shim_imports_nothing_that_takes_a_loaders_lock_of_its_own_accord(work):

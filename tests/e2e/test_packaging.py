@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from call_graph import check_call_graph
+from go_frames import build_go, recorded_and_expected
 from harness import BUILD, GPUTRACE, MIB, REPORT, ROOT, SHIM, Workspace, line_of, missing, need, only, top
 from portability import build_client, check_client_trace, make
 
@@ -248,7 +249,8 @@ def build_for_arm(work, *names, flags=""):
 
 
 @pytest.mark.parametrize(
-    "flags, more", [("", []), ("", ["fibers"]), ("-fomit-frame-pointer", []), ("-mbranch-protection=standard", [])]
+    "flags, more",
+    [("", []), ("", ["fibers"]), ("-fomit-frame-pointer", []), ("-mbranch-protection=standard", [])],
 )
 def test_aarch64_stacks_equal_a_full_unwind(work, arm, flags, more):
     [program] = build_for_arm(work, "call_graph", flags=flags)
@@ -257,7 +259,9 @@ def test_aarch64_stacks_equal_a_full_unwind(work, arm, flags, more):
     check_call_graph(work, "call_graph", result.stdout, 400)
 
 
-@pytest.mark.parametrize("scenario, count", [("constructor_joins_a_thread", 2), ("callback_joins_a_thread", 1)])
+@pytest.mark.parametrize(
+    "scenario, count", [("constructor_joins_a_thread", 2), ("callback_joins_a_thread", 1)]
+)
 def test_the_aarch64_shim_needs_no_lock_of_the_loaders(work, arm, scenario, count):
     names = "loader_locks", "libcounter_driver.so", "libplugin_first.so", "libwaiting_plugin.so"
     program, *libraries = build_for_arm(work, *names)
@@ -265,15 +269,14 @@ def test_the_aarch64_shim_needs_no_lock_of_the_loaders(work, arm, scenario, coun
     assert work.totals()["allocations"] == count
 
 
-def test_on_aarch64_the_report_says_that_gos_frames_are_missing(work, arm):
-    """Go's code has no unwind tables, and a program with cgo exports this symbol of its runtime."""
+def test_aarch64_go_frames_are_true_and_whole_or_said_not_to_be(work, arm):
+    """Debian 12's Go leaves the frame pointers behind when it moves a stack."""
     [driver] = build_for_arm(work, "libcounter_driver.so")
-    source = "void _cgo_topofstack(void) {} int main(void) { long block; return cuMemAlloc_v2(&block, 100); }"
-    (work.path / "app.c").write_text("int cuMemAlloc_v2(long *, long); " + source)
-    work.run("aarch64-linux-gnu-gcc", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-rdynamic",
-             "app.c", driver, "-o", "app", status=0)
-    trace_on_arm(work, arm, driver.parent, "./app")
-    assert "cannot read Go's frames" in work.report("leaks", "--max-bytes", 100, status=0).stdout
+    build_go(work, driver, GOARCH="arm64", CC="aarch64-linux-gnu-gcc")
+    recorded, expected = recorded_and_expected(work, trace_on_arm(work, arm, work.path, "./app").stdout)
+    assert recorded == [whole[:len(row)] for row, whole in zip(recorded, expected)]
+    assert sum(row == whole for row, whole in zip(recorded, expected)) >= 500, "each goroutine's first call"
+    assert recorded == expected or "cannot follow all of Go's frames" in work.report("leaks").stdout
 
 
 def help_of(*command):

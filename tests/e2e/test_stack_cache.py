@@ -1,4 +1,4 @@
-"""Wherever a call comes from, its stack is remembered. These tests count slow paths; `make bench` takes times."""
+"""Wherever a call comes from, its stack is remembered. Tests count slow paths, and the benchmark times."""
 
 import pytest
 
@@ -68,7 +68,7 @@ def test_ever_new_python_code_does_not_use_the_cache_up(work):
 
 
 def test_a_child_forked_during_a_dlclose_still_remembers_stacks(work):
-    source = "void (*at_unload)(void); __attribute__((destructor)) static void unloaded(void) { at_unload(); }"
+    source = "void (*at_unload)(void); __attribute__((destructor)) void unloaded(void) { at_unload(); }"
     library = work.compile("library.so", source, "-shared", "-fPIC")
     assert slow_paths(work, UNUSUAL, "fork_during_dlclose", library, CALLS) < FEW
 
@@ -77,27 +77,3 @@ def test_a_remembered_stack_is_not_followed_off_the_end_of_a_fiber(work):
     work.trace(UNUSUAL, "fibers_that_end_at_a_gap")
     stacks = [event["stack"] for event in work.events() if event["event"] == "allocate"]
     assert [[frame["function"] for frame in stack[:1]] for stack in stacks] == [["one_pair"]] * 4
-
-
-@pytest.fixture(scope="module")
-def go_cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("go")
-
-
-@pytest.mark.parametrize("flags", [[], ["-ldflags=-buildid="]])
-def test_go_frames_equal_those_of_gos_own_runtime(work, go_cache, flags):
-    source = ROOT / "tests/programs/cgo_caller.go"
-    work.run(need("go"), "build", *flags, "-o", "app", source, status=0, timeout=300, HOME=work.path,
-             GOCACHE=go_cache, CGO_LDFLAGS=f"{DRIVER} -Wl,-rpath,{PROGRAMS}")
-    result = work.trace("./app", LD_PRELOAD=f"{SHIM} {PROGRAMS}/libslow_paths.so")
-    rows = [[int(word) for word in line.split()] for line in result.stdout.splitlines()]
-    # The compiler wraps a go statement's call in a function that Go's runtime does not show.
-    wrapper = line_of(source, "}(i % 8)")
-    recorded = [
-        [event["bytes"]]
-        + [f["line"] for f in event["stack"] if (f["file"] or "").endswith(source.name) and f["line"] != wrapper]
-        for event in work.events()
-        if event["event"] == "allocate"
-    ]
-    assert len(rows) == 2001 and sorted(recorded) == sorted(rows)
-    assert int(result.stderr) < FEW

@@ -6,6 +6,13 @@ package main
 #include <stdint.h>
 #include <stdlib.h>
 int cuMemAlloc_v2(uint64_t *pointer, size_t size);
+void grow(void);
+
+// The call back into Go moves the goroutine's stack while this frame waits.
+static inline int allocate_after_growing(uint64_t *pointer, size_t size) {
+	grow();
+	return cuMemAlloc_v2(pointer, size);
+}
 */
 import "C"
 
@@ -36,6 +43,18 @@ func allocate() {
 	size := atomic.AddUint64(&lastSize, 1)
 	lines, _ := callers(), C.cuMemAlloc_v2(&block, C.size_t(size))
 	fmt.Println(size, lines)
+	size = atomic.AddUint64(&lastSize, 1)
+	lines, _ = callers(), C.allocate_after_growing(&block, C.size_t(size))
+	fmt.Println(size, lines)
+}
+
+var sink byte
+
+//export grow
+func grow() {
+	var space [40000]byte
+	space[sink] = 1
+	sink &= space[int(sink)+1]
 }
 
 // Its large frame makes the goroutine's stack grow, and so move.
