@@ -21,9 +21,8 @@
 
 typedef CUdeviceptr plugin_function(size_t size);
 
-int __cxa_atexit(void (*handler)(void *), void *argument,
-                 void *library);    // NOLINT(bugprone-reserved-identifier)
-void __cxa_finalize(void *library); // NOLINT(bugprone-reserved-identifier)
+int register_exit_handler(void (*handler)(void *), void *argument, void *library) __asm__("__cxa_atexit");
+void run_exit_handlers_of(void *library) __asm__("__cxa_finalize");
 
 static plugin_function *plugin_allocate;
 static bool finished;
@@ -196,8 +195,8 @@ static void *register_for_ever(void *unused)
     static char library;
 
     while (!__atomic_load_n(&finished, __ATOMIC_RELAXED)) {
-        __cxa_atexit(free, NULL, &library);
-        __cxa_finalize(&library);
+        register_exit_handler(free, NULL, &library);
+        run_exit_handlers_of(&library);
     }
     return unused;
 }
