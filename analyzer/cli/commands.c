@@ -29,7 +29,7 @@ bool replay_analysis(struct analysis *analysis)
 
     progress_watch(analysis->model);
     model_replay(analysis->model);
-    analysis_finish(analysis);
+    analysis_report(analysis);
     FOR_EACH (struct device, device, analysis->job->devices)
         found |= model_device(analysis->model, device->id)->selected;
     if (found)

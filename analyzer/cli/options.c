@@ -20,6 +20,7 @@
     X(DEVICE,           "device",           "ID",       FOR_SELECTING, "only this device, such as cuda:1") \
     X(FROM,             "from",             "WHEN",     FOR_SELECTING, "only blocks allocated after these seconds, or this mark") \
     X(TO,               "to",               "WHEN",     FOR_SELECTING, "only blocks allocated before then") \
+    X(AT,               "at",               "WHEN",     FOR_ALL,       "as if the trace ended at these seconds, or this mark") \
     X(CAPACITY,         "capacity",         "SIZE",     FOR_SELECTING, "as if each device had this much") \
     X(THREAD_BUDGET,    "thread-budget",    "SIZE",     FOR_GATE,      "fail if one thread holds more") \
     X(SUPPRESSIONS,     "suppressions",     "FILE",     FOR_GATE,      "excuse what its rules match; may be repeated") \
@@ -194,7 +195,7 @@ static __attribute__((nonnull(1))) int take_option(struct options *options, enum
         [OPTION_FORMAT] = &options->format,   [OPTION_OUTPUT] = &options->output,
         [OPTION_MEASURE] = &options->measure, [OPTION_SYSROOT] = &options->analysis.sysroot,
         [OPTION_DEVICE] = &selection->device, [OPTION_FROM] = &selection->from,
-        [OPTION_TO] = &selection->to};
+        [OPTION_TO] = &selection->to,         [OPTION_AT] = &selection->at};
     uint64_t pid = 0;
 
     if (id == OPTION_SYSROOT && !g_file_test(value, G_FILE_TEST_IS_DIR))

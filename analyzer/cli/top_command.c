@@ -55,7 +55,7 @@ static bool write_snapshot(struct watch *watch, const char *path)
 
 int run_top(const struct options *options)
 {
-    bool is_live = !options->output && is_terminal(stdout);
+    bool is_live = !options->output && !options->analysis.selection.at && is_terminal(stdout);
 
     if (options->analysis.selection.from || options->analysis.selection.to)
         return complain("--from and --to do not apply to top");

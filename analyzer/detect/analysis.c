@@ -1,16 +1,15 @@
 #include "detect/analysis.h"
 
-#include "detect/failures.h"
-
 static const struct detector *const detectors[DETECTOR_COUNT] = {
     &leaks_detector, &thrash_detector, &oversub_detector, &oom_detector, &misuse_detector};
 
 struct analysis *analysis_new(struct job *job, const struct analysis_options *options, unsigned chosen)
 {
-    struct model *model = model_new(job, &options->selection);
+    bool needs_holders = false;
 
-    if (!model)
+    if (!selection_resolve(&options->selection, job))
         return NULL;
+    struct model *model = model_new(job, &options->selection);
     struct analysis *analysis = g_new(struct analysis, 1);
     *analysis = (struct analysis){.job = job,
                                   .model = model,
@@ -18,23 +17,36 @@ struct analysis *analysis_new(struct job *job, const struct analysis_options *op
                                   .options = *options,
                                   .detectors = chosen,
                                   .findings = g_ptr_array_new_with_free_func((GDestroyNotify)finding_free)};
-    if (chosen & (1 << DETECT_OVERSUB | 1 << DETECT_OOM))
-        analysis->failures = failures_start(model);
-    for (unsigned id = 0; id < DETECTOR_COUNT; id++)
-        if ((chosen >> id & 1) && detectors[id]->start)
+    for (unsigned id = 0; id < DETECTOR_COUNT; id++) {
+        if (!(chosen >> id & 1))
+            continue;
+        needs_holders |= detectors[id]->needs_holders;
+        if (detectors[id]->start)
             analysis->states[id] = detectors[id]->start(analysis);
+    }
+    analysis->failures = failures_start(model, needs_holders);
     return analysis;
 }
 
 void analysis_free(struct analysis *analysis)
 {
-    g_clear_pointer(&analysis->failures, failures_free);
+    for (unsigned id = 0; id < DETECTOR_COUNT; id++)
+        if (analysis->states[id])
+            detectors[id]->free(analysis->states[id]);
+    failures_free(analysis->failures);
     history_free(analysis->history);
     g_ptr_array_unref(analysis->findings);
     symbols_free(analysis->symbols);
     model_free(analysis->model);
     job_free(analysis->job);
     g_free(analysis);
+}
+
+const struct growths *analysis_growths(struct analysis *analysis)
+{
+    if (!analysis->growths)
+        analysis->growths = growths_find(analysis->model, analysis->symbols, analysis->failures);
+    return analysis->growths;
 }
 
 struct finding *analysis_add(struct analysis *analysis, enum finding_kind kind, uint32_t stack, unsigned call)
@@ -59,11 +71,13 @@ struct finding *analysis_merge(struct analysis *analysis, GHashTable *merged, en
     return finding;
 }
 
-/* Among findings that fail, a big leak is worse than a small one of a worse kind. */
+/* Among findings that fail, a big leak is worse than a small one of a worse kind. After a leak, the failure
+ * that stopped the program comes before whatever else it led to. */
 static unsigned rank(const struct finding *finding)
 {
-    return finding->kind == FINDING_UNFREED || finding->kind == FINDING_RECLAIMED ? FINDING_UNFREED
-                                                                                  : finding->kind;
+    if (finding->kind == FINDING_GROWING || finding->leads)
+        return finding->leads;
+    return 2 + (finding->kind == FINDING_RECLAIMED ? FINDING_UNFREED : finding->kind);
 }
 
 static int worst_first(gconstpointer left, gconstpointer right)
@@ -92,6 +106,9 @@ static bool follows_from(const struct finding *effect, const struct finding *cau
     case FINDING_OVER_CAPACITY:
         return (effect->kind == FINDING_FATAL || effect->kind == FINDING_SUDDEN_END) &&
                share_a_device(effect, cause);
+    case FINDING_FATAL:
+        return (effect->kind == FINDING_OVER_CAPACITY || effect->kind == FINDING_HELD) &&
+               share_a_device(effect, cause);
     case FINDING_SAWTOOTH:
         return effect->kind == FINDING_CHURN && effect->stack == cause->stack;
     case FINDING_SUDDEN_END:
@@ -101,27 +118,37 @@ static bool follows_from(const struct finding *effect, const struct finding *cau
     }
 }
 
+static bool can_be_cause(const struct finding *finding)
+{
+    return finding->kind == FINDING_GROWING || finding->kind == FINDING_FLUSH_RETRY ||
+           finding->kind == FINDING_OVER_CAPACITY || finding->kind == FINDING_FATAL ||
+           finding->kind == FINDING_SAWTOOTH || finding->kind == FINDING_SUDDEN_END;
+}
+
 /* Each root cause is told once. Its effects stay findings of their own, for scripts and for --fail-on. */
 static void link_causes(GPtrArray *findings)
 {
+    g_autoptr(GPtrArray) causes = g_ptr_array_new();
+
     FOR_EACH (struct finding, effect, findings) {
-        bool may_follow = effect->cause_stack || finding_detector(effect) == DETECT_OOM ||
-                          effect->kind == FINDING_HELD || effect->kind == FINDING_CHURN;
-        for (guint i = 0; may_follow && !effect->cause && i < effect_at; i++) {
-            const struct finding *cause = findings->pdata[i];
+        for (guint i = 0; effect->kind != FINDING_GROWING && !effect->cause && i < causes->len; i++) {
+            const struct finding *cause = causes->pdata[i];
             if (follows_from(effect, cause))
                 effect->cause = cause->cause ?: cause;
         }
+        if (can_be_cause(effect))
+            g_ptr_array_add(causes, effect);
     }
 }
 
-void analysis_finish(struct analysis *analysis)
+void analysis_report(struct analysis *analysis)
 {
-    if (analysis->failures)
-        failures_finish(analysis->failures);
+    g_ptr_array_set_size(analysis->findings, 0);
+    failures_judge(analysis->failures, analysis->symbols);
     for (unsigned id = 0; id < DETECTOR_COUNT; id++)
         if (analysis->detectors >> id & 1)
-            detectors[id]->finish(analysis, g_steal_pointer(&analysis->states[id]));
+            detectors[id]->report(analysis, analysis->states[id]);
+    g_clear_pointer(&analysis->growths, growths_free);
     FOR_EACH (struct finding, finding, analysis->findings)
         finding_sort_threads(finding);
     g_ptr_array_sort(analysis->findings, worst_first);

@@ -2,7 +2,7 @@
 #ifndef ANALYZER_ANALYSIS_H
 #define ANALYZER_ANALYSIS_H
 
-#include "detect/finding.h"
+#include "detect/growth.h"
 #include "model/history.h"
 
 struct analysis_options {
@@ -19,23 +19,29 @@ struct analysis {
     unsigned detectors; /* a bit for each */
     void *states[DETECTOR_COUNT];
     struct failures *failures;
+    struct growths *growths; /* NULL but while a report is made; see analysis_growths() */
     struct history *history; /* NULL unless a command has started one */
     GPtrArray *findings;
 };
 
 struct detector {
-    /* Adds its observer to the model, if it needs one. May be NULL. */
+    /* Adds its observers to the model, and returns its state. May be NULL. */
     void *(*start)(struct analysis *analysis);
-    /* Adds its findings and frees its state. */
-    void (*finish)(struct analysis *analysis, void *state);
+    /* Adds its findings on the events so far. It leaves its state as it is, since more events may follow. */
+    void (*report)(struct analysis *analysis, void *state);
+    /* May be NULL. */
+    void (*free)(void *state);
+    bool needs_holders; /* at each failure */
 };
 
 extern const struct detector leaks_detector, thrash_detector, oversub_detector, oom_detector, misuse_detector;
 
 /* NULL with job->error set. The analysis owns the job only if it is made. */
 struct analysis *analysis_new(struct job *job, const struct analysis_options *options, unsigned detectors);
-/* After the model has seen the events: collects the findings, worst first. */
-void analysis_finish(struct analysis *analysis);
+/* Replaces the findings by those on the events that the model has seen so far, worst first. */
+void analysis_report(struct analysis *analysis);
+/* For detectors, while they report: returns what has grown. All of them get the same answer. */
+const struct growths *analysis_growths(struct analysis *analysis);
 void analysis_free(struct analysis *analysis);
 
 struct finding *analysis_add(struct analysis *analysis, enum finding_kind kind, uint32_t stack,
@@ -48,17 +54,6 @@ struct finding *analysis_merge(struct analysis *analysis, GHashTable *merged, en
 static inline uint64_t analysis_capacity(const struct analysis *analysis, const struct device *device)
 {
     return device->id ? analysis->options.capacity ?: device->capacity : analysis->options.capacity;
-}
-
-/* Hash keys are pointers, which hold 64 bits on every supported machine. */
-static inline gpointer pair_key(uint64_t high, uint32_t low)
-{
-    return (gpointer)(high << 32 | low);
-}
-
-static inline guint hash_pair(gconstpointer key)
-{
-    return (guint)((uintptr_t)key * 0x9e3779b97f4a7c15 >> 32);
 }
 
 #endif

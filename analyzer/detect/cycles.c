@@ -9,6 +9,7 @@ enum {
      */
     YOUNG_SLACK = 1,
     RECENT_LOOPS = 1024,
+    DEPTHS = 3,
     /* Beyond these, further loops and threads are not told apart. */
     MOST_LOOPS = 1 << 18,
     MOST_THREADS_A_SITE = 64,
@@ -54,11 +55,18 @@ uint32_t shared_frames(const struct stack *left, const struct stack *right)
     return shared;
 }
 
-static struct thread_memory *memory_of(struct cycles *cycles, uint32_t thread)
+/* A pool's own frees and allocations lie between those that it makes of its parent, so each has its own
+ * record. One that refuses a request does not say its depth, and is taken to be outermost. */
+static struct thread_memory *memory_of(struct cycles *cycles, uint32_t thread, unsigned depth)
 {
-    gpointer *memory = table_entry(cycles->threads, thread);
+    gpointer *memory = table_entry(cycles->threads, thread * DEPTHS + MIN(depth, DEPTHS - 1));
 
     return *memory = *memory ?: g_new0(struct thread_memory, 1);
+}
+
+static unsigned depth_of(const struct block *block)
+{
+    return block && block->nesting ? block->nesting->depth : 0;
 }
 
 static struct recent_free *recent_free(struct thread_memory *memory, uint64_t size)
@@ -69,7 +77,7 @@ static struct recent_free *recent_free(struct thread_memory *memory, uint64_t si
 static void freed(void *state, struct model *model, const struct block *block, const struct event *event)
 {
     struct cycles *cycles = state;
-    struct thread_memory *memory = memory_of(cycles, event->thread);
+    struct thread_memory *memory = memory_of(cycles, event->thread, depth_of(block));
     uint64_t size = block ? block->size : event->size;
     struct recent_free *recent = recent_free(memory, size);
 
@@ -84,21 +92,23 @@ static void freed(void *state, struct model *model, const struct block *block, c
     memory->freed_since_failure = memory->failed;
     memory->time_since_failure += event_duration(event);
     bool adds = recent->size == size && recent->stack == event->stack && recent->count < UINT32_MAX;
-    *recent = (struct recent_free){
-        .size = size,
-        .duration = event_duration(event) + (adds ? recent->duration : 0),
-        .burst = memory->burst,
-        .count = 1 + (adds ? recent->count : 0),
-        .stack = event->stack,
-        .own_stack = block ? block->site->stack : 0,
-        .age = block ? (uint32_t)block->share->thread->allocations - block->thread_ordinal - 1 : 0};
+    *recent = (struct recent_free){.size = size,
+                                   .duration = event_duration(event) + (adds ? recent->duration : 0),
+                                   .burst = memory->burst,
+                                   .count = 1 + (adds ? recent->count : 0),
+                                   .stack = event->stack,
+                                   .own_stack = block ? block->site->stack : 0,
+                                   .age = block ? block->share->thread->allocations_at[block->heap != 0] -
+                                                      block->thread_ordinal - 1
+                                                : 0};
 }
 
 static void failed(void *state, struct model *model, const struct event *event, uint64_t size)
 {
-    struct thread_memory *memory = memory_of(state, event->thread);
+    struct thread_memory *memory =
+        memory_of(state, event->thread, job_heap(model->job, event->heap)->pool != NULL);
 
-    (void)model, (void)size;
+    (void)size;
     if (!(event->flags & EVENT_OUT_OF_MEMORY))
         return;
     memory->time_since_failure = (memory->failed ? memory->time_since_failure : 0) + event_duration(event);
@@ -181,7 +191,7 @@ static bool was_flushed(const struct model *model, const struct thread_memory *m
 static void allocated(void *state, struct model *model, const struct block *block, const struct event *event)
 {
     struct cycles *cycles = state;
-    struct thread_memory *memory = memory_of(cycles, event->thread);
+    struct thread_memory *memory = memory_of(cycles, event->thread, depth_of(block));
     struct recent_free *recent = recent_free(memory, block->size);
     bool matches = recent->count && recent->size == block->size;
     uint64_t free_time = matches ? recent->duration / recent->count : 0;

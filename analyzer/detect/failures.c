@@ -1,33 +1,48 @@
 #include "detect/failures.h"
 
-#include "detect/analysis.h"
+#include <signal.h>
 
-static void keep_recovered(struct failures *failures, struct failure *failure)
+#include "detect/finding.h"
+#include "known/libraries.h"
+
+static void free_failure(gpointer data)
 {
-    gpointer key = pair_key(failure->event.thread, failure->event.stack);
-    struct failure *known = g_hash_table_lookup(failures->index, key);
+    struct failure *failure = data;
 
-    if (!known) {
-        g_hash_table_insert(failures->index, key, failure);
-        g_ptr_array_add(failures->all, failure);
-        return;
-    }
-    failure->count += known->count;
-    known->count = failure->count;
-    if (failure->size > known->size)
-        *known = *failure;
+    g_clear_pointer(&failure->load, load_release);
     g_free(failure);
+}
+
+static struct failure *copy_failure(const struct failure *failure)
+{
+    struct failure *copy = g_memdup2(failure, sizeof *failure);
+
+    copy->load = failure->load ? load_acquire(failure->load) : NULL;
+    return copy;
+}
+
+static struct failure *open_failure(const struct failures *failures, const struct event *event)
+{
+    return g_hash_table_size(failures->open)
+               ? g_hash_table_lookup(failures->open, GUINT_TO_POINTER(event->thread))
+               : NULL;
 }
 
 static void recovered(void *state, struct model *model, const struct event *event)
 {
     struct failures *failures = state;
-    gpointer failure;
+    struct failure *failure = open_failure(failures, event);
 
     (void)model;
-    if (g_hash_table_size(failures->open) &&
-        g_hash_table_steal_extended(failures->open, GUINT_TO_POINTER(event->thread), NULL, &failure))
-        keep_recovered(failures, failure);
+    if (!failure)
+        return;
+    gpointer key = pair_key(failure->event.thread, failure->event.stack);
+    struct failure *known = g_hash_table_lookup(failures->recovered, key);
+    if (known)
+        known->count = failure->count += known->count;
+    if (!known || failure->size > known->size)
+        g_hash_table_insert(failures->recovered, key, copy_failure(failure));
+    g_hash_table_remove(failures->open, GUINT_TO_POINTER(event->thread));
 }
 
 static void allocated(void *state, struct model *model, const struct block *block, const struct event *event)
@@ -36,50 +51,95 @@ static void allocated(void *state, struct model *model, const struct block *bloc
     recovered(state, model, event);
 }
 
+static void freed(void *state, struct model *model, const struct block *block, const struct event *event)
+{
+    struct failure *failure = open_failure(state, event);
+
+    (void)model, (void)block;
+    if (failure)
+        failure->relief_stack = event->stack;
+}
+
 static void failed(void *state, struct model *model, const struct event *event, uint64_t size)
 {
     struct failures *failures = state;
-    struct failure *open = g_hash_table_lookup(failures->open, GUINT_TO_POINTER(event->thread));
+    const struct failure *open = open_failure(failures, event);
+    const struct heap *heap = job_heap(model->job, event->heap);
     /* A block that fails at its first use was counted when it was made. */
-    uint64_t added = event->flags & (EVENT_LATE | EVENT_HOST) ? 0 : size,
-             held = model_device(model, event_device(model->job, event))->bytes;
+    uint64_t added = event->flags & (EVENT_LATE | EVENT_HOST) ? 0 : size;
+    uint64_t held = model_device(model, heap->device)->bytes;
 
     if (!(event->flags & EVENT_OUT_OF_MEMORY))
         return;
+    /* Most runs never fail, and then nothing needs to hear of their every allocation. */
+    if (!failures->is_listening)
+        model_observe(model, (struct observer){failures, .allocated = allocated, .freed = freed});
+    failures->is_listening = true;
     struct failure failure = {.event = *event,
+                              .device = heap->device,
+                              .pool = heap->pool,
                               .size = size,
                               .count = open ? open->count + 1 : 1,
+                              .held = held,
                               .demand = added > UINT64_MAX - held ? UINT64_MAX : held + added,
-                              .moment = model->events};
+                              .moment = model->events,
+                              .load =
+                                  failures->loads ? loads_take(failures->loads, heap->device, size) : NULL};
     g_hash_table_insert(failures->open, GUINT_TO_POINTER(event->thread), g_memdup2(&failure, sizeof failure));
 }
 
-struct failures *failures_start(struct model *model)
+struct failures *failures_start(struct model *model, bool wants_holders)
 {
     struct failures *failures = g_new(struct failures, 1);
 
-    *failures = (struct failures){model, g_hash_table_new_full(NULL, NULL, NULL, g_free),
-                                  g_hash_table_new(hash_pair, NULL), g_ptr_array_new_with_free_func(g_free)};
-    model_observe(model,
-                  (struct observer){
-                      .state = failures, .allocated = allocated, .failed = failed, .recovered = recovered});
+    *failures = (struct failures){.model = model,
+                                  .open = g_hash_table_new_full(NULL, NULL, NULL, free_failure),
+                                  .recovered = g_hash_table_new_full(hash_pair, NULL, NULL, free_failure),
+                                  .all = g_ptr_array_new_with_free_func(free_failure),
+                                  .fatal = g_hash_table_new(NULL, NULL),
+                                  .loads = wants_holders ? loads_new(model) : NULL};
+    model_observe(model, (struct observer){failures, .failed = failed, .recovered = recovered});
     return failures;
 }
 
-static gboolean close_open(gpointer thread, gpointer value, gpointer state)
+/* Whether the failure was the process's last event, and it left the user's blocks behind. */
+static bool gave_up(struct model *model, const struct failure *failure)
 {
-    struct failures *failures = state;
-    struct failure *failure = value;
-    const struct process *process = job_thread(failures->model->job, GPOINTER_TO_UINT(thread))->process;
+    const struct process_state *process = model_thread(model, failure->event.thread)->process;
+    bool holds_memory = false;
 
-    /* A test of an error path, which the program passed. */
-    failure->fatal =
-        !((failure->event.flags & EVENT_INJECTED) && process->end == END_EXITED && process->exit_status == 0);
-    if (failure->fatal)
-        g_ptr_array_add(failures->all, failure);
-    else
-        keep_recovered(failures, failure);
-    return true;
+    FOR_EACH (struct thread_state, thread, process->threads) {
+        if (thread->last_call_time > failure->event.time)
+            return false;
+        holds_memory |= thread->bytes != 0;
+    }
+    return holds_memory && !(failure->event.flags & EVENT_INJECTED);
+}
+
+/* A program that dies of a failure does so at once. This one was killed later, or between two attempts. */
+static bool was_carrying_on(const struct failures *failures, const struct failure *failure)
+{
+    const struct event *event = &failure->event;
+    bool was_to_retry = failure->count == 1 &&
+                        g_hash_table_contains(failures->recovered, pair_key(event->thread, event->stack));
+
+    return was_to_retry || model_thread(failures->model, event->thread)->last_call_time > event->time;
+}
+
+static bool is_fatal(const struct failures *failures, struct symbols *symbols, const struct failure *failure)
+{
+    struct model *model = failures->model;
+    const struct process *process = job_thread(model->job, failure->event.thread)->process;
+
+    if (!process_ended_ordinarily(process))
+        return model_thread(model, failure->event.thread)->ended ||
+               (process->exit_status != -SIGKILL && process->exit_status != -SIGTERM &&
+                !was_carrying_on(failures, failure));
+    if (process->end != END_EXITED || process->exit_status)
+        return true;
+    /* A program that exits with 0 has dealt with the failure, perhaps from a cache that no trace shows. */
+    const GArray *frames = symbols_of(symbols, failure->event.stack);
+    return gave_up(model, failure) && !has_managed_frames(frames) && !library_in(frames);
 }
 
 static int by_moment(gconstpointer left, gconstpointer right)
@@ -87,16 +147,41 @@ static int by_moment(gconstpointer left, gconstpointer right)
     return -DESCENDING((*(struct failure *const *)left)->moment, (*(struct failure *const *)right)->moment);
 }
 
-void failures_finish(struct failures *failures)
+void failures_judge(struct failures *failures, struct symbols *symbols)
 {
-    g_hash_table_foreach_steal(failures->open, close_open, failures);
+    GHashTableIter iterator;
+    gpointer known;
+
+    g_ptr_array_set_size(failures->all, 0);
+    g_hash_table_remove_all(failures->fatal);
+    for (g_hash_table_iter_init(&iterator, failures->recovered);
+         g_hash_table_iter_next(&iterator, NULL, &known);)
+        g_ptr_array_add(failures->all, copy_failure(known));
+    for (g_hash_table_iter_init(&iterator, failures->open);
+         g_hash_table_iter_next(&iterator, NULL, &known);) {
+        struct failure *failure = copy_failure(known);
+        failure->fatal = is_fatal(failures, symbols, failure);
+        failure->relief_stack = 0;
+        g_ptr_array_add(failures->all, failure);
+    }
     g_ptr_array_sort(failures->all, by_moment);
+    FOR_EACH (struct failure, failure, failures->all)
+        if (failure->fatal)
+            g_hash_table_insert(failures->fatal,
+                                job_thread(failures->model->job, failure->event.thread)->process, failure);
+}
+
+const struct failure *failures_fatal_in(const struct failures *failures, const struct process *process)
+{
+    return g_hash_table_lookup(failures->fatal, process);
 }
 
 void failures_free(struct failures *failures)
 {
     g_hash_table_unref(failures->open);
-    g_hash_table_unref(failures->index);
+    g_hash_table_unref(failures->recovered);
+    g_hash_table_unref(failures->fatal);
     g_ptr_array_unref(failures->all);
+    g_clear_pointer(&failures->loads, loads_free);
     g_free(failures);
 }

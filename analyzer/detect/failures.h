@@ -2,25 +2,38 @@
 #ifndef ANALYZER_FAILURES_H
 #define ANALYZER_FAILURES_H
 
-#include "model/model.h"
+#include "detect/load.h"
 
 /* One thread's failures at one place, told by the largest, or for a fatal one by the last. */
 struct failure {
     struct event event;
+    uint16_t device;
+    const char *pool; /* that refused, or NULL for a driver */
     uint64_t size, count;
-    uint64_t demand; /* what the device would have held with it */
-    uint64_t moment; /* for model_revisit() */
+    uint64_t held;         /* on the device */
+    uint64_t demand;       /* what the device would have held with it */
+    uint64_t moment;       /* orders the failures */
+    uint32_t relief_stack; /* of the thread's last free before it succeeded again, or 0 */
     bool fatal;
+    struct load *load; /* NULL if no holders were asked for */
 };
 
 struct failures {
     struct model *model;
-    GHashTable *open, *index; /* by thread; by thread and stack */
-    GPtrArray *all;           /* whole after failures_finish(), by moment */
+    GHashTable *open;      /* by thread, those that no success has followed yet */
+    GHashTable *recovered; /* by thread and stack */
+    GPtrArray *all;        /* as of the last failures_judge(), in their order */
+    GHashTable *fatal;     /* the same by process: its last fatal one */
+    struct loads *loads;
+    bool is_listening; /* to allocations and frees */
 };
 
-struct failures *failures_start(struct model *model);
-void failures_finish(struct failures *failures);
+/* Starts watching the model. With `wants_holders`, each failure keeps who held its device. */
+struct failures *failures_start(struct model *model, bool wants_holders);
+/* Fills `all` from the events so far. It may be called again after more. */
+void failures_judge(struct failures *failures, struct symbols *symbols);
+/* Returns the failure that stopped the process, or NULL. */
+const struct failure *failures_fatal_in(const struct failures *failures, const struct process *process);
 void failures_free(struct failures *failures);
 
 #endif

@@ -15,6 +15,7 @@ struct finding *finding_new(enum finding_kind kind, uint32_t stack, const char *
                               .devices = g_ptr_array_new(),
                               .threads = g_array_new(false, false, sizeof(struct thread_bytes)),
                               .related = g_array_new(false, false, sizeof(struct related)),
+                              .parts = g_array_new(false, false, sizeof(struct part)),
                               .details = g_array_new(false, false, sizeof(struct detail))};
 
     return g_memdup2(&finding, sizeof finding);
@@ -28,6 +29,7 @@ void finding_free(struct finding *finding)
     g_array_unref(finding->threads);
     g_array_unref(finding->related);
     g_array_unref(finding->details);
+    g_array_unref(finding->parts);
     g_free(finding->fingerprint);
     g_free(finding->functions);
     g_free(finding);
@@ -57,7 +59,14 @@ void finding_add_device(struct finding *finding, const struct device *device)
 
 void finding_add_thread(struct finding *finding, const struct thread *thread, uint64_t bytes, bool ended)
 {
-    g_array_append_vals(finding->threads, &(struct thread_bytes){thread, bytes, ended}, 1);
+    GArray *threads = finding->threads;
+    struct thread_bytes *last =
+        threads->len ? &g_array_index(threads, struct thread_bytes, threads->len - 1) : NULL;
+
+    if (last && last->thread == thread)
+        last->bytes += bytes;
+    else
+        g_array_append_vals(threads, &(struct thread_bytes){thread, bytes, ended}, 1);
 }
 
 static int by_thread(gconstpointer left, gconstpointer right)
@@ -88,8 +97,8 @@ void finding_sort_threads(struct finding *finding)
     g_array_sort(finding->threads, most_bytes_first);
 }
 
-void finding_relate(struct finding *finding, const char *role, const char *caption, uint32_t stack,
-                    uint64_t bytes)
+struct related *finding_relate(struct finding *finding, const char *role, const char *caption, uint32_t stack,
+                               uint64_t bytes)
 {
     enum {
         MOST_RELATED = 20
@@ -98,11 +107,13 @@ void finding_relate(struct finding *finding, const char *role, const char *capti
     FOR_EACH_VALUE (struct related, related, finding->related) {
         if (related->stack == stack && strcmp(related->role, role) == 0) {
             related->bytes += bytes;
-            return;
+            return related;
         }
     }
-    if (finding->related->len < MOST_RELATED)
-        g_array_append_vals(finding->related, &(struct related){role, caption, bytes, stack}, 1);
+    if (finding->related->len == MOST_RELATED)
+        return NULL;
+    g_array_append_vals(finding->related, &(struct related){role, caption, bytes, stack, NULL}, 1);
+    return &g_array_index(finding->related, struct related, finding->related->len - 1);
 }
 
 void finding_detail(struct finding *finding, struct detail detail)

@@ -70,6 +70,13 @@ struct related {
     const char *caption; /* for people: "freed at" */
     uint64_t bytes;
     uint32_t stack;
+    const char *idle_in; /* for a holder, the pool that keeps these bytes idle; else NULL */
+};
+
+/* What one stack has of a finding that gathers several. */
+struct part {
+    uint32_t stack;
+    uint64_t bytes, count;
 };
 
 /* A further JSON key: a number, a text, or with `unknown` null. */
@@ -78,6 +85,10 @@ struct detail {
     uint64_t number;
     const char *text;
     bool unknown;
+};
+
+enum {
+    CURVE_POINTS = 24,
 };
 
 struct finding {
@@ -90,10 +101,15 @@ struct finding {
     GPtrArray *devices; /* struct device */
     GArray *threads;    /* struct thread_bytes, largest first */
     GArray *related, *details;
-    bool shows_shares;    /* the threads' bytes are the point of it */
-    uint64_t from, to;    /* when it happened, if it has a time */
-    const char *doubt;    /* why it cannot fail the gate, whatever its kind */
-    uint32_t cause_stack; /* the site to blame, if another finding may tell of it */
+    GArray *parts;                /* struct part; empty unless the blocks came by several stacks */
+    unsigned shared_frames;       /* how many innermost frames of the user's own the parts have in common */
+    bool leads;                   /* it goes before all others, since it tells why the program stopped */
+    bool explains_first;          /* its first sentence of advice is the cause, and goes before its stacks */
+    uint64_t curve[CURVE_POINTS]; /* for growth, the bytes that had piled up at even times */
+    bool shows_shares;            /* the threads' bytes are the point of it */
+    uint64_t from, to;            /* when it happened, if it has a time */
+    const char *doubt;            /* why it cannot fail the gate, whatever its kind */
+    uint32_t cause_stack;         /* the site to blame, if another finding may tell of it */
     const struct finding *cause;
 
     /* Set by the gate. */
@@ -109,8 +125,9 @@ void finding_add_device(struct finding *finding, const struct device *device);
 void finding_add_thread(struct finding *finding, const struct thread *thread, uint64_t bytes, bool ended);
 /* Merges what was added for the same thread. */
 void finding_sort_threads(struct finding *finding);
-void finding_relate(struct finding *finding, const char *role, const char *caption, uint32_t stack,
-                    uint64_t bytes);
+/* Returns the entry, or NULL if the finding has no room for another. */
+struct related *finding_relate(struct finding *finding, const char *role, const char *caption, uint32_t stack,
+                               uint64_t bytes);
 void finding_detail(struct finding *finding, struct detail detail);
 /* Appends " on cuda:0, cuda:1" to the message. */
 void finding_name_devices(struct finding *finding);
@@ -118,6 +135,17 @@ void finding_name_devices(struct finding *finding);
 static inline enum detector_id finding_detector(const struct finding *finding)
 {
     return finding_kinds[finding->kind].detector;
+}
+
+/* Hash keys are pointers, which hold 64 bits on every supported machine. */
+static inline gpointer pair_key(uint64_t high, uint32_t low)
+{
+    return (gpointer)(high << 32 | low);
+}
+
+static inline guint hash_pair(gconstpointer key)
+{
+    return (guint)((uintptr_t)key * 0x9e3779b97f4a7c15 >> 32);
 }
 
 #define LOST_EVENTS_DOUBT "events are missing from its trace, and could explain it"

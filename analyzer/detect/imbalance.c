@@ -1,5 +1,4 @@
 /* Work piled on one device while others idle, and streams or contexts where they serve no memory. */
-#include "detect/holders.h"
 #include "detect/oversub.h"
 #include "units.h"
 
@@ -14,7 +13,7 @@ enum {
 
 static uint64_t weigh_allocating(const struct share *share)
 {
-    return share->level.peak_bytes != 0;
+    return share->device_allocations != 0;
 }
 
 static bool are_alike(const struct device *left, const struct device *right)
@@ -45,9 +44,7 @@ static void find_pile(struct analysis *analysis, const struct device *device, co
                 loads[other->id] * IDLE_RATIO <= shares->len;
     if (!idle)
         return;
-    g_autoptr(GArray) sites = holding_sites(analysis->model, analysis->symbols, device->id, AT_PEAK);
-    const struct holder *largest = sites->len ? &g_array_index(sites, struct holder, 0) : &(struct holder){0};
-    struct finding *finding = analysis_add(analysis, FINDING_IMBALANCE, largest->stack, largest->call);
+    struct finding *finding = add_at_largest_holder(analysis, FINDING_IMBALANCE, device->id);
     finding->bytes = model_device(analysis->model, device->id)->peak_bytes;
     finding->count = shares->len;
     finding->shows_shares = true;
@@ -64,7 +61,7 @@ static void find_pile(struct analysis *analysis, const struct device *device, co
 static bool process_allocates_on(const struct process_state *process, uint16_t device)
 {
     FOR_EACH (struct site, site, process->sites)
-        if (site->counted && site->device == device && site->allocations)
+        if (site->on_device && site->device == device && site->allocations)
             return true;
     return false;
 }
@@ -84,7 +81,7 @@ static const struct site *busiest_maker(const struct thread_state *thread)
 
 static bool is_stray(const struct share *share)
 {
-    return share->device && !share->allocations && share->peak_streams + share->peak_contexts &&
+    return share->device && !share->device_allocations && share->peak_streams + share->peak_contexts &&
            (share->peak_streams >= STRAY_STREAMS ||
             !process_allocates_on(share->thread->process, share->device));
 }

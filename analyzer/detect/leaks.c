@@ -1,288 +1,289 @@
 /* What was never given back, and from where. */
-#include "detect/keepers.h"
-#include "detect/trend.h"
-#include "known/libraries.h"
-#include "units.h"
+#include "detect/leaks.h"
+
+#include "detect/references.h"
+#include "known/freeing.h"
 
 enum {
-    /* Explaining more of a finding's blocks than this finds no new keeper worth the time. */
+    /* Explaining more of a path's blocks than this finds no new reference worth the time. */
     MOST_EXPLAINED_BLOCKS = 10000,
-    LARGEST_STREAM_POOL = 256,
-};
-
-/* What the wording of a finding needs, summed over its processes. */
-struct tally {
-    const struct site *site;
-    uint64_t allocations, frees, smallest, largest;
-    double bytes_a_second;
-    int free_error;
-    bool has_sound_process;
-    const struct survivors *last_group;
 };
 
 struct leaks {
     struct analysis *analysis;
-    GHashTable *merged, *tallies, *keepers;
+    GPtrArray *all;    /* struct leak */
+    GHashTable *index; /* findings merge across processes by a key */
+    GHashTable *views;
 };
 
-static struct tally *tally_of(struct leaks *leaks, struct finding *finding, const struct site *site)
+static struct leak *leak_for(struct leaks *leaks, enum finding_kind kind, const struct path *path,
+                             const char *place)
 {
-    struct tally *tally = g_hash_table_lookup(leaks->tallies, finding);
+    const struct site *site = path->site;
+    char *key =
+        g_strdup_printf("%u %u %p %s", kind, site->call, site->heap ? (void *)site->heap->pool : NULL, place);
+    struct leak *leak = g_hash_table_lookup(leaks->index, key);
 
-    if (!tally) {
-        tally = g_memdup2(&(struct tally){.site = site, .smallest = UINT64_MAX}, sizeof *tally);
-        g_hash_table_insert(leaks->tallies, finding, tally);
+    if (!leak) {
+        leak = g_new(struct leak, 1);
+        *leak = (struct leak){.finding = analysis_add(leaks->analysis, kind, path->stack, site->call),
+                              .path = path,
+                              .smallest = UINT64_MAX};
+        g_ptr_array_add(leaks->all, leak);
     }
-    tally->has_sound_process |= !site->process->process->gap;
-    return tally;
+    g_hash_table_insert(leaks->index, key, leak);
+    leak->has_sound_process |= !path->process->process->gap;
+    return leak;
 }
 
-static bool is_cache_or_set_up(struct leaks *leaks, const struct survivors *group)
-{
-    const struct library *library = library_in(symbols_of(leaks->analysis->symbols, group->stack));
-
-    return library && library->keeping != MAY_BE_POOLED;
-}
-
-static bool is_cached(struct leaks *leaks, const struct survivors *group)
-{
-    const struct site *site = group->largest;
-
-    /* When a pool's own blocks leak, they are the finding, and its slabs only follow. */
-    if (site->pool)
-        return site->counted && (!group->growing || site->pool->live_count);
-    return !group->growing && is_cache_or_set_up(leaks, group);
-}
-
-static enum finding_kind kind_of(const struct survivors *group, const struct block *block, bool cached)
-{
-    const struct process *process = group->largest->process->process;
-
-    if (block->view || site_has(block->site, TRAIT_OBJECT))
-        return FINDING_OBJECTS;
-    if (cached)
-        return FINDING_CACHED;
-    if (group->growing)
-        return FINDING_GROWING;
-    if (block->state == BLOCK_RECLAIMED)
-        return FINDING_RECLAIMED;
-    return process_ended_ordinarily(process) && !process->gap ? FINDING_UNFREED : FINDING_HELD;
-}
-
-static void add_group(struct leaks *leaks, const struct survivors *group)
+static void add_survivor(struct leaks *leaks, struct leak *leak, const struct path *path,
+                         const struct survivor *survivor)
 {
     struct analysis *analysis = leaks->analysis;
-    const struct block *oldest = survivor(analysis->model, group, 0),
-                       *newest = survivor(analysis->model, group, group->blocks->len - 1);
+    struct finding *finding = leak->finding;
 
-    if ((oldest->view || site_has(oldest->site, TRAIT_OBJECT)) && !group->growing)
+    finding->from = finding->count++ ? MIN(finding->from, survivor->born.time) : survivor->born.time;
+    finding->to = MAX(finding->to, survivor->born.time);
+    finding->bytes += survivor->size;
+    leak->smallest = MIN(leak->smallest, survivor->size);
+    leak->largest = MAX(leak->largest, survivor->size);
+    leak->freed_by_shutdown += survivor->fate == FREED_BY_SHUTDOWN;
+    finding_add_device(finding, job_device(analysis->job, survivor->site->device));
+    finding_add_thread(finding, survivor->thread->thread, survivor->size, survivor->outlived_thread);
+    if (!survivor->block)
         return;
-    /* Frameworks make a pool of streams all at once, whenever the first is asked for. */
-    if (site_has(oldest->site, TRAIT_STREAM) &&
-        newest->born.ordinal - oldest->born.ordinal < 2 * (uint64_t)group->blocks->len &&
-        group->blocks->len <= LARGEST_STREAM_POOL && is_cache_or_set_up(leaks, group))
-        return;
-    /* A view that keeps a released parent alive is told of with that parent. */
-    if (newest->view && newest->parent && !analysis->model->blocks[newest->parent].references)
-        return;
-    bool cached = is_cached(leaks, group);
-    for (guint i = 0; i < group->blocks->len; i++) {
-        const struct block *block = survivor(analysis->model, group, i);
-        struct finding *finding = analysis_merge(analysis, leaks->merged, kind_of(group, block, cached),
-                                                 group->stack, block->site->call);
-        struct tally *tally = tally_of(leaks, finding, block->site);
-        const struct thread_state *thread = block->share->thread;
-        uint64_t size = block->view ? 0 : block->size;
-
-        if (tally->last_group != group) {
-            tally->last_group = group;
-            tally->allocations += group->allocations;
-            tally->frees += group->frees;
-            if (newest->born.time > oldest->born.time)
-                tally->bytes_a_second += (double)(group->bytes - oldest->size) * 1e9 /
-                                         (double)(newest->born.time - oldest->born.time);
-        }
-        finding->from = finding->count++ ? MIN(finding->from, block->born.time) : block->born.time;
-        finding->to = MAX(finding->to, block->born.time);
-        finding->bytes += size;
-        tally->smallest = MIN(tally->smallest, size);
-        tally->largest = MAX(tally->largest, size);
-        tally->free_error = block->free_error ?: tally->free_error;
-        finding_add_device(finding, job_device(analysis->job, block->site->device));
-        finding_add_thread(finding, thread->thread, size, thread->ended);
-        if (i < MOST_EXPLAINED_BLOCKS)
-            keepers_explain(analysis, leaks->keepers, finding, block);
-    }
+    const struct block *block = model_block(analysis->model, survivor->block);
+    leak->free_error = block->free_error ?: leak->free_error;
+    if (path->is_retained)
+        finding_relate(finding, "allocation", NULL, symbols_canonical(analysis->symbols, block->site->stack),
+                       block->size);
+    else if (finding->count <= MOST_EXPLAINED_BLOCKS && !path_buys_slabs(path))
+        references_explain(analysis, leaks->views, finding, block);
 }
 
-static void add_accumulating(struct leaks *leaks, const GPtrArray *groups)
+static void add_part(struct finding *finding, struct part part)
 {
-    struct analysis *analysis = leaks->analysis;
-    g_autofree bool *has_survivors = g_new0(bool, analysis->model->sites->len);
+    if (part.count)
+        g_array_append_val(finding->parts, part);
+}
 
-    FOR_EACH (struct survivors, group, groups)
-        FOR_EACH (struct site, site, group->sites)
-            has_survivors[site->index] = true;
-    FOR_EACH (struct site, site, analysis->model->sites) {
-        bool is_memory = site->pool ? !site->counted : site->counted;
-        if (!is_memory || has_survivors[site->index] || !site_accumulated(analysis->model, site))
+/* A view that keeps a released parent alive is told of with that parent. */
+static bool only_keeps_parent(const struct model *model, const struct path *path)
+{
+    const struct survivor *newest =
+        &g_array_index(path->survivors, struct survivor, path->survivors->len - 1);
+    const struct block *parent = newest->block ? view_parent(model, model_block(model, newest->block)) : NULL;
+
+    return parent && !parent->references;
+}
+
+static bool has_blocks_inside(const struct model *model, const struct survivor *survivor)
+{
+    const struct nesting *nesting = survivor->block ? model_block(model, survivor->block)->nesting : NULL;
+
+    return nesting && nesting->tenant && nesting->tenant->live_count;
+}
+
+static enum excuse excuse_for(struct leaks *leaks, const struct path *path, const struct survivor *survivor)
+{
+    const struct process *process = path->process->process;
+
+    /* What one pool took from another must go back to it, unless a leak inside already tells of it. */
+    if (path_buys_slabs(path) && (!path->site->heap || has_blocks_inside(leaks->analysis->model, survivor)))
+        return SLABS_OF_A_POOL;
+    if (!path->site->heap && path->library && path->library->keeping == KEEPS_ITS_SET_UP)
+        return OWNED_BY_LIBRARY;
+    if (survivor->fate == FREED_WITH_CONTEXT)
+        return user_can_free(path->frames) ? NO_EXCUSE : OWNED_BY_LIBRARY;
+    if (failures_fatal_in(leaks->analysis->failures, process) &&
+        (process->exit_status || process->end != END_EXITED))
+        return STOPPED_BY_FAILURE;
+    if (!process_ended_ordinarily(process) || process->gap)
+        return STILL_AT_WORK;
+    if (!user_can_free(path->frames))
+        return OWNED_BY_LIBRARY;
+    return is_object_of_python_worker(path->frames) ? NO_FINALIZERS : NO_EXCUSE;
+}
+
+static enum finding_kind kind_of_bounded(enum excuse excuse, const struct survivor *survivor)
+{
+    if (excuse == NO_EXCUSE)
+        return survivor->fate == FREED_WITH_CONTEXT ? FINDING_RECLAIMED : FINDING_UNFREED;
+    return excuse == SLABS_OF_A_POOL || excuse == OWNED_BY_LIBRARY ? FINDING_CACHED : FINDING_HELD;
+}
+
+static void add_bounded(struct leaks *leaks, const struct path *path)
+{
+    g_autofree char *place = g_strdup_printf("%u", path->stack);
+    struct leak *by_fate[FREED_WITH_CONTEXT + 1] = {0};
+
+    FOR_EACH_VALUE (const struct survivor, survivor, path->survivors) {
+        if (survivor->fate > FREED_WITH_CONTEXT)
             continue;
-        struct finding *finding =
-            analysis_merge(analysis, leaks->merged, FINDING_ACCUMULATING, site->stack, site->call);
-        tally_of(leaks, finding, site);
-        finding->bytes += site->level.peak_bytes;
-        finding->count += site->growth.peak_count;
-        finding_add_device(finding, job_device(analysis->job, site->device));
-        finding_add_thread(finding, site->first_thread, site->level.peak_bytes, false);
+        struct leak **leak = &by_fate[survivor->fate];
+        if (!*leak) {
+            enum excuse excuse = excuse_for(leaks, path, survivor);
+            *leak = leak_for(leaks, kind_of_bounded(excuse, survivor), path, place);
+            (*leak)->excuse = excuse;
+        }
+        add_survivor(leaks, *leak, path, survivor);
     }
 }
 
-static void describe_outlook(struct analysis *analysis, struct finding *finding, const struct tally *tally)
+static void add_enlargement(struct leaks *leaks, const struct growth *growth)
 {
-    const struct device *device =
-        finding->devices->len == 1 && tally->site->on_device ? finding->devices->pdata[0] : NULL;
-    uint64_t capacity = device ? analysis_capacity(analysis, device) : 0;
+    const struct path *path = growth_main_path(growth);
+    struct leak *leak = leak_for(leaks, FINDING_ACCUMULATING, path, growth->key);
 
-    if (!capacity || tally->bytes_a_second < 1)
-        return;
-    uint64_t used = model_device(analysis->model, device->id)->peak_bytes;
-    double nanoseconds = used < capacity ? (double)(capacity - used) / tally->bytes_a_second * 1e9 : 0;
-    if (capacity - MIN(used, capacity) < tally->largest)
-        g_string_append_printf(finding->message, " (%s, full)", SIZE_TEXT(capacity));
-    else if (nanoseconds < 0x1p62)
-        g_string_append_printf(finding->message, " (%s, full in about %s)", SIZE_TEXT(capacity),
-                               DURATION_TEXT((uint64_t)nanoseconds));
+    leak->growth = growth;
+    FOR_EACH (struct site, site, path->sites) {
+        leak->smallest = MIN(leak->smallest, site->steps.first_size);
+        leak->largest = MAX(leak->largest, site->steps.largest_size);
+        finding_add_device(leak->finding, job_device(leaks->analysis->job, site->device));
+        finding_add_thread(leak->finding, site->first_thread, site->steps.largest_size, false);
+    }
+    leak->allocations += path->allocations;
+    leak->finding->bytes = leak->largest;
+    leak->finding->count = 1;
 }
 
-static void describe(struct analysis *analysis, struct finding *finding, const struct tally *tally)
+static void add_curve(struct finding *finding, const struct growth *growth, uint64_t from, uint64_t to)
 {
-    const struct site *site = tally->site;
-    bool has_rate = finding->kind == FINDING_GROWING && !(site->process->process->omissions & OMITS_TIMES) &&
-                    tally->bytes_a_second >= 1 && tally->bytes_a_second < 0x1p62;
+    uint64_t added[CURVE_POINTS] = {0}, sum = 0;
 
-    if (finding->kind == FINDING_OBJECTS) {
-        g_string_printf(finding->message, "%s never released",
-                        COUNT_TEXT(finding->count, site_has(site, TRAIT_OBJECT)
-                                                       ? analysis->job->kinds[site->kind].noun
-                                                       : "view"));
-        finding_name_devices(finding);
-        return;
-    }
-    g_string_printf(finding->message, "%s in %s", SIZE_TEXT(finding->bytes),
-                    COUNT_TEXT(finding->count, "block"));
-    if (finding->count > 1 && tally->smallest == tally->largest)
-        g_string_append_printf(finding->message, " of %s", SIZE_TEXT(tally->largest));
-    if (site->in_pool)
-        g_string_append_printf(finding->message, " from pool \"%s\"", site->pool->name);
-    else if (!site->on_device)
-        g_string_append(finding->message, " of host or managed memory");
-    if (has_rate) {
-        g_string_append_printf(finding->message, ", +%s/s", SIZE_TEXT((uint64_t)tally->bytes_a_second));
-        finding_detail(finding,
-                       (struct detail){.key = "bytes_per_second", .number = (uint64_t)tally->bytes_a_second});
-    }
-    finding_name_devices(finding);
-    if (has_rate)
-        describe_outlook(analysis, finding, tally);
+    FOR_EACH (struct path, path, growth->paths)
+        FOR_EACH_VALUE (const struct survivor, survivor, path->survivors)
+            if (growth_includes(growth, survivor))
+                added[(unsigned __int128)(survivor->born.time - from) * CURVE_POINTS / (to - from + 1)] +=
+                    survivor->size;
+    for (size_t point = 0; point < CURVE_POINTS; point++)
+        finding->curve[point] += sum += added[point];
 }
 
-static void advise_on_kind(struct analysis *analysis, struct finding *finding, const struct tally *tally,
-                           const struct library *library)
+static void add_growing(struct leaks *leaks, const struct growth *growth, enum finding_kind kind)
 {
-    const struct site *site = tally->site;
-    const char *free_function = analysis->job->kinds[site->kind].free_function;
+    struct leak *leak = leak_for(leaks, kind, growth_main_path(growth), growth->key);
+    uint64_t first_time = UINT64_MAX, last_time = 0, first_size = 0, bytes = 0;
 
-    switch (finding->kind) {
-    case FINDING_GROWING:
-    case FINDING_OBJECTS:
-        finding_advise(finding, "This site %s %s and %s %s.", site->counted ? "allocated" : "made",
-                       COUNT_TEXT(tally->allocations, analysis->job->kinds[site->kind].noun),
-                       site_has(site, TRAIT_OBJECT) ? "released" : "freed",
-                       tally->frees ? COUNT_TEXT(tally->frees, "") : "none");
-        if (!finding->related->len)
-            finding_advise(finding, "Give each back with %s once it is no longer needed, or reuse one.",
-                           free_function);
-        break;
-    case FINDING_UNFREED:
-        if (!finding->related->len && !tally->free_error)
-            finding_advise(finding,
-                           "Live at exit, but not growing. Free it with %s, or suppress it if that is meant.",
-                           free_function);
-        break;
-    case FINDING_RECLAIMED:
-        finding_advise(finding,
-                       "Freed only because its context was destroyed or reset. Free it first with %s.",
-                       free_function);
-        break;
-    case FINDING_HELD:
-        finding_advise(finding, "Live when the trace ends; the program may have meant to free it later.");
-        break;
-    case FINDING_ACCUMULATING:
-        finding_advise(
-            finding,
-            "It grew through the whole run and was freed only at the end, so a longer run needs more.");
-        break;
-    default:
-        if (site->pool)
-            finding_advise(finding, "Slabs of pool \"%s\", whose blocks are followed one by one.",
-                           site->pool->name);
-        else
-            finding_advise(
-                finding, "Owned by %s%s.", library->name,
-                library->keeping == KEEPS_A_CACHE ? "; the stack is only that of whoever made it grow" : "");
+    leak->growth = leak->growth ?: growth;
+    FOR_EACH (struct path, path, growth->paths) {
+        struct part part = {.stack = path->stack};
+        FOR_EACH_VALUE (const struct survivor, survivor, path->survivors) {
+            if (!growth_includes(growth, survivor))
+                continue;
+            add_survivor(leaks, leak, path, survivor);
+            part.bytes += survivor->size;
+            part.count++;
+            first_size = survivor->born.time < first_time ? survivor->size : first_size;
+            first_time = MIN(first_time, survivor->born.time);
+            last_time = MAX(last_time, survivor->born.time);
+        }
+        add_part(leak->finding, part);
+        bytes += part.bytes;
+        leak->allocations += path->allocations;
+        leak->frees += path->frees;
+    }
+    add_curve(leak->finding, growth, first_time, last_time);
+    if (last_time > first_time)
+        leak->bytes_a_second += (double)(bytes - first_size) * 1e9 / (double)(last_time - first_time);
+}
+
+/* Returns whether the growth's finding accounts for the blocks that its paths never freed. */
+static bool tells_of_unfreed(const struct growth *growth)
+{
+    return growth->shape == GROWS_UNFREED && !path_buys_slabs(growth_main_path(growth));
+}
+
+static void add_growth(struct leaks *leaks, const struct growth *growth)
+{
+    const struct path *path = growth_main_path(growth);
+
+    if (!site_is_memory(path->site)) {
+        if (growth->shape == GROWS_UNFREED && !only_keeps_parent(leaks->analysis->model, path))
+            add_growing(leaks, growth, FINDING_OBJECTS);
+    } else if (growth->shape == GROWS_BY_REPLACING) {
+        add_enlargement(leaks, growth);
+    } else if (tells_of_unfreed(growth)) {
+        add_growing(leaks, growth, FINDING_GROWING);
+    } else if (path_buys_slabs(path)) {
+        /* A pool's slabs never leak, but its blocks may. Where those are not seen, the growth is worth a
+         * note. */
+        if (!growth->is_stepless && !(path->site->tenant && path->site->tenant->live_count))
+            add_growing(leaks, growth, FINDING_ACCUMULATING);
+    } else if (g_array_index(path->survivors, struct survivor, 0).fate >= FREED_BY_SHUTDOWN ||
+               growth->shape == GROWS_THEN_FREED) {
+        add_growing(leaks, growth, FINDING_ACCUMULATING);
     }
 }
 
-/* Workers that are replaced, and each leave a block, look like a loop that leaks. */
-static void tell_of_ended_threads(struct finding *finding)
+static int by_stack(gconstpointer left, gconstpointer right)
 {
-    uint64_t ended = 0;
-
-    finding_sort_threads(finding);
-    FOR_EACH_VALUE (struct thread_bytes, entry, finding->threads)
-        ended += entry->ended;
-    if (ended >= GROWTH_MINIMUM && ended * 2 >= finding->count)
-        finding_advise(finding, "%s ended while their blocks lived on; free each thread's when it ends.",
-                       COUNT_TEXT(ended, "thread"));
+    return -DESCENDING(((const struct part *)left)->stack, ((const struct part *)right)->stack);
 }
 
-static void advise(struct analysis *analysis, struct finding *finding, const struct tally *tally)
+/* Returns how many innermost frames of the user's own two stacks have in common. */
+static unsigned count_shared_frames(const GArray *left, const GArray *right)
 {
-    const struct library *library =
-        tally->site->pool ? NULL : library_in(symbols_of(analysis->symbols, finding->stack));
+    guint a = first_user_frame(left), b = first_user_frame(right), count = 0;
 
-    advise_on_kind(analysis, finding, tally, library);
-    if (finding->kind == FINDING_GROWING)
-        tell_of_ended_threads(finding);
-    if (tally->free_error)
-        finding_advise(finding, "The program did try to free it, and the driver answered with error %d.",
-                       tally->free_error);
-    if (library && finding->kind != FINDING_OBJECTS &&
-        (finding->kind == FINDING_CACHED || library->keeping != KEEPS_ITS_SET_UP))
-        finding_advise(finding, "%s", library->advice);
-    if (!tally->has_sound_process)
-        finding->doubt = LOST_EVENTS_DOUBT;
+    for (; a < left->len && b < right->len && same_call_site(frame_at(left, a), frame_at(right, b)); a++, b++)
+        count += frame_at(left, a)->is_user;
+    return count;
 }
 
-static void finish(struct analysis *analysis, void *state)
+/* Several processes may have added a part for one stack. */
+static void settle_parts(struct symbols *symbols, struct finding *finding)
 {
-    g_autoptr(GPtrArray) groups = survivors_collect(analysis->model, analysis->symbols);
-    g_autoptr(GHashTable) merged = g_hash_table_new(hash_pair, NULL),
-                          keepers = keepers_index(analysis->model);
-    g_autoptr(GHashTable) tallies = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    struct leaks leaks = {analysis, merged, tallies, keepers};
+    struct part *parts = (struct part *)(void *)finding->parts->data;
+    guint kept = 0;
+
+    g_array_sort(finding->parts, by_stack);
+    FOR_EACH_VALUE (const struct part, part, finding->parts) {
+        if (kept && parts[kept - 1].stack == part->stack) {
+            parts[kept - 1].bytes += part->bytes;
+            parts[kept - 1].count += part->count;
+        } else {
+            parts[kept++] = *part;
+        }
+    }
+    g_array_set_size(finding->parts, kept > 1 ? kept : 0);
+    finding->shared_frames = G_MAXUINT;
+    FOR_EACH_VALUE (const struct part, part, finding->parts) {
+        unsigned shared =
+            count_shared_frames(symbols_of(symbols, finding->stack), symbols_of(symbols, part->stack));
+        if (part->stack != finding->stack)
+            finding->shared_frames = MIN(finding->shared_frames, shared);
+    }
+}
+
+static void report(struct analysis *analysis, void *state)
+{
+    const struct growths *growths = analysis_growths(analysis);
+    g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                          views = references_index_views(analysis->model);
+    struct leaks leaks = {analysis, all, index, views};
 
     (void)state;
-    FOR_EACH (struct survivors, group, groups)
-        add_group(&leaks, group);
-    add_accumulating(&leaks, groups);
-    FOR_EACH (struct finding, finding, analysis->findings) {
-        const struct tally *tally = g_hash_table_lookup(tallies, finding);
-        if (tally) {
-            describe(analysis, finding, tally);
-            advise(analysis, finding, tally);
-        }
+    FOR_EACH (struct growth, growth, growths->all)
+        add_growth(&leaks, growth);
+    FOR_EACH (struct path, path, growths->paths) {
+        const struct growth *growth = g_hash_table_lookup(growths->by_path, path);
+        /* A bounded number of objects or views is no finding. */
+        if (site_is_memory(path->site) && !(growth && tells_of_unfreed(growth)))
+            add_bounded(&leaks, path);
+    }
+    FOR_EACH (struct leak, leak, all) {
+        settle_parts(analysis->symbols, leak->finding);
+        finding_sort_threads(leak->finding);
+        FOR_EACH_VALUE (struct thread_bytes, entry, leak->finding->threads)
+            leak->ended_threads += entry->ended;
+        if (!leak->has_sound_process)
+            leak->finding->doubt = LOST_EVENTS_DOUBT;
+        const struct growth *growth = g_hash_table_lookup(growths->by_path, leak->path);
+        leak->is_unproven = growth && growth->shape == GROWS_UNPROVEN && !path_buys_slabs(leak->path);
+        leak_tell(analysis, leak);
     }
 }
 
-const struct detector leaks_detector = {.finish = finish};
+const struct detector leaks_detector = {.report = report};

@@ -23,9 +23,8 @@ static void misused(void *state, struct model *model, const struct misuse *misus
     bool may_be_older = process->process->omissions & OMITS_OLDER_BLOCKS;
 
     if ((release->suspicion == SUSPECT_UNKNOWN_FREE && (may_be_older || process->process->blind)) ||
-        (!misuse->returned && (process->process->end == END_RUNNING || process->process->gap)) ||
-        (!misuse->returned && process->process->end == END_DETACHED) || event->time < process->from ||
-        event->time > process->to ||
+        (!misuse->returned && (process_outlives_events(process->process) || process->process->gap)) ||
+        !process_window_holds(process->process, event->time) ||
         (release->block_device && !model_device(model, release->block_device)->selected))
         return;
     gpointer key = pair_key(
@@ -83,7 +82,7 @@ static void advise(struct analysis *analysis, struct finding *finding, const str
                        release->event.handle);
 }
 
-static void finish(struct analysis *analysis, void *state)
+static void report(struct analysis *analysis, void *state)
 {
     static const enum finding_kind kinds[] = {[SUSPECT_DOUBLE_FREE] = FINDING_DOUBLE_FREE,
                                               [SUSPECT_UNKNOWN_FREE] = FINDING_UNKNOWN_FREE,
@@ -91,7 +90,7 @@ static void finish(struct analysis *analysis, void *state)
     static const char *const objects[] = {[SUSPECT_DOUBLE_FREE] = "a block that was already freed",
                                           [SUSPECT_UNKNOWN_FREE] = "a handle that was never allocated",
                                           [SUSPECT_WRONG_FREE] = "a block of another kind"};
-    g_autofree struct offences *offences = state;
+    const struct offences *offences = state;
     g_autoptr(GHashTable) merged = g_hash_table_new(hash_pair, NULL);
 
     FOR_EACH (struct offence, offence, offences->all) {
@@ -115,8 +114,15 @@ static void finish(struct analysis *analysis, void *state)
             g_string_append_printf(finding->message, " (%s)", SIZE_TEXT(finding->bytes));
         finding_name_devices(finding);
     }
-    g_hash_table_unref(offences->index);
-    g_ptr_array_unref(offences->all);
 }
 
-const struct detector misuse_detector = {start, finish};
+static void free_offences(void *state)
+{
+    struct offences *offences = state;
+
+    g_hash_table_unref(offences->index);
+    g_ptr_array_unref(offences->all);
+    g_free(offences);
+}
+
+const struct detector misuse_detector = {.start = start, .report = report, .free = free_offences};

@@ -33,11 +33,11 @@ static void allocated(void *state, struct model *model, const struct block *bloc
     struct teeth *teeth = teeth_of(state, block->site);
 
     (void)model;
-    teeth->top_bytes = MAX(teeth->top_bytes, block->site->level.bytes);
-    teeth->top_count = MAX(teeth->top_count, block->site->level.count);
+    teeth->top_bytes = MAX(teeth->top_bytes, block->site->live_bytes);
+    teeth->top_count = MAX(teeth->top_count, block->site->live_count);
     teeth->time += event_duration(event);
     teeth->thread = event->thread;
-    teeth->count_with_leftovers += teeth->just_fell && block->site->level.count > 1;
+    teeth->count_with_leftovers += teeth->just_fell && block->site->live_count > 1;
     teeth->just_fell = false;
 }
 
@@ -48,9 +48,9 @@ static void freed(void *state, struct model *model, const struct block *block, c
     struct teeth *teeth = teeth_of(state, block->site);
 
     teeth->frees++;
-    teeth->frees_by_others += !model_thread(model, event->thread)->allocations;
+    teeth->frees_by_others += !model_thread(model, event->thread)->allocations_at[block->heap != 0];
     teeth->time += event_duration(event);
-    if (block->site->level.bytes > teeth->top_bytes / RAMP_RATIO)
+    if (block->site->live_bytes > teeth->top_bytes / RAMP_RATIO)
         return;
     if (teeth->top_count >= RAMP_RATIO) {
         teeth->from = teeth->count++ ? teeth->from : event->time;
@@ -115,7 +115,7 @@ static const char *advice_for(struct analysis *analysis, const struct site *site
     }
 }
 
-void sawtooth_finish(struct analysis *analysis, struct sawtooth *sawtooth)
+void sawtooth_report(struct analysis *analysis, const struct sawtooth *sawtooth)
 {
     g_autoptr(GHashTable) merged = g_hash_table_new(hash_pair, NULL);
     g_autoptr(GHashTable) totals = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -152,6 +152,10 @@ void sawtooth_finish(struct analysis *analysis, struct sawtooth *sawtooth)
         finding_name_devices(finding);
         tell_driver_time(analysis, finding, total->driver_time);
     }
+}
+
+void sawtooth_free(struct sawtooth *sawtooth)
+{
     g_array_unref(sawtooth->by_site);
     g_free(sawtooth);
 }

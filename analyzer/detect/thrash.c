@@ -54,13 +54,6 @@ void tell_driver_time(struct analysis *analysis, struct finding *finding, uint64
                        100.0 * (double)driver_time / (double)run_time);
 }
 
-static bool same_call_site(const struct symbol *left, const struct symbol *right)
-{
-    return left->function == right->function && left->module == right->module &&
-           (left->line ? left->line == right->line && left->file == right->file
-                       : left->offset == right->offset);
-}
-
 /* A collector that the allocating call ran. One that the program runs between steps is its own choice. */
 static bool collector_is_named(struct analysis *analysis, const struct loop *loop)
 {
@@ -197,9 +190,9 @@ static void free_total(gpointer data)
     g_free(data);
 }
 
-static void finish(struct analysis *analysis, void *state)
+static void report(struct analysis *analysis, void *state)
 {
-    g_autofree struct thrash *thrash = state;
+    const struct thrash *thrash = state;
     g_autoptr(GHashTable) index = g_hash_table_new(hash_pair, NULL);
     g_autoptr(GPtrArray) totals = g_ptr_array_new_with_free_func(free_total);
     uint64_t rounds = 0;
@@ -212,6 +205,10 @@ static void finish(struct analysis *analysis, void *state)
                                     !(loop->site->process->process->omissions & OMITS_OUTCOME)))
             continue;
         enum finding_kind kind = kind_of(analysis, loop);
+        /* Handing the same block out again is what a pool is for. It is only waste where another pool does
+         * it. */
+        if (loop->site->heap && kind != FINDING_FLUSH_RETRY && (kind == FINDING_CHURN || !loop->site->tenant))
+            continue;
         gpointer key = total_key(analysis, loop, kind);
         struct total *total = g_hash_table_lookup(index, key);
         if (!total) {
@@ -226,8 +223,16 @@ static void finish(struct analysis *analysis, void *state)
     FOR_EACH (struct total, total, totals)
         if (is_enough(total))
             add_finding(analysis, thrash->cycles, total);
-    sawtooth_finish(analysis, thrash->sawtooth);
-    cycles_free(thrash->cycles);
+    sawtooth_report(analysis, thrash->sawtooth);
 }
 
-const struct detector thrash_detector = {start, finish};
+static void free_thrash(void *state)
+{
+    struct thrash *thrash = state;
+
+    sawtooth_free(thrash->sawtooth);
+    cycles_free(thrash->cycles);
+    g_free(thrash);
+}
+
+const struct detector thrash_detector = {.start = start, .report = report, .free = free_thrash};

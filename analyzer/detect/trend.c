@@ -1,181 +1,286 @@
 #include "detect/trend.h"
 
-#include "detect/analysis.h"
+#include "detect/series.h"
+#include "known/freeing.h"
 
 enum {
-    QUARTERS_NEEDED = 3,
     /* Libraries compile a program at its first use and keep it, all from one place. */
     FEWEST_COMPILED = 32,
-    /* A site active for less than this share of the run, on both clocks, is a burst. */
-    SMALLEST_SHARE = 10,
-    /* Quiet after the last new block counts as shutdown for up to this many times the growth's own length. */
-    LONGEST_QUIET = 20,
-    SHUTDOWN_PER_STARTUP = 4,
+    FEWEST_HANDLES = 3,
+    FEWEST_RISES = 6,
+    /* A cache that is still filling looks like a leak, and a process that was stopped cannot show otherwise.
+     */
+    FEWEST_RISES_IF_CUT_SHORT = 16,
+    FEWEST_RISES_A_THREAD = 3,
+    /* An age counts once this many blocks have survived it for each that was freed at that age or later. */
+    SURVIVORS_A_FREE = 4,
+    FEWEST_ENLARGEMENTS = 7,
+    LEAST_ENLARGEMENT = 4,
+    SMALLEST_ENLARGED = 1 << 20,
 };
 
-/* From the site's first block to the process's last. */
-struct window {
-    struct instant from, to;
-    unsigned time_quarters, ordinal_quarters; /* a bit for each that a block was born in */
+static const struct step_clock *clock_of(const struct survivor *survivor)
+{
+    return &survivor->thread->steps.clocks[site_clock(survivor->site)];
+}
+
+static uint32_t age_of(const struct survivor *survivor)
+{
+    uint32_t in_thread = clock_of(survivor)->step - survivor->born.step;
+
+    if (!survivor->outlived_thread)
+        return in_thread;
+    return MAX(in_thread, survivor->thread->process->steps.clock.step - survivor->born.process_step);
+}
+
+/* Where the program marks its steps, what comes before the first is set-up, and the last is still under way.
+ */
+static bool is_outside_marked_steps(const struct survivor *survivor)
+{
+    const struct process_state *process = survivor->thread->process;
+    const struct process_steps *steps = &process->steps;
+    uint64_t longest = MAX(steps->longest_marked, steps->marked == 1 ? steps->first_mark : 0);
+
+    if (!steps->marked)
+        return false;
+    if (survivor->born.ordinal <= steps->first_mark)
+        return true;
+    return survivor->born.ordinal > steps->last_mark && process->ordinal - steps->last_mark <= 2 * longest &&
+           steps->marked < FEWEST_RISES_IF_CUT_SHORT;
+}
+
+uint32_t trend_keep_evidence(struct sample *sample)
+{
+    uint64_t ages[AGE_CLASSES] = {0}, older = sample->survivors->len, freed = 0;
+    unsigned least = 0;
+    guint kept = 0;
+
+    FOR_EACH (struct survivor, survivor, sample->survivors)
+        ages[age_class(age_of(survivor))]++;
+    for (unsigned class = 0; class < AGE_CLASSES; class ++)
+        freed += sample->lifetimes[class];
+    for (; least < AGE_CLASSES - 1 && freed * SURVIVORS_A_FREE > older; least++) {
+        freed -= sample->lifetimes[least];
+        older -= ages[least];
+    }
+    FOR_EACH (struct survivor, survivor, sample->survivors)
+        if (age_class(age_of(survivor)) >= least && !is_outside_marked_steps(survivor))
+            sample->survivors->pdata[kept++] = survivor;
+    sample->young = sample->survivors->len - kept;
+    g_ptr_array_set_size(sample->survivors, (gint)kept);
+    return least ? 1U << (least - 1) : 0;
+}
+
+static int by_thread_and_birth(gconstpointer left, gconstpointer right)
+{
+    const struct survivor *a = *(struct survivor *const *)left, *b = *(struct survivor *const *)right;
+
+    return -DESCENDING(a->thread->thread->id, b->thread->thread->id)
+               ?: -DESCENDING(a->born.ordinal, b->born.ordinal);
+}
+
+/* One thread's survivors, oldest first. */
+struct run {
+    struct survivor **survivors;
+    guint count;
 };
 
-static unsigned quarter(uint64_t at, uint64_t from, uint64_t to)
+static const struct survivor *newest_of(struct run run)
 {
-    return to > from && at > from ? (unsigned)MIN((unsigned __int128)(at - from) * 4 / (to - from), 3) : 0;
+    return run.survivors[run.count - 1];
 }
 
-static void window_note(struct window *window, struct instant born)
+static uint64_t widest_ordinal_gap(struct run run)
 {
-    window->time_quarters |= 1U << quarter(born.time, window->from.time, window->to.time);
-    window->ordinal_quarters |= 1U << quarter(born.ordinal, window->from.ordinal, window->to.ordinal);
+    uint64_t widest = 0;
+
+    for (guint i = 1; i < run.count; i++)
+        widest = MAX(widest, run.survivors[i]->born.ordinal - run.survivors[i - 1]->born.ordinal);
+    return widest;
 }
 
-static bool is_spread(const struct window *window)
+static const struct site *companion_of(const struct sample *sample, const struct survivor *survivor)
 {
-    return __builtin_popcount(window->time_quarters) >= QUARTERS_NEEDED ||
-           __builtin_popcount(window->ordinal_quarters) >= QUARTERS_NEEDED;
+    return survivor->born.companion ? sample->model->sites->pdata[survivor->born.companion - 1] : NULL;
 }
 
-static bool is_burst(const struct window *window, const struct process_state *process)
+static guint count_sizes(struct run run)
 {
-    return (window->to.time - window->from.time) * SMALLEST_SHARE <
-               process->last.time - process->first.time &&
-           (window->to.ordinal - window->from.ordinal) * SMALLEST_SHARE <
-               process->last.ordinal - process->first.ordinal;
+    g_autoptr(GHashTable) sizes = g_hash_table_new(NULL, NULL);
+
+    for (guint i = 0; i < run.count; i++)
+        g_hash_table_add(sizes, (gpointer)run.survivors[i]->size);
+    return g_hash_table_size(sizes);
 }
 
-/* In the window's last quarter, or within two of the site's own steps of its end. */
-static bool is_recent(const struct window *window, struct instant last, uint64_t count)
+/* A loader that copies each weight through a temporary takes a step with each. */
+static bool is_staged_loading(const struct sample *sample, struct run run)
 {
-    uint64_t step = (last.ordinal - window->from.ordinal) / count + 1;
+    const struct site *companion = companion_of(sample, newest_of(run));
 
-    return quarter(last.time, window->from.time, window->to.time) == 3 ||
-           window->to.ordinal - last.ordinal <= 2 * step;
+    return companion && names_model_loading(sample->path->frames) &&
+           names_model_loading(symbols_of(sample->symbols, companion->stack));
 }
 
-/* Loading weights also adds block after block. What sets it apart is all that comes after it. */
-static bool lasts_to_the_end(const struct model *model, const struct site *site, const struct window *window,
-                             struct instant last, uint64_t count)
+static bool is_stepless_to_the_end(struct run run)
 {
-    const struct process_state *state = site->process;
-    const struct process *process = state->process;
-    uint64_t end = state->ended ? process->end_time : model->now;
-    uint64_t length = last.time - window->from.time, quiet = end > last.time ? end - last.time : 0;
-    uint64_t startup = state->first.time > process->start_time ? state->first.time - process->start_time : 0;
-    /* A working loop gives other memory back as it goes. */
-    bool among_frees = (site->growth.frees_at_last_rise - site->growth.frees_at_first) * 2 >= count;
+    const struct survivor *newest = newest_of(run);
 
-    if (!is_recent(window, last, count) || is_burst(window, state))
+    /* After much work, a few blocks at the end are its results. */
+    return run.count >= FEWEST_GROWING && clock_of(newest)->step == run.survivors[0]->born.step &&
+           clock_of(newest)->step / BURST_PART <= run.count &&
+           newest->thread->process->ordinal - newest->born.ordinal < widest_ordinal_gap(run);
+}
+
+/* Each context or handle is costly, and a program needs one for a thread and a device. */
+static bool repeats_handle(const struct sample *sample, struct run run)
+{
+    bool is_context = site_has(sample->path->site, TRAIT_CONTEXT);
+    g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
+
+    if (!is_context && (!site_is_memory(sample->path->site) || !set_up_in(sample->path->frames)))
         return false;
-    /* When a killed process died is not known, so a start-up burst would seem to reach its end. */
-    if (state->ended && !process_ended_ordinarily(process) && process->end != END_DETACHED)
-        return (among_frees && quiet <= length * LONGEST_QUIET) ||
-               (quiet <= length && length * LONGEST_QUIET >= end - MIN(end, process->start_time));
-    return among_frees || quiet <= MAX(length * LONGEST_QUIET, startup / SHUTDOWN_PER_STARTUP);
-}
-
-/* A full cache that replaces its entries has young survivors too, but was as large long ago. */
-static bool has_levelled_off(const struct site *site, const struct window *window, uint64_t count)
-{
-    struct instant nearly_full = growth_reached(&site->growth, count - count / 8);
-
-    return site->frees && count * 2 >= site->growth.peak_count &&
-           quarter(nearly_full.ordinal, window->from.ordinal, window->to.ordinal) < 2;
-}
-
-static bool is_growing(const struct model *model, const struct survivors *group, uint64_t count_of_largest)
-{
-    const struct site *site = group->largest;
-    struct window window = {.from = site->growth.first, .to = site->process->last};
-    guint count = group->blocks->len;
-
-    if (count < (site_has(site, TRAIT_COMPILED) ? FEWEST_COMPILED : GROWTH_MINIMUM))
-        return false;
-    FOR_EACH (struct site, other, group->sites)
-        window.from = other->growth.first.ordinal < window.from.ordinal ? other->growth.first : window.from;
-    for (guint i = 0; i < count; i++)
-        window_note(&window, survivor(model, group, i)->born);
-    return is_spread(&window) && !has_levelled_off(site, &window, count_of_largest) &&
-           lasts_to_the_end(model, site, &window, survivor(model, group, count - 1)->born, count);
-}
-
-bool site_accumulated(const struct model *model, const struct site *site)
-{
-    const struct growth *growth = &site->growth;
-    struct window window = {.from = growth->first, .to = site->process->last};
-
-    if (growth->peak_count < GROWTH_MINIMUM || growth->own_frees_at_last_rise * 2 > growth->peak_count)
-        return false;
-    for (uint64_t eighth = 0; eighth <= 8; eighth++)
-        window_note(&window, growth_reached(growth, growth->peak_count * eighth / 8));
-    return is_spread(&window) &&
-           lasts_to_the_end(model, site, &window, growth->last_rise, growth->peak_count);
-}
-
-static void free_group(gpointer data)
-{
-    struct survivors *group = data;
-
-    g_ptr_array_unref(group->sites);
-    g_array_unref(group->blocks);
-    g_free(group);
-}
-
-static int oldest_first(gconstpointer left, gconstpointer right, gpointer blocks)
-{
-    const struct block *all = blocks;
-
-    return -DESCENDING(all[*(const uint32_t *)left].born.ordinal, all[*(const uint32_t *)right].born.ordinal);
-}
-
-static struct survivors *group_for(GHashTable *index, GPtrArray *groups, struct site *site, uint32_t stack)
-{
-    g_autofree char *key = g_strdup_printf("%u %u %u %u %d", site->process->process->id, stack, site->call,
-                                           site->kind, site->counted);
-    struct survivors *group = g_hash_table_lookup(index, key);
-
-    if (!group) {
-        group = g_new(struct survivors, 1);
-        *group = (struct survivors){.largest = site,
-                                    .stack = stack,
-                                    .sites = g_ptr_array_new(),
-                                    .blocks = g_array_new(false, false, sizeof(uint32_t))};
-        g_hash_table_insert(index, g_steal_pointer(&key), group);
-        g_ptr_array_add(groups, group);
-    }
-    g_ptr_array_add(group->sites, site);
-    group->allocations += site->allocations;
-    group->frees += site->frees;
-    return group;
-}
-
-GPtrArray *survivors_collect(struct model *model, struct symbols *symbols)
-{
-    GPtrArray *groups = g_ptr_array_new_with_free_func(free_group);
-    g_autoptr(GHashTable) index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autofree struct survivors **by_site = g_new0(struct survivors *, model->sites->len);
-    g_autofree uint64_t *counts = g_new0(uint64_t, model->sites->len);
-
-    FOR_EACH_BLOCK (block, model)
-        if (block_survives(model, block))
-            counts[block->site->index]++;
-    FOR_EACH_BLOCK (block, model) {
-        if (!block_survives(model, block))
+    for (guint i = 0; i < run.count; i++) {
+        const struct survivor *survivor = run.survivors[i];
+        const struct site *companion = companion_of(sample, survivor);
+        guint count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, survivor->site));
+        /* A temporary of the library's own is no work between two of its handles. */
+        bool follows_work = i && survivor->born.step > run.survivors[i - 1]->born.step &&
+                            !(companion && set_up_in(symbols_of(sample->symbols, companion->stack)));
+        if (count && !follows_work)
             continue;
-        struct site *site = block->site;
-        /* A few objects or views at the end are no finding, and naming them would only cost time. */
-        if ((block->view || site_has(site, TRAIT_OBJECT)) && counts[site->index] < GROWTH_MINIMUM / 4)
-            continue;
-        struct survivors **group = &by_site[site->index];
-        uint32_t at = (uint32_t)(block - model->blocks);
-        *group = *group ?: group_for(index, groups, site, symbols_canonical(symbols, site->stack));
-        (*group)->largest = counts[site->index] > counts[(*group)->largest->index] ? site : (*group)->largest;
-        (*group)->bytes += block->view ? 0 : block->size;
-        g_array_append_val((*group)->blocks, at);
+        if (count + 1 == FEWEST_HANDLES)
+            return true;
+        g_hash_table_insert(counts, (gpointer)survivor->site, GUINT_TO_POINTER(count + 1));
     }
-    FOR_EACH (struct survivors, group, groups) {
-        g_array_sort_with_data(group->blocks, oldest_first, model->blocks);
-        group->growing = is_growing(model, group, counts[group->largest->index]);
+    return false;
+}
+
+static unsigned fewest_rises(const struct sample *sample, guint blocks)
+{
+    if (site_has(sample->path->site, TRAIT_COMPILED))
+        return FEWEST_COMPILED;
+    return sample->is_cut_short && blocks < 2 * FEWEST_RISES_IF_CUT_SHORT ? FEWEST_RISES_IF_CUT_SHORT
+                                                                          : FEWEST_RISES;
+}
+
+static void series_of_thread(struct series *series, const struct sample *sample, struct run run)
+{
+    const struct survivor *newest = newest_of(run);
+    const struct site *companion = companion_of(sample, newest);
+
+    series->now = clock_of(newest)->step;
+    /* A thread that only allocates has no steps of its own, but the others may have. */
+    bool borrows_steps = series->now == run.survivors[0]->born.step && run.count >= FEWEST_GROWING;
+    if (borrows_steps)
+        series->now = newest->thread->process->steps.clock.step;
+    for (guint i = 0; i < run.count; i++)
+        series_add(series, borrows_steps ? run.survivors[i]->born.process_step : run.survivors[i]->born.step);
+    series->sizes_differ = count_sizes(run) * 4 > run.count * 3;
+    series->loop_goes_on =
+        companion && companion->steps.last_ordinal > newest->born.ordinal + widest_ordinal_gap(run);
+}
+
+/* Threads that come and go, and each leave a block. One block for each live thread is only demand. */
+static enum trend trend_of_ended_threads(const struct sample *sample, uint32_t least_age)
+{
+    g_auto(series_t) series = series_new(least_age);
+    const struct thread_state *last = NULL;
+    uint64_t newest = 0;
+
+    FOR_EACH (struct survivor, survivor, sample->survivors)
+        newest = MAX(newest, survivor->born.ordinal);
+    FOR_EACH (struct survivor, survivor, sample->survivors) {
+        if (survivor->thread != last && survivor->outlived_thread &&
+            survivor->thread->steps.end_ordinal < newest)
+            series_add(&series, survivor->born.process_step);
+        last = survivor->thread;
     }
-    return groups;
+    series.now = sample->path->process->steps.clock.step;
+    return series_judge(&series, MAX(fewest_rises(sample, 0), FEWEST_GROWING - 1));
+}
+
+/* A cache that threads share can have old survivors, but is no larger than it was when they were made. */
+static bool has_risen(const struct sample *sample)
+{
+    g_autoptr(GHashTable) lowest = g_hash_table_new(NULL, NULL), highest = g_hash_table_new(NULL, NULL);
+    GHashTableIter iterator;
+    gpointer site, known;
+    uint64_t rise = 0;
+
+    FOR_EACH (struct survivor, survivor, sample->survivors) {
+        guint before = survivor->born.count_before;
+        if (!g_hash_table_lookup_extended(lowest, survivor->site, NULL, &known) ||
+            before < GPOINTER_TO_UINT(known))
+            g_hash_table_insert(lowest, (gpointer)survivor->site, GUINT_TO_POINTER(before));
+        if (before >= GPOINTER_TO_UINT(g_hash_table_lookup(highest, survivor->site)))
+            g_hash_table_insert(highest, (gpointer)survivor->site, GUINT_TO_POINTER(before + 1));
+    }
+    for (g_hash_table_iter_init(&iterator, lowest); g_hash_table_iter_next(&iterator, &site, &known);)
+        rise += GPOINTER_TO_UINT(g_hash_table_lookup(highest, site)) - GPOINTER_TO_UINT(known);
+    return rise * 2 >= sample->survivors->len;
+}
+
+/* What the threads show that have too few rises to be judged alone. */
+struct small_threads {
+    guint threads, rising;
+    uint64_t rises;
+};
+
+static enum trend trend_of_thread(const struct sample *sample, struct run run, uint32_t least_age,
+                                  struct small_threads *small)
+{
+    g_auto(series_t) series = series_new(least_age);
+
+    if (repeats_handle(sample, run))
+        return TREND_RISING;
+    series_of_thread(&series, sample, run);
+    enum trend trend = run.count + sample->young >= FEWEST_GROWING
+                           ? series_judge(&series, fewest_rises(sample, run.count))
+                           : TREND_UNKNOWN;
+    if (trend != TREND_LEVEL && series.steps->len > 1 && is_staged_loading(sample, run))
+        return TREND_LEVEL;
+    small->threads++;
+    if (trend == TREND_UNKNOWN && series.steps->len >= FEWEST_RISES_A_THREAD &&
+        series_reaches_the_end(&series)) {
+        small->rising++;
+        small->rises += series.steps->len - 1;
+    }
+    if (trend == TREND_UNKNOWN && is_stepless_to_the_end(run))
+        return TREND_STEPLESS;
+    return trend;
+}
+
+enum trend trend_of(struct sample *sample, uint32_t least_age)
+{
+    struct survivor **survivors = (struct survivor **)sample->survivors->pdata;
+    struct small_threads small = {0};
+    enum trend trend = TREND_UNKNOWN;
+
+    if (sample->survivors->len < FEWEST_HANDLES)
+        return TREND_UNKNOWN;
+    if (!has_risen(sample))
+        return TREND_LEVEL;
+    g_ptr_array_sort(sample->survivors, by_thread_and_birth);
+    for (guint first = 0, end = 0; first < sample->survivors->len && trend != TREND_RISING; first = end) {
+        while (end < sample->survivors->len && survivors[end]->thread == survivors[first]->thread)
+            end++;
+        enum trend own =
+            trend_of_thread(sample, (struct run){survivors + first, end - first}, least_age, &small);
+        trend = MAX(trend, own);
+    }
+    if (small.rising * 2 > small.threads && small.rises >= 3 * (uint64_t)fewest_rises(sample, 0))
+        return TREND_RISING;
+    enum trend of_ended = trend_of_ended_threads(sample, least_age);
+    return MAX(trend, of_ended);
+}
+
+bool trend_enlarges(const struct site *site)
+{
+    const struct site_steps *steps = &site->steps;
+
+    return steps->enlargements >= FEWEST_ENLARGEMENTS && steps->enlargements * 10 >= steps->comparisons * 9 &&
+           steps->largest_size >= SMALLEST_ENLARGED &&
+           steps->largest_size / LEAST_ENLARGEMENT >= steps->first_size &&
+           steps->most_live * 4 <= site->allocations;
 }

@@ -1,31 +1,44 @@
-/* Whether a site grows with the run. Every rule compares one stretch with another, so none depends on the
- * machine's speed. doc/detectors.md gives the reasons. */
+/* Whether a set of survivors shows growth. Everything here counts steps and blocks, never time.
+ * doc/detectors.md gives each rule with its reason. */
 #ifndef ANALYZER_TREND_H
 #define ANALYZER_TREND_H
 
-#include "model/model.h"
-#include "symbols/symbols.h"
+#include "detect/survivors.h"
 
-/* The blocks that one process still holds from one site, over all its devices. */
-struct survivors {
-    struct site *largest;
-    uint32_t stack; /* canonical */
-    GPtrArray *sites;
-    GArray *blocks; /* indexes, oldest first */
-    uint64_t bytes, allocations, frees;
-    bool growing;
+enum {
+    /* Fewer blocks than this are never called a trend, unless each is a context or a library's handle. */
+    FEWEST_GROWING = 8,
+    /* Growth in less than this last part of the steps is a burst of results. */
+    BURST_PART = 10,
 };
 
-/* If a process has not ended, the model's present moment counts as its end. */
-GPtrArray *survivors_collect(struct model *model, struct symbols *symbols);
+enum trend {
+    TREND_UNKNOWN, /* too little to say */
+    TREND_LEVEL,   /* it stopped, or is slowing down */
+    /* It was still adding blocks at the end, but took no step meanwhile. Loading looks the same as a leak. */
+    TREND_STEPLESS,
+    TREND_RISING,
+};
 
-/* For a site that has no survivors: whether it grew to the end, and only then let go. */
-bool site_accumulated(const struct model *model, const struct site *site);
+/* Survivors of one process, from one line. */
+struct sample {
+    const struct model *model;
+    struct symbols *symbols;
+    const struct path *path; /* any of theirs */
+    GPtrArray *survivors;
+    uint64_t lifetimes[AGE_CLASSES]; /* of the blocks that their sites freed in the course of the work */
+    guint young;                     /* how many survivors were removed for their age */
+    bool is_cut_short;               /* the process may have been stopped in the middle of its start-up */
+};
 
-/* The survivor at `index`, counting from the oldest. */
-static inline struct block *survivor(const struct model *model, const struct survivors *group, guint index)
-{
-    return &model->blocks[g_array_index(group->blocks, uint32_t, index)];
-}
+/* Removes the survivors that prove nothing, since blocks of their age do get freed. Returns the least age
+ * that counts. */
+uint32_t trend_keep_evidence(struct sample *sample);
+
+/* Judges a sample from which that has been done. It reorders the survivors. */
+enum trend trend_of(struct sample *sample, uint32_t least_age);
+
+/* Whether the site keeps replacing one block by a larger one. */
+bool trend_enlarges(const struct site *site);
 
 #endif

@@ -40,8 +40,13 @@ static char *why_incomplete(const struct analysis *analysis, const struct proces
         return g_strdup_printf("pid %u made GPU calls that could not be followed", process->pid);
     switch (process->end) {
     case END_DIED:
-        return g_strdup_printf("pid %u was killed or crashed, so what it would have freed is not known",
-                               process->pid);
+        if (process->exit_status < 0)
+            return g_strdup_printf("pid %u was killed by signal %d, so what it would have freed is not known",
+                                   process->pid, -process->exit_status);
+        return g_strdup_printf(
+            "pid %u was killed, crashed, or left by a raw system call as Go programs do, so what it "
+            "would have freed is not known",
+            process->pid);
     case END_RUNNING:
         return g_strdup_printf("pid %u is still running", process->pid);
     case END_UNKNOWN:
@@ -55,10 +60,8 @@ static char *why_incomplete(const struct analysis *analysis, const struct proces
 
 void warn_of_incomplete(struct analysis *analysis, GPtrArray *obstacles)
 {
-    uint32_t pid = analysis->options.selection.pid;
-
     FOR_EACH (struct process, process, analysis->job->processes) {
-        if (pid && process->pid && process->pid != pid)
+        if (!process_is_selected(analysis->job, process))
             continue;
         char *reason = why_incomplete(analysis, process);
         uint64_t unknown = model_process(analysis->model, process)->unknown_frees;

@@ -2,7 +2,7 @@
 #ifndef ANALYZER_LIBRARIES_H
 #define ANALYZER_LIBRARIES_H
 
-#include "symbols/symbols.h"
+#include "known/frames.h"
 
 enum keeping {
     KEEPS_A_CACHE,    /* its bounded blocks are `cached` */
@@ -16,7 +16,20 @@ struct library {
     enum keeping keeping;
     const char *functions, *files; /* files: of a module or a source */
     const char *advice;
+    /* The variable that `advice` asks for, and the value with which the library keeps no cache. */
+    const char *variable, *value;
 };
+
+/* A vendor library's function that makes a handle, and the one that destroys it. */
+struct set_up {
+    const char *functions, *files, *noun, *destroy;
+};
+
+/* Returns the handle that the stack is making, or NULL. */
+const struct set_up *set_up_in(const GArray *frames);
+
+/* Whether the process ran with the switch that turns the library's cache off. */
+bool library_is_switched_off(const struct library *library, const struct process *process);
 
 /* The first row that some frame matches, or NULL. */
 const struct library *library_in(const GArray *frames);
@@ -31,5 +44,8 @@ enum collector {
 
 /* Looks at the innermost `count` frames. */
 enum collector collector_in(const GArray *frames, guint count);
+
+/* Whether the stack names a collector of dead objects, as opposed to one that empties a cache. */
+bool names_garbage_collector(const GArray *frames);
 
 #endif

@@ -1,21 +1,5 @@
 #include "known/ownership.h"
 
-/* A leading ^ ties a pattern to the start. */
-bool mentions(const char *text, const char *patterns)
-{
-    size_t text_length = text ? strlen(text) : 0;
-
-    for (const char *pattern = patterns; text && pattern && *pattern;) {
-        bool anchored = *pattern == '^';
-        size_t length = strcspn(pattern += anchored, "|");
-        if (anchored ? strncmp(text, pattern, length) == 0
-                     : memmem(text, text_length, pattern, length) != NULL)
-            return true;
-        pattern += length + (pattern[length] == '|');
-    }
-    return false;
-}
-
 #define PACKAGES "/site-packages/|/dist-packages/"
 
 static const char library_python[] = PACKAGES "|/lib/python3|/lib64/python3|^<frozen ";

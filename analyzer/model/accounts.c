@@ -1,4 +1,3 @@
-/* Who holds how much: sites, threads, devices, and all together. */
 #include "model/internal.h"
 
 struct process_state *model_process(struct model *model, const struct process *process)
@@ -12,7 +11,6 @@ struct process_state *model_process(struct model *model, const struct process *p
         (*state)->threads = g_ptr_array_new();
         (*state)->plans = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
         (*state)->scopes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-        (*state)->to = UINT64_MAX;
     }
     return *state;
 }
@@ -41,21 +39,38 @@ struct thread_state *model_new_thread(struct model *model, uint32_t id)
     return state;
 }
 
+static enum site_class class_of(const struct job *job, const struct event *event,
+                                const struct heap_state *heap)
+{
+    if (kind_has(job, event->kind, TRAIT_OBJECT))
+        return SITE_OBJECTS;
+    if (event->flags & EVENT_VIEW)
+        return SITE_VIEWS;
+    return heap ? SITE_POOL_MEMORY : SITE_DRIVER_MEMORY;
+}
+
 struct site *model_site(struct model *model, struct process_state *process, const struct event *event,
-                        uint16_t device)
+                        struct heap_state *heap)
 {
     struct site **first = (struct site **)table_entry(model->sites_by_stack, event->stack);
-    bool in_pool = job_heap(model->job, event->heap)->pool;
-    bool counted =
-        !(event->flags & EVENT_VIEW) && !kind_has(model->job, event->kind, TRAIT_OBJECT) && !in_pool;
-    bool on_device = counted && !(event->flags & EVENT_HOST);
+    enum site_class class = class_of(model->job, event, heap);
+    uint16_t device = heap ? heap->place->device : event_device(model->job, event);
+    bool on_device =
+        class <= SITE_POOL_MEMORY && (heap ? heap->place->on_device : !(event->flags & EVENT_HOST));
 
     for (struct site **link = first; *link;) {
         struct site *site = *link;
         if (site->process == process && site->call == event->call && site->device == device &&
-            site->kind == event->kind && site->on_device == on_device && site->counted == counted)
+            site->kind == event->kind && site->on_device == on_device && site->class == class &&
+            site->heap == heap) {
+            /* The list is long where thousands of processes share a stack, so the latest goes first. */
+            if (link != first) {
+                *link = site->next;
+                site->next = *first;
+                *first = site;
+            }
             return site;
-        /* Keeps the search short when thousands of processes share a stack. */
+        }
         if (site->process->ended)
             *link = site->next;
         else
@@ -65,14 +80,14 @@ struct site *model_site(struct model *model, struct process_state *process, cons
     *site = (struct site){.stack = event->stack,
                           .call = event->call,
                           .device = device,
-                          .traits = model->job->kinds[event->kind].traits,
-                          .in_pool = in_pool,
                           .kind = event->kind,
+                          .class = class,
                           .on_device = on_device,
-                          .counted = counted,
                           .index = model->sites->len,
+                          .traits = model->job->kinds[event->kind].traits,
                           .process = process,
                           .next = *first,
+                          .heap = heap,
                           .first_thread = job_thread(model->job, event->thread)};
     *first = site;
     g_ptr_array_add(model->sites, site);
@@ -119,14 +134,6 @@ static inline void change_level(struct level *level, const struct device_state *
     level->peak_bytes = MAX(level->peak_bytes, level->bytes);
 }
 
-static void change_pool(struct pool *pool, bool is_slab, uint64_t bytes, uint64_t count)
-{
-    *(is_slab ? &pool->reserved_bytes : &pool->used_bytes) += bytes;
-    pool->live_count += is_slab ? 0 : count;
-    pool->peak_used_bytes = MAX(pool->peak_used_bytes, pool->used_bytes);
-    pool->peak_reserved_bytes = MAX(pool->peak_reserved_bytes, pool->reserved_bytes);
-}
-
 static void change_objects(struct share *share, const struct site *site, uint64_t count)
 {
     share->streams += site_has(site, TRAIT_STREAM) ? count : 0;
@@ -147,56 +154,84 @@ static inline void change_totals(struct model *model, const struct site *site, s
     if (device->bytes > device->peak_bytes) {
         device->peak_bytes = device->bytes;
         device->peak_time = model->now;
-        device->peak_moment = model->events;
         device->peak_stamp++;
     }
 }
 
-/* Taking off is adding the two's complement. */
+static inline void change_levels(struct model *model, struct site *site, struct share *share, uint64_t bytes,
+                                 uint64_t count)
+{
+    const struct device_state *device = model->devices->pdata[site->device];
+
+    change_level(&site->level, device, bytes, count);
+    if (site->on_device)
+        change_level(&share->level, device, bytes, count);
+    if (model->observes_levels)
+        NOTIFY(model, changed, site, share, (int64_t)bytes);
+}
+
+void account_level(struct model *model, struct site *site, struct share *share, uint64_t bytes,
+                   uint64_t count)
+{
+    change_levels(model, site, share, bytes, count);
+}
+
 void account(struct model *model, struct block *block, bool held)
 {
     if (!block->selected || block->accounted == held)
         return;
     struct site *site = block->site;
-    struct device_state *device = model->devices->pdata[site->device];
-    uint64_t count = held ? 1 : UINT64_MAX, bytes = block->view ? 0 : block->size * count;
+    struct share *share = block->share;
+    uint64_t count = held ? 1 : UINT64_MAX, bytes = block->size * count;
 
     block->accounted = held;
-    change_level(&site->level, device, bytes, count);
-    if (site->pool)
-        change_pool(site->pool, site->counted, bytes, count);
-    if (!site->counted) {
-        change_objects(block->share, site, count);
+    site->live_count += count;
+    if (!site_is_memory(site)) {
+        change_objects(share, site, count);
         return;
     }
-    struct thread_state *thread = block->share->thread;
-    thread->bytes += bytes;
-    thread->peak_bytes = MAX(thread->peak_bytes, thread->bytes);
-    if (site->on_device)
-        change_level(&block->share->level, device, bytes, count);
-    change_totals(model, site, device, bytes);
-    if (model->observes_changes)
-        NOTIFY(model, changed, site, block->share, (int64_t)bytes);
+    uint64_t own_bytes = block_tenant(block) ? 0 : bytes;
+    uint64_t driver_bytes = site->class == SITE_DRIVER_MEMORY ? bytes : 0;
+
+    site->live_bytes += bytes;
+    change_levels(model, site, share, own_bytes, count);
+    /* The peak is only taken before a free, since a block may yet turn out to be a slab. */
+    if (!held)
+        share->peak_demand = share_peak_demand(share);
+    share->demand += site->on_device ? own_bytes : 0;
+    if (block->nesting)
+        heap_account(model, block, count);
+    share->thread->bytes += driver_bytes;
+    share->thread->peak_bytes = MAX(share->thread->peak_bytes, share->thread->bytes);
+    change_totals(model, site, model->devices->pdata[site->device], driver_bytes);
+    if (model->observes_levels)
+        NOTIFY(model, settled, site, (int64_t)driver_bytes);
+}
+
+static void empty_level(struct level *level, const struct device_state *device)
+{
+    change_level(level, device, -level->bytes, -level->count);
 }
 
 void account_process_end(struct model *model, struct process_state *process)
 {
+    NOTIFY(model, process_ending, process);
     FOR_EACH (struct site, site, process->sites) {
         struct device_state *device = model_device(model, site->device);
-        uint64_t bytes = site->level.bytes;
-        if (!site->counted || !site->level.count)
+        empty_level(&site->level, device);
+        if (site->class != SITE_DRIVER_MEMORY)
             continue;
-        model->totals.live_bytes += bytes;
-        model->totals.live_count += site->level.count;
-        change_level(&site->level, device, -bytes, -site->level.count);
-        change_totals(model, site, device, -bytes);
+        model->totals.live_bytes += site->live_bytes;
+        model->totals.live_count += site->live_count;
+        change_totals(model, site, device, -site->live_bytes);
     }
     FOR_EACH (struct thread_state, thread, process->threads) {
         thread->end_time = thread->ended ? thread->end_time : process->process->end_time;
         for (struct share *share = thread->shares; share; share = share->next)
-            change_level(&share->level, model_device(model, share->device), -share->level.bytes,
-                         -share->level.count);
+            empty_level(&share->level, model_device(model, share->device));
     }
+    if (process->pools)
+        heaps_end_process(process);
     process->ended = true;
     NOTIFY(model, process_ended, process);
 }

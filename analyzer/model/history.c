@@ -56,13 +56,11 @@ static void advance(struct history *history, uint64_t now)
     history->current = target;
 }
 
-static void changed(void *state, struct model *model, const struct site *site, const struct share *share,
-                    int64_t bytes)
+static void settled(void *state, struct model *model, const struct site *site, int64_t driver_bytes)
 {
     struct history *history = state;
 
-    (void)share, (void)bytes;
-    if (!site->on_device)
+    if (!site->on_device || !driver_bytes)
         return;
     history->start = history->started ? history->start : model->now;
     history->started = true;
@@ -94,7 +92,7 @@ struct history *history_start(struct model *model, uint64_t longest_step)
 
     *history = (struct history){g_ptr_array_new_with_free_func(g_free), .step = SHORTEST_STEP,
                                 .longest_step = longest_step};
-    model_observe(model, (struct observer){history, .changed = changed, .process_ended = process_ended});
+    model_observe(model, (struct observer){history, .settled = settled, .process_ended = process_ended});
     return history;
 }
 

@@ -2,76 +2,53 @@
 #ifndef ANALYZER_MODEL_INTERNAL_H
 #define ANALYZER_MODEL_INTERNAL_H
 
+#include "model/block_table.h"
 #include "model/model.h"
 
-/* blocks.c. A pointer to a block is good until the next block_add(). */
+/* It goes by index, since an observer may add another. */
+#define NOTIFY(model, callback, ...)                                                                         \
+    do {                                                                                                     \
+        for (guint index_ = 0; index_ < (model)->observers->len; index_++) {                                 \
+            const struct observer *observer_ = &g_array_index((model)->observers, struct observer, index_);  \
+            if (observer_->callback)                                                                         \
+                observer_->callback(observer_->state, model, __VA_ARGS__);                                   \
+        }                                                                                                    \
+    } while (0)
 
-void blocks_init(struct model *model);
-void blocks_free(struct model *model);
-/* Listed under its handle, which no other block may have. */
-struct block *block_add(struct model *model, uint32_t process, unsigned kind, uint64_t handle);
-void block_unlist(struct model *model, struct block *block);
-/* Block 0 is all zeros, and copying it is several times as fast as the compiler's way of clearing. */
-static inline void block_init(const struct model *model, struct block *block, uint32_t process, unsigned kind,
-                              uint64_t handle, uint32_t next)
+/* Returns the key of the block that an event of `process` names. */
+static inline struct block_key event_key(const struct model *model, const struct process_state *process,
+                                         const struct event *event)
 {
-    *block = model->blocks[0];
-    block->handle = handle;
-    block->next = next;
-    block->process = process;
-    block->kind = (uint8_t)kind;
-    block->listed = true;
+    uint16_t heap = job_heap(model->job, event->heap)->pool ? event->heap : 0;
+
+    return (struct block_key){event->handle, process->process->id, heap, event->kind};
 }
 
-/* Makes a freed block that is still listed as good as a new one with its handle. */
-static inline void block_reset(struct model *model, struct block *block)
+/* Returns that block, in whatever state, or NULL. */
+static inline struct block *event_block(const struct model *model, const struct process_state *process,
+                                        const struct event *event)
 {
-    model->graves[block->grave] = 0;
-    block_init(model, block, block->process, block->kind, block->handle, block->next);
-}
-
-/* Marks it freed. It stays listed until later frees push it out. */
-void block_bury(struct model *model, struct block *block);
-void block_touch(struct block *block, unsigned operation, uint32_t stack);
-
-static inline uint32_t *block_bucket(const struct model *model, uint32_t process, uint64_t handle)
-{
-    return &model->buckets[(handle + ((uint64_t)process << 48)) * 0x9e3779b97f4a7c15 >>
-                           (64 - model->bucket_bits)];
-}
-
-static inline struct block *block_find(const struct model *model, uint32_t process, unsigned kind,
-                                       uint64_t handle)
-{
-    for (uint32_t at = *block_bucket(model, process, handle); at; at = model->blocks[at].next) {
-        struct block *block = &model->blocks[at];
-        if (block->handle == handle && block->kind == kind && block->process == process)
-            return block;
-    }
-    return NULL;
-}
-
-/* A live block of a driver's, of any kind but `except`. */
-struct block *block_find_memory(const struct model *model, uint32_t process, uint64_t handle,
-                                unsigned except);
-
-static inline uint32_t block_index(const struct model *model, const struct block *block)
-{
-    return (uint32_t)(block - model->blocks);
+    return block_find(&model->blocks, event_key(model, process, event));
 }
 
 /* accounts.c */
 
+/* Returns the site of a creation. `heap` is the pool that made it, or NULL. */
 struct site *model_site(struct model *model, struct process_state *process, const struct event *event,
-                        uint16_t device);
+                        struct heap_state *heap);
+/* Returns the thread's share of a device. */
 struct share *model_share(struct thread_state *thread, uint16_t device);
-/* Adds the block's bytes to its site, thread and device, or takes them off. Either may be repeated. */
+/* Adds the block to all that holds it, or takes it off. Either may be repeated. */
 void account(struct model *model, struct block *block, bool held);
+/* Changes what a site and a thread hold. Taking off is adding the two's complement. */
+void account_level(struct model *model, struct site *site, struct share *share, uint64_t bytes,
+                   uint64_t count);
 /* Takes what the process still holds off the devices. */
 void account_process_end(struct model *model, struct process_state *process);
+/* Returns the count of the live blocks that the end of the context `scope` would reclaim. */
 uint64_t *scope_count(struct process_state *process, uint64_t scope);
 
-/* lifetime.c */
+/* lifetime.c and releases.c: each applies one event of `thread`. */
 
 void apply_create(struct model *model, struct thread_state *thread, const struct event *event);
 void apply_reference(struct model *model, struct thread_state *thread, const struct event *event);
@@ -79,14 +56,66 @@ void apply_release(struct model *model, struct thread_state *thread, const struc
 /* With `result` NULL, for a call that never returned. */
 void apply_result(struct model *model, struct thread_state *thread, const struct event *result);
 
-/* plans.c and pools.c */
+/* Whether a reference, a view or a map keeps the block alive. */
+static inline bool block_is_held(const struct block *block)
+{
+    return block->references || block->holders || block->maps;
+}
+
+/* Ends a block, what lay in it, and the parents that only it kept alive. `event` is the call that did it, or
+ * NULL if nobody was seen to. */
+void block_end(struct model *model, struct block *block, const struct event *event);
+/* Ends what was made in a context, up to the creation numbered `ordinal`. */
+void reclaim_context(struct model *model, struct process_state *process, const struct event *release,
+                     uint64_t ordinal);
+
+/* plans.c */
 
 void apply_plan(struct model *model, struct thread_state *thread, const struct event *event);
-void pool_adopt(struct model *model, struct thread_state *thread, struct block *block,
-                const struct event *event);
 
-/* selection.c */
+/* steps.c */
 
-bool selection_resolve(struct model *model);
+/* Fills in the steps of a selected block's birth. Call it before the block is accounted. */
+void steps_note_creation(struct thread_state *thread, struct block *block);
+/* Notes that a selected block has been freed from `free_stack`. */
+void steps_note_end(const struct block *block, uint32_t free_stack);
+/* Applies a step, the beginning or end of a range, or a thread's end. */
+void steps_apply(struct model *model, struct thread_state *thread, const struct event *event);
+
+/* heaps.c */
+
+/* Returns the heap of the pool `name` in this process and place, which is made at its first use. */
+struct heap_state *heap_for(struct model *model, struct process_state *process, const char *name,
+                            uint16_t device, bool on_device);
+/* Returns the heap in which the pool made its last block in this process, or NULL. */
+struct heap_state *heap_last_used(const struct process_state *process, const char *name);
+/* Makes a block a slab of `heap`. Unless it is proven, that is a guess from its site. */
+void heap_claim(struct model *model, struct heap_state *heap, struct block *slab, bool is_proven);
+/* The pools' part of account(), for a block that has a nesting. `count` is 1, or -1 to take it off. */
+void heap_account(struct model *model, const struct block *block, uint64_t count);
+/* Takes what an ending process still holds off its pools' figures. */
+void heaps_end_process(struct process_state *process);
+struct process_pools *process_pools_new(void);
+void process_pools_free(struct process_pools *pools);
+void pool_free(gpointer pool);
+
+/* slabs.c */
+
+/* Finds the slab that a pool's new block lies in, and returns the heap that the block belongs to. */
+struct heap_state *slab_place(struct model *model, struct thread_state *thread, struct block *block,
+                              const struct event *event);
+/* Takes an ending block out of its slab. */
+void slab_leave(struct model *model, const struct block *block);
+
+/* addresses.c: an ordered index of a process's blocks at each depth, built when it is first asked. */
+
+/* Tells the indexes of a block that has begun or is ending. The process must have pools. */
+void addresses_add(struct model *model, const struct block *block);
+void addresses_remove(struct model *model, const struct block *block);
+/* Returns the live block of this depth that holds `address`, or NULL. */
+struct block *addresses_find(struct model *model, struct process_state *process, unsigned depth,
+                             uint64_t address);
+/* Returns the memory that a block stands for: itself, or what its views lead to. NULL for an import. */
+struct block *memory_behind(const struct model *model, struct block *block);
 
 #endif

@@ -1,9 +1,9 @@
-/* Plans: lists of allocations and frees that take effect each time they are run, as a CUDA graph's do. */
+/* Plans: lists of allocations and frees that take effect each time they are run, as a graph's do. */
 #include "model/internal.h"
 
 static bool is_live(const struct model *model, const struct thread_state *thread, const struct event *step)
 {
-    const struct block *block = block_find(model, thread->process->process->id, step->kind, step->handle);
+    const struct block *block = event_block(model, thread->process, step);
 
     return block && block->state == BLOCK_LIVE;
 }

@@ -3,6 +3,7 @@
 
 enum {
     PREFETCH_AHEAD = 8,
+    MOST_MARKS = 1000000,
 };
 
 static void free_process(gpointer data)
@@ -15,6 +16,8 @@ static void free_process(gpointer data)
     g_ptr_array_unref(process->threads);
     g_hash_table_unref(process->plans);
     g_hash_table_unref(process->scopes);
+    g_free(process->steps.clock.late_frees);
+    g_clear_pointer(&process->pools, process_pools_free);
     g_free(process);
 }
 
@@ -29,6 +32,8 @@ static void free_thread(gpointer data)
         thread->shares = share->next;
         g_free(share);
     }
+    for (unsigned id = 0; id < CLOCK_COUNT; id++)
+        g_free(thread->steps.clocks[id].late_frees);
     g_free(thread->open_releases);
     g_free(thread);
 }
@@ -37,7 +42,7 @@ static void free_site(gpointer data)
 {
     struct site *site = data;
 
-    g_free(site->growth.samples);
+    g_free(site->steps.lifetimes);
     g_free(site);
 }
 
@@ -52,13 +57,12 @@ struct model *model_new(struct job *job, const struct selection *selection)
     model->devices = g_ptr_array_new_with_free_func(g_free);
     model->sites = g_ptr_array_new_with_free_func(free_site);
     model->sites_by_stack = g_ptr_array_new();
-    model->pools = g_ptr_array_new_with_free_func(g_free);
+    model->pools = g_ptr_array_new_with_free_func(pool_free);
+    model->pools_by_name = g_hash_table_new(NULL, NULL);
     model->marks = g_array_new(false, false, sizeof(struct mark));
-    blocks_init(model);
-    if (selection_resolve(model))
-        return model;
-    model_free(model);
-    return NULL;
+    model->observers = g_array_new(false, false, sizeof(struct observer));
+    block_table_init(&model->blocks);
+    return model;
 }
 
 void model_free(struct model *model)
@@ -66,33 +70,43 @@ void model_free(struct model *model)
     GPtrArray *tables[] = {model->processes, model->threads,        model->devices,
                            model->sites,     model->sites_by_stack, model->pools};
 
-    blocks_free(model);
+    block_table_free(&model->blocks);
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_ptr_array_unref(tables[i]);
+    g_hash_table_unref(model->pools_by_name);
     g_array_unref(model->marks);
+    g_array_unref(model->observers);
     g_free(model);
 }
 
 void model_observe(struct model *model, struct observer observer)
 {
-    g_assert(model->observer_count < MOST_OBSERVERS);
-    model->observers[model->observer_count++] = observer;
-    model->observes_changes |= observer.changed != NULL;
+    g_array_append_val(model->observers, observer);
+    model->observes_levels |= observer.changed || observer.settled;
 }
 
 static void apply_failure(struct model *model, struct thread_state *thread, const struct event *event)
 {
     struct process_state *process = thread->process;
     struct device_state *device = model_device(model, event_device(model->job, event));
-    const struct block *used = event->flags & EVENT_LATE
-                                   ? block_find(model, process->process->id, event->kind, event->handle)
-                                   : NULL;
+    const struct block *used = event->flags & EVENT_LATE ? event_block(model, process, event) : NULL;
 
-    if (!device->selected || event->time < process->from || event->time > process->to)
+    if (!device->selected || !process_window_holds(process->process, event->time))
         return;
     device->touched |= event_device(model->job, event) != 0;
-    model->totals.failures++;
+    model->totals.failures += !job_heap(model->job, event->heap)->pool;
     NOTIFY(model, failed, event, used && used->state == BLOCK_LIVE ? used->size : event->size);
+}
+
+static void apply_mark(struct model *model, const struct process *process, const struct event *event)
+{
+    struct mark mark = {model->job->texts->pdata[event->other], process, event->time};
+
+    if (model->marks->len < MOST_MARKS)
+        g_array_append_val(model->marks, mark);
+    else if (!model->marks_left_out++)
+        job_warn(model->job,
+                 "only the first million marks are listed; --from, --to and --at still find them all");
 }
 
 static void end_process(struct model *model, struct process_state *process)
@@ -114,6 +128,8 @@ static inline void apply(struct model *model, const struct process *process, con
     model->now = MAX(model->now, event->time);
     struct thread_state *thread = model_thread(model, event->thread);
     thread->end_time = event->time;
+    if (event->operation != OPERATION_THREAD_END)
+        thread->last_call_time = event->time;
     switch (event->operation) {
     case OPERATION_CREATE:
         apply_create(model, thread, event);
@@ -135,16 +151,19 @@ static inline void apply(struct model *model, const struct process *process, con
     case OPERATION_THREAD_END:
         thread->ended = true;
         thread->bytes_at_end = thread->bytes;
+        steps_apply(model, thread, event);
+        break;
+    case OPERATION_RANGE_BEGIN:
+    case OPERATION_RANGE_END:
+    case OPERATION_STEP:
+        steps_apply(model, thread, event);
         break;
     case OPERATION_HEARTBEAT:
         if (event->flags & EVENT_LATE)
             NOTIFY(model, recovered, event);
         break;
     case OPERATION_MARK:
-        if (model->marks->len < MOST_MARKS)
-            g_array_append_vals(model->marks,
-                                &(struct mark){model->job->texts->pdata[event->other], process, event->time},
-                                1);
+        apply_mark(model, process, event);
         break;
     case OPERATION_PLAN_CREATE ... OPERATION_PLAN_END:
         apply_plan(model, thread, event);
@@ -165,10 +184,10 @@ static inline __attribute__((always_inline)) void prefetch(const struct model *m
     if (at + 2 * (size_t)PREFETCH_AHEAD >= batch->count)
         return;
     uint32_t process = batch->process->id;
-    const char *block =
-        (const char *)&model
-            ->blocks[*block_bucket(model, process, batch->events[at + PREFETCH_AHEAD].handle)];
-    __builtin_prefetch(block_bucket(model, process, batch->events[at + 2 * (size_t)PREFETCH_AHEAD].handle));
+    const char *block = (const char *)model_block(
+        model, *block_bucket(&model->blocks, process, batch->events[at + PREFETCH_AHEAD].handle));
+    __builtin_prefetch(
+        block_bucket(&model->blocks, process, batch->events[at + 2 * (size_t)PREFETCH_AHEAD].handle));
     __builtin_prefetch(block);
     __builtin_prefetch(block + 64);
 }
@@ -178,7 +197,7 @@ void model_replay(struct model *model)
     struct stream stream;
     struct batch batch;
 
-    stream_start(&stream, model->job, model->selection.pid);
+    stream_start(&stream, model->job);
     while (stream_next(&stream, &batch)) {
         for (size_t at = 0; at < batch.count; at++) {
             prefetch(model, &batch, at);
@@ -190,26 +209,4 @@ void model_replay(struct model *model)
     if (model->progress)
         model->progress(NULL);
     stream_finish(&stream);
-}
-
-void model_revisit(const struct model *model, const uint64_t *moments, size_t count,
-                   void (*visit)(struct model *then, size_t index, void *state), void *state)
-{
-    struct model *then = count && !model->is_followed ? model_new(model->job, &model->selection) : NULL;
-    struct stream stream;
-    struct batch batch;
-    size_t next = 0;
-
-    if (!then)
-        return;
-    stream_start(&stream, model->job, model->selection.pid);
-    while (next < count && stream_next(&stream, &batch)) {
-        for (size_t at = 0; at < batch.count; at++) {
-            model_apply(then, batch.process, &batch.events[at]);
-            for (; next < count && moments[next] <= then->events; next++)
-                visit(then, next, state);
-        }
-    }
-    stream_finish(&stream);
-    model_free(then);
 }

@@ -11,12 +11,17 @@ GArray *usage_collect(struct model *model)
         if (!reclaimed && !(block->state == BLOCK_LIVE && block->accounted))
             continue;
         enum measure measure = reclaimed ? MEASURE_RECLAIMED : MEASURE_LIVE;
-        by_site[block->site->index].bytes[measure] += block->size;
+        by_site[block->site->index].bytes[measure] += block_tenant(block) && !reclaimed ? 0 : block->size;
         by_site[block->site->index].blocks[measure]++;
     }
+    FOR_EACH (struct process_state, process, model->processes)
+        if (process && process->pools)
+            FOR_EACH (struct heap_state, heap, process->pools->heaps)
+                if (heap->idle)
+                    by_site[heap->idle_site->index].bytes[MEASURE_LIVE] += heap->idle;
     FOR_EACH (struct site, site, model->sites) {
         struct usage *usage = &by_site[site->index];
-        if (!site->counted || !site->allocations)
+        if (!site_is_memory(site) || !site->allocations)
             continue;
         usage->site = site;
         usage->bytes[MEASURE_ALLOCATED] = site->allocated_bytes;

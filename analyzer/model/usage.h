@@ -17,7 +17,8 @@ struct usage {
     uint64_t bytes[MEASURE_COUNT], blocks[MEASURE_COUNT];
 };
 
-/* A struct usage for each site of a driver's memory, after the replay. */
+/* Returns a struct usage for each site of memory, after the replay. At the peak and at the end a slab's bytes
+ * go to the blocks inside it, so those measures add up to what the drivers held. */
 GArray *usage_collect(struct model *model);
 void usage_add(struct usage *sum, const struct usage *usage);
 

@@ -142,6 +142,7 @@ struct process *job_add_process(struct job *job, const char *trace_path)
     process->trace_path = job_bytes(job, trace_path, strlen(trace_path));
     process->argv = g_ptr_array_new();
     process->end = END_UNKNOWN;
+    process->to = process->cut_time = UINT64_MAX;
     g_ptr_array_add(job->processes, process);
     return process;
 }

@@ -37,6 +37,8 @@ struct process {
     int exit_status;
     uint64_t began_wall; /* of the recording */
     uint64_t start_time, end_time;
+    uint64_t from, to; /* only the blocks made in this window count */
+    uint64_t cut_time; /* its later events are not read */
     uint64_t lost_events;
     char *gap;              /* why its events stop early, or NULL */
     bool blind;             /* some of its calls could not be wrapped */
@@ -118,6 +120,7 @@ struct job {
     unsigned open_traces; /* that hold a descriptor */
     uint64_t began_wall;
     uint64_t only_run; /* if set, other runs' traces are left out */
+    uint32_t only_pid; /* if set, the other processes are not read */
     char *error;
     GStringChunk *strings;
     GHashTable *tokens; /* of the traces opened */
@@ -170,6 +173,24 @@ static inline const struct heap *job_heap(const struct job *job, unsigned id)
 static inline uint16_t event_device(const struct job *job, const struct event *event)
 {
     return job_heap(job, event->heap)->device;
+}
+
+/* Whether the process is one that the user asked about. One that could not be read may be any. */
+static inline bool process_is_selected(const struct job *job, const struct process *process)
+{
+    return (!job->only_pid || !process->pid || process->pid == job->only_pid) &&
+           process->start_time <= process->cut_time;
+}
+
+static inline bool process_window_holds(const struct process *process, uint64_t time)
+{
+    return time >= process->from && time <= process->to;
+}
+
+/* Whether the program went on after the last event that is read. */
+static inline bool process_outlives_events(const struct process *process)
+{
+    return process->end == END_RUNNING || process->end == END_DETACHED || process->end == END_CUT;
 }
 
 static inline bool process_ended_ordinarily(const struct process *process)

@@ -97,6 +97,9 @@ void source_rewind(struct source *source)
     source->stage = source->log_events ? READING_RING : READING_CHUNKS;
     if (source->has_process_record)
         source->process->start_time = source_time(source, source->start_monotonic);
+    if (source->header.end == END_CUT)
+        source->process->cut_time =
+            MIN(source->process->cut_time, source_time(source, source->header.end_time));
 }
 
 void source_reserve(struct source *source, size_t count)
@@ -141,11 +144,26 @@ static void read_end(struct source *source)
     process->end_time = MAX(source->last_time, process->start_time);
     if (source->header.end_time && !process->gap)
         process->end_time = MAX(process->end_time, source_time(source, source->header.end_time));
+    if (process->end_time > process->cut_time) {
+        process->end_time = process->cut_time;
+        process->end = END_CUT;
+    }
     source_reserve(source, 1);
     /* A process that still runs holds its memory while the others come and go. */
     source->events[source->count++] =
         (struct event){.operation = OPERATION_PROCESS_END,
                        .time = process->end == END_RUNNING ? UINT64_MAX : process->end_time};
+}
+
+/* Drops the batch's events from after --at. Returns whether there were any. */
+static bool cut_batch(struct source *source)
+{
+    if (source->last_time <= source->process->cut_time)
+        return false;
+    while (source->count && source->events[source->count - 1].time > source->process->cut_time)
+        source->count--;
+    source->process->end = END_CUT;
+    return true;
 }
 
 bool source_refill(struct source *source)
@@ -155,24 +173,29 @@ bool source_refill(struct source *source)
         switch (source->stage) {
         case READING_CHUNKS: {
             uint64_t position = source->next_position;
-            source->stage += !trace_read_chunk(source);
+            if (!trace_read_chunk(source))
+                source->stage = READING_RING;
             if (position < source->followed_position && position != source->next_position)
                 follow_drop_seen(source);
-            continue;
+            if (cut_batch(source))
+                source->stage = READING_END;
+            break;
         }
         case READING_RING:
             (source->log_events ? read_log : trace_read_ring)(source);
+            cut_batch(source);
+            source->stage = READING_END;
             break;
         case READING_END:
             if (source->is_followed && source->process->end == END_RUNNING)
                 return false;
             read_end(source);
+            source->stage = READ_WHOLE;
             break;
         case READ_WHOLE:
             release_buffers(source);
             return false;
         }
-        source->stage++;
     }
     return true;
 }

@@ -101,6 +101,13 @@ bool translate_event(struct source *source, struct event *event);
 /* arrayfire.c: false if the text has no line of the log. */
 bool arrayfire_import(struct job *job, const char *path, const char *text);
 
+/* Returns the reading of the process's own clock at `time` nanoseconds since the run began. */
+static inline uint64_t source_monotonic(const struct source *source, uint64_t time)
+{
+    return time + source->job->began_wall - source->anchor_wall + source->anchor_time;
+}
+
+/* The inverse of that. */
 static inline uint64_t source_time(const struct source *source, uint64_t monotonic)
 {
     int64_t since =

@@ -28,18 +28,18 @@ static void sift_down(struct stream *stream, size_t at)
     }
 }
 
-void stream_start(struct stream *stream, struct job *job, uint32_t pid)
+void stream_start(struct stream *stream, struct job *job)
 {
     FOR_EACH (struct source, source, job->sources)
         source_rewind(source);
-    stream_resume(stream, job, pid);
+    stream_resume(stream, job);
 }
 
-void stream_resume(struct stream *stream, struct job *job, uint32_t pid)
+void stream_resume(struct stream *stream, struct job *job)
 {
     *stream = (struct stream){.heap = g_new(struct waiting, job->sources->len)};
     FOR_EACH (struct source, source, job->sources)
-        if (!pid || source->process->pid == pid)
+        if (process_is_selected(job, source->process))
             stream->heap[stream->size++] = (struct waiting){source->process->start_time, source};
     for (size_t at = stream->size; at--;)
         sift_down(stream, at);

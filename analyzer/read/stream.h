@@ -15,10 +15,10 @@ struct batch {
     size_t count;
 };
 
-/* Starts from the beginning. With a pid other than 0, leaves the other processes out. */
-void stream_start(struct stream *stream, struct job *job, uint32_t pid);
+/* Starts the selected processes from their beginnings. */
+void stream_start(struct stream *stream, struct job *job);
 /* The same, but each source goes on from where it stopped. */
-void stream_resume(struct stream *stream, struct job *job, uint32_t pid);
+void stream_resume(struct stream *stream, struct job *job);
 /* The batch is good until the next call. */
 bool stream_next(struct stream *stream, struct batch *batch);
 void stream_finish(struct stream *stream);

@@ -76,7 +76,7 @@ static void survey(struct source *source, int descriptor, bool packed)
     if (source->header.end == END_OPEN || source->is_followed)
         survey_unfinished(source, descriptor, &lost_in_ring);
     if (source->header.end != END_OPEN)
-        process->end = source->header.end <= END_DETACHED ? source->header.end : END_UNKNOWN;
+        process->end = source->header.end <= END_CUT ? source->header.end : END_UNKNOWN;
     process->exit_status = source->header.exit_status;
     fstat(descriptor, &status);
     source->file_device = status.st_dev;

@@ -135,10 +135,8 @@ static void dump_text(struct dump *dump, const struct event *event)
 /* An event that names no device, such as a free, is never left out by --device. */
 static bool is_chosen(struct model *model, const struct process *process, const struct event *event)
 {
-    const struct process_state *state = model_process(model, process);
-
     return event->operation != OPERATION_NOTHING && event->operation != OPERATION_PROCESS_END &&
-           event->time >= state->from && event->time <= state->to &&
+           process_window_holds(process, event->time) &&
            (!event_device(model->job, event) ||
             model_device(model, event_device(model->job, event))->selected);
 }
@@ -151,7 +149,7 @@ void render_dump(FILE *out, struct analysis *analysis, bool as_json)
     struct stream stream;
     struct batch batch;
 
-    stream_start(&stream, analysis->job, analysis->options.selection.pid);
+    stream_start(&stream, analysis->job);
     while (!ferror(out) && stream_next(&stream, &batch))
         for (const struct event *event = batch.events; event < batch.events + batch.count; event++)
             if (is_chosen(analysis->model, batch.process, event))

@@ -60,14 +60,14 @@ static void flush_records(struct packer *packer)
     g_byte_array_set_size(packer->records, 0);
 }
 
-/* The replay has checked every chunk below the source's limit. */
+/* The replay has checked every chunk before the place where it stopped. */
 static bool copy_chunks(struct packer *packer, int descriptor)
 {
     const struct source *source = packer->source;
     static uint8_t payload[CHUNK_MAX_BYTES];
     struct chunk_header header;
 
-    for (uint64_t at = source->base + sizeof source->header; at < source->base + source->limit;
+    for (uint64_t at = source->base + sizeof source->header; at < source->base + source->offset;
          at += sizeof header + header.stored_size) {
         if (pread(descriptor, &header, sizeof header, (off_t)at) != sizeof header ||
             header.stored_size > CHUNK_MAX_BYTES ||
@@ -93,7 +93,7 @@ static void copy_ring(struct packer *packer)
     static struct event events[CHUNK_MAX_EVENTS];
     size_t count = 0;
 
-    if (!source->ring_slots || source->process->gap)
+    if (!source->ring_slots || source->process->gap || source->offset < source->limit)
         return;
     FOR_EACH_VALUE (struct ring_slot, slot, source->ring_slots) {
         if (slot->sequence > source->next_position)
@@ -194,6 +194,8 @@ static bool pack_source(struct packer *packer, uint32_t following)
     packer->header.following = following;
     packer->header.length = sizeof packer->header;
     packer->header.end = process->end;
+    if (process->end == END_CUT)
+        packer->header.end_time = source_monotonic(packer->source, process->cut_time);
     packer->header.lost_events = process->lost_events;
     /* Packing must not make a damaged trace look whole. */
     if (process->gap && !packer->header.loss_error && !process->lost_events)
@@ -213,8 +215,11 @@ static bool pack_source(struct packer *packer, uint32_t following)
 bool render_pack(FILE *out, struct analysis *analysis)
 {
     g_autoptr(GByteArray) records = g_byte_array_new(), chunk = g_byte_array_new();
-    const GPtrArray *sources = analysis->job->sources;
+    g_autoptr(GPtrArray) sources = g_ptr_array_new();
 
+    FOR_EACH (struct source, source, analysis->job->sources)
+        if (process_is_selected(analysis->job, source->process))
+            g_ptr_array_add(sources, source);
     if (ftello(out) < 0)
         return job_fail(analysis->job, "pack needs a file to write to, not a pipe");
     FOR_EACH (struct source, source, sources) {

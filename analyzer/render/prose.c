@@ -41,8 +41,9 @@ const char *verdict_name(enum status status)
 const char *end_name(enum process_end end)
 {
     static const char *const names[] = {
-        [END_OPEN] = "unknown",    [END_EXITED] = "exited",   [END_EXEC] = "exec",        [END_DIED] = "died",
-        [END_RUNNING] = "running", [END_UNKNOWN] = "unknown", [END_DETACHED] = "detached"};
+        [END_OPEN] = "unknown",      [END_EXITED] = "exited",   [END_EXEC] = "exec",
+        [END_DIED] = "died",         [END_RUNNING] = "running", [END_UNKNOWN] = "unknown",
+        [END_DETACHED] = "detached", [END_CUT] = "cut"};
     return names[end];
 }
 
@@ -74,8 +75,7 @@ void say_processes(GString *text, const struct analysis *analysis)
     unsigned count = 0;
 
     FOR_EACH (struct process, process, analysis->job->processes) {
-        if ((analysis->options.selection.pid && process->pid != analysis->options.selection.pid) ||
-            ++count > MOST_PROCESS_LINES)
+        if (!process_is_selected(analysis->job, process) || ++count > MOST_PROCESS_LINES)
             continue;
         say_process(text, process);
         end_line(text);
@@ -226,7 +226,10 @@ static void say_related(GString *text, struct analysis *analysis, const struct f
         } else if (strcmp(related->role, "holder") == 0 && holders++ < MOST_ROWS) {
             g_autofree char *place = symbols_describe_with_caller(analysis->symbols, related->stack);
             g_string_append(text, holders == 1 ? "  by site:\n" : "");
-            say(text, "    %9s  %s", SIZE_TEXT(related->bytes), place);
+            say(text, "    %9s  ", SIZE_TEXT(related->bytes));
+            if (related->idle_in)
+                say(text, "idle in pool \"%s\", from ", related->idle_in);
+            say(text, "%s", place);
             end_line(text);
         }
     }
@@ -241,30 +244,43 @@ bool is_told_with_cause(const struct finding *finding)
 static void say_effects(GString *text, struct analysis *analysis, const struct finding *cause)
 {
     guint count = 0;
+    bool has_holders = false;
 
     if (cause->kind != FINDING_GROWING && finding_detector(cause) == DETECT_LEAKS)
         return;
     FOR_EACH (struct finding, effect, analysis->findings) {
-        if (effect->cause != cause || !is_told_with_cause(effect) || count++ >= MOST_ROWS)
+        /* What was held is listed among the holders already. */
+        if (effect->cause != cause || !is_told_with_cause(effect) || effect->kind == FINDING_HELD ||
+            count++ >= MOST_ROWS)
             continue;
         g_autofree char *place = symbols_describe(analysis->symbols, effect->stack);
         say(text, "  Hence ");
         say_headline(text, effect);
         say(text, effect->kind == FINDING_OVER_CAPACITY ? "." : ", at %s.", place);
         end_line(text);
+        if (cause->kind == FINDING_GROWING && effect->kind == FINDING_FATAL && !has_holders) {
+            say_related(text, analysis, effect);
+            has_holders = true;
+        }
     }
+}
+
+static void say_sentence(GString *text, const char *sentence)
+{
+    say(text, "  %s", sentence);
+    end_line(text);
 }
 
 void say_body(GString *text, struct analysis *analysis, const struct finding *finding)
 {
+    if (finding->explains_first)
+        say_sentence(text, finding->advice->pdata[0]);
     say_call(text, analysis, finding);
     say_related(text, analysis, finding);
     if (finding->shows_shares)
         say_shares(text, analysis->job, finding->threads);
-    FOR_EACH (const char, sentence, finding->advice) {
-        say(text, "  %s", sentence);
-        end_line(text);
-    }
+    for (guint i = finding->explains_first; i < finding->advice->len; i++)
+        say_sentence(text, finding->advice->pdata[i]);
     say_effects(text, analysis, finding);
     if (finding->doubt && finding_kinds[finding->kind].fails_by_default) {
         say(text, "  This does not fail the gate: %s.", finding->doubt);
@@ -300,11 +316,15 @@ static void say_failures(GString *text, const GPtrArray *findings)
 void say_verdict(GString *text, const struct report *report)
 {
     const struct analysis *analysis = report->analysis;
-    uint64_t suppressed = 0, known = 0, notes = 0;
+    uint64_t suppressed = 0, known = 0, notes = 0, accumulating = 0, accumulated = 0;
 
     FOR_EACH (struct finding, finding, analysis->findings) {
         suppressed += finding->suppressed;
         known += finding->in_baseline;
+        if (finding->kind == FINDING_ACCUMULATING && !finding->fails && !finding->suppressed) {
+            accumulating++;
+            accumulated += finding->bytes;
+        }
         notes += !finding->fails && !finding->suppressed && !finding->in_baseline;
     }
     if (report->status == STATUS_FINDINGS)
@@ -315,6 +335,8 @@ void say_verdict(GString *text, const struct report *report)
         say(text, "PASS: nothing fails in %s", COUNT_TEXT(analysis->model->totals.allocations, "allocation"));
     if (notes && report->status == STATUS_CLEAN)
         say(text, "; %s above", COUNT_TEXT(notes, "note"));
+    if (accumulating)
+        say(text, "; %s accumulating at %s", SIZE_TEXT(accumulated), COUNT_TEXT(accumulating, "site"));
     if (suppressed)
         say(text, "; %s suppressed", COUNT_TEXT(suppressed, "finding"));
     if (known)

@@ -1,5 +1,4 @@
 /* What ran, the totals, and who held each device at its peak. */
-#include "detect/holders.h"
 #include "render/json_parts.h"
 #include "render/prose.h"
 #include "render/render.h"
@@ -13,17 +12,12 @@ enum {
     MOST_MARKS_SHOWN = 10,
 };
 
-static bool is_chosen(const struct analysis *analysis, const struct process *process)
-{
-    return !analysis->options.selection.pid || process->pid == analysis->options.selection.pid;
-}
-
 static uint64_t lost_events(const struct analysis *analysis)
 {
     uint64_t lost = 0;
 
     FOR_EACH (struct process, process, analysis->job->processes)
-        lost += is_chosen(analysis, process) ? process->lost_events : 0;
+        lost += process_is_selected(analysis->job, process) ? process->lost_events : 0;
     return lost;
 }
 
@@ -78,7 +72,8 @@ static void say_history(GString *text, struct history *history, const struct dev
 static void say_device(FILE *out, GString *text, struct analysis *analysis, const struct device_state *state)
 {
     const struct device *device = state->device;
-    g_autoptr(GArray) sites = holding_sites(analysis->model, analysis->symbols, device->id, AT_PEAK);
+    g_autoptr(load_t) load = load_at_peak(analysis->model, device->id);
+    g_autoptr(GArray) sites = load_holders(load, analysis->symbols);
     uint64_t capacity = analysis_capacity(analysis, device);
 
     end_line(text);
@@ -98,6 +93,8 @@ static void say_device(FILE *out, GString *text, struct analysis *analysis, cons
         const struct holder *holder = &g_array_index(sites, struct holder, i);
         g_autofree char *place = symbols_describe_with_caller(analysis->symbols, holder->stack);
         say(text, "  %9s  %s from %s", SIZE_TEXT(holder->bytes), COUNT_TEXT(holder->count, "block"), place);
+        if (holder->idle_in)
+            say(text, ", for pool \"%s\"", holder->idle_in);
         end_line(text);
     }
 }
@@ -130,14 +127,30 @@ static void say_threads(GString *text, const struct analysis *analysis)
         g_string_append_printf(text, "  and %s\n", COUNT_TEXT(threads->len - MOST_THREADS, "more thread"));
 }
 
+static const char *place_label(const struct job *job, const struct pool_device *place)
+{
+    return place->on_device ? job_device(job, place->device)->label : "host";
+}
+
+static void say_pool_figures(GString *text, const struct pool_figures *figures)
+{
+    say(text, ": at most %s used of %s reserved; at the end %s of %s", SIZE_TEXT(figures->peak_used),
+        SIZE_TEXT(pool_peak_reserved(figures)), SIZE_TEXT(figures->left_used),
+        SIZE_TEXT(figures->left_reserved));
+    end_line(text);
+}
+
 static void say_annotations(GString *text, const struct model *model)
 {
     FOR_EACH (struct pool, pool, model->pools) {
         end_line(text);
-        say(text, "pool \"%s\": at most %s used of %s reserved; at the end %s of %s", pool->name,
-            SIZE_TEXT(pool->peak_used_bytes), SIZE_TEXT(pool->peak_reserved_bytes),
-            SIZE_TEXT(pool->used_bytes), SIZE_TEXT(pool->reserved_bytes));
-        end_line(text);
+        say(text, "pool \"%s\"", pool->name);
+        say_pool_figures(text, &pool->figures);
+        for (guint i = 0; pool->devices->len > 1 && i < pool->devices->len; i++) {
+            const struct pool_device *place = pool->devices->pdata[i];
+            say(text, "  on %s", place_label(model->job, place));
+            say_pool_figures(text, &place->figures);
+        }
     }
     g_string_append(text, model->marks->len ? "\nmarks\n" : "");
     for (guint i = 0; i < MIN(model->marks->len, MOST_MARKS_SHOWN); i++) {
@@ -210,8 +223,8 @@ static void add_process(cJSON *list, const struct process *process)
 static void add_device(cJSON *list, struct analysis *analysis, const struct device_state *state)
 {
     const struct device *device = state->device;
-    g_autoptr(GArray) sites = holding_sites(analysis->model, analysis->symbols, device->id, AT_PEAK);
-    g_autoptr(GArray) threads = holding_threads(analysis->model, device->id, AT_PEAK);
+    g_autoptr(load_t) load = load_at_peak(analysis->model, device->id);
+    g_autoptr(GArray) sites = load_holders(load, analysis->symbols);
     uint64_t capacity = analysis_capacity(analysis, device);
     cJSON *object = json_append(list);
 
@@ -223,7 +236,7 @@ static void add_device(cJSON *list, struct analysis *analysis, const struct devi
     json_integer(object, "peak_bytes", state->peak_bytes);
     cJSON *peak = cJSON_AddObjectToObject(object, "at_peak");
     json_integer(peak, "time_ns", state->peak_time);
-    json_thread_bytes(peak, threads);
+    json_thread_bytes(peak, load->threads);
     cJSON *holders = cJSON_AddArrayToObject(peak, "sites");
     for (guint i = 0; i < MIN(sites->len, MOST_JSON_HOLDERS); i++) {
         const struct holder *holder = &g_array_index(sites, struct holder, i);
@@ -260,6 +273,15 @@ static void add_thread(cJSON *list, const struct job *job, const struct thread_s
     json_integer(object, "live_bytes", state->bytes);
 }
 
+static void add_pool_figures(cJSON *object, const struct pool_figures *figures)
+{
+    json_integer(object, "allocations", figures->allocations);
+    json_integer(object, "used_bytes", figures->left_used);
+    json_integer(object, "reserved_bytes", figures->left_reserved);
+    json_integer(object, "peak_used_bytes", figures->peak_used);
+    json_integer(object, "peak_reserved_bytes", pool_peak_reserved(figures));
+}
+
 static void add_annotations(cJSON *document, const struct model *model)
 {
     cJSON *pools = cJSON_AddArrayToObject(document, "pools"),
@@ -268,11 +290,14 @@ static void add_annotations(cJSON *document, const struct model *model)
     FOR_EACH (struct pool, pool, model->pools) {
         cJSON *object = json_append(pools);
         json_text(object, "name", pool->name);
-        json_integer(object, "allocations", pool->allocations);
-        json_integer(object, "used_bytes", pool->used_bytes);
-        json_integer(object, "reserved_bytes", pool->reserved_bytes);
-        json_integer(object, "peak_used_bytes", pool->peak_used_bytes);
-        json_integer(object, "peak_reserved_bytes", pool->peak_reserved_bytes);
+        add_pool_figures(object, &pool->figures);
+        cJSON *devices = cJSON_AddArrayToObject(object, "devices");
+        FOR_EACH (struct pool_device, place, pool->devices) {
+            cJSON *entry = json_append(devices);
+            json_text(entry, "id",
+                      place->device || !place->on_device ? place_label(model->job, place) : NULL);
+            add_pool_figures(entry, &place->figures);
+        }
     }
     FOR_EACH_VALUE (struct mark, mark, model->marks) {
         cJSON *object = json_append(marks);
@@ -294,7 +319,7 @@ void render_summary_json(FILE *out, struct analysis *analysis)
     cJSON_AddItemToObject(document, "totals", totals_json(analysis));
     cJSON *processes = cJSON_AddArrayToObject(document, "processes");
     FOR_EACH (struct process, process, analysis->job->processes)
-        if (is_chosen(analysis, process))
+        if (process_is_selected(analysis->job, process))
             add_process(processes, process);
     cJSON_AddItemToObject(document, "devices", devices);
     cJSON *threads = cJSON_AddArrayToObject(document, "threads");

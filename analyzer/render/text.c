@@ -10,34 +10,16 @@ enum {
     MOST_NOTES = 5,
 };
 
-/* The bytes of the blocks that were never freed, from the first one's birth to the last one's. */
-static void say_growth(GString *text, struct analysis *analysis, const struct finding *finding)
-{
-    uint64_t bytes[SPARKLINE_WIDTH] = {0};
-    double length = (double)(finding->to - finding->from) + 1;
-
-    FOR_EACH_BLOCK (block, analysis->model) {
-        if (!block_survives(analysis->model, block) || block->view || block->born.time < finding->from ||
-            block->born.time > finding->to ||
-            symbols_canonical(analysis->symbols, block->site->stack) != finding->stack)
-            continue;
-        size_t part = (size_t)((double)(block->born.time - finding->from) / length * SPARKLINE_WIDTH);
-        bytes[MIN(part, SPARKLINE_WIDTH - 1)] += block->size;
-    }
-    for (size_t part = 1; part < SPARKLINE_WIDTH; part++)
-        bytes[part] += bytes[part - 1];
-    say(text, "  ");
-    say_sparkline(text, bytes, SPARKLINE_WIDTH);
-}
-
 static void say_finding(FILE *out, GString *text, struct analysis *analysis, const struct finding *finding)
 {
     end_line(text);
     size_t start = text->len;
     say_headline(text, finding);
     paint(out, text, start, finding->fails ? STYLE_BAD : STYLE_HEADING);
-    if (finding->kind == FINDING_GROWING && is_terminal(out))
-        say_growth(text, analysis, finding);
+    if (finding->kind == FINDING_GROWING && is_terminal(out)) {
+        say(text, "  ");
+        say_sparkline(text, finding->curve, CURVE_POINTS);
+    }
     end_line(text);
     say_body(text, analysis, finding);
 }

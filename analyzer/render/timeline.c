@@ -19,14 +19,14 @@ struct track {
     uint64_t changes, stretch_changes;               /* in the whole run, and the most in one stretch */
     uint64_t count, highest_at, lowest_at, end_time; /* of the open stretch */
     uint64_t failures_until;
+    bool is_changing; /* `now` is between two samples */
 };
 
-struct recorder {
+struct timeline {
     struct analysis *analysis;
     struct track **tracks; /* by device id, then the host's */
     guint host;
     uint16_t *site_columns;
-    uint64_t *site_bytes;
     uint64_t stretch_time, failure_time;
 };
 
@@ -44,12 +44,12 @@ static void free_track(gpointer data)
     g_free(track);
 }
 
-static struct track *add_track(struct recorder *recorder, GPtrArray *tracks, guint index)
+static struct track *add_track(struct timeline *timeline, GPtrArray *tracks, guint index)
 {
-    if (recorder->tracks[index])
-        return recorder->tracks[index];
+    if (timeline->tracks[index])
+        return timeline->tracks[index];
     struct track track = {
-        .lane = {.device = index == recorder->host ? NULL : job_device(recorder->analysis->job, index),
+        .lane = {.device = index == timeline->host ? NULL : job_device(timeline->analysis->job, index),
                  .series = g_array_new(false, false, sizeof(struct series)),
                  .failures = g_array_new(false, false, sizeof(struct lane_failure)),
                  .samples = g_array_new(false, false, sizeof(uint64_t))},
@@ -57,12 +57,18 @@ static struct track *add_track(struct recorder *recorder, GPtrArray *tracks, gui
         .thread_columns = g_hash_table_new(NULL, NULL),
         .process_columns = g_hash_table_new(NULL, NULL)};
     g_ptr_array_add(tracks, g_memdup2(&track, sizeof track));
-    return recorder->tracks[index] = tracks->pdata[tracks->len - 1];
+    return timeline->tracks[index] = tracks->pdata[tracks->len - 1];
 }
 
-static guint track_index(const struct recorder *recorder, const struct site *site)
+/* A pool in memory that the trace never saw being allocated is part of no lane's total. */
+static bool site_is_in_lane(const struct site *site)
 {
-    return site->on_device ? site->device : recorder->host;
+    return site_is_memory(site) && (!site->heap || site->heap->idle_site);
+}
+
+static guint track_index(const struct timeline *timeline, const struct site *site)
+{
+    return site->on_device ? site->device : timeline->host;
 }
 
 static gpointer add_series(struct track *track, struct series series)
@@ -77,7 +83,7 @@ static int largest_site_first(gconstpointer left, gconstpointer right)
                       (*(struct site *const *)right)->level.peak_bytes);
 }
 
-static void choose_sites(struct recorder *recorder, struct track *track, guint most)
+static void choose_sites(struct timeline *timeline, struct track *track, guint most)
 {
     g_autoptr(GHashTable) columns = g_hash_table_new(hash_pair, NULL);
     guint named = 0, chosen = 0;
@@ -85,24 +91,24 @@ static void choose_sites(struct recorder *recorder, struct track *track, guint m
     FOR_EACH (struct site, site, track->sites) {
         gpointer column = g_hash_table_lookup(columns, pair_key(site->call, site->stack));
         if (!column && named++ < MOST_NAMED_STACKS) {
-            uint32_t stack = symbols_canonical(recorder->analysis->symbols, site->stack);
+            uint32_t stack = symbols_canonical(timeline->analysis->symbols, site->stack);
             column = g_hash_table_lookup(columns, pair_key(site->call, stack));
             if (!column && chosen++ < most)
                 column = add_series(track, (struct series){BY_SITE, .stack = stack, .call = site->call});
             g_hash_table_insert(columns, pair_key(site->call, stack), column);
             g_hash_table_insert(columns, pair_key(site->call, site->stack), column);
         }
-        recorder->site_columns[site->index] = (uint16_t)GPOINTER_TO_SIZE(column);
+        timeline->site_columns[site->index] = (uint16_t)GPOINTER_TO_SIZE(column);
     }
 }
 
 /* The model keeps no account of a thread's host memory, so there its peak over all stands in. */
-static void choose_threads(struct recorder *recorder, struct track *track, guint most)
+static void choose_threads(struct timeline *timeline, struct track *track, guint most)
 {
     g_autoptr(GArray) threads = g_array_new(false, false, sizeof(struct thread_bytes));
     const struct device *device = track->lane.device;
 
-    FOR_EACH (struct thread_state, thread, recorder->analysis->model->threads) {
+    FOR_EACH (struct thread_state, thread, timeline->analysis->model->threads) {
         uint64_t peak = thread && !device ? thread->peak_bytes : 0;
         for (const struct share *share = thread && device ? thread->shares : NULL; share; share = share->next)
             peak += share->device == device->id ? share->level.peak_bytes : 0;
@@ -117,11 +123,11 @@ static void choose_threads(struct recorder *recorder, struct track *track, guint
                                                               .process = entry->thread->process}));
 }
 
-static void choose_series(struct recorder *recorder, struct track *track, guint most)
+static void choose_series(struct timeline *timeline, struct track *track, guint most)
 {
     g_ptr_array_sort(track->sites, largest_site_first);
-    choose_sites(recorder, track, most);
-    choose_threads(recorder, track, most);
+    choose_sites(timeline, track, most);
+    choose_threads(timeline, track, most);
     FOR_EACH (struct site, site, track->sites) {
         struct process *process = site->process->process;
         if (g_hash_table_size(track->process_columns) < most &&
@@ -153,12 +159,12 @@ static void close_stretch(struct track *track)
     track->count = 0;
 }
 
-static void before_change(struct recorder *recorder, struct track *track, uint64_t time)
+static void before_change(struct timeline *timeline, struct track *track, uint64_t time)
 {
     if (time >= track->end_time || track->count >= track->stretch_changes)
         close_stretch(track);
     if (time >= track->end_time)
-        track->end_time = time + recorder->stretch_time;
+        track->end_time = time + timeline->stretch_time;
     track->now[SAMPLE_TIME] = time;
 }
 
@@ -166,6 +172,7 @@ static void after_change(struct track *track)
 {
     size_t size = lane_row_length(&track->lane) * sizeof *track->now;
 
+    track->is_changing = false;
     if (++track->count == 1 || track->now[SAMPLE_TOTAL] > track->highest[SAMPLE_TOTAL]) {
         memcpy(track->highest, track->now, size);
         track->highest_at = track->count;
@@ -181,58 +188,69 @@ static void add_to(struct track *track, size_t column, uint64_t bytes)
     track->now[column] += column == NO_COLUMN ? 0 : bytes;
 }
 
-static void change_site(struct recorder *recorder, struct track *track, const struct site *site,
-                        uint64_t bytes)
+/* Both replays make the same sites in the same order, unless the file was damaged between them. */
+static struct track *track_of(const struct timeline *timeline, const struct site *site)
 {
-    recorder->site_bytes[site->index] += bytes;
-    add_to(track, SAMPLE_TOTAL, bytes);
-    add_to(track, recorder->site_columns[site->index], bytes);
+    const GPtrArray *sites = timeline->analysis->model->sites;
+    guint index = track_index(timeline, site);
+
+    return site_is_in_lane(site) && site->index < sites->len &&
+                   index == track_index(timeline, sites->pdata[site->index])
+               ? timeline->tracks[index]
+               : NULL;
 }
 
-/* Both replays make the same sites in the same order, unless the file was damaged between them. */
-static struct track *track_of(const struct recorder *recorder, const struct site *site)
+/* The row of the last sample is only kept when its stretch closes, so that must come before any change. */
+static void begin_sample(struct timeline *timeline, struct track *track, uint64_t time)
 {
-    const GPtrArray *sites = recorder->analysis->model->sites;
-    guint index = track_index(recorder, site);
-
-    return site->counted && site->index < sites->len &&
-                   index == track_index(recorder, sites->pdata[site->index])
-               ? recorder->tracks[index]
-               : NULL;
+    if (!track->is_changing)
+        before_change(timeline, track, time);
+    track->is_changing = true;
 }
 
 static void changed(void *state, struct model *model, const struct site *site, const struct share *share,
                     int64_t bytes)
 {
-    struct track *track = track_of(state, site);
+    struct timeline *timeline = state;
+    struct track *track = track_of(timeline, site);
 
     if (!track)
         return;
-    before_change(state, track, model->now);
-    change_site(state, track, site, (uint64_t)bytes);
+    begin_sample(timeline, track, model->now);
+    add_to(track, timeline->site_columns[site->index], (uint64_t)bytes);
     add_to(track, GPOINTER_TO_SIZE(g_hash_table_lookup(track->thread_columns, share->thread->thread)),
            (uint64_t)bytes);
     add_to(track, GPOINTER_TO_SIZE(g_hash_table_lookup(track->process_columns, site->process->process)),
            (uint64_t)bytes);
+}
+
+static void settled(void *state, struct model *model, const struct site *site, int64_t driver_bytes)
+{
+    struct track *track = track_of(state, site);
+
+    (void)model;
+    if (!track)
+        return;
+    track->now[SAMPLE_TOTAL] += (uint64_t)driver_bytes;
     after_change(track);
 }
 
-static void process_ended(void *state, struct model *model, const struct process_state *process)
+static void process_ending(void *state, struct model *model, const struct process_state *process)
 {
-    struct recorder *recorder = state;
+    struct timeline *timeline = state;
     g_autoptr(GPtrArray) emptied = g_ptr_array_new();
 
-    if (process->process->end == END_RUNNING)
+    if (process->process->end == END_RUNNING || process->process->end == END_CUT)
         return;
     FOR_EACH (struct site, site, process->sites) {
-        struct track *track = track_of(recorder, site);
-        if (!track || !recorder->site_bytes[site->index])
+        struct track *track = track_of(timeline, site);
+        if (!track || (!site->level.bytes && !site->live_bytes))
             continue;
-        if (!g_ptr_array_find(emptied, track, NULL)) {
-            before_change(recorder, track, model->now);
+        if (!g_ptr_array_find(emptied, track, NULL))
             g_ptr_array_add(emptied, track);
-        }
-        change_site(recorder, track, site, -recorder->site_bytes[site->index]);
+        begin_sample(timeline, track, model->now);
+        add_to(track, timeline->site_columns[site->index], -site->level.bytes);
+        add_to(track, SAMPLE_TOTAL, site->class == SITE_DRIVER_MEMORY ? -site->live_bytes : 0);
     }
     FOR_EACH (struct track, track, emptied) {
         for (guint i = 0; i < track->lane.series->len; i++)
@@ -244,37 +262,37 @@ static void process_ended(void *state, struct model *model, const struct process
 
 static void failed(void *state, struct model *model, const struct event *event, uint64_t size)
 {
-    struct recorder *recorder = state;
+    struct timeline *timeline = state;
     struct track *track =
-        recorder->tracks[event->flags & EVENT_HOST ? recorder->host : event_device(model->job, event)];
+        timeline->tracks[event->flags & EVENT_HOST ? timeline->host : event_device(model->job, event)];
 
     if (!track)
         return;
     GArray *failures = track->lane.failures;
     if (model->now >= track->failures_until) {
         g_array_append_vals(failures, &(struct lane_failure){model->now, size, 0, event->call}, 1);
-        track->failures_until = model->now + recorder->failure_time;
+        track->failures_until = model->now + timeline->failure_time;
     }
     g_array_index(failures, struct lane_failure, failures->len - 1).count++;
 }
 
-static void share_out_limits(struct recorder *recorder, GPtrArray *tracks, struct timeline_limits limits)
+static void share_out_limits(struct timeline *timeline, GPtrArray *tracks, struct timeline_limits limits)
 {
-    const struct model *model = recorder->analysis->model;
+    const struct model *model = timeline->analysis->model;
     uint64_t began = model->now;
     size_t columns = 0;
 
     FOR_EACH (struct process_state, process, model->processes)
-        began = process && process->first.ordinal ? MIN(began, process->first.time) : began;
+        began = process && process->first_time ? MIN(began, process->first_time) : began;
     FOR_EACH (struct track, track, tracks) {
         if (limits.with_series)
-            choose_series(recorder, track, MIN(SERIES_IN_ALL_LANES / tracks->len, MOST_SERIES));
+            choose_series(timeline, track, MIN(SERIES_IN_ALL_LANES / tracks->len, MOST_SERIES));
         columns += lane_row_length(&track->lane);
     }
     size_t stretches =
         CLAMP(limits.numbers / SAMPLES_A_STRETCH / MAX(columns, 1), FEWEST_STRETCHES, limits.stretches);
-    recorder->stretch_time = (model->now - began) / stretches + 1;
-    recorder->failure_time = model->totals.failures > stretches ? model->now / stretches + 1 : 0;
+    timeline->stretch_time = (model->now - began) / stretches + 1;
+    timeline->failure_time = model->totals.failures > stretches ? model->now / stretches + 1 : 0;
     FOR_EACH (struct track, track, tracks) {
         size_t length = lane_row_length(&track->lane);
         track->stretch_changes =
@@ -298,29 +316,28 @@ GPtrArray *timeline_record(struct analysis *analysis, struct timeline_limits lim
     GPtrArray *tracks = g_ptr_array_new_with_free_func(free_track);
     g_autofree struct track **by_device = g_new0(struct track *, analysis->job->devices->len + 1);
     g_autofree uint16_t *site_columns = g_new0(uint16_t, model->sites->len);
-    g_autofree uint64_t *site_bytes = g_new0(uint64_t, model->sites->len);
-    struct recorder recorder = {analysis, by_device, analysis->job->devices->len, site_columns,
-                                .site_bytes = site_bytes};
+    struct timeline timeline = {.analysis = analysis,
+                                .tracks = by_device,
+                                .host = analysis->job->devices->len,
+                                .site_columns = site_columns};
 
     FOR_EACH (struct device_state, device, model->devices)
         if (device && device->touched)
-            add_track(&recorder, tracks, device->device->id);
+            add_track(&timeline, tracks, device->device->id);
     FOR_EACH (struct site, site, model->sites) {
-        if (!site->counted || !site->allocations)
+        if (!site_is_in_lane(site) || !site->allocations)
             continue;
-        struct track *track = add_track(&recorder, tracks, track_index(&recorder, site));
+        struct track *track = add_track(&timeline, tracks, track_index(&timeline, site));
         g_ptr_array_add(track->sites, site);
         track->changes += 2 * site->allocations;
     }
-    share_out_limits(&recorder, tracks, limits);
+    share_out_limits(&timeline, tracks, limits);
     struct model *again = model_new(analysis->job, &model->selection);
-    if (again) {
-        again->progress = model->progress;
-        model_observe(again, (struct observer){&recorder, .changed = changed, .failed = failed,
-                                               .process_ended = process_ended});
-        model_replay(again);
-        model_free(again);
-    }
+    again->progress = model->progress;
+    model_observe(again, (struct observer){&timeline, .changed = changed, .settled = settled,
+                                           .failed = failed, .process_ending = process_ending});
+    model_replay(again);
+    model_free(again);
     FOR_EACH (struct track, track, tracks)
         close_stretch(track);
     g_ptr_array_sort(tracks, by_label);

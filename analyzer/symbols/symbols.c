@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "known/freeing.h"
+#include "known/libraries.h"
 #include "known/ownership.h"
 #include "symbols/binary.h"
 
@@ -152,9 +154,11 @@ uint32_t symbols_canonical(struct symbols *symbols, uint32_t stack)
         return GPOINTER_TO_UINT(known);
     const GArray *frames = symbols_of(symbols, stack);
     g_autoptr(GString) text = g_string_new("");
-    bool managed = false;
-    FOR_EACH_VALUE (const struct symbol, symbol, frames)
-        managed |= symbol->language != LANGUAGE_NATIVE;
+    bool managed = has_managed_frames(frames);
+    /* They do say who owns the block, though, and one line can call several libraries. */
+    if (managed)
+        g_string_printf(text, "%p %p %d\n", (const void *)library_in(frames), (const void *)set_up_in(frames),
+                        user_can_free(frames));
     FOR_EACH_VALUE (const struct symbol, symbol, frames) {
         if (managed && symbol->language == LANGUAGE_NATIVE && !symbol->is_user)
             continue;
@@ -170,18 +174,6 @@ uint32_t symbols_canonical(struct symbols *symbols, uint32_t stack)
     }
     g_hash_table_insert(symbols->canonical, GUINT_TO_POINTER(stack), known);
     return GPOINTER_TO_UINT(known);
-}
-
-guint first_user_frame(const GArray *frames)
-{
-    guint managed = 0;
-
-    for (guint i = frames->len; i--;)
-        managed = g_array_index(frames, struct symbol, i).language != LANGUAGE_NATIVE ? i : managed;
-    for (guint i = 0; i < frames->len; i++)
-        if (g_array_index(frames, struct symbol, i).is_user)
-            return i;
-    return managed;
 }
 
 static char *describe(const struct symbol *symbol)

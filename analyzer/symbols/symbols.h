@@ -3,20 +3,7 @@
 #ifndef ANALYZER_SYMBOLS_H
 #define ANALYZER_SYMBOLS_H
 
-#include "read/job.h"
-
-/* What is not known is NULL, or 0. */
-struct symbol {
-    const char *function;
-    const char *file; /* as the compiler was given it */
-    const char *path; /* the same file from the root */
-    unsigned line;
-    const char *module;
-    uint64_t offset;
-    enum language language;
-    bool is_user;
-    bool unavailable; /* its module is missing or was rebuilt, so it might have had a name */
-};
+#include "known/frames.h"
 
 struct symbols;
 
@@ -31,9 +18,6 @@ const GArray *symbols_at(struct symbols *symbols, const struct frame *frame);
 
 /* One id for all stacks that read the same: unrolled loops, and copies of a program at several paths. */
 uint32_t symbols_canonical(struct symbols *symbols, uint32_t stack);
-
-/* The index of the innermost frame of the user's own; 0 if there is none. */
-guint first_user_frame(const GArray *frames);
 
 /* "function (file:line)" for the innermost user frame, as far as those are known. */
 char *symbols_describe(struct symbols *symbols, uint32_t stack);

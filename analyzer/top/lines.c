@@ -33,7 +33,7 @@ static void clear_line(gpointer line)
     g_free(((struct line *)line)->text);
 }
 
-static GArray *new_lines(void)
+GArray *new_lines(void)
 {
     GArray *lines = g_array_new(false, false, sizeof(struct line));
 
@@ -123,8 +123,8 @@ static void add_devices(GArray *lines, struct watch *watch, unsigned columns)
 static void add_findings(GArray *lines, const struct watch *watch)
 {
     add_line(lines, STYLE_HEADING, "Findings");
-    for (char **finding = watch->findings; *finding; finding++)
-        add_line(lines, (enum style)g_ascii_digit_value(**finding), *finding + 1);
+    FOR_EACH_VALUE (const struct line, finding, watch->findings)
+        add_line(lines, finding->style, finding->text);
     FOR_EACH (struct process, process, watch->analysis->job->processes) {
         g_autoptr(GString) text = g_string_new("");
         if (!process->gap)
@@ -180,7 +180,7 @@ static GArray *site_rows(const struct watch *watch, GCompareFunc order)
             row = (struct row){
                 NULL, site->stack,
                 site->on_device ? level_at_peak(&site->level, model_device(model, site->device)) : 0, 0};
-        if (site->counted && row.bytes)
+        if (row.bytes)
             g_array_append_val(rows, row);
     }
     merge_sites(rows);
@@ -200,13 +200,14 @@ static GArray *thread_rows(const struct watch *watch)
     bool has_ended = watch_has_ended(watch);
 
     FOR_EACH (struct thread_state, state, model->threads) {
-        struct row row = {.thread = state ? state->thread : NULL};
-        if (state && !state->process->ended)
-            row =
-                (struct row){state->thread, 0, state->bytes, growth_rate(watch->thread_gains, state_at, now)};
-        for (const struct share *share = state && has_ended ? state->shares : NULL; share;
-             share = share->next)
-            row.bytes += level_at_peak(&share->level, model_device(model, share->device));
+        if (!state)
+            continue;
+        struct row row = {.thread = state->thread};
+        if (!state->process->ended)
+            row.growth = growth_rate(watch->thread_gains, state_at, now);
+        for (const struct share *share = state->shares; share; share = share->next)
+            row.bytes += has_ended ? level_at_peak(&share->level, model_device(model, share->device))
+                                   : share->level.bytes;
         if (row.bytes)
             g_array_append_val(rows, row);
     }

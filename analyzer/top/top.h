@@ -13,23 +13,15 @@ struct gain {
     int64_t current, previous;
 };
 
-/* A copy of this process that is judging the run. */
-struct judge {
-    pid_t pid; /* 0: none is */
-    int descriptor;
-    GString *answer;
-    uint64_t events; /* that the model had seen when it was last asked */
-    gint64 asked, rests_until;
-};
-
 struct watch {
     struct analysis *analysis;
     char *const *paths;
     const struct gate_options *gate;
     GArray *site_gains, *thread_gains; /* struct gain, by the site's index and the thread's id */
     struct stream stream;              /* not empty while there is more to read */
-    struct judge judge;
-    char **findings; /* lines, each after a digit that is its style */
+    GArray *findings;                  /* struct line */
+    uint64_t judged_events;            /* that the model had seen when they were found */
+    gint64 rests_until;
 };
 
 struct line {
@@ -52,12 +44,14 @@ uint64_t growth_rate(const GArray *gains, guint index, uint64_t now);
 
 /* verdicts.c */
 
-/* Brings watch->findings up to date, now or, without `wait`, in some later call. */
-void verdicts_update(struct watch *watch, bool wait);
-void verdicts_stop(struct watch *watch);
+/* Brings watch->findings up to date. Unless it is to be `at_once`, it first rests from the last time. */
+void verdicts_update(struct watch *watch, bool at_once);
 
 /* lines.c. The struct lines, fitted to that many rows; with 0, for a file. */
 GArray *top_lines(struct watch *watch, unsigned rows, unsigned columns);
+
+/* Returns an empty array of struct line, which frees their texts. */
+GArray *new_lines(void);
 
 /* screen.c */
 

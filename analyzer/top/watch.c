@@ -36,23 +36,19 @@ void watch_start(struct watch *watch)
 {
     struct model *model = watch->analysis->model;
 
-    model->is_followed = true;
     watch->analysis->history = history_start(model, longest_step);
     watch->site_gains = g_array_new(false, true, sizeof(struct gain));
     watch->thread_gains = g_array_new(false, true, sizeof(struct gain));
-    watch->findings = g_new0(char *, 1);
+    watch->findings = new_lines();
     model_observe(model, (struct observer){watch, .changed = changed});
 }
 
 void watch_finish(struct watch *watch)
 {
-    verdicts_stop(watch);
     stream_finish(&watch->stream);
     g_array_unref(watch->site_gains);
     g_array_unref(watch->thread_gains);
-    g_strfreev(watch->findings);
-    /* Only this makes the detectors let go of what they keep. */
-    analysis_finish(watch->analysis);
+    g_array_unref(watch->findings);
     analysis_free(watch->analysis);
 }
 
@@ -64,7 +60,7 @@ bool watch_read(struct watch *watch, gint64 deadline)
     if (!watch->stream.size) {
         stream_finish(&watch->stream);
         follow_refresh(model->job, watch->paths);
-        stream_resume(&watch->stream, model->job, model->selection.pid);
+        stream_resume(&watch->stream, model->job);
     }
     while (stream_next(&watch->stream, &batch)) {
         for (size_t at = 0; at < batch.count; at++)
@@ -77,11 +73,10 @@ bool watch_read(struct watch *watch, gint64 deadline)
 
 unsigned watch_running(const struct watch *watch)
 {
-    uint32_t pid = watch->analysis->model->selection.pid;
     unsigned count = 0;
 
     FOR_EACH (struct process, process, watch->analysis->job->processes)
-        count += process->end == END_RUNNING && (!pid || process->pid == pid);
+        count += process->end == END_RUNNING && process_is_selected(watch->analysis->job, process);
     return count;
 }
 

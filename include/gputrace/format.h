@@ -38,6 +38,7 @@ enum process_end {
     END_RUNNING,
     END_UNKNOWN,
     END_DETACHED,
+    END_CUT, /* by --at, and so only in a packed file */
 };
 
 /* Rewritten in place when the process ends or loses events, which needs no room on the disk. */

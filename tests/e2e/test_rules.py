@@ -17,6 +17,7 @@ def temporaries(trace, count):
 def leak_loop(trace, steps=50):
     for _ in range(steps):
         trace.allocate(MIB, "keep:1 main:5")
+        trace.free(trace.allocate(2 * MIB, "scratch:1 main:6"))
         trace.wait(10)
 
 
@@ -190,7 +191,7 @@ CASES = {
     "a known pool that grows": (
         library("c10::cuda::CUDACachingAllocator::malloc:1 main:1", 30),
         EXITED,
-        ["growing"],
+        ["cached"],
     ),
     "a vendor's set-up": (library("cublasCreate_v2:1 main:1", 3), EXITED, ["cached"]),
 }

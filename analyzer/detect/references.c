@@ -1,18 +1,18 @@
-#include "detect/keepers.h"
+#include "detect/references.h"
 
 #include "units.h"
 
-GHashTable *keepers_index(struct model *model)
+GHashTable *references_index_views(struct model *model)
 {
-    GHashTable *index = g_hash_table_new(NULL, NULL);
+    GHashTable *views = g_hash_table_new(NULL, NULL);
 
     FOR_EACH_BLOCK (block, model)
         if (block->state == BLOCK_LIVE && block->view && block->parent)
-            g_hash_table_insert(index, &model->blocks[block->parent], block);
-    return index;
+            g_hash_table_insert(views, view_parent(model, block), block);
+    return views;
 }
 
-/* Returns the place's description if the finding did not know this keeper yet. */
+/* Returns the place's description if the finding does not name it yet. */
 static char *relate(struct analysis *analysis, struct finding *finding, const char *role, uint32_t stack,
                     uint64_t bytes)
 {
@@ -22,9 +22,14 @@ static char *relate(struct analysis *analysis, struct finding *finding, const ch
     guint before = finding->related->len;
 
     finding_relate(finding, role, NULL, symbols_canonical(analysis->symbols, stack), bytes);
-    return finding->related->len > before && before < MOST_EXPLAINED
-               ? symbols_describe(analysis->symbols, stack)
-               : NULL;
+    if (finding->related->len == before || finding->advice->len >= MOST_EXPLAINED)
+        return NULL;
+    /* Several stacks can run through one line of the user's. */
+    g_autofree char *place = symbols_describe(analysis->symbols, stack);
+    FOR_EACH (const char, sentence, finding->advice)
+        if (strstr(sentence, place))
+            return NULL;
+    return g_steal_pointer(&place);
 }
 
 /* Equal names are one pointer. */
@@ -59,16 +64,18 @@ static void explain_touches(struct analysis *analysis, struct finding *finding, 
         } else if (touch->operation == OPERATION_MAP && block->maps && !block->references) {
             place = relate(analysis, finding, "map", touch->stack, block->size);
             if (place)
-                finding_advise(
-                    finding, "Released while mapped at %s, so it is never destroyed; unmap it first.", place);
+                finding_advise(finding,
+                               "Released while still mapped at %s. Some drivers never destroy such a buffer; "
+                               "unmap it first.",
+                               place);
         }
     }
 }
 
-void keepers_explain(struct analysis *analysis, GHashTable *index, struct finding *finding,
-                     const struct block *block)
+void references_explain(struct analysis *analysis, GHashTable *views, struct finding *finding,
+                        const struct block *block)
 {
-    const struct block *view = block->references ? NULL : g_hash_table_lookup(index, block);
+    const struct block *view = block->references ? NULL : g_hash_table_lookup(views, block);
 
     explain_touches(analysis, finding, block);
     if (!view)

@@ -1,0 +1,37 @@
+/* Why a device was full. `oom` and `oversub` both ask here, so they cannot disagree. */
+#ifndef ANALYZER_DIAGNOSIS_H
+#define ANALYZER_DIAGNOSIS_H
+
+#include "detect/analysis.h"
+
+enum cause {
+    CAUSE_HOST_REQUEST,
+    CAUSE_ONE_REQUEST, /* it alone is larger than the device */
+    CAUSE_GROWTH,
+    CAUSE_COLLECTOR,
+    CAUSE_IDLE_POOL,
+    CAUSE_LIBRARY_CACHE,
+    CAUSE_INJECTION,
+    CAUSE_UNSEEN, /* what was traced left room */
+    CAUSE_DEMAND,
+};
+
+struct diagnosis {
+    enum cause cause;
+    const struct load *load;
+    const struct failure *failure; /* or NULL */
+    uint64_t bytes;                /* that the cause held */
+    const struct growth *growth;   /* with CAUSE_GROWTH, and with CAUSE_DEMAND if it may have been loading */
+    const struct library *library; /* with CAUSE_LIBRARY_CACHE */
+};
+
+/* Explains a load. `failure` is the request that did not fit, or NULL if none failed. */
+struct diagnosis diagnose(struct analysis *analysis, const struct load *load, const struct failure *failure);
+
+/* Whether the demand came from several threads, of which fewer would have fitted. */
+bool diagnosis_is_crowding(const struct diagnosis *diagnosis);
+
+/* diagnosis_wording.c: gives the finding its `blame`, its cause and the sentences that tell of it. */
+void diagnosis_tell(struct analysis *analysis, struct finding *finding, const struct diagnosis *diagnosis);
+
+#endif

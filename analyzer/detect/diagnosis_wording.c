@@ -1,0 +1,99 @@
+#include "detect/diagnosis.h"
+#include "units.h"
+
+static const char *const blames[] = {
+    [CAUSE_HOST_REQUEST] = "elsewhere", [CAUSE_ONE_REQUEST] = "demand", [CAUSE_GROWTH] = "leak",
+    [CAUSE_COLLECTOR] = "collector",    [CAUSE_IDLE_POOL] = "cache",    [CAUSE_LIBRARY_CACHE] = "cache",
+    [CAUSE_INJECTION] = "injected",     [CAUSE_UNSEEN] = "elsewhere",   [CAUSE_DEMAND] = "demand"};
+
+static void tell_of_growth(struct analysis *analysis, struct finding *finding,
+                           const struct diagnosis *diagnosis)
+{
+    const struct path *path = growth_main_path(diagnosis->growth);
+    g_autofree char *place = symbols_describe_with_caller(analysis->symbols, path->stack);
+
+    finding->cause_stack = path->stack;
+    if (diagnosis->growth->shape == GROWS_BY_REPLACING)
+        finding_advise(finding, "Growth is to blame: the block made at %s grew from %s to %s.", place,
+                       SIZE_TEXT(path->site->steps.first_size), SIZE_TEXT(path->site->steps.largest_size));
+    else
+        finding_advise(finding,
+                       "A leak is to blame: %s belonged to lines that kept growing, most of it to %s.",
+                       SIZE_TEXT(diagnosis->bytes), place);
+}
+
+static void tell_of_idle_pool(struct finding *finding, const struct idle_pool *pool)
+{
+    finding_advise(
+        finding,
+        "A cache is to blame: pool \"%s\" kept %s that it had not handed out. Trim it before giving up.",
+        pool->name, SIZE_TEXT(pool->bytes));
+    finding_detail(finding, (struct detail){.key = "idle_bytes", .number = pool->bytes});
+    finding_detail(finding, (struct detail){.key = "largest_gap_bytes",
+                                            .number = pool->largest_gap,
+                                            .unknown = !pool->largest_gap});
+    if (pool->largest_gap)
+        finding_advise(finding, "The largest gap between its blocks was %s.", SIZE_TEXT(pool->largest_gap));
+}
+
+static void tell_of_demand(struct analysis *analysis, struct finding *finding,
+                           const struct diagnosis *diagnosis)
+{
+    if (diagnosis_is_crowding(diagnosis)) {
+        finding_advise(finding, "Sheer demand is to blame: no line was growing, but too many threads or "
+                                "processes used the device at once.");
+    } else if (diagnosis->growth) {
+        g_autofree char *place =
+            symbols_describe_with_caller(analysis->symbols, growth_main_path(diagnosis->growth)->stack);
+        finding_advise(
+            finding,
+            "Nothing had been freed while %s took %s, so two stories fit: what it loads is too large "
+            "for the device, or it leaks.",
+            place, SIZE_TEXT(diagnosis->bytes));
+    } else {
+        finding_advise(finding,
+                       "Sheer demand is to blame: no line was growing. See which of the largest holders "
+                       "you can free earlier or make smaller.");
+    }
+}
+
+void diagnosis_tell(struct analysis *analysis, struct finding *finding, const struct diagnosis *diagnosis)
+{
+    finding_detail(finding, (struct detail){.key = "blame", .text = blames[diagnosis->cause]});
+    finding->explains_first = !finding->advice->len;
+    switch (diagnosis->cause) {
+    case CAUSE_HOST_REQUEST:
+        finding_advise(finding, "The request was for pinned or managed memory, which comes from the host.");
+        break;
+    case CAUSE_ONE_REQUEST:
+        finding_advise(finding, "Sheer demand is to blame: this request alone is larger than the device.");
+        break;
+    case CAUSE_GROWTH:
+        tell_of_growth(analysis, finding, diagnosis);
+        break;
+    case CAUSE_COLLECTOR:
+        finding_advise(finding,
+                       "A garbage collector is to blame: dead objects held the memory until the device "
+                       "was full. Collect earlier, or free each object when you are done with it.");
+        break;
+    case CAUSE_IDLE_POOL:
+        tell_of_idle_pool(finding, &diagnosis->load->idle);
+        break;
+    case CAUSE_LIBRARY_CACHE:
+        finding_advise(
+            finding,
+            "A cache may be to blame: %s held %s, in use or not. Empty its cache before large requests. %s",
+            diagnosis->library->name, SIZE_TEXT(diagnosis->bytes), diagnosis->library->advice);
+        break;
+    case CAUSE_INJECTION:
+        finding->explains_first = false;
+        break;
+    case CAUSE_UNSEEN:
+        finding_advise(finding, "The traced processes left room for it. Look for a process that was not "
+                                "traced, fragmentation, or a limit on one block's size.");
+        break;
+    case CAUSE_DEMAND:
+        tell_of_demand(analysis, finding, diagnosis);
+        break;
+    }
+}

@@ -1,0 +1,339 @@
+#include "detect/growth.h"
+
+#include "detect/trend.h"
+#include "known/freeing.h"
+
+enum {
+    /* A line that leaks by more paths than this is at fault itself, and none of its callers. */
+    MOST_SEPARATE_PATHS = 4,
+    /* With no steps to go by, this many blocks of one size are no model's weights. */
+    FEWEST_STEPLESS = 64,
+    /* A process can be killed in the middle of loading a whole data set. */
+    FEWEST_STEPLESS_IF_KILLED = 2048,
+    LARGEST_STREAM_POOL = 256,
+    SURELY_LEVEL = 16,
+};
+
+struct search {
+    struct model *model;
+    struct symbols *symbols;
+    const struct failures *failures;
+    struct growths *growths;
+    enum growth_shape shape; /* GROWS_UNFREED or GROWS_THEN_FREED, which decides what survivors count */
+};
+
+/* The part that a path may have in its line's growth. */
+enum role {
+    BYSTANDER, /* it frees its blocks, or loaded them once */
+    EARLY,     /* its few blocks are from the start: a set-up's, or the first of a leak by many paths */
+    SUSPECT,
+    CULPRIT, /* it grows by itself */
+};
+
+/* Returns the path's innermost `count` frames of the user's own as text; without any, its innermost frames.
+ */
+static char *user_frames(const struct path *path, guint count)
+{
+    GString *text = g_string_new("");
+    guint first = first_user_frame(path->frames);
+    bool has_own = path->frames->len && frame_at(path->frames, first)->is_user;
+
+    for (guint i = first; i < path->frames->len && count; i++) {
+        const struct symbol *symbol = frame_at(path->frames, i);
+        if (has_own && !symbol->is_user)
+            continue;
+        g_autofree char *location = symbol_location(symbol);
+        g_string_append_printf(text, "%s %s\n", symbol->function ?: "", location);
+        count--;
+    }
+    return g_string_free(text, false);
+}
+
+static struct sample new_sample(const struct search *search, const struct path *path)
+{
+    const struct process *process = path->process->process;
+
+    return (struct sample){.model = search->model,
+                           .symbols = search->symbols,
+                           .path = path,
+                           .survivors = g_ptr_array_new(),
+                           .is_cut_short = !process_ended_ordinarily(process) &&
+                                           !failures_fatal_in(search->failures, process)};
+}
+
+static void add_lifetimes(struct sample *sample, const struct path *path)
+{
+    FOR_EACH (struct site, site, path->sites)
+        for (unsigned class = 0; site->steps.lifetimes && class < AGE_CLASSES; class ++)
+            sample->lifetimes[class] += site->steps.lifetimes[class];
+}
+
+/* Whether the path runs through a line that none before it did. */
+static bool brings_new_line(GHashTable *seen, const struct path *path)
+{
+    bool is_new = false;
+
+    FOR_EACH_VALUE (const struct symbol, symbol, path->frames)
+        if (symbol->is_user)
+            is_new |= g_hash_table_add(seen, (gpointer)((uintptr_t)symbol->function +
+                                                        ((uint64_t)symbol->line << 40) +
+                                                        (symbol->line ? 0 : symbol->offset)));
+    return is_new;
+}
+
+/* A script that makes one buffer on each of many lines is no loop, so a path's first block only counts if the
+ * program had been through all of its lines before. */
+static void add_survivors(const struct search *search, struct sample *sample, const GPtrArray *paths)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+
+    FOR_EACH (struct path, path, paths) {
+        bool skips =
+            paths->len > MOST_SEPARATE_PATHS && brings_new_line(seen, path) && path->allocations == 1;
+        /* A ring that leaks what it overwrites still frees its newest blocks at the end. */
+        bool takes_all =
+            search->shape == GROWS_THEN_FREED || path->freed_by_program * 2 < path->survivors->len;
+        add_lifetimes(sample, path);
+        FOR_EACH_VALUE (struct survivor, survivor, path->survivors)
+            if (!skips && (takes_all || survivor->fate != FREED_BY_PROGRAM))
+                g_ptr_array_add(sample->survivors, survivor);
+    }
+}
+
+static enum trend trend_of_paths(const struct search *search, const GPtrArray *paths)
+{
+    struct sample sample = new_sample(search, paths->pdata[0]);
+
+    add_survivors(search, &sample, paths);
+    enum trend trend = trend_of(&sample, trend_keep_evidence(&sample));
+    g_ptr_array_unref(sample.survivors);
+    return trend;
+}
+
+static enum role role_of(const struct search *search, struct path *path)
+{
+    struct sample sample = new_sample(search, path);
+    g_autoptr(GPtrArray) evidence = sample.survivors;
+    uint32_t first = UINT32_MAX, last = 0;
+
+    add_survivors(search, &sample, &(GPtrArray){(gpointer *)&path, 1});
+    enum trend trend = trend_of(&sample, trend_keep_evidence(&sample));
+    FOR_EACH (struct survivor, survivor, evidence) {
+        first = MIN(first, survivor->born.step);
+        last = MAX(last, survivor->born.step);
+    }
+    if (trend >= TREND_STEPLESS)
+        return CULPRIT;
+    if (!evidence->len || (trend == TREND_LEVEL && evidence->len >= SURELY_LEVEL) ||
+        (evidence->len >= FEWEST_GROWING && first == last))
+        return BYSTANDER;
+    return last ? SUSPECT : EARLY;
+}
+
+/* Decides what to call blocks that came to the very end with no step between them. False if it is nothing. */
+static bool shape_of_stepless(const struct search *search, const GPtrArray *paths, enum growth_shape *shape)
+{
+    const struct path *path = paths->pdata[0];
+    const struct process *process = path->process->process;
+    const struct failure *fatal = failures_fatal_in(search->failures, process);
+    uint64_t count = 0, size = 0;
+    bool has_one_size = true, was_never_freed = true;
+
+    FOR_EACH (struct path, member, paths) {
+        FOR_EACH_VALUE (struct survivor, survivor, member->survivors) {
+            if (*shape == GROWS_UNFREED && survivor->fate == FREED_BY_PROGRAM)
+                continue;
+            has_one_size &= !count++ || survivor->size == size;
+            was_never_freed &= survivor->fate <= FREED_WITH_CONTEXT;
+            size = survivor->size;
+        }
+    }
+    /* Frameworks make a pool of streams all at once, whenever the first is asked for. */
+    if (names_preparation(path->frames) || site_has(path->site, TRAIT_COMPILED) ||
+        (site_has(path->site, TRAIT_STREAM) && path->library && count <= LARGEST_STREAM_POOL))
+        return false;
+    /* Where the run fails in any case, the likelier story is told. */
+    bool fails_anyway = was_never_freed && process_ended_ordinarily(process) && user_can_free(path->frames);
+    if (fatal)
+        fails_anyway = symbols_canonical(search->symbols, fatal->event.stack) == path->stack &&
+                       count * size >= fatal->held - fatal->held / 4;
+    if (has_one_size &&
+        (fails_anyway || count >= (process->end == END_DIED ? FEWEST_STEPLESS_IF_KILLED : FEWEST_STEPLESS)))
+        return true;
+    if (*shape == GROWS_UNFREED)
+        *shape = GROWS_UNPROVEN;
+    return has_one_size || *shape == GROWS_UNPROVEN;
+}
+
+static int most_survivors_first(gconstpointer left, gconstpointer right)
+{
+    const struct path *a = *(struct path *const *)left, *b = *(struct path *const *)right;
+
+    return DESCENDING(a->survivors->len, b->survivors->len) ?: -DESCENDING(a->frames->len, b->frames->len);
+}
+
+static void add_growth(struct growths *growths, struct growth growth)
+{
+    struct growth *added = g_memdup2(&growth, sizeof growth);
+
+    g_ptr_array_sort(added->paths, most_survivors_first);
+    g_ptr_array_add(growths->all, added);
+    FOR_EACH (struct path, path, added->paths) {
+        g_hash_table_insert(growths->by_path, path, added);
+        FOR_EACH (struct site, site, path->sites)
+            g_hash_table_insert(growths->by_site, site, added);
+    }
+}
+
+static bool add_if_growing(const struct search *search, GPtrArray *paths, enum trend trend, const char *key)
+{
+    enum growth_shape shape = search->shape;
+
+    if (trend < TREND_STEPLESS || (trend == TREND_STEPLESS && !shape_of_stepless(search, paths, &shape)))
+        return false;
+    add_growth(search->growths,
+               (struct growth){shape, trend == TREND_STEPLESS, g_ptr_array_ref(paths), g_strdup(key)});
+    return true;
+}
+
+/* Returns the fewest of the path's innermost frames that no bystander has too. */
+static char *distinguishing_frames(const struct path *path, const GPtrArray *bystanders)
+{
+    guint count = 1;
+
+    FOR_EACH (struct path, other, bystanders) {
+        for (; count < path->frames->len; count++) {
+            g_autofree char *own = user_frames(path, count), *others = user_frames(other, count);
+            if (strcmp(own, others) != 0)
+                break;
+        }
+    }
+    return user_frames(path, count);
+}
+
+static void add_to_group(GHashTable *index, GPtrArray *groups, char *key, struct path *path)
+{
+    GPtrArray *group = g_hash_table_lookup(index, key);
+
+    if (!group)
+        g_ptr_array_add(groups, group = g_ptr_array_new());
+    g_hash_table_insert(index, key, group);
+    g_ptr_array_add(group, path);
+}
+
+/* Blocks of a path that grows do so whatever else is put with them. */
+static enum trend trend_of_group(const struct search *search, const GPtrArray *group,
+                                 const GPtrArray *culprits)
+{
+    enum trend trend = trend_of_paths(search, group);
+
+    FOR_EACH (struct path, path, group) {
+        if (trend == TREND_RISING || group->len == 1 || !g_ptr_array_find((GPtrArray *)culprits, path, NULL))
+            continue;
+        enum trend own = trend_of_paths(search, &(GPtrArray){(gpointer *)&path, 1});
+        trend = MAX(trend, own);
+    }
+    return trend;
+}
+
+/* Where other callers of a line do not leak, it is a wrapper, and each caller that does is a finding. */
+static bool judge_callers(const struct search *search, const GPtrArray *suspects, const GPtrArray *culprits,
+                          const GPtrArray *bystanders)
+{
+    g_autoptr(GHashTable) index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    bool found = false;
+
+    FOR_EACH (struct path, path, suspects)
+        add_to_group(index, groups, distinguishing_frames(path, bystanders), path);
+    FOR_EACH (GPtrArray, group, groups) {
+        g_autofree char *key = distinguishing_frames(group->pdata[0], bystanders);
+        found |= add_if_growing(search, group, trend_of_group(search, group, culprits), key);
+    }
+    return found;
+}
+
+static void judge_line(const struct search *search, const GPtrArray *line)
+{
+    g_autoptr(GPtrArray) suspects = g_ptr_array_new(), culprits = g_ptr_array_new(),
+                         early = g_ptr_array_new(), bystanders = g_ptr_array_new();
+
+    FOR_EACH (struct path, path, line) {
+        if (g_hash_table_contains(search->growths->by_path, path))
+            continue;
+        enum role role = role_of(search, path);
+        if (role >= SUSPECT)
+            g_ptr_array_add(suspects, path);
+        if (role == CULPRIT)
+            g_ptr_array_add(culprits, path);
+        if (role < SUSPECT)
+            g_ptr_array_add(role == EARLY ? early : bystanders, path);
+    }
+    bool has_many_paths = suspects->len > MOST_SEPARATE_PATHS ||
+                          (!suspects->len && early->len >= FEWEST_GROWING) ||
+                          (culprits->len && early->len >= FEWEST_GROWING && !bystanders->len);
+    g_ptr_array_extend(has_many_paths ? suspects : bystanders, early, NULL, NULL);
+    if (!suspects->len || (!has_many_paths && judge_callers(search, suspects, culprits, bystanders)))
+        return;
+    g_autofree char *key = user_frames(suspects->pdata[0], 1);
+    add_if_growing(search, suspects, trend_of_group(search, suspects, culprits), key);
+}
+
+static void find_enlargements(struct growths *growths)
+{
+    FOR_EACH (struct path, path, growths->paths) {
+        bool enlarges = false;
+        FOR_EACH (struct site, site, path->sites)
+            enlarges |= trend_enlarges(site);
+        if (!enlarges || g_hash_table_contains(growths->by_path, path) || path_buys_slabs(path))
+            continue;
+        GPtrArray *paths = g_ptr_array_new();
+        g_ptr_array_add(paths, path);
+        add_growth(growths, (struct growth){GROWS_BY_REPLACING, false, paths, user_frames(path, G_MAXUINT)});
+    }
+}
+
+static void free_growth(gpointer data)
+{
+    struct growth *growth = data;
+
+    g_ptr_array_unref(growth->paths);
+    g_free(growth->key);
+    g_free(growth);
+}
+
+struct growths *growths_find(struct model *model, struct symbols *symbols, const struct failures *failures)
+{
+    g_autoptr(GHashTable) index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    struct growths *growths = g_new(struct growths, 1);
+
+    *growths = (struct growths){paths_collect(model, symbols), g_ptr_array_new_with_free_func(free_growth),
+                                g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL)};
+    FOR_EACH (struct path, path, growths->paths) {
+        const struct site *site = path->site;
+        g_autofree char *line = user_frames(path, 1);
+        add_to_group(index, lines,
+                     g_strdup_printf("%u %u %u %u %d %p %p %s", path->process->process->id, site->call,
+                                     site->kind, site->class, path_buys_slabs(path),
+                                     (const void *)path->library,
+                                     site->heap ? (void *)site->heap->pool : NULL, line),
+                     path);
+    }
+    FOR_EACH (GPtrArray, line, lines) {
+        judge_line(&(struct search){model, symbols, failures, growths, GROWS_UNFREED}, line);
+        if (site_is_memory(((struct path *)line->pdata[0])->site))
+            judge_line(&(struct search){model, symbols, failures, growths, GROWS_THEN_FREED}, line);
+    }
+    find_enlargements(growths);
+    return growths;
+}
+
+void growths_free(struct growths *growths)
+{
+    g_ptr_array_unref(growths->all);
+    g_ptr_array_unref(growths->paths);
+    g_hash_table_unref(growths->by_path);
+    g_hash_table_unref(growths->by_site);
+    g_free(growths);
+}

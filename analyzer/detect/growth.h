@@ -1,0 +1,43 @@
+/* What grew until the end of the work. One line is one finding, by however many paths it was reached. */
+#ifndef ANALYZER_GROWTH_H
+#define ANALYZER_GROWTH_H
+
+#include "detect/failures.h"
+#include "detect/survivors.h"
+
+enum growth_shape {
+    GROWS_UNFREED,     /* nobody freed the blocks, or only the shutdown */
+    GROWS_THEN_FREED,  /* the program did, after its work */
+    GROWS_UNPROVEN,    /* it took no step, so it may have been loading */
+    GROWS_BY_REPLACING /* one block at a time, each larger than the last */
+};
+
+struct growth {
+    enum growth_shape shape;
+    bool is_stepless;
+    GPtrArray *paths; /* the one with the most survivors first */
+    char *key;        /* the user's frames that tell it from the line's other uses */
+};
+
+struct growths {
+    GPtrArray *paths; /* all of them */
+    GPtrArray *all;   /* struct growth */
+    GHashTable *by_path, *by_site;
+};
+
+/* Judges every process as the model has it now. */
+struct growths *growths_find(struct model *model, struct symbols *symbols, const struct failures *failures);
+void growths_free(struct growths *growths);
+
+/* Whether a survivor of one of its paths is part of the growth. */
+static inline bool growth_includes(const struct growth *growth, const struct survivor *survivor)
+{
+    return growth->shape == GROWS_THEN_FREED || survivor->fate != FREED_BY_PROGRAM;
+}
+
+static inline const struct path *growth_main_path(const struct growth *growth)
+{
+    return growth->paths->pdata[0];
+}
+
+#endif

@@ -1,0 +1,34 @@
+/* What the rules of the leaks detector hand to its wording. */
+#ifndef ANALYZER_LEAKS_H
+#define ANALYZER_LEAKS_H
+
+#include "detect/analysis.h"
+
+/* Why bounded blocks that were never freed are no fault. */
+enum excuse {
+    NO_EXCUSE,
+    STILL_AT_WORK, /* the trace ends before the program does */
+    STOPPED_BY_FAILURE,
+    NO_FINALIZERS, /* a worker process ends without running them */
+    SLABS_OF_A_POOL,
+    OWNED_BY_LIBRARY,
+};
+
+/* The facts of one finding, summed over its processes. */
+struct leak {
+    struct finding *finding;
+    const struct path *path;     /* the one that stands for all */
+    const struct growth *growth; /* NULL if it is bounded */
+    enum excuse excuse;
+    uint64_t allocations, frees, smallest, largest;
+    uint64_t freed_by_shutdown, ended_threads;
+    double bytes_a_second;
+    int free_error;
+    bool has_sound_process;
+    bool is_unproven; /* it was adding blocks to the end, but took no step */
+};
+
+/* leaks_wording.c: writes the finding's message and advice. */
+void leak_tell(struct analysis *analysis, const struct leak *leak);
+
+#endif

@@ -1,0 +1,199 @@
+#include "detect/leaks.h"
+#include "detect/trend.h"
+#include "known/freeing.h"
+#include "units.h"
+
+static void describe_outlook(struct analysis *analysis, const struct leak *leak)
+{
+    struct finding *finding = leak->finding;
+    const struct device *device =
+        finding->devices->len == 1 && leak->path->site->on_device ? finding->devices->pdata[0] : NULL;
+    uint64_t capacity = device ? analysis_capacity(analysis, device) : 0;
+
+    if (!capacity)
+        return;
+    uint64_t room = capacity - MIN(model_device(analysis->model, device->id)->peak_bytes, capacity);
+    double nanoseconds = (double)room / leak->bytes_a_second * 1e9;
+    if (room < leak->largest)
+        g_string_append_printf(finding->message, " (%s, full)", SIZE_TEXT(capacity));
+    else if (nanoseconds < 0x1p62)
+        g_string_append_printf(finding->message, " (%s, full in about %s)", SIZE_TEXT(capacity),
+                               DURATION_TEXT((uint64_t)nanoseconds));
+}
+
+static const char *noun_of(const struct analysis *analysis, const struct site *site)
+{
+    return site->class == SITE_VIEWS ? "view" : analysis->job->kinds[site->kind].noun;
+}
+
+static bool is_enlargement(const struct leak *leak)
+{
+    return leak->growth && leak->growth->shape == GROWS_BY_REPLACING;
+}
+
+static void describe(struct analysis *analysis, const struct leak *leak)
+{
+    struct finding *finding = leak->finding;
+    const struct site *site = leak->path->site;
+    bool has_rate = finding->kind == FINDING_GROWING && !(site->process->process->omissions & OMITS_TIMES) &&
+                    leak->bytes_a_second >= 1 && leak->bytes_a_second < 0x1p62;
+
+    if (finding->kind == FINDING_OBJECTS)
+        g_string_printf(finding->message, "%s %s", COUNT_TEXT(finding->count, noun_of(analysis, site)),
+                        leak->freed_by_shutdown ? "kept until the shutdown" : "never released");
+    else if (is_enlargement(leak))
+        g_string_printf(finding->message, "one block grew from %s to %s", SIZE_TEXT(leak->smallest),
+                        SIZE_TEXT(leak->largest));
+    else
+        g_string_printf(finding->message, "%s in %s", SIZE_TEXT(finding->bytes),
+                        COUNT_TEXT(finding->count, "block"));
+    if (finding->bytes && finding->count > 1 && leak->smallest == leak->largest)
+        g_string_append_printf(finding->message, " of %s", SIZE_TEXT(leak->largest));
+    if (site->heap) {
+        g_string_append_printf(finding->message, " from pool \"%s\"", site->heap->pool->name);
+        finding_detail(finding, (struct detail){.key = "pool", .text = site->heap->pool->name});
+    } else if (site_is_memory(site) && !site->on_device) {
+        g_string_append(finding->message, " of host or managed memory");
+    }
+    if (has_rate) {
+        g_string_append_printf(finding->message, ", +%s/s", SIZE_TEXT((uint64_t)leak->bytes_a_second));
+        finding_detail(finding,
+                       (struct detail){.key = "bytes_per_second", .number = (uint64_t)leak->bytes_a_second});
+    }
+    finding_name_devices(finding);
+    if (has_rate)
+        describe_outlook(analysis, leak);
+    if (finding->parts->len)
+        finding_detail(finding, (struct detail){.key = "paths", .number = finding->parts->len});
+}
+
+static void advise_to_free(struct analysis *analysis, const struct leak *leak, const char *before,
+                           const char *after)
+{
+    const struct path *path = leak->path;
+    g_autofree char *advice =
+        how_to_free(path->frames, analysis->job->kinds[path->site->kind].free_function, path->is_retained);
+
+    finding_advise(leak->finding, "%s%s%s", before, advice, after);
+}
+
+static void advise_on_growth(struct analysis *analysis, const struct leak *leak, bool is_explained)
+{
+    struct finding *finding = leak->finding;
+    const struct site *site = leak->path->site;
+    bool is_memory = site_is_memory(site);
+    uint64_t frees = leak->frees - MIN(leak->frees, leak->freed_by_shutdown);
+
+    if (!leak->path->is_retained)
+        finding_advise(finding, "This %s %s %s and %s %s%s.", finding->parts->len ? "line" : "site",
+                       is_memory ? "allocated" : "made",
+                       COUNT_TEXT(leak->allocations, noun_of(analysis, site)),
+                       is_memory ? "freed" : "released", frees ? COUNT_TEXT(frees, "") : "none",
+                       leak->freed_by_shutdown ? " before the shutdown" : "");
+    if (finding->parts->len)
+        finding_advise(finding, "It was reached by %s; the stack is that of the commonest.",
+                       COUNT_TEXT(finding->parts->len, "call path"));
+    if (!is_explained)
+        advise_to_free(analysis, leak, "", ".");
+    /* Workers that are replaced, and each leave a block, look like a loop that leaks. */
+    if (leak->ended_threads >= FEWEST_GROWING && leak->ended_threads * 2 >= finding->count)
+        finding_advise(finding, "%s ended while their blocks lived on; free each thread's when it ends.",
+                       COUNT_TEXT(leak->ended_threads, "thread"));
+}
+
+static void advise_on_accumulation(const struct leak *leak)
+{
+    struct finding *finding = leak->finding;
+
+    if (is_enlargement(leak))
+        finding_advise(
+            finding,
+            "It was replaced by a larger one %s, so a longer run needs more. Bound its size, or allocate "
+            "it once at its full size.",
+            COUNT_TEXT(leak->allocations - 1, "time"));
+    else if (path_buys_slabs(leak->path))
+        finding_advise(finding,
+                       "This pool was still buying memory at the end. Two stories fit: its cache was "
+                       "filling with new sizes, or the blocks inside it leak.");
+    else if (!leak->is_unproven)
+        finding_advise(finding,
+                       "It grew through the whole run and was freed only at the end, so a longer run "
+                       "needs more.");
+}
+
+static void advise_on_owner(const struct leak *leak)
+{
+    const struct path *path = leak->path;
+    const struct set_up *set_up = set_up_in(path->frames);
+
+    if (path->site->tenant)
+        finding_advise(leak->finding, "Slabs of pool \"%s\", whose blocks are followed one by one.",
+                       path->site->tenant->pool->name);
+    else if (leak->excuse == SLABS_OF_A_POOL)
+        finding_advise(leak->finding, "Owned by %s; the stack is only that of whoever made it grow.",
+                       path->library->name);
+    else if (set_up)
+        finding_advise(leak->finding, "Part of a %s, which %s frees.", set_up->noun, set_up->destroy);
+    else
+        finding_advise(leak->finding,
+                       "A library owns this memory, and leaves it to the end of the process. It was "
+                       "not growing.");
+}
+
+static void advise_on_bounded(struct analysis *analysis, const struct leak *leak, bool is_explained)
+{
+    struct finding *finding = leak->finding;
+
+    switch (leak->excuse) {
+    case NO_EXCUSE:
+        if (finding->kind == FINDING_RECLAIMED)
+            advise_to_free(analysis, leak, "Freed only because its context was destroyed or reset. ", ".");
+        else if (!is_explained && !leak->free_error)
+            advise_to_free(analysis, leak,
+                           leak->is_unproven ? "Live at exit. " : "Live at exit, but not growing. ",
+                           "; suppress the finding if it is meant.");
+        break;
+    case STILL_AT_WORK:
+        finding_advise(finding, "Live when the trace ends; the program may have meant to free it later.");
+        break;
+    case STOPPED_BY_FAILURE:
+        finding_advise(
+            finding, "Live when the program stopped for want of memory; it may have meant to free it later.");
+        break;
+    case NO_FINALIZERS:
+        finding_advise(finding, "Live when its worker ended, and multiprocessing runs no finalizers then.");
+        break;
+    case SLABS_OF_A_POOL:
+    case OWNED_BY_LIBRARY:
+        advise_on_owner(leak);
+        break;
+    }
+}
+
+void leak_tell(struct analysis *analysis, const struct leak *leak)
+{
+    struct finding *finding = leak->finding;
+    const struct path *path = leak->path;
+    /* A retain, a view or a map has been named, and freeing is then not what is missing. */
+    bool is_explained = finding->advice->len;
+
+    describe(analysis, leak);
+    if (path->is_retained)
+        finding_advise(finding, "This line took a buffer from a library's pool, and never gave it back.");
+    if (!leak->growth)
+        advise_on_bounded(analysis, leak, is_explained);
+    else if (finding->kind == FINDING_ACCUMULATING)
+        advise_on_accumulation(leak);
+    else
+        advise_on_growth(analysis, leak, is_explained);
+    if (leak->is_unproven)
+        finding_advise(
+            finding, "Nothing was freed while this line added its blocks, so the program showed no step. "
+                     "Two stories fit: it was loading, or it leaks. gputrace_step() would tell them apart.");
+    if (leak->free_error)
+        finding_advise(finding, "The program did try to free it, and the driver answered with error %d.",
+                       leak->free_error);
+    if (path->library && path->library->keeping != KEEPS_ITS_SET_UP && site_is_memory(path->site) &&
+        !path->site->heap && !path->site->tenant)
+        finding_advise(finding, "%s", path->library->advice);
+}

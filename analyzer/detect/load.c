@@ -1,0 +1,183 @@
+#include "detect/load.h"
+
+enum {
+    /* Only this many are looked up in the debug information. */
+    MOST_NAMED_SITES = 64,
+    /* How many sites, threads and blocks may be visited for loads: at first, and for each event. */
+    FIRST_ALLOWANCE = 50 * 1000 * 1000,
+    ALLOWANCE_AN_EVENT = 64,
+};
+
+struct loads {
+    struct model *model;
+    GHashTable *latest; /* by device */
+    uint64_t spent;
+};
+
+static void clear_load(gpointer data)
+{
+    struct load *load = data;
+
+    g_array_unref(load->sites);
+    g_array_unref(load->threads);
+}
+
+struct load *load_acquire(struct load *load)
+{
+    return g_rc_box_acquire(load);
+}
+
+void load_release(struct load *load)
+{
+    g_rc_box_release_full(load, clear_load);
+}
+
+static struct load *take(struct model *model, uint32_t device, bool at_peak)
+{
+    const struct device_state *state = model_device(model, device);
+    struct load *load = g_rc_box_new(struct load);
+
+    *load = (struct load){.device = device,
+                          .bytes = at_peak ? state->peak_bytes : state->bytes,
+                          .sites = g_array_new(false, false, sizeof(struct site_load)),
+                          .threads = g_array_new(false, false, sizeof(struct thread_bytes))};
+    FOR_EACH (struct site, site, model->sites) {
+        struct site_load entry = {site, site->level.bytes, site->level.count};
+        if (at_peak)
+            entry = (struct site_load){site, level_at_peak(&site->level, state),
+                                       level_count_at_peak(&site->level, state)};
+        if (site->device == device && site->on_device && entry.bytes)
+            g_array_append_val(load->sites, entry);
+    }
+    FOR_EACH (struct thread_state, thread, model->threads) {
+        for (const struct share *share = thread ? thread->shares : NULL; share; share = share->next) {
+            struct thread_bytes entry = {thread->thread,
+                                         at_peak ? level_at_peak(&share->level, state) : share->level.bytes,
+                                         thread->ended && (!at_peak || thread->end_time < state->peak_time)};
+            if (share->device == device && entry.bytes)
+                g_array_append_val(load->threads, entry);
+        }
+    }
+    g_array_sort(load->threads, most_bytes_first);
+    return load;
+}
+
+/* A pool's idle memory is what the sites of its slabs hold. Returns the heap that has most, or NULL. */
+static const struct heap_state *find_idle_pool(struct load *load)
+{
+    const struct heap_state *idlest = NULL;
+
+    FOR_EACH_VALUE (const struct site_load, entry, load->sites) {
+        const struct process_pools *pools = entry->site->tenant ? entry->site->process->pools : NULL;
+        for (guint i = 0; pools && i < pools->heaps->len; i++) {
+            const struct heap_state *heap = pools->heaps->pdata[i];
+            if (heap->idle_site == entry->site && heap->idle > load->idle.bytes) {
+                load->idle = (struct idle_pool){.name = heap->pool->name, .bytes = heap->idle};
+                idlest = heap;
+            }
+        }
+    }
+    return idlest;
+}
+
+struct load *load_now(struct model *model, uint32_t device)
+{
+    struct load *load = take(model, device, false);
+
+    find_idle_pool(load);
+    return load;
+}
+
+struct load *load_at_peak(struct model *model, uint32_t device)
+{
+    return take(model, device, true);
+}
+
+struct loads *loads_new(struct model *model)
+{
+    struct loads loads = {model, g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)load_release), 0};
+
+    return g_memdup2(&loads, sizeof loads);
+}
+
+struct load *loads_take(struct loads *loads, uint32_t device, uint64_t size)
+{
+    struct model *model = loads->model;
+    struct load *load = g_hash_table_lookup(loads->latest, GUINT_TO_POINTER(device));
+
+    if (load && loads->spent > FIRST_ALLOWANCE + model->events * ALLOWANCE_AN_EVENT)
+        return load_acquire(load);
+    load = take(model, device, false);
+    loads->spent += model->sites->len + model->threads->len;
+    const struct heap_state *idlest = find_idle_pool(load);
+    if (idlest && idlest->idle >= size) {
+        load->idle.largest_gap = heap_largest_gap(model, idlest);
+        loads->spent += idlest->live_count + model->totals.allocations - model->totals.frees;
+    }
+    g_hash_table_insert(loads->latest, GUINT_TO_POINTER(device), load);
+    return load_acquire(load);
+}
+
+void loads_free(struct loads *loads)
+{
+    g_hash_table_unref(loads->latest);
+    g_free(loads);
+}
+
+static int largest_first(gconstpointer left, gconstpointer right)
+{
+    const struct holder *a = left, *b = right;
+
+    return DESCENDING(a->bytes, b->bytes) ?: -DESCENDING(a->stack, b->stack);
+}
+
+static void merge_equal_stacks(GArray *holders)
+{
+    g_autoptr(GHashTable) places = g_hash_table_new(hash_pair, NULL);
+    guint kept = 0;
+
+    FOR_EACH_VALUE (struct holder, holder, holders) {
+        struct holder *first = g_hash_table_lookup(places, pair_key(holder->call, holder->stack));
+        if (first) {
+            first->bytes += holder->bytes;
+            first->count += holder->count;
+        } else {
+            first = &g_array_index(holders, struct holder, kept++);
+            *first = *holder;
+            g_hash_table_insert(places, pair_key(first->call, first->stack), first);
+        }
+    }
+    g_array_set_size(holders, kept);
+    g_array_sort(holders, largest_first);
+}
+
+GArray *load_holders(const struct load *load, struct symbols *symbols)
+{
+    GArray *holders = g_array_new(false, false, sizeof(struct holder));
+
+    FOR_EACH_VALUE (const struct site_load, entry, load->sites) {
+        const struct site *site = entry->site;
+        struct holder holder = {site->stack, site->call, entry->bytes, entry->count,
+                                site->tenant ? site->tenant->pool->name : NULL};
+        g_array_append_val(holders, holder);
+    }
+    merge_equal_stacks(holders);
+    g_array_set_size(holders, MIN(holders->len, MOST_NAMED_SITES));
+    FOR_EACH_VALUE (struct holder, holder, holders)
+        holder->stack = symbols_canonical(symbols, holder->stack);
+    merge_equal_stacks(holders);
+    return holders;
+}
+
+void finding_add_holders(struct finding *finding, const struct load *load, struct symbols *symbols)
+{
+    g_autoptr(GArray) holders = load_holders(load, symbols);
+
+    FOR_EACH_VALUE (struct holder, holder, holders) {
+        struct related *related = finding_relate(finding, "holder", NULL, holder->stack, holder->bytes);
+        if (related)
+            related->idle_in = holder->idle_in;
+    }
+    g_array_append_vals(finding->threads, load->threads->data, load->threads->len);
+    finding->shows_shares = true;
+}

@@ -1,0 +1,118 @@
+#include "detect/series.h"
+
+enum {
+    /* Growth has stopped after a quiet this many times as long as its longest pause. */
+    QUIET_PAUSES = 3,
+    /* Other code may run afterwards, such as a notebook's next cell, for this part of the growth's length. */
+    AFTERMATH_PART = 3,
+    /* A burst with this many rises is growth after all. */
+    LONGEST_BURST = 64,
+    EIGHTHS = 8,
+};
+
+struct series series_new(uint32_t least_age)
+{
+    return (struct series){g_array_new(false, false, sizeof(uint32_t)), .least_age = least_age};
+}
+
+void series_clear(struct series *series)
+{
+    g_array_unref(series->steps);
+}
+
+static uint32_t step_at(const struct series *series, guint index)
+{
+    return g_array_index(series->steps, uint32_t, index);
+}
+
+static uint32_t last_step(const struct series *series)
+{
+    return step_at(series, series->steps->len - 1);
+}
+
+void series_add(struct series *series, uint32_t step)
+{
+    if (!series->steps->len || last_step(series) != step)
+        g_array_append_val(series->steps, step);
+}
+
+static int ascending(gconstpointer left, gconstpointer right)
+{
+    return -DESCENDING(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+/* The last step in which a rise could have shown. */
+static uint32_t end_step(const struct series *series)
+{
+    return MAX(last_step(series), series->now - MIN(series->now, series->least_age));
+}
+
+bool series_reaches_the_end(struct series *series)
+{
+    uint64_t longest_pause = 0;
+
+    g_array_sort(series->steps, ascending);
+    for (guint i = 1; i < series->steps->len; i++)
+        longest_pause = MAX(longest_pause, step_at(series, i) - step_at(series, i - 1));
+    uint64_t quiet = end_step(series) - last_step(series), length = last_step(series) - step_at(series, 0);
+    if (length < series->least_age)
+        return false;
+    return quiet <= QUIET_PAUSES * longest_pause ||
+           (!series->loop_goes_on && quiet <= length / AFTERMATH_PART);
+}
+
+/* Whether most of the first rises came at the same distance, as they do when every round adds a block. */
+static bool began_at_every_round(const struct series *series)
+{
+    guint count = MAX(series->steps->len / 4, 4), regular = 0;
+    uint32_t shortest = UINT32_MAX;
+
+    for (guint i = 1; i <= count; i++)
+        shortest = MIN(shortest, step_at(series, i) - step_at(series, i - 1));
+    for (guint i = 1; i <= count; i++)
+        regular += step_at(series, i) - step_at(series, i - 1) == shortest;
+    return regular * 10 >= count * 6;
+}
+
+/* A cache by shape misses at every round at first, and then ever less often. A leak keeps its pace. */
+static bool slows_like_a_cache(const struct series *series, uint32_t end)
+{
+    guint rises = series->steps->len, quarter = MAX(rises / 4, 4), half = rises / 2;
+    double early = (double)(step_at(series, quarter) - step_at(series, 0)) / quarter;
+    double late = MAX((double)(last_step(series) - step_at(series, half)) / (rises - 1 - half),
+                      (double)(end - step_at(series, half)) / (rises - half));
+
+    return late > early * (began_at_every_round(series) ? 1.1 : 3);
+}
+
+static unsigned sum(const unsigned *counts, unsigned from, unsigned to)
+{
+    unsigned total = 0;
+
+    for (unsigned i = from; i < to; i++)
+        total += counts[i];
+    return total;
+}
+
+enum trend series_judge(struct series *series, unsigned fewest_rises)
+{
+    unsigned rises = series->steps->len, counts[EIGHTHS] = {0}, rising_eighths = 0;
+
+    if (rises < fewest_rises)
+        return TREND_UNKNOWN;
+    if (!series_reaches_the_end(series))
+        return TREND_LEVEL;
+    uint32_t first = step_at(series, 0), end = series->loop_goes_on ? end_step(series) : last_step(series);
+    if (rises < LONGEST_BURST && (uint64_t)(series->now - first) * BURST_PART < series->now)
+        return TREND_LEVEL;
+    FOR_EACH_VALUE (uint32_t, step, series->steps)
+        counts[(uint64_t)(*step - first) * EIGHTHS / ((uint64_t)(end - first) + 1)]++;
+    for (unsigned i = 1; i < EIGHTHS; i++)
+        rising_eighths += counts[i] > 0;
+    /* The first eighth is warm-up. The rest must rise throughout, and the end must not be much slower. */
+    bool is_steady = rising_eighths >= MIN(4, rises / 2) && sum(counts, 1, EIGHTHS) * 10 >= rises * 3 &&
+                     (sum(counts, 5, EIGHTHS) + 1) * 4 >= sum(counts, 2, 5);
+    if (!is_steady || (series->sizes_differ && slows_like_a_cache(series, end)))
+        return TREND_LEVEL;
+    return TREND_RISING;
+}

@@ -1,0 +1,183 @@
+#include "detect/survivors.h"
+
+#include "detect/finding.h"
+#include "detect/trend.h"
+#include "known/freeing.h"
+
+enum {
+    /* Fewer survivors than this in a process can be no trend, so only its unfreed memory needs names. */
+    FEWEST_FOR_A_TREND = 3,
+};
+
+struct collection {
+    struct model *model;
+    struct symbols *symbols;
+    GPtrArray *paths;
+    GHashTable *index;
+    struct path **by_site;
+    GHashTable *shutdowns; /* by freeing and allocating stack, 1 + whether the free is the shutdown's */
+};
+
+static void free_path(gpointer data)
+{
+    struct path *path = data;
+
+    g_ptr_array_unref(path->sites);
+    g_array_unref(path->survivors);
+    g_free(path);
+}
+
+static struct path *path_for(struct collection *collection, const struct site *site, uint32_t raw_stack)
+{
+    uint32_t stack = symbols_canonical(collection->symbols, raw_stack);
+    const struct process *process = site->process->process;
+    g_autofree char *key = g_strdup_printf("%u %u %u %u %u %p", process->id, stack, site->call, site->kind,
+                                           site->class, site->heap ? (void *)site->heap->pool : NULL);
+    struct path *path = g_hash_table_lookup(collection->index, key);
+
+    if (path)
+        return path;
+    path = g_new(struct path, 1);
+    *path = (struct path){.process = site->process,
+                          .site = site,
+                          .stack = stack,
+                          .frames = symbols_of(collection->symbols, stack),
+                          .is_retained = raw_stack != site->stack,
+                          .sites = g_ptr_array_new(),
+                          .survivors = g_array_new(false, false, sizeof(struct survivor))};
+    path->library = path->is_retained ? NULL : library_in(path->frames);
+    if (path->library && library_is_switched_off(path->library, process))
+        path->library = NULL;
+    g_hash_table_insert(collection->index, g_steal_pointer(&key), path);
+    g_ptr_array_add(collection->paths, path);
+    return path;
+}
+
+static struct path *path_of_site(struct collection *collection, const struct site *site)
+{
+    struct path **path = &collection->by_site[site->index];
+
+    if (!*path) {
+        *path = path_for(collection, site, site->stack);
+        g_ptr_array_add((*path)->sites, (gpointer)site);
+        (*path)->allocations += site->allocations;
+        (*path)->frees += site->frees;
+    }
+    return *path;
+}
+
+static bool shutdown_freed(struct collection *collection, uint32_t free_stack, const struct path *path)
+{
+    gpointer key = pair_key(free_stack, path->stack), known = g_hash_table_lookup(collection->shutdowns, key);
+
+    if (!known) {
+        known = GINT_TO_POINTER(1 + is_shutdown(symbols_of(collection->symbols, free_stack), path->frames));
+        g_hash_table_insert(collection->shutdowns, key, known);
+    }
+    return GPOINTER_TO_INT(known) - 1;
+}
+
+/* A pool that counts references retains a buffer while the program uses it. Returns the stack of the retain
+ * that nothing undid, or 0. The pool's own release at exit does not count as undoing one. */
+static uint32_t unbalanced_retain(struct collection *collection, const struct path *path,
+                                  const struct block *block)
+{
+    uint32_t oldest_open = 0, closed_last = 0;
+
+    for (const struct touch *touch = block->touches; touch; touch = touch->next) {
+        oldest_open = touch->open ? touch->stack : oldest_open;
+        closed_last = touch->was_closed_last ? touch->stack : closed_last;
+    }
+    if (oldest_open || !closed_last)
+        return oldest_open;
+    return shutdown_freed(collection, block->free_stack, path) ? closed_last : 0;
+}
+
+static void add_block(struct collection *collection, const struct block *block)
+{
+    struct path *path = path_of_site(collection, block->site);
+    const struct thread_state *thread = block->share->thread;
+    uint32_t retain =
+        block->touches && path_buys_slabs(path) ? unbalanced_retain(collection, path, block) : 0;
+    struct survivor survivor = {.site = block->site,
+                                .thread = thread,
+                                .size = block->view ? 0 : block->size,
+                                .born = block->born,
+                                .block = (uint32_t)(block - model_block(collection->model, 0)),
+                                .fate = block->state == BLOCK_RECLAIMED ? FREED_WITH_CONTEXT : NEVER_FREED,
+                                .outlived_thread = thread->ended};
+
+    g_array_append_val((retain ? path_for(collection, block->site, retain) : path)->survivors, survivor);
+}
+
+static void add_late_frees(struct collection *collection, const struct step_clock *clock,
+                           bool outlived_thread)
+{
+    for (const struct late_free *late = clock->late_frees;
+         late && late < clock->late_frees + clock->late_count; late++) {
+        struct path *path = path_of_site(collection, late->site);
+        bool by_shutdown = shutdown_freed(collection, late->free_stack, path);
+        struct survivor survivor = {.site = late->site,
+                                    .thread = late->thread,
+                                    .size = site_is_memory(late->site) ? late->size : 0,
+                                    .born = late->born,
+                                    .free_stack = late->free_stack,
+                                    .fate = by_shutdown ? FREED_BY_SHUTDOWN : FREED_BY_PROGRAM,
+                                    .outlived_thread = outlived_thread};
+        g_array_append_val(path->survivors, survivor);
+        path->freed_by_program += !by_shutdown;
+    }
+}
+
+static uint64_t count_survivors(const struct process_state *process)
+{
+    uint64_t count = process->steps.clock.late_count;
+
+    FOR_EACH (struct site, site, process->sites)
+        count += site->allocations - site->frees;
+    FOR_EACH (struct thread_state, thread, process->threads)
+        for (unsigned id = 0; id < CLOCK_COUNT; id++)
+            count += thread->steps.clocks[id].late_count;
+    return count;
+}
+
+static void add_freed(struct collection *collection, const struct process_state *process)
+{
+    FOR_EACH (struct site, site, process->sites)
+        if (trend_enlarges(site))
+            path_of_site(collection, site);
+    if (count_survivors(process) < FEWEST_FOR_A_TREND)
+        return;
+    add_late_frees(collection, &process->steps.clock, true);
+    FOR_EACH (struct thread_state, thread, process->threads)
+        for (unsigned id = 0; id < CLOCK_COUNT; id++)
+            add_late_frees(collection, &thread->steps.clocks[id], false);
+    FOR_EACH (struct site, site, process->sites)
+        if (site->allocations)
+            path_of_site(collection, site);
+}
+
+static int oldest_first(gconstpointer left, gconstpointer right)
+{
+    return -DESCENDING(((const struct survivor *)left)->born.ordinal,
+                       ((const struct survivor *)right)->born.ordinal);
+}
+
+GPtrArray *paths_collect(struct model *model, struct symbols *symbols)
+{
+    g_autoptr(GHashTable) index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                          shutdowns = g_hash_table_new(hash_pair, NULL);
+    g_autofree struct path **by_site = g_new0(struct path *, model->sites->len);
+    struct collection collection = {model, symbols, g_ptr_array_new_with_free_func(free_path),
+                                    index, by_site, shutdowns};
+
+    FOR_EACH_BLOCK (block, model)
+        if (block_survives(block))
+            add_block(&collection, block);
+    FOR_EACH (struct process_state, process, model->processes)
+        if (process)
+            add_freed(&collection, process);
+    FOR_EACH (struct path, path, collection.paths)
+        g_array_sort(path->survivors, oldest_first);
+    return collection.paths;
+}

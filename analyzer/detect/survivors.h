@@ -1,0 +1,55 @@
+/* The blocks that each process held at the end of its work, sorted by the stack to blame for them. */
+#ifndef ANALYZER_SURVIVORS_H
+#define ANALYZER_SURVIVORS_H
+
+#include "known/libraries.h"
+#include "model/model.h"
+#include "symbols/symbols.h"
+
+/* What became of a block after its thread's last allocation. */
+enum fate {
+    NEVER_FREED,
+    FREED_WITH_CONTEXT,
+    FREED_BY_SHUTDOWN,
+    FREED_BY_PROGRAM,
+};
+
+struct survivor {
+    const struct site *site;
+    const struct thread_state *thread;
+    uint64_t size;
+    struct birth born;
+    uint32_t block;      /* its index, or 0 once it is freed */
+    uint32_t free_stack; /* once it is freed */
+    uint8_t fate;
+    bool outlived_thread;
+};
+
+/* One way in which a process reached one allocating call: the sites whose stacks read the same. */
+struct path {
+    const struct process_state *process;
+    const struct site *site; /* the first, which stands for all in what they share */
+    uint32_t stack;          /* canonical */
+    const GArray *frames;
+    const struct library *library; /* NULL if none is known, or its cache is switched off */
+    bool is_retained;              /* `stack` is that of a retain, which keeps a pool's buffer from it */
+    GPtrArray *sites;
+    GArray *survivors; /* oldest first */
+    uint64_t allocations, frees;
+    uint64_t freed_by_program; /* of the survivors */
+};
+
+/* Returns the struct paths. Some have no survivors: they show that other callers of a line free their blocks.
+ * For a process that has not ended, the model's present moment is the end of the work. */
+GPtrArray *paths_collect(struct model *model, struct symbols *symbols);
+
+/* Whether its blocks are a pool's slabs. */
+static inline bool path_buys_slabs(const struct path *path)
+{
+    if (path->is_retained || !site_is_memory(path->site))
+        return false;
+    return path->site->tenant ||
+           (!path->site->heap && path->library && path->library->keeping == KEEPS_A_CACHE);
+}
+
+#endif

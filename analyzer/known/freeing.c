@@ -1,0 +1,136 @@
+#include "known/freeing.h"
+
+#include "known/libraries.h"
+
+/* These only pass a call on, and leave the freeing to their caller. */
+static const char thin_modules[] =
+    "/libffi|/_ctypes|/_cffi_backend|/cuda/bindings/|/libpython|/bin/python|/libc.so|/libcuda.|/libcudart|"
+    "/libOpenCL|/libjnidispatch|/JNA/temp/|/jna|/liblwjgl|/libJOCL|/libJCuda|/libjvm.";
+static const char thin_python[] = "/ctypes/|/cffi/";
+static const char thin_java[] =
+    "^java.|^jdk.|^sun.|^com.sun.jna.|^org.lwjgl.|^org.jocl.|^jcuda.|^jnr.|^com.kenai.jffi.|$Proxy|$$Lambda";
+
+static bool is_thin(const struct symbol *symbol)
+{
+    switch (symbol->language) {
+    case LANGUAGE_PYTHON:
+        return mentions(symbol->path, thin_python);
+    case LANGUAGE_JAVA:
+        /* A native method has no line. */
+        return mentions(symbol->function, thin_java) || !symbol->line;
+    default:
+        return !symbol->module || mentions(symbol->module, thin_modules);
+    }
+}
+
+/* Returns the innermost frame that does more than pass the call on, or NULL. */
+static const struct symbol *owner_of(const GArray *frames)
+{
+    FOR_EACH_VALUE (const struct symbol, symbol, frames)
+        if (symbol->is_user || !is_thin(symbol))
+            return symbol;
+    return NULL;
+}
+
+bool user_can_free(const GArray *frames)
+{
+    const struct symbol *owner = owner_of(frames);
+
+    return !has_managed_frames(frames) || !owner || owner->is_user;
+}
+
+static bool is_in_constructor(const GArray *frames)
+{
+    return frames->len &&
+           mentions(frame_at(frames, first_user_frame(frames))->function, "__init__|__new__|<init>");
+}
+
+bool is_object_of_python_worker(const GArray *frames)
+{
+    FOR_EACH_VALUE (const struct symbol, symbol, frames)
+        if (symbol->language == LANGUAGE_PYTHON && mentions(symbol->path, "/multiprocessing/"))
+            return is_in_constructor(frames);
+    return false;
+}
+
+static const char *const shutdown_functions[] = {
+    "exit",     "__GI_exit",          "__run_exit_handlers", "__cxa_finalize",
+    "_dl_fini", "quick_exit",         "Py_Finalize",         "Py_FinalizeEx",
+    "Py_Exit",  "finalize._exitfunc", "_exitfunc",           "java.lang.Shutdown.runHooks",
+    NULL};
+
+static const struct symbol *outermost_python(const GArray *frames)
+{
+    for (guint i = frames->len; i--;)
+        if (frame_at(frames, i)->language == LANGUAGE_PYTHON)
+            return frame_at(frames, i);
+    return NULL;
+}
+
+static bool is_script(const struct symbol *symbol)
+{
+    return mentions(symbol->function, "^<module>|^_run_module_as_main");
+}
+
+bool is_shutdown(const GArray *freeing, const GArray *allocating)
+{
+    FOR_EACH_VALUE (const struct symbol, symbol, freeing)
+        if (symbol->function && !symbol->is_user && g_strv_contains(shutdown_functions, symbol->function))
+            return true;
+    /* The interpreter's own frames are folded away, so its `atexit` shows only as code that the script is not
+     * running, on the thread that ran the script. */
+    const struct symbol *freer = outermost_python(freeing), *maker = outermost_python(allocating);
+    return freer && maker && is_script(maker) && !is_script(freer) &&
+           frames_mention(freeing, "^__libc_start");
+}
+
+bool names_model_loading(const GArray *frames)
+{
+    return frames_mention(frames, "weight|Weight|state_dict|pretrained|checkpoint|Checkpoint|safetensors|"
+                                  "load_model|loadModel|LoadModel|build_model|buildModel|Module._apply");
+}
+
+bool names_preparation(const GArray *frames)
+{
+    FOR_EACH_VALUE (const struct symbol, symbol, frames)
+        if (symbol->is_user &&
+            mentions(symbol->function,
+                     "^load|::load|.load|_load|upload|^init|::init|.init|_init(|setup|set_up|"
+                     "setUp|prepare|prealloc|warm"))
+            return true;
+    return names_model_loading(frames);
+}
+
+/* Wrappers whose objects free their block when they are destroyed. */
+static const char owning_classes[] =
+    "boost::compute::|^cl::|thrust::|viennacl::|^af::|^cv::|rmm::|^at::|^vex::|^arrayfire::";
+
+char *how_to_free(const GArray *frames, const char *free_function, bool is_wrapped)
+{
+    const struct set_up *set_up = set_up_in(frames);
+    const struct symbol *owner = owner_of(frames);
+    guint user = first_user_frame(frames);
+    enum language language = frames->len ? frame_at(frames, user)->language : LANGUAGE_NATIVE;
+    bool is_raw = !owner || owner->is_user;
+
+    if (set_up)
+        return g_strdup_printf("Destroy each %s with %s, or make one and reuse it", set_up->noun,
+                               set_up->destroy);
+    if (language == LANGUAGE_PYTHON && (!is_raw || is_in_constructor(frames)))
+        return g_strdup(
+            "Look for the reference that keeps each object alive, such as a list, a dict, a cache or "
+            "a reference cycle, and drop it");
+    if (language == LANGUAGE_JAVA && (!is_raw || is_in_constructor(frames)))
+        return g_strdup(
+            "Close each object when you are done with it, as with try-with-resources; the garbage "
+            "collector does not feel GPU pressure");
+    if (language == LANGUAGE_JAVA)
+        return g_strdup_printf("Call %s in a finally block, or in the close() of an object that owns it",
+                               free_function);
+    for (guint i = 0; i < user; i++)
+        is_wrapped |= mentions(frame_at(frames, i)->function, owning_classes);
+    if (is_wrapped)
+        return g_strdup("The object frees its memory when it is destroyed: delete each one that new made, or "
+                        "hold it by value or in a std::unique_ptr, and erase it from any container");
+    return g_strdup_printf("Give each back with %s once it is no longer needed, or reuse one", free_function);
+}

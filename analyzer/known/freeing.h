@@ -1,0 +1,29 @@
+/* Who frees a block, and how a user of each language and library is told to. */
+#ifndef ANALYZER_FREEING_H
+#define ANALYZER_FREEING_H
+
+#include "known/frames.h"
+
+/* Whether the code that allocated from this stack is the user's to mend. In Python and Java that is so only
+ * where their own code calls the driver through a thin binding; otherwise a library's object holds the block.
+ */
+bool user_can_free(const GArray *frames);
+
+/* Whether the block belongs to a Python object in a worker of `multiprocessing`, which ends without running
+ * any finalizer. */
+bool is_object_of_python_worker(const GArray *frames);
+
+/* Whether a free from this stack is the shutdown's: an exit handler's, a static destructor's, or the
+ * interpreter's. `allocating` is the stack that made the block. */
+bool is_shutdown(const GArray *freeing, const GArray *allocating);
+
+/* Whether the stack names the loading of a model. */
+bool names_model_loading(const GArray *frames);
+/* Whether the user's frames name any sort of preparation. */
+bool names_preparation(const GArray *frames);
+
+/* Returns what to do about a block from this stack, as a sentence without its full stop. `free_function` is
+ * the driver's. `is_wrapped` says that a library's object is known to hold the block. */
+char *how_to_free(const GArray *frames, const char *free_function, bool is_wrapped);
+
+#endif

@@ -1,0 +1,131 @@
+/* Who holds how much: devices, sites, threads and processes. */
+#ifndef ANALYZER_ACCOUNTS_H
+#define ANALYZER_ACCOUNTS_H
+
+#include "model/steps.h"
+#include "read/job.h"
+
+/* Bytes held over time. What it held at its device's peak is saved lazily, before its next change. */
+struct level {
+    uint64_t bytes, count, peak_bytes;
+    uint64_t bytes_at_peak, count_at_peak, peak_stamp;
+};
+
+/* A device's driver, which is the outermost heap there. */
+struct device_state {
+    struct device *device;
+    uint64_t bytes, peak_bytes, peak_time;
+    uint64_t peak_stamp; /* changes with every new peak */
+    bool selected, touched;
+};
+
+enum site_class {
+    SITE_DRIVER_MEMORY,
+    SITE_POOL_MEMORY,
+    SITE_VIEWS,
+    SITE_OBJECTS,
+};
+
+/* One process's use of one stack and call, in one heap. */
+struct site {
+    uint32_t stack;
+    uint16_t call, device;
+    uint8_t kind;
+    uint8_t class;  /* enum site_class */
+    bool on_device; /* its memory counts against the device, unlike pinned or managed memory */
+    uint32_t index;
+    uint64_t traits; /* of its kind */
+    struct process_state *process;
+    struct site *next;         /* with the same stack */
+    struct heap_state *heap;   /* the pool that its blocks come from; NULL for a driver */
+    struct heap_state *tenant; /* the first pool that was seen to divide one of its blocks, or NULL */
+    bool has_several_tenants;
+    const struct thread *first_thread;
+    uint64_t allocations, allocated_bytes, frees;
+    uint64_t live_count, live_bytes; /* they stay as they were when the process ends */
+    /* Its part of the memory in use. A slab's bytes belong to the blocks inside it, and only what the pool
+     * keeps idle stays with a slab's site. So the levels of a device's sites add up to the device's bytes. */
+    struct level level;
+    struct site_steps steps;
+};
+
+/* One thread's use of one device. */
+struct share {
+    struct thread_state *thread;
+    struct share *next;
+    uint16_t device;
+    struct level level;           /* divided as a site's level is */
+    uint64_t demand, peak_demand; /* the same without slabs, which only happen to be this thread's */
+    uint64_t allocations, device_allocations, streams_made;
+    uint64_t streams, contexts, peak_streams, peak_contexts;
+};
+
+/* Its bytes and allocations are those that it asked of a driver. */
+struct thread_state {
+    struct thread *thread;
+    struct process_state *process;
+    struct share *shares;
+    uint64_t start_time, end_time;
+    uint64_t last_call_time;
+    uint64_t allocations, bytes, peak_bytes;
+    uint64_t bytes_at_end;
+    bool ended;
+    uint32_t allocations_at[2]; /* from drivers and from pools; they wrap around */
+    uint32_t last_block;        /* the last one from a driver, which a pool may have asked for */
+    struct open_release *open_releases;
+    unsigned open_count, open_room;
+    struct thread_steps steps;
+};
+
+struct process_state {
+    struct process *process;
+    GPtrArray *sites, *threads;
+    struct process_pools *pools; /* NULL until a pool hands out a block */
+    GHashTable *plans, *scopes;
+    uint64_t last_scope, *last_scope_count;
+    uint64_t ordinal;    /* counts its creations */
+    uint64_t first_time; /* of its first selected creation */
+    uint64_t unknown_frees;
+    bool ended;
+    struct process_steps steps;
+};
+
+/* What was asked of the drivers. */
+struct totals {
+    uint64_t allocations, allocated_bytes, frees, failures;
+    uint64_t bytes, peak_bytes, peak_time;
+    uint64_t live_count, live_bytes, reclaimed_count, reclaimed_bytes;
+    uint64_t seen; /* allocations of any heap on the selected devices, whenever they were made */
+};
+
+/* Whether the site's kind has one of `traits`. */
+static inline bool site_has(const struct site *site, uint64_t traits)
+{
+    return site->traits & traits;
+}
+
+/* Whether its blocks own memory, which views and objects do not. */
+static inline bool site_is_memory(const struct site *site)
+{
+    return site->class <= SITE_POOL_MEMORY;
+}
+
+/* Returns the bytes that the level held when `device` was at its peak. */
+static inline uint64_t level_at_peak(const struct level *level, const struct device_state *device)
+{
+    return level->peak_stamp == device->peak_stamp ? level->bytes_at_peak : level->bytes;
+}
+
+/* Returns the number of blocks that it held then. */
+static inline uint64_t level_count_at_peak(const struct level *level, const struct device_state *device)
+{
+    return level->peak_stamp == device->peak_stamp ? level->count_at_peak : level->count;
+}
+
+/* Returns the most that the thread has needed at once on the device. */
+static inline uint64_t share_peak_demand(const struct share *share)
+{
+    return MAX(share->peak_demand, share->demand);
+}
+
+#endif

@@ -1,0 +1,199 @@
+/* What each pool uses and reserves. */
+#include "model/internal.h"
+
+void pool_free(gpointer pool)
+{
+    g_ptr_array_unref(((struct pool *)pool)->devices);
+    g_free(pool);
+}
+
+static void free_index(gpointer index)
+{
+    if (index)
+        g_tree_unref(index);
+}
+
+void process_pools_free(struct process_pools *pools)
+{
+    g_ptr_array_unref(pools->heaps);
+    g_hash_table_unref(pools->latest);
+    g_ptr_array_unref(pools->addresses);
+    g_free(pools);
+}
+
+/* The job keeps equal names once, so the pointer is the key. */
+static struct pool *pool_named(struct model *model, const char *name)
+{
+    struct pool *pool = g_hash_table_lookup(model->pools_by_name, name);
+
+    if (!pool) {
+        pool = g_new(struct pool, 1);
+        *pool = (struct pool){.name = name, .devices = g_ptr_array_new_with_free_func(g_free)};
+        g_hash_table_insert(model->pools_by_name, (gpointer)name, pool);
+        g_ptr_array_add(model->pools, pool);
+    }
+    return pool;
+}
+
+static struct pool_device *pool_place(struct pool *pool, uint16_t device, bool on_device)
+{
+    FOR_EACH (struct pool_device, place, pool->devices)
+        if (place->device == device && place->on_device == on_device)
+            return place;
+    struct pool_device *place = g_new(struct pool_device, 1);
+    *place = (struct pool_device){.device = device, .on_device = on_device};
+    g_ptr_array_add(pool->devices, place);
+    return place;
+}
+
+struct heap_state *heap_last_used(const struct process_state *process, const char *name)
+{
+    return g_hash_table_lookup(process->pools->latest, name);
+}
+
+struct heap_state *heap_for(struct model *model, struct process_state *process, const char *name,
+                            uint16_t device, bool on_device)
+{
+    struct heap_state *heap = heap_last_used(process, name);
+
+    if (heap && heap->place->device == device && heap->place->on_device == on_device)
+        return heap;
+    struct pool *pool = pool_named(model, name);
+    struct pool_device *place = pool_place(pool, device, on_device);
+    for (guint i = 0; heap && heap->place != place; i++)
+        heap = i < process->pools->heaps->len ? process->pools->heaps->pdata[i] : NULL;
+    if (!heap) {
+        heap = g_new(struct heap_state, 1);
+        *heap = (struct heap_state){.pool = pool, .place = place, .process = process, .depth = 1};
+        g_ptr_array_add(process->pools->heaps, heap);
+    }
+    g_hash_table_insert(process->pools->latest, (gpointer)name, heap);
+    return heap;
+}
+
+struct process_pools *process_pools_new(void)
+{
+    struct process_pools pools = {g_ptr_array_new_with_free_func(g_free), g_hash_table_new(NULL, NULL),
+                                  g_ptr_array_new_with_free_func(free_index)};
+
+    return g_memdup2(&pools, sizeof pools);
+}
+
+/* Each is a change, and taking off is adding the two's complement. */
+struct heap_change {
+    uint64_t used, reserved, proven;
+};
+
+static void change_figures(struct pool_figures *figures, struct heap_change change)
+{
+    figures->used += change.used;
+    figures->reserved += change.reserved;
+    figures->proven += change.proven;
+    figures->peak_used = MAX(figures->peak_used, figures->used);
+    /* A slab comes off before the blocks that another pool had borrowed from it, so these can dip below 0. */
+    figures->peak_reserved = MAX((int64_t)figures->peak_reserved, (int64_t)figures->reserved);
+    figures->peak_proven = MAX((int64_t)figures->peak_proven, (int64_t)figures->proven);
+}
+
+static void change_heap(struct model *model, struct heap_state *heap, struct heap_change change)
+{
+    heap->used += change.used;
+    heap->reserved += change.reserved;
+    heap->proven += change.proven;
+    change_figures(&heap->pool->figures, change);
+    change_figures(&heap->place->figures, change);
+    uint64_t idle = MAX((int64_t)(heap->reserved - heap->used), 0);
+    if (idle != heap->idle && heap->idle_site) {
+        account_level(model, heap->idle_site, heap->idle_share, idle - heap->idle, 0);
+        heap->idle = idle;
+    }
+}
+
+static struct heap_change slab_change(const struct nesting *nesting, uint64_t bytes)
+{
+    return (struct heap_change){.reserved = bytes, .proven = nesting->is_proven ? bytes : 0};
+}
+
+void heap_account(struct model *model, const struct block *block, uint64_t count)
+{
+    const struct nesting *nesting = block->nesting;
+    struct heap_state *heap = block->site->heap;
+    uint64_t bytes = block->size * count;
+
+    if (nesting->tenant)
+        change_heap(model, nesting->tenant, slab_change(nesting, bytes));
+    if (!heap)
+        return;
+    heap->live_count += count;
+    /* Where two pools share a slab, the second reserves just what it uses, and takes that from the first. */
+    uint64_t borrowed = nesting->lender ? bytes : 0;
+    if (borrowed)
+        change_heap(model, nesting->lender, (struct heap_change){.reserved = -borrowed, .proven = -borrowed});
+    change_heap(model, heap, (struct heap_change){bytes, borrowed, borrowed});
+}
+
+static void set_tenant(struct model *model, struct heap_state *heap, struct block *slab, bool is_proven)
+{
+    struct nesting *nesting = slab->nesting = slab->nesting ?: g_new0(struct nesting, 1);
+    uint64_t bytes = slab->accounted ? slab->size : 0;
+
+    if (nesting->tenant) {
+        change_heap(model, nesting->tenant, slab_change(nesting, -bytes));
+    } else if (bytes) {
+        account_level(model, slab->site, slab->share, -bytes, 0);
+        slab->share->demand -= slab->site->on_device ? bytes : 0;
+    }
+    nesting->tenant = heap;
+    nesting->is_proven = is_proven;
+    if (!heap->idle_site) {
+        heap->idle_site = slab->site;
+        heap->idle_share = slab->share;
+        heap->parent = slab->site->heap;
+        heap->depth = nesting->depth + 1U;
+    }
+    change_heap(model, heap, slab_change(nesting, bytes));
+}
+
+/* A pool often buys its slabs before it needs them. */
+static void guess_other_slabs(struct model *model, struct heap_state *heap, const struct block *slab)
+{
+    uint64_t others = slab->site->live_count - slab->accounted;
+
+    for (struct block *block = model_block(model, model->blocks.count - 1);
+         others && block > model->blocks.all; block--) {
+        if (block->site == slab->site && block->accounted && block != slab) {
+            set_tenant(model, heap, block, false);
+            others--;
+        }
+    }
+}
+
+void heap_claim(struct model *model, struct heap_state *heap, struct block *slab, bool is_proven)
+{
+    struct heap_state *guessed = block_tenant(slab);
+    struct site *site = slab->site;
+
+    if (guessed && slab->nesting->is_proven)
+        return;
+    if (guessed && guessed != heap)
+        guessed->pool->figures.guessed_wrong = guessed->place->figures.guessed_wrong = true;
+    set_tenant(model, heap, slab, is_proven);
+    site->has_several_tenants |= site->tenant && site->tenant != heap;
+    if (!site->tenant) {
+        site->tenant = heap;
+        guess_other_slabs(model, heap, slab);
+    }
+}
+
+void heaps_end_process(struct process_state *process)
+{
+    FOR_EACH (struct heap_state, heap, process->pools->heaps) {
+        struct pool_figures *both[] = {&heap->pool->figures, &heap->place->figures};
+        for (size_t i = 0; i < G_N_ELEMENTS(both); i++) {
+            change_figures(both[i], (struct heap_change){-heap->used, -heap->reserved, -heap->proven});
+            both[i]->left_used += heap->used;
+            both[i]->left_reserved += MAX((int64_t)heap->reserved, 0);
+        }
+    }
+    g_ptr_array_set_size(process->pools->addresses, 0);
+}

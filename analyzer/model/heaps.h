@@ -1,0 +1,79 @@
+/* Pools. A pool divides blocks of a driver or of another pool, which are then its slabs. */
+#ifndef ANALYZER_HEAPS_H
+#define ANALYZER_HEAPS_H
+
+#include "model/block.h"
+
+struct model;
+
+/* What a pool has handed out and what it has taken for that, summed over processes. */
+struct pool_figures {
+    uint64_t allocations;
+    uint64_t used, peak_used;
+    /* The other blocks from a slab's site are taken to be slabs too, before the pool has used them. */
+    uint64_t reserved, peak_reserved;
+    uint64_t proven, peak_proven;      /* the same for the slabs in which a block was seen */
+    bool guessed_wrong;                /* one of the others went to another pool */
+    uint64_t left_used, left_reserved; /* by the processes that have ended */
+};
+
+struct pool_device {
+    uint16_t device;
+    bool on_device;
+    struct pool_figures figures;
+};
+
+/* Everything that goes by one name. */
+struct pool {
+    const char *name;
+    struct pool_figures figures;
+    GPtrArray *devices; /* struct pool_device */
+};
+
+/* One pool of one process on one device. */
+struct heap_state {
+    struct pool *pool;
+    struct pool_device *place;
+    struct process_state *process;
+    struct heap_state *parent; /* the pool that its first slab came from; NULL for a driver */
+    unsigned depth;            /* 1 for a pool in a driver's memory */
+    uint64_t used, reserved, proven, live_count;
+    /* What is reserved but not used is put down to the site and thread that bought the first slab. */
+    uint64_t idle;
+    struct site *idle_site;
+    struct share *idle_share;
+};
+
+/* Where a block lies in a slab, and what lies in it. Blocks are named by their indexes. */
+struct nesting {
+    uint32_t slab, previous, next; /* `previous` and `next` share its slab */
+    uint32_t first_inside;
+    struct heap_state *tenant; /* the pool whose slab it is, or NULL */
+    struct heap_state *lender; /* the pool whose slab it lies in, if that is not its own */
+    uint8_t depth;             /* how many pools lie between it and the driver, its own included */
+    bool is_proven;            /* a block of its tenant was seen in it */
+};
+
+struct process_pools {
+    GPtrArray *heaps;     /* struct heap_state */
+    GHashTable *latest;   /* by the name of a pool, the struct heap_state of its last block */
+    GPtrArray *addresses; /* an ordered index for each depth; NULL until one is needed */
+};
+
+/* Returns the pool whose slab the block is, or NULL. */
+static inline struct heap_state *block_tenant(const struct block *block)
+{
+    return block->nesting ? block->nesting->tenant : NULL;
+}
+
+/* Returns the most that the pool had reserved at once. */
+static inline uint64_t pool_peak_reserved(const struct pool_figures *figures)
+{
+    return figures->guessed_wrong ? figures->peak_proven : figures->peak_reserved;
+}
+
+/* Returns the longest run of addresses in the heap's slabs that no block uses. Pieces of virtual memory that
+ * are mapped side by side count as one slab. It is 0 if the slabs have no addresses. */
+uint64_t heap_largest_gap(struct model *model, const struct heap_state *heap);
+
+#endif

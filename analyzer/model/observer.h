@@ -1,0 +1,35 @@
+/* How detectors and renderers watch a replay. */
+#ifndef ANALYZER_OBSERVER_H
+#define ANALYZER_OBSERVER_H
+
+#include "model/block.h"
+
+struct model;
+
+struct misuse {
+    const struct open_release *release;
+    bool accepted, returned;
+};
+
+/* Any function may be NULL. They hear of the selected memory of every heap, after the model has changed. */
+struct observer {
+    void *state;
+    void (*allocated)(void *state, struct model *model, const struct block *block, const struct event *event);
+    /* `block` is NULL for one that a piece of a log never showed being made. */
+    void (*freed)(void *state, struct model *model, const struct block *block, const struct event *event);
+    void (*failed)(void *state, struct model *model, const struct event *event, uint64_t size);
+    /* A command has succeeded on a thread whose last one ran out of memory. */
+    void (*recovered)(void *state, struct model *model, const struct event *event);
+    void (*misused)(void *state, struct model *model, const struct misuse *misuse);
+    /* The process's events are over, and what it holds is about to come off the devices. */
+    void (*process_ending)(void *state, struct model *model, const struct process_state *process);
+    /* That has happened, and `changed` was not called for it. */
+    void (*process_ended)(void *state, struct model *model, const struct process_state *process);
+    /* Every other change in a site's level. One block can move bytes among several sites. */
+    void (*changed)(void *state, struct model *model, const struct site *site, const struct share *share,
+                    int64_t bytes);
+    /* All the changes that one block of `site` caused are made. The drivers hold `driver_bytes` more. */
+    void (*settled)(void *state, struct model *model, const struct site *site, int64_t driver_bytes);
+};
+
+#endif

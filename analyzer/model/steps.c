@@ -1,0 +1,122 @@
+#include "model/internal.h"
+
+/* The work goes on, so the latest frees were no clean-up. */
+static inline void advance(struct step_clock *clock, bool is_process_clock)
+{
+    for (uint32_t i = 0; i < clock->late_count; i++) {
+        const struct late_free *late = &clock->late_frees[i];
+        struct site_steps *site = &late->site->steps;
+        uint32_t age = clock->step - (is_process_clock ? late->born.process_step : late->born.step);
+        site->lifetimes = site->lifetimes ?: g_new0(uint32_t, AGE_CLASSES);
+        site->lifetimes[age_class(age)] += site->lifetimes[age_class(age)] < UINT32_MAX;
+    }
+    clock->late_count = 0;
+    clock->step += clock->is_due;
+    clock->is_due = false;
+}
+
+static void begin_step(struct thread_state *thread)
+{
+    for (unsigned id = 0; id < CLOCK_COUNT; id++)
+        thread->steps.clocks[id].is_due = true;
+    thread->process->steps.clock.is_due = true;
+}
+
+static inline void compare_size(struct site *site, const struct thread_state *thread, uint64_t size)
+{
+    struct site_steps *steps = &site->steps;
+
+    if (steps->last_thread == thread) {
+        steps->comparisons++;
+        steps->enlargements += size > steps->last_size;
+    } else if (!steps->last_thread) {
+        steps->first_size = size;
+    }
+    steps->last_thread = thread;
+    steps->last_size = size;
+    steps->largest_size = MAX(steps->largest_size, size);
+    steps->most_live = MAX(steps->most_live, site->live_count + 1);
+}
+
+void steps_note_creation(struct thread_state *thread, struct block *block)
+{
+    struct process_steps *process = &thread->process->steps;
+    struct step_clock *clock = &thread->steps.clocks[site_clock(block->site)];
+
+    if (thread->steps.marked_steps_seen != process->marked) {
+        thread->steps.marked_steps_seen = process->marked;
+        begin_step(thread);
+    }
+    advance(&thread->steps.clocks[OBJECT_CLOCK], false);
+    if (site_is_memory(block->site)) {
+        advance(clock, false);
+        compare_size(block->site, thread, block->size);
+    }
+    advance(&process->clock, true);
+    block->born.step = clock->step;
+    block->born.process_step = process->clock.step;
+    block->born.companion = clock->companion;
+    block->born.count_before = (uint32_t)block->site->live_count;
+    block->site->steps.last_ordinal = block->born.ordinal;
+}
+
+void steps_note_end(const struct block *block, uint32_t free_stack)
+{
+    struct thread_state *thread = block->share->thread;
+    struct step_clock *clock = &thread->steps.clocks[site_clock(block->site)],
+                      *objects = &thread->steps.clocks[OBJECT_CLOCK];
+    struct step_clock *keeper = thread->ended ? &thread->process->steps.clock : clock;
+
+    if (keeper->late_count == keeper->late_room) {
+        keeper->late_room = keeper->late_room * 2 ?: 1;
+        keeper->late_frees = g_renew(struct late_free, keeper->late_frees, keeper->late_room);
+    }
+    keeper->late_frees[keeper->late_count++] =
+        (struct late_free){block->site, thread, block->size, block->born, free_stack};
+    clock->is_due = objects->is_due = true;
+    clock->companion = objects->companion = block->site->index + 1;
+    thread->process->steps.clock.is_due |= site_is_memory(block->site);
+}
+
+static void mark_step(struct process_state *process)
+{
+    struct process_steps *steps = &process->steps;
+
+    if (steps->marked++)
+        steps->longest_marked = MAX(steps->longest_marked, process->ordinal - steps->last_mark);
+    else
+        steps->first_mark = process->ordinal;
+    steps->last_mark = process->ordinal;
+}
+
+/* An outermost range that comes again is a round of the program's loop. */
+static void begin_range(struct thread_state *thread, const char *name)
+{
+    struct thread_steps *steps = &thread->steps;
+
+    if (steps->open_ranges++)
+        return;
+    if (name == steps->outer_range || name == steps->last_outer_range)
+        begin_step(thread);
+    steps->last_outer_range = steps->outer_range;
+    steps->outer_range = name;
+}
+
+void steps_apply(struct model *model, struct thread_state *thread, const struct event *event)
+{
+    switch (event->operation) {
+    case OPERATION_STEP:
+        mark_step(thread->process);
+        break;
+    case OPERATION_RANGE_BEGIN:
+        begin_range(thread, model->job->texts->pdata[event->other]);
+        break;
+    case OPERATION_RANGE_END:
+        thread->steps.open_ranges -= thread->steps.open_ranges > 0;
+        break;
+    case OPERATION_THREAD_END:
+        thread->steps.end_ordinal = thread->process->ordinal;
+        thread->process->steps.clock.is_due = true;
+        break;
+    }
+}

@@ -1,0 +1,79 @@
+/* Clocks that count a program's work, so that no verdict depends on its speed or its pauses.
+ *
+ * A thread has taken a step when it allocates after one of its blocks was freed, or after the program marked
+ * a step. So loading takes no steps, and neither does idling. The frees after a thread's last allocation are
+ * its clean-up, and are set aside: what it held at the end of its work can then still be told. */
+#ifndef ANALYZER_STEPS_H
+#define ANALYZER_STEPS_H
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Programs make and release events while they load, so objects take no steps on the clock of memory. */
+enum clock_id {
+    MEMORY_CLOCK,
+    OBJECT_CLOCK,
+    CLOCK_COUNT,
+};
+
+enum {
+    AGE_CLASSES = 33,
+};
+
+struct birth {
+    uint64_t time;
+    uint64_t ordinal; /* among its process's creations */
+    uint32_t step, process_step;
+    uint32_t companion;    /* 1 + the index of the site whose block the thread last saw freed, or 0 */
+    uint32_t count_before; /* of its site's live blocks */
+};
+
+/* A block that was live at its thread's last allocation and has been freed since. */
+struct late_free {
+    struct site *site;
+    const struct thread_state *thread;
+    uint64_t size;
+    struct birth born;
+    uint32_t free_stack;
+};
+
+struct step_clock {
+    uint32_t step, companion;
+    bool is_due; /* the next creation begins a step */
+    struct late_free *late_frees;
+    uint32_t late_count, late_room;
+};
+
+struct thread_steps {
+    struct step_clock clocks[CLOCK_COUNT];
+    uint64_t marked_steps_seen;
+    uint64_t end_ordinal; /* its process's, when the thread ended */
+    uint32_t open_ranges;
+    const char *outer_range, *last_outer_range;
+};
+
+struct process_steps {
+    /* Any thread's step is one here, and so is a thread's end. The blocks of threads that have ended go by
+     * this clock. */
+    struct step_clock clock;
+    /* The steps that the program marked itself. The last three are counts of creations. */
+    uint64_t marked, first_mark, last_mark, longest_marked;
+};
+
+struct site_steps {
+    uint64_t last_ordinal;
+    /* How many blocks were freed in the course of the work, by age_class(); NULL until one was. */
+    uint32_t *lifetimes;
+    /* How each size compared with the one that the same thread asked for before it. */
+    const struct thread_state *last_thread;
+    uint64_t last_size, first_size, largest_size, enlargements, comparisons, most_live;
+};
+
+/* Returns 0 for an age of 0 steps, 1 for 1, 2 for 2 and 3, 3 for 4 to 7, and so on. */
+static inline unsigned age_class(uint32_t steps)
+{
+    return steps ? 32 - (unsigned)__builtin_clz(steps) : 0;
+}
+
+#endif
