@@ -30,12 +30,10 @@ static char *script_hash(const char *script)
 /* Without a "<", nothing can end the script element or begin a comment in it. */
 static void write_data(FILE *out, const char *json)
 {
-    for (const char *at = json; *at; at++) {
-        if (*at == '<')
-            fputs("\\u003c", out);
-        else
-            fputc(*at, out);
-    }
+    g_auto(GStrv) pieces = g_strsplit(json, "<", -1);
+    g_autofree char *escaped = g_strjoinv("\\u003c", pieces);
+
+    json_put(out, escaped);
 }
 
 void render_html(FILE *out, const struct report *report, bool with_source)

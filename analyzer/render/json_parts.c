@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "printable.h"
+
 void json_integer(cJSON *object, const char *key, uint64_t value)
 {
     char digits[24];
@@ -86,20 +88,30 @@ void json_thread_bytes(cJSON *object, const GArray *threads)
     }
 }
 
-/* cJSON escapes the C0 controls. A terminal also obeys DEL and C1, which can only occur inside strings. */
+/* cJSON escapes the C0 controls. The other obeyed characters can only occur inside strings. */
+void json_put(FILE *out, const char *json)
+{
+    for (const char *at = json; *at;) {
+        size_t plain = strcspn(at, "\x7f\xc2\xd8\xe2\xef"); /* the bytes that such a character begins with */
+        fwrite(at, 1, plain, out);
+        at += plain;
+        if (!*at)
+            break;
+        gunichar character = g_utf8_get_char_validated(at, -1);
+        if (is_obeyed(character)) {
+            fprintf(out, "\\u%04x", character);
+            at = g_utf8_next_char(at);
+        } else {
+            fputc(*at++, out);
+        }
+    }
+}
+
 void json_write(FILE *out, cJSON *document, bool on_one_line)
 {
     char *text = on_one_line ? cJSON_PrintUnformatted(document) : cJSON_Print(document);
 
-    for (const char *at = text; at && *at;) {
-        size_t plain = strcspn(at, "\x7f\xc2");
-        fwrite(at, 1, plain, out);
-        at += plain;
-        if (*at) {
-            fprintf(out, "\\u%04x", g_utf8_get_char(at));
-            at = g_utf8_next_char(at);
-        }
-    }
+    json_put(out, text ?: "");
     fputc('\n', out);
     cJSON_free(text);
     cJSON_Delete(document);

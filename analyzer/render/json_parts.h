@@ -19,5 +19,7 @@ void json_stack(cJSON *object, struct symbols *symbols, uint32_t stack);
 void json_thread_bytes(cJSON *object, const GArray *threads);
 /* Frees the document. */
 void json_write(FILE *out, cJSON *document, bool on_one_line);
+/* Writes JSON that is already text, with every character that a terminal would obey escaped. */
+void json_put(FILE *out, const char *json);
 
 #endif
