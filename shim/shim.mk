@@ -1,4 +1,11 @@
-SHIM_SOURCES := $(wildcard $(addprefix shim/,link/*.[cS] api/*.c stack/*.c loaded/*.c record/*.[cS] inject/*.c compat/*.c))
+# Each row of the table names an API's folder. Its attach.c is only for gputrace-attach.
+API_FOLDERS := $(shell sed -n 's|^API(\([a-z0-9_]*\)).*|shim/apis/\1|p' shim/apis/table.def)
+API_ATTACH_SOURCES := $(wildcard $(API_FOLDERS:=/attach.c))
+API_SOURCES := shim/apis/table.c $(filter-out $(API_ATTACH_SOURCES),$(wildcard $(API_FOLDERS:=/*.c)))
+VERSION_SCRIPTS := shim/link/exports.map $(wildcard $(API_FOLDERS:=/versions.map))
+
+SHIM_SOURCES := $(API_SOURCES) \
+    $(wildcard $(addprefix shim/,link/*.[cS] calls/*.c stack/*.c loaded/*.c record/*.[cS] inject/*.c compat/*.c))
 # Vector loads of fields just stored one by one stall the processor.
 SHIM_FLAGS := -Ishim -fPIC -fvisibility=hidden -fno-plt -fno-tree-vectorize -fasynchronous-unwind-tables
 # Any other model reaches thread-local data through the loader, which may take its lock.
@@ -17,7 +24,7 @@ include shim/compat/compat.mk
 SHIM_FLAGS += $(if $(filter aarch64,$(MACHINE)),-fno-omit-frame-pointer)
 
 # An entry point's frame is where its caller's stack is read from, so it must outlive the call that it makes.
-$(call objects,shim/link/entries.c shim/api/annotations.c): SHIM_FLAGS += -fno-optimize-sibling-calls
+$(call objects,$(API_FOLDERS:=/api.c) shim/calls/annotations.c): SHIM_FLAGS += -fno-optimize-sibling-calls
 # These run before a sanitizer's string functions work, so the compiler must not turn their loops into those.
 $(call objects,$(wildcard shim/loaded/*.c) shim/link/hooks.c): SHIM_FLAGS += -fno-builtin
 
@@ -26,9 +33,9 @@ $(BUILD)/objects/shim/%.o: shim/%
 	$(COMPILE) $(SHIM_FLAGS) -c $< -o $@
 
 # zstd is linked in and hidden: the shim needs libc alone. Lazy binding would use the program's stack.
-$(BUILD)/libgputrace.so: $(call objects,$(SHIM_SOURCES)) $(OLD_HOMES) shim/link/exports.map
+$(BUILD)/libgputrace.so: $(call objects,$(SHIM_SOURCES)) $(OLD_HOMES) $(VERSION_SCRIPTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $(filter-out %.map,$^) $(STATIC_ZSTD) -Wl,--exclude-libs,ALL,--gc-sections \
-	    -Wl,--version-script=shim/link/exports.map,-z,now,-z,relro,-z,defs,-z,nodelete,-Bsymbolic-functions,--build-id
+	    $(VERSION_SCRIPTS:%=-Wl,--version-script=%) -Wl,-z,now,-z,relro,-z,defs,-z,nodelete,-Bsymbolic-functions,--build-id
 
 # The command writes traces too, with the recorder less the parts that follow a traced process.
 RECORDER_SOURCES := $(filter-out %/forks.c %/lifecycle.c %/thread.c,$(wildcard shim/record/*.[cS]))

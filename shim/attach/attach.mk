@@ -8,9 +8,11 @@ ATTACH_LACKS := $(strip \
 
 PROBES_OBJECT := $(BUILD)/objects/shim/attach/probes.bpf.o
 # The shim's own wrappers give the calls their meaning; shim/attach/ stands in for what they link to.
-ATTACH_SOURCES := $(filter-out %.bpf.c,$(wildcard shim/attach/*.[cS])) shim/cli/complain.c shim/link/entries.c \
-    $(filter-out %/annotations.c,$(wildcard shim/api/*.c)) $(filter-out %/clock.c,$(RECORDER_SOURCES))
+ATTACH_SOURCES := $(filter-out %.bpf.c,$(wildcard shim/attach/*.[cS])) shim/cli/complain.c $(API_SOURCES) \
+    $(API_ATTACH_SOURCES) $(filter-out %/annotations.c,$(wildcard shim/calls/*.c shim/inject/*.c)) \
+    $(filter-out %/clock.c,$(RECORDER_SOURCES))
 
+$(call objects,$(API_ATTACH_SOURCES)): SHIM_FLAGS += $(shell $(PKG_CONFIG) --cflags glib-2.0)
 $(BUILD)/objects/shim/attach/%.c.o: SHIM_FLAGS += $(shell $(PKG_CONFIG) --cflags $(ATTACH_PACKAGES))
 $(call objects,shim/attach/probes_object.S): SHIM_FLAGS += -DPROBES_OBJECT='"$(PROBES_OBJECT)"'
 $(call objects,shim/attach/probes_object.S): $(PROBES_OBJECT)

@@ -165,7 +165,7 @@ static int share(struct kernel *kernel, pid_t pid, size_t buffer_bytes)
     *kernel->state = (struct probe_state){.wake_at_bytes = buffer_bytes / WAKE_AT_FRACTION,
                                           .namespace_inode = (uint32_t) namespace.st_ino,
                                           .pid = (uint32_t)pid};
-    for (uint32_t function = 0; function < FUNCTION_COUNT; function++)
+    for (uint32_t function = 0; function < function_count(); function++)
         if (bpf_map_update_elem(map_named(kernel, "plans"), &function, &signature_of(function)->plan,
                                 BPF_ANY))
             return -errno;

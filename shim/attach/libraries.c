@@ -8,32 +8,52 @@
     for (type *element = (type *)(array)->data; element < (type *)(array)->data + (array)->len; element++)
 
 struct sites {
-    uint64_t offsets[FUNCTION_COUNT], cookies[FUNCTION_COUNT];
+    uint64_t offsets[MOST_FUNCTIONS], cookies[MOST_FUNCTIONS];
     unsigned count;
 };
 
-/* Python wheels carry copies with a hash in the name, as in libOpenCL-cf4d6695.so.1. */
-static bool is_named(const struct module *module, const char *stem)
+/* Returns the API that the module implements, or NULL. */
+static const struct api *api_of(const struct module *module)
 {
-    const char *name = strrchr(module->path, '/') + 1;
-
-    return g_str_has_prefix(name, stem) && (name[strlen(stem)] == '.' || name[strlen(stem)] == '-');
+    for (const struct api *const *api = apis; *api; api++)
+        if (api_has_library(*api, module->path))
+            return *api;
+    return NULL;
 }
 
-/* Of OpenCL only the loader: a vendor's library may call its own exports, which the program did not. */
-static bool is_gpu_library(const struct module *module)
+/* Returns what attach knows of the module's API, or NULL if the module is not to be probed. */
+static const struct probed_api *probed_by(const struct module *module)
 {
-    return is_named(module, "libcuda") || is_named(module, "libcudart") || is_named(module, "libOpenCL");
+    return probed_api_of(api_of(module));
+}
+
+/* Returns the names of the libraries that can be probed, as in "a, b or c". */
+static char *list_libraries(void)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    GString *list = g_string_new("");
+
+    for (const struct api *const *api = apis; *api; api++)
+        for (const char *const *name = (*api)->libraries; *name && probed_api_of(*api); name++)
+            g_ptr_array_add(names, (gpointer)*name);
+    for (guint i = 0; i < names->len; i++) {
+        if (i)
+            g_string_append(list, i + 1 < names->len ? ", " : " or ");
+        g_string_append(list, names->pdata[i]);
+    }
+    return g_string_free(list, false);
 }
 
 bool libraries_present(const struct target *target)
 {
     FOR_EACH_VALUE (const struct mapping, mapping, target->mappings)
-        if (is_gpu_library(mapping->module))
+        if (probed_by(mapping->module))
             return true;
-    return !complain("process %d has loaded no GPU library (libcuda, libcudart or libOpenCL); attach once it "
-                     "has, or to the child that does the GPU work",
-                     target->pid);
+    g_autofree char *names = list_libraries();
+    return !complain(
+        "process %d has loaded no GPU library (%s); attach once it has, or to the child that does the "
+        "GPU work",
+        target->pid, names);
 }
 
 /* 0 if the address is in no segment. */
@@ -53,7 +73,7 @@ static void add_site(struct sites *sites, uint64_t offset, uint64_t cookie)
     for (unsigned i = 0; i < sites->count; i++)
         if (sites->offsets[i] == offset)
             return;
-    if (offset && sites->count < FUNCTION_COUNT) {
+    if (offset && sites->count < MOST_FUNCTIONS) {
         sites->offsets[sites->count] = offset;
         sites->cookies[sites->count++] = cookie;
     }
@@ -70,7 +90,7 @@ static void find_sites(Elf *elf, unsigned library, struct sites *sites)
         Elf_Data *symbols = elf_getdata(section, NULL);
         for (int i = 0; gelf_getsym(symbols, i, &symbol); i++) {
             unsigned function = function_named(elf_strptr(elf, header.sh_link, symbol.st_name) ?: "");
-            if (function < FUNCTION_COUNT && symbol.st_shndx != SHN_UNDEF &&
+            if (function < function_count() && symbol.st_shndx != SHN_UNDEF &&
                 GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
                 add_site(sites, file_offset(elf, symbol.st_value), library * MOST_FUNCTIONS + function);
         }
@@ -101,9 +121,11 @@ bool libraries_probe(struct target *target, struct kernel *kernel, bool late)
 {
     FOR_EACH_VALUE (struct mapping, mapping, target->mappings) {
         struct module *module = mapping->module;
-        if (module->examined || !is_gpu_library(module))
+        const struct probed_api *probed = module->examined ? NULL : probed_by(module);
+        if (!probed)
             continue;
         module->examined = true;
+        bool is_runtime = probed->runtime_library && library_is_named(module->path, probed->runtime_library);
         const char *failure = probe(kernel, module);
         g_autofree char *text =
             failure ? g_strdup_printf("cannot probe %s: %s", module->path, failure)
@@ -111,25 +133,39 @@ bool libraries_probe(struct target *target, struct kernel *kernel, bool late)
                                       module->path);
         /* Whatever a runtime allocates also passes through the driver. */
         if (late)
-            recorder_notice(!is_named(module, "libcudart"), text);
+            recorder_notice(!is_runtime, text);
         else if (failure)
             return !complain("%s", text);
     }
     return true;
 }
 
+/* Returns what to tell the user if the module makes calls that attach cannot see, or NULL. */
+static const char *blind_spot_in(const struct module *module)
+{
+    if (api_of(module) && !probed_by(module))
+        return "the process uses a GPU API that attach cannot follow; `gputrace run` can";
+    for (const struct api *const *api = apis; *api; api++) {
+        const struct probed_api *probed = probed_api_of(*api);
+        for (const struct blind_spot *spot = probed ? probed->blind_spots : NULL; spot && spot->library;
+             spot++)
+            if (library_is_named(module->path, spot->library))
+                return spot->notice;
+    }
+    return NULL;
+}
+
 void libraries_note_limits(const struct target *target)
 {
-    bool has_unified_memory = false, program_is_elsewhere = false;
+    g_autoptr(GHashTable) told = g_hash_table_new(g_str_hash, g_str_equal);
+    bool program_is_elsewhere = false;
 
     FOR_EACH_VALUE (const struct mapping, mapping, target->mappings) {
-        has_unified_memory |=
-            is_named(mapping->module, "libigdrcl") || is_named(mapping->module, "libintelocl");
+        const char *notice = blind_spot_in(mapping->module);
+        if (notice && g_hash_table_add(told, (gpointer)notice))
+            recorder_notice(true, notice);
         program_is_elsewhere |= mapping->module->is_program && mapping->module->is_elsewhere;
     }
-    if (has_unified_memory)
-        recorder_notice(true, "Intel's unified memory calls bypass the OpenCL loader, so attach does not see "
-                              "them; `gputrace run` does");
     if (program_is_elsewhere) {
         g_autofree char *text =
             g_strdup_printf("the program is in a container or has been replaced on disk; "

@@ -7,12 +7,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "attach/answers.h"
 #include "attach/coroutine.h"
 #include "attach/signatures.h"
 #include "attach/unwind.h"
+#include "link/hooks.h"
 #include "record/aside.h"
 #include "record/clock.h"
+#include "record/definitions.h"
 #include "stack/stack.h"
 
 enum {
@@ -34,7 +35,6 @@ struct open_call {
 struct replayed_thread {
     char name[THREAD_NAME_SIZE];
     struct thread shim; /* its this_thread, while another is being replayed */
-    struct context_stack contexts;
     struct open_call *innermost;
     void *coroutine;
     char *stack;
@@ -83,7 +83,7 @@ static const struct probe_record *next_record(void)
 
 static void notice_once(const struct open_call *call, bool blind, const char *what)
 {
-    static bool noticed[FUNCTION_COUNT][2];
+    static bool noticed[MOST_FUNCTIONS][2];
     unsigned function = call->cookie % MOST_FUNCTIONS;
 
     if (noticed[function][blind])
@@ -132,26 +132,27 @@ static void replay_call(const struct probe_record *record);
 static uint64_t real_function(void)
 {
     struct open_call *call = replay.thread->innermost;
+    const struct signature *signature = signature_of(call->cookie % MOST_FUNCTIONS);
     const struct probe_record *record;
 
     while ((record = next_record())->type == PROBE_ENTRY)
         replay_call(record);
     take_pointees(call, record);
-    if ((int)record->result == 0)
-        answers_overhear(call->cookie % MOST_FUNCTIONS, call->words);
+    if ((int)record->result == 0 && signature->probed->overhear)
+        signature->probed->overhear(signature->index, call->words, signature->parameter_count);
     return record->result;
 }
 
-void *hook_link(enum hook hook, unsigned entry)
+void *hook_link(struct hook *hook, unsigned entry)
 {
     (void)hook, (void)entry;
     return real_function;
 }
 
 /* Passing the same registers and stack words makes the same call, whatever its parameters' types. */
-static void call_wrapper(enum hook hook, const uint64_t *word)
+static void call_wrapper(const struct signature *signature, const uint64_t *word)
 {
-    void (*wrapper)(uint64_t, ...) = hook_entry(hook, ENTRY_COUNT - 1);
+    void (*wrapper)(uint64_t, ...) = signature->api->entry_point(signature->index, ENTRY_COUNT - 1);
 
     _Static_assert(ARGUMENT_WORDS == 14, "all are passed");
     wrapper(word[0], word[1], word[2], word[3], word[4], word[5], word[6], word[7], word[8], word[9],
@@ -161,7 +162,7 @@ static void call_wrapper(enum hook hook, const uint64_t *word)
 static void replay_call(const struct probe_record *record)
 {
     struct replayed_thread *thread = replay.thread;
-    unsigned function = record->cookie % MOST_FUNCTIONS;
+    const struct signature *signature = signature_of(record->cookie % MOST_FUNCTIONS);
     struct open_call call;
 
     call.outer = thread->innermost;
@@ -170,11 +171,11 @@ static void replay_call(const struct probe_record *record)
     call.diversion.outer = call.outer ? &call.outer->diversion : NULL;
     memcpy(call.words, record->words, sizeof call.words);
     take_pointees(&call, record);
-    shorten_arrays(&call, signature_of(function));
+    shorten_arrays(&call, signature);
     unwind_record(replay.target, record, &call.diversion, &call.stack);
     thread->innermost = &call;
-    if (function < HOOK_COUNT)
-        call_wrapper(function, call.words);
+    if (signature->index < signature->api->hook_count)
+        call_wrapper(signature, call.words);
     else
         real_function();
     thread->innermost = call.outer;
@@ -235,7 +236,6 @@ static void resume(struct replayed_thread *thread, const struct probe_record *re
     if (record->type == PROBE_ENTRY && has_left(thread->innermost, record))
         start_coroutine(thread);
     replay.thread = thread;
-    answers_use(&thread->contexts);
     this_thread = thread->shim;
     coroutine_switch(&replay.reader, thread->coroutine);
     thread->shim = this_thread;
@@ -245,6 +245,11 @@ static void end_thread(struct replayed_thread *thread, const struct probe_record
 {
     this_thread = thread->shim;
     recorder_write(state.recorder, &(struct event){.operation = OPERATION_THREAD_END, .time = record->time});
+    for (const struct api *const *api = apis; *api; api++) {
+        const struct probed_api *probed = probed_api_of(*api);
+        if (probed && probed->forget_thread)
+            probed->forget_thread();
+    }
     g_hash_table_remove(replay.threads, GUINT_TO_POINTER(record->tid));
 }
 
@@ -252,7 +257,10 @@ static void end_process(const struct probe_record *record)
 {
     int status = (int)record->result;
 
-    replay.end = record->type == PROBE_EXEC ? END_EXEC : WIFSIGNALED(status) ? END_DIED : END_EXITED;
+    if (record->type == PROBE_EXEC)
+        replay.end = END_EXEC;
+    else
+        replay.end = WIFSIGNALED(status) ? END_DIED : END_EXITED;
     replay.status = WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
 }
 

@@ -1,104 +1,93 @@
-/* Works out from the parameter types in the shim's table where each argument is, and what it points to. */
+/* Works out from each API's parameter types where each argument is, and what it points to. */
 #include "attach/signatures.h"
 
 #include <glib.h>
 
-#include "api/calls.h"
-#include "api/cuda_types.h"
-#include "api/opencl_types.h"
-#include "link/rows.h"
-
-_Static_assert((int)FUNCTION_COUNT <= (int)MOST_FUNCTIONS, "a cookie holds the function's number");
-
 enum {
     /* The ABI passes anything larger on the stack. */
     LARGEST_IN_REGISTERS = 16,
-    HANDLE_ARRAY = MOST_POINTEE_BYTES,
 };
 
-struct parameter {
-    uint16_t size, pointee_bytes;
+#define API(name) extern const struct probed_api name##_probed __attribute__((weak));
+#include "apis/table.def"
+#undef API
+
+/* In the order of `apis`. */
+static const struct probed_api *const probed_apis[] = {
+#define API(name) &name##_probed,
+#include "apis/table.def"
 };
 
-/* Every type that shim/api/ reads or writes through; any other pointer is a mere number to it. The only
- * `const void *` that it reads is a sub-buffer's region. */
-// clang-format off
-#define TO(type) type *: sizeof(type)
-#define POINTEE_BYTES(type) _Generic(*(type *)NULL, \
-    TO(cuda_handle), TO(struct cuda_pitched), TO(struct cuda_allocation_node), TO(struct cuda_node), \
-    TO(struct cuda_instantiation), TO(const struct cuda_array), TO(const struct cuda_array_3d), \
-    TO(const struct cuda_channels), TO(const struct cuda_physical), TO(const struct cuda_location), \
-    TO(cl_int), TO(cl_uint), TO(cl_event), TO(const cl_image_format), TO(const cl_image_desc), \
-    const void *: sizeof(cl_buffer_region), cl_kernel *: HANDLE_ARRAY, void **: HANDLE_ARRAY, default: 0)
-#define AS_DESCRIPTION(type, number) {sizeof(type), POINTEE_BYTES(type)}
-// clang-format on
+static struct signature signatures[MOST_FUNCTIONS];
+static unsigned signature_count;
 
-static const struct row {
-    const char *symbol;
-    enum news news;
-    struct parameter parameters[ARGUMENT_WORDS + 1];
-} rows[FUNCTION_COUNT] = {
-#define ROW(symbol, news, ...) {#symbol, NEWS_##news, {EACH(AS_DESCRIPTION, __VA_ARGS__)}},
-#define DRIVER(symbol, call, since, implementation, ...) ROW(symbol, NONE, __VA_ARGS__)
-#define RUNTIME(symbol, call, implementation, ...) ROW(symbol, NONE, __VA_ARGS__)
-#define OPENCL(symbol, version, template, detail, type, ...) ROW(symbol, NONE, __VA_ARGS__)
-#include "api/symbols.def"
-    OVERHEARD(ROW)};
-
-/* The shim wraps these only to change their answers. */
-static bool makes_no_event(unsigned function)
+const struct probed_api *probed_api_of(const struct api *api)
 {
-    switch (function < HOOK_COUNT ? hooks[function].call : CALL_NONE) {
-    case CALL_cuGetProcAddress:
-    case CALL_cuMemGetInfo:
-    case CALL_cuDeviceTotalMem:
-    case CALL_cudaMemGetInfo:
-    case CALL_clGetExtensionFunctionAddress:
-    case CALL_clGetExtensionFunctionAddressForPlatform:
-    case CALL_clGetDeviceInfo:
-        return true;
-    default:
-        return false;
-    }
+    for (size_t i = 0; i < G_N_ELEMENTS(probed_apis); i++)
+        if (apis[i] == api)
+            return probed_apis[i];
+    return NULL;
 }
 
-static void derive(unsigned function, struct signature *signature)
+static struct signature derive(const struct api *api, const struct probed_api *probed, unsigned index)
 {
-    const struct row *row = &rows[function];
-    struct capture_plan *plan = &signature->plan;
+    const struct probed_function *function = &probed->functions[index];
+    struct signature signature = {function->symbol, api, probed, index,
+                                  .plan.wants_stack = index < api->hook_count};
+    struct capture_plan *plan = &signature.plan;
     unsigned next_register = 0, next_on_stack = REGISTER_WORDS, offset = 0;
 
-    *signature = (struct signature){row->symbol, row->news, .plan.wants_stack = function < HOOK_COUNT};
-    for (const struct parameter *parameter = row->parameters; parameter->size; parameter++) {
+    for (const struct parameter *parameter = function->parameters; parameter->size; parameter++) {
         bool in_register = parameter->size <= LARGEST_IN_REGISTERS && next_register < REGISTER_WORDS;
+        bool is_array = parameter->pointee_bytes == HANDLE_ARRAY;
         unsigned *next = in_register ? &next_register : &next_on_stack, word = *next;
-        unsigned bytes = parameter->pointee_bytes;
+        unsigned bytes = is_array ? MOST_POINTEE_BYTES : parameter->pointee_bytes;
 
         *next += (parameter->size + 7) / 8;
-        signature->parameter_count++;
+        signature.parameter_count++;
         if (!bytes)
             continue;
-        g_assert(plan->pointee_count < MOST_POINTEES && offset <= MOST_POINTEE_OFFSET);
-        plan->pointees[plan->pointee_count++] = (struct pointee){word, offset, bytes, bytes == HANDLE_ARRAY};
+        g_assert(plan->pointee_count < MOST_POINTEES && offset <= MOST_POINTEE_OFFSET &&
+                 bytes <= MOST_POINTEE_BYTES);
+        plan->pointees[plan->pointee_count++] = (struct pointee){word, offset, bytes, is_array};
         offset += (bytes + 7) / 8 * 8;
     }
     g_assert(next_on_stack <= ARGUMENT_WORDS);
+    return signature;
+}
+
+__attribute__((constructor)) static void derive_all(void)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(probed_apis); i++) {
+        for (unsigned index = 0; probed_apis[i] && index < probed_apis[i]->function_count; index++) {
+            g_assert(signature_count < MOST_FUNCTIONS);
+            signatures[signature_count++] = derive(apis[i], probed_apis[i], index);
+        }
+    }
+}
+
+unsigned function_count(void)
+{
+    return signature_count;
 }
 
 const struct signature *signature_of(unsigned function)
 {
-    static struct signature signatures[FUNCTION_COUNT];
-
-    if (!signatures[function].symbol)
-        derive(function, &signatures[function]);
     return &signatures[function];
+}
+
+static bool needs_probe(const struct signature *signature)
+{
+    const char *const *unprobed = signature->probed->unprobed_calls;
+
+    return !unprobed || signature->index >= signature->api->hook_count ||
+           !g_strv_contains(unprobed, signature->api->hooks[signature->index].call.name);
 }
 
 unsigned function_named(const char *symbol)
 {
-    unsigned function = 0;
-
-    while (function < FUNCTION_COUNT && strcmp(rows[function].symbol, symbol) != 0)
-        function++;
-    return makes_no_event(function) ? FUNCTION_COUNT : function;
+    for (unsigned function = 0; function < signature_count; function++)
+        if (strcmp(signatures[function].symbol, symbol) == 0 && needs_probe(&signatures[function]))
+            return function;
+    return signature_count;
 }

@@ -1,32 +1,43 @@
-/* The rest of what the wrappers link to. Attach changes nothing in its target, so it injects no failure and
- * substitutes no function. */
-#include "inject/inject.h"
-#include "link/elf_symbol.h"
+/* What the wrappers need of link/, loaded/ and the traced process's life. Attach changes nothing in its
+ * target, so it substitutes no function, and it has none of the target's libraries to ask. */
+#include "attach/signatures.h"
+#include "link/hooks.h"
+#include "loaded/segments.h"
+#include "loaded/symbols.h"
 #include "record/definitions.h"
 #include "record/message.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
-const struct hook_description hooks[HOOK_COUNT] = {
-#define DRIVER(symbol, call, since, ...) {#symbol, CALL_##call, since, LAYER_DRIVER},
-#define RUNTIME(symbol, call, ...) {#symbol, CALL_##call, 0, LAYER_RUNTIME},
-#define OPENCL(symbol, ...) {#symbol, CALL_##symbol, 0, LAYER_OPENCL},
-#include "api/symbols.def"
-};
+unsigned helper_generation = 1;
 
-void *hook_reals[HOOK_COUNT][ENTRY_COUNT];
-
-enum hook hook_named(const char *symbol)
+void *helper_find(struct helper *helper)
 {
-    return HOOK_COUNT;
+    for (const struct api *const *api = apis; *api && !helper->address; api++) {
+        const struct probed_api *probed = probed_api_of(*api);
+        if (probed && probed->answerer)
+            helper->address = probed->answerer(helper->symbol);
+    }
+    helper->generation = helper_generation;
+    return helper->address;
 }
 
-void *hook_own_function(enum hook hook, const void *caller)
+struct hook *hook_named(const char *symbol)
 {
     return NULL;
 }
 
-void *hook_substitute(enum hook hook, void *real)
+const struct api *hook_api(const struct hook *hook)
+{
+    return NULL;
+}
+
+void *hook_own_function(const struct hook *hook, const void *caller)
+{
+    return NULL;
+}
+
+void *hook_substitute(struct hook *hook, void *real)
 {
     return real;
 }
@@ -36,23 +47,14 @@ bool object_containing(const void *address, struct loaded_object *object)
     return false;
 }
 
-void *object_address_of(const struct loaded_object *object, const char *name)
+const ElfW(Sym) *object_find(const struct loaded_object *object, const char *name, const char *version)
 {
     return NULL;
 }
 
-bool inject_admits(struct call *call, uint16_t device, uint64_t size, unsigned flags)
+void *object_address_of(const struct loaded_object *object, const char *name)
 {
-    return true;
-}
-
-void inject_observe(struct call *call, const struct event *event)
-{
-}
-
-uint64_t inject_room(uint16_t device)
-{
-    return UINT64_MAX;
+    return NULL;
 }
 
 bool process_is_exiting(void)

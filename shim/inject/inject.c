@@ -1,145 +1,33 @@
 #include "inject/inject.h"
 
-#include <search.h>
-#include <stdlib.h>
-
+#include "inject/plans.h"
 #include "record/aside.h"
+#include "record/recorder.h"
+#include "record/settings.h"
 
-struct block {
-    uint64_t handle, size, context;
-    uint8_t kind;
-    uint16_t device;
-    bool counted;
-    unsigned references;
-    struct block *parent;
+static struct injector {
+    struct recorder *owner;
+    uint64_t allocations;            /* that have been asked for */
+    uint64_t reserved[MOST_DEVICES]; /* by calls that have not returned yet */
+} injector;
+
+struct task {
+    struct admission *admission;
+    struct event event;
+    const struct kind *kind;
 };
 
 /* A forked child cannot use its parent's device memory, and starts from nothing. */
-static struct injector {
-    struct recorder *owner;
-    uint64_t requests;
-    uint64_t used[MOST_DEVICES];
-    void *blocks;           /* a tsearch tree */
-    uint64_t dying_context; /* for twalk, whose form with an argument needs glibc 2.30 */
-} injector;
-
-struct step {
-    struct call *call;
-    const struct event *event;
-};
-
-static int compare(const void *left, const void *right)
-{
-    const struct block *a = left, *b = right;
-
-    return a->kind != b->kind ? a->kind - b->kind : (a->handle > b->handle) - (a->handle < b->handle);
-}
-
-static struct block *find(unsigned kind, uint64_t handle)
-{
-    struct block **found =
-        tfind(&(struct block){.kind = (uint8_t)kind, .handle = handle}, &injector.blocks, compare);
-
-    return found ? *found : NULL;
-}
-
-static void unlist(struct block *block)
-{
-    if (find(block->kind, block->handle) == block)
-        tdelete(block, &injector.blocks, compare);
-}
-
-static void release(struct block *block)
-{
-    while (block && --block->references == 0) {
-        struct block *parent = block->parent;
-        injector.used[block->device] -= block->counted ? block->size : 0;
-        unlist(block);
-        free(block);
-        block = parent;
-    }
-}
-
-static void create(const struct event *event)
-{
-    bool view = event->flags & EVENT_VIEW;
-    struct block *block = malloc(sizeof *block), *old = find(event->kind, event->handle);
-
-    if (!block)
-        return;
-    *block = (struct block){
-        .handle = event->handle,
-        .size = event->size,
-        .kind = event->kind,
-        .device = event->heap,
-        .context = view ? 0 : event->other,
-        .counted = !view && !(event->flags & EVENT_HOST),
-        .references = 1,
-        .parent = view ? find(resource_kinds[event->kind].parent ?: event->kind, event->other) : NULL};
-    /* A released handle can be given out again while a mapping still holds its memory. */
-    if (old)
-        unlist(old);
-    if (!tsearch(block, &injector.blocks, compare)) {
-        free(block);
-        return;
-    }
-    if (block->parent)
-        block->parent->references++;
-    injector.used[block->device] += block->counted ? block->size : 0;
-}
-
-static void uncount_in_context(const void *node, VISIT visit, int depth)
-{
-    struct block *block = *(struct block *const *)node;
-
-    (void)depth;
-    if ((visit == postorder || visit == leaf) && block->counted && block->context == injector.dying_context) {
-        injector.used[block->device] -= block->size;
-        block->counted = false;
-    }
-}
-
-static void release_range(const struct event *event)
-{
-    uint64_t handle = event->handle;
-
-    do {
-        struct block *block = find(event->kind, handle);
-        if (!block)
-            return;
-        handle += block->size ?: 1;
-        release(block);
-    } while (handle < event->handle + event->size);
-}
-
-static void follow(const struct event *event)
-{
-    struct block *block;
-
-    if (event->kind == KIND_CUDA_CONTEXT && event->operation == OPERATION_RELEASE) {
-        injector.dying_context = event->handle;
-        twalk(injector.blocks, uncount_in_context);
-    }
-    if ((resource_kinds[event->kind].traits & TRAIT_OBJECT) || event->kind == KIND_POOL_BLOCK)
-        return;
-    if (event->operation == OPERATION_CREATE)
-        create(event);
-    else if (event->operation == OPERATION_RELEASE)
-        release_range(event);
-    else if (event->operation == OPERATION_UNMAP)
-        release(find(event->kind, event->handle));
-    else if ((event->operation == OPERATION_RETAIN || event->operation == OPERATION_MAP) &&
-             (block = find(event->kind, event->handle)))
-        block->references++;
-}
-
 static void lock(void)
 {
     struct recorder *recorder = recorder_get();
 
     pthread_mutex_lock(&process_state->inject_lock);
-    if (injector.owner != recorder)
+    if (injector.owner != recorder) {
         injector = (struct injector){.owner = recorder};
+        blocks_forget();
+        plans_forget();
+    }
 }
 
 static void unlock(void)
@@ -147,58 +35,113 @@ static void unlock(void)
     pthread_mutex_unlock(&process_state->inject_lock);
 }
 
-static void observe_aside(void *argument)
+/* A GPU call that our own use of malloc has caused is not the program's, and may come with the lock held. */
+static void run_task(void (*work)(void *), struct task *task)
 {
-    struct step *step = argument;
+    if (!this_thread.aside)
+        run_aside(work, task);
+}
+
+static uint64_t room_on(uint16_t device)
+{
+    uint64_t capacity = settings()->device_memory ?: UINT64_MAX;
+    uint64_t used = blocks_used(device) + injector.reserved[device];
+
+    return used < capacity ? capacity - used : 0;
+}
+
+static void observe(void *argument)
+{
+    struct task *task = argument;
 
     lock();
-    injector.used[step->call->reserved_on] -= step->call->reserved;
-    step->call->reserved = 0;
-    follow(step->event);
+    injector.reserved[task->admission->device] -= task->admission->reserved;
+    task->admission->reserved = 0;
+    blocks_follow(&task->event, task->kind);
+    plans_follow(&task->event, task->kind);
     unlock();
 }
 
-void inject_observe(struct call *call, const struct event *event)
+void inject_observe(struct admission *admission, const struct event *event, const struct kind *kind)
 {
-    if (event->operation != OPERATION_RESULT && !this_thread.aside)
-        run_aside(observe_aside, &(struct step){call, event});
+    /* A pool's block lies in memory that has been counted already. */
+    if (event->heap < FIRST_POOL_HEAP)
+        run_task(observe, &(struct task){admission, *event, kind});
 }
 
-static void admit_aside(void *argument)
+static bool is_to_fail(uint64_t number)
 {
     const struct settings *wanted = settings();
-    struct step *step = argument;
-    struct call *call = step->call;
-    uint64_t size = step->event->flags & EVENT_HOST ? 0 : step->event->size,
-             *used = &injector.used[step->event->heap];
+
+    return wanted->fail_at &&
+           (number == wanted->fail_at || (number > wanted->fail_at && wanted->fail_later_too));
+}
+
+static void admit(void *argument)
+{
+    struct task *task = argument;
+    struct admission *admission = task->admission;
+    struct charge charge = charge_for(&task->event);
 
     lock();
-    uint64_t number = ++injector.requests;
-    call->refused =
-        wanted->fail_at && (wanted->fail_later_too ? number >= wanted->fail_at : number == wanted->fail_at);
-    call->forced = call->refused;
-    call->refused |= size && wanted->device_memory &&
-                     (size > wanted->device_memory || *used > wanted->device_memory - size);
-    if (!call->refused) {
-        call->reserved_on = step->event->heap;
-        call->reserved = size;
-        *used += size;
+    admission->forced = is_to_fail(++injector.allocations);
+    admission->refused =
+        admission->forced || (settings()->device_memory && charge.bytes > room_on(charge.device));
+    if (!admission->refused) {
+        admission->device = charge.device;
+        admission->reserved = charge.bytes;
+        injector.reserved[charge.device] += charge.bytes;
     }
     unlock();
 }
 
-bool inject_admits(struct call *call, uint16_t device, uint64_t size, unsigned flags)
+bool inject_admits(struct admission *admission, uint16_t device, uint64_t size, unsigned flags)
 {
-    if (size && !this_thread.aside)
-        run_aside(admit_aside,
-                  &(struct step){call, &(struct event){.heap = device, .size = size, .flags = flags}});
-    return !call->refused;
+    if (size)
+        run_task(admit, &(struct task){.admission = admission,
+                                       .event = {.heap = device, .size = size, .flags = flags}});
+    return !admission->refused;
+}
+
+static void admit_plan(void *argument)
+{
+    struct task *task = argument;
+    uint64_t room[MOST_DEVICES];
+
+    lock();
+    for (unsigned device = 0; device < MOST_DEVICES; device++)
+        room[device] = room_on((uint16_t)device);
+    struct charge misfit = plans_first_misfit(task->event.handle, room);
+    unlock();
+    task->admission->refused = misfit.bytes > 0;
+    task->event.heap = misfit.device;
+    task->event.size = misfit.bytes;
+}
+
+bool inject_admits_plan(struct admission *admission, uint64_t plan, struct event *failure)
+{
+    struct task task = {.admission = admission, .event.handle = plan};
+
+    if (settings()->device_memory)
+        run_task(admit_plan, &task);
+    failure->heap = task.event.heap;
+    failure->size = task.event.size;
+    return !admission->refused;
+}
+
+static void measure_room(void *argument)
+{
+    struct task *task = argument;
+
+    lock();
+    task->event.size = room_on(task->event.heap);
+    unlock();
 }
 
 uint64_t inject_room(uint16_t device)
 {
-    uint64_t used =
-        injector.owner == recorder_get() ? __atomic_load_n(&injector.used[device], __ATOMIC_RELAXED) : 0;
+    struct task task = {.event = {.heap = device, .size = settings()->device_memory}};
 
-    return used < settings()->device_memory ? settings()->device_memory - used : 0;
+    run_task(measure_room, &task);
+    return task.event.size;
 }

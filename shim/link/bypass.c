@@ -10,7 +10,7 @@
 
 static bool is_hooked(const char *name)
 {
-    return hook_named(name) != HOOK_COUNT;
+    return hook_named(name) != NULL;
 }
 
 static bool is_gpu_library(const struct loaded_object *object, void *name)
@@ -68,6 +68,11 @@ void bypass_check_all(void)
 {
     if (recorder_if_started())
         run_aside(check_all, NULL);
+}
+
+__attribute__((constructor)) static void check_at_exit(void)
+{
+    recorder_on_exit(bypass_check_all);
 }
 
 void bypass_check_handle(void *handle)

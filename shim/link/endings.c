@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "link/rows.h"
 #include "loaded/symbols.h"
+#include "parameters.h"
 #include "record/recorder.h"
 
 #pragma GCC visibility push(default)

@@ -58,7 +58,7 @@ static bool is_a_vendors(const char *version)
 
 static bool leads_to_a_driver(const char *name)
 {
-    return same_text(name, "dlsym") || same_text(name, "dlvsym") || hook_named(name) != HOOK_COUNT;
+    return same_text(name, "dlsym") || same_text(name, "dlvsym") || hook_named(name) != NULL;
 }
 
 static bool is_bound_past_shim(const char *name, const void *bound)

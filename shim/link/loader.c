@@ -57,26 +57,16 @@ static void *ask_next(const struct lookup *lookup, const struct loaded_object *c
     return find_after_shim(lookup->name, lookup->version) ? ask(lookup, RTLD_NEXT) : NULL;
 }
 
-/* An OpenCL loader finds its vendors' libraries this way, and compares what it gets. */
-static bool is_vendor_lookup(enum hook hook, const struct loaded_object *caller, void *found)
-{
-    struct loaded_object vendor;
-
-    return (hook == HOOK_clGetExtensionFunctionAddress ||
-            hook == HOOK_clGetExtensionFunctionAddressForPlatform) &&
-           (object_find(caller, "clGetPlatformIDs", NULL) ||
-            (object_containing(found, &vendor) && !object_find(&vendor, "clGetPlatformIDs", NULL)));
-}
-
 /* Returns what `caller` gets in place of the function that it has found. */
-static void *answer_for(const struct lookup *lookup, enum hook hook, const struct loaded_object *caller,
+static void *answer_for(const struct lookup *lookup, struct hook *hook, const struct loaded_object *caller,
                         void *found)
 {
+    const struct api *api = hook_api(hook);
     struct running_object owner;
 
     if (object_running((uintptr_t)found, &owner) && !is_shim_address((uintptr_t)found)) {
-        if (is_vendor_lookup(hook, caller, found)) {
-            rebind_driver(&owner.object, HOOK_COUNT);
+        if (api->is_vendor_lookup && api->is_vendor_lookup(hook, caller, &owner.object)) {
+            rebind_driver(&owner.object, NULL);
             return found;
         }
         if (owner.object.dynamic == caller->dynamic && is_driver(&owner.object))
@@ -88,11 +78,11 @@ static void *answer_for(const struct lookup *lookup, enum hook hook, const struc
 
 static struct decision decide(const struct lookup *lookup, void *handle, const void *return_address)
 {
-    enum hook hook = hook_named(lookup->name);
+    struct hook *hook = hook_named(lookup->name);
     struct loaded_object caller;
     void *found;
 
-    if (hook == HOOK_COUNT || is_shim_address((uintptr_t)return_address))
+    if (!hook || is_shim_address((uintptr_t)return_address))
         return (struct decision){.jump_to = lookup->real};
     int error = errno;
     if (!object_containing(return_address, &caller))
@@ -143,7 +133,7 @@ struct decision decide_dlvsym(void *handle, const char *name, const char *versio
     if (handle == RTLD_NEXT && same_text(name, "dlsym") && object_containing(return_address, &caller) &&
         loaded_before_shim(&caller) && ask(&lookup, RTLD_NEXT))
         decision.answer = dlsym;
-    if (!decision.answer && handle != RTLD_NEXT && hook_named(name) != HOOK_COUNT &&
+    if (!decision.answer && handle != RTLD_NEXT && hook_named(name) != NULL &&
         is_shim_address((uintptr_t)ask(&lookup, handle)))
         decision.jump_to = not_found;
     return decision;

@@ -8,6 +8,10 @@
 #include "record/aside.h"
 #include "record/message.h"
 
+enum {
+    MOST_REPLACEMENTS = 2048,
+};
+
 struct replacement {
     uintptr_t ours, own;
 };
@@ -17,7 +21,7 @@ struct rebinding {
     struct dynamic_tables tables;
     struct code_range protected; /* the pages that the loader made read-only after relocating them */
     bool is_unprotected;
-    enum hook wanted;
+    const struct hook *wanted;
     void *wanted_function;
     struct replacement *replacements; /* of addresses that the driver may have copied */
     size_t replacement_count;
@@ -92,8 +96,8 @@ static void rebind_reference(struct rebinding *rebinding, const ElfW(Rela) *relo
 
     if (symbol->st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC)
         return;
-    enum hook hook = hook_named(name);
-    if (hook == HOOK_COUNT)
+    struct hook *hook = hook_named(name);
+    if (!hook)
         return;
     uintptr_t *slot = (uintptr_t *)(driver->base + relocation->r_offset);
     uintptr_t bound = __atomic_load_n(slot, __ATOMIC_RELAXED), own = driver->base + symbol->st_value;
@@ -103,10 +107,8 @@ static void rebind_reference(struct rebinding *rebinding, const ElfW(Rela) *relo
         return;
     if (hook == rebinding->wanted && is_shim_address(bound))
         rebinding->wanted_function = (void *)own;
-    if (!is_call) {
-        rebinding->replacements[hook] = (struct replacement){bound, own};
-        rebinding->replacement_count++;
-    }
+    if (!is_call && rebinding->replacement_count < MOST_REPLACEMENTS)
+        rebinding->replacements[rebinding->replacement_count++] = (struct replacement){bound, own};
 }
 
 static void rebind_references(struct rebinding *rebinding)
@@ -132,9 +134,9 @@ static void rebind_copies_in(struct rebinding *rebinding, struct code_range data
         if (!is_readable)
             continue;
         uintptr_t word = __atomic_load_n((uintptr_t *)at, __ATOMIC_RELAXED);
-        for (enum hook hook = 0; is_shim_address(word) && hook < HOOK_COUNT; hook++)
-            if (rebinding->replacements[hook].ours == word)
-                replace(rebinding, (uintptr_t *)at, word, rebinding->replacements[hook].own);
+        for (size_t i = 0; is_shim_address(word) && i < rebinding->replacement_count; i++)
+            if (rebinding->replacements[i].ours == word)
+                replace(rebinding, (uintptr_t *)at, word, rebinding->replacements[i].own);
     }
 }
 
@@ -152,7 +154,7 @@ static void rebind_copies(struct rebinding *rebinding)
 static void rebind_aside(void *argument)
 {
     struct rebinding *rebinding = argument;
-    struct replacement replacements[HOOK_COUNT] = {0};
+    struct replacement replacements[MOST_REPLACEMENTS];
 
     if (!object_tables(rebinding->driver, &rebinding->tables))
         return;
@@ -168,7 +170,7 @@ static void rebind_aside(void *argument)
     rebinding->replacements = NULL;
 }
 
-void *rebind_driver(const struct loaded_object *driver, enum hook wanted)
+void *rebind_driver(const struct loaded_object *driver, const struct hook *wanted)
 {
     struct rebinding rebinding = {.driver = driver, .wanted = wanted};
 
@@ -176,7 +178,7 @@ void *rebind_driver(const struct loaded_object *driver, enum hook wanted)
     return rebinding.wanted_function;
 }
 
-void *rebind_driver_at(const void *address, enum hook wanted)
+void *rebind_driver_at(const void *address, const struct hook *wanted)
 {
     struct running_object running;
 
@@ -189,7 +191,7 @@ static bool rebind_if_driver(const struct loaded_object *object, void *unused)
 {
     (void)unused;
     if (object->stays && object->after_shim && is_driver(object))
-        rebind_driver(object, HOOK_COUNT);
+        rebind_driver(object, NULL);
     return false;
 }
 

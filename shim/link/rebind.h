@@ -11,10 +11,11 @@
 #include "loaded/objects.h"
 
 /* Rebinds `driver`, which must stay loaded meanwhile. Doing it again changes nothing. Returns the driver's
- * own function for `wanted` if that reference has only now been rebound, and otherwise NULL. */
-void *rebind_driver(const struct loaded_object *driver, enum hook wanted);
+ * own function for `wanted` if that reference has only now been rebound, and otherwise NULL. `wanted` may be
+ * NULL. */
+void *rebind_driver(const struct loaded_object *driver, const struct hook *wanted);
 
 /* Does the same for the object that holds `address`, if that is a driver. */
-void *rebind_driver_at(const void *address, enum hook wanted);
+void *rebind_driver_at(const void *address, const struct hook *wanted);
 
 #endif

@@ -152,7 +152,7 @@ void define_setting(struct recorder *recorder, const char *name, const char *val
     write_record(recorder, RECORD_SETTING, 0, &body);
 }
 
-void define_kind(struct recorder *recorder, unsigned id, const struct kind_description *kind)
+uint32_t define_kind(struct recorder *recorder, const struct kind *kind, uint32_t parent)
 {
     EMPTY_BODY(body);
 
@@ -160,18 +160,18 @@ void define_kind(struct recorder *recorder, unsigned id, const struct kind_descr
     put_string(&body, kind->api);
     put_string(&body, kind->noun);
     put_string(&body, kind->free_function);
-    put_number(&body, kind->parent);
+    put_number(&body, parent);
     put_number(&body, kind->traits);
-    write_record(recorder, RECORD_KIND, id, &body);
+    return write_once(recorder, RECORD_KIND, &recorder->interned.last_kind, &body);
 }
 
-void define_call(struct recorder *recorder, unsigned id, const char *name, const char *view_noun)
+uint32_t define_call(struct recorder *recorder, const char *name, const char *view_noun)
 {
     EMPTY_BODY(body);
 
     put_string(&body, name);
     put_string(&body, view_noun);
-    write_record(recorder, RECORD_CALL, id, &body);
+    return write_once(recorder, RECORD_CALL, &recorder->interned.last_call, &body);
 }
 
 uint32_t define_module(struct recorder *recorder, const struct module_description *module)

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "record/recorder.h"
+#include "record/vocabulary.h"
 
 enum {
     DEVICE_UUID_SIZE = 16,
@@ -26,13 +27,6 @@ struct device_description {
     char name[128], platform[128];
 };
 
-struct kind_description {
-    const char *name; /* tells it from other kinds that are otherwise alike */
-    const char *api, *noun, *free_function;
-    unsigned parent; /* the kind of a view's parent, if that is another */
-    uint64_t traits;
-};
-
 struct module_description {
     const char *path;
     const void *build_id;
@@ -47,16 +41,16 @@ void define_device(struct recorder *recorder, unsigned id, const struct device_d
 void define_notice(struct recorder *recorder, bool blind, const char *text);
 /* Says that the traced process had the environment variable `name` set to `value`. */
 void define_setting(struct recorder *recorder, const char *name, const char *value);
-/* A kind's parent must have been defined first. */
-void define_kind(struct recorder *recorder, unsigned id, const struct kind_description *kind);
-/* `view_noun` names the views that the call makes, and may be empty. */
-void define_call(struct recorder *recorder, unsigned id, const char *name, const char *view_noun);
 
 /* These return the same id for the same content. */
 uint32_t define_module(struct recorder *recorder, const struct module_description *module);
 uint32_t define_function(struct recorder *recorder, enum language language, const char *name,
                          const char *file);
 uint32_t define_stack(struct recorder *recorder, const struct frame *frames, size_t count, bool cut);
+/* `parent` is the id of the kind's parent, or 0. */
+uint32_t define_kind(struct recorder *recorder, const struct kind *kind, uint32_t parent);
+/* `view_noun` names the views that the call makes, and may be empty. */
+uint32_t define_call(struct recorder *recorder, const char *name, const char *view_noun);
 uint32_t define_text(struct recorder *recorder, const char *text);
 /* A pool. With `device` 0, each block is on the device of the memory that it lies in. The id can be too large
  * for an event, which the caller must check. */

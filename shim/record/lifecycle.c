@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "link/bypass.h"
 #include "record/aside.h"
 #include "record/clock.h"
 #include "record/definitions.h"
@@ -23,6 +22,12 @@ static uint64_t started_at;
 static bool prepared, hears_of_exit, exiting, exited;
 static int exit_status;
 static struct recorder *latest_recorder; /* outlives the wipe at a fork */
+static void (*exit_handler)(void);
+
+void recorder_on_exit(void (*handler)(void))
+{
+    exit_handler = handler;
+}
 
 bool process_is_exiting(void)
 {
@@ -35,7 +40,8 @@ bool process_is_exiting(void)
 static void exit_begins(void)
 {
     __atomic_store_n(&exiting, true, __ATOMIC_RELAXED);
-    bypass_check_all();
+    if (exit_handler)
+        exit_handler();
 }
 
 static void exit_ends(int status, void *unused)

@@ -22,14 +22,12 @@ struct recorder {
     struct ring ring;
     bool stopped; /* nothing more can be kept; events are only counted */
     bool direct;  /* the ring has no file, so each event is appended at once */
-    bool knows_cuda_devices, knows_opencl_devices;
-    bool has_plans, told_of_bypass;
+    bool told_of_bypass;
     pid_t pid;
     uint32_t thread_count;
     struct stack_cache *stack_cache;
     struct module_table *modules;
     struct managed_cache *managed_cache;
-    uint64_t device_keys[MOST_DEVICES]; /* by id; see api/devices.c */
 
     /* Both locks are only taken aside, in this order, and never across a call to the driver. */
     _Alignas(64) pthread_mutex_t tables_lock;
@@ -59,6 +57,9 @@ static inline struct recorder *recorder_if_started(void)
 struct recorder *recorder_join(void);
 /* Marks an ordinary end; END_OPEN takes that back after a failed exec. */
 void recorder_end(enum process_end end, int status);
+/* Has `handler` called when exit() begins, while the libraries are still loaded. There is one, set at load.
+ */
+void recorder_on_exit(void (*handler)(void));
 /* Returns whether exit() has begun to take the process down. */
 bool process_is_exiting(void);
 /* Tells the user and the report. `blind` says that allocations may have gone unseen. */

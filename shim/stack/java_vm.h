@@ -2,7 +2,7 @@
 #ifndef SHIM_JAVA_VM_H
 #define SHIM_JAVA_VM_H
 
-#include "link/rows.h"
+#include "parameters.h"
 #include "record/recorder.h"
 #include "stack/java_types.h"
 #include "stack/unwind.h"

@@ -6,7 +6,7 @@
 
 #include <type_traits>
 
-#include "api/cuda_types.h"
+#include "apis/cuda/types.h"
 
 // The runtime's header only shows one stream flavour at a time, and both have one type.
 extern "C" decltype(cudaMallocAsync) cudaMallocAsync_ptsz;
@@ -54,8 +54,7 @@ using PFN_cuStreamSynchronize_v7000 = PFN_cuStreamSynchronize_v7000_ptsz;
     static_assert(AGREES(PFN_##call##_v##since, __VA_ARGS__), #call " at " #since);
 #define RUNTIME(symbol, call, implementation, ...)                                                           \
     static_assert(AGREES(decltype(&symbol), __VA_ARGS__), #symbol);
-#define OPENCL(...)
-#include "api/symbols.def"
+#include "apis/cuda/symbols.def"
 
 #define SAME_VALUE(ours, theirs) static_assert(long(ours) == long(theirs), #ours)
 SAME_VALUE(CUDA_OUT_OF_MEMORY, CUDA_ERROR_OUT_OF_MEMORY);
@@ -82,7 +81,7 @@ SAME_VALUE(CUDA_ARRAY_IS_SPARSE, cudaArraySparse);
 SAME_VALUE(CUDA_ARRAY_IS_DEFERRED, CUDA_ARRAY3D_DEFERRED_MAPPING);
 SAME_VALUE(CUDA_ARRAY_IS_DEFERRED, cudaArrayDeferredMapping);
 
-// The ends of the ranges in cuda_array.c.
+// The ends of the ranges in array.c.
 SAME_VALUE(0x01, CU_AD_FORMAT_UNSIGNED_INT8);
 SAME_VALUE(0x0a, CU_AD_FORMAT_SIGNED_INT32);
 SAME_VALUE(0x10, CU_AD_FORMAT_HALF);

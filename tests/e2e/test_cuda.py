@@ -209,7 +209,7 @@ def test_nvidias_runtime_is_handed_our_hooks(work, build):
         "-ex",
         "run",
         "-ex",
-        "info symbol hook_reals[HOOK_cuMemAlloc_v2][1]",
+        "info symbol cuda_api.hooks[HOOK_cuMemAlloc_v2].reals[1]",
         program,
         status=0,
     )

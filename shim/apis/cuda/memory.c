@@ -1,0 +1,239 @@
+/* Linear, pitched, managed, pinned, stream-ordered and imported memory. */
+#include "apis/cuda/cuda.h"
+#include "loaded/segments.h"
+#include "loaded/symbols.h"
+
+/* The runtime keeps its own last error. A request that it must refuse sets that as a real failure would. */
+static void fail_in_runtime(struct call *call)
+{
+    struct loaded_object runtime;
+    cuda_handle unused;
+    size_t impossible = (size_t)1 << 60;
+    struct call attempt = *call;
+
+    if (!object_containing(call->real, &runtime))
+        return;
+    attempt.real = object_address_of(&runtime, "cudaMalloc");
+    if (attempt.real)
+        FORWARD(int, &attempt, &unused, impossible);
+}
+
+bool cuda_admits(struct call *call, struct event *event)
+{
+    if (__builtin_expect(!settings()->injecting, 1) || call->silent)
+        return true;
+    if (inject_admits(&call->admission, event->heap ?: cuda_expected_device(), event->size, event->flags))
+        return true;
+    if (call->layer == LAYER_RUNTIME)
+        fail_in_runtime(call);
+    return false;
+}
+
+static void describe_failure(const struct call *call, struct event *event, int result)
+{
+    size_t free_bytes, total_bytes;
+
+    event->result = result;
+    if (result != CUDA_OUT_OF_MEMORY)
+        return;
+    event->flags |= EVENT_OUT_OF_MEMORY;
+    if (!call->admission.refused && !(event->flags & EVENT_HOST) && event->heap == cuda_current_device() &&
+        ASK(cuMemGetInfo_v2, &free_bytes, &total_bytes) == 0)
+        event->other = free_bytes + 1;
+}
+
+int cuda_allocated(struct call *call, struct event *event, int result, const cuda_handle *handle, bool scoped)
+{
+    /* The runtime accepts a size of 0, and may leave the output as it was. */
+    if (call->silent ||
+        (result == 0 && (!handle || !*handle || (!event->size && !(event->flags & EVENT_VIEW))))) {
+        inject_cancel(&call->admission);
+        return result;
+    }
+    event->heap = event->heap ?: cuda_current_device();
+    if (result) {
+        describe_failure(call, event, result);
+    } else {
+        event->handle = *handle;
+        event->other = scoped ? cuda_current_context() : event->other;
+    }
+    call_created(call, event);
+    return result;
+}
+
+int cuda_released(struct call *call, int result)
+{
+    call_released(call, result, result == CUDA_SHUT_DOWN ? EVENT_SHUT_DOWN : 0);
+    return result;
+}
+
+int cuda_release(struct call *call, enum cuda_kind kind, cuda_handle handle)
+{
+    call_releasing(call, kind, handle, 0);
+    return cuda_released(call, FORWARD(int, call, handle));
+}
+
+int cuda_allocate(struct call *call, cuda_handle *pointer, size_t size)
+{
+    struct event event = {.kind = KIND_CUDA_MEMORY, .size = size};
+
+    return cuda_allocated(call, &event, FORWARD_ALLOCATION(call, &event, pointer, size), pointer, true);
+}
+
+int cuda_allocate_managed(struct call *call, cuda_handle *pointer, size_t size, unsigned flags)
+{
+    struct event event = {.kind = KIND_CUDA_MEMORY, .size = size, .flags = EVENT_HOST};
+
+    return cuda_allocated(call, &event, FORWARD_ALLOCATION(call, &event, pointer, size, flags), pointer,
+                          true);
+}
+
+int cuda_allocate_pitched(struct call *call, cuda_handle *pointer, size_t *pitch, size_t width, size_t height,
+                          unsigned element_size)
+{
+    struct event event = {.kind = KIND_CUDA_MEMORY, .size = width * height};
+    int result = FORWARD_ALLOCATION(call, &event, pointer, pitch, width, height, element_size);
+
+    if (result == 0 && pitch && event.size)
+        event.size = *pitch * height;
+    return cuda_allocated(call, &event, result, pointer, true);
+}
+
+int cuda_allocate_rows(struct call *call, cuda_handle *pointer, size_t *pitch, size_t width, size_t height)
+{
+    /* The runtime's form lacks only the last argument, which travels in a register and is not read. */
+    return cuda_allocate_pitched(call, pointer, pitch, width, height, 0);
+}
+
+int cuda_allocate_3d(struct call *call, struct cuda_pitched *pitched, struct cuda_extent extent)
+{
+    struct event event = {.kind = KIND_CUDA_MEMORY, .size = extent.width * extent.height * extent.depth};
+    int result = FORWARD_ALLOCATION(call, &event, pitched, extent);
+
+    if (result == 0 && pitched && event.size)
+        event.size = pitched->pitch * extent.height * extent.depth;
+    return cuda_allocated(call, &event, result, pitched ? &pitched->pointer : NULL, true);
+}
+
+int cuda_free(struct call *call, cuda_handle pointer)
+{
+    return cuda_release(call, KIND_CUDA_MEMORY, pointer);
+}
+
+int cuda_allocate_pinned(struct call *call, cuda_handle *pointer, size_t size)
+{
+    struct event event = {.kind = KIND_CUDA_PINNED, .size = size, .flags = EVENT_HOST};
+
+    return cuda_allocated(call, &event, FORWARD_ALLOCATION(call, &event, pointer, size), pointer, true);
+}
+
+int cuda_allocate_pinned_flags(struct call *call, cuda_handle *pointer, size_t size, unsigned flags)
+{
+    struct event event = {.kind = KIND_CUDA_PINNED, .size = size, .flags = EVENT_HOST};
+
+    return cuda_allocated(call, &event, FORWARD_ALLOCATION(call, &event, pointer, size, flags), pointer,
+                          true);
+}
+
+int cuda_free_pinned(struct call *call, cuda_handle pointer)
+{
+    return cuda_release(call, KIND_CUDA_PINNED, pointer);
+}
+
+int cuda_register(struct call *call, cuda_handle pointer, size_t size, unsigned flags)
+{
+    struct event event = {.kind = KIND_CUDA_REGISTERED, .size = size, .flags = EVENT_HOST};
+
+    return cuda_allocated(call, &event, FORWARD_ALLOCATION(call, &event, pointer, size, flags), &pointer,
+                          true);
+}
+
+int cuda_unregister(struct call *call, cuda_handle pointer)
+{
+    return cuda_release(call, KIND_CUDA_REGISTERED, pointer);
+}
+
+/* Under capture the call only adds a node, and the memory comes alive when the graph is launched. */
+static int allocated_on_stream(struct call *call, struct event *event, int result, const cuda_handle *pointer,
+                               cuda_handle graph)
+{
+    bool made = result == 0 && pointer && event->size && !call->silent;
+
+    if (graph && made) {
+        cuda_plan_allocation(call, graph, *pointer, *event);
+        return result;
+    }
+    if (made && !(event->flags & EVENT_HOST))
+        event->heap = cuda_device_of(*pointer) ?: event->heap;
+    return cuda_allocated(call, event, result, pointer, false);
+}
+
+int cuda_allocate_async(struct call *call, cuda_handle *pointer, size_t size, cuda_handle stream)
+{
+    struct event event = {.kind = KIND_CUDA_MEMORY, .size = size};
+    cuda_handle graph = cuda_capturing_graph(call, stream);
+
+    cuda_place_on_stream(&event, stream);
+    int result =
+        graph || cuda_admits(call, &event) ? FORWARD(int, call, pointer, size, stream) : CUDA_OUT_OF_MEMORY;
+
+    return allocated_on_stream(call, &event, result, pointer, graph);
+}
+
+int cuda_allocate_from_pool(struct call *call, cuda_handle *pointer, size_t size, cuda_handle pool,
+                            cuda_handle stream)
+{
+    struct event event = {.kind = KIND_CUDA_MEMORY, .size = size};
+    cuda_handle graph = cuda_capturing_graph(call, stream);
+
+    cuda_place_in_pool(&event, pool);
+    int result = graph || cuda_admits(call, &event) ? FORWARD(int, call, pointer, size, pool, stream)
+                                                    : CUDA_OUT_OF_MEMORY;
+
+    return allocated_on_stream(call, &event, result, pointer, graph);
+}
+
+int cuda_free_async(struct call *call, cuda_handle pointer, cuda_handle stream)
+{
+    cuda_handle graph = cuda_capturing_graph(call, stream);
+
+    if (!graph) {
+        call_releasing(call, KIND_CUDA_MEMORY, pointer, 0);
+        return cuda_released(call, FORWARD(int, call, pointer, stream));
+    }
+    int result = FORWARD(int, call, pointer, stream);
+    if (result == 0)
+        cuda_plan_free(call, graph, pointer);
+    return result;
+}
+
+/* Someone else's memory, recorded so that giving it back does not look like misuse. */
+static int imported(struct call *call, enum cuda_kind kind, int result, const cuda_handle *handle)
+{
+    return cuda_allocated(call, &(struct event){.kind = kind, .flags = EVENT_VIEW}, result, handle, false);
+}
+
+int cuda_open_ipc(struct call *call, cuda_handle *pointer, struct cuda_ipc_handle handle, unsigned flags)
+{
+    return imported(call, KIND_CUDA_IPC, FORWARD(int, call, pointer, handle, flags), pointer);
+}
+
+int cuda_close_ipc(struct call *call, cuda_handle pointer)
+{
+    return cuda_release(call, KIND_CUDA_IPC, pointer);
+}
+
+int cuda_import_memory(struct call *call, cuda_handle *pointer, cuda_handle source, const void *description)
+{
+    return imported(call, KIND_CUDA_MEMORY, FORWARD(int, call, pointer, source, description), pointer);
+}
+
+int cuda_import_mipmap(struct call *call, cuda_handle *mipmap, cuda_handle source, const void *description)
+{
+    return imported(call, KIND_CUDA_MIPMAP, FORWARD(int, call, mipmap, source, description), mipmap);
+}
+
+int cuda_import_physical(struct call *call, cuda_handle *handle, void *shared, int type)
+{
+    return imported(call, KIND_CUDA_PHYSICAL, FORWARD(int, call, handle, shared, type), handle);
+}

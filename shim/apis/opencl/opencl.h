@@ -1,0 +1,60 @@
+/* What the OpenCL families share. */
+#ifndef SHIM_OPENCL_H
+#define SHIM_OPENCL_H
+
+#include "apis/opencl/types.h"
+#include "calls/call.h"
+
+/* Indices into the kinds in api.c. */
+enum opencl_kind {
+    KIND_OPENCL_MEMORY = 1,
+    KIND_OPENCL_SVM,
+    KIND_OPENCL_USM,
+    KIND_OPENCL_CONTEXT,
+    KIND_OPENCL_QUEUE,
+    KIND_OPENCL_PROGRAM,
+    KIND_OPENCL_KERNEL,
+    KIND_OPENCL_EVENT,
+};
+
+extern const struct api opencl_api;
+
+/* The implementation of each CUSTOM row. */
+#define OPENCL(symbol, version, template, detail, type, ...)                                                 \
+    DECLARE_##template(type detail(struct call *, __VA_ARGS__);)
+#define DECLARE_CUSTOM(...) __VA_ARGS__
+#define DECLARE_CREATE(...)
+#define DECLARE_RETAIN(...)
+#define DECLARE_RELEASE(...)
+#define DECLARE_ENQUEUE(...)
+#include "apis/opencl/symbols.def"
+#undef OPENCL
+
+/* The error is wanted even when the program passes no place for it. */
+#define OPENCL_STATUS(status)                                                                                \
+    cl_int own_status_ = CL_SUCCESS;                                                                         \
+    (status) = (status) ?: &own_status_
+
+/* device.c */
+
+/* These return the id of a device, or of the devices of a context or a queue; 0 if the driver does not say.
+ */
+uint16_t opencl_device(cl_device_id device);
+uint16_t opencl_context_device(cl_context context);
+uint16_t opencl_queue_device(cl_command_queue queue);
+
+/* object.c */
+
+/* Records the creation that `event` describes, or without a handle its failure with `status`. */
+void opencl_created(struct call *call, struct event *event, const void *handle, cl_int status);
+/* Does the same for a handle that owns no memory. It only records a failure that is for want of memory. */
+void opencl_object_created(struct call *call, enum opencl_kind kind, void *handle, cl_int status);
+/* These forward and record a call that takes only the handle, and return its status. */
+cl_int opencl_retain(struct call *call, enum opencl_kind kind, void *handle);
+cl_int opencl_release(struct call *call, enum opencl_kind kind, void *handle);
+/* Records the event that a command made, or its failure for want of memory. `memory` and `event` may be NULL.
+ */
+void opencl_enqueued(struct call *call, cl_command_queue queue, cl_mem memory, const cl_event *event,
+                     cl_int status);
+
+#endif

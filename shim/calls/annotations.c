@@ -1,0 +1,136 @@
+/* What include/gputrace.h, ctypes and JNA call. */
+#include <string.h>
+
+#include "calls/call.h"
+#include "record/aside.h"
+#include "record/definitions.h"
+
+#pragma GCC visibility push(default)
+
+enum {
+    HASH_BITS = 40,
+    RECENT_NAMES = 4096,
+};
+
+enum {
+    KIND_POOL_BLOCK = 1,
+};
+
+static struct kind kinds[] = {
+    [KIND_POOL_BLOCK] = {"POOL_BLOCK", "", "block", "the pool's own free function",
+                         .traits = TRAIT_ADDRESSED},
+};
+
+/* Describes the call of the function in which it stands. */
+#define THIS_CALL(function)                                                                                  \
+    ({                                                                                                       \
+        static struct call_name name_ = {.name = #function};                                                 \
+        (struct call){.name = &name_, .kinds = kinds, .frame = __builtin_frame_address(0)};                  \
+    })
+
+struct naming {
+    struct recorder *recorder;
+    enum record_type type; /* RECORD_TEXT or RECORD_HEAP */
+    const char *text;
+    uint64_t id;
+};
+
+static void name_aside(void *argument)
+{
+    struct naming *naming = argument;
+
+    if (naming->type == RECORD_HEAP)
+        naming->id = define_heap(naming->recorder, naming->text, 0);
+    else
+        naming->id = define_text(naming->recorder, naming->text);
+}
+
+/* Pools and ranges repeat their names, so each id is remembered in one word with the name's hash. The hash
+ * covers the recorder's address, because a forked child numbers its names afresh. */
+static uint64_t id_of_name(struct recorder *recorder, enum record_type type, const char *text)
+{
+    static uint64_t recent_names[RECENT_NAMES];
+    uint64_t hash = XXH3_64bits_withSeed(text, strlen(text), (uintptr_t)recorder + type);
+    uint64_t check = hash >> (64 - HASH_BITS);
+    uint64_t *slot = &recent_names[hash % RECENT_NAMES];
+    uint64_t known = __atomic_load_n(slot, __ATOMIC_RELAXED);
+    struct naming naming = {recorder, type, text, known >> HASH_BITS};
+
+    if (!naming.id || known != (naming.id << HASH_BITS | check)) {
+        run_aside(name_aside, &naming);
+        if (naming.id >> (64 - HASH_BITS) == 0)
+            __atomic_store_n(slot, naming.id << HASH_BITS | check, __ATOMIC_RELAXED);
+    }
+    return naming.id;
+}
+
+/* Records an event that concerns no block. `text` is NULL for one that has no name. */
+static void record_moment(struct call call, enum operation operation, const char *text)
+{
+    int error = errno;
+    struct recorder *recorder = recorder_get();
+
+    if (recorder) {
+        struct event event = {.operation = operation};
+        if (text)
+            event.other = id_of_name(recorder, RECORD_TEXT, text);
+        call_record(&call, &event);
+    }
+    errno = error;
+}
+
+void gputrace_mark(const char *name)
+{
+    record_moment(THIS_CALL(gputrace_mark), OPERATION_MARK, name ?: "");
+}
+
+void gputrace_step(void)
+{
+    record_moment(THIS_CALL(gputrace_step), OPERATION_STEP, NULL);
+}
+
+void gputrace_range_push(const char *name)
+{
+    record_moment(THIS_CALL(gputrace_range_push), OPERATION_RANGE_BEGIN, name ?: "");
+}
+
+void gputrace_range_pop(void)
+{
+    record_moment(THIS_CALL(gputrace_range_pop), OPERATION_RANGE_END, NULL);
+}
+
+static void record_in_pool(struct call call, const char *pool, struct event *event)
+{
+    static struct recorder *told_of_limit;
+    int error = errno;
+    struct recorder *recorder = recorder_get();
+    uint64_t heap = recorder ? id_of_name(recorder, RECORD_HEAP, pool ?: "") : 0;
+
+    if (heap && heap <= UINT16_MAX) {
+        event->heap = (uint16_t)heap;
+        call_record(&call, event);
+    } else if (recorder && __atomic_exchange_n(&told_of_limit, recorder, __ATOMIC_RELAXED) != recorder) {
+        recorder_notice(true, "the program names too many pools; the blocks of the latest are not seen");
+    }
+    errno = error;
+}
+
+void gputrace_pool_alloc(const char *pool, const void *block, size_t bytes)
+{
+    if (block)
+        record_in_pool(THIS_CALL(gputrace_pool_alloc), pool,
+                       &(struct event){.operation = OPERATION_CREATE,
+                                       .kind = KIND_POOL_BLOCK,
+                                       .handle = (uintptr_t)block,
+                                       .size = bytes});
+}
+
+void gputrace_pool_free(const char *pool, const void *block)
+{
+    if (block)
+        record_in_pool(THIS_CALL(gputrace_pool_free), pool,
+                       &(struct event){.operation = OPERATION_RELEASE,
+                                       .kind = KIND_POOL_BLOCK,
+                                       .handle = (uintptr_t)block,
+                                       .flags = EVENT_COMPLETE});
+}

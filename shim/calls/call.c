@@ -1,0 +1,119 @@
+#include "calls/call.h"
+
+#include "stack/stack.h"
+
+enum {
+    HEARTBEAT_NS = 100 * 1000 * 1000,
+};
+
+#define A_FAILURE UINT64_MAX
+
+static __attribute__((noinline, cold)) void observe(struct call *call, struct event event)
+{
+    inject_observe(&call->admission, &event, &call->kinds[event.kind]);
+}
+
+/* The event's address never leaves this function, so it goes from registers straight to its slot. */
+static inline __attribute__((always_inline)) void record(struct call *call, struct event event)
+{
+    struct recorder *recorder = recorder_get();
+
+    if (__builtin_expect(settings()->injecting, 0))
+        observe(call, event);
+    if (!recorder)
+        return;
+    if (event.operation != OPERATION_RESULT) {
+        struct kind *kind = &call->kinds[event.kind];
+        if (!call->stack && (!kind->has_stack_only_at_creation || event.operation == OPERATION_CREATE))
+            call->stack = stack_capture(recorder, call->frame);
+        vocabulary_require(recorder, kind, call->name);
+        event.stack = call->stack;
+        event.kind = (uint8_t)__atomic_load_n(&kind->known.id, __ATOMIC_RELAXED);
+        event.call = __atomic_load_n(&call->name->known.id, __ATOMIC_RELAXED);
+    }
+    if (call->ended) {
+        event.time = call->ended;
+        event.duration = duration_encode(call->ended > call->started ? call->ended - call->started : 0);
+    } else {
+        /* After the stack, whose cost is not the driver's. */
+        event.time = call->started = clock_now();
+    }
+    recorder_write(recorder, &event);
+}
+
+void call_record(struct call *call, struct event *event)
+{
+    record(call, *event);
+}
+
+/* Another preloaded wrapper, or a loader's compatibility code, can bring one request past us twice. The inner
+ * call records it. Going by the handle keeps a signal handler's own allocation apart. */
+void call_created(struct call *call, struct event *event)
+{
+    uint64_t outcome = event->result ? A_FAILURE : event->handle;
+
+    if (call->silent || (this_thread.created == outcome && !call->admission.refused)) {
+        inject_cancel(&call->admission);
+        return;
+    }
+    event->operation = event->result ? OPERATION_FAILURE : OPERATION_CREATE;
+    event->flags |=
+        (call->admission.refused ? EVENT_INJECTED : 0) | (call->admission.forced ? EVENT_FORCED : 0);
+    record(call, *event);
+    this_thread.created = outcome;
+    if (this_thread.forwarding == outcome)
+        this_thread.forwarding = 0;
+}
+
+/* Returns false if this is a wrapper's repeat of the call that the thread is in, which must not count twice.
+ */
+static bool claim(struct call *call, enum operation operation, unsigned kind, uint64_t handle)
+{
+    uint16_t action = (uint16_t)(operation << 8 | kind);
+
+    if (!handle || (this_thread.forwarding == handle && this_thread.forwarding_call == action))
+        call->silent = true;
+    if (call->silent)
+        return false;
+    this_thread.forwarding = handle;
+    this_thread.forwarding_call = action;
+    return true;
+}
+
+void call_retaining(struct call *call, unsigned kind, uint64_t handle)
+{
+    claim(call, OPERATION_RETAIN, kind, handle);
+}
+
+void call_retained(struct call *call, unsigned kind, uint64_t handle, int result)
+{
+    if (call->silent)
+        return;
+    this_thread.forwarding = 0;
+    if (result == 0)
+        call_record(call, &(struct event){.operation = OPERATION_RETAIN, .kind = kind, .handle = handle});
+}
+
+void call_releasing(struct call *call, unsigned kind, uint64_t handle, uint64_t size)
+{
+    if (claim(call, OPERATION_RELEASE, kind, handle))
+        record(call,
+               (struct event){.operation = OPERATION_RELEASE, .kind = kind, .handle = handle, .size = size});
+}
+
+void call_released(struct call *call, int result, unsigned flags)
+{
+    if (call->silent)
+        return;
+    this_thread.forwarding = this_thread.created = 0;
+    record(call, (struct event){.operation = OPERATION_RESULT, .result = result, .flags = flags});
+}
+
+void call_heartbeat(const struct call *call)
+{
+    if (call->ended < this_thread.last_event_time + HEARTBEAT_NS || !recorder_if_started())
+        return;
+    struct recorder *recorder = recorder_get();
+    if (recorder)
+        recorder_write(recorder, &(struct event){.operation = OPERATION_HEARTBEAT, .time = call->ended});
+}

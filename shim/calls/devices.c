@@ -1,0 +1,82 @@
+#include "calls/devices.h"
+
+#include "record/aside.h"
+#include "record/settings.h"
+
+/* Keys of different APIs may be equal, and their describers tell them apart. */
+struct device {
+    struct recorder *recorder; /* in whose trace it has this id; a forked child has another */
+    device_describer *describe;
+    uint64_t key;
+};
+
+static struct device devices[MOST_DEVICES];
+
+struct addition {
+    struct device device;
+    uint16_t id;
+    struct device_description description;
+};
+
+uint64_t device_capacity(uint64_t real)
+{
+    uint64_t limit = settings()->device_memory;
+
+    return limit && (limit < real || !real) ? limit : real;
+}
+
+/* Returns the device's id, or else the first unused one, or MOST_DEVICES when all are taken. */
+static inline unsigned search(struct device wanted, bool *found)
+{
+    *found = false;
+    for (unsigned id = 1; id < MOST_DEVICES; id++) {
+        if (__atomic_load_n(&devices[id].recorder, __ATOMIC_ACQUIRE) != wanted.recorder)
+            return id;
+        *found = devices[id].key == wanted.key && devices[id].describe == wanted.describe;
+        if (*found)
+            return id;
+    }
+    return MOST_DEVICES;
+}
+
+static void add(void *argument)
+{
+    struct addition *addition = argument;
+    struct recorder *recorder = addition->device.recorder;
+    bool found;
+
+    pthread_mutex_lock(&recorder->tables_lock);
+    unsigned id = search(addition->device, &found);
+    if (id < MOST_DEVICES && !found) {
+        define_device(recorder, id, &addition->description);
+        devices[id].describe = addition->device.describe;
+        devices[id].key = addition->device.key;
+        __atomic_store_n(&devices[id].recorder, recorder, __ATOMIC_RELEASE);
+    }
+    pthread_mutex_unlock(&recorder->tables_lock);
+    addition->id = id < MOST_DEVICES ? (uint16_t)id : 0;
+}
+
+static __attribute__((noinline)) uint16_t describe_and_add(struct recorder *recorder, uint64_t key,
+                                                           device_describer *describe)
+{
+    struct addition addition = {.device = {recorder, describe, key}};
+
+    describe(key, &addition.description);
+    addition.description.capacity = device_capacity(addition.description.capacity);
+    run_aside(add, &addition);
+    return addition.id;
+}
+
+uint16_t device_id(uint64_t key, device_describer *describe)
+{
+    struct recorder *recorder = recorder_get();
+    bool found;
+
+    if (!recorder)
+        return 0;
+    unsigned id = search((struct device){recorder, describe, key}, &found);
+    if (found)
+        return (uint16_t)id;
+    return id < MOST_DEVICES ? describe_and_add(recorder, key, describe) : 0;
+}
