@@ -17,7 +17,7 @@ SIM_RUNTIME_CLIENT := $(SIM_SOURCE)/clients/runtime_families.c $(SIM_SOURCE)/cli
 
 SIM_TARGETS := $(SIM_DRIVER) $(SIM_BUILD)/libcuda.so $(SIM_STATIC_RUNTIME) \
 	$(SIM_BUILD)/runtime/libcudart.so.12 $(SIM_BUILD)/runtime/libcudart.so.13 \
-	$(addprefix $(SIM_BUILD)/bin/,driver_families driver_families_unlinked \
+	$(addprefix $(SIM_BUILD)/bin/,driver_families driver_families_unlinked room \
 		runtime_families runtime_families_12 runtime_families_ptsz runtime_families_static)
 
 $(SIM_BUILD)/objects/driver/%.o: $(SIM_SOURCE)/driver/%.c $(SIM_HEADERS)
@@ -57,6 +57,9 @@ $(SIM_BUILD)/bin/driver_families: $(SIM_DRIVER_CLIENT) $(SIM_DRIVER) $(SIM_HEADE
 
 $(SIM_BUILD)/bin/driver_families_unlinked: $(SIM_DRIVER_CLIENT) $(SIM_HEADERS)
 	$(call SIM_LINK_CLIENT,-DDRIVER_IS_NOT_LINKED)
+
+$(SIM_BUILD)/bin/room: $(SIM_SOURCE)/clients/room.c $(SIM_DRIVER) $(SIM_HEADERS)
+	$(call SIM_LINK_CLIENT)
 
 $(SIM_BUILD)/bin/runtime_families: $(SIM_RUNTIME_CLIENT) $(SIM_BUILD)/runtime/libcudart.so.13 $(SIM_HEADERS)
 	$(call SIM_LINK_CLIENT)
