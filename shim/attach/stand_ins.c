@@ -37,6 +37,13 @@ void *hook_own_function(const struct hook *hook, const void *caller)
     return NULL;
 }
 
+const void *implementing_callers[KNOWN_CALLERS];
+
+bool hook_examine_caller(const struct hook *hook, const void *caller)
+{
+    return true;
+}
+
 void *hook_substitute(struct hook *hook, void *real)
 {
     return real;

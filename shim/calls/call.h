@@ -45,7 +45,9 @@ static inline bool call_begin(struct call *call, struct hook *hooks, unsigned ho
                           .hook = hook,
                           .layer = layer};
     call->program_errno = *call->errno_location;
-    call->silent = layer == LAYER_DRIVER && this_thread.in_runtime;
+    /* A signal handler or a callback can run the program's own code in the middle of a runtime call. */
+    call->silent =
+        layer == LAYER_DRIVER && this_thread.in_runtime && hook_caller_implements(&hooks[hook], frame[1]);
     call->real = __atomic_load_n(&hooks[hook].reals[entry], __ATOMIC_RELAXED);
     if (__builtin_expect(call->real != NULL, 1))
         return true;

@@ -4,10 +4,12 @@
 #include <unistd.h>
 
 #include "link/rebind.h"
+#include "loaded/segments.h"
 #include "loaded/symbols.h"
 #include "record/recorder.h"
 
 unsigned helper_generation = 1;
+const void *implementing_callers[KNOWN_CALLERS];
 
 static bool begins_with(const char *text, const char *prefix)
 {
@@ -49,6 +51,26 @@ bool is_driver(const struct loaded_object *object)
 void *hook_own_function(const struct hook *hook, const void *caller)
 {
     return rebind_driver_at(caller, hook);
+}
+
+static bool defines_any(const struct loaded_object *object, const struct api *api)
+{
+    for (unsigned i = 0; i < api->hook_count; i++)
+        if (object_find(object, api->hooks[i].symbol, NULL))
+            return true;
+    return false;
+}
+
+/* After a tail call from the function that we forwarded to, the caller is the shim. */
+bool hook_examine_caller(const struct hook *hook, const void *caller)
+{
+    struct running_object running;
+
+    if (!is_shim_address((uintptr_t)caller) &&
+        !(object_running((uintptr_t)caller, &running) && defines_any(&running.object, hook_api(hook))))
+        return false;
+    __atomic_store_n(&implementing_callers[(uintptr_t)caller % KNOWN_CALLERS], caller, __ATOMIC_RELAXED);
+    return true;
 }
 
 static unsigned exported_entries(const struct hook *hook)
@@ -127,6 +149,9 @@ static void forget_unloaded(struct hook *hook)
 void hooks_forget_unloaded(void)
 {
     look_for_helpers_again();
+    for (unsigned i = 0; i < KNOWN_CALLERS; i++)
+        if (__atomic_load_n(&implementing_callers[i], __ATOMIC_RELAXED))
+            __atomic_store_n(&implementing_callers[i], NULL, __ATOMIC_RELAXED);
     for (const struct api *const *api = apis; *api; api++)
         for (unsigned i = 0; i < (*api)->hook_count; i++)
             forget_unloaded(&(*api)->hooks[i]);

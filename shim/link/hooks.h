@@ -24,6 +24,25 @@ void *hook_link(struct hook *hook, unsigned entry);
  * user, and returns `real`. */
 void *hook_substitute(struct hook *hook, void *real);
 
+enum {
+    KNOWN_CALLERS = 1024,
+};
+
+/* Return addresses that are known to lie in an implementation, each in the slot that its remainder gives. */
+extern const void *implementing_callers[KNOWN_CALLERS] __attribute__((visibility("hidden")));
+
+/* Is hook_caller_implements() for a caller that is not known yet. */
+bool hook_examine_caller(const struct hook *hook, const void *caller);
+
+/* Returns whether the code at `caller` is part of an implementation of the hook's API, or of a wrapper around
+ * one. If not, it is the program's. */
+static inline bool hook_caller_implements(const struct hook *hook, const void *caller)
+{
+    return __atomic_load_n(&implementing_callers[(uintptr_t)caller % KNOWN_CALLERS], __ATOMIC_RELAXED) ==
+               caller ||
+           hook_examine_caller(hook, caller);
+}
+
 /* Forgets every function whose library is gone. Call it after a dlclose. */
 void hooks_forget_unloaded(void);
 

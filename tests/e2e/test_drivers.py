@@ -174,6 +174,30 @@ def test_a_drivers_calls_to_itself_are_not_the_programs(work, route, binding):
     assert work.json("check", status=0)["findings"] == []
 
 
+RUNTIME = """#include <cuda.h>
+#include <signal.h>
+int cudaMalloc(CUdeviceptr *block, size_t size) { raise(SIGUSR1); return cuMemAlloc(block, size); }"""
+INTERRUPTED = """#include <signal.h>
+#include "blocks.h"
+int cudaMalloc(CUdeviceptr *, size_t);
+static CUdeviceptr block;
+static void handler(int signal) { cuMemFree(block); }
+int main(void) {
+    use_device(0);
+    block = ALLOCATE(1000);
+    signal(SIGUSR1, handler);
+    return cudaMalloc(&block, 2000) || cuMemFree(block);
+}"""
+
+
+def test_a_handlers_driver_call_in_the_middle_of_a_runtime_call_is_the_programs(work):
+    runtime = work.compile("libcudart.so", RUNTIME, "-O2", "-shared", "-fPIC")
+    work.trace(work.compile("app", INTERRUPTED, "-O2", runtime))
+    calls = [event["call"] for event in work.events()]
+    assert calls[1:] == ["cuMemAlloc", "cuMemFree", "cudaMalloc", "cuMemFree"]
+    assert_clean(work)
+
+
 def test_a_driver_that_calls_itself_before_the_program_has_looked_anything_up(work):
     build_driver(work, "-fno-optimize-sibling-calls")
     script = """from ctypes import *

@@ -90,3 +90,16 @@ def test_the_shared_folders_name_no_api(folder):
     api_word = re.compile(r"(?i:cuda|opencl)|\bc[ul][A-Z]\w+")
     sources = list((ROOT / "shim" / folder).iterdir())
     assert sources and [source.name for source in sources if api_word.search(source.read_text())] == []
+
+
+def kind_rows(source, pattern):
+    """Each kind's name, with its traits."""
+    text = " ".join((ROOT / source).read_text().split())
+    return {name: set(re.findall(r"TRAIT_\w+", rest)) for name, rest in re.findall(pattern, text)}
+
+
+@pytest.mark.parametrize("api", ["cuda", "opencl"])
+def test_the_released_kinds_keep_their_names_and_traits(api):
+    released = kind_rows("analyzer/read/format1.c", rf'{{"{api.upper()}_(\w+)", ([^}}]*)}}')
+    today = kind_rows(f"shim/apis/{api}/api.c", r"\bKIND\(([A-Z_]+), ([^)]*)\)")
+    assert len(released) >= 8 and {name: today.get(name) for name in released} == released
