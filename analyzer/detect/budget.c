@@ -1,6 +1,6 @@
 /* Threads that hold more than --thread-budget. */
 #include "detect/oversub.h"
-#include "units.h"
+#include "text/units.h"
 
 struct overrun {
     uint32_t stack; /* that first took the thread over its budget */

@@ -1,7 +1,7 @@
 /* More demand than a device can hold: in fact, or but for luck. */
 #include "detect/diagnosis.h"
 #include "detect/oversub.h"
-#include "units.h"
+#include "text/units.h"
 
 static bool is_main(const struct thread_bytes *holder)
 {

@@ -1,5 +1,5 @@
 #include "detect/diagnosis.h"
-#include "units.h"
+#include "text/units.h"
 
 static const char *const blames[] = {
     [CAUSE_HOST_REQUEST] = "elsewhere", [CAUSE_ONE_REQUEST] = "demand", [CAUSE_GROWTH] = "leak",

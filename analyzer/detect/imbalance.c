@@ -1,6 +1,6 @@
 /* Work piled on one device while others idle, and streams or contexts where they serve no memory. */
 #include "detect/oversub.h"
-#include "units.h"
+#include "text/units.h"
 
 enum {
     PILED_THREADS = 4,

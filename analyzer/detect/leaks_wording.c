@@ -1,7 +1,7 @@
 #include "detect/leaks.h"
 #include "detect/trend.h"
 #include "known/freeing.h"
-#include "units.h"
+#include "text/units.h"
 
 static void describe_outlook(struct analysis *analysis, const struct leak *leak)
 {

@@ -1,6 +1,6 @@
 /* Frees that should not have been made. */
 #include "detect/analysis.h"
-#include "units.h"
+#include "text/units.h"
 
 /* One for each thread, place and kind, however often it is repeated. */
 struct offence {

@@ -1,6 +1,6 @@
 /* For a failed allocation or a sudden death: who held the memory then. */
 #include "detect/diagnosis.h"
-#include "units.h"
+#include "text/units.h"
 
 enum {
     /* Each costs a walk over the sites and their names. Fatal findings come first. */

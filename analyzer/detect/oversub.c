@@ -1,7 +1,7 @@
 /* Which threads and processes ask more of a device than it has. */
 #include "detect/oversub.h"
 
-#include "units.h"
+#include "text/units.h"
 
 struct finding *add_at_largest_holder(struct analysis *analysis, enum finding_kind kind, uint32_t device)
 {

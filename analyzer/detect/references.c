@@ -1,6 +1,6 @@
 #include "detect/references.h"
 
-#include "units.h"
+#include "text/units.h"
 
 GHashTable *references_index_views(struct model *model)
 {

@@ -1,7 +1,7 @@
 #include "detect/sawtooth.h"
 
 #include "known/libraries.h"
-#include "units.h"
+#include "text/units.h"
 
 enum {
     RAMP_RATIO = 8,

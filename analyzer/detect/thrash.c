@@ -3,7 +3,7 @@
 #include "detect/sawtooth.h"
 #include "known/libraries.h"
 #include "known/ownership.h"
-#include "units.h"
+#include "text/units.h"
 
 enum {
     FLUSH_RETRY_ROUNDS = 5,

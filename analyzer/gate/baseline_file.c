@@ -4,7 +4,7 @@
 
 #include "gate/baseline.h"
 #include "gate/lines.h"
-#include "printable.h"
+#include "text/printable.h"
 
 #define FIRST_WORD "gputrace-baseline"
 #define EXPECTED_ENTRY "expected a detector, a fingerprint, bytes and a count"

@@ -1,8 +1,8 @@
 #include "gate/suppressions.h"
 
 #include "gate/lines.h"
-#include "printable.h"
 #include "symbols/names.h"
+#include "text/printable.h"
 
 struct reading {
     GArray *rules;

@@ -3,7 +3,7 @@
 #define ANALYZER_SUPPRESSIONS_H
 
 #include "detect/finding.h"
-#include "gate/patterns.h"
+#include "text/patterns.h"
 
 struct rule {
     enum detector_id detector;

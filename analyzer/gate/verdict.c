@@ -2,7 +2,7 @@
 
 #include "gate/baseline.h"
 #include "gate/suppressions.h"
-#include "units.h"
+#include "text/units.h"
 
 uint32_t default_failing_kinds(void)
 {

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "printable.h"
+#include "text/printable.h"
 
 struct entry {
     const struct finding *finding;

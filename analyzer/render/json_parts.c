@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "printable.h"
+#include "text/printable.h"
 
 void json_integer(cJSON *object, const char *key, uint64_t value)
 {

@@ -2,8 +2,8 @@
 
 #include <time.h>
 
-#include "printable.h"
-#include "units.h"
+#include "text/printable.h"
+#include "text/units.h"
 
 enum {
     MOST_PROCESS_LINES = 8,

@@ -3,7 +3,7 @@
 #include "render/prose.h"
 #include "render/render.h"
 #include "render/terminal.h"
-#include "units.h"
+#include "text/units.h"
 
 enum {
     /* Of each kind that does not fail. JSON has them all. */

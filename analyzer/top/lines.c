@@ -1,7 +1,7 @@
 /* The live view as lines of text: the same for the screen and for a snapshot. */
 #include "render/prose.h"
+#include "text/units.h"
 #include "top/top.h"
-#include "units.h"
 
 enum {
     BAR_WIDTH = 10,

@@ -6,8 +6,8 @@
 #include "gputrace/size.h"
 #include "model/growth.h"
 #include "read/files.h"
+#include "text/units.h"
 #include "unit.h"
-#include "units.h"
 
 TEST(sizes_as_people_write_them)
 {

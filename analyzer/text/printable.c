@@ -1,4 +1,4 @@
-#include "printable.h"
+#include "text/printable.h"
 
 bool is_obeyed(gunichar character)
 {

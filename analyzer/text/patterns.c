@@ -1,8 +1,8 @@
-#include "gate/patterns.h"
+#include "text/patterns.h"
 
 #include <string.h>
 
-#include "printable.h"
+#include "text/printable.h"
 
 /* A text can only match a pattern if it holds each piece between the pattern's stars. So one piece of every
  * pattern goes into a trie, and a text is tried only on the patterns whose piece it holds. */
