@@ -1,4 +1,4 @@
-# `make lint`: formatting, clang-tidy, flake8 and shellcheck. `make format` mends the first.
+# `make lint`: formatting, layers, clang-tidy, flake8 and shellcheck. `make format` mends the first.
 tracked = $(shell git ls-files --cached --others --exclude-standard $(1))
 FORMATTED = $(call tracked,'*.c' '*.h' '*.cpp' '*.cu')
 TIDIED = $(filter-out %.bpf.c $(NOT_TIDIED),$(call tracked,'*.c'))
@@ -9,14 +9,17 @@ TIDY_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=20000
 # These are only compiled against each Python's or JDK's own headers, by their tests.
 NOT_TIDIED = $(call tracked,'tests/languages/*.c')
 
-.PHONY: lint lint-format lint-tidy lint-scripts format
-lint: lint-format lint-scripts lint-page lint-tidy
+.PHONY: lint lint-format lint-layers lint-tidy lint-scripts format
+lint: lint-format lint-layers lint-scripts lint-page lint-tidy
 
 format:
 	clang-format -i $(FORMATTED)
 
 lint-format:
 	@clang-format --dry-run --Werror $(FORMATTED)
+
+lint-layers:
+	@/usr/bin/python3 tests/lint/folder_cycles.py analyzer shim
 
 lint-tidy: all | $(VENV_READY)
 	@printf '%s\n' $(TIDIED) | xargs -P "$$(nproc)" -I{} clang-tidy --quiet {} -- $(TIDY_FLAGS) -w -fno-caret-diagnostics $(TIDY_BUDGET)
