@@ -5,16 +5,15 @@
 #include "cli/progress.h"
 #include "read/inputs.h"
 #include "render/pack.h"
-#include "render/render.h"
 #include "render/terminal.h"
 
-struct analysis *open_analysis(const struct options *options, char *const *traces, unsigned detectors)
+struct analysis *open_analysis(const struct options *options, char *const *traces)
 {
     struct job *job = job_new();
 
     job->only_run = options->run;
     struct analysis *analysis =
-        inputs_open(job, traces) ? analysis_new(job, &options->analysis, detectors) : NULL;
+        inputs_open(job, traces) ? analysis_new(job, &options->analysis, options->command->detectors) : NULL;
     if (!analysis) {
         complain("%s", job->error);
         job_free(job);
@@ -22,19 +21,26 @@ struct analysis *open_analysis(const struct options *options, char *const *trace
     return analysis;
 }
 
-bool replay_analysis(struct analysis *analysis)
+bool has_selected_device(const struct analysis *analysis)
 {
     const char *wanted = analysis->options.selection.device;
-    bool found = !wanted;
 
+    if (!wanted)
+        return true;
+    FOR_EACH (struct device, device, analysis->job->devices)
+        if (model_device(analysis->model, device->id)->selected)
+            return true;
+    complain("--device %s: no such device in the trace; `summary` lists them", wanted);
+    return false;
+}
+
+bool replay_analysis(struct analysis *analysis)
+{
     progress_watch(analysis->model);
     model_replay(analysis->model);
     analysis_report(analysis);
-    FOR_EACH (struct device, device, analysis->job->devices)
-        found |= model_device(analysis->model, device->id)->selected;
-    if (found)
+    if (has_selected_device(analysis))
         return true;
-    complain("--device %s: no such device in the trace; `summary` lists them", wanted);
     analysis_free(analysis);
     return false;
 }
@@ -45,24 +51,19 @@ void print_warnings(const struct job *job)
         complain("warning: %s", warning);
 }
 
-static bool as_json(const struct options *options)
-{
-    return strcmp(options->format, "json") == 0;
-}
-
 int run_summary(const struct options *options)
 {
-    struct analysis *analysis = open_analysis(options, options->traces, 0);
+    struct analysis *analysis = open_analysis(options, options->traces);
     struct output output;
 
-    if (analysis && !as_json(options) && is_terminal(stdout))
+    if (analysis && options->format->is_for_people && is_terminal(stdout))
         analysis->history = history_start(analysis->model, UINT64_MAX);
     if (!analysis || !replay_analysis(analysis))
         return STATUS_ERROR;
     warn_of_incomplete(analysis, NULL);
     bool written = output_open(&output, options->output, analysis->job, false);
     if (written) {
-        (as_json(options) ? render_summary_json : render_summary_text)(output.file, analysis);
+        options->format->write_run(output.file, analysis);
         written = output_close(&output, true);
     }
     analysis_free(analysis);
@@ -71,17 +72,17 @@ int run_summary(const struct options *options)
 
 int run_dump(const struct options *options)
 {
-    struct analysis *analysis = open_analysis(options, options->traces, 0);
+    struct analysis *analysis = open_analysis(options, options->traces);
     struct output output;
 
     if (!analysis)
         return STATUS_ERROR;
     bool written = output_open(&output, options->output, analysis->job, false);
     if (written) {
-        render_dump(output.file, analysis, as_json(options));
+        options->format->write_run(output.file, analysis);
         written = output_close(&output, true);
     }
-    if (!as_json(options))
+    if (options->format->is_for_people)
         print_warnings(analysis->job);
     analysis_free(analysis);
     return written ? STATUS_CLEAN : STATUS_ERROR;
@@ -93,7 +94,7 @@ int run_pack(const struct options *options)
 
     if (!options->output)
         return complain("pack needs -o FILE");
-    struct analysis *analysis = open_analysis(options, options->traces, 0);
+    struct analysis *analysis = open_analysis(options, options->traces);
     if (!analysis || !replay_analysis(analysis))
         return STATUS_ERROR;
     warn_of_incomplete(analysis, NULL);

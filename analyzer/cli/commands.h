@@ -1,24 +1,36 @@
+/* What a command is, and the functions that run them. main.c has their table. */
 #ifndef ANALYZER_COMMANDS_H
 #define ANALYZER_COMMANDS_H
 
+#include "cli/complain.h"
+#include "cli/formats.h"
 #include "cli/options.h"
 
-/* Opens the traces, ready to be replayed. NULL after a complaint. */
-struct analysis *open_analysis(const struct options *options, char *const *traces, unsigned detectors);
-/* Replays them and collects the findings. False after a complaint, with the analysis freed. */
+struct command {
+    const char *name;
+    int (*run)(const struct options *options);
+    const struct format *formats;
+    const struct detector *const *detectors; /* ends in NULL; NULL if it judges nothing */
+    bool takes[OPTION_GROUP_COUNT];          /* besides FOR_ALL */
+    const char *operands, *purpose;
+    const char *examples; /* arguments, one example a line */
+};
+
+/* Opens `traces` with the command's detectors, ready to be replayed. Returns NULL after a complaint. */
+struct analysis *open_analysis(const struct options *options, char *const *traces);
+/* Replays the traces and collects the findings. Returns false after a complaint, with the analysis freed. */
 bool replay_analysis(struct analysis *analysis);
-/* For outputs that have no place for them. */
+/* Returns whether the events so far have the device that --device names, if any. It complains if not. */
+bool has_selected_device(const struct analysis *analysis);
+/* Prints the job's warnings on stderr, for outputs that have no place for them. */
 void print_warnings(const struct job *job);
 
+/* Each of these runs one command with its options, and returns the exit status. */
 int run_summary(const struct options *options);
 int run_dump(const struct options *options);
 int run_pack(const struct options *options);
-
-/* gate_commands.c */
 int run_detectors(const struct options *options);
 int run_diff(const struct options *options);
-
-/* picture_commands.c and top_command.c */
 int run_html(const struct options *options);
 int run_export(const struct options *options);
 int run_top(const struct options *options);

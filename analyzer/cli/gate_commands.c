@@ -7,7 +7,7 @@
 static bool judge(struct report *report, const struct options *options, char *const *traces,
                   const struct gate_options *gate)
 {
-    struct analysis *analysis = open_analysis(options, traces, options->command->detectors);
+    struct analysis *analysis = open_analysis(options, traces);
 
     if (!analysis || !replay_analysis(analysis))
         return false;
@@ -22,21 +22,14 @@ static bool judge(struct report *report, const struct options *options, char *co
 
 static int present(struct report *report, const struct options *options)
 {
-    static const struct {
-        const char *format;
-        void (*render)(FILE *, const struct report *);
-    } renderers[] = {{"text", render_text},
-                     {"json", render_json},
-                     {"junit", render_junit},
-                     {"sarif", render_sarif},
-                     {"markdown", render_markdown}};
     struct output output;
 
     if (!output_open(&output, options->output, report->analysis->job, false))
         return STATUS_ERROR;
-    for (size_t i = 0; i < G_N_ELEMENTS(renderers); i++)
-        if (strcmp(renderers[i].format, options->format) == 0)
-            (options->generate_suppressions ? render_suppressions : renderers[i].render)(output.file, report);
+    if (options->generate_suppressions)
+        render_suppressions(output.file, report);
+    else
+        options->format->write_report(output.file, report);
     return output_close(&output, true) ? (int)report->status : STATUS_ERROR;
 }
 
@@ -52,7 +45,7 @@ static bool write_baseline(struct report *report, const struct options *options)
         return true;
     }
     FOR_EACH (struct finding, finding, report->analysis->findings) {
-        if ((options->gate.failing_kinds >> finding->kind & 1) && !finding->suppressed) {
+        if (options->gate.failing_kinds.has[finding->kind] && !finding->suppressed) {
             g_ptr_array_add(accepted, finding);
             finding->fails = false;
             finding->in_baseline = true;
@@ -89,7 +82,7 @@ static int compare(struct report *old, const struct options *options)
     FOR_EACH (struct finding, finding, old->analysis->findings) {
         /* In a run that was killed, `held` is what `unfreed` is in one that was not. */
         if (!finding->suppressed &&
-            ((gate.failing_kinds >> finding->kind & 1) || finding->kind == FINDING_HELD)) {
+            (gate.failing_kinds.has[finding->kind] || finding->kind == FINDING_HELD)) {
             baseline_add(baseline, finding);
             g_ptr_array_add(sources, finding);
         }

@@ -1,325 +1,188 @@
 #include "cli/options.h"
 
-#include <getopt.h>
 #include <math.h>
-#include <stdio.h>
 
+#include "cli/complain.h"
 #include "gate/baseline.h"
 #include "gate/suppressions.h"
-#include "gputrace/hint.h"
 #include "gputrace/size.h"
-#include "render/prose.h"
 
-// clang-format off
-#define OPTIONS(X) \
-    X(FORMAT,           "format",           "NAME",     FOR_ALL,       "one of the formats above") \
-    X(OUTPUT,           "output",           "FILE",     FOR_ALL,       "write there, not to standard output; also -o") \
-    X(SYSROOT,          "sysroot",          "DIR",      FOR_ALL,       "look for the binaries and debug files below DIR first") \
-    X(RUN,              "run",              "ID",       FOR_ALL,       "only the traces of the run whose GPUTRACE_RUN begins with ID") \
-    X(PID,              "pid",              "PID",      FOR_SELECTING, "only this process") \
-    X(DEVICE,           "device",           "ID",       FOR_SELECTING, "only this device, such as cuda:1") \
-    X(FROM,             "from",             "WHEN",     FOR_SELECTING, "only blocks allocated after these seconds, or this mark") \
-    X(TO,               "to",               "WHEN",     FOR_SELECTING, "only blocks allocated before then") \
-    X(AT,               "at",               "WHEN",     FOR_ALL,       "as if the trace ended at these seconds, or this mark") \
-    X(CAPACITY,         "capacity",         "SIZE",     FOR_SELECTING, "as if each device had this much") \
-    X(THREAD_BUDGET,    "thread-budget",    "SIZE",     FOR_GATE,      "fail if one thread holds more") \
-    X(SUPPRESSIONS,     "suppressions",     "FILE",     FOR_GATE,      "excuse what its rules match; may be repeated") \
-    X(GEN_SUPPRESSIONS, "gen-suppressions", NULL,       FOR_GATE,      "print a rule for each failing finding instead of the report") \
-    X(BASELINE,         "baseline",         "FILE",     FOR_BASELINE,  "accept its findings until they grow") \
-    X(WRITE_BASELINE,   "write-baseline",   "FILE",     FOR_BASELINE,  "accept today's failing findings, and save them there") \
-    X(TOLERANCE,        "tolerance",        "PERCENT",  FOR_GATE,      "growth over the baseline to accept (default 0)") \
-    X(MAX_BYTES,        "max-bytes",        "SIZE",     FOR_GATE,      "leaked bytes to accept in all") \
-    X(FAIL_ON,          "fail-on",          "KIND,...", FOR_GATE,      "the kinds that fail, in place of the default set") \
-    X(ALLOW_INCOMPLETE, "allow-incomplete", NULL,       FOR_GATE,      "do not hold a killed process or a damaged trace against the run") \
-    X(ALLOW_EMPTY,      "allow-empty",      NULL,       FOR_GATE,      "pass a run that allocated nothing") \
-    X(VALIDATE,         "validate",         NULL,       FOR_GATE,      "only check the options and the files that they name") \
-    X(NO_SOURCE,        "no-source",        NULL,       FOR_PAGE,      "leave source lines out of the page") \
-    X(MEASURE,          "measure",          "NAME",     FOR_EXPORT,    "the bytes of folded stacks: allocated (default), peak or live") \
-    X(HELP,             "help",             NULL,       FOR_ALL,       "this text") \
-    X(VERSION,          "version",          NULL,       FOR_ALL,       "the version, and the newest trace format that it reads")
-// clang-format on
-
-#define OPTION_CONSTANT(constant, ...) OPTION_##constant,
-enum option_id {
-    OPTIONS(OPTION_CONSTANT) OPTION_COUNT
-};
-
-enum {
-    GO_ON = -1,
-    FIRST_CODE = 256, /* above getopt's own */
-};
-
-#define DESCRIBE_OPTION(constant, ...) {__VA_ARGS__},
-static const struct option_description {
-    const char *name, *value;
-    unsigned group;
-    const char *meaning;
-} descriptions[] = {OPTIONS(DESCRIBE_OPTION)};
-
-int complain(const char *format, ...)
+static void *field_of(const struct option_row *row, struct options *options)
 {
-    g_autoptr(GString) line = g_string_new("");
-    va_list arguments;
-
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    say(line, "gputrace-report: %s", text);
-    fprintf(stderr, "%s\n", line->str);
-    return STATUS_ERROR;
+    return (char *)options + row->field;
 }
 
-static int complain_of_unknown(const char *what, const char *prefix, const struct hint *hint,
-                               const char *otherwise)
+/* Complains that the value is wrong, and returns false. */
+static bool refuse(const struct option_row *row, const char *value, const char *reason)
 {
-    if (hint->best)
-        return complain("unknown %s \"%s%s\"; did you mean \"%s%s\"?", what, prefix, hint->typed, prefix,
-                        hint->best);
-    return complain("unknown %s \"%s%s\"; %s", what, prefix, hint->typed, otherwise);
+    complain("--%s %s: %s", row->name, value, reason);
+    return false;
 }
 
-static void print_overview(FILE *out, const struct command *commands)
+static bool read_flag(const struct option_row *row, G_GNUC_UNUSED const char *value, struct options *options)
 {
-    fputs("Usage: gputrace-report COMMAND [OPTION...] TRACE...\n\n"
-          "TRACE is a trace file, a folder of them, or an ArrayFire AF_TRACE=mem log (- for standard "
-          "input).\n\nCommands:\n",
-          out);
-    for (const struct command *command = commands; command->name; command++)
-        fprintf(out, "  %-8s %s\n", command->name, command->purpose);
-    fputs("\nExit status: 0 clean, 1 a failing finding, 2 an error, 3 inconclusive.\n\nExamples:\n"
-          "  gputrace run -- ./app\n  gputrace-report check trace.bin\n  gputrace-report COMMAND --help\n",
-          out);
+    *(bool *)field_of(row, options) = true;
+    return true;
 }
 
-static void print_help(const struct command *command)
+static bool read_text(const struct option_row *row, const char *value, struct options *options)
 {
-    g_auto(GStrv) examples = g_strsplit(command->examples, "\n", -1);
-
-    printf("Usage: gputrace-report %s [OPTION...] %s\n\n%s.\n\nFormats: %s\n\nOptions:\n", command->name,
-           command->operands, command->purpose, command->formats);
-    for (const struct option_description *option = descriptions; option < descriptions + OPTION_COUNT;
-         option++) {
-        g_autofree char *spelling = g_strdup_printf("--%s %s", option->name, option->value ?: "");
-        if (option->group & (command->groups | FOR_ALL))
-            printf("  %-22s %s\n", spelling, option->meaning);
-    }
-    puts("\nExamples:");
-    for (char **example = examples; *example; example++)
-        printf("  gputrace-report %s %s\n", command->name, *example);
+    *(const char **)field_of(row, options) = value;
+    return true;
 }
 
-static int read_kinds(const char *list, uint32_t *kinds)
+static bool read_folder(const struct option_row *row, const char *value, struct options *options)
 {
-    g_auto(GStrv) names = g_strsplit_set(list, ", ", -1);
-
-    for (char **name = names; *name; name++) {
-        struct hint hint = {.typed = *name};
-        for (unsigned kind = 0; **name && kind < FINDING_KIND_COUNT; kind++) {
-            hint_consider(&hint, finding_kinds[kind].name);
-            *kinds |= (uint32_t)(g_ascii_strcasecmp(*name, finding_kinds[kind].name) == 0) << kind;
-        }
-        if (**name && (!hint.best || g_ascii_strcasecmp(*name, hint.best) != 0))
-            return complain_of_unknown("kind", "", &hint, "gputrace-report(1) lists the kinds");
-    }
-    return *kinds ? GO_ON : complain("--fail-on needs at least one kind");
+    if (!g_file_test(value, G_FILE_TEST_IS_DIR))
+        return refuse(row, value, "no such folder");
+    return read_text(row, value, options);
 }
 
-static int read_size(enum option_id id, const char *value, uint64_t *size)
+static bool read_size_or_zero(const struct option_row *row, const char *value, struct options *options)
 {
-    if (parse_size(value, size) && (*size || id == OPTION_MAX_BYTES))
-        return GO_ON;
-    return complain("--%s %s: expected a size " SIZE_EXAMPLES, descriptions[id].name, value);
+    if (!parse_size(value, field_of(row, options)))
+        return refuse(row, value, "expected a size " SIZE_EXAMPLES);
+    return true;
 }
 
-static int read_percent(const char *value, double *percent)
+static bool read_size(const struct option_row *row, const char *value, struct options *options)
+{
+    uint64_t *size = field_of(row, options);
+
+    if (!parse_size(value, size) || !*size)
+        return refuse(row, value, "expected a size " SIZE_EXAMPLES);
+    return true;
+}
+
+static bool read_run(const struct option_row *row, const char *value, struct options *options)
+{
+    if (!g_ascii_string_to_unsigned(value, 10, 1, UINT64_MAX, &options->run, NULL))
+        return refuse(row, value, "expected a number");
+    return true;
+}
+
+static bool read_pid(const struct option_row *row, const char *value, struct options *options)
+{
+    uint64_t pid;
+
+    if (!g_ascii_string_to_unsigned(value, 10, 1, UINT32_MAX, &pid, NULL))
+        return refuse(row, value, "expected a number");
+    options->analysis.selection.pid = (uint32_t)pid;
+    return true;
+}
+
+static bool read_tolerance(const struct option_row *row, const char *value, struct options *options)
 {
     char *end;
+    double percent = g_ascii_strtod(value, &end);
+    const char *unit = end + strspn(end, " ");
 
-    *percent = g_ascii_strtod(value, &end);
-    end += strspn(end, " ");
-    if (end > value && isfinite(*percent) && *percent >= 0 && (!*end || strcmp(end, "%") == 0))
-        return GO_ON;
-    return complain("--tolerance %s: expected a percentage such as 10", value);
+    if (end == value || !isfinite(percent) || percent < 0 || (*unit && strcmp(unit, "%") != 0))
+        return refuse(row, value, "expected a percentage such as 10");
+    options->gate.tolerance_percent = percent;
+    return true;
 }
 
-static int read_whole_number(enum option_id id, const char *value, uint64_t most, uint64_t *number)
+static bool read_measure(const struct option_row *row, const char *value, struct options *options)
 {
-    return g_ascii_string_to_unsigned(value, 10, 1, most, number, NULL)
-               ? GO_ON
-               : complain("--%s %s: expected a number", descriptions[id].name, value);
-}
+    static const char *const names[] = {
+        [MEASURE_ALLOCATED] = "allocated", [MEASURE_PEAK] = "peak", [MEASURE_LIVE] = "live"};
 
-static int after_reading(char *error)
-{
-    int status = error ? complain("%s", error) : GO_ON;
-
-    g_free(error);
-    return status;
-}
-
-static int take_gate_option(struct options *options, enum option_id id, const char *value)
-{
-    struct gate_options *gate = &options->gate;
-
-    switch (id) {
-    case OPTION_SUPPRESSIONS:
-        gate->rules = gate->rules ?: suppressions_new();
-        return after_reading(suppressions_read(gate->rules, value, NULL));
-    case OPTION_BASELINE:
-        gate->baseline = gate->baseline ?: baseline_new();
-        return after_reading(baseline_read(gate->baseline, value, NULL));
-    case OPTION_TOLERANCE:
-        return read_percent(value, &gate->tolerance_percent);
-    case OPTION_MAX_BYTES:
-        return read_size(id, value, &gate->max_bytes);
-    case OPTION_THREAD_BUDGET:
-        return read_size(id, value, &options->analysis.thread_budget);
-    case OPTION_FAIL_ON:
-        return read_kinds(value, &gate->failing_kinds);
-    default:
-        options->write_baseline = id == OPTION_WRITE_BASELINE ? value : options->write_baseline;
-        options->generate_suppressions |= id == OPTION_GEN_SUPPRESSIONS;
-        options->no_source |= id == OPTION_NO_SOURCE;
-        options->only_validate |= id == OPTION_VALIDATE;
-        gate->allow_incomplete |= id == OPTION_ALLOW_INCOMPLETE;
-        gate->allow_empty |= id == OPTION_ALLOW_EMPTY;
-        return GO_ON;
-    }
-}
-
-static __attribute__((nonnull(1))) int take_option(struct options *options, enum option_id id,
-                                                   const char *value)
-{
-    struct selection *selection = &options->analysis.selection;
-    const char **const texts[OPTION_COUNT] = {
-        [OPTION_FORMAT] = &options->format,   [OPTION_OUTPUT] = &options->output,
-        [OPTION_MEASURE] = &options->measure, [OPTION_SYSROOT] = &options->analysis.sysroot,
-        [OPTION_DEVICE] = &selection->device, [OPTION_FROM] = &selection->from,
-        [OPTION_TO] = &selection->to,         [OPTION_AT] = &selection->at};
-    uint64_t pid = 0;
-
-    if (id == OPTION_SYSROOT && !g_file_test(value, G_FILE_TEST_IS_DIR))
-        return complain("--sysroot %s: no such folder", value);
-    if (texts[id]) {
-        *texts[id] = value;
-        return GO_ON;
-    }
-    if (id == OPTION_CAPACITY)
-        return read_size(id, value, &options->analysis.capacity);
-    if (id == OPTION_RUN)
-        return read_whole_number(id, value, UINT64_MAX, &options->run);
-    if (id != OPTION_PID)
-        return take_gate_option(options, id, value);
-    int status = read_whole_number(id, value, UINT32_MAX, &pid);
-    selection->pid = (uint32_t)pid;
-    return status;
-}
-
-static int complain_of_option(int code, const char *argument)
-{
-    struct hint hint = {.typed = argument + strspn(argument, "-")};
-
-    if (code == ':')
-        return complain("%s needs a value", argument);
-    if (optopt >= FIRST_CODE)
-        return complain("--%s takes no value", descriptions[optopt - FIRST_CODE].name);
-    if (optopt)
-        return complain("unknown option \"-%c\"; long options begin with --", optopt);
-    for (unsigned id = 0; id < OPTION_COUNT; id++)
-        hint_consider(&hint, descriptions[id].name);
-    return complain_of_unknown("option", "--", &hint, "see --help");
-}
-
-static int choose_format(struct options *options)
-{
-    g_auto(GStrv) formats = g_strsplit(options->command->formats, "|", -1);
-
-    for (char **format = formats; *format; format++) {
-        if (!options->format || g_ascii_strcasecmp(options->format, *format) == 0) {
-            options->format = g_intern_string(*format);
-            return GO_ON;
+    for (enum measure measure = 0; measure < G_N_ELEMENTS(names); measure++) {
+        if (g_ascii_strcasecmp(value, names[measure]) == 0) {
+            options->measure = measure;
+            options->has_measure = true;
+            return true;
         }
     }
-    return complain("%s has no format \"%s\"; it has %s", options->command->name, options->format,
-                    options->command->formats);
+    return refuse(row, value, "expected allocated, peak or live");
 }
 
-static int choose_command(struct options *options, const struct command *commands, const char *name)
+static bool read_fail_on(G_GNUC_UNUSED const struct option_row *row, const char *list,
+                         struct options *options)
 {
-    struct hint hint = {.typed = name};
-
-    for (const struct command *command = commands; command->name; command++) {
-        options->command = strcmp(command->name, name) == 0 ? command : options->command;
-        hint_consider(&hint, command->name);
-    }
-    if (!options->command && !hint.best && g_file_test(name, G_FILE_TEST_EXISTS))
-        return complain("a command comes first, as in: gputrace-report check %s", name);
-    return options->command ? GO_ON : complain_of_unknown("command", "", &hint, "see --help");
+    return kind_choices_read(&options->fail_on, list);
 }
 
-static int finish_parsing(struct options *options, const struct command *commands, char **operands,
-                          uint32_t given)
+static bool read_suppressions(G_GNUC_UNUSED const struct option_row *row, const char *path,
+                              struct options *options)
 {
-    if (given >> OPTION_VERSION & 1) {
-        printf("gputrace-report " GPUTRACE_VERSION " (trace format %d)\n", TRACE_VERSION);
-        return STATUS_CLEAN;
-    }
-    if (*operands && strcmp(*operands, "help") == 0) {
-        given |= 1 << OPTION_HELP;
-        operands++;
-    }
-    if (!*operands) {
-        print_overview(given >> OPTION_HELP & 1 ? stdout : stderr, commands);
-        return given >> OPTION_HELP & 1 ? STATUS_CLEAN : STATUS_ERROR;
-    }
-    if (choose_command(options, commands, *operands) != GO_ON)
-        return STATUS_ERROR;
-    if (given >> OPTION_HELP & 1) {
-        print_help(options->command);
-        return STATUS_CLEAN;
-    }
-    /* Scripts pass one set of options to several commands. Only those that would write or narrow must apply.
-     */
-    for (unsigned id = 0; id < OPTION_COUNT; id++)
-        if ((given >> id & 1) && !(descriptions[id].group & (options->command->groups | FOR_ALL)) &&
-            (descriptions[id].group != FOR_GATE || id == OPTION_GEN_SUPPRESSIONS))
-            return complain("--%s does not apply to %s", descriptions[id].name, options->command->name);
-    options->traces = operands + 1;
-    options->gate.failing_kinds = options->gate.failing_kinds ?: default_failing_kinds();
-    if (!*options->traces && !options->only_validate)
-        return complain("%s needs a trace, as in: gputrace-report %s trace.bin", options->command->name,
-                        options->command->name);
-    return choose_format(options);
+    if (!options->gate.rules)
+        options->gate.rules = suppressions_new();
+    g_autofree char *error = suppressions_read(options->gate.rules, path, NULL);
+    if (error)
+        complain("%s", error);
+    return !error;
 }
 
-int options_parse(struct options *options, const struct command *commands, int argc, char **argv)
+static bool read_baseline(G_GNUC_UNUSED const struct option_row *row, const char *path,
+                          struct options *options)
 {
-    struct option table[OPTION_COUNT + 1] = {0};
-    g_autoptr(GPtrArray) operands = g_ptr_array_new();
-    uint32_t given = 0;
-
-    for (unsigned id = 0; id < OPTION_COUNT; id++)
-        table[id] = (struct option){descriptions[id].name, descriptions[id].value != NULL, NULL,
-                                    FIRST_CODE + (int)id};
-    /* The leading - keeps options after TRACE working under POSIXLY_CORRECT. */
-    for (int code; (code = getopt_long(argc, argv, "-:o:h", table, NULL)) != -1;) {
-        if (code == 1) {
-            g_ptr_array_add(operands, optarg);
-            continue;
-        }
-        if (code == '?' || code == ':')
-            return complain_of_option(code, argv[optind - 1]);
-        enum option_id id = code == 'o' ? OPTION_OUTPUT : code == 'h' ? OPTION_HELP : code - FIRST_CODE;
-        given |= 1U << id;
-        if (take_option(options, id, optarg) != GO_ON)
-            return STATUS_ERROR;
-    }
-    for (; optind <= argc; optind++)
-        g_ptr_array_add(operands, argv[optind]);
-    /* They fit where the arguments were, and so need no owner. */
-    memcpy(argv + 1, operands->pdata, operands->len * sizeof *argv);
-    return finish_parsing(options, commands, argv + 1, given);
+    if (!options->gate.baseline)
+        options->gate.baseline = baseline_new();
+    g_autofree char *error = baseline_read(options->gate.baseline, path, NULL);
+    if (error)
+        complain("%s", error);
+    return !error;
 }
+
+#define INTO(member) offsetof(struct options, member)
+
+// clang-format off
+const struct option_row option_rows[] = {
+    {"format", "NAME", FOR_ALL, read_text, INTO(format_name),
+     .meaning = "one of the formats above"},
+    {"output", "FILE", FOR_ALL, read_text, INTO(output), .letter = 'o',
+     .meaning = "write there, not to standard output; also -o"},
+    {"sysroot", "DIR", FOR_ALL, read_folder, INTO(analysis.sysroot),
+     .meaning = "look for the binaries and debug files below DIR first"},
+    {"run", "ID", FOR_ALL, read_run,
+     .meaning = "only the traces of the run whose GPUTRACE_RUN begins with ID"},
+    {"pid", "PID", FOR_SELECTING, read_pid,
+     .meaning = "only this process"},
+    {"device", "ID", FOR_SELECTING, read_text, INTO(analysis.selection.device),
+     .meaning = "only this device, such as cuda:1"},
+    {"from", "WHEN", FOR_SELECTING, read_text, INTO(analysis.selection.from),
+     .meaning = "only blocks allocated after these seconds, or this mark"},
+    {"to", "WHEN", FOR_SELECTING, read_text, INTO(analysis.selection.to),
+     .meaning = "only blocks allocated before then"},
+    {"at", "WHEN", FOR_ALL, read_text, INTO(analysis.selection.at),
+     .meaning = "as if the trace ended at these seconds, or this mark; later frees do not count"},
+    {"capacity", "SIZE", FOR_SELECTING, read_size, INTO(analysis.capacity),
+     .meaning = "as if each device had this much"},
+    {"thread-budget", "SIZE", FOR_GATE, read_size, INTO(analysis.thread_budget),
+     .meaning = "fail if one thread holds more"},
+    {"suppressions", "FILE", FOR_GATE, read_suppressions,
+     .meaning = "excuse what its rules match; may be repeated"},
+    {"gen-suppressions", NULL, FOR_GATE, read_flag, INTO(generate_suppressions), .replaces_report = true,
+     .meaning = "print a rule for each failing finding instead of the report"},
+    {"baseline", "FILE", FOR_BASELINE, read_baseline,
+     .meaning = "accept its findings until they grow"},
+    {"write-baseline", "FILE", FOR_BASELINE, read_text, INTO(write_baseline),
+     .meaning = "accept today's failing findings, and save them there"},
+    {"tolerance", "PERCENT", FOR_GATE, read_tolerance,
+     .meaning = "growth over the baseline to accept (default 0)"},
+    {"max-bytes", "SIZE", FOR_GATE, read_size_or_zero, INTO(gate.max_bytes),
+     .meaning = "leaked bytes to accept in all"},
+    {"fail-on", "KIND,...", FOR_GATE, read_fail_on,
+     .meaning = "the kinds that fail; +KIND adds to the default set, and -KIND takes from it"},
+    {"allow-incomplete", NULL, FOR_GATE, read_flag, INTO(gate.allow_incomplete),
+     .meaning = "do not hold a killed process or a damaged trace against the run"},
+    {"allow-empty", NULL, FOR_GATE, read_flag, INTO(gate.allow_empty),
+     .meaning = "pass a run that allocated nothing"},
+    {"validate", NULL, FOR_GATE, read_flag, INTO(only_validate),
+     .meaning = "only check the options and the files that they name"},
+    {"no-source", NULL, FOR_PAGE, read_flag, INTO(no_source),
+     .meaning = "leave source lines out of the page"},
+    {"measure", "NAME", FOR_EXPORT, read_measure,
+     .meaning = "the bytes of folded stacks: allocated (default), peak or live"},
+    {"help", NULL, FOR_ALL, read_flag, INTO(wants_help), .letter = 'h',
+     .meaning = "this text"},
+    {"version", NULL, FOR_ALL, read_flag, INTO(wants_version),
+     .meaning = "the version, and the newest trace format that it reads"},
+    {0},
+};
+// clang-format on
 
 void options_clear(struct options *options)
 {

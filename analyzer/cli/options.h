@@ -1,45 +1,51 @@
-/* The command line of gputrace-report. */
+/* The options of gputrace-report, and what they set. */
 #ifndef ANALYZER_OPTIONS_H
 #define ANALYZER_OPTIONS_H
 
+#include "cli/failing_kinds.h"
 #include "gate/verdict.h"
+#include "model/usage.h"
 
-/* Which options a command takes, beyond the common ones. */
+/* Each option is in one group, and each command takes whole groups. */
 enum option_group {
-    FOR_ALL = 1,
-    FOR_SELECTING = 2,
-    FOR_GATE = 4,
-    FOR_BASELINE = 8,
-    FOR_PAGE = 16,
-    FOR_EXPORT = 32,
-};
-
-struct options;
-
-struct command {
-    const char *name;
-    int (*run)(const struct options *options);
-    unsigned detectors;
-    unsigned groups;
-    const char *formats; /* separated by |, the default first */
-    const char *operands, *purpose, *examples;
+    FOR_ALL,
+    FOR_SELECTING,
+    FOR_GATE,
+    FOR_BASELINE,
+    FOR_PAGE,
+    FOR_EXPORT,
+    OPTION_GROUP_COUNT,
 };
 
 struct options {
     const struct command *command;
+    const struct format *format;
     char **traces; /* ends in NULL */
-    const char *format, *output, *write_baseline, *measure;
+    const char *format_name, *output, *write_baseline;
     struct analysis_options analysis;
     struct gate_options gate;
+    struct kind_choices fail_on;
+    enum measure measure;
     uint64_t run;
-    bool generate_suppressions, only_validate, no_source;
+    bool has_measure, generate_suppressions, only_validate, no_source, wants_help, wants_version;
 };
 
-/* Returns -1 to go on, or the exit status if that is all: help was asked for, or the usage is wrong. */
-int options_parse(struct options *options, const struct command *commands, int argc, char **argv);
-void options_clear(struct options *options);
+struct option_row {
+    const char *name;
+    const char *value_name; /* NULL if it takes no value */
+    enum option_group group;
+    /* Stores `value`, which is NULL if the option takes none. Returns false after a complaint. */
+    bool (*read)(const struct option_row *row, const char *value, struct options *options);
+    size_t field; /* where in struct options a reader that serves several rows stores the value */
+    const char *meaning;
+    char letter;          /* its short form, or 0 */
+    bool replaces_report; /* so a command that does not take it cannot pass over it */
+};
 
-/* One line on stderr. Returns STATUS_ERROR. */
-int complain(const char *format, ...) G_GNUC_PRINTF(1, 2);
+/* The last row has no name. */
+extern const struct option_row option_rows[];
+
+/* Frees what the readers have stored. */
+void options_clear(struct options *options);
 
 #endif

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/options.h"
+#include "cli/complain.h"
 #include "read/inputs.h"
 
 static bool is_input(const struct job *job, const struct stat *target)
@@ -42,13 +42,14 @@ bool output_open(struct output *output, const char *path, const struct job *job,
         complain("will not write over %s: it is a trace", path);
         return false;
     }
-    bool exists = lstat(path, &status) == 0;
     /* A device, a pipe or a link is written through; renaming would replace the thing itself. */
-    output->file = exists && !S_ISREG(status.st_mode) ? NULL
-                                                      : open_temporary(output, exists ? status.st_mode & 0777
-                                                                               : may_replace_trace ? 0600
-                                                                                                   : 0666);
-    output->file = output->file ?: fopen(path, "we");
+    output->file = NULL;
+    if (lstat(path, &status) != 0)
+        output->file = open_temporary(output, may_replace_trace ? 0600 : 0666);
+    else if (S_ISREG(status.st_mode))
+        output->file = open_temporary(output, status.st_mode & 0777);
+    if (!output->file)
+        output->file = fopen(path, "we");
     if (!output->file)
         complain("cannot write %s: %s", path, g_strerror(errno));
     return output->file != NULL;

@@ -35,15 +35,11 @@ static void wait_for(const char *path)
 
 static bool write_snapshot(struct watch *watch, const char *path)
 {
-    const char *wanted = watch->analysis->model->selection.device;
     struct output output;
-    bool found = !wanted;
 
     watch_read(watch, G_MAXINT64);
-    FOR_EACH (struct device, device, watch->analysis->job->devices)
-        found |= model_device(watch->analysis->model, device->id)->selected;
-    if (!found)
-        return !complain("--device %s: no such device in the trace; `summary` lists them", wanted);
+    if (!has_selected_device(watch->analysis))
+        return false;
     verdicts_update(watch, true);
     if (!output_open(&output, path, watch->analysis->job, false))
         return false;
@@ -62,7 +58,7 @@ int run_top(const struct options *options)
     if (is_live)
         wait_for(options->traces[0]);
     for (;;) {
-        struct watch watch = {open_analysis(options, options->traces, ALL_DETECTORS), options->traces,
+        struct watch watch = {open_analysis(options, options->traces), options->traces,
                               .gate = &options->gate};
         if (!watch.analysis)
             return STATUS_ERROR;

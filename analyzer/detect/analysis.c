@@ -1,9 +1,7 @@
 #include "detect/analysis.h"
 
-static const struct detector *const detectors[DETECTOR_COUNT] = {
-    &leaks_detector, &thrash_detector, &oversub_detector, &oom_detector, &misuse_detector};
-
-struct analysis *analysis_new(struct job *job, const struct analysis_options *options, unsigned chosen)
+struct analysis *analysis_new(struct job *job, const struct analysis_options *options,
+                              const struct detector *const *detectors)
 {
     bool needs_holders = false;
 
@@ -15,24 +13,33 @@ struct analysis *analysis_new(struct job *job, const struct analysis_options *op
                                   .model = model,
                                   .symbols = symbols_new(job, options->sysroot),
                                   .options = *options,
-                                  .detectors = chosen,
+                                  .detectors = g_array_new(false, false, sizeof(struct running_detector)),
                                   .findings = g_ptr_array_new_with_free_func((GDestroyNotify)finding_free)};
-    for (unsigned id = 0; id < DETECTOR_COUNT; id++) {
-        if (!(chosen >> id & 1))
-            continue;
-        needs_holders |= detectors[id]->needs_holders;
-        if (detectors[id]->start)
-            analysis->states[id] = detectors[id]->start(analysis);
+    for (; detectors && *detectors; detectors++) {
+        struct running_detector running = {.detector = *detectors};
+        needs_holders |= running.detector->needs_holders;
+        if (running.detector->start)
+            running.state = running.detector->start(analysis);
+        g_array_append_val(analysis->detectors, running);
     }
     analysis->failures = failures_start(model, needs_holders);
     return analysis;
 }
 
+bool analysis_runs(const struct analysis *analysis, const struct detector *detector)
+{
+    FOR_EACH_VALUE (const struct running_detector, running, analysis->detectors)
+        if (running->detector == detector)
+            return true;
+    return false;
+}
+
 void analysis_free(struct analysis *analysis)
 {
-    for (unsigned id = 0; id < DETECTOR_COUNT; id++)
-        if (analysis->states[id])
-            detectors[id]->free(analysis->states[id]);
+    FOR_EACH_VALUE (struct running_detector, running, analysis->detectors)
+        if (running->state)
+            running->detector->free(running->state);
+    g_array_unref(analysis->detectors);
     failures_free(analysis->failures);
     history_free(analysis->history);
     g_ptr_array_unref(analysis->findings);
@@ -145,9 +152,8 @@ void analysis_report(struct analysis *analysis)
 {
     g_ptr_array_set_size(analysis->findings, 0);
     failures_judge(analysis->failures, analysis->symbols);
-    for (unsigned id = 0; id < DETECTOR_COUNT; id++)
-        if (analysis->detectors >> id & 1)
-            detectors[id]->report(analysis, analysis->states[id]);
+    FOR_EACH_VALUE (struct running_detector, running, analysis->detectors)
+        running->detector->report(analysis, running->state);
     g_clear_pointer(&analysis->growths, growths_free);
     FOR_EACH (struct finding, finding, analysis->findings)
         finding_sort_threads(finding);

@@ -11,39 +11,37 @@ struct analysis_options {
     const char *sysroot;
 };
 
+struct running_detector {
+    const struct detector *detector;
+    void *state;
+};
+
 struct analysis {
     struct job *job;
     struct model *model;
     struct symbols *symbols;
     struct analysis_options options;
-    unsigned detectors; /* a bit for each */
-    void *states[DETECTOR_COUNT];
+    GArray *detectors; /* struct running_detector */
     struct failures *failures;
     struct growths *growths; /* NULL but while a report is made; see analysis_growths() */
     struct history *history; /* NULL unless a command has started one */
     GPtrArray *findings;
 };
 
-struct detector {
-    /* Adds its observers to the model, and returns its state. May be NULL. */
-    void *(*start)(struct analysis *analysis);
-    /* Adds its findings on the events so far. It leaves its state as it is, since more events may follow. */
-    void (*report)(struct analysis *analysis, void *state);
-    /* May be NULL. */
-    void (*free)(void *state);
-    bool needs_holders; /* at each failure */
-};
-
-extern const struct detector leaks_detector, thrash_detector, oversub_detector, oom_detector, misuse_detector;
-
-/* NULL with job->error set. The analysis owns the job only if it is made. */
-struct analysis *analysis_new(struct job *job, const struct analysis_options *options, unsigned detectors);
+/* Starts `detectors`, a list that ends in NULL, or none if it is NULL. Returns the analysis, which then owns
+ * the job, or NULL with job->error set. */
+struct analysis *analysis_new(struct job *job, const struct analysis_options *options,
+                              const struct detector *const *detectors);
+/* Returns whether `detector` is among those that the analysis was given. */
+bool analysis_runs(const struct analysis *analysis, const struct detector *detector);
 /* Replaces the findings by those on the events that the model has seen so far, worst first. */
 void analysis_report(struct analysis *analysis);
 /* For detectors, while they report: returns what has grown. All of them get the same answer. */
 const struct growths *analysis_growths(struct analysis *analysis);
+/* Frees the analysis with its job and its findings. */
 void analysis_free(struct analysis *analysis);
 
+/* Adds a finding and returns it. `call` is the number of the API's function in the job, or 0. */
 struct finding *analysis_add(struct analysis *analysis, enum finding_kind kind, uint32_t stack,
                              unsigned call);
 
@@ -51,9 +49,12 @@ struct finding *analysis_add(struct analysis *analysis, enum finding_kind kind, 
 struct finding *analysis_merge(struct analysis *analysis, GHashTable *merged, enum finding_kind kind,
                                uint32_t stack, unsigned call);
 
+/* Returns the size to judge the device by, or 0 if none is known. */
 static inline uint64_t analysis_capacity(const struct analysis *analysis, const struct device *device)
 {
-    return device->id ? analysis->options.capacity ?: device->capacity : analysis->options.capacity;
+    if (analysis->options.capacity || !device->id)
+        return analysis->options.capacity;
+    return device->capacity;
 }
 
 #endif

@@ -1,9 +1,7 @@
 #include "detect/finding.h"
 
-#define DESCRIBE(constant, name, detector, fails, meaning) {name, DETECT_##detector, fails, meaning},
+#define DESCRIBE(constant, name, owner, fails, meaning) {name, &owner##_detector, fails, meaning},
 const struct kind_description finding_kinds[FINDING_KIND_COUNT] = {FINDING_KINDS(DESCRIBE)};
-
-const char *const rule_names[DETECTOR_COUNT] = {"leak", "thrash", "oversub", "oom", "misuse"};
 
 struct finding *finding_new(enum finding_kind kind, uint32_t stack, const char *call)
 {

@@ -1,44 +1,35 @@
-/* What a detector yields. Renderers and the gate know these, and nothing of the detectors. */
+/* What a detector yields. Renderers and the gate know these, and only the names of the detectors. */
 #ifndef ANALYZER_FINDING_H
 #define ANALYZER_FINDING_H
 
+#include "detect/detectors.h"
 #include "symbols/symbols.h"
 
-enum detector_id {
-    DETECT_LEAKS,
-    DETECT_THRASH,
-    DETECT_OVERSUB,
-    DETECT_OOM,
-    DETECT_MISUSE,
-    DETECTOR_COUNT,
-};
-
-#define ALL_DETECTORS ((1U << DETECTOR_COUNT) - 1)
-
-/* Worst first. A kind added after the first release must not fail by default. */
+/* Each row has a constant, a name, a detector, whether the kind fails by default, and its meaning. The worst
+ * come first. A kind added after the first release must not fail by default. */
 // clang-format off
 #define FINDING_KINDS(X) \
-    X(GROWING,       "growing",       LEAKS,   true,  "A site keeps adding blocks that are never freed") \
-    X(GC_LOOP,       "gc-loop",       THRASH,  true,  "An allocator frees its cache and buys the same again") \
-    X(FLUSH_RETRY,   "flush-retry",   THRASH,  true,  "Out of memory, free, retry: again and again") \
-    X(OVER_CAPACITY, "over-capacity", OVERSUB, true,  "More was asked of a device than it has") \
-    X(FATAL,         "fatal",         OOM,     true,  "A thread ran out of memory and never recovered") \
-    X(DOUBLE_FREE,   "double-free",   MISUSE,  true,  "A block was freed twice") \
-    X(WRONG_FREE,    "wrong-free",    MISUSE,  true,  "A block was given to the wrong free function") \
-    X(UNKNOWN_FREE,  "unknown-free",  MISUSE,  true,  "Something that was never allocated was freed") \
-    X(UNFREED,       "unfreed",       LEAKS,   true,  "Blocks were still live when the process exited") \
-    X(RECLAIMED,     "reclaimed",     LEAKS,   true,  "Blocks were freed only by the end of their context") \
-    X(OBJECTS,       "objects",       LEAKS,   true,  "Events, queues or other objects pile up") \
-    X(THREAD_BUDGET, "thread-budget", OVERSUB, true,  "A thread held more than its budget") \
-    X(SUDDEN_END,    "sudden-end",    OOM,     false, "A process died, or still runs, with no failed call") \
-    X(RECOVERED,     "recovered",     OOM,     false, "A thread ran out of memory and went on") \
-    X(ACCUMULATING,  "accumulating",  LEAKS,   false, "Blocks grew through the run and were freed at its end") \
-    X(SAWTOOTH,      "sawtooth",      THRASH,  false, "Frees come late and in bursts") \
-    X(LATENT,        "latent",        OVERSUB, false, "The threads fitted only because their peaks did not meet") \
-    X(IMBALANCE,     "imbalance",     OVERSUB, false, "Work or streams are spread unevenly over the devices") \
-    X(HELD,          "held",          LEAKS,   false, "Blocks were live when the trace ends") \
-    X(CACHED,        "cached",        LEAKS,   false, "Blocks belong to a pool or a library's set-up") \
-    X(CHURN,         "churn",         THRASH,  false, "Allocate and free in a hot loop")
+    X(GROWING,       "growing",       leaks,   true,  "A site keeps adding blocks that are never freed") \
+    X(GC_LOOP,       "gc-loop",       thrash,  true,  "An allocator frees its cache and buys the same again") \
+    X(FLUSH_RETRY,   "flush-retry",   thrash,  true,  "Out of memory, free, retry: again and again") \
+    X(OVER_CAPACITY, "over-capacity", oversub, true,  "More was asked of a device than it has") \
+    X(FATAL,         "fatal",         oom,     true,  "A thread ran out of memory and never recovered") \
+    X(DOUBLE_FREE,   "double-free",   misuse,  true,  "A block was freed twice") \
+    X(WRONG_FREE,    "wrong-free",    misuse,  true,  "A block was given to the wrong free function") \
+    X(UNKNOWN_FREE,  "unknown-free",  misuse,  true,  "Something that was never allocated was freed") \
+    X(UNFREED,       "unfreed",       leaks,   true,  "Blocks were still live when the process exited") \
+    X(RECLAIMED,     "reclaimed",     leaks,   true,  "Blocks were freed only by the end of their context") \
+    X(OBJECTS,       "objects",       leaks,   true,  "Events, queues or other objects pile up") \
+    X(THREAD_BUDGET, "thread-budget", oversub, true,  "A thread held more than its budget") \
+    X(SUDDEN_END,    "sudden-end",    oom,     false, "A process died, or still runs, with no failed call") \
+    X(RECOVERED,     "recovered",     oom,     false, "A thread ran out of memory and went on") \
+    X(ACCUMULATING,  "accumulating",  leaks,   false, "Blocks grew through the run and were freed at its end") \
+    X(SAWTOOTH,      "sawtooth",      thrash,  false, "Frees come late and in bursts") \
+    X(LATENT,        "latent",        oversub, false, "The threads fitted only because their peaks did not meet") \
+    X(IMBALANCE,     "imbalance",     oversub, false, "Work or streams are spread unevenly over the devices") \
+    X(HELD,          "held",          leaks,   false, "Blocks were live when the trace ends") \
+    X(CACHED,        "cached",        leaks,   false, "Blocks belong to a pool or a library's set-up") \
+    X(CHURN,         "churn",         thrash,  false, "Allocate and free in a hot loop")
 // clang-format on
 
 #define FINDING_CONSTANT(name, ...) FINDING_##name,
@@ -48,13 +39,14 @@ enum finding_kind {
 
 extern const struct kind_description {
     const char *name;
-    enum detector_id detector;
+    const struct detector *detector;
     bool fails_by_default;
     const char *meaning;
 } finding_kinds[FINDING_KIND_COUNT];
 
-/* As suppression rules and baselines write them: leak, thrash, oversub, oom, misuse. */
-extern const char *const rule_names[DETECTOR_COUNT];
+struct kind_set {
+    bool has[FINDING_KIND_COUNT];
+};
 
 struct thread_bytes {
     const struct thread *thread;
@@ -118,21 +110,28 @@ struct finding {
     uint64_t baseline_bytes, baseline_count;
 };
 
+/* Returns an empty finding. `call` names the API's function, or is NULL. */
 struct finding *finding_new(enum finding_kind kind, uint32_t stack, const char *call);
+/* Frees the finding and all that it owns. */
 void finding_free(struct finding *finding);
+/* Adds one sentence of advice, formatted as by printf(). */
 void finding_advise(struct finding *finding, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* Adds the device, unless it is unknown or already there. */
 void finding_add_device(struct finding *finding, const struct device *device);
+/* Adds `bytes` to the thread's share. `ended` says that the thread ended while they were live. */
 void finding_add_thread(struct finding *finding, const struct thread *thread, uint64_t bytes, bool ended);
 /* Merges what was added for the same thread. */
 void finding_sort_threads(struct finding *finding);
 /* Returns the entry, or NULL if the finding has no room for another. */
 struct related *finding_relate(struct finding *finding, const char *role, const char *caption, uint32_t stack,
                                uint64_t bytes);
+/* Adds a key to the finding's JSON. Its texts must outlive the finding. */
 void finding_detail(struct finding *finding, struct detail detail);
 /* Appends " on cuda:0, cuda:1" to the message. */
 void finding_name_devices(struct finding *finding);
 
-static inline enum detector_id finding_detector(const struct finding *finding)
+/* Returns the detector that reports findings of this kind. */
+static inline const struct detector *finding_detector(const struct finding *finding)
 {
     return finding_kinds[finding->kind].detector;
 }

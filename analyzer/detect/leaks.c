@@ -286,4 +286,11 @@ static void report(struct analysis *analysis, void *state)
     }
 }
 
-const struct detector leaks_detector = {.report = report};
+const struct detector leaks_detector = {
+    .command = "leaks",
+    .rule_name = "leak",
+    .purpose = "What was never given back, and from where",
+    .examples = "trace.bin\n--from step-10 --to step-20 trace.bin",
+    .report = report,
+    .needs_outcome = true,
+};

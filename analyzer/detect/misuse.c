@@ -125,4 +125,13 @@ static void free_offences(void *state)
     g_free(offences);
 }
 
-const struct detector misuse_detector = {.start = start, .report = report, .free = free_offences};
+const struct detector misuse_detector = {
+    .command = "misuse",
+    .rule_name = "misuse",
+    .purpose = "Double frees, frees of unknown handles, the wrong free function",
+    .examples = "trace.bin",
+    .start = start,
+    .report = report,
+    .free = free_offences,
+    .needs_outcome = true,
+};

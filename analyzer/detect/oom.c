@@ -174,8 +174,18 @@ static void report(struct analysis *analysis, void *state)
         if (!failures_fatal_in(analysis->failures, end->process))
             add_sudden_end(analysis, end);
     FOR_EACH (struct finding, finding, analysis->findings)
-        if (finding_detector(finding) == DETECT_OOM && finding->count > 1)
+        if (finding_detector(finding) == &oom_detector && finding->count > 1)
             finding_advise(finding, "It failed %s here.", COUNT_TEXT(finding->count, "time"));
 }
 
-const struct detector oom_detector = {start, report, (GDestroyNotify)g_array_unref, .needs_holders = true};
+const struct detector oom_detector = {
+    .command = "oom",
+    .rule_name = "oom",
+    .purpose = "For a failed allocation or a sudden death, who held the memory then",
+    .examples = "trace.bin",
+    .start = start,
+    .report = report,
+    .free = (GDestroyNotify)g_array_unref,
+    .needs_holders = true,
+    .needs_outcome = true,
+};

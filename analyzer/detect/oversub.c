@@ -21,7 +21,7 @@ static void warn_of_orphans(struct analysis *analysis)
         bytes += thread && thread->ended ? thread->bytes : 0;
     }
     /* `check` already reports these blocks as a leak, so a second warning would repeat it. */
-    if (threads && !(analysis->detectors >> DETECT_LEAKS & 1))
+    if (threads && !analysis_runs(analysis, &leaks_detector))
         job_warn(analysis->job, "%s ended and left %s that was never freed; `leaks` says from where",
                  COUNT_TEXT(threads, "thread"), SIZE_TEXT(bytes));
 }
@@ -47,4 +47,13 @@ static void report(struct analysis *analysis, void *budget)
     warn_of_orphans(analysis);
 }
 
-const struct detector oversub_detector = {start, report, (GDestroyNotify)budget_free, .needs_holders = true};
+const struct detector oversub_detector = {
+    .command = "oversub",
+    .rule_name = "oversub",
+    .purpose = "Which threads and processes ask more of a device than it has",
+    .examples = "--capacity 8G trace.bin\n--thread-budget 512M trace.bin",
+    .start = start,
+    .report = report,
+    .free = (GDestroyNotify)budget_free,
+    .needs_holders = true,
+};

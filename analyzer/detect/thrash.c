@@ -235,4 +235,12 @@ static void free_thrash(void *state)
     g_free(thrash);
 }
 
-const struct detector thrash_detector = {.start = start, .report = report, .free = free_thrash};
+const struct detector thrash_detector = {
+    .command = "thrash",
+    .rule_name = "thrash",
+    .purpose = "Where memory is given back and bought again in a loop",
+    .examples = "trace.bin\narrayfire.log",
+    .start = start,
+    .report = report,
+    .free = free_thrash,
+};

@@ -85,12 +85,12 @@ static struct accepted *closest(const GPtrArray *sites, const struct finding *fi
 }
 
 /* Names that were cut at a dot gave several functions one fingerprint, so each finding takes one line. */
-void baseline_rename_former(GArray *baseline, struct analysis *analysis, uint32_t failing_kinds)
+void baseline_rename_former(GArray *baseline, struct analysis *analysis, struct kind_set failing_kinds)
 {
     g_autoptr(GHashTable) groups = group_sites(baseline);
 
     FOR_EACH (struct finding, finding, analysis->findings) {
-        if (!(failing_kinds >> finding->kind & 1))
+        if (!failing_kinds.has[finding->kind])
             continue;
         fingerprint(analysis->symbols, finding);
         g_autofree char *former = former_fingerprint(analysis->symbols, finding);

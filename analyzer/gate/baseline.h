@@ -7,7 +7,7 @@
 
 /* One accepted site. */
 struct accepted {
-    enum detector_id detector;
+    const struct detector *detector;
     char fingerprint[FINGERPRINT_DIGITS + 1];
     uint64_t bytes, count;
     /* Sites of one origin were written together, and add up. Of two origins only the larger counts. An origin
@@ -35,8 +35,8 @@ char *baseline_text(const GPtrArray *findings);
 /* Accepts one finding of a diff's old run. */
 void baseline_add(GArray *baseline, const struct finding *finding);
 /* Gives today's fingerprints to the lines that gputrace 0.1.0 wrote for the Rust findings of `analysis`.
- * `failing_kinds` has a bit for each kind that the baseline will be applied to. */
-void baseline_rename_former(GArray *baseline, struct analysis *analysis, uint32_t failing_kinds);
+ * `failing_kinds` has the kinds that the baseline will be applied to. */
+void baseline_rename_former(GArray *baseline, struct analysis *analysis, struct kind_set failing_kinds);
 /* Sets in_baseline and the old figures on each of `findings`. */
 void baseline_apply(GArray *baseline, GPtrArray *findings, double tolerance_percent);
 /* After baseline_apply(), warns of each verdict that hung on repeated lines of format 1. */

@@ -52,7 +52,7 @@ static const char *read_sites(struct reading *reading, struct accepted site, cha
 static const char *read_entry(char *line, unsigned number, void *reading)
 {
     char *words[5] = {0};
-    struct accepted site = {.detector = DETECTOR_COUNT};
+    struct accepted site = {0};
     size_t count = 0;
 
     (void)number;
@@ -61,9 +61,9 @@ static const char *read_entry(char *line, unsigned number, void *reading)
             words[count++] = word;
     if (count == 2 && g_ascii_strcasecmp(words[0], FIRST_WORD) == 0)
         return read_heading(reading, words[1]);
-    for (unsigned detector = 0; count == 4 && detector < DETECTOR_COUNT; detector++)
-        site.detector = g_ascii_strcasecmp(words[0], rule_names[detector]) == 0 ? detector : site.detector;
-    if (site.detector == DETECTOR_COUNT || strlen(words[1]) != FINGERPRINT_DIGITS ||
+    if (count == 4)
+        site.detector = detector_for_rule(words[0]);
+    if (!site.detector || strlen(words[1]) != FINGERPRINT_DIGITS ||
         words[1][strspn(words[1], "0123456789abcdefABCDEF")])
         return EXPECTED_ENTRY;
     for (size_t i = 0; i < FINGERPRINT_DIGITS; i++)
@@ -81,7 +81,7 @@ char *baseline_read(GArray *baseline, const char *path, char *text)
 /* Objects are judged by their count and memory by its bytes, so the two never share a line. */
 static int by_line(const struct finding *left, const struct finding *right)
 {
-    return strcmp(rule_names[finding_detector(left)], rule_names[finding_detector(right)])
+    return strcmp(finding_detector(left)->rule_name, finding_detector(right)->rule_name)
                ?: strcmp(left->fingerprint, right->fingerprint)
                ?: !left->bytes - !right->bytes;
 }
@@ -106,7 +106,7 @@ static guint append_line(GString *text, const GPtrArray *sorted, guint first)
         g_string_append_printf(bytes, "%s%" PRIu64, at > first ? "+" : "", finding->bytes);
         g_string_append_printf(counts, "%s%" PRIu64, at > first ? "+" : "", finding->count);
     }
-    g_string_append_printf(text, "%-7s %s %12s %7s  # ", rule_names[finding_detector(leader)],
+    g_string_append_printf(text, "%-7s %s %12s %7s  # ", finding_detector(leader)->rule_name,
                            leader->fingerprint, bytes->str, counts->str);
     append_printable(text, leader->functions);
     g_string_append_c(text, '\n');

@@ -36,7 +36,7 @@ static char *innermost_functions(const GArray *frames)
 
 static char *digest(const struct finding *finding, const char *functions)
 {
-    g_autofree char *text = g_strconcat(rule_names[finding_detector(finding)], "\n", functions, NULL);
+    g_autofree char *text = g_strconcat(finding_detector(finding)->rule_name, "\n", functions, NULL);
     char *digits = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
 
     digits[FINGERPRINT_DIGITS] = '\0';

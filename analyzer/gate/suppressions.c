@@ -23,23 +23,35 @@ GArray *suppressions_new(void)
     return rules;
 }
 
+/* Returns "expected leak:, thrash: or oom: and a pattern", for all the detectors. */
+static const char *expected_rule(void)
+{
+    g_autoptr(GString) text = g_string_new("expected ");
+
+    for (size_t i = 0; all_detectors[i]; i++) {
+        if (i)
+            g_string_append(text, all_detectors[i + 1] ? ", " : " or ");
+        g_string_append_printf(text, "%s:", all_detectors[i]->rule_name);
+    }
+    g_string_append(text, " and a pattern");
+    return g_intern_string(text->str);
+}
+
 static const char *read_rule(char *line, unsigned number, void *state)
 {
     struct reading *reading = state;
     char *pattern = line, *name = g_strstrip(strsep(&pattern, ":"));
+    const struct detector *detector = detector_for_rule(name);
 
-    for (unsigned detector = 0; pattern && detector < DETECTOR_COUNT; detector++) {
-        if (g_ascii_strcasecmp(name, rule_names[detector]) != 0)
-            continue;
-        if (!*g_strstrip(pattern))
-            return "expected a pattern after the colon";
-        struct rule rule = {
-            .detector = detector, .pattern = g_strdup(pattern), .path = reading->path, .line = number};
-        g_array_append_val(reading->rules, rule);
-        g_clear_pointer(&g_array_index(reading->rules, struct rule, 0).index, pattern_index_free);
-        return NULL;
-    }
-    return "expected leak:, thrash:, oversub:, oom: or misuse: and a pattern";
+    if (!detector || !pattern)
+        return expected_rule();
+    if (!*g_strstrip(pattern))
+        return "expected a pattern after the colon";
+    struct rule rule = {
+        .detector = detector, .pattern = g_strdup(pattern), .path = reading->path, .line = number};
+    g_array_append_val(reading->rules, rule);
+    g_clear_pointer(&g_array_index(reading->rules, struct rule, 0).index, pattern_index_free);
+    return NULL;
 }
 
 char *suppressions_read(GArray *rules, const char *path, char *text)
@@ -62,7 +74,7 @@ static struct pattern_index *index_of(GArray *rules)
     return first->index;
 }
 
-static bool text_matches(GArray *rules, enum detector_id detector, const char *text)
+static bool text_matches(GArray *rules, const struct detector *detector, const char *text)
 {
     const GArray *positions = pattern_index_find(index_of(rules), text);
     bool any = false;
@@ -75,7 +87,7 @@ static bool text_matches(GArray *rules, enum detector_id detector, const char *t
     return any;
 }
 
-static bool stack_matches(GArray *rules, enum detector_id detector, const GArray *frames)
+static bool stack_matches(GArray *rules, const struct detector *detector, const GArray *frames)
 {
     bool any = false;
 
@@ -90,7 +102,7 @@ static bool stack_matches(GArray *rules, enum detector_id detector, const GArray
 
 bool suppressions_match(GArray *rules, struct symbols *symbols, const struct finding *finding)
 {
-    enum detector_id detector = finding_detector(finding);
+    const struct detector *detector = finding_detector(finding);
 
     if (!rules->len)
         return false;
@@ -98,7 +110,7 @@ bool suppressions_match(GArray *rules, struct symbols *symbols, const struct fin
     bool any = text_matches(rules, detector, "");
     any |= stack_matches(rules, detector, symbols_of(symbols, finding->stack));
     /* The collector, which is what people know a loop by, is in the freeing stack. */
-    if (detector == DETECT_THRASH)
+    if (detector == &thrash_detector)
         FOR_EACH_VALUE (struct related, related, finding->related)
             any |= stack_matches(rules, detector, symbols_of(symbols, related->stack));
     return any;
@@ -125,6 +137,5 @@ char *suppression_for(struct symbols *symbols, const struct finding *finding)
             at[1] = '*';
     if (!by_function && pattern[0] == '^')
         pattern[0] = '*';
-    return g_strdup_printf("%s:%s%s$", rule_names[finding_detector(finding)], by_function ? "^" : "",
-                           pattern);
+    return g_strdup_printf("%s:%s%s$", finding_detector(finding)->rule_name, by_function ? "^" : "", pattern);
 }

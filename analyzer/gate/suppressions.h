@@ -6,7 +6,7 @@
 #include "text/patterns.h"
 
 struct rule {
-    enum detector_id detector;
+    const struct detector *detector;
     char *pattern;
     const char *path;
     unsigned line;

@@ -4,15 +4,6 @@
 #include "gate/suppressions.h"
 #include "text/units.h"
 
-uint32_t default_failing_kinds(void)
-{
-    uint32_t kinds = 0;
-
-    for (unsigned kind = 0; kind < FINDING_KIND_COUNT; kind++)
-        kinds |= (uint32_t)finding_kinds[kind].fails_by_default << kind;
-    return kinds;
-}
-
 static void obstruct(struct job *job, GPtrArray *obstacles, char *text)
 {
     job_warn(job, "%s", text);
@@ -21,13 +12,19 @@ static void obstruct(struct job *job, GPtrArray *obstacles, char *text)
     g_free(text);
 }
 
+static bool needs_outcome(const struct analysis *analysis)
+{
+    FOR_EACH_VALUE (const struct running_detector, running, analysis->detectors)
+        if (running->detector->needs_outcome)
+            return true;
+    return false;
+}
+
 static char *why_incomplete(const struct analysis *analysis, const struct process *process)
 {
     /* A log shows loops and totals well enough, but neither failed calls nor the program's end. */
-    unsigned needs_a_trace = 1 << DETECT_LEAKS | 1 << DETECT_OOM | 1 << DETECT_MISUSE;
-
     if (process->omissions & OMITS_OUTCOME)
-        return analysis->detectors & needs_a_trace
+        return needs_outcome(analysis)
                    ? g_strdup_printf("%s: a log cannot show that a run was clean", process->trace_path)
                    : NULL;
     if (process->gap)
@@ -108,7 +105,7 @@ static void apply_baseline(struct analysis *analysis, const struct gate_options 
     FOR_EACH (struct finding, finding, judged)
         finding->fails = !finding->in_baseline;
     FOR_EACH_VALUE (struct accepted, entry, options->baseline)
-        gone += !entry->seen && (analysis->detectors >> entry->detector & 1);
+        gone += !entry->seen && analysis_runs(analysis, entry->detector);
     if (gone && !options->is_diff)
         job_warn(analysis->job, "%s of the baseline matched nothing; --write-baseline would tighten it",
                  COUNT_TEXT(gone, "line"));
@@ -116,7 +113,7 @@ static void apply_baseline(struct analysis *analysis, const struct gate_options 
 
 static bool is_leaked_memory(const struct finding *finding)
 {
-    return finding->fails && finding_detector(finding) == DETECT_LEAKS && finding->bytes;
+    return finding->fails && finding_detector(finding) == &leaks_detector && finding->bytes;
 }
 
 static void tolerate_small_leaks(struct analysis *analysis, uint64_t max_bytes)
@@ -183,13 +180,12 @@ void gate_judge(struct report *report, const struct gate_options *options)
         fingerprint(analysis->symbols, finding);
         finding->suppressed =
             options->rules && suppressions_match(options->rules, analysis->symbols, finding);
-        finding->fails =
-            (options->failing_kinds >> finding->kind & 1) && !finding->suppressed && !finding->doubt;
+        finding->fails = options->failing_kinds.has[finding->kind] && !finding->suppressed && !finding->doubt;
     }
     if (options->rules)
         FOR_EACH_VALUE (struct rule, rule, options->rules)
-            if (!rule->used && (analysis->detectors >> rule->detector & 1))
-                job_warn(analysis->job, "unused suppression %s:%s (%s:%u)", rule_names[rule->detector],
+            if (!rule->used && analysis_runs(analysis, rule->detector))
+                job_warn(analysis->job, "unused suppression %s:%s (%s:%u)", rule->detector->rule_name,
                          rule->pattern, rule->path, rule->line);
     if (options->baseline)
         apply_baseline(analysis, options);

@@ -12,7 +12,7 @@ enum status {
 };
 
 struct gate_options {
-    uint32_t failing_kinds;   /* a bit for each */
+    struct kind_set failing_kinds;
     GArray *rules, *baseline; /* NULL: not given */
     double tolerance_percent;
     uint64_t max_bytes;
@@ -30,8 +30,6 @@ struct report {
     struct symbols *fixed_symbols;
 };
 
-uint32_t default_failing_kinds(void);
-
 /* Warns of every process that was not seen whole. With `obstacles`, adds those warnings there too. */
 void warn_of_incomplete(struct analysis *analysis, GPtrArray *obstacles);
 
@@ -41,7 +39,9 @@ void gate_judge(struct report *report, const struct gate_options *options);
 bool lacks_symbols(struct analysis *analysis, const struct finding *finding);
 /* For a diff whose old run lacks symbols, so that its sites cannot be recognised. */
 void doubt_new_findings(struct report *report, bool allow_incomplete);
+/* Sets report->status from the findings that fail and the obstacles. */
 void report_update_status(struct report *report);
+/* Frees what the report holds, its analysis included. */
 void report_clear(struct report *report);
 
 #endif

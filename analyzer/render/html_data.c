@@ -84,7 +84,7 @@ static void add_finding(struct page *page, cJSON *list, const struct finding *fi
 
     json_text(object, "kind", finding_kinds[finding->kind].name);
     json_text(object, "meaning", finding_kinds[finding->kind].meaning);
-    json_text(object, "detector", rule_names[finding_detector(finding)]);
+    json_text(object, "detector", finding_detector(finding)->rule_name);
     json_text(object, "standing",
               finding->fails         ? "fails"
               : finding->suppressed  ? "suppressed"

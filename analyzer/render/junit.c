@@ -28,7 +28,7 @@ static void put_finding(GString *xml, struct analysis *analysis, const struct fi
         say(name, " at %s", finding->functions);
     say_headline(headline, finding);
     say_body(body, analysis, finding);
-    put(xml, "    <testcase classname=\"gputrace.%s\" name=\"%s\">\n", rule_names[finding_detector(finding)],
+    put(xml, "    <testcase classname=\"gputrace.%s\" name=\"%s\">\n", finding_detector(finding)->rule_name,
         name->str);
     if (finding->fails)
         put(xml, "      <failure type=\"%s\" message=\"%s\">%s</failure>\n", kind, headline->str, body->str);

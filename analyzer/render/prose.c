@@ -173,7 +173,7 @@ static void say_call(GString *text, struct analysis *analysis, const struct find
     if (!finding->call && !finding->stack)
         return;
     say(text, "  %s%s",
-        finding_detector(finding) == DETECT_OVERSUB && finding->shows_shares &&
+        finding_detector(finding) == &oversub_detector && finding->shows_shares &&
                 finding->kind != FINDING_THREAD_BUDGET
             ? "mostly from "
             : "",
@@ -246,7 +246,7 @@ static void say_effects(GString *text, struct analysis *analysis, const struct f
     guint count = 0;
     bool has_holders = false;
 
-    if (cause->kind != FINDING_GROWING && finding_detector(cause) == DETECT_LEAKS)
+    if (cause->kind != FINDING_GROWING && finding_detector(cause) == &leaks_detector)
         return;
     FOR_EACH (struct finding, effect, analysis->findings) {
         /* What was held is listed among the holders already. */
@@ -294,7 +294,7 @@ static void say_failures(GString *text, const GPtrArray *findings)
     const char *separator = " ";
 
     FOR_EACH (struct finding, finding, findings) {
-        bool is_memory = finding_detector(finding) == DETECT_LEAKS && finding->bytes;
+        bool is_memory = finding_detector(finding) == &leaks_detector && finding->bytes;
         leaked += finding->fails && is_memory ? finding->bytes : 0;
         sites += finding->fails && is_memory;
         others[finding->kind] += finding->fails && !is_memory;

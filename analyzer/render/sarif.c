@@ -191,7 +191,7 @@ static void add_rule(cJSON *rule, const struct kind_description *kind)
     g_autofree char *help =
         g_strdup_printf("%s. `gputrace-report check` prints the stack and says what to do. To accept it, use "
                         "--write-baseline, or a suppression that begins with `%s:`.",
-                        kind->meaning, rule_names[kind->detector]);
+                        kind->meaning, kind->detector->rule_name);
 
     json_text(rule, "id", kind->name);
     add_message(rule, "shortDescription", kind->meaning);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "cli/formats.h"
 #include "gate/baseline.h"
 #include "gate/suppressions.h"
 #include "read/files.h"
@@ -45,14 +46,11 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 
 static void render_all(const struct report *report)
 {
-    render_text(sink, report);
-    render_json(sink, report);
-    render_junit(sink, report);
-    render_sarif(sink, report);
-    render_markdown(sink, report);
+    for (const struct format *format = report_formats; format->name; format++)
+        format->write_report(sink, report);
     render_suppressions(sink, report);
-    render_summary_text(sink, report->analysis);
-    render_summary_json(sink, report->analysis);
+    for (const struct format *format = summary_formats; format->name; format++)
+        format->write_run(sink, report->analysis);
     render_pack(sink, report->analysis);
     render_dump(sink, report->analysis, false);
 }
@@ -64,13 +62,14 @@ static void analyse(struct gate_options *gate)
     struct report report = {.command = "check"};
 
     if (!inputs_open(job, (char *[]){trace_path, NULL}) ||
-        !(report.analysis = analysis_new(job, &options, ALL_DETECTORS))) {
+        !(report.analysis = analysis_new(job, &options, all_detectors))) {
         job_free(job);
         return;
     }
     model_replay(report.analysis->model);
-    analysis_finish(report.analysis);
-    gate->failing_kinds = UINT32_MAX;
+    analysis_report(report.analysis);
+    for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++)
+        gate->failing_kinds.has[kind] = true;
     gate_judge(&report, gate);
     render_all(&report);
     report_clear(&report);
