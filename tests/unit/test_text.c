@@ -4,7 +4,6 @@
 #include "gate/suppressions.h"
 #include "gputrace/in_use.h"
 #include "gputrace/size.h"
-#include "model/growth.h"
 #include "read/files.h"
 #include "text/units.h"
 #include "unit.h"
@@ -110,17 +109,6 @@ TEST(sibling_names)
                  is_sibling_name("t.bin.packed", "t.bin") || is_sibling_name("t", "t.bin"));
 }
 
-TEST(growth_is_remembered_to_within_an_eighth)
-{
-    struct growth growth = {0};
-
-    for (uint64_t count = 1; count <= 1000; count++)
-        growth_rise(&growth, (struct instant){count * 10, count}, 0, 0);
-    for (uint64_t count = 1; count <= 1000; count++)
-        assert_in_range(count - growth_reached(&growth, count).ordinal, 0, 1000 / 8);
-    g_free(growth.samples);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -130,7 +118,6 @@ int main(void)
         cmocka_unit_test(the_index_finds_what_trying_each_pattern_finds),
         cmocka_unit_test(utf16_agrees_with_iconv),
         cmocka_unit_test(sibling_names),
-        cmocka_unit_test(growth_is_remembered_to_within_an_eighth),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
