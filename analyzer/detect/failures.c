@@ -5,6 +5,11 @@
 #include "detect/finding.h"
 #include "known/libraries.h"
 
+enum {
+    /* While one thread aborts, the others can make a few more calls, but not this many. */
+    CREATIONS_AFTER_SURVIVING = 32,
+};
+
 static void free_failure(gpointer data)
 {
     struct failure *failure = data;
@@ -83,6 +88,7 @@ static void failed(void *state, struct model *model, const struct event *event, 
                               .held = held,
                               .demand = added > UINT64_MAX - held ? UINT64_MAX : held + added,
                               .moment = model->events,
+                              .ordinal = model_thread(model, event->thread)->process->ordinal,
                               .load =
                                   failures->loads ? loads_take(failures->loads, heap->device, size) : NULL};
     g_hash_table_insert(failures->open, GUINT_TO_POINTER(event->thread), g_memdup2(&failure, sizeof failure));
@@ -122,8 +128,10 @@ static bool was_carrying_on(const struct failures *failures, const struct failur
     const struct event *event = &failure->event;
     bool was_to_retry = failure->count == 1 &&
                         g_hash_table_contains(failures->recovered, pair_key(event->thread, event->stack));
+    const struct thread_state *thread = model_thread(failures->model, event->thread);
 
-    return was_to_retry || model_thread(failures->model, event->thread)->last_call_time > event->time;
+    return was_to_retry || thread->last_call_time > event->time ||
+           (!thread->ended && thread->process->ordinal - failure->ordinal >= CREATIONS_AFTER_SURVIVING);
 }
 
 static bool is_fatal(const struct failures *failures, struct symbols *symbols, const struct failure *failure)
@@ -132,9 +140,8 @@ static bool is_fatal(const struct failures *failures, struct symbols *symbols, c
     const struct process *process = job_thread(model->job, failure->event.thread)->process;
 
     if (!process_ended_ordinarily(process))
-        return model_thread(model, failure->event.thread)->ended ||
-               (process->exit_status != -SIGKILL && process->exit_status != -SIGTERM &&
-                !was_carrying_on(failures, failure));
+        return process->exit_status != -SIGKILL && process->exit_status != -SIGTERM &&
+               !was_carrying_on(failures, failure);
     if (process->end != END_EXITED || process->exit_status)
         return true;
     /* A program that exits with 0 has dealt with the failure, perhaps from a cache that no trace shows. */

@@ -13,6 +13,7 @@ struct failure {
     uint64_t held;         /* on the device */
     uint64_t demand;       /* what the device would have held with it */
     uint64_t moment;       /* orders the failures */
+    uint64_t ordinal;      /* its process's count of creations */
     uint32_t relief_stack; /* of the thread's last free before it succeeded again, or 0 */
     bool fatal;
     struct load *load; /* NULL if no holders were asked for */

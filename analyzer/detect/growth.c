@@ -1,16 +1,11 @@
 #include "detect/growth.h"
 
+#include "detect/stepless.h"
 #include "detect/trend.h"
-#include "known/freeing.h"
 
 enum {
     /* A line that leaks by more paths than this is at fault itself, and none of its callers. */
     MOST_SEPARATE_PATHS = 4,
-    /* With no steps to go by, this many blocks of one size are no model's weights. */
-    FEWEST_STEPLESS = 64,
-    /* A process can be killed in the middle of loading a whole data set. */
-    FEWEST_STEPLESS_IF_KILLED = 2048,
-    LARGEST_STREAM_POOL = 256,
     SURELY_LEVEL = 16,
 };
 
@@ -130,46 +125,11 @@ static enum role role_of(const struct search *search, struct path *path)
     return last ? SUSPECT : EARLY;
 }
 
-/* Decides what to call blocks that came to the very end with no step between them. False if it is nothing. */
-static bool shape_of_stepless(const struct search *search, const GPtrArray *paths, enum growth_shape *shape)
-{
-    const struct path *path = paths->pdata[0];
-    const struct process *process = path->process->process;
-    const struct failure *fatal = failures_fatal_in(search->failures, process);
-    uint64_t count = 0, size = 0;
-    bool has_one_size = true, was_never_freed = true;
-
-    FOR_EACH (struct path, member, paths) {
-        FOR_EACH_VALUE (struct survivor, survivor, member->survivors) {
-            if (*shape == GROWS_UNFREED && survivor->fate == FREED_BY_PROGRAM)
-                continue;
-            has_one_size &= !count++ || survivor->size == size;
-            was_never_freed &= survivor->fate <= FREED_WITH_CONTEXT;
-            size = survivor->size;
-        }
-    }
-    /* Frameworks make a pool of streams all at once, whenever the first is asked for. */
-    if (names_preparation(path->frames) || site_has(path->site, TRAIT_COMPILED) ||
-        (site_has(path->site, TRAIT_STREAM) && path->library && count <= LARGEST_STREAM_POOL))
-        return false;
-    /* Where the run fails in any case, the likelier story is told. */
-    bool fails_anyway = was_never_freed && process_ended_ordinarily(process) && user_can_free(path->frames);
-    if (fatal)
-        fails_anyway = symbols_canonical(search->symbols, fatal->event.stack) == path->stack &&
-                       count * size >= fatal->held - fatal->held / 4;
-    if (has_one_size &&
-        (fails_anyway || count >= (process->end == END_DIED ? FEWEST_STEPLESS_IF_KILLED : FEWEST_STEPLESS)))
-        return true;
-    if (*shape == GROWS_UNFREED)
-        *shape = GROWS_UNPROVEN;
-    return has_one_size || *shape == GROWS_UNPROVEN;
-}
-
 static int most_survivors_first(gconstpointer left, gconstpointer right)
 {
     const struct path *a = *(struct path *const *)left, *b = *(struct path *const *)right;
 
-    return DESCENDING(a->survivors->len, b->survivors->len) ?: -DESCENDING(a->frames->len, b->frames->len);
+    return DESCENDING(a->survivors->len, b->survivors->len) ?: DESCENDING(a->site->live_bytes, b->site->live_bytes) ?: -DESCENDING(a->frames->len, b->frames->len);
 }
 
 static void add_growth(struct growths *growths, struct growth growth)
@@ -189,8 +149,19 @@ static bool add_if_growing(const struct search *search, GPtrArray *paths, enum t
 {
     enum growth_shape shape = search->shape;
 
-    if (trend < TREND_STEPLESS || (trend == TREND_STEPLESS && !shape_of_stepless(search, paths, &shape)))
+    if (trend < TREND_STEPLESS)
         return false;
+    if (trend == TREND_STEPLESS) {
+        const struct path *path = paths->pdata[0];
+        struct circumstances circumstances = {
+            search->symbols, failures_fatal_in(search->failures, path->process->process),
+            g_hash_table_contains(search->growths->with_hidden_pool, path->process),
+            shape == GROWS_THEN_FREED};
+        enum story story = stepless_story(paths, &circumstances);
+        if (story == STORY_LOADING || (story == STORY_EITHER && shape == GROWS_THEN_FREED))
+            return false;
+        shape = story == STORY_EITHER ? GROWS_UNPROVEN : shape;
+    }
     add_growth(search->growths,
                (struct growth){shape, trend == TREND_STEPLESS, g_ptr_array_ref(paths), g_strdup(key)});
     return true;
@@ -279,6 +250,22 @@ static void judge_line(const struct search *search, const GPtrArray *line)
     add_if_growing(search, suspects, trend_of_group(search, suspects, culprits), key);
 }
 
+/* One call that makes a handle allocates from several places inside the library. They are all one finding. */
+static void judge_handles(const struct search *search, const GPtrArray *line)
+{
+    g_autoptr(GHashTable) index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) callers = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+
+    FOR_EACH (struct path, path, line)
+        if (path->survivors->len)
+            add_to_group(index, callers, user_frames(path, G_MAXUINT), path);
+    FOR_EACH (GPtrArray, paths, callers) {
+        g_autofree char *key = user_frames(paths->pdata[0], G_MAXUINT);
+        if (trend_of_paths(search, paths) == TREND_RISING)
+            add_if_growing(search, paths, TREND_RISING, key);
+    }
+}
+
 static void find_enlargements(struct growths *growths)
 {
     FOR_EACH (struct path, path, growths->paths) {
@@ -309,10 +296,13 @@ struct growths *growths_find(struct model *model, struct symbols *symbols, const
     struct growths *growths = g_new(struct growths, 1);
 
     *growths = (struct growths){paths_collect(model, symbols), g_ptr_array_new_with_free_func(free_growth),
-                                g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL)};
+                                g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL),
+                                g_hash_table_new(NULL, NULL)};
     FOR_EACH (struct path, path, growths->paths) {
         const struct site *site = path->site;
         g_autofree char *line = user_frames(path, 1);
+        if (path_buys_slabs(path) && !site->tenant)
+            g_hash_table_add(growths->with_hidden_pool, (gpointer)path->process);
         add_to_group(index, lines,
                      g_strdup_printf("%u %u %u %u %d %p %p %s", path->process->process->id, site->call,
                                      site->kind, site->class, path_buys_slabs(path),
@@ -321,8 +311,12 @@ struct growths *growths_find(struct model *model, struct symbols *symbols, const
                      path);
     }
     FOR_EACH (GPtrArray, line, lines) {
-        judge_line(&(struct search){model, symbols, failures, growths, GROWS_UNFREED}, line);
-        if (site_is_memory(((struct path *)line->pdata[0])->site))
+        const struct path *first = line->pdata[0];
+        struct search unfreed = {model, symbols, failures, growths, GROWS_UNFREED};
+        if (set_up_in(first->frames))
+            judge_handles(&unfreed, line);
+        judge_line(&unfreed, line);
+        if (site_is_memory(first->site))
             judge_line(&(struct search){model, symbols, failures, growths, GROWS_THEN_FREED}, line);
     }
     find_enlargements(growths);
@@ -335,5 +329,6 @@ void growths_free(struct growths *growths)
     g_ptr_array_unref(growths->paths);
     g_hash_table_unref(growths->by_path);
     g_hash_table_unref(growths->by_site);
+    g_hash_table_unref(growths->with_hidden_pool);
     g_free(growths);
 }

@@ -23,6 +23,7 @@ struct growths {
     GPtrArray *paths; /* all of them */
     GPtrArray *all;   /* struct growth */
     GHashTable *by_path, *by_site;
+    GHashTable *with_hidden_pool; /* the processes that use a pool whose blocks are not seen */
 };
 
 /* Judges every process as the model has it now. */

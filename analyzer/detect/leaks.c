@@ -102,6 +102,9 @@ static enum excuse excuse_for(struct leaks *leaks, const struct path *path, cons
         return STILL_AT_WORK;
     if (!user_can_free(path->frames))
         return OWNED_BY_LIBRARY;
+    const GArray *freeing = symbols_of(leaks->analysis->symbols, survivor->site->steps.last_free_stack);
+    if (collector_in(freeing, freeing->len) == JAVA_COLLECTOR)
+        return AWAITS_COLLECTOR;
     return is_object_of_python_worker(path->frames) ? NO_FINALIZERS : NO_EXCUSE;
 }
 
@@ -188,32 +191,65 @@ static void add_growing(struct leaks *leaks, const struct growth *growth, enum f
         leak->bytes_a_second += (double)(bytes - first_size) * 1e9 / (double)(last_time - first_time);
 }
 
-/* Returns whether the growth's finding accounts for the blocks that its paths never freed. */
-static bool tells_of_unfreed(const struct growth *growth)
+static bool is_leak(const struct growth *growth)
 {
     return growth->shape == GROWS_UNFREED && !path_buys_slabs(growth_main_path(growth));
 }
 
-static void add_growth(struct leaks *leaks, const struct growth *growth)
+/* A library's array holds events as well as memory. Then the array is the leak, and one finding tells of it.
+ */
+static bool comes_with_leaked_memory(struct leaks *leaks, const struct path *objects)
+{
+    if (user_can_free(objects->frames))
+        return false;
+    const struct symbol *line = frame_at(objects->frames, first_user_frame(objects->frames));
+    FOR_EACH (struct growth, growth, analysis_growths(leaks->analysis)->all) {
+        const struct path *path = growth_main_path(growth);
+        if (site_is_memory(path->site) && is_leak(growth) && path->process == objects->process &&
+            path->frames->len && same_call_site(line, frame_at(path->frames, first_user_frame(path->frames))))
+            return true;
+    }
+    return false;
+}
+
+/* Returns the kind of finding that tells of a growth, or FINDING_KIND_COUNT if none does. */
+static enum finding_kind kind_of_growth(struct leaks *leaks, const struct growth *growth)
 {
     const struct path *path = growth_main_path(growth);
+    const struct site *site = path->site;
 
-    if (!site_is_memory(path->site)) {
-        if (growth->shape == GROWS_UNFREED && !only_keeps_parent(leaks->analysis->model, path))
-            add_growing(leaks, growth, FINDING_OBJECTS);
-    } else if (growth->shape == GROWS_BY_REPLACING) {
+    if (!site_is_memory(site) &&
+        (only_keeps_parent(leaks->analysis->model, path) || comes_with_leaked_memory(leaks, path)))
+        return FINDING_KIND_COUNT;
+    if (is_leak(growth))
+        return site_is_memory(site) ? FINDING_GROWING : FINDING_OBJECTS;
+    /* A pool's slabs never leak, but its blocks may. Where those are not seen, its growth is worth a note. */
+    if (path_buys_slabs(path) && (growth->is_stepless || (site->tenant && site->tenant->live_count)))
+        return FINDING_KIND_COUNT;
+    if (growth->shape != GROWS_UNPROVEN)
+        return FINDING_ACCUMULATING;
+    /* Memory that is `unfreed` or `held` is told as that, with both stories. */
+    const struct survivor *oldest = &g_array_index(path->survivors, struct survivor, 0);
+    bool is_told = site_is_memory(site) && oldest->fate <= FREED_WITH_CONTEXT &&
+                   excuse_for(leaks, path, oldest) != OWNED_BY_LIBRARY;
+    return is_told ? FINDING_KIND_COUNT : FINDING_ACCUMULATING;
+}
+
+/* Whether the growth's finding already has the blocks that its paths never freed. */
+static bool has_own_finding(struct leaks *leaks, const struct growth *growth)
+{
+    return is_leak(growth) ||
+           (growth->shape == GROWS_UNPROVEN && kind_of_growth(leaks, growth) == FINDING_ACCUMULATING);
+}
+
+static void add_growth(struct leaks *leaks, const struct growth *growth)
+{
+    enum finding_kind kind = kind_of_growth(leaks, growth);
+
+    if (growth->shape == GROWS_BY_REPLACING)
         add_enlargement(leaks, growth);
-    } else if (tells_of_unfreed(growth)) {
-        add_growing(leaks, growth, FINDING_GROWING);
-    } else if (path_buys_slabs(path)) {
-        /* A pool's slabs never leak, but its blocks may. Where those are not seen, the growth is worth a
-         * note. */
-        if (!growth->is_stepless && !(path->site->tenant && path->site->tenant->live_count))
-            add_growing(leaks, growth, FINDING_ACCUMULATING);
-    } else if (g_array_index(path->survivors, struct survivor, 0).fate >= FREED_BY_SHUTDOWN ||
-               growth->shape == GROWS_THEN_FREED) {
-        add_growing(leaks, growth, FINDING_ACCUMULATING);
-    }
+    else if (kind != FINDING_KIND_COUNT)
+        add_growing(leaks, growth, kind);
 }
 
 static int by_stack(gconstpointer left, gconstpointer right)
@@ -270,7 +306,7 @@ static void report(struct analysis *analysis, void *state)
     FOR_EACH (struct path, path, growths->paths) {
         const struct growth *growth = g_hash_table_lookup(growths->by_path, path);
         /* A bounded number of objects or views is no finding. */
-        if (site_is_memory(path->site) && !(growth && tells_of_unfreed(growth)))
+        if (site_is_memory(path->site) && !(growth && has_own_finding(&leaks, growth)))
             add_bounded(&leaks, path);
     }
     FOR_EACH (struct leak, leak, all) {

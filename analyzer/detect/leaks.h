@@ -9,7 +9,8 @@ enum excuse {
     NO_EXCUSE,
     STILL_AT_WORK, /* the trace ends before the program does */
     STOPPED_BY_FAILURE,
-    NO_FINALIZERS, /* a worker process ends without running them */
+    NO_FINALIZERS,    /* a worker process ends without running them */
+    AWAITS_COLLECTOR, /* which frees the other blocks from its site, but does not run at exit */
     SLABS_OF_A_POOL,
     OWNED_BY_LIBRARY,
 };

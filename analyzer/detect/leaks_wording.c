@@ -38,7 +38,7 @@ static void describe(struct analysis *analysis, const struct leak *leak)
     bool has_rate = finding->kind == FINDING_GROWING && !(site->process->process->omissions & OMITS_TIMES) &&
                     leak->bytes_a_second >= 1 && leak->bytes_a_second < 0x1p62;
 
-    if (finding->kind == FINDING_OBJECTS)
+    if (!site_is_memory(site))
         g_string_printf(finding->message, "%s %s", COUNT_TEXT(finding->count, noun_of(analysis, site)),
                         leak->freed_by_shutdown ? "kept until the shutdown" : "never released");
     else if (is_enlargement(leak))
@@ -162,6 +162,11 @@ static void advise_on_bounded(struct analysis *analysis, const struct leak *leak
         break;
     case NO_FINALIZERS:
         finding_advise(finding, "Live when its worker ended, and multiprocessing runs no finalizers then.");
+        break;
+    case AWAITS_COLLECTOR:
+        finding_advise(finding,
+                       "A Cleaner or finalizer frees these, and the JVM runs none at exit. Close each "
+                       "object to get its memory back at once.");
         break;
     case SLABS_OF_A_POOL:
     case OWNED_BY_LIBRARY:

@@ -93,6 +93,15 @@ static uint32_t unbalanced_retain(struct collection *collection, const struct pa
     return shutdown_freed(collection, block->free_stack, path) ? closed_last : 0;
 }
 
+static uint64_t count_retains(const struct block *block)
+{
+    uint64_t count = 0;
+
+    for (const struct touch *touch = block->touches; touch; touch = touch->next)
+        count += touch->operation == OPERATION_RETAIN ? touch->count : 0;
+    return count;
+}
+
 static void add_block(struct collection *collection, const struct block *block)
 {
     struct path *path = path_of_site(collection, block->site);
@@ -107,7 +116,11 @@ static void add_block(struct collection *collection, const struct block *block)
                                 .fate = block->state == BLOCK_RECLAIMED ? FREED_WITH_CONTEXT : NEVER_FREED,
                                 .outlived_thread = thread->ended};
 
-    g_array_append_val((retain ? path_for(collection, block->site, retain) : path)->survivors, survivor);
+    if (retain) {
+        path = path_for(collection, block->site, retain);
+        path->reused += count_retains(block) > 1;
+    }
+    g_array_append_val(path->survivors, survivor);
 }
 
 static void add_late_frees(struct collection *collection, const struct step_clock *clock,

@@ -37,6 +37,7 @@ struct path {
     GArray *survivors; /* oldest first */
     uint64_t allocations, frees;
     uint64_t freed_by_program; /* of the survivors */
+    uint64_t reused;           /* of the retained ones, those that the pool had handed out before */
 };
 
 /* Returns the struct paths. Some have no survivors: they show that other callers of a line free their blocks.

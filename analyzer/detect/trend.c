@@ -7,6 +7,8 @@ enum {
     /* Libraries compile a program at its first use and keep it, all from one place. */
     FEWEST_COMPILED = 32,
     FEWEST_HANDLES = 3,
+    /* With no work between them, a pool of handles can be this large: one for each of a device's streams. */
+    LARGEST_HANDLE_POOL = 32,
     FEWEST_RISES = 6,
     /* A cache that is still filling looks like a leak, and a process that was stopped cannot show otherwise.
      */
@@ -14,6 +16,8 @@ enum {
     FEWEST_RISES_A_THREAD = 3,
     /* An age counts once this many blocks have survived it for each that was freed at that age or later. */
     SURVIVORS_A_FREE = 4,
+    /* Launches are only counted to within a factor of two, both between the blocks and after them. */
+    LAUNCHES_SLACK = 4,
     FEWEST_ENLARGEMENTS = 7,
     LEAST_ENLARGEMENT = 4,
     SMALLEST_ENLARGED = 1 << 20,
@@ -122,24 +126,46 @@ static bool is_staged_loading(const struct sample *sample, struct run run)
            names_model_loading(symbols_of(sample->symbols, companion->stack));
 }
 
-static bool is_stepless_to_the_end(struct run run)
+/* Whether kernels ran between most of the blocks, as they do in a loop of work and seldom while loading. */
+static bool launches_between(struct run run)
+{
+    const struct site_steps *steps = &newest_of(run)->site->steps;
+
+    return steps->launches_between * 4 > steps->comparisons * 3;
+}
+
+/* Whether the thread has done more since its newest block than it did between two of them. */
+static bool went_on_to_other_work(struct run run)
 {
     const struct survivor *newest = newest_of(run);
+    const struct site_steps *steps = &newest->site->steps;
+    uint64_t launches =
+        steps->last_thread == newest->thread ? newest->thread->steps.launches - steps->last_launches : 0;
+
+    if (launches > LAUNCHES_SLACK * steps->most_launches_between)
+        return true;
+    return !launches_between(run) &&
+           newest->thread->process->ordinal - newest->born.ordinal >= widest_ordinal_gap(run);
+}
+
+static bool is_stepless_to_the_end(struct run run)
+{
+    uint32_t now = clock_of(newest_of(run))->step;
 
     /* After much work, a few blocks at the end are its results. */
-    return run.count >= FEWEST_GROWING && clock_of(newest)->step == run.survivors[0]->born.step &&
-           clock_of(newest)->step / BURST_PART <= run.count &&
-           newest->thread->process->ordinal - newest->born.ordinal < widest_ordinal_gap(run);
+    return run.count >= FEWEST_GROWING && now == run.survivors[0]->born.step &&
+           now / BURST_PART <= run.count && !went_on_to_other_work(run);
 }
 
 /* Each context or handle is costly, and a program needs one for a thread and a device. */
 static bool repeats_handle(const struct sample *sample, struct run run)
 {
     bool is_context = site_has(sample->path->site, TRAIT_CONTEXT);
-    g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL), totals = g_hash_table_new(NULL, NULL);
 
     if (!is_context && (!site_is_memory(sample->path->site) || !set_up_in(sample->path->frames)))
         return false;
+    bool is_stepless = is_stepless_to_the_end(run);
     for (guint i = 0; i < run.count; i++) {
         const struct survivor *survivor = run.survivors[i];
         const struct site *companion = companion_of(sample, survivor);
@@ -147,6 +173,10 @@ static bool repeats_handle(const struct sample *sample, struct run run)
         /* A temporary of the library's own is no work between two of its handles. */
         bool follows_work = i && survivor->born.step > run.survivors[i - 1]->born.step &&
                             !(companion && set_up_in(symbols_of(sample->symbols, companion->stack)));
+        guint made = GPOINTER_TO_UINT(g_hash_table_lookup(totals, survivor->site)) + 1;
+        g_hash_table_insert(totals, (gpointer)survivor->site, GUINT_TO_POINTER(made));
+        if (made > LARGEST_HANDLE_POOL || (made >= FEWEST_GROWING && is_stepless))
+            return true;
         if (count && !follows_work)
             continue;
         if (count + 1 == FEWEST_HANDLES)
@@ -171,7 +201,8 @@ static void series_of_thread(struct series *series, const struct sample *sample,
 
     series->now = clock_of(newest)->step;
     /* A thread that only allocates has no steps of its own, but the others may have. */
-    bool borrows_steps = series->now == run.survivors[0]->born.step && run.count >= FEWEST_GROWING;
+    bool borrows_steps = series->now == run.survivors[0]->born.step &&
+                         run.count >= FEWEST_RISES_IF_CUT_SHORT && count_sizes(run) == 1;
     if (borrows_steps)
         series->now = newest->thread->process->steps.clock.step;
     for (guint i = 0; i < run.count; i++)
@@ -246,9 +277,13 @@ static enum trend trend_of_thread(const struct sample *sample, struct run run, u
         small->rising++;
         small->rises += series.steps->len - 1;
     }
-    if (trend == TREND_UNKNOWN && is_stepless_to_the_end(run))
-        return TREND_STEPLESS;
-    return trend;
+    if (trend != TREND_UNKNOWN || !is_stepless_to_the_end(run))
+        return trend;
+    /* Weights can be filled by kernels, but they have several sizes, and something uses them afterwards. */
+    bool is_loop =
+        launches_between(run) && !names_preparation(sample->path->frames) &&
+        (!sample->is_cut_short || (run.count >= FEWEST_RISES_IF_CUT_SHORT && count_sizes(run) == 1));
+    return is_loop ? TREND_RISING : TREND_STEPLESS;
 }
 
 enum trend trend_of(struct sample *sample, uint32_t least_age)
@@ -259,7 +294,7 @@ enum trend trend_of(struct sample *sample, uint32_t least_age)
 
     if (sample->survivors->len < FEWEST_HANDLES)
         return TREND_UNKNOWN;
-    if (!has_risen(sample))
+    if (least_age > 1 && !has_risen(sample))
         return TREND_LEVEL;
     g_ptr_array_sort(sample->survivors, by_thread_and_birth);
     for (guint first = 0, end = 0; first < sample->survivors->len && trend != TREND_RISING; first = end) {

@@ -75,7 +75,8 @@ static bool is_script(const struct symbol *symbol)
 bool is_shutdown(const GArray *freeing, const GArray *allocating)
 {
     FOR_EACH_VALUE (const struct symbol, symbol, freeing)
-        if (symbol->function && !symbol->is_user && g_strv_contains(shutdown_functions, symbol->function))
+        if (symbol->function && (symbol->language == LANGUAGE_NATIVE || !symbol->is_user) &&
+            g_strv_contains(shutdown_functions, symbol->function))
             return true;
     /* The interpreter's own frames are folded away, so its `atexit` shows only as code that the script is not
      * running, on the thread that ran the script. */

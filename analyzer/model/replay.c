@@ -156,6 +156,7 @@ static inline void apply(struct model *model, const struct process *process, con
     case OPERATION_RANGE_BEGIN:
     case OPERATION_RANGE_END:
     case OPERATION_STEP:
+    case OPERATION_LAUNCHES:
         steps_apply(model, thread, event);
         break;
     case OPERATION_HEARTBEAT:

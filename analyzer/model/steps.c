@@ -22,18 +22,22 @@ static void begin_step(struct thread_state *thread)
     thread->process->steps.clock.is_due = true;
 }
 
-static inline void compare_size(struct site *site, const struct thread_state *thread, uint64_t size)
+static inline void compare_with_last(struct site *site, const struct thread_state *thread, uint64_t size)
 {
     struct site_steps *steps = &site->steps;
 
     if (steps->last_thread == thread) {
+        uint64_t launches = thread->steps.launches - steps->last_launches;
         steps->comparisons++;
         steps->enlargements += size > steps->last_size;
+        steps->launches_between += launches != 0;
+        steps->most_launches_between = MAX(steps->most_launches_between, launches);
     } else if (!steps->last_thread) {
         steps->first_size = size;
     }
     steps->last_thread = thread;
     steps->last_size = size;
+    steps->last_launches = thread->steps.launches;
     steps->largest_size = MAX(steps->largest_size, size);
     steps->most_live = MAX(steps->most_live, site->live_count + 1);
 }
@@ -49,8 +53,11 @@ void steps_note_creation(struct thread_state *thread, struct block *block)
     }
     advance(&thread->steps.clocks[OBJECT_CLOCK], false);
     if (site_is_memory(block->site)) {
+        /* Another thread's clean-up is no step, so the process takes one only with the thread that takes it.
+         */
+        process->clock.is_due |= clock->is_due;
         advance(clock, false);
-        compare_size(block->site, thread, block->size);
+        compare_with_last(block->site, thread, block->size);
     }
     advance(&process->clock, true);
     block->born.step = clock->step;
@@ -73,9 +80,10 @@ void steps_note_end(const struct block *block, uint32_t free_stack)
     }
     keeper->late_frees[keeper->late_count++] =
         (struct late_free){block->site, thread, block->size, block->born, free_stack};
-    clock->is_due = objects->is_due = true;
+    block->site->steps.last_free_stack = free_stack;
+    objects->is_due = true;
     clock->companion = objects->companion = block->site->index + 1;
-    thread->process->steps.clock.is_due |= site_is_memory(block->site);
+    keeper->is_due = true;
 }
 
 static void mark_step(struct process_state *process)
@@ -107,6 +115,9 @@ void steps_apply(struct model *model, struct thread_state *thread, const struct 
     switch (event->operation) {
     case OPERATION_STEP:
         mark_step(thread->process);
+        break;
+    case OPERATION_LAUNCHES:
+        thread->steps.launches += (event->size + 1) / 2;
         break;
     case OPERATION_RANGE_BEGIN:
         begin_range(thread, model->job->texts->pdata[event->other]);

@@ -48,6 +48,7 @@ struct step_clock {
 struct thread_steps {
     struct step_clock clocks[CLOCK_COUNT];
     uint64_t marked_steps_seen;
+    uint64_t launches;    /* of kernels; it may be short by half */
     uint64_t end_ordinal; /* its process's, when the thread ended */
     uint32_t open_ranges;
     const char *outer_range, *last_outer_range;
@@ -65,9 +66,12 @@ struct site_steps {
     uint64_t last_ordinal;
     /* How many blocks were freed in the course of the work, by age_class(); NULL until one was. */
     uint32_t *lifetimes;
-    /* How each size compared with the one that the same thread asked for before it. */
+    uint32_t last_free_stack;
+    /* How each block compared with the one that the same thread made here before it. */
     const struct thread_state *last_thread;
-    uint64_t last_size, first_size, largest_size, enlargements, comparisons, most_live;
+    uint64_t comparisons, enlargements, launches_between, most_launches_between;
+    uint64_t last_size, last_launches;
+    uint64_t first_size, largest_size, most_live;
 };
 
 /* Returns 0 for an age of 0 steps, 1 for 1, 2 for 2 and 3, 3 for 4 to 7, and so on. */

@@ -33,7 +33,8 @@ static const char *operation_name(const struct job *job, const struct event *eve
                                         [OPERATION_PLAN_END] = "graph-destroy",
                                         [OPERATION_RANGE_BEGIN] = "range-begin",
                                         [OPERATION_RANGE_END] = "range-end",
-                                        [OPERATION_STEP] = "step"};
+                                        [OPERATION_STEP] = "step",
+                                        [OPERATION_LAUNCHES] = "launches"};
 
     if (event->operation == OPERATION_CREATE &&
         (kind_has(job, event->kind, TRAIT_OBJECT) || (event->flags & EVENT_VIEW)))

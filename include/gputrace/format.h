@@ -124,6 +124,9 @@ enum operation {
     OPERATION_RANGE_BEGIN, /* other: a text */
     OPERATION_RANGE_END,   /* of the thread's innermost open range */
     OPERATION_STEP,        /* the program's main loop has gone round once */
+    /* size: how many kernels the thread has launched since it last allocated. It is written when that is a
+     * power of two. */
+    OPERATION_LAUNCHES,
     OPERATION_COUNT,
 };
 

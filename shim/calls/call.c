@@ -56,6 +56,8 @@ void call_created(struct call *call, struct event *event)
         inject_cancel(&call->admission);
         return;
     }
+    if (event->size)
+        this_thread.launches = 0;
     event->operation = event->result ? OPERATION_FAILURE : OPERATION_CREATE;
     event->flags |=
         (call->admission.refused ? EVENT_INJECTED : 0) | (call->admission.forced ? EVENT_FORCED : 0);
@@ -107,6 +109,17 @@ void call_released(struct call *call, int result, unsigned flags)
         return;
     this_thread.forwarding = this_thread.created = 0;
     record(call, (struct event){.operation = OPERATION_RESULT, .result = result, .flags = flags});
+}
+
+/* Only powers of two are written, so a program that launches without allocating costs next to nothing. */
+void call_launched(const struct call *call)
+{
+    uint64_t count = ++this_thread.launches;
+    struct recorder *recorder = (count & (count - 1)) == 0 && recorder_if_started() ? recorder_get() : NULL;
+
+    if (recorder)
+        recorder_write(recorder,
+                       &(struct event){.operation = OPERATION_LAUNCHES, .size = count, .time = call->ended});
 }
 
 void call_heartbeat(const struct call *call)

@@ -136,6 +136,9 @@ void call_retained(struct call *call, unsigned kind, uint64_t handle, int result
 void call_releasing(struct call *call, unsigned kind, uint64_t handle, uint64_t size);
 void call_released(struct call *call, int result, unsigned flags);
 
+/* Counts a kernel launch. Launches tell a loop of work from loading, where neither frees anything. */
+void call_launched(const struct call *call);
+
 /* Shows that the process was still at work, which is all that dates a later death. */
 void call_heartbeat(const struct call *call);
 

@@ -24,6 +24,7 @@ struct thread {
     uintptr_t stack_low, stack_high;
     uint64_t anchor_ticks, anchor_time; /* the ticks are 0 unless the counter is on */
     uint64_t last_event_time;
+    uint64_t launches;   /* of kernels, since the thread last allocated */
     uint64_t created;    /* by a call nested in the one being forwarded */
     uint64_t forwarding; /* the handle being retained or released */
     uint32_t id;

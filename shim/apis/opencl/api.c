@@ -47,6 +47,13 @@ static struct kind kinds[] = {
                     status);                                                                                 \
     return status
 
+#define LAUNCH(type, kind, ...)                                                                              \
+    type status = FORWARD(type, call, ARGUMENTS(__VA_ARGS__));                                               \
+    opencl_enqueued(call, FIRST_ARGUMENT(__VA_ARGS__), NULL, argument_1, status);                            \
+    if (status == CL_SUCCESS)                                                                                \
+        call_launched(call);                                                                                 \
+    return status
+
 /* The command's memory object, which comes right after its queue if it has one. */
 #define MEMORY_AMONG(...) MEMORY_AMONG_(__VA_ARGS__)
 #define MEMORY_AMONG_(queue, second, ...) _Generic((second), cl_mem : (second), default : NULL)

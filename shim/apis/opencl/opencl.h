@@ -27,6 +27,7 @@ extern const struct api opencl_api;
 #define DECLARE_RETAIN(...)
 #define DECLARE_RELEASE(...)
 #define DECLARE_ENQUEUE(...)
+#define DECLARE_LAUNCH(...)
 #include "apis/opencl/symbols.def"
 #undef OPENCL
 

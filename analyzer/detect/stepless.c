@@ -1,0 +1,79 @@
+#include "detect/stepless.h"
+
+#include "known/freeing.h"
+
+enum {
+    /* This many blocks of one size are no model's weights. */
+    FEWEST_ALIKE = 64,
+    /* A process can be killed in the middle of loading a whole data set. */
+    FEWEST_ALIKE_IF_KILLED = 2048,
+    /* A framework loads through its pool, so blocks beside the pool are something else. */
+    FEWEST_ALIKE_BESIDE_A_POOL = 24,
+    LARGEST_STREAM_POOL = 256,
+    /* A line filled the device if the others held less than this part. */
+    OTHERS_PART = 4,
+};
+
+struct tally {
+    uint64_t count, size;
+    bool has_one_size, was_never_freed;
+};
+
+static struct tally tally_of(const GPtrArray *paths, bool counts_freed)
+{
+    struct tally tally = {.has_one_size = true, .was_never_freed = true};
+
+    FOR_EACH (struct path, path, paths) {
+        FOR_EACH_VALUE (struct survivor, survivor, path->survivors) {
+            if (!counts_freed && survivor->fate == FREED_BY_PROGRAM)
+                continue;
+            tally.has_one_size &= !tally.count++ || survivor->size == tally.size;
+            tally.was_never_freed &= survivor->fate <= FREED_WITH_CONTEXT;
+            tally.size = survivor->size;
+        }
+    }
+    return tally;
+}
+
+static bool fails_anyway(const struct path *path, const struct tally *tally,
+                         const struct circumstances *circumstances)
+{
+    const struct failure *fatal = circumstances->fatal;
+
+    if (!fatal)
+        return tally->was_never_freed && process_ended_ordinarily(path->process->process) &&
+               user_can_free(path->frames);
+    return symbols_canonical(circumstances->symbols, fatal->event.stack) == path->stack &&
+           tally->count * tally->size >= fatal->held - fatal->held / OTHERS_PART;
+}
+
+static uint64_t fewest_alike(const struct path *path, const struct circumstances *circumstances)
+{
+    if (circumstances->has_hidden_pool && !path->is_retained && !path_buys_slabs(path))
+        return FEWEST_ALIKE_BESIDE_A_POOL;
+    /* Objects take so little time to make that a kill seldom falls among them. */
+    bool may_be_loading = path->process->process->end == END_DIED && site_is_memory(path->site);
+    return may_be_loading ? FEWEST_ALIKE_IF_KILLED : FEWEST_ALIKE;
+}
+
+enum story stepless_story(const GPtrArray *paths, const struct circumstances *circumstances)
+{
+    const struct path *path = paths->pdata[0];
+    struct tally tally = tally_of(paths, circumstances->counts_freed);
+    /* Frameworks make a pool of streams all at once, whenever the first is asked for. */
+    bool is_stream_pool =
+        site_has(path->site, TRAIT_STREAM) && path->library && tally.count <= LARGEST_STREAM_POOL;
+
+    if (names_preparation(path->frames) || site_has(path->site, TRAIT_COMPILED) || is_stream_pool)
+        return STORY_LOADING;
+    /* A pool that hands the same buffers out again shows steps that no allocation does. */
+    if (path->reused * 2 > tally.count &&
+        (process_ended_ordinarily(path->process->process) || tally.count >= FEWEST_ALIKE_BESIDE_A_POOL))
+        return STORY_GROWTH;
+    if (!tally.has_one_size)
+        return STORY_EITHER;
+    /* Where the run fails in any case, or only a note can come of it, the likelier story is told. */
+    if (circumstances->counts_freed || fails_anyway(path, &tally, circumstances))
+        return STORY_GROWTH;
+    return tally.count >= fewest_alike(path, circumstances) ? STORY_GROWTH : STORY_EITHER;
+}
