@@ -1,7 +1,5 @@
 """Each rule at its edges, on written traces, at two speeds a hundredfold apart."""
 
-import random
-
 import pytest
 
 import synthetic
@@ -9,76 +7,11 @@ from harness import GIB, MIB, kinds, only, top
 from synthetic import DIED, EXITED, Trace
 
 
-def temporaries(trace, count):
-    for size in range(1, count + 1):
-        trace.free(trace.allocate(size, "step:1 main:9"))
-
-
 def leak_loop(trace, steps=50):
     for _ in range(steps):
         trace.allocate(MIB, "keep:1 main:5")
         trace.free(trace.allocate(2 * MIB, "scratch:1 main:6"))
         trace.wait(10)
-
-
-def weights(trace):
-    return [trace.allocate(MIB, "load:1 main:2") for _ in range(200)]
-
-
-def slow_start(trace):
-    trace.free(trace.allocate(1, "setup:1"))
-    trace.wait(100_000)
-    leak_loop(trace)
-
-
-def slow_shutdown(trace):
-    leak_loop(trace)
-    trace.wait(3000)
-    trace.free(trace.allocate(1, "save:1"))
-
-
-def weights_then_work(trace):
-    weights(trace)
-    temporaries(trace, 2000)
-
-
-def weights_then_silence(trace):
-    weights(trace)
-    trace.wait(100_000)
-
-
-def weights_just_before_a_kill(trace):
-    trace.wait(100_000)
-    weights(trace)
-
-
-def results_at_the_end(trace):
-    temporaries(trace, 2000)
-    for _ in range(10):
-        trace.allocate(MIB, "results:1")
-
-
-def random_replacement(trace):
-    choose = random.Random(1).randrange
-    slots = [None] * 64
-    for step in range(400):
-        at = step if step < 64 else choose(64)
-        if slots[at]:
-            trace.free(slots[at])
-        slots[at] = trace.allocate(MIB + step, "insert:1")
-
-
-def accumulate(trace):
-    kept = [trace.allocate(MIB, "keep:1") for _ in range(50)]
-    for block in kept:
-        trace.free(block)
-
-
-def load_work_unload(trace):
-    kept = weights(trace)
-    temporaries(trace, 2000)
-    for block in kept:
-        trace.free(block)
 
 
 def collections(rounds, freeing, callers=("main:1",)):
@@ -138,43 +71,10 @@ def crowd(devices):
     return program
 
 
-def streams(stack):
-    def program(trace):
-        trace.free(trace.allocate(MIB))
-        for _ in range(32):
-            trace.allocate(0, stack, kind=synthetic.CUDA_STREAM)
-
-    return program
-
-
-def library(stack, steps):
-    def program(trace):
-        for _ in range(steps):
-            trace.allocate(MIB, stack)
-
-    return program
-
-
 CASES = {
-    "a loop": (leak_loop, EXITED, ["growing"]),
-    "a killed loop": (leak_loop, DIED, ["growing", "sudden-end"]),
-    "seven blocks": (lambda trace: leak_loop(trace, 7), EXITED, ["unfreed"]),
-    "eight blocks": (lambda trace: leak_loop(trace, 8), EXITED, ["growing"]),
-    "slow start": (slow_start, EXITED, ["growing"]),
-    "slow shutdown": (slow_shutdown, EXITED, ["growing"]),
-    "weights then work": (weights_then_work, EXITED, ["unfreed"]),
-    "weights then work, killed": (weights_then_work, DIED, ["held", "sudden-end"]),
-    "weights then silence": (weights_then_silence, EXITED, ["unfreed"]),
-    "weights, killed": (weights_just_before_a_kill, DIED, ["held", "sudden-end"]),
-    "results at the end": (results_at_the_end, EXITED, ["unfreed"]),
-    "a full cache, killed": (random_replacement, DIED, ["held", "sudden-end"]),
-    "accumulating": (accumulate, EXITED, ["accumulating"]),
-    "load, work, unload": (load_work_unload, EXITED, []),
     "a named collector": (collections(20, "collect:9 get:4"), EXITED, ["gc-loop"]),
     "a step that cleans up after itself": (collections(50, "collect:9 get:6"), EXITED, []),
     "a function that collects results": (collections(50, "collect_results:9 get:4"), EXITED, []),
-    "streams that pile up": (streams("make:1 main:1"), EXITED, ["objects"]),
-    "a framework's streams": (streams("make:1 BFCAllocator:1 main:1"), EXITED, []),
     "too few collections": (collections(19, "collect:9 get:4"), EXITED, []),
     "a nameless collector": (collections(40, "f:9 get:4", ("main:1", "main:2")), EXITED, ["gc-loop"]),
     "a plain resize": (collections(150, "f:9 get:4"), EXITED, ["churn"]),
@@ -187,13 +87,6 @@ CASES = {
     "threads in turn": (peaks_apart(False), EXITED, []),
     "all on one device": (crowd(1), EXITED, ["imbalance"]),
     "spread over devices": (crowd(2), EXITED, []),
-    "a known pool": (library("c10::cuda::CUDACachingAllocator::malloc:1 main:1", 3), EXITED, ["cached"]),
-    "a known pool that grows": (
-        library("c10::cuda::CUDACachingAllocator::malloc:1 main:1", 30),
-        EXITED,
-        ["cached"],
-    ),
-    "a vendor's set-up": (library("cublasCreate_v2:1 main:1", 3), EXITED, ["cached"]),
 }
 
 
@@ -206,13 +99,6 @@ def test_kinds(work, name, pace):
     program(trace)
     trace.write(work.path / "trace.bin", end)
     assert kinds(work.json("check")) == expected
-
-
-def test_a_known_pool_tells_its_switch(work):
-    trace = Trace()
-    CASES["a known pool"][0](trace)
-    trace.write(work.path / "trace.bin")
-    assert "PYTORCH_NO_CUDA_MEMORY_CACHING=1" in work.report("leaks", status=0).stdout
 
 
 def crowded_job(work, failing):

@@ -1,0 +1,350 @@
+"""The growth rules at their edges, on written traces. Each leak stands beside the healthy program that looks
+most like it, and every verdict must hold at any speed and with pauses anywhere."""
+
+import random
+
+import pytest
+
+import synthetic
+from harness import GIB, KIB, MIB, kinds, only, top
+from synthetic import CUDA_CONTEXT, CUDA_STREAM, DIED, EXITED, Trace
+
+LAUNCHES = 19
+POOL = "c10::cuda::CUDACachingAllocator::malloc:1 main:1"
+
+
+class PausingTrace(Trace):
+    """Stands still now and then for a million times its pace."""
+
+    def __init__(self, seed):
+        super().__init__(uuids=(1,), pace=1000 if seed else 10)
+        self.chance = random.Random(seed) if seed else None
+
+    def event(self, *arguments, **options):
+        if self.chance and self.chance.random() < 0.03:
+            self.wait(10**6)
+        super().event(*arguments, **options)
+
+    def write(self, *arguments, **options):
+        self.wait(10**6 if self.chance else 0)
+        return super().write(*arguments, **options)
+
+
+def work_once(trace, stack="scratch:1 main:6", **options):
+    """Its sizes differ, so that it is no churn."""
+    trace.free(trace.allocate(KIB + len(trace.events) * 7919 % 10007, stack, **options), **options)
+
+
+def working(trace, steps, **options):
+    for _ in range(steps):
+        work_once(trace, **options)
+
+
+def keeping(trace, steps=50, stack="keep:1 main:5", size=lambda step: MIB, **options):
+    kept = []
+    for step in range(steps):
+        kept.append(trace.allocate(size(step), stack, **options))
+        work_once(trace, thread=options.get("thread", "main"))
+    return kept
+
+
+def free_all(trace, blocks, stack="main:9"):
+    for block in blocks:
+        trace.free(block, stack)
+
+
+def in_a_row(trace, count, stack="make:1 main:2", size=lambda index: MIB, **options):
+    return [trace.allocate(size(index), stack, **options) for index in range(count)]
+
+
+def several_sizes(index):
+    return (1 + index % 3) * MIB
+
+
+def launching(trace, count, launches_after):
+    for index in range(count):
+        trace.allocate(several_sizes(index), "make:1 main:2")
+        trace.event(LAUNCHES, size=1, kind=0)
+    for power in range(1, launches_after.bit_length()):
+        trace.event(LAUNCHES, size=1 << power, kind=0)
+
+
+def replacing(trace, choose_slot, steps=400):
+    slots = {}
+    for step in range(steps):
+        slot = choose_slot(step)
+        if slot in slots:
+            trace.free(slots[slot])
+        slots[slot] = trace.allocate(MIB + step * 7919 % 10007, "insert:1")
+
+
+def cache_by_shape(trace, shapes, steps):
+    chance, seen = random.Random(1), set()
+    for _ in range(steps):
+        shape = chance.randrange(shapes)
+        if shape not in seen:
+            seen.add(shape)
+            trace.allocate(MIB + shape, "plan:1 main:5")
+        work_once(trace)
+
+
+def requests(trace, lengths):
+    for length in lengths[:-1]:
+        free_all(trace, keeping(trace, length))
+    keeping(trace, lengths[-1])
+
+
+def error_path(trace, one_in):
+    for step in range(400):
+        block = trace.allocate(MIB + step % 97, "handle:1 main:5")
+        if step % one_in:
+            trace.free(block)
+
+
+def workers(trace, count, ending):
+    for worker in map(str, range(count)):
+        trace.allocate(MIB, "serve:1", thread=worker)
+        work_once(trace, thread=worker)
+        if ending:
+            trace.event(synthetic.THREAD_END, thread=worker, kind=0)
+
+
+def script(trace):
+    """Each buffer comes from a line of its own, through one helper."""
+    for line in range(40):
+        trace.allocate(MIB, f"buffer:1 main:{100 + line}")
+        work_once(trace)
+
+
+def enlarging(trace, sizes):
+    block = trace.allocate(sizes[0], "append:1 main:5")
+    for size in sizes[1:]:
+        block, old = trace.allocate(size, "append:1 main:5"), block
+        trace.free(old)
+    trace.free(block)
+
+
+def contexts(trace, count, device=lambda index: 0):
+    for index in range(count):
+        trace.allocate(0, "encoder:1 main:5", kind=CUDA_CONTEXT, device=device(index))
+        work_once(trace)
+
+
+def with_marked_steps(trace, before, during):
+    keeping(trace, before, "make:1 main:2")
+    for _ in range(20):
+        trace.step()
+        in_a_row(trace, during, "keep:1 main:5")
+
+
+def in_ranges(trace, name_of):
+    for index in range(20):
+        trace.event(synthetic.RANGE_BEGIN, other=trace.text(name_of(index)), kind=0)
+        trace.allocate(several_sizes(index), "keep:1")
+        trace.event(synthetic.RANGE_END, kind=0)
+
+
+def then(*programs):
+    return lambda trace: [program(trace) for program in programs]
+
+
+def freed_from(stack):
+    return lambda trace: free_all(trace, keeping(trace), stack)
+
+
+LEAK, HELD = ["growing"], ["held"]
+CASES = {
+    "a loop": (keeping, EXITED, LEAK),
+    "a killed loop": (keeping, DIED, LEAK),
+    "seven blocks": (lambda t: keeping(t, 7), EXITED, ["unfreed"]),
+    "eight blocks": (lambda t: keeping(t, 8), EXITED, LEAK),
+    "killed after twelve": (lambda t: keeping(t, 12), DIED, HELD),
+    "killed after twenty": (lambda t: keeping(t, 20), DIED, LEAK),
+    "a warm-up": (then(keeping, lambda t: working(t, 10)), DIED, HELD),
+    "one more cell": (then(keeping, lambda t: working(t, 10, stack="cell:1")), DIED, LEAK),
+    "staged loading, then work": (then(keeping, lambda t: working(t, 100, stack="train:1")), DIED, HELD),
+    "a leak that begins late": (then(lambda t: working(t, 200), keeping), EXITED, LEAK),
+    "results at the end": (then(lambda t: working(t, 2000), lambda t: keeping(t, 10)), EXITED, ["unfreed"]),
+    "freed by a static destructor": (freed_from("drop:1 exit:1"), EXITED, LEAK),
+    "freed by the interpreter's end": (freed_from("dealloc:1 Py_FinalizeEx:1"), EXITED, LEAK),
+    "freed by the program": (freed_from("drop:1 main:9"), EXITED, ["accumulating"]),
+    "an error path": (lambda t: error_path(t, 20), EXITED, LEAK),
+    "a ring": (lambda t: replacing(t, lambda step: step % 64), DIED, HELD),
+    "a ring that has just filled": (lambda t: replacing(t, lambda step: step % 64, 100), DIED, HELD),
+    "random replacement": (lambda t: replacing(t, lambda _, c=random.Random(1): c.randrange(64)), DIED, HELD),
+    "a cache by shape, still filling": (lambda t: cache_by_shape(t, 200, 200), DIED, HELD),
+    "ever new shapes": (lambda t: cache_by_shape(t, 10**6, 200), DIED, LEAK),
+    "in mid-request": (lambda t: requests(t, [40, 60, 30, 70]), DIED, HELD),
+    "one block a live thread": (lambda t: workers(t, 24, ending=False), DIED, HELD),
+    "one block an ended thread": (lambda t: workers(t, 24, ending=True), DIED, LEAK),
+    "a script": (script, DIED, HELD),
+    "weights and one short step": (then(lambda t: in_a_row(t, 60), work_once), EXITED, ["unfreed"]),
+    "killed while loading": (lambda t: in_a_row(t, 200), DIED, HELD),
+    "killed after thousands": (lambda t: in_a_row(t, 3000), DIED, LEAK),
+    "nothing but allocations": (lambda t: in_a_row(t, 20), EXITED, LEAK),
+    "nothing but loading": (lambda t: in_a_row(t, 200, "load_layer:1 main:2"), EXITED, ["unfreed"]),
+    "nothing but several sizes": (lambda t: in_a_row(t, 200, size=several_sizes), EXITED, ["unfreed"]),
+    "a kernel for each block": (lambda t: launching(t, 20, 1), EXITED, LEAK),
+    "filled by kernels, then used": (lambda t: launching(t, 20, 64), EXITED, ["unfreed"]),
+    "marked steps": (lambda t: with_marked_steps(t, 0, 1), DIED, LEAK),
+    "set-up before marked steps": (lambda t: with_marked_steps(t, 100, 0), DIED, HELD),
+    "a repeated range": (lambda t: in_ranges(t, lambda index: "round"), DIED, LEAK),
+    "a range for each part": (lambda t: in_ranges(t, str), DIED, HELD),
+    "ever larger": (lambda t: enlarging(t, [4 * MIB << n for n in range(10)]), EXITED, ["accumulating"]),
+    "sizes at random": (lambda t: enlarging(t, random.Random(1).sample(range(MIB, GIB), 50)), EXITED, []),
+    "three contexts": (lambda t: contexts(t, 3), EXITED, ["objects"]),
+    "two contexts": (lambda t: contexts(t, 2), EXITED, []),
+    "twenty streams": (lambda t: in_a_row(t, 20, size=lambda _: 0, kind=CUDA_STREAM), EXITED, ["objects"]),
+    "twenty streams, then work": (
+        then(lambda t: in_a_row(t, 20, size=lambda _: 0, kind=CUDA_STREAM), lambda t: working(t, 3)),
+        EXITED,
+        [],
+    ),
+    "a framework's streams": (lambda t: in_a_row(t, 32, POOL, lambda _: 0, kind=CUDA_STREAM), EXITED, []),
+    "three communicators": (lambda t: keeping(t, 3, "ncclCommInitRank:1 main:5"), EXITED, LEAK),
+    "three handles at once": (lambda t: in_a_row(t, 3, "cublasCreate_v2:1 main:1"), EXITED, ["cached"]),
+    "a known pool": (lambda t: in_a_row(t, 300, POOL), EXITED, ["cached"]),
+    "a known pool that grows": (lambda t: keeping(t, 30, POOL), EXITED, ["accumulating", "cached"]),
+}
+
+
+def check(work, program, end=EXITED, seed=0, **options):
+    trace = PausingTrace(seed)
+    program(trace)
+    trace.write(work.path / "trace.bin", end, **options)
+    return work.json("check")
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("name", CASES)
+def test_kinds(work, name, seed):
+    program, end, expected = CASES[name]
+    found = set(kinds(check(work, program, end, seed))) - {"sudden-end", "churn"}
+    assert sorted(found) == expected
+
+
+def recursion(step):
+    return " ".join(["keep:1"] + ["descend:2"] * (step % 100) + ["main:5"])
+
+
+def branches(step):
+    return " ".join(["keep:1"] + [f"turn:{1 + (step >> bit & 1)}" for bit in range(10)] + ["main:5"])
+
+
+@pytest.mark.parametrize("end", [EXITED, DIED])
+@pytest.mark.parametrize("stack_of, steps, paths", [(recursion, 100, 100), (recursion, 2000, 100),
+                                                    (branches, 1024, 1024), (recursion, 20, 20)])
+def test_one_line_is_one_finding_by_however_many_paths(work, stack_of, steps, paths, end):
+    def program(trace):
+        for step in range(steps):
+            keeping(trace, 1, stack_of(step))
+
+    (leak,) = [f for f in check(work, program, end)["findings"] if f["kind"] in ("growing", "unfreed")]
+    assert (leak["kind"], top(leak)["function"], leak["paths"]) == ("growing", "keep", paths)
+    assert leak["bytes"] == steps * MIB
+
+
+def test_the_callers_of_a_wrapper_are_judged_apart(work):
+    def program(trace):
+        in_a_row(trace, 30, "buffer:1 main:2", several_sizes)
+        trace.allocate(5 * MIB, "buffer:1 main:3")
+        for _ in range(40):
+            trace.allocate(MIB, "buffer:1 main:5")
+            trace.allocate(2 * MIB, "buffer:1 main:6")
+            work_once(trace, "buffer:1 main:7")
+
+    leaks = [f for f in check(work, program, DIED)["findings"] if f["fails"]]
+    assert [(f["stack"][1]["line"], f["bytes"]) for f in leaks] == [(6, 80 * MIB), (5, 40 * MIB)]
+
+
+def test_a_thread_is_judged_by_its_own_steps(work):
+    """The leaking thread is done before the other begins, as the scheduler may have it."""
+    program = then(lambda t: keeping(t, thread="first"), lambda t: working(t, 2000, thread="second"))
+    assert only(check(work, program), "growing")["bytes"] == 50 * MIB
+
+
+def test_a_context_for_each_device_is_no_leak(work):
+    trace = Trace(uuids=(1, 2, 3, 4))
+    contexts(trace, 4, device=lambda index: index)
+    trace.write(work.path / "trace.bin")
+    assert kinds(work.json("leaks", status=0)) == []
+
+
+def test_a_run_without_steps_says_so(work):
+    held = only(check(work, lambda trace: in_a_row(trace, 200), DIED), "held")
+    assert "showed no step" in held["advice"][-1] and "Two stories" in held["advice"][-1]
+
+
+def test_the_last_line_mentions_what_accumulates(work):
+    check(work, freed_from("drop:1 main:9"))
+    assert "50 MiB accumulating" in work.report("check", status=0).stdout.splitlines()[-1]
+
+
+@pytest.mark.parametrize("value, expected", [(None, "cached"), ("1", "growing")])
+def test_a_pool_that_is_switched_off_is_judged_like_the_program(work, value, expected):
+    def program(trace):
+        if value:
+            trace.record(13, 0, "PYTORCH_NO_CUDA_MEMORY_CACHING", value)
+        keeping(trace, 30, POOL)
+
+    advice = " ".join(only(check(work, program), expected)["advice"])
+    assert ("PYTORCH_NO_CUDA_MEMORY_CACHING=1" in advice) == (value is None)
+
+
+def fill(trace):
+    keeping(trace, 60, size=lambda step: 128 * MIB)
+
+
+def crowd(trace):
+    for worker in map(str, range(24)):
+        trace.allocate(340 * MIB, "serve:1", thread=worker)
+
+
+def two_copies(trace):
+    in_a_row(trace, 16, "build:1", lambda _: 128 * MIB)
+    in_a_row(trace, 16, "resume:1", lambda _: 128 * MIB)
+    in_a_row(trace, 32, "victim:1", lambda _: 128 * MIB)
+
+
+@pytest.mark.parametrize(
+    "program, first, blame",
+    [
+        (fill, "growing", "leak"),
+        (crowd, "over-capacity", "demand"),
+        (two_copies, "fatal", "demand"),
+        (lambda trace: in_a_row(trace, 60, POOL, lambda _: 128 * MIB), "fatal", "cache"),
+    ],
+)
+def test_one_diagnosis_leads_after_a_failure(work, program, first, blame):
+    document = check(work, then(program, lambda trace: trace.fail(GIB, "victim:1")), status=1)
+    assert document["findings"][0]["kind"] == first and "unfreed" not in kinds(document)
+    assert [f["kind"] for f in document["findings"] if f["fails"] and not f["caused_by"]] == [first]
+    assert only(work.json("oom"), "fatal")["blame"] == blame
+    assert only(work.json("oversub"), "over-capacity")["blame"] == blame
+    text = work.report("check", status=1).stdout
+    assert "by site:" in text and "larger device" not in text
+
+
+@pytest.mark.parametrize(
+    "afterwards, end, status, expected",
+    [
+        ("free", EXITED, 0, "recovered"),
+        ("free", EXITED, 1, "fatal"),
+        ("free", DIED, 0, "recovered"),
+        ("nothing", DIED, 0, "fatal"),
+        ("nothing", DIED, -9, "recovered"),
+        ("nothing", EXITED, 0, "fatal"),
+        ("cache", EXITED, 0, "recovered"),
+    ],
+)
+def test_a_failure_is_fatal_if_it_stopped_the_program(work, afterwards, end, status, expected):
+    def program(trace):
+        stack = POOL if afterwards == "cache" else "main:1"
+        block = trace.allocate(7 * GIB, stack)
+        trace.fail(2 * GIB, stack)
+        if afterwards == "free":
+            trace.free(block)
+
+    found = set(kinds(check(work, program, end, status=status)))
+    assert found & {"fatal", "recovered"} == {expected}
+    assert ("over-capacity" in found) == (expected == "fatal")
