@@ -38,12 +38,16 @@ struct call {
 static inline bool call_begin(struct call *call, struct hook *hooks, unsigned hook, struct kind *kinds,
                               enum layer layer, unsigned entry, void *const *frame)
 {
-    *call = (struct call){.frame = frame,
-                          .name = &hooks[hook].call,
-                          .kinds = kinds,
-                          .errno_location = &errno,
-                          .hook = hook,
-                          .layer = layer};
+    /* An initialiser would clear a struct of this size with a string instruction, which is slow to start. */
+    call->frame = frame;
+    call->name = &hooks[hook].call;
+    call->kinds = kinds;
+    call->hook = (uint16_t)hook;
+    call->layer = layer;
+    call->stack = 0;
+    call->admission = (struct admission){0};
+    call->started = call->ended = 0;
+    call->errno_location = &errno;
     call->program_errno = *call->errno_location;
     /* A signal handler or a callback can run the program's own code in the middle of a runtime call. */
     call->silent =
