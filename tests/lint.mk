@@ -8,6 +8,8 @@ TIDY_FLAGS = $(COMMON) -Ishim $(ANALYZER_FLAGS) -Itests/programs -I$(BUILD) -isy
 TIDY_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=20000
 # These are only compiled against each Python's or JDK's own headers, by their tests.
 NOT_TIDIED = $(call tracked,'tests/languages/*.c')
+# This one only compiles once its test has copied it into shim/apis/.
+NOT_TIDIED += tests/toy_api/toy/api.c
 
 .PHONY: lint lint-format lint-layers lint-tidy lint-scripts format
 lint: lint-format lint-layers lint-scripts lint-page lint-tidy

@@ -9,7 +9,7 @@
 #include "record/message.h"
 
 enum {
-    MOST_REPLACEMENTS = 2048,
+    MOST_REPLACEMENTS = 512,
 };
 
 struct replacement {
@@ -154,7 +154,7 @@ static void rebind_copies(struct rebinding *rebinding)
 static void rebind_aside(void *argument)
 {
     struct rebinding *rebinding = argument;
-    struct replacement replacements[MOST_REPLACEMENTS];
+    struct replacement replacements[MOST_REPLACEMENTS] = {0};
 
     if (!object_tables(rebinding->driver, &rebinding->tables))
         return;

@@ -34,23 +34,31 @@ struct module_description {
     bool is_program;
 };
 
+/* Describes the traced process. `flags` are PROCESS_ flags, and `started` is on the monotonic clock. */
 void define_process(struct recorder *recorder, pid_t pid, unsigned flags, uint64_t started);
 /* With id 0, renames the newest thread that has this tid. */
 void define_thread(struct recorder *recorder, uint32_t id, pid_t tid, const char *name, bool from_runtime);
+/* Describes the device that events will name as heap `id`. */
 void define_device(struct recorder *recorder, unsigned id, const struct device_description *device);
+/* Leaves a warning for the report. `blind` says that allocations may have gone unseen. */
 void define_notice(struct recorder *recorder, bool blind, const char *text);
 /* Says that the traced process had the environment variable `name` set to `value`. */
 void define_setting(struct recorder *recorder, const char *name, const char *value);
 
-/* These return the same id for the same content. */
+/* The rest return an id, which is the same for the same content, or 0 if there is no memory. */
+
+/* Describes a loaded file. */
 uint32_t define_module(struct recorder *recorder, const struct module_description *module);
+/* Describes a Python or Java function, which is a place as a module is. */
 uint32_t define_function(struct recorder *recorder, enum language language, const char *name,
                          const char *file);
+/* `frames` are innermost first, and `cut` says that the outermost ones are missing. */
 uint32_t define_stack(struct recorder *recorder, const struct frame *frames, size_t count, bool cut);
 /* `parent` is the id of the kind's parent, or 0. */
 uint32_t define_kind(struct recorder *recorder, const struct kind *kind, uint32_t parent);
 /* `view_noun` names the views that the call makes, and may be empty. */
 uint32_t define_call(struct recorder *recorder, const char *name, const char *view_noun);
+/* Keeps the name of a mark or a range. */
 uint32_t define_text(struct recorder *recorder, const char *text);
 /* A pool. With `device` 0, each block is on the device of the memory that it lies in. The id can be too large
  * for an event, which the caller must check. */
