@@ -422,3 +422,10 @@ def test_top_reads_a_trace_while_attach_writes_it(scene):
     snapshot = scene.report("top", status=0).stdout
     assert "decode_frame" in snapshot and f"{40 * FRAME // 1024} KiB" in snapshot
     finish(tracer, signal.SIGINT)
+
+
+def test_the_targets_allocator_switches_are_kept(scene):
+    service = scene.service(AF_MAX_BUFFERS="target", API_TOKEN="hunter2")
+    finish(scene.attach(service.pid, AF_MAX_BUFFERS="tracer"), signal.SIGINT)
+    trace = (scene.path / "trace.bin").read_bytes()
+    assert b"AF_MAX_BUFFERS\x06target" in trace and b"\x06tracer" not in trace and b"hunter2" not in trace
