@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import KIB, MIB, PROGRAMS, PYTHON, ROOT, SIM, kinds, need, only
+from harness import KIB, MIB, PROGRAMS, PYTHON, ROOT, SIM, kinds, line_of, need, only, top
 
 DRIVER_CLIENT, RUNTIME_CLIENT = SIM / "bin/driver_families", SIM / "bin/runtime_families"
 COMPARED = (
@@ -166,22 +166,24 @@ def test_ffmpeg(work):
     work.report("check", status=0)
 
 
-@pytest.mark.parametrize(
-    "client, variables",
-    [
-        ("bindings", {}),
-        ("bindings", {"CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM": 1}),
-        ("numba", {}),
-        ("numba", {"NUMBA_CUDA_USE_NVIDIA_BINDING": 0}),
-    ],
-)
+@pytest.mark.parametrize("variables", [{}, {"CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM": 1}])
 @pytest.mark.parametrize("mode", ["clean", "leak"])
-def test_python_clients(work, client, variables, mode):
-    ledger = check_against_ledger(
-        work, PYTHON, ROOT / f"tests/sim/clients/{client}_client.py", mode, **variables
-    )
+def test_cuda_bindings(work, variables, mode):
+    client = ROOT / "tests/sim/clients/bindings_client.py"
+    ledger = check_against_ledger(work, PYTHON, client, mode, **variables)
     assert bool(ledger["live_count"] + ledger["reclaimed_count"]) == (mode == "leak")
     check_verdict(work, ledger)
+
+
+@pytest.mark.parametrize("variables", [{}, {"NUMBA_CUDA_USE_NVIDIA_BINDING": 0}])
+@pytest.mark.parametrize("mode", ["clean", "leak"])
+def test_numba(work, variables, mode):
+    """Numba queues its frees and drops the queue at exit, so a healthy run leaves blocks too."""
+    client = "tests/sim/clients/numba_client.py"
+    assert check_against_ledger(work, PYTHON, ROOT / client, mode, **variables)["live_count"]
+    failing = [f for f in work.json("check", status=int(mode == "leak"))["findings"] if f["fails"]]
+    expected = [("growing", 40 * MIB, line_of(client, "result = "))] if mode == "leak" else []
+    assert [(f["kind"], f["bytes"], top(f)["line"]) for f in failing] == expected
 
 
 @pytest.mark.parametrize("build", ["shared", "static"])

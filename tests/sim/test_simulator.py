@@ -116,7 +116,7 @@ def test_cuda_bindings(run, mode, per_thread):
 def test_numba(run, mode, uses_bindings):
     output, ledger = run(sys.executable, HERE / "clients/numba_client.py", mode,
                          NUMBA_CUDA_USE_NVIDIA_BINDING=uses_bindings)
-    assert_as_announced(output, ledger)
+    assert ledger["allocations"] == json.loads(output)["allocations"]
     assert ("cuGetProcAddress_v2" in ledger["calls"]) == (uses_bindings == "1")
 
 

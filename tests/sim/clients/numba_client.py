@@ -1,6 +1,5 @@
 """Moves arrays through Numba's device, pinned and managed memory. Usage: numba_client.py clean|leak"""
 
-import gc
 import json
 import sys
 
@@ -8,7 +7,7 @@ import numpy
 from numba import cuda
 
 MIB = 1 << 20
-BATCHES = 4
+BATCHES = 40
 
 forgotten = []
 
@@ -36,12 +35,7 @@ def main(leaking):
     for number in range(BATCHES):
         process_batch(number, leaking)
     use_shared_memory()
-    # Numba queues its frees, and drops the queue at exit.
-    gc.collect()
-    context = cuda.current_context()
-    context.memory_manager.deallocations.clear()
-    context.deallocations.clear()
-    return {"live_count": len(forgotten), "live_bytes": len(forgotten) * MIB}
+    return {"allocations": 3 * BATCHES + 3}
 
 
 if __name__ == "__main__":
