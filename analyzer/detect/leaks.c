@@ -67,21 +67,21 @@ static void add_part(struct finding *finding, struct part part)
         g_array_append_val(finding->parts, part);
 }
 
-/* A view that keeps a released parent alive is told of with that parent. */
+/* A view that keeps a released parent alive is told of with that parent, and so is the mapping of a slab. */
 static bool only_keeps_parent(const struct model *model, const struct path *path)
 {
     const struct survivor *newest =
         &g_array_index(path->survivors, struct survivor, path->survivors->len - 1);
     const struct block *parent = newest->block ? view_parent(model, model_block(model, newest->block)) : NULL;
 
-    return parent && !parent->references;
+    return parent && (!parent->references || (block_tenant(parent) && site_has(path->site, TRAIT_MAPPING)));
 }
 
 static bool has_blocks_inside(const struct model *model, const struct survivor *survivor)
 {
     const struct nesting *nesting = survivor->block ? model_block(model, survivor->block)->nesting : NULL;
 
-    return nesting && nesting->tenant && nesting->tenant->live_count;
+    return nesting && nesting->first_inside;
 }
 
 static enum excuse excuse_for(struct leaks *leaks, const struct path *path, const struct survivor *survivor)
@@ -118,12 +118,12 @@ static enum finding_kind kind_of_bounded(enum excuse excuse, const struct surviv
 static void add_bounded(struct leaks *leaks, const struct path *path)
 {
     g_autofree char *place = g_strdup_printf("%u", path->stack);
-    struct leak *by_fate[FREED_WITH_CONTEXT + 1] = {0};
+    struct leak *by_fate[FREED_WITH_CONTEXT + 1][2] = {0};
 
     FOR_EACH_VALUE (const struct survivor, survivor, path->survivors) {
         if (survivor->fate > FREED_WITH_CONTEXT)
             continue;
-        struct leak **leak = &by_fate[survivor->fate];
+        struct leak **leak = &by_fate[survivor->fate][has_blocks_inside(leaks->analysis->model, survivor)];
         if (!*leak) {
             enum excuse excuse = excuse_for(leaks, path, survivor);
             *leak = leak_for(leaks, kind_of_bounded(excuse, survivor), path, place);

@@ -60,6 +60,9 @@ static struct path *path_of_site(struct collection *collection, const struct sit
     if (!*path) {
         *path = path_for(collection, site, site->stack);
         g_ptr_array_add((*path)->sites, (gpointer)site);
+        /* One stack buys slabs for all devices, whichever of them the pool has used so far. */
+        if (site->tenant)
+            (*path)->site = site;
         (*path)->allocations += site->allocations;
         (*path)->frees += site->frees;
     }

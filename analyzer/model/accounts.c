@@ -52,7 +52,8 @@ static enum site_class class_of(const struct job *job, const struct event *event
 struct site *model_site(struct model *model, struct process_state *process, const struct event *event,
                         struct heap_state *heap)
 {
-    struct site **first = (struct site **)table_entry(model->sites_by_stack, event->stack);
+    struct site **first = heap ? heap_sites(heap, event->stack)
+                               : (struct site **)table_entry(model->sites_by_stack, event->stack);
     enum site_class class = class_of(model->job, event, heap);
     uint16_t device = heap ? heap->place->device : event_device(model->job, event);
     bool on_device =
@@ -193,11 +194,15 @@ void account(struct model *model, struct block *block, bool held)
     uint64_t own_bytes = block_tenant(block) ? 0 : bytes;
     uint64_t driver_bytes = site->class == SITE_DRIVER_MEMORY ? bytes : 0;
 
+    if (block->nesting && !held)
+        slab_account_inside(model, block, false);
     site->live_bytes += bytes;
     change_levels(model, site, share, own_bytes, count);
     /* The peak is only taken before a free, since a block may yet turn out to be a slab. */
-    if (!held)
-        share->peak_demand = share_peak_demand(share);
+    if (!held && share->demand > share->peak_demand) {
+        share->peak_demand = share->demand;
+        share->peak_demand_ordinal = site->process->ordinal;
+    }
     share->demand += site->on_device ? own_bytes : 0;
     if (block->nesting)
         heap_account(model, block, count);
@@ -206,6 +211,8 @@ void account(struct model *model, struct block *block, bool held)
     change_totals(model, site, model->devices->pdata[site->device], driver_bytes);
     if (model->observes_levels)
         NOTIFY(model, settled, site, (int64_t)driver_bytes);
+    if (block->nesting && held)
+        slab_account_inside(model, block, true);
 }
 
 static void empty_level(struct level *level, const struct device_state *device)

@@ -56,6 +56,7 @@ struct share {
     uint16_t device;
     struct level level;           /* divided as a site's level is */
     uint64_t demand, peak_demand; /* the same without slabs, which only happen to be this thread's */
+    uint64_t peak_demand_ordinal; /* how many creations its process had made by then */
     uint64_t allocations, device_allocations, streams_made;
     uint64_t streams, contexts, peak_streams, peak_contexts;
 };

@@ -28,7 +28,8 @@ static struct pool *pool_named(struct model *model, const char *name)
 
     if (!pool) {
         pool = g_new(struct pool, 1);
-        *pool = (struct pool){.name = name, .devices = g_ptr_array_new_with_free_func(g_free)};
+        *pool = (struct pool){
+            .name = name, .number = model->pools->len + 1, .devices = g_ptr_array_new_with_free_func(g_free)};
         g_hash_table_insert(model->pools_by_name, (gpointer)name, pool);
         g_ptr_array_add(model->pools, pool);
     }
@@ -51,29 +52,62 @@ struct heap_state *heap_last_used(const struct process_state *process, const cha
     return g_hash_table_lookup(process->pools->latest, name);
 }
 
+static struct heap_state *find_namesake(struct heap_state *first, uint16_t device, bool on_device)
+{
+    struct heap_state *heap = first;
+
+    while (heap->place->device != device || heap->place->on_device != on_device) {
+        heap = heap->namesake;
+        if (heap == first)
+            return NULL;
+    }
+    return heap;
+}
+
 struct heap_state *heap_for(struct model *model, struct process_state *process, const char *name,
                             uint16_t device, bool on_device)
 {
-    struct heap_state *heap = heap_last_used(process, name);
+    struct heap_state *last = heap_last_used(process, name);
+    struct heap_state *heap = last ? find_namesake(last, device, on_device) : NULL;
 
-    if (heap && heap->place->device == device && heap->place->on_device == on_device)
-        return heap;
-    struct pool *pool = pool_named(model, name);
-    struct pool_device *place = pool_place(pool, device, on_device);
-    for (guint i = 0; heap && heap->place != place; i++)
-        heap = i < process->pools->heaps->len ? process->pools->heaps->pdata[i] : NULL;
     if (!heap) {
+        struct pool *pool = pool_named(model, name);
         heap = g_new(struct heap_state, 1);
-        *heap = (struct heap_state){.pool = pool, .place = place, .process = process, .depth = 1};
+        *heap = (struct heap_state){.pool = pool,
+                                    .place = pool_place(pool, device, on_device),
+                                    .process = process,
+                                    .namesake = last ? last->namesake : heap,
+                                    .sites = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                                    .depth = 1};
+        if (last)
+            last->namesake = heap;
         g_ptr_array_add(process->pools->heaps, heap);
     }
-    g_hash_table_insert(process->pools->latest, (gpointer)name, heap);
+    if (heap != last)
+        g_hash_table_insert(process->pools->latest, (gpointer)name, heap);
     return heap;
+}
+
+struct site **heap_sites(struct heap_state *heap, uint32_t stack)
+{
+    struct site **first = g_hash_table_lookup(heap->sites, GUINT_TO_POINTER(stack));
+
+    if (!first) {
+        first = g_new0(struct site *, 1);
+        g_hash_table_insert(heap->sites, GUINT_TO_POINTER(stack), first);
+    }
+    return first;
+}
+
+static void free_heap(gpointer heap)
+{
+    g_hash_table_unref(((struct heap_state *)heap)->sites);
+    g_free(heap);
 }
 
 struct process_pools *process_pools_new(void)
 {
-    struct process_pools pools = {g_ptr_array_new_with_free_func(g_free), g_hash_table_new(NULL, NULL),
+    struct process_pools pools = {g_ptr_array_new_with_free_func(free_heap), g_hash_table_new(NULL, NULL),
                                   g_ptr_array_new_with_free_func(free_index)};
 
     return g_memdup2(&pools, sizeof pools);
@@ -132,6 +166,17 @@ void heap_account(struct model *model, const struct block *block, uint64_t count
     change_heap(model, heap, (struct heap_change){bytes, borrowed, borrowed});
 }
 
+static void take_off_demand(const struct block *slab)
+{
+    struct share *share = slab->share;
+
+    if (!slab->site->on_device)
+        return;
+    share->demand -= slab->size;
+    if (share->peak_demand_ordinal >= slab->born.ordinal)
+        share->peak_demand -= MIN(share->peak_demand, slab->size);
+}
+
 static void set_tenant(struct model *model, struct heap_state *heap, struct block *slab, bool is_proven)
 {
     struct nesting *nesting = slab->nesting = slab->nesting ?: g_new0(struct nesting, 1);
@@ -141,7 +186,8 @@ static void set_tenant(struct model *model, struct heap_state *heap, struct bloc
         change_heap(model, nesting->tenant, slab_change(nesting, -bytes));
     } else if (bytes) {
         account_level(model, slab->site, slab->share, -bytes, 0);
-        slab->share->demand -= slab->site->on_device ? bytes : 0;
+        take_off_demand(slab);
+        NOTIFY(model, became_slab, slab);
     }
     nesting->tenant = heap;
     nesting->is_proven = is_proven;
@@ -168,6 +214,26 @@ static void guess_other_slabs(struct model *model, struct heap_state *heap, cons
     }
 }
 
+/* Once a site has bought slabs for two pools, nothing says whose its unused ones are. */
+static void take_back_guesses(struct model *model, const struct site *site)
+{
+    uint64_t left = site->live_count;
+
+    for (struct block *block = model_block(model, model->blocks.count - 1); left && block > model->blocks.all;
+         block--) {
+        if (block->site != site || !block->accounted)
+            continue;
+        left--;
+        struct heap_state *guessed = block_tenant(block);
+        if (!guessed || block->nesting->is_proven)
+            continue;
+        block->nesting->tenant = NULL;
+        change_heap(model, guessed, slab_change(block->nesting, -block->size));
+        account_level(model, block->site, block->share, block->size, 0);
+        block->share->demand += site->on_device ? block->size : 0;
+    }
+}
+
 void heap_claim(struct model *model, struct heap_state *heap, struct block *slab, bool is_proven)
 {
     struct heap_state *guessed = block_tenant(slab);
@@ -178,11 +244,34 @@ void heap_claim(struct model *model, struct heap_state *heap, struct block *slab
     if (guessed && guessed != heap)
         guessed->pool->figures.guessed_wrong = guessed->place->figures.guessed_wrong = true;
     set_tenant(model, heap, slab, is_proven);
-    site->has_several_tenants |= site->tenant && site->tenant != heap;
     if (!site->tenant) {
         site->tenant = heap;
         guess_other_slabs(model, heap, slab);
+    } else if (site->tenant != heap && !site->has_several_tenants) {
+        site->has_several_tenants = true;
+        take_back_guesses(model, site);
     }
+}
+
+const char *site_idle_in(const struct site *site)
+{
+    enum {
+        MOST_NAMES = 3
+    };
+    unsigned count = 0;
+
+    if (!site->has_several_tenants)
+        return site->tenant ? site->tenant->pool->name : NULL;
+    g_autoptr(GString) names = g_string_new("");
+    FOR_EACH (struct heap_state, heap, site->process->pools->heaps) {
+        if (heap->idle_site != site)
+            continue;
+        g_string_append(names, count ? ", " : "");
+        g_string_append(names, count < MOST_NAMES ? heap->pool->name : "...");
+        if (count++ == MOST_NAMES)
+            break;
+    }
+    return count ? g_intern_string(names->str) : site->tenant->pool->name;
 }
 
 void heaps_end_process(struct process_state *process)

@@ -26,6 +26,7 @@ struct pool_device {
 /* Everything that goes by one name. */
 struct pool {
     const char *name;
+    uint32_t number; /* from 1 */
     struct pool_figures figures;
     GPtrArray *devices; /* struct pool_device */
 };
@@ -35,8 +36,11 @@ struct heap_state {
     struct pool *pool;
     struct pool_device *place;
     struct process_state *process;
-    struct heap_state *parent; /* the pool that its first slab came from; NULL for a driver */
-    unsigned depth;            /* 1 for a pool in a driver's memory */
+    struct heap_state *parent;   /* the pool that its first slab came from; NULL for a driver */
+    struct heap_state *namesake; /* a ring of the process's heaps of this pool */
+    GHashTable *sites;           /* by stack, the address of the first struct site pointer */
+    unsigned depth;              /* 1 for a pool in a driver's memory */
+    bool is_backed;              /* a block of it was seen to lie in memory that a driver gave */
     uint64_t used, reserved, proven, live_count;
     /* What is reserved but not used is put down to the site and thread that bought the first slab. */
     uint64_t idle;
@@ -64,6 +68,35 @@ struct process_pools {
 static inline struct heap_state *block_tenant(const struct block *block)
 {
     return block->nesting ? block->nesting->tenant : NULL;
+}
+
+/* Returns the name of the pool that the site's blocks come from, or NULL for a driver. */
+static inline const char *site_pool(const struct site *site)
+{
+    return site->heap ? site->heap->pool->name : NULL;
+}
+
+/* Returns the name of the pool whose idle memory the site's level is, or NULL. If the site bought slabs for
+ * several pools, their names are joined by commas. */
+const char *site_idle_in(const struct site *site);
+
+/* Returns a number that is the same for the sites that have one call and one pool. */
+static inline uint32_t site_origin(const struct site *site)
+{
+    return (site->heap ? site->heap->pool->number << 16 : 0) | site->call;
+}
+
+/* Whether the site's level is part of what the drivers hold. That of a pool is not if the trace never showed
+ * which memory the pool divides. */
+static inline bool site_is_backed(const struct site *site)
+{
+    return site_is_memory(site) && (!site->heap || site->heap->is_backed);
+}
+
+/* Returns the label of the device that this part of a pool is on, or "host". */
+static inline const char *pool_device_label(const struct job *job, const struct pool_device *place)
+{
+    return place->on_device ? job_device(job, place->device)->label : "host";
 }
 
 /* Returns the most that the pool had reserved at once. */

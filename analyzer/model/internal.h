@@ -89,6 +89,8 @@ struct heap_state *heap_for(struct model *model, struct process_state *process, 
                             uint16_t device, bool on_device);
 /* Returns the heap in which the pool made its last block in this process, or NULL. */
 struct heap_state *heap_last_used(const struct process_state *process, const char *name);
+/* Returns the head of the list of the heap's sites that have this stack. */
+struct site **heap_sites(struct heap_state *heap, uint32_t stack);
 /* Makes a block a slab of `heap`. Unless it is proven, that is a guess from its site. */
 void heap_claim(struct model *model, struct heap_state *heap, struct block *slab, bool is_proven);
 /* The pools' part of account(), for a block that has a nesting. `count` is 1, or -1 to take it off. */
@@ -104,6 +106,8 @@ void pool_free(gpointer pool);
 /* Finds the slab that a pool's new block lies in, and returns the heap that the block belongs to. */
 struct heap_state *slab_place(struct model *model, struct thread_state *thread, struct block *block,
                               const struct event *event);
+/* Does account() for the blocks in a slab whose free has been asked for, or refused. */
+void slab_account_inside(struct model *model, const struct block *slab, bool held);
 /* Takes an ending block out of its slab. */
 void slab_leave(struct model *model, const struct block *block);
 

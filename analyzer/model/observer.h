@@ -21,6 +21,8 @@ struct observer {
     /* A command has succeeded on a thread whose last one ran out of memory. */
     void (*recovered)(void *state, struct model *model, const struct event *event);
     void (*misused)(void *state, struct model *model, const struct misuse *misuse);
+    /* A live block has turned out to be a pool's slab, so it never was its thread's demand. */
+    void (*became_slab)(void *state, struct model *model, const struct block *block);
     /* The process's events are over, and what it holds is about to come off the devices. */
     void (*process_ending)(void *state, struct model *model, const struct process_state *process);
     /* That has happened, and `changed` was not called for it. */

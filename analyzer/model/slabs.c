@@ -82,11 +82,12 @@ static void claim_further_pieces(struct model *model, struct heap_state *heap, c
     }
 }
 
-static void enter(struct model *model, struct block *block, struct block *slab, const struct heap_state *heap)
+static void enter(struct model *model, struct block *block, struct block *slab, struct heap_state *heap)
 {
     struct nesting *nesting = block->nesting;
     uint32_t index = block_index(&model->blocks, block);
 
+    heap->is_backed |= site_is_backed(slab->site);
     nesting->slab = block_index(&model->blocks, slab);
     nesting->depth = slab->nesting->depth + 1;
     nesting->lender = slab->nesting->tenant != heap && slab->accounted ? slab->nesting->tenant : NULL;
@@ -106,6 +107,7 @@ static struct heap_state *heap_without_slab(struct model *model, struct thread_s
         struct heap_state *heap =
             heap_for(model, thread->process, declared->pool, bought->site->device, bought->site->on_device);
         heap_claim(model, heap, bought, true);
+        heap->is_backed = true;
         return heap;
     }
     struct heap_state *last = declared->device ? NULL : heap_last_used(thread->process, declared->pool);
@@ -134,6 +136,12 @@ struct heap_state *slab_place(struct model *model, struct thread_state *thread, 
         claim_further_pieces(model, heap, block, piece);
     enter(model, block, slab, heap);
     return heap;
+}
+
+void slab_account_inside(struct model *model, const struct block *slab, bool held)
+{
+    for (uint32_t at = slab->nesting->first_inside; at; at = model_block(model, at)->nesting->next)
+        account(model, model_block(model, at), held);
 }
 
 void slab_leave(struct model *model, const struct block *block)
