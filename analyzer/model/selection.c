@@ -24,7 +24,7 @@ static bool as_time(const char *text, uint64_t *time)
 
     if (!g_ascii_isdigit(text[text[0] == '.']) || (*end && strcmp(end, "s") != 0))
         return false;
-    *time = seconds < 1e10 ? (uint64_t)(seconds * 1e9) : UINT64_MAX - 1;
+    *time = seconds < 1e10 ? (uint64_t)(seconds * 1e9 + 0.5) : UINT64_MAX - 1;
     return true;
 }
 
@@ -69,6 +69,8 @@ static void find_marks(struct job *job, struct bound *bounds)
 
 static bool apply_bounds(struct job *job, const struct bound *bounds)
 {
+    bool has_window = false;
+
     for (const struct bound *bound = bounds; bound < bounds + BOUND_COUNT; bound++)
         if (bound->is_mark && !bound->time)
             return job_fail(job, "--%s %s: not a number of seconds, and no mark%s has that name",
@@ -82,10 +84,21 @@ static bool apply_bounds(struct job *job, const struct bound *bounds)
             process->cut_time = time_for(&bounds[AT], process);
         if (!bounds[TO].is_mark && process->to < process->from)
             return job_fail(job, "--to %s lies before --from %s", bounds[TO].text, bounds[FROM].text);
-        if (!bounds[AT].is_mark && process->cut_time < process->from)
-            return job_fail(job, "--at %s lies before --from %s", bounds[AT].text, bounds[FROM].text);
+        has_window |= process->cut_time >= process->from;
     }
+    if (bounds[AT].text && bounds[FROM].text && !has_window)
+        return job_fail(job, "--at %s lies before --from %s", bounds[AT].text, bounds[FROM].text);
     return true;
+}
+
+static bool has_begun_by_the_cut(struct job *job)
+{
+    struct stream stream;
+
+    stream_start(&stream, job);
+    bool has_begun = stream.size;
+    stream_finish(&stream);
+    return has_begun;
 }
 
 bool selection_resolve(const struct selection *selection, struct job *job)
@@ -108,5 +121,9 @@ bool selection_resolve(const struct selection *selection, struct job *job)
     if (has_marks)
         find_marks(job, bounds);
     job->only_pid = selection->pid;
-    return apply_bounds(job, bounds);
+    if (!apply_bounds(job, bounds))
+        return false;
+    return !selection->at || has_begun_by_the_cut(job) ||
+           job_fail(job, "--at %s lies before the start of %s", selection->at,
+                    selection->pid ? "that process" : "every process");
 }

@@ -149,6 +149,7 @@ static bool read_running(struct importer *importer, const struct line *line, con
     reported->buffers = MAX(reported->buffers, group_number(match, 3, 10));
     reported->limit_buffers = group_number(match, 4, 10);
     set_limit(importer, group_number(match, 2, 10));
+    g_array_append_vals(importer->source->log_totals, &(struct dated_totals){importer->time, *reported}, 1);
     return true;
 }
 
@@ -174,6 +175,7 @@ static void begin(struct importer *importer, const char *text)
     source->log_events = g_array_new(false, false, sizeof(struct event));
     source->process->omissions = OMITS_OLDER_BLOCKS | OMITS_CALLERS | OMITS_TIMES | OMITS_OUTCOME;
     source->process->source_noun = "an ArrayFire log";
+    source->log_totals = g_array_new(false, false, sizeof(struct dated_totals));
     source->process->reported.allocator = "ArrayFire";
     source->process->reported.limit_setting = "AF_MAX_BUFFERS";
     g_ptr_array_add(source->process->argv,

@@ -126,6 +126,24 @@ bool trace_read_chunk(struct source *source)
     return true;
 }
 
+void trace_read_definitions(struct source *source)
+{
+    struct chunk_header header;
+
+    while (source->offset < source->limit && source_open(source) &&
+           read_exactly(source->descriptor, &header, sizeof header, source->base + source->offset)) {
+        if (header.type == CHUNK_RECORDS) {
+            if (!trace_read_chunk(source))
+                break;
+        } else if (sizeof header + header.stored_size <= source->limit - source->offset) {
+            source->offset += sizeof header + header.stored_size;
+        } else {
+            break;
+        }
+    }
+    source_close_if_crowded(source);
+}
+
 void trace_read_ring(struct source *source)
 {
     if (!source->ring_slots || !source->has_process_record || source->process->gap)

@@ -76,9 +76,9 @@ static void release_buffers(struct source *source)
 
 void source_free(struct source *source)
 {
-    GArray *arrays[] = {source->threads,    source->devices,   source->stacks,        source->heaps,
-                        source->kinds,      source->calls,     source->pools_by_text, source->texts,
-                        source->ring_slots, source->log_events};
+    GArray *arrays[] = {source->threads,    source->devices,    source->stacks,        source->heaps,
+                        source->kinds,      source->calls,      source->pools_by_text, source->texts,
+                        source->ring_slots, source->log_events, source->log_totals};
 
     release_buffers(source);
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
@@ -135,6 +135,10 @@ static void read_log(struct source *source)
         source->events[source->count++] = *event;
         source->last_time = event->time;
     }
+    source->process->reported.locked_bytes = source->process->reported.buffers = 0;
+    FOR_EACH_VALUE (const struct dated_totals, dated, source->log_totals)
+        if (dated->time <= source->process->cut_time)
+            source->process->reported = dated->totals;
 }
 
 static void read_end(struct source *source)
@@ -148,6 +152,8 @@ static void read_end(struct source *source)
         process->end_time = process->cut_time;
         process->end = END_CUT;
     }
+    if (process->end == END_CUT)
+        process->exit_status = 0;
     source_reserve(source, 1);
     /* A process that still runs holds its memory while the others come and go. */
     source->events[source->count++] =
@@ -166,6 +172,20 @@ static bool cut_batch(struct source *source)
     return true;
 }
 
+/* A packed trace has its symbols at its end. Damage that lies after --at takes nothing from what came before,
+ * but lost events may have been lost at any time. */
+static void skip_past_cut(struct source *source)
+{
+    size_t count = source->count;
+
+    source->cut_offset = source->offset;
+    trace_read_definitions(source);
+    source->count = count;
+    if (!source->process->lost_events)
+        g_clear_pointer(&source->process->gap, g_free);
+    source->stage = READING_END;
+}
+
 bool source_refill(struct source *source)
 {
     source->count = source->next = 0;
@@ -178,7 +198,7 @@ bool source_refill(struct source *source)
             if (position < source->followed_position && position != source->next_position)
                 follow_drop_seen(source);
             if (cut_batch(source))
-                source->stage = READING_END;
+                skip_past_cut(source);
             break;
         }
         case READING_RING:

@@ -14,6 +14,11 @@
 #define CHECKSUMS_MATTER true
 #endif
 
+struct dated_totals {
+    uint64_t time;
+    struct reported_totals totals;
+};
+
 struct source {
     struct job *job;
     struct process *process;
@@ -31,6 +36,7 @@ struct source {
     uint64_t defined_until; /* records before this offset are in the job */
     uint64_t next_position; /* in the ring, after the last chunk read */
     uint64_t anchor_time, anchor_wall, start_monotonic, last_time;
+    uint64_t cut_offset; /* of the first chunk whose events all lie after --at; 0 if none was reached */
     bool has_process_record;
     GArray *threads, *devices, *heaps, *kinds, *calls, *stacks, *texts; /* the trace's ids to the job's */
     GArray *pools_by_text;                                              /* for format 1, or NULL */
@@ -39,6 +45,7 @@ struct source {
     GArray *ring_slots; /* finished events that were in the ring, by position */
 
     GArray *log_events;
+    GArray *log_totals; /* struct dated_totals, oldest first */
 
     /* For follow.c: a running process's events pause instead of ending. */
     bool is_followed;
@@ -78,6 +85,8 @@ void trace_resume(struct source *source);
 
 /* Reads the next chunk, which may fill the batch. False if there is none, or it is damaged. */
 bool trace_read_chunk(struct source *source);
+/* Reads the definitions in the remaining chunks, and none of their events. */
+void trace_read_definitions(struct source *source);
 /* Fills the batch with the events that only the ring has. */
 void trace_read_ring(struct source *source);
 /* Returns the offset at which the sound chunks that begin at `offset` end, which is at most `limit`. */

@@ -102,6 +102,8 @@ static void open_member(struct source *source, int descriptor, bool packed)
     source_rewind(source);
     trace_read_chunk(source);
     source_rewind(source);
+    /* Where a packed trace was cut is only known once the run's start is. */
+    process->cut_time = UINT64_MAX;
     /* What was killed is gputrace attach, which says nothing about its target. */
     if (source->header.end == END_OPEN && process->end == END_DIED && (process->flags & PROCESS_ATTACHED))
         process->end = END_UNKNOWN;

@@ -60,7 +60,7 @@ static void flush_records(struct packer *packer)
     g_byte_array_set_size(packer->records, 0);
 }
 
-/* The replay has checked every chunk before the place where it stopped. */
+/* The replay has checked every chunk that is copied. */
 static bool copy_chunks(struct packer *packer, int descriptor)
 {
     const struct source *source = packer->source;
@@ -73,6 +73,8 @@ static bool copy_chunks(struct packer *packer, int descriptor)
             header.stored_size > CHUNK_MAX_BYTES ||
             pread(descriptor, payload, header.stored_size, (off_t)(at + sizeof header)) != header.stored_size)
             return false;
+        if (source->cut_offset && at - source->base >= source->cut_offset && header.type != CHUNK_RECORDS)
+            continue;
         /* The first chunk stays alone, since readers take the process from it. */
         bool gathers = header.type == CHUNK_RECORDS && !header.flags && header.stored_size < GATHERED_BYTES &&
                        packer->header.length > sizeof packer->header;
@@ -93,7 +95,7 @@ static void copy_ring(struct packer *packer)
     static struct event events[CHUNK_MAX_EVENTS];
     size_t count = 0;
 
-    if (!source->ring_slots || source->process->gap || source->offset < source->limit)
+    if (!source->ring_slots || source->process->gap || source->cut_offset || source->offset < source->limit)
         return;
     FOR_EACH_VALUE (struct ring_slot, slot, source->ring_slots) {
         if (slot->sequence > source->next_position)
@@ -196,7 +198,10 @@ static bool pack_source(struct packer *packer, uint32_t following)
     packer->header.end = process->end;
     if (process->end == END_CUT)
         packer->header.end_time = source_monotonic(packer->source, process->cut_time);
+    packer->header.exit_status = process->exit_status;
     packer->header.lost_events = process->lost_events;
+    if (!process->gap)
+        packer->header.loss_error = 0;
     /* Packing must not make a damaged trace look whole. */
     if (process->gap && !packer->header.loss_error && !process->lost_events)
         packer->header.loss_error = EBADMSG;
