@@ -25,7 +25,7 @@ _gputrace_report_word() {
     case $prev in
     --format) _gputrace_offer "$(sed -n '/^Formats: /{s///;y/|/ /;p}' <<<"$help")" ;;
     --fail-on) _gputrace_kinds ;;
-    --measure) _gputrace_offer "allocated peak live" ;;
+    --measure) _gputrace_offer "allocated peak live pooled" ;;
     --sysroot) _filedir -d ;;
     *)
         # A value that is no file cannot be guessed.

@@ -85,17 +85,19 @@ static bool read_tolerance(const struct option_row *row, const char *value, stru
 
 static bool read_measure(const struct option_row *row, const char *value, struct options *options)
 {
-    static const char *const names[] = {
-        [MEASURE_ALLOCATED] = "allocated", [MEASURE_PEAK] = "peak", [MEASURE_LIVE] = "live"};
+    static const char *const names[] = {[MEASURE_ALLOCATED] = "allocated",
+                                        [MEASURE_PEAK] = "peak",
+                                        [MEASURE_LIVE] = "live",
+                                        [MEASURE_POOLED] = "pooled"};
 
     for (enum measure measure = 0; measure < G_N_ELEMENTS(names); measure++) {
-        if (g_ascii_strcasecmp(value, names[measure]) == 0) {
+        if (names[measure] && g_ascii_strcasecmp(value, names[measure]) == 0) {
             options->measure = measure;
             options->has_measure = true;
             return true;
         }
     }
-    return refuse(row, value, "expected allocated, peak or live");
+    return refuse(row, value, "expected allocated, peak, live or pooled");
 }
 
 static bool read_fail_on(G_GNUC_UNUSED const struct option_row *row, const char *list,
@@ -175,7 +177,7 @@ const struct option_row option_rows[] = {
     {"no-source", NULL, FOR_PAGE, read_flag, INTO(no_source),
      .meaning = "leave source lines out of the page"},
     {"measure", "NAME", FOR_EXPORT, read_measure,
-     .meaning = "the bytes of folded stacks: allocated (default), peak or live"},
+     .meaning = "the bytes of folded stacks: allocated (default), peak, live or pooled"},
     {"help", NULL, FOR_ALL, read_flag, INTO(wants_help), .letter = 'h',
      .meaning = "this text"},
     {"version", NULL, FOR_ALL, read_flag, INTO(wants_version),

@@ -108,9 +108,9 @@ struct related *finding_relate(struct finding *finding, const char *role, const 
             return related;
         }
     }
-    if (finding->related->len == MOST_RELATED)
+    if (finding->related->len >= MOST_RELATED)
         return NULL;
-    g_array_append_vals(finding->related, &(struct related){role, caption, bytes, stack, NULL}, 1);
+    g_array_append_vals(finding->related, &(struct related){role, caption, bytes, stack, NULL, NULL}, 1);
     return &g_array_index(finding->related, struct related, finding->related->len - 1);
 }
 

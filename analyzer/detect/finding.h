@@ -63,6 +63,7 @@ struct related {
     uint64_t bytes;
     uint32_t stack;
     const char *idle_in; /* for a holder, the pool that keeps these bytes idle; else NULL */
+    const char *pool;    /* for a holder, the pool that its blocks come from; else NULL */
 };
 
 /* What one stack has of a finding that gathers several. */

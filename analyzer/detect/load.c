@@ -3,6 +3,7 @@
 enum {
     /* Only this many are looked up in the debug information. */
     MOST_NAMED_SITES = 64,
+    MOST_HOLDERS = 20,
     /* How many sites, threads and blocks may be visited for loads: at first, and for each event. */
     FIRST_ALLOWANCE = 50 * 1000 * 1000,
     ALLOWANCE_AN_EVENT = 64,
@@ -65,13 +66,16 @@ static struct load *take(struct model *model, uint32_t device, bool at_peak)
 /* A pool's idle memory is what the sites of its slabs hold. Returns the heap that has most, or NULL. */
 static const struct heap_state *find_idle_pool(struct load *load)
 {
+    g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);
     const struct heap_state *idlest = NULL;
 
     FOR_EACH_VALUE (const struct site_load, entry, load->sites) {
-        const struct process_pools *pools = entry->site->tenant ? entry->site->process->pools : NULL;
-        for (guint i = 0; pools && i < pools->heaps->len; i++) {
-            const struct heap_state *heap = pools->heaps->pdata[i];
-            if (heap->idle_site == entry->site && heap->idle > load->idle.bytes) {
+        struct process_pools *pools = entry->site->process->pools;
+        if (!entry->site->tenant || !g_hash_table_add(visited, pools))
+            continue;
+        FOR_EACH (const struct heap_state, heap, pools->heaps) {
+            if (heap->place->device == load->device && heap->place->on_device &&
+                heap->idle > load->idle.bytes) {
                 load->idle = (struct idle_pool){.name = heap->pool->name, .bytes = heap->idle};
                 idlest = heap;
             }
@@ -137,14 +141,15 @@ static void merge_equal_stacks(GArray *holders)
     guint kept = 0;
 
     FOR_EACH_VALUE (struct holder, holder, holders) {
-        struct holder *first = g_hash_table_lookup(places, pair_key(holder->call, holder->stack));
+        struct holder *first = g_hash_table_lookup(places, pair_key(holder->origin, holder->stack));
         if (first) {
             first->bytes += holder->bytes;
             first->count += holder->count;
+            first->idle_in = first->idle_in ?: holder->idle_in;
         } else {
             first = &g_array_index(holders, struct holder, kept++);
             *first = *holder;
-            g_hash_table_insert(places, pair_key(first->call, first->stack), first);
+            g_hash_table_insert(places, pair_key(first->origin, first->stack), first);
         }
     }
     g_array_set_size(holders, kept);
@@ -157,8 +162,13 @@ GArray *load_holders(const struct load *load, struct symbols *symbols)
 
     FOR_EACH_VALUE (const struct site_load, entry, load->sites) {
         const struct site *site = entry->site;
-        struct holder holder = {site->stack, site->call, entry->bytes, entry->count,
-                                site->tenant ? site->tenant->pool->name : NULL};
+        struct holder holder = {.stack = site->stack,
+                                .call = site->call,
+                                .origin = site_origin(site),
+                                .bytes = entry->bytes,
+                                .count = entry->count,
+                                .pool = site_pool(site),
+                                .idle_in = site_idle_in(site)};
         g_array_append_val(holders, holder);
     }
     merge_equal_stacks(holders);
@@ -169,14 +179,45 @@ GArray *load_holders(const struct load *load, struct symbols *symbols)
     return holders;
 }
 
+static int largest_process_first(gconstpointer left, gconstpointer right)
+{
+    const struct process_bytes *a = left, *b = right;
+
+    return DESCENDING(a->bytes, b->bytes) ?: -DESCENDING(a->process->id, b->process->id);
+}
+
+GArray *sum_by_process(const GArray *threads)
+{
+    GArray *sums = g_array_new(false, false, sizeof(struct process_bytes));
+    g_autoptr(GHashTable) positions = g_hash_table_new(NULL, NULL); /* counted from 1 */
+
+    FOR_EACH_VALUE (const struct thread_bytes, share, threads) {
+        if (!share->bytes)
+            continue;
+        guint position = GPOINTER_TO_UINT(g_hash_table_lookup(positions, share->thread->process));
+        if (!position) {
+            position = g_array_append_vals(sums, &(struct process_bytes){share->thread->process, 0}, 1)->len;
+            g_hash_table_insert(positions, share->thread->process, GUINT_TO_POINTER(position));
+        }
+        g_array_index(sums, struct process_bytes, position - 1).bytes += share->bytes;
+    }
+    g_array_sort(sums, largest_process_first);
+    return sums;
+}
+
 void finding_add_holders(struct finding *finding, const struct load *load, struct symbols *symbols)
 {
     g_autoptr(GArray) holders = load_holders(load, symbols);
 
-    FOR_EACH_VALUE (struct holder, holder, holders) {
-        struct related *related = finding_relate(finding, "holder", NULL, holder->stack, holder->bytes);
-        if (related)
-            related->idle_in = holder->idle_in;
+    /* finding_relate() would merge two pools that one line takes blocks from. */
+    for (guint i = 0; i < MIN(holders->len, MOST_HOLDERS); i++) {
+        const struct holder *holder = &g_array_index(holders, struct holder, i);
+        struct related related = {.role = "holder",
+                                  .bytes = holder->bytes,
+                                  .stack = holder->stack,
+                                  .idle_in = holder->idle_in,
+                                  .pool = holder->pool};
+        g_array_append_val(finding->related, related);
     }
     g_array_append_vals(finding->threads, load->threads->data, load->threads->len);
     finding->shows_shares = true;

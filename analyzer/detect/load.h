@@ -42,12 +42,22 @@ void loads_free(struct loads *loads);
 struct holder {
     uint32_t stack; /* canonical */
     uint16_t call;
+    uint32_t origin; /* as site_origin() gives it */
     uint64_t bytes, count;
+    const char *pool;    /* that its blocks come from, or NULL */
     const char *idle_in; /* the pool whose idle memory this is, or NULL */
 };
 
 /* Returns the load's largest sites as struct holder, largest first, with those that read the same merged. */
 GArray *load_holders(const struct load *load, struct symbols *symbols);
+
+struct process_bytes {
+    const struct process *process;
+    uint64_t bytes;
+};
+
+/* Sums an array of struct thread_bytes. Returns struct process_bytes, largest first, without empty ones. */
+GArray *sum_by_process(const GArray *threads);
 
 /* Adds the load's sites and threads to a finding. */
 void finding_add_holders(struct finding *finding, const struct load *load, struct symbols *symbols);

@@ -21,12 +21,16 @@ GArray *usage_collect(struct model *model)
                     by_site[heap->idle_site->index].bytes[MEASURE_LIVE] += heap->idle;
     FOR_EACH (struct site, site, model->sites) {
         struct usage *usage = &by_site[site->index];
-        if (!site_is_memory(site) || !site->allocations)
+        enum measure handed_out = site->heap ? MEASURE_POOLED : MEASURE_ALLOCATED;
+        /* A pool's first slab may be older than --from, and its site still holds what is idle. */
+        if (!site_is_memory(site) || (!site->allocations && !site->level.peak_bytes))
             continue;
+        if (!site_is_backed(site))
+            *usage = (struct usage){0};
         usage->site = site;
-        usage->bytes[MEASURE_ALLOCATED] = site->allocated_bytes;
-        usage->blocks[MEASURE_ALLOCATED] = site->allocations;
-        if (site->on_device) {
+        usage->bytes[handed_out] = site->allocated_bytes;
+        usage->blocks[handed_out] = site->allocations;
+        if (site->on_device && site_is_backed(site)) {
             usage->bytes[MEASURE_PEAK] = level_at_peak(&site->level, model_device(model, site->device));
             usage->blocks[MEASURE_PEAK] =
                 level_count_at_peak(&site->level, model_device(model, site->device));
@@ -42,4 +46,13 @@ void usage_add(struct usage *sum, const struct usage *usage)
         sum->bytes[measure] += usage->bytes[measure];
         sum->blocks[measure] += usage->blocks[measure];
     }
+}
+
+char *usage_box_name(const struct job *job, const struct site *site, enum measure measure)
+{
+    if (site->tenant && (measure == MEASURE_PEAK || measure == MEASURE_LIVE))
+        return g_strdup_printf("[idle in pool %s]", site_idle_in(site));
+    if (site->heap)
+        return g_strdup_printf("[pool %s]", site_pool(site));
+    return g_strdup(site->call ? job_call(job, site->call)->name : "allocation");
 }

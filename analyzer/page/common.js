@@ -1,7 +1,7 @@
 /* The run's data, and its numbers and names as people read them. Names come from a trace: they only ever
  * become text nodes. */
 /* exported run, byId, element, sizeText, timeText, countText, percentText, framesOf, ownFrames, frameText,
-   siteText, threadText */
+   siteText, threadText, processText, poolText */
 "use strict";
 
 const byId = id => document.getElementById(id);
@@ -61,8 +61,17 @@ function frameText({name, location}) {
 }
 
 /* With its caller, since sites often share an allocating helper. */
-function siteText(node) {
-    return ownFrames(framesOf(node)).slice(0, 2).map(frameText).join(" \u2190 ") || "an unknown place";
+function siteText(site) {
+    const place = ownFrames(framesOf(site.stack)).slice(0, 2).map(frameText).join(" \u2190 ") || "an unknown place";
+    return "pool" in site || "idleIn" in site ? `${poolText(site)}, from ${place}` : place;
+}
+
+function poolText(site) {
+    return "idleIn" in site ? `idle in pool "${site.idleIn}"` : `in pool "${site.pool}"`;
+}
+
+function processText({name, pid}) {
+    return `${name} (pid ${pid})`;
 }
 
 function threadText({name, pid, tid}) {

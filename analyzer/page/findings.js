@@ -1,5 +1,6 @@
 /* The verdict and the findings. */
-/* global run, byId, element, sizeText, countText, framesOf, ownFrames, siteText, threadText, showInTimeline */
+/* global run, byId, element, sizeText, countText, framesOf, ownFrames, siteText, threadText, processText,
+   showInTimeline */
 /* exported drawVerdict, drawFindings */
 "use strict";
 
@@ -82,7 +83,9 @@ function findingCard(finding, index) {
         ...finding.related.flatMap(related => [element("p", "", related.caption), ...stackLines(related)]),
         element("p", "advice", finding.advice.join(" ")),
         finding.doubt && element("p", "", `This does not fail the gate: ${finding.doubt}.`),
-        ...shareTable("Held by site:", finding.holders, holder => siteText(holder.stack)),
+        ...shareTable("Held by site:", finding.holders, siteText),
+        ...shareTable("Held by process:", finding.shares && finding.processCount > 1 ? finding.processes : [],
+            processText, finding.shares && finding.processCount - finding.processes.length),
         ...shareTable("Held by thread:", finding.shares ? finding.threads : [], threadText,
             finding.shares && finding.threadCount - finding.threads.length),
         show && element("p", "", show));

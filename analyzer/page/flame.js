@@ -3,7 +3,7 @@
 /* exported drawFlame */
 "use strict";
 
-const MEASURES = ["peak", "leaked", "allocated"];
+const MEASURES = ["peak", "leaked", "allocated", "pooled"];
 const ROW_HEIGHT = 22, NARROWEST_SHARE = 0.002, MOST_BOXES = 4000, MOST_OPENED = 200;
 const flame = {root: null, zoomed: null, shown: []};
 
@@ -143,6 +143,8 @@ function drawFlame() {
     /* With one leaking site, that graph would only repeat the finding. */
     if (run.findings.filter(finding => finding.detector === "leak" && finding.standing === "fails").length > 1)
         byId("measure").value = "leaked";
+    if (!run.poolCount)
+        byId("pooled").remove();
     byId("measure").addEventListener("change", rebuildFlame);
     byId("fold").addEventListener("change", rebuildFlame);
     byId("search").addEventListener("input", rebuildFlame);

@@ -1,8 +1,9 @@
-/* global drawVerdict, drawFindings, drawTimeline, drawFlame, drawThreads */
+/* global drawVerdict, drawFindings, drawTimeline, drawFlame, drawPools, drawThreads */
 "use strict";
 
 drawVerdict();
 drawFindings();
 drawTimeline();
 drawFlame();
+drawPools();
 drawThreads();

@@ -1,15 +1,11 @@
 /* The timeline's controls: which device, which stretch of time, and who held the memory at which moment. */
-/* global d3, run, byId, element, sizeText, timeText, percentText, siteText, threadText,
+/* global d3, run, byId, element, sizeText, timeText, percentText, siteText, threadText, processText, poolText,
    CHART, sampleAt, columnsOf, thrashOn, drawChart */
 /* exported drawTimeline, showInTimeline */
 "use strict";
 
 const COLOURS = 7, MOST_HOLDERS = 12, SHORTEST_SPAN = 100, SHORTEST_DRAG = 5;
-const SERIES_TEXT = {
-    site: series => siteText(series.stack),
-    thread: threadText,
-    process: series => `${series.name} (pid ${series.pid})`,
-};
+const SERIES_TEXT = {site: siteText, thread: threadText, process: processText, pool: poolText};
 /* `sample` is kept beside `time` because several samples can share a time. */
 const view = {lane: null, whole: null, span: null, time: 0, sample: -1, columns: null, scale: null, heights: null};
 
@@ -59,7 +55,7 @@ function drawMoment() {
     byId("moment").textContent = text;
     byId("holders").replaceChildren(
         ...listed.map(series => holderRow(series.colour, held(series), total, SERIES_TEXT[dimension](series))),
-        ...rest ? [holderRow(null, rest, total, "all others")] : []);
+        ...rest > 0 ? [holderRow(null, rest, total, "all others")] : []);
     d3.select("#chart").attr({"aria-valuemin": span[0], "aria-valuemax": span[1], "aria-valuenow": time,
         "aria-valuetext": text});
     d3.select("#chart .cursor").attr({x1: view.scale(time), x2: view.scale(time)});
@@ -210,6 +206,8 @@ function drawTimeline() {
         return;
     }
     run.lanes.forEach(unpack);
+    if (!run.lanes.some(lane => lane.pool.length))
+        byId("by-pool").remove();
     view.span = view.whole = activeSpan();
     const tallest = d3.max(run.lanes, lane => lane.peak) || 1;
     byId("lanes").append(...run.lanes.map(lane => lane.button = laneButton(lane, tallest)));

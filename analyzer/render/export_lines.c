@@ -5,7 +5,7 @@
 #include "render/prose.h"
 
 /* Outermost first. The separator cannot be escaped, so a name's own become colons. */
-static void say_folded(GString *text, struct symbols *symbols, const struct site *site)
+static void say_folded(GString *text, struct symbols *symbols, const struct site *site, enum measure measure)
 {
     const GArray *frames = symbols_of(symbols, site->stack);
 
@@ -14,7 +14,8 @@ static void say_folded(GString *text, struct symbols *symbols, const struct site
         g_autofree char *name = symbol->function ? g_strdup(symbol->function) : symbol_location(symbol);
         say(text, "%s;", g_strdelimit(name, ";", ':'));
     }
-    say(text, "%s", site->call ? job_call(symbols_job(symbols), site->call)->name : "allocation");
+    g_autofree char *last = usage_box_name(symbols_job(symbols), site, measure);
+    say(text, "%s", g_strdelimit(last, ";", ':'));
 }
 
 static int by_text(gconstpointer left, gconstpointer right, gpointer unused)
@@ -38,7 +39,7 @@ void export_folded(FILE *out, struct analysis *analysis, enum measure measure)
         if (!usage->bytes[measure])
             continue;
         GString *text = g_string_new("");
-        say_folded(text, analysis->symbols, usage->site);
+        say_folded(text, analysis->symbols, usage->site, measure);
         size_t bytes = GPOINTER_TO_SIZE(g_tree_lookup(lines, text->str)) + usage->bytes[measure];
         g_tree_insert(lines, g_string_free(text, false), GSIZE_TO_POINTER(bytes));
     }
@@ -72,16 +73,21 @@ static void write_row(FILE *out, struct analysis *analysis, const struct usage *
     write_cell(out, job_call(analysis->job, site->call)->name, ",");
     write_cell(out, site->on_device ? job_device(analysis->job, site->device)->label : "host", ",");
     fprintf(out, "%u,", site->process->process->pid);
-    for (unsigned measure = 0; measure < MEASURE_COUNT; measure++)
+    for (unsigned measure = 0; measure <= MEASURE_RECLAIMED; measure++)
         fprintf(out, "%" PRIu64 ",%" PRIu64 ",", usage->blocks[measure], usage->bytes[measure]);
-    say_folded(stack, analysis->symbols, site);
-    write_cell(out, stack->str, "\r\n");
+    say_folded(stack, analysis->symbols, site, MEASURE_ALLOCATED);
+    write_cell(out, stack->str, ",");
+    write_cell(out, site_pool(site) ?: "", ",");
+    write_cell(out, site_idle_in(site) ?: "", ",");
+    fprintf(out, "%" PRIu64 ",%" PRIu64 "\r\n", usage->blocks[MEASURE_POOLED], usage->bytes[MEASURE_POOLED]);
 }
 
 static int most_allocated_first(gconstpointer left, gconstpointer right)
 {
-    return DESCENDING((*(struct usage *const *)left)->bytes[MEASURE_ALLOCATED],
-                      (*(struct usage *const *)right)->bytes[MEASURE_ALLOCATED]);
+    const struct usage *a = *(struct usage *const *)left, *b = *(struct usage *const *)right;
+
+    return DESCENDING(a->bytes[MEASURE_ALLOCATED] + a->bytes[MEASURE_POOLED],
+                      b->bytes[MEASURE_ALLOCATED] + b->bytes[MEASURE_POOLED]);
 }
 
 void export_csv(FILE *out, struct analysis *analysis)
@@ -92,9 +98,9 @@ void export_csv(FILE *out, struct analysis *analysis)
 
     FOR_EACH_VALUE (struct usage, usage, usages) {
         const struct site *site = usage->site;
-        char *key =
-            g_strdup_printf("%u %u %d %u", symbols_canonical(analysis->symbols, site->stack), site->call,
-                            site->on_device ? site->device : -1, site->process->process->id);
+        char *key = g_strdup_printf("%u %u %d %u", symbols_canonical(analysis->symbols, site->stack),
+                                    site_origin(site), site->on_device ? site->device : -1,
+                                    site->process->process->id);
         struct usage *row = g_hash_table_lookup(merged, key);
         g_hash_table_insert(merged, key, row ?: usage);
         if (row)
@@ -104,7 +110,7 @@ void export_csv(FILE *out, struct analysis *analysis)
     }
     g_ptr_array_sort(rows, most_allocated_first);
     fputs("function,file,line,call,device,pid,allocations,allocated_bytes,peak_count,peak_bytes,live_count,"
-          "live_bytes,reclaimed_count,reclaimed_bytes,stack\r\n",
+          "live_bytes,reclaimed_count,reclaimed_bytes,stack,pool,idle_in_pool,pooled_count,pooled_bytes\r\n",
           out);
     FOR_EACH (struct usage, row, rows)
         write_row(out, analysis, row);

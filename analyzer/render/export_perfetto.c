@@ -54,6 +54,8 @@ static void write_call(FILE *out, cJSON *slice, struct model *model, const struc
 
     json_integer(arguments, "bytes", size);
     json_text(arguments, "device", job_device(model->job, device)->label);
+    if (job_heap(model->job, event->heap)->pool)
+        json_text(arguments, "pool", job_heap(model->job, event->heap)->pool);
     cJSON_AddNumberToObject(arguments, "result", event->result);
     write_event(out, slice);
 }
@@ -107,8 +109,28 @@ static void write_counters(FILE *out, const struct lane *lane)
 {
     for (size_t at = 0; at < lane->samples->len; at += lane_row_length(lane)) {
         const uint64_t *row = &g_array_index(lane->samples, uint64_t, at);
+        /* A pool's blocks come and go without changing what the driver holds. */
+        if (at && lane->series->len && row[SAMPLE_TOTAL] == (row - lane_row_length(lane))[SAMPLE_TOTAL])
+            continue;
         cJSON *event = new_event("C", lane_label(lane), DEVICES_PID, 0, row[SAMPLE_TIME]);
         json_integer(cJSON_AddObjectToObject(event, "args"), "bytes", row[SAMPLE_TOTAL]);
+        write_event(out, event);
+    }
+}
+
+static void write_pool_counter(FILE *out, const struct lane *lane, guint index)
+{
+    const struct series *series = &g_array_index(lane->series, struct series, index);
+    g_autofree char *name = g_strdup_printf("%s pool %s", lane_label(lane), series->idle_in ?: series->pool);
+    uint64_t before = 0;
+
+    for (size_t at = 0; at < lane->samples->len; at += lane_row_length(lane)) {
+        const uint64_t *row = &g_array_index(lane->samples, uint64_t, at);
+        if (row[SAMPLE_SERIES + index] == before)
+            continue;
+        before = row[SAMPLE_SERIES + index];
+        cJSON *event = new_event("C", name, DEVICES_PID, 0, row[SAMPLE_TIME]);
+        json_integer(cJSON_AddObjectToObject(event, "args"), series->idle_in ? "idle" : "used", before);
         write_event(out, event);
     }
 }
@@ -119,8 +141,11 @@ void export_perfetto_end(FILE *out, struct analysis *analysis)
         timeline_record(analysis, (struct timeline_limits){MOST_NUMBERS, MOST_STRETCHES, false});
     const struct model *model = analysis->model;
 
-    FOR_EACH (struct lane, lane, lanes)
+    FOR_EACH (struct lane, lane, lanes) {
         write_counters(out, lane);
+        for (guint index = 0; index < lane->series->len; index++)
+            write_pool_counter(out, lane, index);
+    }
     FOR_EACH (struct process_state, state, model->processes) {
         if (!state || !state->threads->len)
             continue;

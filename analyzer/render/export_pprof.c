@@ -26,7 +26,8 @@ static const struct sample_type {
     enum measure measure;
 } sample_types[] = {{"alloc_objects", "alloc_space", MEASURE_ALLOCATED},
                     {"inuse_objects", "inuse_space", MEASURE_LIVE},
-                    {"peak_objects", "peak_space", MEASURE_PEAK}};
+                    {"peak_objects", "peak_space", MEASURE_PEAK},
+                    {"pooled_objects", "pooled_space", MEASURE_POOLED}};
 
 /* The fields of a message may come in any order, so each string and location is written where it is first
  * needed. */
@@ -143,6 +144,10 @@ static void put_sample(struct profile *profile, struct analysis *analysis, const
                 site->on_device ? job_device(analysis->job, site->device)->label : "host");
     put_strings(profile, sample, SAMPLE_LABEL, "call", job_call(analysis->job, site->call)->name);
     put_strings(profile, sample, SAMPLE_LABEL, "pid", pid);
+    if (site->heap)
+        put_strings(profile, sample, SAMPLE_LABEL, "pool", site_pool(site));
+    if (site->tenant)
+        put_strings(profile, sample, SAMPLE_LABEL, "idle_in_pool", site_idle_in(site));
     put_bytes(profile->bytes, PROFILE_SAMPLE, sample);
 }
 

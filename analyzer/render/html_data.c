@@ -10,6 +10,7 @@ enum {
     MOST_FINDINGS = 100,
     MOST_ROWS = 8,
     MOST_THREADS = 1000,
+    MOST_POOLS = 100,
     MOST_MARKS_SHOWN = 1000,
     MOST_FLAME_SITES = 10000,
     MOST_NUMBERS = 220000,
@@ -49,6 +50,37 @@ static void name_thread(cJSON *object, const struct thread *thread)
     json_integer(object, "tid", thread->tid);
 }
 
+static void name_process(cJSON *object, const struct process *process)
+{
+    g_autofree char *name =
+        g_path_get_basename(process->argv->len ? process->argv->pdata[0] : process->trace_path);
+
+    add_text(object, "name", name, LONGEST_NAME);
+    json_integer(object, "pid", process->pid);
+}
+
+static void name_pools(cJSON *object, const char *pool, const char *idle_in)
+{
+    if (pool)
+        add_text(object, "pool", pool, LONGEST_NAME);
+    if (idle_in)
+        add_text(object, "idleIn", idle_in, LONGEST_NAME);
+}
+
+static void add_process_shares(cJSON *object, const GArray *threads)
+{
+    g_autoptr(GArray) sums = sum_by_process(threads);
+    cJSON *list = cJSON_AddArrayToObject(object, "processes");
+
+    json_integer(object, "processCount", sums->len);
+    g_array_set_size(sums, MIN(sums->len, MOST_ROWS));
+    FOR_EACH_VALUE (const struct process_bytes, sum, sums) {
+        cJSON *entry = json_append(list);
+        name_process(entry, sum->process);
+        json_integer(entry, "bytes", sum->bytes);
+    }
+}
+
 static void add_stack(struct page *page, cJSON *object, uint32_t stack, bool with_source)
 {
     const GArray *frames = symbols_of(page->analysis->symbols, stack);
@@ -73,6 +105,7 @@ static void add_related(struct page *page, cJSON *object, const struct finding *
         cJSON *entry = json_append(list);
         json_text(entry, "caption", related->caption);
         json_integer(entry, "bytes", related->bytes);
+        name_pools(entry, related->pool, related->idle_in);
         add_stack(page, entry, related->stack, page->with_source && list == stacks);
     }
 }
@@ -108,6 +141,7 @@ static void add_finding(struct page *page, cJSON *list, const struct finding *fi
         name_thread(entry, share->thread);
         json_integer(entry, "bytes", share->bytes);
     }
+    add_process_shares(object, finding->threads);
     add_stack(page, object, finding->stack, page->with_source);
     add_related(page, object, finding);
 }
@@ -140,9 +174,9 @@ static void add_column(cJSON *object, const char *key, const struct lane *lane, 
 
 static void add_series(struct page *page, cJSON *object, const struct lane *lane)
 {
-    cJSON *lists[DIMENSION_COUNT] = {cJSON_AddArrayToObject(object, "site"),
-                                     cJSON_AddArrayToObject(object, "thread"),
-                                     cJSON_AddArrayToObject(object, "process")};
+    cJSON *lists[DIMENSION_COUNT] = {
+        cJSON_AddArrayToObject(object, "site"), cJSON_AddArrayToObject(object, "thread"),
+        cJSON_AddArrayToObject(object, "process"), cJSON_AddArrayToObject(object, "pool")};
     size_t column = SAMPLE_SERIES;
 
     FOR_EACH_VALUE (const struct series, series, lane->series) {
@@ -152,13 +186,10 @@ static void add_series(struct page *page, cJSON *object, const struct lane *lane
             json_text(entry, "call", job_call(page->analysis->job, series->call)->name);
         } else if (series->dimension == BY_THREAD) {
             name_thread(entry, series->thread);
-        } else {
-            const struct process *process = series->process;
-            g_autofree char *name =
-                g_path_get_basename(process->argv->len ? process->argv->pdata[0] : process->trace_path);
-            add_text(entry, "name", name, LONGEST_NAME);
-            json_integer(entry, "pid", process->pid);
+        } else if (series->dimension == BY_PROCESS) {
+            name_process(entry, series->process);
         }
+        name_pools(entry, series->pool, series->idle_in);
         add_column(entry, "bytes", lane, column++);
     }
 }
@@ -215,18 +246,34 @@ static int most_prominent_first(gconstpointer left, gconstpointer right, gpointe
     return DESCENDING(prominence(left, total), prominence(right, total));
 }
 
-/* [stack, call, peak, leaked, allocated]. With a null call, all that found no room. */
-static void add_flame_row(cJSON *list, uint32_t node, const char *call, const uint64_t *bytes)
+/* [stack, innermost box, peak, leaked, allocated, pooled]. With a null box, all that found no room. */
+static void add_flame_row(cJSON *list, uint32_t node, const char *box, const uint64_t *bytes)
 {
     cJSON *row = cJSON_CreateArray();
     uint64_t values[] = {bytes[MEASURE_PEAK], bytes[MEASURE_LIVE] + bytes[MEASURE_RECLAIMED],
-                         bytes[MEASURE_ALLOCATED]};
+                         bytes[MEASURE_ALLOCATED], bytes[MEASURE_POOLED]};
 
     cJSON_AddItemToArray(row, cJSON_CreateNumber(node));
-    cJSON_AddItemToArray(row, call ? cJSON_CreateString(call) : cJSON_CreateNull());
+    cJSON_AddItemToArray(row, box ? page_text(box, LONGEST_NAME) : cJSON_CreateNull());
     for (size_t i = 0; i < G_N_ELEMENTS(values); i++)
         cJSON_AddItemToArray(row, cJSON_CreateNumber((double)values[i]));
     cJSON_AddItemToArray(list, row);
+}
+
+/* What a slab's site holds is idle, but what it allocated is not, so it has a row for each. */
+static void add_flame_site(struct page *page, cJSON *list, uint32_t node, const struct usage *usage)
+{
+    g_autofree char *box = usage_box_name(page->analysis->job, usage->site, MEASURE_ALLOCATED);
+    struct usage own = *usage;
+
+    if (usage->site->tenant) {
+        g_autofree char *idle_box = usage_box_name(page->analysis->job, usage->site, MEASURE_LIVE);
+        uint64_t idle[MEASURE_COUNT] = {
+            [MEASURE_PEAK] = own.bytes[MEASURE_PEAK], [MEASURE_LIVE] = own.bytes[MEASURE_LIVE]};
+        add_flame_row(list, node, idle_box, idle);
+        own.bytes[MEASURE_PEAK] = own.bytes[MEASURE_LIVE] = 0;
+    }
+    add_flame_row(list, node, box, own.bytes);
 }
 
 static void add_flame(struct page *page, cJSON *document)
@@ -243,7 +290,7 @@ static void add_flame(struct page *page, cJSON *document)
         bool has_room = count++ < MOST_FLAME_SITES;
         uint32_t node = has_room ? stack_tree_add(page->tree, usage->site->stack, TREE_AFTER_FLAME) : 0;
         if (node || (has_room && !usage->site->stack))
-            add_flame_row(list, node, job_call(page->analysis->job, usage->site->call)->name, usage->bytes);
+            add_flame_site(page, list, node, usage);
         else
             usage_add(&rest, usage);
     }
@@ -293,6 +340,28 @@ static void add_threads(struct model *model, cJSON *document)
     json_integer(document, "threadCount", threads->len);
 }
 
+static void add_pools(const struct model *model, cJSON *document)
+{
+    cJSON *list = cJSON_AddArrayToObject(document, "pools");
+    guint count = 0;
+
+    FOR_EACH (struct pool, pool, model->pools) {
+        FOR_EACH (struct pool_device, place, pool->devices) {
+            if (count++ >= MOST_POOLS)
+                continue;
+            cJSON *object = json_append(list);
+            add_text(object, "name", pool->name, LONGEST_NAME);
+            add_text(object, "device", pool_device_label(model->job, place), LONGEST_NAME);
+            json_integer(object, "allocations", place->figures.allocations);
+            json_integer(object, "peakUsed", place->figures.peak_used);
+            json_integer(object, "peakReserved", pool_peak_reserved(&place->figures));
+            json_integer(object, "used", place->figures.left_used);
+            json_integer(object, "reserved", place->figures.left_reserved);
+        }
+    }
+    json_integer(document, "poolCount", count);
+}
+
 static void add_overview(cJSON *document, const struct report *report)
 {
     const struct analysis *analysis = report->analysis;
@@ -328,6 +397,7 @@ cJSON *page_data(const struct report *report, bool with_source)
     add_flame(&page, document);
     add_marks(document, page.analysis->model->marks);
     add_threads(page.analysis->model, document);
+    add_pools(page.analysis->model, document);
     /* Looking names up can add warnings, so this comes last. */
     add_overview(document, report);
     stack_tree_free(page.tree);

@@ -45,6 +45,8 @@ static cJSON *add_finding(cJSON *list, struct symbols *symbols, const struct fin
         cJSON *entry = json_append(all_related);
         json_text(entry, "role", related->role);
         json_integer(entry, "bytes", related->bytes);
+        if (related->pool)
+            json_text(entry, "pool", related->pool);
         if (related->idle_in)
             json_text(entry, "idle_in_pool", related->idle_in);
         json_stack(entry, symbols, related->stack);

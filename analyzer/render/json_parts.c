@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "detect/load.h"
 #include "text/printable.h"
 
 void json_integer(cJSON *object, const char *key, uint64_t value)
@@ -85,6 +86,14 @@ void json_thread_bytes(cJSON *object, const GArray *threads)
         json_text(entry, "name", *share->thread->name ? share->thread->name : NULL);
         json_integer(entry, "bytes", share->bytes);
         cJSON_AddBoolToObject(entry, "ended", share->ended);
+    }
+    g_autoptr(GArray) sums = sum_by_process(threads);
+    list = cJSON_AddArrayToObject(object, "processes");
+    FOR_EACH_VALUE (const struct process_bytes, sum, sums) {
+        cJSON *entry = json_append(list);
+        json_integer_or_null(entry, "pid", sum->process->pid, sum->process->pid);
+        json_text(entry, "host", *sum->process->host ? sum->process->host : NULL);
+        json_integer(entry, "bytes", sum->bytes);
     }
 }
 

@@ -188,11 +188,52 @@ static void say_call(GString *text, struct analysis *analysis, const struct find
     say_stack(text, analysis, finding->stack, MOST_FRAMES);
 }
 
+void say_process_name(GString *text, const struct process *process)
+{
+    g_autofree char *name =
+        g_path_get_basename(process->argv->len ? process->argv->pdata[0] : process->trace_path);
+
+    say(text, "%s (pid %u)", name, process->pid);
+}
+
+void say_pool_of_site(GString *text, const char *pool, const char *idle_in)
+{
+    if (idle_in)
+        say(text, "idle in pool \"%s\", from ", idle_in);
+    else if (pool)
+        say(text, "in pool \"%s\", from ", pool);
+}
+
+void say_process_shares(GString *text, const GArray *threads)
+{
+    g_autoptr(GArray) sums = sum_by_process(threads);
+    uint64_t rest = 0;
+
+    if (sums->len < 2)
+        return;
+    g_string_append(text, "  by process:\n");
+    for (guint row = 0; row < sums->len; row++) {
+        const struct process_bytes *sum = &g_array_index(sums, struct process_bytes, row);
+        if (row >= MOST_ROWS) {
+            rest += sum->bytes;
+            continue;
+        }
+        say(text, "    %9s  ", SIZE_TEXT(sum->bytes));
+        say_process_name(text, sum->process);
+        end_line(text);
+    }
+    if (rest) {
+        say(text, "    %9s  %s", SIZE_TEXT(rest), COUNT_TEXT(sums->len - MOST_ROWS, "more process"));
+        end_line(text);
+    }
+}
+
 static void say_shares(GString *text, const struct job *job, const GArray *threads)
 {
     uint64_t rest = 0;
     guint row = 0;
 
+    say_process_shares(text, threads);
     FOR_EACH_VALUE (const struct thread_bytes, share, threads) {
         if (!share->bytes)
             continue;
@@ -227,8 +268,7 @@ static void say_related(GString *text, struct analysis *analysis, const struct f
             g_autofree char *place = symbols_describe_with_caller(analysis->symbols, related->stack);
             g_string_append(text, holders == 1 ? "  by site:\n" : "");
             say(text, "    %9s  ", SIZE_TEXT(related->bytes));
-            if (related->idle_in)
-                say(text, "idle in pool \"%s\", from ", related->idle_in);
+            say_pool_of_site(text, related->pool, related->idle_in);
             say(text, "%s", place);
             end_line(text);
         }

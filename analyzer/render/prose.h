@@ -16,6 +16,13 @@ static inline void end_line(GString *text)
 void say_processes(GString *text, const struct analysis *analysis);
 /* `thread "name"`, with the pid if the job has several. */
 void say_thread(GString *text, const struct job *job, const struct thread *thread);
+/* `program (pid N)` */
+void say_process_name(GString *text, const struct process *process);
+/* Goes before a site's place. Either name may be NULL: the pool that its blocks come from, and the pool that
+ * keeps its bytes idle. */
+void say_pool_of_site(GString *text, const char *pool, const char *idle_in);
+/* A table of what each process holds, from an array of struct thread_bytes; nothing if there is only one. */
+void say_process_shares(GString *text, const GArray *threads);
 void say_stack(GString *text, struct analysis *analysis, uint32_t stack, unsigned most_frames);
 /* "kind: message", and why it does not fail if its kind would. */
 void say_headline(GString *text, const struct finding *finding);

@@ -92,11 +92,14 @@ static void say_device(FILE *out, GString *text, struct analysis *analysis, cons
     for (guint i = 0; i < MIN(sites->len, MOST_HOLDERS); i++) {
         const struct holder *holder = &g_array_index(sites, struct holder, i);
         g_autofree char *place = symbols_describe_with_caller(analysis->symbols, holder->stack);
-        say(text, "  %9s  %s from %s", SIZE_TEXT(holder->bytes), COUNT_TEXT(holder->count, "block"), place);
-        if (holder->idle_in)
-            say(text, ", for pool \"%s\"", holder->idle_in);
+        say(text, "  %9s  ", SIZE_TEXT(holder->bytes));
+        if (!holder->idle_in)
+            say(text, "%s %s", COUNT_TEXT(holder->count, "block"), holder->pool ? "" : "from ");
+        say_pool_of_site(text, holder->pool, holder->idle_in);
+        say(text, "%s", place);
         end_line(text);
     }
+    say_process_shares(text, load->threads);
 }
 
 static int highest_peak_first(gconstpointer left, gconstpointer right)
@@ -127,11 +130,6 @@ static void say_threads(GString *text, const struct analysis *analysis)
         g_string_append_printf(text, "  and %s\n", COUNT_TEXT(threads->len - MOST_THREADS, "more thread"));
 }
 
-static const char *place_label(const struct job *job, const struct pool_device *place)
-{
-    return place->on_device ? job_device(job, place->device)->label : "host";
-}
-
 static void say_pool_figures(GString *text, const struct pool_figures *figures)
 {
     say(text, ": at most %s used of %s reserved; at the end %s of %s", SIZE_TEXT(figures->peak_used),
@@ -148,7 +146,7 @@ static void say_annotations(GString *text, const struct model *model)
         say_pool_figures(text, &pool->figures);
         for (guint i = 0; pool->devices->len > 1 && i < pool->devices->len; i++) {
             const struct pool_device *place = pool->devices->pdata[i];
-            say(text, "  on %s", place_label(model->job, place));
+            say(text, "  on %s", pool_device_label(model->job, place));
             say_pool_figures(text, &place->figures);
         }
     }
@@ -244,6 +242,8 @@ static void add_device(cJSON *list, struct analysis *analysis, const struct devi
         json_integer(entry, "bytes", holder->bytes);
         json_integer(entry, "count", holder->count);
         json_text(entry, "call", job_call(analysis->job, holder->call)->name);
+        json_text(entry, "pool", holder->pool);
+        json_text(entry, "idle_in_pool", holder->idle_in);
         json_stack(entry, analysis->symbols, holder->stack);
     }
 }
@@ -295,7 +295,7 @@ static void add_annotations(cJSON *document, const struct model *model)
         FOR_EACH (struct pool_device, place, pool->devices) {
             cJSON *entry = json_append(devices);
             json_text(entry, "id",
-                      place->device || !place->on_device ? place_label(model->job, place) : NULL);
+                      place->device || !place->on_device ? pool_device_label(model->job, place) : NULL);
             add_pool_figures(entry, &place->figures);
         }
     }

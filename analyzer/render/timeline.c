@@ -18,6 +18,7 @@ struct track {
     uint64_t *now, *highest, *lowest;
     uint64_t changes, stretch_changes;               /* in the whole run, and the most in one stretch */
     uint64_t count, highest_at, lowest_at, end_time; /* of the open stretch */
+    uint64_t idle, idle_at_highest, idle_at_lowest;  /* in all pools */
     uint64_t failures_until;
     bool is_changing; /* `now` is between two samples */
 };
@@ -26,7 +27,7 @@ struct timeline {
     struct analysis *analysis;
     struct track **tracks; /* by device id, then the host's */
     guint host;
-    uint16_t *site_columns;
+    uint16_t *site_columns, *pool_columns; /* by the site's index */
     uint64_t stretch_time, failure_time;
 };
 
@@ -60,12 +61,6 @@ static struct track *add_track(struct timeline *timeline, GPtrArray *tracks, gui
     return timeline->tracks[index] = tracks->pdata[tracks->len - 1];
 }
 
-/* A pool in memory that the trace never saw being allocated is part of no lane's total. */
-static bool site_is_in_lane(const struct site *site)
-{
-    return site_is_memory(site) && (!site->heap || site->heap->idle_site);
-}
-
 static guint track_index(const struct timeline *timeline, const struct site *site)
 {
     return site->on_device ? site->device : timeline->host;
@@ -89,16 +84,41 @@ static void choose_sites(struct timeline *timeline, struct track *track, guint m
     guint named = 0, chosen = 0;
 
     FOR_EACH (struct site, site, track->sites) {
-        gpointer column = g_hash_table_lookup(columns, pair_key(site->call, site->stack));
+        uint32_t origin = site_origin(site);
+        gpointer column = g_hash_table_lookup(columns, pair_key(origin, site->stack));
         if (!column && named++ < MOST_NAMED_STACKS) {
             uint32_t stack = symbols_canonical(timeline->analysis->symbols, site->stack);
-            column = g_hash_table_lookup(columns, pair_key(site->call, stack));
+            column = g_hash_table_lookup(columns, pair_key(origin, stack));
             if (!column && chosen++ < most)
-                column = add_series(track, (struct series){BY_SITE, .stack = stack, .call = site->call});
-            g_hash_table_insert(columns, pair_key(site->call, stack), column);
-            g_hash_table_insert(columns, pair_key(site->call, site->stack), column);
+                column = add_series(track,
+                                    (struct series){BY_SITE, .stack = stack, .call = site->call,
+                                                    .pool = site_pool(site), .idle_in = site_idle_in(site)});
+            g_hash_table_insert(columns, pair_key(origin, stack), column);
+            g_hash_table_insert(columns, pair_key(origin, site->stack), column);
         }
         timeline->site_columns[site->index] = (uint16_t)GPOINTER_TO_SIZE(column);
+    }
+}
+
+static void choose_pools(struct timeline *timeline, struct track *track, guint most)
+{
+    g_autoptr(GHashTable) used = g_hash_table_new(g_str_hash, g_str_equal),
+                          idle = g_hash_table_new(g_str_hash, g_str_equal);
+    guint chosen = 0;
+
+    FOR_EACH (struct site, site, track->sites) {
+        struct series series = {BY_POOL, .pool = site->tenant ? NULL : site_pool(site),
+                                .idle_in = site_idle_in(site)};
+        const char *name = series.idle_in ?: series.pool;
+        if (!name)
+            continue;
+        GHashTable *columns = series.idle_in ? idle : used;
+        gpointer column = g_hash_table_lookup(columns, name);
+        if (!column && chosen++ < most) {
+            column = add_series(track, series);
+            g_hash_table_insert(columns, (gpointer)name, column);
+        }
+        timeline->pool_columns[site->index] = (uint16_t)GPOINTER_TO_SIZE(column);
     }
 }
 
@@ -125,7 +145,6 @@ static void choose_threads(struct timeline *timeline, struct track *track, guint
 
 static void choose_series(struct timeline *timeline, struct track *track, guint most)
 {
-    g_ptr_array_sort(track->sites, largest_site_first);
     choose_sites(timeline, track, most);
     choose_threads(timeline, track, most);
     FOR_EACH (struct site, site, track->sites) {
@@ -168,16 +187,24 @@ static void before_change(struct timeline *timeline, struct track *track, uint64
     track->now[SAMPLE_TIME] = time;
 }
 
+/* Of two moments with one total, the higher is that at which the pools had handed out more. */
+static int compare_with_now(const struct track *track, const uint64_t *row, uint64_t idle)
+{
+    return DESCENDING(track->now[SAMPLE_TOTAL], row[SAMPLE_TOTAL]) ?: DESCENDING(idle, track->idle);
+}
+
 static void after_change(struct track *track)
 {
     size_t size = lane_row_length(&track->lane) * sizeof *track->now;
 
     track->is_changing = false;
-    if (++track->count == 1 || track->now[SAMPLE_TOTAL] > track->highest[SAMPLE_TOTAL]) {
+    if (++track->count == 1 || compare_with_now(track, track->highest, track->idle_at_highest) < 0) {
+        track->idle_at_highest = track->idle;
         memcpy(track->highest, track->now, size);
         track->highest_at = track->count;
     }
-    if (track->count == 1 || track->now[SAMPLE_TOTAL] < track->lowest[SAMPLE_TOTAL]) {
+    if (track->count == 1 || compare_with_now(track, track->lowest, track->idle_at_lowest) > 0) {
+        track->idle_at_lowest = track->idle;
         memcpy(track->lowest, track->now, size);
         track->lowest_at = track->count;
     }
@@ -188,16 +215,29 @@ static void add_to(struct track *track, size_t column, uint64_t bytes)
     track->now[column] += column == NO_COLUMN ? 0 : bytes;
 }
 
+/* Returns the site as the first replay left it, which knows whether it was to buy slabs. */
+static const struct site *first_replays(const struct timeline *timeline, const struct site *site)
+{
+    return timeline->analysis->model->sites->pdata[site->index];
+}
+
+static void add_to_site(const struct timeline *timeline, struct track *track, const struct site *site,
+                        uint64_t bytes)
+{
+    add_to(track, timeline->site_columns[site->index], bytes);
+    add_to(track, timeline->pool_columns[site->index], bytes);
+    track->idle += first_replays(timeline, site)->tenant ? bytes : 0;
+}
+
 /* Both replays make the same sites in the same order, unless the file was damaged between them. */
 static struct track *track_of(const struct timeline *timeline, const struct site *site)
 {
-    const GPtrArray *sites = timeline->analysis->model->sites;
     guint index = track_index(timeline, site);
 
-    return site_is_in_lane(site) && site->index < sites->len &&
-                   index == track_index(timeline, sites->pdata[site->index])
-               ? timeline->tracks[index]
-               : NULL;
+    if (site->index >= timeline->analysis->model->sites->len)
+        return NULL;
+    const struct site *known = first_replays(timeline, site);
+    return site_is_backed(known) && index == track_index(timeline, known) ? timeline->tracks[index] : NULL;
 }
 
 /* The row of the last sample is only kept when its stretch closes, so that must come before any change. */
@@ -217,7 +257,7 @@ static void changed(void *state, struct model *model, const struct site *site, c
     if (!track)
         return;
     begin_sample(timeline, track, model->now);
-    add_to(track, timeline->site_columns[site->index], (uint64_t)bytes);
+    add_to_site(timeline, track, site, (uint64_t)bytes);
     add_to(track, GPOINTER_TO_SIZE(g_hash_table_lookup(track->thread_columns, share->thread->thread)),
            (uint64_t)bytes);
     add_to(track, GPOINTER_TO_SIZE(g_hash_table_lookup(track->process_columns, site->process->process)),
@@ -240,7 +280,9 @@ static void process_ending(void *state, struct model *model, const struct proces
     struct timeline *timeline = state;
     g_autoptr(GPtrArray) emptied = g_ptr_array_new();
 
-    if (process->process->end == END_RUNNING || process->process->end == END_CUT)
+    /* Each process is cut at its own mark, and only those that are cut last hold their memory to the end. */
+    if (process->process->end == END_RUNNING ||
+        (process->process->end == END_CUT && model->now >= timeline->analysis->model->now))
         return;
     FOR_EACH (struct site, site, process->sites) {
         struct track *track = track_of(timeline, site);
@@ -249,7 +291,7 @@ static void process_ending(void *state, struct model *model, const struct proces
         if (!g_ptr_array_find(emptied, track, NULL))
             g_ptr_array_add(emptied, track);
         begin_sample(timeline, track, model->now);
-        add_to(track, timeline->site_columns[site->index], -site->level.bytes);
+        add_to_site(timeline, track, site, -site->level.bytes);
         add_to(track, SAMPLE_TOTAL, site->class == SITE_DRIVER_MEMORY ? -site->live_bytes : 0);
     }
     FOR_EACH (struct track, track, emptied) {
@@ -285,14 +327,19 @@ static void share_out_limits(struct timeline *timeline, GPtrArray *tracks, struc
     FOR_EACH (struct process_state, process, model->processes)
         began = process && process->first_time ? MIN(began, process->first_time) : began;
     FOR_EACH (struct track, track, tracks) {
+        guint most = MIN(SERIES_IN_ALL_LANES / tracks->len, MOST_SERIES);
+        g_ptr_array_sort(track->sites, largest_site_first);
+        choose_pools(timeline, track, most);
         if (limits.with_series)
-            choose_series(timeline, track, MIN(SERIES_IN_ALL_LANES / tracks->len, MOST_SERIES));
+            choose_series(timeline, track, most);
         columns += lane_row_length(&track->lane);
     }
     size_t stretches =
         CLAMP(limits.numbers / SAMPLES_A_STRETCH / MAX(columns, 1), FEWEST_STRETCHES, limits.stretches);
     timeline->stretch_time = (model->now - began) / stretches + 1;
-    timeline->failure_time = model->totals.failures > stretches ? model->now / stretches + 1 : 0;
+    /* The totals do not count a pool's own failures. */
+    if (model->totals.failures > stretches || model->pools->len)
+        timeline->failure_time = model->now / stretches + 1;
     FOR_EACH (struct track, track, tracks) {
         size_t length = lane_row_length(&track->lane);
         track->stretch_changes =
@@ -315,17 +362,19 @@ GPtrArray *timeline_record(struct analysis *analysis, struct timeline_limits lim
     const struct model *model = analysis->model;
     GPtrArray *tracks = g_ptr_array_new_with_free_func(free_track);
     g_autofree struct track **by_device = g_new0(struct track *, analysis->job->devices->len + 1);
-    g_autofree uint16_t *site_columns = g_new0(uint16_t, model->sites->len);
+    g_autofree uint16_t *site_columns = g_new0(uint16_t, model->sites->len),
+                        *pool_columns = g_new0(uint16_t, model->sites->len);
     struct timeline timeline = {.analysis = analysis,
                                 .tracks = by_device,
                                 .host = analysis->job->devices->len,
-                                .site_columns = site_columns};
+                                .site_columns = site_columns,
+                                .pool_columns = pool_columns};
 
     FOR_EACH (struct device_state, device, model->devices)
         if (device && device->touched)
             add_track(&timeline, tracks, device->device->id);
     FOR_EACH (struct site, site, model->sites) {
-        if (!site_is_in_lane(site) || !site->allocations)
+        if (!site_is_backed(site) || (!site->allocations && !site->level.peak_bytes))
             continue;
         struct track *track = add_track(&timeline, tracks, track_index(&timeline, site));
         g_ptr_array_add(track->sites, site);

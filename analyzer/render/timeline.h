@@ -9,6 +9,7 @@ enum dimension {
     BY_SITE,
     BY_THREAD,
     BY_PROCESS,
+    BY_POOL, /* what each has handed out, and what each keeps idle */
     DIMENSION_COUNT,
 };
 
@@ -19,6 +20,7 @@ struct series {
     uint16_t call;
     const struct thread *thread;
     const struct process *process;
+    const char *pool, *idle_in; /* as site_pool() and site_idle_in() give them */
 };
 
 /* The first failure of a stretch stands for them all. */
@@ -53,7 +55,7 @@ static inline const char *lane_label(const struct lane *lane)
 struct timeline_limits {
     size_t numbers;   /* in all lanes together */
     size_t stretches; /* in one lane */
-    bool with_series;
+    bool with_series; /* of every dimension; those of pools are always there */
 };
 
 /* The struct lanes, ordered by label. */

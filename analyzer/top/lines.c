@@ -16,6 +16,8 @@ enum section_id {
     FINDINGS,
     BIGGEST_SITES,
     GROWING_SITES,
+    POOLS,
+    BIGGEST_PROCESSES,
     BIGGEST_THREADS,
     GROWING_THREADS,
     SECTION_COUNT,
@@ -24,6 +26,7 @@ enum section_id {
 /* A site, or with `thread` a thread. */
 struct row {
     const struct thread *thread;
+    const struct site *site; /* the first of those that are merged */
     uint32_t stack;
     uint64_t bytes, growth;
 };
@@ -58,6 +61,8 @@ static void add_status(GArray *lines, const struct watch *watch)
     say(text, "%s: ", name);
     if (watch->stream.size)
         say(text, "reading");
+    else if (watch->is_cut)
+        say(text, "%s", end_name(END_CUT));
     else if (job->processes->len > 1)
         say(text, "%u of %s running", running, COUNT_TEXT(job->processes->len, "process"));
     else
@@ -95,7 +100,7 @@ static uint64_t add_device(GArray *lines, struct watch *watch, const struct devi
     if (width) {
         /* After the end, it stays as it was at the last change. */
         covered = history_peaks(watch->analysis->history, state->device->id,
-                                watch_running(watch) ? watch_now(watch) : 0, peaks, width);
+                                watch_has_ended(watch) ? 0 : watch_now(watch), peaks, width);
         say_sparkline(text, peaks, width);
     }
     add_line(lines, percent >= NEARLY_FULL_PERCENT ? STYLE_BAD : STYLE_PLAIN, g_strchomp(text->str));
@@ -148,18 +153,19 @@ static int fastest_first(gconstpointer left, gconstpointer right)
 
 static void merge_sites(GArray *rows)
 {
-    g_autoptr(GHashTable) firsts = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) firsts = g_hash_table_new(hash_pair, NULL);
     guint kept = 0;
 
     FOR_EACH_VALUE (struct row, row, rows) {
-        struct row *first = g_hash_table_lookup(firsts, GUINT_TO_POINTER(row->stack));
+        gpointer key = pair_key(row->site->heap ? row->site->heap->pool->number : 0, row->stack);
+        struct row *first = g_hash_table_lookup(firsts, key);
         if (first) {
             first->bytes += row->bytes;
             first->growth += row->growth;
         } else {
             first = &g_array_index(rows, struct row, kept++);
             *first = *row;
-            g_hash_table_insert(firsts, GUINT_TO_POINTER(first->stack), first);
+            g_hash_table_insert(firsts, key, first);
         }
     }
     g_array_set_size(rows, kept);
@@ -174,11 +180,11 @@ static GArray *site_rows(const struct watch *watch, GCompareFunc order)
     bool has_ended = watch_has_ended(watch);
 
     FOR_EACH (struct site, site, model->sites) {
-        struct row row = {NULL, site->stack, site->level.bytes,
+        struct row row = {NULL, site, site->stack, site->level.bytes,
                           growth_rate(watch->site_gains, site->index, now)};
         if (has_ended)
             row = (struct row){
-                NULL, site->stack,
+                NULL, site, site->stack,
                 site->on_device ? level_at_peak(&site->level, model_device(model, site->device)) : 0, 0};
         if (row.bytes)
             g_array_append_val(rows, row);
@@ -230,12 +236,55 @@ static void add_table(GArray *lines, const struct watch *watch, const char *titl
                         *place = of_sites ? symbols_describe_with_caller(watch->analysis->symbols, row->stack)
                                           : NULL;
         g_autoptr(GString) text = g_string_new("");
-        say(text, "%9s %12s  %s", SIZE_TEXT(row->bytes), growth ?: "", place ?: "");
+        say(text, "%9s %12s  ", SIZE_TEXT(row->bytes), growth ?: "");
+        if (row->site)
+            say_pool_of_site(text, site_pool(row->site), site_idle_in(row->site));
+        say(text, "%s", place ?: "");
         if (row->thread)
             say_thread(text, watch->analysis->job, row->thread);
         if (row->thread && *row->thread->name)
             say(text, ", tid %u", row->thread->tid);
         add_line(lines, STYLE_PLAIN, text->str);
+    }
+}
+
+static void add_processes(GArray *lines, const struct watch *watch)
+{
+    if (watch->analysis->job->processes->len < 2)
+        return;
+    g_autoptr(GArray) rows = thread_rows(watch),
+                      threads = g_array_new(false, false, sizeof(struct thread_bytes));
+    FOR_EACH_VALUE (const struct row, row, rows)
+        g_array_append_vals(threads, &(struct thread_bytes){row->thread, row->bytes, false}, 1);
+    g_autoptr(GArray) sums = sum_by_process(threads);
+    g_array_set_size(sums, MIN(sums->len, MOST_NAMED_SITES));
+    add_line(lines, STYLE_HEADING,
+             watch_has_ended(watch) ? "Biggest processes at the peak" : "Biggest processes");
+    FOR_EACH_VALUE (const struct process_bytes, sum, sums) {
+        g_autoptr(GString) text = g_string_new("");
+        say(text, "%9s %12s  ", SIZE_TEXT(sum->bytes), "");
+        say_process_name(text, sum->process);
+        add_line(lines, STYLE_PLAIN, text->str);
+    }
+}
+
+static void add_pools(GArray *lines, const struct watch *watch)
+{
+    const struct model *model = watch->analysis->model;
+    bool has_ended = watch_has_ended(watch);
+
+    add_line(lines, STYLE_HEADING, has_ended ? "Pools, at their most" : "Pools");
+    FOR_EACH (struct pool, pool, model->pools) {
+        FOR_EACH (struct pool_device, place, pool->devices) {
+            uint64_t used = has_ended ? place->figures.peak_used : place->figures.used;
+            uint64_t reserved = has_ended ? pool_peak_reserved(&place->figures) : place->figures.reserved;
+            if ((!used && !reserved) || lines->len > MOST_NAMED_SITES)
+                continue;
+            g_autoptr(GString) text = g_string_new("");
+            say(text, "%9s used of %s reserved  \"%s\" on %s", SIZE_TEXT(used), SIZE_TEXT(reserved),
+                pool->name, pool_device_label(model->job, place));
+            add_line(lines, STYLE_PLAIN, text->str);
+        }
     }
 }
 
@@ -266,6 +315,8 @@ GArray *top_lines(struct watch *watch, unsigned rows, unsigned columns)
     add_findings(sections[FINDINGS], watch);
     add_table(sections[BIGGEST_SITES], watch, "Biggest sites", true, biggest_first);
     add_table(sections[GROWING_SITES], watch, "Fastest-growing sites", true, fastest_first);
+    add_pools(sections[POOLS], watch);
+    add_processes(sections[BIGGEST_PROCESSES], watch);
     add_table(sections[BIGGEST_THREADS], watch, "Biggest threads", false, biggest_first);
     add_table(sections[GROWING_THREADS], watch, "Fastest-growing threads", false, fastest_first);
     share_out_rows(sections, shown, rows ? rows - 1 : G_MAXINT);

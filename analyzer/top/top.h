@@ -22,6 +22,7 @@ struct watch {
     GArray *findings;                  /* struct line */
     uint64_t judged_events;            /* that the model had seen when they were found */
     gint64 rests_until;
+    bool is_cut; /* --at has stopped a process's events */
 };
 
 struct line {

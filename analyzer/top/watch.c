@@ -63,6 +63,12 @@ bool watch_read(struct watch *watch, gint64 deadline)
         stream_resume(&watch->stream, model->job);
     }
     while (stream_next(&watch->stream, &batch)) {
+        /* A process that --at cuts is shown as it was then, with all that it held. */
+        if (batch.process->end == END_CUT && batch.events->operation == OPERATION_PROCESS_END) {
+            model->now = MAX(model->now, batch.process->end_time);
+            watch->is_cut = true;
+            continue;
+        }
         for (size_t at = 0; at < batch.count; at++)
             model_apply(model, batch.process, &batch.events[at]);
         if (g_get_monotonic_time() > deadline)
@@ -82,7 +88,7 @@ unsigned watch_running(const struct watch *watch)
 
 bool watch_has_ended(const struct watch *watch)
 {
-    return !watch->stream.size && !watch_running(watch);
+    return !watch->stream.size && !watch_running(watch) && !watch->is_cut;
 }
 
 uint64_t watch_now(const struct watch *watch)
@@ -90,7 +96,7 @@ uint64_t watch_now(const struct watch *watch)
     const struct model *model = watch->analysis->model;
     uint64_t clock = (uint64_t)g_get_real_time() * 1000, began = model->job->began_wall;
 
-    return watch_running(watch) && !watch->stream.size && began && clock > began
+    return watch_running(watch) && !model->selection.at && !watch->stream.size && began && clock > began
                ? MAX(clock - began, model->now)
                : model->now;
 }

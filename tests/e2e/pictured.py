@@ -40,3 +40,28 @@ def spiky_run(path, pairs, spikes):
         trace.free(trace.allocate((101 + number) * MIB if is_spike else MIB,
                                   "spike:5" if is_spike else "steady:6"))
     return trace.write(path)
+
+
+def pooled_run(path, outer="arena"):
+    """In a slab of 256 MiB the pool `outer` keeps 32 MiB of weights and lends 64 MiB to the pool "tensors", in
+    which 20 blocks of 1 MiB leak. Then 8 MiB more from the driver make the peak, and are freed."""
+    trace, slab = Trace(capacity=512 * MIB, pace=MILLISECOND), 1 << 40
+    trace.allocate(256 * MIB, "grow_arena:10 main:1", slab)
+    trace.pool_allocate(outer, slab + 64 * MIB, 32 * MIB, "load_weights:20 main:2")
+    trace.pool_allocate(outer, slab, 64 * MIB, "grow_tensors:30 main:3")
+    for step in range(20):
+        trace.pool_allocate("tensors", slab + step * MIB, MIB, "keep_frame:40 main:4")
+        trace.pool_free("tensors", trace.pool_allocate("tensors", slab + 40 * MIB, 10 * MIB, "scratch:50 main:5"))
+    trace.free(trace.allocate(8 * MIB, "save:60 main:6"))
+    return trace.write(path)
+
+
+def crowded_run(folder):
+    """On a device of 256 MiB, pid 1 holds 100 MiB on one thread, and pid 2 holds 60 MiB on each of three."""
+    for pid, sizes in (1, [100]), (2, [60, 60, 60]):
+        trace = Trace(pid=pid, capacity=256 * MIB, uuids=(1,), argv=(f"/bin/rank{pid}",))
+        blocks = [trace.allocate(size * MIB, thread=f"t{number}") for number, size in enumerate(sizes)]
+        trace.wait(10)
+        for block in blocks:
+            trace.free(block)
+        trace.write(folder / ("trace.bin" if pid == 1 else f"trace.bin.p{pid}"))

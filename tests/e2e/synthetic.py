@@ -44,12 +44,12 @@ class Trace:
     """Each event comes `pace` nanoseconds after the last. A stack is "inner:line outer:line ..."."""
 
     def __init__(self, pid=100, host="node", capacity=8 << 30, pace=1000, uuids=(1, 2), argv=("app",),
-                 version=2):
+                 version=2, start=1):
         self.version, self.texts, self.pools = version, {}, {}
         self.chunks, self.events = [], []
         self.threads, self.places, self.stacks = {}, {}, {}
-        self.pid, self.pace, self.time, self.last_handle = pid, pace, 1, 0
-        self.record(1, pid, 0, 1, 1, WALL, host, "/", "\0".join(argv))
+        self.pid, self.pace, self.time, self.last_handle = pid, pace, start, 0
+        self.record(1, pid, 0, start, 1, WALL, host, "/", "\0".join(argv))
         for ordinal, uuid in enumerate(uuids):
             self.record(3, ordinal + 1, "cuda", ordinal, capacity, "card", "", bytes([uuid]) * 16)
         if version != 1:
@@ -141,10 +141,9 @@ class Trace:
     def free(self, handle, stack="main:2", **options):
         self.event(RELEASE, handle, stack=stack, flags=COMPLETE, call=CU_MEM_FREE, **options)
 
-    def fail(self, size, stack="main:1", **options):
-        self.event(
-            FAILURE, 0, size, stack, device=1, flags=OUT_OF_MEMORY, call=CU_MEM_ALLOC, result=2, **options
-        )
+    def fail(self, size, stack="main:1", device=0, **options):
+        self.event(FAILURE, 0, size, stack, device=device + 1, flags=OUT_OF_MEMORY, call=CU_MEM_ALLOC, result=2,
+                   **options)
 
     def wait(self, events):
         self.time += events * self.pace

@@ -13,7 +13,7 @@ import pytest
 
 import trace_processor
 from harness import MIB, SAMPLES, SIM, missing, need
-from pictured import HOSTILE, MILLISECOND, known_run, spiky_run
+from pictured import HOSTILE, MILLISECOND, known_run, pooled_run, spiky_run
 from synthetic import Trace
 
 FLAMEGRAPH = Path(shutil.which("flamegraph.pl") or "/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
@@ -133,7 +133,7 @@ def test_names_stay_text(work):
 
 @pytest.mark.parametrize("command, words", [
     (("export", "--format", "svg"), "perfetto|pprof|folded|csv"),
-    (("export", "--format", "folded", "--measure", "all"), "allocated, peak or live"),
+    (("export", "--format", "folded", "--measure", "all"), "allocated, peak, live or pooled"),
     (("export", "--format", "csv", "--measure", "peak"), "only to --format folded"),
     (("export", "--device", "cuda:7", "-o", "exported"), "no such device"),
     (("export", "-o", "/dev/full"), "cannot write"),
@@ -145,3 +145,63 @@ def test_bad_usage(work, command, words):
     known_run(work.path / "trace.bin")
     assert words in work.report(*command, status=2).stderr
     assert work.files() == ["trace.bin"]
+
+
+LEFT_IN_POOLS = {"grow_arena": 160 * MIB, "load_weights": 32 * MIB, "grow_tensors": 44 * MIB, "keep_frame": 20 * MIB}
+
+
+def test_csv_names_pools_and_counts_no_byte_twice(work):
+    pooled_run(work.path / "trace.bin")
+    keys = "allocated_bytes", "pooled_bytes", "peak_bytes", "live_bytes"
+    assert {row["function"]: (row["pool"], row["idle_in_pool"], *(int(row[key]) / MIB for key in keys))
+            for row in rows(work)} == {"grow_arena": ("", "arena", 256, 0, 160, 160),
+                                       "load_weights": ("arena", "", 0, 32, 32, 32),
+                                       "grow_tensors": ("arena", "tensors", 0, 64, 44, 44),
+                                       "keep_frame": ("tensors", "", 0, 20, 20, 20),
+                                       "scratch": ("tensors", "", 0, 200, 0, 0),
+                                       "save": ("", "", 8, 0, 8, 0)}
+
+
+def test_pprof_of_pools(work):
+    pooled_run(work.path / "trace.bin")
+    export(work, "pprof")
+    assert pprof(work, "alloc_space") == (264 * MIB, {"grow_arena": 256 * MIB, "save": 8 * MIB})
+    assert pprof(work, "inuse_space") == (256 * MIB, LEFT_IN_POOLS)
+    assert pprof(work, "inuse_space", "-tagfocus=idle_in_pool=tensors")[1] == {"grow_tensors": 44 * MIB}
+    assert pprof(work, "pooled_objects", "-tagfocus=pool=tensors")[1] == {"keep_frame": 20, "scratch": 20}
+
+
+def test_folded_stacks_end_in_their_pool(work):
+    pooled_run(work.path / "trace.bin", outer="a;b")
+    assert export(work, "folded").decode().splitlines() == \
+        [f"main;grow_arena;cuMemAlloc {256 * MIB}", f"main;save;cuMemAlloc {8 * MIB}"]
+    assert export(work, "folded", "--measure", "live").decode().splitlines() == \
+        [f"main;grow_arena;[idle in pool a:b] {160 * MIB}", f"main;grow_tensors;[idle in pool tensors] {44 * MIB}",
+         f"main;keep_frame;[pool tensors] {20 * MIB}", f"main;load_weights;[pool a:b] {32 * MIB}"]
+
+
+def test_a_window_shows_what_was_left_in_an_older_slab(work):
+    pooled_run(work.path / "trace.bin")
+    assert {row["function"]: row["live_count"] for row in rows(work, "--from", "0.0335")} == \
+        {"keep_frame": "10", "scratch": "0", "save": "0"}
+
+
+def test_perfetto_has_counters_for_each_pool(work):
+    pooled_run(work.path / "trace.bin")
+    (counters,) = trace_processor.query(
+        export(work, "perfetto"),
+        ("name, value", "from counter join counter_track on track_id = counter_track.id"))
+    assert {name: most / MIB for name, most in sorted(counters)} == \
+        {"cuda:0 bytes": 264, "cuda:0 pool arena used": 32, "cuda:0 pool arena idle": 256,
+         "cuda:0 pool tensors used": 30, "cuda:0 pool tensors idle": 64}
+
+
+def test_thinning_keeps_a_peak_inside_a_pool(work):
+    trace = Trace()
+    trace.allocate(256 * MIB, "grow:1", 1 << 40)
+    for pair in range(160_000):
+        trace.pool_free("cache", trace.pool_allocate("cache", 1 << 40, 200 * MIB if pair == 77_777 else MIB))
+    trace.write(work.path / "trace.bin")
+    events = json.loads(export(work, "perfetto"))["traceEvents"]
+    used = [event["args"]["used"] for event in events if "used" in event.get("args", ())]
+    assert len(used) < 320_000 / 2 and max(used) == 200 * MIB

@@ -5,7 +5,7 @@ import pytest
 
 from browser import Page, chromium
 from harness import GPUTRACE, MIB, ROOT, SAMPLES, line_of
-from pictured import HOSTILE, MILLISECOND, known_run, mark, spiky_run
+from pictured import HOSTILE, MILLISECOND, crowded_run, known_run, mark, pooled_run, spiky_run
 from synthetic import CREATE, DIED, HOST, Trace
 
 LEFT, RIGHT, DOWN, ENTER, ESCAPE, TAB = "\ue012", "\ue014", "\ue015", "\ue007", "\ue00c", "\ue004"
@@ -70,7 +70,7 @@ def test_opens_on_the_verdict_with_stack_source_and_advice(work, show):
     page = show()
     line = line_of("samples/training.c", "the fault")
     assert page.one("h1").text == work.report("check", status=1).stdout.splitlines()[-1]
-    assert page.texts(".kind") == ["growing", "over-capacity", "fatal"]
+    assert page.texts(".kind") == ["growing", "fatal", "over-capacity"]
     assert page.one(".finding .frame").text == f"backward samples/training.c:{line}"
     assert page.one(".source mark").text.split() == \
         [str(line), *(ROOT / "samples/training.c").read_text().splitlines()[line - 1].split()]
@@ -255,3 +255,30 @@ def test_fits_and_can_be_read(work, show, scheme, width):
     assert (ground < 0.5) == (scheme == "dark")
     for colour in page.each("h1, h2, .help, .kind", "getComputedStyle(it).color"):
         assert max(ground, luminance(colour)) / min(ground, luminance(colour)) >= 4.5
+
+
+def test_pools_in_the_timeline_the_flame_graph_and_their_table(work, show):
+    pooled_run(work.path / "trace.bin", outer=HOSTILE)
+    page = show()
+    at_peak = {row[3]: row[1] for row in page.rows("#holders") if row[1] != "0 B"}
+    assert at_peak['in pool "tensors", from keep_frame (src/app.c:40) \u2190 main (src/app.c:4)'] == "20 MiB"
+    assert sorted(at_peak.values()) == ["160 MiB", "20 MiB", "32 MiB", "44 MiB", "8 MiB"]
+    page.choose("#dimension", "pool")
+    assert [(row[3], row[1]) for row in page.rows("#holders")] == \
+        [(f'idle in pool "{HOSTILE}"', "160 MiB"), ('idle in pool "tensors"', "44 MiB"),
+         (f'in pool "{HOSTILE}"', "32 MiB"), ('in pool "tensors"', "20 MiB"), ("all others", "8 MiB")]
+    for measure, total in ("allocated", 264), ("pooled", 316), ("peak", 264), ("leaked", 256):
+        page.choose("#measure", measure)
+        assert boxes(page)["all"] == f"{total} MiB (100%)"
+    assert "[idle in pool tensors]: 44 MiB (17%)" in page.texts("#flame button")
+    assert page.rows("#pools tbody") == [[HOSTILE, "cuda:0", "2", "96 MiB", "256 MiB", "96 MiB", "160 MiB"],
+                                         ["tensors", "cuda:0", "40", "30 MiB", "64 MiB", "20 MiB", "44 MiB"]]
+
+
+def test_a_run_without_pools_offers_none(page):
+    assert page.texts("#pools, #by-pool, #pooled") == []
+
+
+def test_each_processes_total(work, show):
+    crowded_run(work.path)
+    assert show().rows(".finding .shares")[1:3] == [["180 MiB", "rank2 (pid 2)"], ["100 MiB", "rank1 (pid 1)"]]
