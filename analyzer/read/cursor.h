@@ -15,9 +15,14 @@ static inline uint64_t take_number(struct cursor *cursor)
 {
     uint64_t value = 0;
 
-    if (__builtin_expect(cursor->at < cursor->end && *cursor->at < 0x80, 1))
-        return *cursor->at++;
-
+    /* Most numbers take one byte or two, in no order that a processor could predict, so neither branches. */
+    if (__builtin_expect(cursor->end - cursor->at >= 2, 1)) {
+        unsigned first = cursor->at[0], is_longer = first >> 7, second = cursor->at[1] & -is_longer;
+        if (__builtin_expect(second < 0x80, 1)) {
+            cursor->at += 1 + is_longer;
+            return (first & 0x7f) | second << 7;
+        }
+    }
     for (unsigned shift = 0; cursor->at < cursor->end && shift < 64; shift += 7) {
         uint8_t byte = *cursor->at++;
         value |= (uint64_t)(byte & 0x7f) << shift;

@@ -4,53 +4,53 @@
 /* No machine has this much, and sums of smaller sizes cannot overflow in any trace that fits on a disk. */
 #define LARGEST_BLOCK (1ULL << 50)
 
-/* Returns false if the event must not be passed over. */
-static __attribute__((noinline, cold)) bool skip_unknown_operation(struct source *source, struct event *event)
+/* Brings the event's operation, kind, call and heap from the trace's terms to the job's. */
+static bool translate_action(struct source *source, struct event *event)
 {
-    if (event->operation < FIRST_OPTIONAL)
+    if (event->operation >= FIRST_OPTIONAL)
+        event->action = 0;
+    if (event->operation >= OPERATION_COUNT)
         return source_meets_unknown(source, "an event with operation", event->operation);
-    *event = (struct event){.time = event->time, .thread = event->thread};
-    return true;
-}
-
-static __attribute__((noinline, cold)) void skip_unknown_kind(struct source *source, struct event *event)
-{
-    source->process->has_unknown_kinds = true;
-    /* A release stays, because its result must still find it. */
-    if (event->operation != OPERATION_RELEASE)
-        event->operation = OPERATION_NOTHING;
-}
-
-static inline bool translate(struct source *source, struct event *event)
-{
-    if (event->operation >= OPERATION_COUNT && !skip_unknown_operation(source, event))
-        return false;
     uint32_t heap = id_map_get(source->heaps, event->heap), kind = id_map_get(source->kinds, event->kind);
 
-    if (event->stack >= source->stacks->len || (event->heap && !heap) ||
-        (event->operation == OPERATION_CREATE && event->size > LARGEST_BLOCK))
+    if (event->heap && !heap)
         return false;
-    if (!kind && (event->kind || event->operation == OPERATION_CREATE))
-        skip_unknown_kind(source, event);
+    if (!kind && (event->kind || event->operation == OPERATION_CREATE)) {
+        source->process->has_unknown_kinds = true;
+        /* A release stays, because its result must still find it. */
+        if (event->operation != OPERATION_RELEASE)
+            event->operation = OPERATION_NOTHING;
+    }
     event->heap = (uint16_t)heap;
     event->kind = (uint8_t)kind;
     event->call = (uint16_t)id_map_get(source->calls, event->call);
-    event->thread = id_map_get(source->threads, event->thread);
-    event->stack = g_array_index(source->stacks, uint32_t, event->stack);
-    if (event->operation == OPERATION_MARK || event->operation == OPERATION_RANGE_BEGIN) {
-        if (event->other >= source->texts->len)
-            return false;
-        event->other = g_array_index(source->texts, uint32_t, event->other);
-    }
-    event->time = source->last_time = MAX(source->last_time, source_time(source, event->time));
-    return event->thread != 0;
+    return true;
+}
+
+/* The same for the fields whose meaning depends on the operation. */
+static inline bool translate_operands(const struct source *source, struct event *event)
+{
+    if (event->operation == OPERATION_CREATE)
+        return event->size <= LARGEST_BLOCK;
+    if (event->operation != OPERATION_MARK && event->operation != OPERATION_RANGE_BEGIN)
+        return true;
+    if (event->other >= source->texts->len)
+        return false;
+    event->other = id_map_get(source->texts, event->other);
+    return true;
 }
 
 bool translate_event(struct source *source, struct event *event)
 {
     if (source->header.version == 1)
         format1_convert_plain(source, event);
-    return translate(source, event);
+    if (!translate_action(source, event) || !translate_operands(source, event) ||
+        event->stack >= source->stacks->len)
+        return false;
+    event->thread = id_map_get(source->threads, event->thread);
+    event->stack = id_map_get(source->stacks, event->stack);
+    event->time = source->last_time = MAX(source->last_time, source_time(source, event->time));
+    return event->thread != 0;
 }
 
 static int64_t unzigzag(uint64_t value)
@@ -58,12 +58,119 @@ static int64_t unzigzag(uint64_t value)
     return (int64_t)(value >> 1 ^ -(value & 1));
 }
 
+/* Each column is decoded by a loop of its own, which keeps its cursor in registers. */
+
+static bool decode_times(struct source *source, struct cursor column, size_t count)
+{
+    const uint64_t offset = source->anchor_wall - source->anchor_time - source->job->began_wall;
+    uint64_t time = offset;
+    int64_t latest = (int64_t)source->last_time;
+
+    for (struct event *event = source->events; event < source->events + count; event++) {
+        time += take_number(&column);
+        latest = MAX(latest, (int64_t)time);
+        event->time = (uint64_t)latest;
+    }
+    source->last_time = (uint64_t)latest;
+    return !column.failed;
+}
+
+static bool decode_durations(const struct source *source, struct cursor column, size_t count)
+{
+    struct event *events = source->events;
+    bool is_in_nanoseconds = source->header.version == 1;
+
+    for (struct event *event = events; event < events + count; event++) {
+        uint64_t duration = take_number(&column);
+        event->duration = is_in_nanoseconds ? duration_encode(duration) : (uint32_t)duration;
+    }
+    return !column.failed;
+}
+
+static bool decode_handles(struct event *events, struct cursor column, const uint8_t *changes, size_t count)
+{
+    uint64_t handle = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        if (changes[i] & (CHANGE_HANDLE | CHANGE_HANDLE_ALIGNED))
+            handle += (uint64_t)unzigzag(take_number(&column)) *
+                      (changes[i] & CHANGE_HANDLE ? 1 : HANDLE_ALIGNMENT);
+        events[i].handle = handle;
+    }
+    return !column.failed;
+}
+
+/* What the last event with a stack had: as it was stored, and in the job's terms. */
+struct prediction {
+    struct predictor stored;
+    uint64_t action, other;
+    int32_t result;
+};
+
+static bool update_prediction(struct source *source, struct prediction *predicted, unsigned changes,
+                              struct cursor *rest)
+{
+    struct predictor *stored = &predicted->stored;
+
+    if (changes & CHANGE_ACTION)
+        stored->action = take_number(rest);
+    if (changes & CHANGE_RESULT)
+        stored->result = take_number(rest);
+    if (changes & CHANGE_OTHER)
+        stored->other = take_number(rest);
+    struct event event = {
+        .other = stored->other, .result = (int32_t)stored->result, .action = stored->action};
+    /* Format 1 had the flags where the result is now. */
+    if (source->header.version == 1)
+        format1_convert(source, &event, stored->action, stored->result);
+    if (!translate_action(source, &event) || !translate_operands(source, &event))
+        return false;
+    *predicted = (struct prediction){*stored, event.action, event.other, event.result};
+    return true;
+}
+
+/* Decodes the stacks and all that is predicted from them. Adds the ring positions that they took to
+ * `position`. */
+static bool decode_rest(struct source *source, const struct cursor *columns, size_t count, uint64_t *position)
+{
+    struct prediction predictions[PREDICTORS] = {0};
+    struct cursor stacks = columns[COLUMN_STACK], sizes = columns[COLUMN_SIZE], rest = columns[COLUMN_REST];
+    const uint8_t *all_changes = columns[COLUMN_CHANGES].at;
+    const uint32_t *stack_ids = (const uint32_t *)(void *)source->stacks->data;
+    uint64_t stack_count = source->stacks->len, paired = 0;
+    uint32_t thread = 0;
+
+    for (struct event *event = source->events, *end = event + count; event < end; event++) {
+        unsigned changes = *all_changes++;
+        uint64_t stack = take_number(&stacks);
+        struct prediction *predicted = &predictions[stack % PREDICTORS];
+
+        if ((changes & (CHANGE_ACTION | CHANGE_RESULT | CHANGE_OTHER)) &&
+            !update_prediction(source, predicted, changes, &rest))
+            return false;
+        if (changes & CHANGE_SIZE)
+            predicted->stored.size = take_number(&sizes);
+        if (changes & CHANGE_THREAD)
+            thread = id_map_get(source->threads, take_number(&rest));
+        event->action = predicted->action;
+        event->size = predicted->stored.size;
+        if (!thread || stack >= stack_count ||
+            (event->size > LARGEST_BLOCK && event->operation == OPERATION_CREATE))
+            return false;
+        event->other = predicted->other;
+        event->result = predicted->result;
+        event->stack = stack_ids[stack];
+        event->thread = thread;
+        paired += (event->flags & EVENT_PAIRED) != 0;
+    }
+    *position += count + paired;
+    return !stacks.failed && !sizes.failed && !rest.failed;
+}
+
 bool decode_events(struct source *source, struct cursor payload)
 {
-    struct predictor predictors[PREDICTORS];
     struct cursor columns[COLUMN_COUNT];
     uint64_t sizes[COLUMN_COUNT], position = take_number(&payload), count = take_number(&payload);
-    uint64_t time = 0, handle = 0, thread = 0;
 
     for (unsigned column = 0; column < COLUMN_COUNT; column++)
         sizes[column] = take_number(&payload);
@@ -72,47 +179,12 @@ bool decode_events(struct source *source, struct cursor payload)
     if (payload.failed || count > CHUNK_MAX_EVENTS || sizes[COLUMN_CHANGES] != count)
         return false;
     source_reserve(source, count);
-    memset(predictors, 0, sizeof predictors);
-    for (size_t i = 0; i < count; i++) {
-        unsigned changes = columns[COLUMN_CHANGES].at[i];
-        uint32_t stack = (uint32_t)take_number(&columns[COLUMN_STACK]);
-        struct predictor *predicted = &predictors[stack % PREDICTORS];
-        struct event *event = &source->events[i];
-
-        if (changes & CHANGE_ACTION)
-            predicted->action = take_number(&columns[COLUMN_REST]);
-        if (changes & CHANGE_RESULT)
-            predicted->result = take_number(&columns[COLUMN_REST]);
-        if (changes & CHANGE_SIZE)
-            predicted->size = take_number(&columns[COLUMN_SIZE]);
-        if (changes & CHANGE_OTHER)
-            predicted->other = take_number(&columns[COLUMN_REST]);
-        if (changes & CHANGE_THREAD)
-            thread = take_number(&columns[COLUMN_REST]);
-        if (changes & (CHANGE_HANDLE | CHANGE_HANDLE_ALIGNED))
-            handle += (uint64_t)unzigzag(take_number(&columns[COLUMN_HANDLE])) *
-                      (changes & CHANGE_HANDLE ? 1 : HANDLE_ALIGNMENT);
-        time += take_number(&columns[COLUMN_TIME]);
-        uint64_t duration = take_number(&columns[COLUMN_DURATION]);
-        *event = (struct event){.time = time,
-                                .handle = handle,
-                                .size = predicted->size,
-                                .other = predicted->other,
-                                .duration = (uint32_t)duration,
-                                .result = (int32_t)predicted->result,
-                                .stack = stack,
-                                .thread = (uint32_t)thread,
-                                .action = predicted->action};
-        /* Format 1 had the flags where the result is now. */
-        if (source->header.version == 1)
-            format1_convert(source, event, predicted->action, predicted->result, duration);
-        position += event->flags & EVENT_PAIRED ? 2 : 1;
-        if (!translate(source, event))
-            return false;
-    }
-    for (unsigned column = 0; column < COLUMN_COUNT; column++)
-        if (columns[column].failed)
-            return false;
+    if (count &&
+        !(decode_rest(source, columns, count, &position) &&
+          decode_handles(source->events, columns[COLUMN_HANDLE], columns[COLUMN_CHANGES].at, count) &&
+          decode_durations(source, columns[COLUMN_DURATION], count) &&
+          decode_times(source, columns[COLUMN_TIME], count)))
+        return false;
     source->count = count;
     source->next_position = position;
     return true;

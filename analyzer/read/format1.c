@@ -114,8 +114,7 @@ static uint16_t pool_named_by(struct source *source, uint64_t text)
     return (uint16_t)id;
 }
 
-void format1_convert(struct source *source, struct event *event, uint64_t action, uint64_t flags,
-                     uint64_t duration)
+void format1_convert(struct source *source, struct event *event, uint64_t action, uint64_t flags)
 {
     event->operation = (uint8_t)action;
     event->kind = (uint8_t)(action >> 8);
@@ -123,7 +122,6 @@ void format1_convert(struct source *source, struct event *event, uint64_t action
     event->heap = (uint16_t)(action >> 32);
     event->result = (int16_t)(action >> 48);
     event->flags = (uint16_t)flags;
-    event->duration = duration_encode(duration);
     if (event->kind == POOL_BLOCK_KIND) {
         event->heap = pool_named_by(source, event->other);
         event->other = 0;
@@ -138,5 +136,6 @@ void format1_convert_plain(struct source *source, struct event *event)
     memcpy(&stored, event, sizeof stored);
     event->stack = stored.stack;
     event->thread = stored.thread;
-    format1_convert(source, event, stored.action, stored.flags, stored.duration);
+    event->duration = duration_encode(stored.duration);
+    format1_convert(source, event, stored.action, stored.flags);
 }

@@ -8,9 +8,8 @@
 void format1_define(struct source *source);
 
 /* Fills in what format 1 stored differently. `action` is its operation, kind, call, device and result as one
- * word, and `duration` is in nanoseconds. The event's `other` must be set already. */
-void format1_convert(struct source *source, struct event *event, uint64_t action, uint64_t flags,
-                     uint64_t duration);
+ * word. The event's `other` must be set already. */
+void format1_convert(struct source *source, struct event *event, uint64_t action, uint64_t flags);
 
 /* The same for an event that was copied byte for byte from a ring or a chunk of plain events. */
 void format1_convert_plain(struct source *source, struct event *event);
