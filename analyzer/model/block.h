@@ -50,6 +50,8 @@ struct block {
     struct nesting *nesting; /* NULL unless it is a pool's block or a slab */
 };
 
+_Static_assert(sizeof(struct block) == 128, "the replay's speed depends on two cache lines a block");
+
 /* The blocks, by process, heap, kind and handle. */
 struct block_table {
     struct block *all; /* index 0 is never used, and stays all zeros */

@@ -1,17 +1,31 @@
 #include "model/block_table.h"
 
+#include <sys/mman.h>
+
 enum {
+    FIRST_ROOM = 1024,
     FIRST_BUCKET_BITS = 12,
     /* A second free is explained if it comes within this many frees of the first. */
     RECENTLY_FREED = 1 << 14,
     MOST_TOUCHES = 32,
 };
 
+/* Mapped pages keep each block on two cache lines, and grow without being copied. They begin as zeros. */
+static void set_room(struct block_table *table, uint32_t room)
+{
+    size_t before = table->room * sizeof *table->all, size = room * sizeof *table->all;
+
+    table->all = before ? mremap(table->all, before, size, MREMAP_MAYMOVE)
+                        : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (table->all == MAP_FAILED)
+        g_error("no memory for %u blocks", room);
+    table->room = room;
+}
+
 void block_table_init(struct block_table *table)
 {
     table->count = 1;
-    table->room = 1024;
-    table->all = g_new0(struct block, table->room);
+    set_room(table, FIRST_ROOM);
     table->bucket_bits = FIRST_BUCKET_BITS;
     table->buckets = g_new0(uint32_t, 1U << table->bucket_bits);
     table->recently_freed = g_new0(uint32_t, RECENTLY_FREED);
@@ -32,7 +46,7 @@ void block_table_free(struct block_table *table)
 {
     for (struct block *block = table->all + 1; block < table->all + table->count; block++)
         free_attachments(block);
-    g_free(table->all);
+    munmap(table->all, table->room * sizeof *table->all);
     g_free(table->buckets);
     g_free(table->recently_freed);
 }
@@ -63,10 +77,8 @@ struct block *block_add(struct block_table *table, struct block_key key)
     if (at) {
         table->first_unused = table->all[at].next;
     } else {
-        if (table->count == table->room) {
-            table->room *= 2;
-            table->all = g_renew(struct block, table->all, table->room);
-        }
+        if (table->count == table->room)
+            set_room(table, table->room * 2);
         at = table->count++;
     }
     struct block *block = &table->all[at];
