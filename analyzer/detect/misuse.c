@@ -1,34 +1,49 @@
 /* Frees that should not have been made. */
-#include "detect/analysis.h"
-#include "text/units.h"
-
-/* One for each thread, place and kind, however often it is repeated. */
-struct offence {
-    struct open_release release;
-    uint64_t count, bytes;
-    bool accepted, returned;
-};
+#include "detect/misuse.h"
 
 struct offences {
     GHashTable *index;
     GPtrArray *all;
 };
 
+/* Whether the trace holds all that is needed to call the free wrong. */
+static bool is_certain(const struct process *process, const struct misuse *misuse)
+{
+    bool has_unseen_blocks = (process->omissions & OMITS_OLDER_BLOCKS) || process->blind;
+    bool may_have_returned = process_outlives_events(process) || process->gap;
+
+    if (misuse->release->suspicion == SUSPECT_UNKNOWN_FREE && has_unseen_blocks)
+        return false;
+    return misuse->returned || !may_have_returned;
+}
+
+static bool is_selected(struct model *model, const struct process *process,
+                        const struct open_release *release)
+{
+    return process_window_holds(process, release->event.time) &&
+           (!release->block_device || model_device(model, release->block_device)->selected);
+}
+
+static gpointer offence_key(const struct misuse *misuse)
+{
+    enum {
+        SUSPICIONS = SUSPECT_WRONG_FREE + 1
+    };
+    const struct open_release *release = misuse->release;
+    uint64_t thread_and_suspicion = (uint64_t)release->event.thread * SUSPICIONS + release->suspicion;
+
+    return pair_key(thread_and_suspicion * 2 + misuse->accepted, release->event.stack);
+}
+
 static void misused(void *state, struct model *model, const struct misuse *misuse)
 {
     struct offences *offences = state;
     const struct open_release *release = misuse->release;
-    const struct event *event = &release->event;
-    const struct process_state *process = model_thread(model, event->thread)->process;
-    bool may_be_older = process->process->omissions & OMITS_OLDER_BLOCKS;
+    const struct process *process = model_thread(model, release->event.thread)->process->process;
 
-    if ((release->suspicion == SUSPECT_UNKNOWN_FREE && (may_be_older || process->process->blind)) ||
-        (!misuse->returned && (process_outlives_events(process->process) || process->process->gap)) ||
-        !process_window_holds(process->process, event->time) ||
-        (release->block_device && !model_device(model, release->block_device)->selected))
+    if (!is_certain(process, misuse) || !is_selected(model, process, release))
         return;
-    gpointer key = pair_key(
-        (uint64_t)event->thread << 3 | (unsigned)release->suspicion << 1 | misuse->accepted, event->stack);
+    gpointer key = offence_key(misuse);
     struct offence *offence = g_hash_table_lookup(offences->index, key);
     if (!offence) {
         offence = g_memdup2(&(struct offence){.release = *release,
@@ -51,7 +66,7 @@ static void *start(struct analysis *analysis)
     return offences;
 }
 
-static void advise(struct analysis *analysis, struct finding *finding, const struct offence *offence)
+static void relate_stacks(struct analysis *analysis, struct finding *finding, const struct offence *offence)
 {
     const struct open_release *release = &offence->release;
 
@@ -62,24 +77,6 @@ static void advise(struct analysis *analysis, struct finding *finding, const str
         finding_relate(finding, "free", "first freed at",
                        symbols_canonical(analysis->symbols, release->earlier_free_stack),
                        release->block_size);
-    if (finding->advice->len)
-        return;
-    finding->from = finding->to = release->event.time;
-    if (!offence->returned)
-        finding_advise(finding, "The process died inside this call.");
-    else if (release->event.result)
-        finding_advise(finding, "The driver refused with error %d.", release->event.result);
-    if (release->suspicion == SUSPECT_DOUBLE_FREE)
-        finding_advise(finding, "Give the block one owner, and clear the handle when it is freed: by now it "
-                                "could name another block.");
-    else if (release->suspicion == SUSPECT_WRONG_FREE)
-        finding_advise(finding, "This block is freed with %s.",
-                       analysis->job->kinds[release->block_kind].free_function);
-    else
-        finding_advise(finding,
-                       "0x%" G_GINT64_MODIFIER
-                       "x is no live block: a pointer into one, host memory, or a block freed long before.",
-                       release->event.handle);
 }
 
 static void report(struct analysis *analysis, void *state)
@@ -87,9 +84,6 @@ static void report(struct analysis *analysis, void *state)
     static const enum finding_kind kinds[] = {[SUSPECT_DOUBLE_FREE] = FINDING_DOUBLE_FREE,
                                               [SUSPECT_UNKNOWN_FREE] = FINDING_UNKNOWN_FREE,
                                               [SUSPECT_WRONG_FREE] = FINDING_WRONG_FREE};
-    static const char *const objects[] = {[SUSPECT_DOUBLE_FREE] = "a block that was already freed",
-                                          [SUSPECT_UNKNOWN_FREE] = "a handle that was never allocated",
-                                          [SUSPECT_WRONG_FREE] = "a block of another kind"};
     const struct offences *offences = state;
     g_autoptr(GHashTable) merged = g_hash_table_new(hash_pair, NULL);
 
@@ -103,16 +97,14 @@ static void report(struct analysis *analysis, void *state)
             continue;
         struct finding *finding = analysis_merge(analysis, merged, kinds[release->suspicion],
                                                  release->event.stack, release->event.call);
+        if (!finding->count)
+            finding->from = finding->to = release->event.time;
         finding->count += offence->count;
         finding->bytes += offence->bytes;
         finding_add_device(finding, job_device(analysis->job, release->block_device));
         finding_add_thread(finding, thread->thread, offence->bytes, false);
-        advise(analysis, finding, offence);
-        g_string_printf(finding->message, "%s of %s", COUNT_TEXT(finding->count, "free"),
-                        objects[release->suspicion]);
-        if (finding->bytes)
-            g_string_append_printf(finding->message, " (%s)", SIZE_TEXT(finding->bytes));
-        finding_name_devices(finding);
+        relate_stacks(analysis, finding, offence);
+        offence_tell(analysis, finding, offence);
     }
 }
 

@@ -1,0 +1,52 @@
+/* The messages and the advice of the misuse detector. */
+#include "detect/misuse.h"
+#include "text/units.h"
+
+static const char *how_to_free_once(const GArray *frames)
+{
+    switch (frames->len ? frame_at(frames, first_user_frame(frames))->language : LANGUAGE_NATIVE) {
+    case LANGUAGE_PYTHON:
+        return "Let one object own the block, and set its handle to None when it is freed, so that __del__ "
+               "does not free it again";
+    case LANGUAGE_JAVA:
+        return "Let one object own the block, and make a second close() or its Cleaner do nothing";
+    default:
+        return "Give the block one owner, and clear the handle when it is freed";
+    }
+}
+
+static void advise(struct analysis *analysis, struct finding *finding, const struct offence *offence)
+{
+    const struct open_release *release = &offence->release;
+
+    if (!offence->returned)
+        finding_advise(finding, "The process died inside this call.");
+    else if (release->event.result)
+        finding_advise(finding, "The driver refused with error %d.", release->event.result);
+    if (release->suspicion == SUSPECT_DOUBLE_FREE)
+        finding_advise(finding, "%s: by now the handle could name another block.",
+                       how_to_free_once(symbols_of(analysis->symbols, finding->stack)));
+    else if (release->suspicion == SUSPECT_WRONG_FREE)
+        finding_advise(finding, "This block is freed with %s.",
+                       analysis->job->kinds[release->block_kind].free_function);
+    else
+        finding_advise(finding,
+                       "0x%" G_GINT64_MODIFIER
+                       "x is no live block: a pointer into one, host memory, or a block freed long before.",
+                       release->event.handle);
+}
+
+void offence_tell(struct analysis *analysis, struct finding *finding, const struct offence *offence)
+{
+    static const char *const objects[] = {[SUSPECT_DOUBLE_FREE] = "a block that was already freed",
+                                          [SUSPECT_UNKNOWN_FREE] = "a handle that was never allocated",
+                                          [SUSPECT_WRONG_FREE] = "a block of another kind"};
+
+    g_string_printf(finding->message, "%s of %s", COUNT_TEXT(finding->count, "free"),
+                    objects[offence->release.suspicion]);
+    if (finding->bytes)
+        g_string_append_printf(finding->message, " (%s)", SIZE_TEXT(finding->bytes));
+    finding_name_devices(finding);
+    if (!finding->advice->len)
+        advise(analysis, finding, offence);
+}
