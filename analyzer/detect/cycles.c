@@ -1,15 +1,11 @@
 #include "detect/cycles.h"
 
-#include "detect/analysis.h"
+#include "detect/finding.h"
 
 enum {
     /* A thread's recent frees are kept by size. One pushed out by another size is a cycle not counted. */
     SIZE_BITS = 4,
-    /* A block is "just bought" if its thread has made no more than this many since, beyond the burst's own.
-     */
-    YOUNG_SLACK = 1,
     RECENT_LOOPS = 1024,
-    DEPTHS = 3,
     /* Beyond these, further loops and threads are not told apart. */
     MOST_LOOPS = 1 << 18,
     MOST_THREADS_A_SITE = 64,
@@ -19,14 +15,13 @@ struct recent_free {
     uint64_t size, duration;
     uint64_t burst;
     uint32_t count;
-    uint32_t stack, own_stack;
-    uint32_t age; /* in allocations of the block's thread */
+    uint32_t stack;
 };
 
 struct thread_memory {
     struct recent_free frees[1 << SIZE_BITS];
     uint64_t burst;
-    uint32_t burst_length, last_free_stack;
+    uint32_t last_free_stack;
     uint64_t time_since_failure;
     bool in_burst, failed, freed_since_failure;
 };
@@ -44,69 +39,44 @@ struct cycles {
     uint64_t bursts;
 };
 
-uint32_t shared_frames(const struct stack *left, const struct stack *right)
-{
-    uint32_t shared = 0;
-
-    while (!left->cut && !right->cut && shared < MIN(left->count, right->count) &&
-           memcmp(&left->frames[left->count - 1 - shared], &right->frames[right->count - 1 - shared],
-                  sizeof(struct frame)) == 0)
-        shared++;
-    return shared;
-}
-
-/* A pool's own frees and allocations lie between those that it makes of its parent, so each has its own
- * record. One that refuses a request does not say its depth, and is taken to be outermost. */
 static struct thread_memory *memory_of(struct cycles *cycles, uint32_t thread, unsigned depth)
 {
-    gpointer *memory = table_entry(cycles->threads, thread * DEPTHS + MIN(depth, DEPTHS - 1));
+    gpointer *memory = table_entry(cycles->threads, depth_index(thread, depth));
 
-    return *memory = *memory ?: g_new0(struct thread_memory, 1);
-}
-
-static unsigned depth_of(const struct block *block)
-{
-    return block && block->nesting ? block->nesting->depth : 0;
+    if (!*memory)
+        *memory = g_new0(struct thread_memory, 1);
+    return *memory;
 }
 
 static struct recent_free *recent_free(struct thread_memory *memory, uint64_t size)
 {
-    return &memory->frees[size * 0x9e3779b97f4a7c15 >> (64 - SIZE_BITS)];
+    return &memory->frees[size_slot(size, SIZE_BITS)];
 }
 
 static void freed(void *state, struct model *model, const struct block *block, const struct event *event)
 {
     struct cycles *cycles = state;
-    struct thread_memory *memory = memory_of(cycles, event->thread, depth_of(block));
+    struct thread_memory *memory = memory_of(cycles, event->thread, block_depth(block));
     uint64_t size = block ? block->size : event->size;
     struct recent_free *recent = recent_free(memory, size);
 
     (void)model;
-    if (!memory->in_burst) {
+    if (!memory->in_burst)
         memory->burst = ++cycles->bursts;
-        memory->burst_length = 0;
-    }
     memory->in_burst = true;
-    memory->burst_length++;
     memory->last_free_stack = event->stack;
     memory->freed_since_failure = memory->failed;
     memory->time_since_failure += event_duration(event);
-    bool adds = recent->size == size && recent->stack == event->stack && recent->count < UINT32_MAX;
-    *recent = (struct recent_free){.size = size,
-                                   .duration = event_duration(event) + (adds ? recent->duration : 0),
-                                   .burst = memory->burst,
-                                   .count = 1 + (adds ? recent->count : 0),
-                                   .stack = event->stack,
-                                   .own_stack = block ? block->site->stack : 0,
-                                   .age = block ? block->share->thread->allocations_at[block->heap != 0] -
-                                                      block->thread_ordinal - 1
-                                                : 0};
+    if (recent->size != size || recent->stack != event->stack || recent->count == UINT32_MAX)
+        *recent = (struct recent_free){.size = size, .stack = event->stack};
+    recent->burst = memory->burst;
+    recent->duration += event_duration(event);
+    recent->count++;
 }
 
 static void failed(void *state, struct model *model, const struct event *event, uint64_t size)
 {
-    struct thread_memory *memory =
-        memory_of(state, event->thread, job_heap(model->job, event->heap)->pool != NULL);
+    struct thread_memory *memory = memory_of(state, event->thread, failure_depth(model->job, event));
 
     (void)size;
     if (!(event->flags & EVENT_OUT_OF_MEMORY))
@@ -115,13 +85,18 @@ static void failed(void *state, struct model *model, const struct event *event, 
     memory->failed = true;
 }
 
+void warn_of_too_many_loops(struct job *job, int most)
+{
+    job_warn(job, "thrash follows the first %d loops; --from, --to or --pid would narrow the run", most);
+}
+
 static struct loop *loop_of(struct cycles *cycles, const struct site *site, uint32_t free_stack,
                             enum occasion occasion)
 {
     /* Which place freed matters only if it was on the way; all others are one loop, or there would be a loop
      * for every two stacks. */
-    gpointer key =
-        pair_key((uint64_t)site->index << 2 | occasion, occasion == FREED_EARLIER ? 0 : free_stack);
+    gpointer key = pair_key((uint64_t)site->index * OCCASION_COUNT + occasion,
+                            occasion == FREED_EARLIER ? 0 : free_stack);
     struct loop **recent = &cycles->recent[hash_pair(key) % RECENT_LOOPS], *loop = *recent;
 
     if (loop && loop->site == site && loop->occasion == occasion &&
@@ -136,9 +111,7 @@ static struct loop *loop_of(struct cycles *cycles, const struct site *site, uint
         g_hash_table_insert(cycles->index, key, loop);
         g_ptr_array_add(cycles->loops, loop);
         if (cycles->loops->len == MOST_LOOPS)
-            job_warn(cycles->model->job,
-                     "thrash follows the first %d loops; --from, --to or --pid would narrow the run",
-                     MOST_LOOPS);
+            warn_of_too_many_loops(cycles->model->job, MOST_LOOPS);
     }
     return *recent = loop;
 }
@@ -147,7 +120,8 @@ static void credit_thread(struct cycles *cycles, const struct site *site, uint32
 {
     GArray **totals = (GArray **)table_entry(cycles->threads_by_site, site->index);
 
-    *totals = *totals ?: g_array_new(false, false, sizeof(struct thread_total));
+    if (!*totals)
+        *totals = g_array_new(false, false, sizeof(struct thread_total));
     FOR_EACH_VALUE (struct thread_total, total, *totals) {
         if (total->thread == thread) {
             total->bytes += bytes;
@@ -158,13 +132,13 @@ static void credit_thread(struct cycles *cycles, const struct site *site, uint32
         g_array_append_vals(*totals, &(struct thread_total){thread, bytes}, 1);
 }
 
-static struct loop *count_cycle(struct cycles *cycles, const struct site *site, const struct event *event,
-                                uint32_t free_stack, enum occasion occasion, uint64_t burst, uint64_t time)
+static void count_cycle(struct cycles *cycles, const struct site *site, const struct event *event,
+                        uint32_t free_stack, enum occasion occasion, uint64_t burst, uint64_t time)
 {
     struct loop *loop = loop_of(cycles, site, free_stack, occasion);
 
     if (!loop)
-        return NULL;
+        return;
     loop->cycles++;
     loop->rounds += burst != loop->last_burst;
     loop->last_burst = burst;
@@ -172,39 +146,23 @@ static struct loop *count_cycle(struct cycles *cycles, const struct site *site, 
     loop->driver_time += time + event_duration(event);
     loop->to = event->time;
     credit_thread(cycles, site, event->thread, event->size);
-    return loop;
-}
-
-/* An LRU cache also frees on its way to an allocation, but gives up its oldest block; and a plain resize is
- * under no pressure from other memory. */
-static bool was_flushed(const struct model *model, const struct thread_memory *memory,
-                        const struct recent_free *recent, const struct block *block)
-{
-    if (recent->age > memory->burst_length - 1 + YOUNG_SLACK || recent->own_stack == block->site->stack ||
-        model->totals.bytes < 2 * block->size)
-        return false;
-    const struct stack *freeing = job_stack(model->job, recent->stack);
-    return shared_frames(freeing, job_stack(model->job, block->site->stack)) >
-           shared_frames(freeing, job_stack(model->job, recent->own_stack));
 }
 
 static void allocated(void *state, struct model *model, const struct block *block, const struct event *event)
 {
     struct cycles *cycles = state;
-    struct thread_memory *memory = memory_of(cycles, event->thread, depth_of(block));
+    struct thread_memory *memory = memory_of(cycles, event->thread, block_depth(block));
     struct recent_free *recent = recent_free(memory, block->size);
     bool matches = recent->count && recent->size == block->size;
     uint64_t free_time = matches ? recent->duration / recent->count : 0;
 
+    (void)model;
     if (memory->freed_since_failure) {
         count_cycle(cycles, block->site, event, memory->last_free_stack, FREED_AFTER_FAILURE, memory->burst,
                     memory->time_since_failure);
     } else if (matches) {
-        struct loop *loop = count_cycle(cycles, block->site, event, recent->stack,
-                                        recent->burst == memory->burst ? FREED_ON_THE_WAY : FREED_EARLIER,
-                                        recent->burst, free_time);
-        if (loop && loop->occasion == FREED_ON_THE_WAY)
-            loop->flushed += was_flushed(model, memory, recent, block);
+        enum occasion occasion = recent->burst == memory->burst ? FREED_ON_THE_WAY : FREED_EARLIER;
+        count_cycle(cycles, block->site, event, recent->stack, occasion, recent->burst, free_time);
     }
     if (matches) {
         recent->duration -= free_time;

@@ -8,6 +8,7 @@ enum occasion {
     FREED_EARLIER,
     FREED_ON_THE_WAY, /* in the thread's last burst of frees */
     FREED_AFTER_FAILURE,
+    OCCASION_COUNT,
 };
 
 /* The cycles between one freeing and one allocating place in one process. */
@@ -17,22 +18,53 @@ struct loop {
     enum occasion occasion;
     uint64_t cycles, bytes, driver_time, from, to;
     uint64_t rounds; /* bursts of frees: emptying a pool once is one, however many blocks it held */
-    /* Cycles in which a block just bought was given up from inside the call that bought the next. */
-    uint64_t flushed;
     uint64_t last_burst;
 };
 
 struct cycles;
 
+/* Starts watching the model. */
 struct cycles *cycles_start(struct model *model);
-/* Of struct loop. */
+/* Returns the struct loop so far. */
 const GPtrArray *cycles_loops(const struct cycles *cycles);
 /* Calls `each` for the threads that went round loops that allocate at `site`. */
 void cycles_each_thread(const struct cycles *cycles, const struct site *site,
                         void (*each)(const struct thread *, uint64_t bytes, void *), void *state);
 void cycles_free(struct cycles *cycles);
 
-/* How many outer frames two stacks have in common. */
-uint32_t shared_frames(const struct stack *left, const struct stack *right);
+/* Tells the user that only the first `most` loops are followed. */
+void warn_of_too_many_loops(struct job *job, int most);
+
+/* Returns how many pools lie between the block and the driver. `block` may be NULL. */
+static inline unsigned block_depth(const struct block *block)
+{
+    return block && block->nesting ? block->nesting->depth : 0;
+}
+
+/* The same for a request that failed. A pool that refuses does not say its depth, and is taken to be the
+ * outermost. */
+static inline unsigned failure_depth(const struct job *job, const struct event *event)
+{
+    return job_heap(job, event->heap)->pool != NULL;
+}
+
+/* Returns the place of a thread's or a process's record for one depth. A pool's own frees and allocations lie
+ * between those that it makes of its parent, so each depth is followed by itself. */
+static inline uint32_t depth_index(uint32_t id, unsigned depth)
+{
+    enum {
+        DEPTHS = 4
+    };
+
+    return id * DEPTHS + MIN(depth, DEPTHS - 1);
+}
+
+/* Returns the place of a size in a table of 2 to the power of `bits` entries. */
+static inline unsigned size_slot(uint64_t size, unsigned bits)
+{
+    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+
+    return (unsigned)(size * golden_ratio >> (64 - bits));
+}
 
 #endif

@@ -1,138 +1,62 @@
 /* Where memory is given back and bought again in a loop, and the time that cost. */
+#include "detect/thrash.h"
+
 #include "detect/cycles.h"
+#include "detect/emptying.h"
+#include "detect/parting.h"
 #include "detect/sawtooth.h"
-#include "known/libraries.h"
-#include "known/ownership.h"
-#include "text/units.h"
 
 enum {
     FLUSH_RETRY_ROUNDS = 5,
-    GC_LOOP_ROUNDS = 20,
-    /* A short piece of a log is enough if it shows a collection for every few allocations. */
-    LOG_ROUNDS = 2,
-    LOG_ALLOCATIONS_A_ROUND = 8,
     CHURN_CYCLES = 100,
+    /* Of a finding's loops, the busiest few have their freeing stacks shown. */
+    MOST_RELATED_LOOPS = 64,
 };
 
 struct thrash {
     struct cycles *cycles;
+    struct sweep_watch *sweeps;
     struct sawtooth *sawtooth;
 };
 
-/* Loops of one kind that go through the same line of an allocator, whoever called it. */
+/* The loops that may make one finding. */
 struct total {
     enum finding_kind kind;
+    const struct allocator *allocator; /* or NULL */
     uint64_t cycles, rounds;
     GPtrArray *loops;
 };
 
+struct totals_by_key {
+    GPtrArray *all;
+    GHashTable *index;
+};
+
 static void *start(struct analysis *analysis)
 {
-    struct thrash thrash = {cycles_start(analysis->model), sawtooth_start(analysis->model)};
+    struct thrash *thrash = g_new(struct thrash, 1);
 
-    return g_memdup2(&thrash, sizeof thrash);
-}
-
-void tell_driver_time(struct analysis *analysis, struct finding *finding, uint64_t driver_time)
-{
-    uint64_t run_time = 0;
-    bool known = false;
-
-    FOR_EACH (struct process, process, analysis->job->processes) {
-        bool takes_part = false;
-        FOR_EACH_VALUE (struct thread_bytes, entry, finding->threads)
-            takes_part |= entry->thread->process == process;
-        run_time += takes_part ? process->end_time - MIN(process->start_time, process->end_time) : 0;
-        known |= takes_part && !(process->omissions & OMITS_TIMES);
-    }
-    finding_detail(finding, (struct detail){.key = "driver_ns", .number = driver_time, .unknown = !known});
-    finding_detail(finding, (struct detail){.key = "run_ns", .number = run_time, .unknown = !known});
-    finding_sort_threads(finding);
-    if (known && run_time)
-        finding_advise(finding, "These calls took %s in the driver%s, %.1f%% of the run.",
-                       DURATION_TEXT(driver_time), finding->threads->len > 1 ? " over all threads" : "",
-                       100.0 * (double)driver_time / (double)run_time);
-}
-
-/* A collector that the allocating call ran. One that the program runs between steps is its own choice. */
-static bool collector_is_named(struct analysis *analysis, const struct loop *loop)
-{
-    const GArray *freeing = symbols_of(analysis->symbols, loop->free_stack),
-                 *buying = symbols_of(analysis->symbols, loop->site->stack);
-    guint own = freeing->len, other = buying->len;
-
-    while (own && other &&
-           same_call_site(&g_array_index(freeing, struct symbol, own - 1),
-                          &g_array_index(buying, struct symbol, other - 1)))
-        own--, other--;
-    if (loop->site->process->process->omissions & OMITS_CALLERS)
-        return collector_in(freeing, freeing->len) == POOL_COLLECTOR;
-    if (!own || collector_in(freeing, own - 1) != POOL_COLLECTOR)
-        return false;
-    /* The function in which the two stacks part. One that allocates first and cleans up after is just a step.
-     */
-    const struct symbol *parting = &g_array_index(freeing, struct symbol, own - 1);
-    const char *name = parting->function;
-    if (other && parting->line > g_array_index(buying, struct symbol, other - 1).line)
-        return false;
-    return !name ||
-           mentions(name, "lloc|cquire|btain|reate|eserve|pool|Pool|cache|Cache|uffer|emory|get|Get|take|"
-                          "Take|new|New") ||
-           (other == 1 && strcmp(name, "main") != 0);
-}
-
-static enum finding_kind kind_of(struct analysis *analysis, const struct loop *loop)
-{
-    if (loop->occasion != FREED_ON_THE_WAY)
-        return loop->occasion == FREED_AFTER_FAILURE ? FINDING_FLUSH_RETRY : FINDING_CHURN;
-    if (collector_is_named(analysis, loop))
-        return FINDING_GC_LOOP;
-    const GArray *freeing = symbols_of(analysis->symbols, loop->free_stack);
-    return loop->flushed * 4 >= loop->cycles * 3 && collector_in(freeing, freeing->len) == NO_COLLECTOR
-               ? FINDING_GC_LOOP
-               : FINDING_CHURN;
+    thrash->cycles = cycles_start(analysis->model);
+    thrash->sweeps = sweep_watch_start(analysis->model);
+    thrash->sawtooth = sawtooth_start(analysis->model);
+    return thrash;
 }
 
 static bool is_enough(const struct total *total)
 {
-    const struct process_state *process = ((const struct loop *)total->loops->pdata[0])->site->process;
-
-    if (total->kind == FINDING_FLUSH_RETRY)
+    switch (total->kind) {
+    case FINDING_FLUSH_RETRY:
         return total->rounds >= FLUSH_RETRY_ROUNDS;
-    if (total->kind == FINDING_CHURN)
+    case FINDING_GC_LOOP:
+        return total->cycles >= total->allocator->fewest_cycles;
+    default:
         return total->cycles >= CHURN_CYCLES;
-    return total->rounds >= GC_LOOP_ROUNDS ||
-           ((process->process->omissions & OMITS_OUTCOME) && total->rounds >= LOG_ROUNDS &&
-            total->rounds * LOG_ALLOCATIONS_A_ROUND >= process->ordinal);
+    }
 }
 
 static void add_thread(const struct thread *thread, uint64_t bytes, void *finding)
 {
     finding_add_thread(finding, thread, bytes, false);
-}
-
-static void advise(struct analysis *analysis, struct finding *finding, const struct process *process)
-{
-    const struct library *library = library_in(symbols_of(analysis->symbols, finding->stack));
-    const struct reported_totals *reported = &process->reported;
-
-    if (finding->kind == FINDING_CHURN) {
-        finding_advise(finding, "Allocate once outside the loop, or use a pool.");
-        return;
-    }
-    if (finding->kind == FINDING_FLUSH_RETRY)
-        finding_advise(finding, "The device is so full that the cache must be emptied to make room. Hold "
-                                "less, or ask for fewer different sizes.");
-    else
-        finding_advise(finding, "The allocator empties its cache on the way to each allocation, as one does "
-                                "that is over its limit. Hold less at once, or raise the limit.");
-    if (reported->limit_buffers)
-        finding_advise(finding, "%s had %s in use against a limit of %s, and %s against %s (%s).",
-                       reported->allocator, SIZE_TEXT(reported->locked_bytes),
-                       SIZE_TEXT(reported->limit_bytes), COUNT_TEXT(reported->buffers, "buffer"),
-                       COUNT_TEXT(reported->limit_buffers, ""), reported->limit_setting);
-    else if (library && library->keeping == KEEPS_A_CACHE)
-        finding_advise(finding, "The allocator is %s.", library->name);
 }
 
 static int most_cycles_first(gconstpointer left, gconstpointer right)
@@ -143,45 +67,109 @@ static int most_cycles_first(gconstpointer left, gconstpointer right)
 static void add_finding(struct analysis *analysis, const struct cycles *cycles, const struct total *total)
 {
     g_autoptr(GHashTable) sites = g_hash_table_new(NULL, NULL);
-    uint64_t driver_time = 0;
 
     g_ptr_array_sort(total->loops, most_cycles_first);
     const struct loop *busiest = total->loops->pdata[0];
-    struct finding *finding = analysis_add(analysis, total->kind, busiest->site->stack, busiest->site->call);
+    struct thrashing thrashing = {.site = busiest->site,
+                                  .free_stack = busiest->free_stack,
+                                  .may_be_cache = total->kind == FINDING_CHURN && total->allocator};
+    if (total->kind == FINDING_GC_LOOP) {
+        thrashing.site = total->allocator->sample->site;
+        thrashing.free_stack = total->allocator->sample->free_stack;
+    }
+    struct finding *finding =
+        analysis_add(analysis, total->kind, thrashing.site->stack, thrashing.site->call);
+    thrashing.finding = finding;
     finding->from = busiest->from;
     finding->count = total->cycles;
+    finding_relate(finding, "free", "freed at", symbols_canonical(analysis->symbols, thrashing.free_stack),
+                   0);
     FOR_EACH (struct loop, loop, total->loops) {
         finding->bytes += loop->bytes;
         finding->from = MIN(finding->from, loop->from);
         finding->to = MAX(finding->to, loop->to);
-        driver_time += loop->driver_time;
+        thrashing.driver_time += loop->driver_time;
         finding_add_device(finding, job_device(analysis->job, loop->site->device));
-        if (loop_at < 64)
+        if (loop_at < MOST_RELATED_LOOPS)
             finding_relate(finding, "free", "freed at",
                            symbols_canonical(analysis->symbols, loop->free_stack), loop->bytes);
         if (g_hash_table_add(sites, (gpointer)loop->site))
             cycles_each_thread(cycles, loop->site, add_thread, finding);
     }
-    g_string_printf(finding->message, "%s of %s, buying %s again", COUNT_TEXT(finding->count, "cycle"),
-                    total->kind == FINDING_FLUSH_RETRY ? "out of memory, free and retry"
-                                                       : "free and allocate",
-                    SIZE_TEXT(finding->bytes));
-    finding_name_devices(finding);
-    tell_driver_time(analysis, finding, driver_time);
-    advise(analysis, finding, busiest->site->process->process);
+    thrashing_tell(analysis, &thrashing);
 }
 
-/* Churn belongs to the whole stack. An allocator's loop is one fault, told by its own innermost frames. */
-static gpointer total_key(struct analysis *analysis, const struct loop *loop, enum finding_kind kind)
+static struct total *add_loop(struct totals_by_key *totals, enum finding_kind kind, uint64_t place,
+                              struct loop *loop)
 {
-    const struct stack *buying = job_stack(analysis->job, loop->site->stack);
+    gpointer key = GSIZE_TO_POINTER(place * FINDING_KIND_COUNT + kind);
+    struct total *total = g_hash_table_lookup(totals->index, key);
 
-    if (kind == FINDING_CHURN)
-        return pair_key(kind, symbols_canonical(analysis->symbols, buying->id));
-    uint32_t own =
-        MIN(buying->count,
-            MAX(1, buying->count - shared_frames(buying, job_stack(analysis->job, loop->free_stack))));
-    return pair_key(kind, (uint32_t)XXH3_64bits(buying->frames, own * sizeof *buying->frames));
+    if (!total) {
+        total = g_memdup2(&(struct total){.kind = kind, .loops = g_ptr_array_new()}, sizeof *total);
+        g_hash_table_insert(totals->index, key, total);
+        g_ptr_array_add(totals->all, total);
+    }
+    total->cycles += loop->cycles;
+    total->rounds += loop->rounds;
+    g_ptr_array_add(total->loops, loop);
+    return total;
+}
+
+/* An allocator's loop is one fault whoever calls it, so it is told by the frames up to the allocator's. */
+static struct parting parting_of(struct symbols *symbols, const struct loop *loop)
+{
+    const GArray *freeing = symbols_of(symbols, loop->free_stack);
+    const GArray *buying = symbols_of(symbols, loop->site->stack);
+    struct parting parting;
+
+    if (!parting_find(freeing, buying, &parting))
+        return (struct parting){freeing, buying, freeing->len - 1, buying->len - 1};
+    return parting;
+}
+
+/* Adds the loops that follow a failure, and returns the set of the paths on which a `flush-retry` frees. */
+static GHashTable *add_retries(struct symbols *symbols, const GPtrArray *loops, struct totals_by_key *totals)
+{
+    GHashTable *flushes = g_hash_table_new(hash_pair, NULL);
+
+    FOR_EACH (struct loop, loop, loops) {
+        if (loop->occasion != FREED_AFTER_FAILURE)
+            continue;
+        struct parting parting = parting_of(symbols, loop);
+        add_loop(totals, FINDING_FLUSH_RETRY, path_hash(parting.buying, parting.buying_at), loop);
+    }
+    FOR_EACH (struct total, total, totals->all) {
+        if (!is_enough(total))
+            continue;
+        FOR_EACH (struct loop, loop, total->loops) {
+            struct parting parting = parting_of(symbols, loop);
+            g_hash_table_add(flushes, GSIZE_TO_POINTER(path_hash(parting.freeing, parting.freeing_at)));
+        }
+    }
+    return flushes;
+}
+
+static void add_other_loop(struct symbols *symbols, const struct allocators *allocators, GHashTable *flushes,
+                           struct totals_by_key *totals, struct loop *loop)
+{
+    const struct site *site = loop->site;
+
+    /* Handing the same block out again is what a pool is for. It is only waste where another pool keeps
+     * taking the block for a slab and giving it back. */
+    if (site->heap && !site->tenant)
+        return;
+    const struct allocator *allocator = allocators_find(allocators, site);
+    struct total *total;
+    if (allocator && allocator->emptying == EMPTIES_ITSELF)
+        total = add_loop(totals, FINDING_GC_LOOP, allocator->path, loop);
+    else if (site->heap ||
+             (g_hash_table_size(flushes) && path_lookup(flushes, symbols_of(symbols, loop->free_stack), 0)))
+        return;
+    else
+        total = add_loop(totals, FINDING_CHURN, symbols_canonical(symbols, site->stack), loop);
+    if (!total->allocator)
+        total->allocator = allocator;
 }
 
 static void free_total(gpointer data)
@@ -190,39 +178,44 @@ static void free_total(gpointer data)
     g_free(data);
 }
 
+static void report_loops(struct analysis *analysis, const struct thrash *thrash)
+{
+    const GPtrArray *loops = cycles_loops(thrash->cycles);
+    struct totals_by_key totals = {g_ptr_array_new_with_free_func(free_total),
+                                   g_hash_table_new(hash_pair, NULL)};
+    struct allocators *allocators = allocators_judge(analysis, thrash->sweeps);
+    g_autoptr(GHashTable) flushes = add_retries(analysis->symbols, loops, &totals);
+
+    FOR_EACH (struct loop, loop, loops)
+        if (loop->occasion != FREED_AFTER_FAILURE)
+            add_other_loop(analysis->symbols, allocators, flushes, &totals, loop);
+    FOR_EACH (struct total, total, totals.all)
+        if (is_enough(total))
+            add_finding(analysis, thrash->cycles, total);
+    allocators_free(allocators);
+    g_ptr_array_unref(totals.all);
+    g_hash_table_unref(totals.index);
+}
+
+/* Looking names up is the cost of a report, and with few cycles nothing can come of it. */
+static bool has_cycles_to_judge(const GPtrArray *loops)
+{
+    uint64_t cycles = 0;
+
+    FOR_EACH (struct loop, loop, loops) {
+        cycles += loop->cycles;
+        if (cycles >= FLUSH_RETRY_ROUNDS || (loop->site->process->process->omissions & OMITS_OUTCOME))
+            return true;
+    }
+    return false;
+}
+
 static void report(struct analysis *analysis, void *state)
 {
     const struct thrash *thrash = state;
-    g_autoptr(GHashTable) index = g_hash_table_new(hash_pair, NULL);
-    g_autoptr(GPtrArray) totals = g_ptr_array_new_with_free_func(free_total);
-    uint64_t rounds = 0;
 
-    FOR_EACH (struct loop, loop, cycles_loops(thrash->cycles))
-        rounds += loop->rounds;
-    FOR_EACH (struct loop, loop, cycles_loops(thrash->cycles)) {
-        /* Looking names up is the cost here, and with so few cycles nothing can come of it. */
-        if (rounds < LOG_ROUNDS || (rounds < FLUSH_RETRY_ROUNDS && loop->cycles < CHURN_CYCLES &&
-                                    !(loop->site->process->process->omissions & OMITS_OUTCOME)))
-            continue;
-        enum finding_kind kind = kind_of(analysis, loop);
-        /* Handing the same block out again is what a pool is for. It is only waste where another pool does
-         * it. */
-        if (loop->site->heap && kind != FINDING_FLUSH_RETRY && (kind == FINDING_CHURN || !loop->site->tenant))
-            continue;
-        gpointer key = total_key(analysis, loop, kind);
-        struct total *total = g_hash_table_lookup(index, key);
-        if (!total) {
-            total = g_memdup2(&(struct total){.kind = kind, .loops = g_ptr_array_new()}, sizeof *total);
-            g_hash_table_insert(index, key, total);
-            g_ptr_array_add(totals, total);
-        }
-        total->cycles += loop->cycles;
-        total->rounds += loop->rounds;
-        g_ptr_array_add(total->loops, loop);
-    }
-    FOR_EACH (struct total, total, totals)
-        if (is_enough(total))
-            add_finding(analysis, thrash->cycles, total);
+    if (has_cycles_to_judge(cycles_loops(thrash->cycles)))
+        report_loops(analysis, thrash);
     sawtooth_report(analysis, thrash->sawtooth);
 }
 
@@ -231,6 +224,7 @@ static void free_thrash(void *state)
     struct thrash *thrash = state;
 
     sawtooth_free(thrash->sawtooth);
+    sweep_watch_free(thrash->sweeps);
     cycles_free(thrash->cycles);
     g_free(thrash);
 }

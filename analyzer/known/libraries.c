@@ -61,17 +61,32 @@ const struct library *library_in(const GArray *frames)
     return NULL;
 }
 
+const char *process_setting(const struct process *process, const char *variable)
+{
+    return variable && process->settings ? g_hash_table_lookup(process->settings, variable) : NULL;
+}
+
 bool library_is_switched_off(const struct library *library, const struct process *process)
 {
-    const char *value = library->variable && process->settings
-                            ? g_hash_table_lookup(process->settings, library->variable)
-                            : NULL;
+    const char *value = process_setting(process, library->variable);
 
     if (!value)
         return false;
     /* A switch that takes 1 takes any other text too. */
     return strcmp(library->value, "1") == 0 ? *value && strcmp(value, "0") != 0
                                             : g_ascii_strcasecmp(value, library->value) == 0;
+}
+
+static const struct cache_limit cache_limits[] = {
+    {"ArrayFire's memory manager", "AF_MAX_BUFFERS", "1,000"},
+};
+
+const struct cache_limit *cache_limit_of(const struct library *library)
+{
+    for (size_t row = 0; library && row < G_N_ELEMENTS(cache_limits); row++)
+        if (strcmp(cache_limits[row].library, library->name) == 0)
+            return &cache_limits[row];
+    return NULL;
 }
 
 static const struct set_up set_ups[] = {
@@ -104,70 +119,4 @@ const struct set_up *set_up_in(const GArray *frames)
         }
     }
     return by_file;
-}
-
-/* In order: a program's own trim or a language's collector may well call the pool's collector. */
-static const struct {
-    enum collector collector;
-    const char *functions;
-} collectors[] = {
-    {JAVA_COLLECTOR, "java.lang.ref.|jdk.internal.ref.|sun.misc.Cleaner|.finalize|com.sun.jna.internal."
-                     "Cleaner|DeallocatorThread"},
-    {PYTHON_COLLECTOR, "gc_collect|PyGC_Collect|delete_garbage|collect_with_callback|_Py_RunGC|PyObject_GC_"
-                       "New|PyObject_GC_Alloc|"
-                       "PyObject_GC_Malloc|PyObject_GC_Link|PyType_GenericAlloc"},
-    {EXPLICIT_TRIM, "emptyCache|empty_cache|deviceGC|af_device_gc|trim|Trim|shrink|Shrink"},
-    {POOL_COLLECTOR,
-     "garbage|Garbage|collect_cache|collect_unused|flush_cache|flushCache|free_cached|release_cached|"
-     "cleanDeviceMemoryManager|signalMemoryCleanup|"
-     "release_available_cached_blocks|free_all_blocks|free_held|try_to_free_memory|FreeAllCached"},
-};
-
-/* gc as a word of a name, as in run_gc or runGC, and not in gcd. */
-static bool has_word_gc(const char *function)
-{
-    for (const char *at = function; at && *at; at++) {
-        bool lower = strncmp(at, "gc", 2) == 0 && (at == function || !g_ascii_isalpha(at[-1]));
-        bool upper = strncmp(at, "GC", 2) == 0 && (at == function || !g_ascii_isupper(at[-1]));
-        if ((lower || upper) && !g_ascii_islower(at[2]))
-            return true;
-    }
-    return false;
-}
-
-/* As in pool_collect, and not in collect_results. */
-static bool ends_in_collect(const char *function)
-{
-    size_t length = function ? strcspn(function, "(") : 0, word = strlen("collect");
-
-    return length >= word && g_ascii_strncasecmp(function + length - word, "collect", word) == 0;
-}
-
-enum collector collector_in(const GArray *frames, guint count)
-{
-    for (size_t row = 0; row < G_N_ELEMENTS(collectors); row++) {
-        for (guint i = 0; i < count; i++) {
-            const char *function = g_array_index(frames, struct symbol, i).function;
-            if (mentions(function, collectors[row].functions) ||
-                (collectors[row].collector == POOL_COLLECTOR &&
-                 (has_word_gc(function) || ends_in_collect(function))))
-                return collectors[row].collector;
-        }
-    }
-    return NO_COLLECTOR;
-}
-
-bool names_garbage_collector(const GArray *frames)
-{
-    enum collector collector = collector_in(frames, frames->len);
-    const struct library *library = library_in(frames);
-
-    if (collector == JAVA_COLLECTOR || collector == PYTHON_COLLECTOR)
-        return true;
-    if (library && library->keeping == KEEPS_A_CACHE)
-        return false;
-    FOR_EACH_VALUE (const struct symbol, symbol, frames)
-        if (has_word_gc(symbol->function) || mentions(symbol->function, "garbage|Garbage"))
-            return true;
-    return false;
 }

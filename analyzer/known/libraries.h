@@ -1,8 +1,8 @@
-/* What is known of other people's pools, collectors and set-up. To teach gputrace another, add a row. */
+/* What is known of other people's pools and set-up. To teach gputrace another, add a row. */
 #ifndef ANALYZER_LIBRARIES_H
 #define ANALYZER_LIBRARIES_H
 
-#include "known/frames.h"
+#include "known/collectors.h"
 
 enum keeping {
     KEEPS_A_CACHE,    /* its bounded blocks are `cached` */
@@ -28,24 +28,22 @@ struct set_up {
 /* Returns the handle that the stack is making, or NULL. */
 const struct set_up *set_up_in(const GArray *frames);
 
+/* Returns the value with which the process ran, or NULL if the variable was not set or is NULL. */
+const char *process_setting(const struct process *process, const char *variable);
+
 /* Whether the process ran with the switch that turns the library's cache off. */
 bool library_is_switched_off(const struct library *library, const struct process *process);
 
 /* The first row that some frame matches, or NULL. */
 const struct library *library_in(const GArray *frames);
 
-enum collector {
-    NO_COLLECTOR,
-    POOL_COLLECTOR, /* an allocator empties its cache */
-    EXPLICIT_TRIM,  /* the program asks it to */
-    PYTHON_COLLECTOR,
-    JAVA_COLLECTOR,
+/* A library that empties its cache before every allocation while it has too many buffers or bytes. */
+struct cache_limit {
+    const char *library;                  /* its name */
+    const char *variable, *default_value; /* of the limit on buffers */
 };
 
-/* Looks at the innermost `count` frames. */
-enum collector collector_in(const GArray *frames, guint count);
-
-/* Whether the stack names a collector of dead objects, as opposed to one that empties a cache. */
-bool names_garbage_collector(const GArray *frames);
+/* Returns the limit that the library has, or NULL. `library` may be NULL. */
+const struct cache_limit *cache_limit_of(const struct library *library);
 
 #endif

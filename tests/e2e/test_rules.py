@@ -14,11 +14,11 @@ def leak_loop(trace, steps=50):
         trace.wait(10)
 
 
-def collections(rounds, freeing, callers=("main:1",)):
+def collections(rounds, freeing, callers=("main:1",), workers=3):
     def program(trace):
         ballast, cached = trace.allocate(GIB, "load:1"), trace.allocate(MIB, "get:5 main:1", thread="other")
         for step in range(rounds):
-            caller, thread = callers[step % len(callers)], f"worker-{step % 3}"
+            caller, thread = callers[step % len(callers)], f"worker-{step % workers}"
             trace.free(cached, f"{freeing} {caller}", thread=thread)
             cached = trace.allocate(MIB, f"get:5 {caller}", thread=thread)
         trace.free(cached)
@@ -74,10 +74,10 @@ def crowd(devices):
 CASES = {
     "a named collector": (collections(20, "collect:9 get:4"), EXITED, ["gc-loop"]),
     "a step that cleans up after itself": (collections(50, "collect:9 get:6"), EXITED, []),
-    "a function that collects results": (collections(50, "collect_results:9 get:4"), EXITED, []),
+    "a function that collects results": (collections(50, "collect_results:9 get:4", workers=1), EXITED, []),
     "too few collections": (collections(19, "collect:9 get:4"), EXITED, []),
     "a nameless collector": (collections(40, "f:9 get:4", ("main:1", "main:2")), EXITED, ["gc-loop"]),
-    "a plain resize": (collections(150, "f:9 get:4"), EXITED, ["churn"]),
+    "a plain resize": (collections(150, "f:9 get:4", workers=1), EXITED, ["churn"]),
     "the program's own trim": (trim_every_step, EXITED, []),
     "five retries": (retries(5), EXITED, ["flush-retry", "recovered"]),
     "four retries": (retries(4), EXITED, ["recovered"]),

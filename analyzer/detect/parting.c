@@ -1,0 +1,66 @@
+#include "detect/parting.h"
+
+#include <xxhash.h>
+
+static bool same_function(const struct symbol *left, const struct symbol *right)
+{
+    return left->function == right->function && left->module == right->module;
+}
+
+bool parting_find(const GArray *freeing, const GArray *buying, struct parting *parting)
+{
+    guint frees = freeing->len, buys = buying->len;
+
+    while (frees && buys && same_call_site(frame_at(freeing, frees - 1), frame_at(buying, buys - 1))) {
+        frees--;
+        buys--;
+    }
+    if (frees && buys && same_function(frame_at(freeing, frees - 1), frame_at(buying, buys - 1))) {
+        *parting = (struct parting){freeing, buying, frees - 1, buys - 1};
+        return true;
+    }
+    /* Both calls are on one line of the last frame that the stacks share. */
+    *parting = (struct parting){freeing, buying, frees, buys};
+    return frees < freeing->len;
+}
+
+/* The job keeps equal texts once, so their addresses stand for them. */
+static uint64_t hash_with_frame(uint64_t hash, const struct symbol *symbol)
+{
+    uint64_t identity[] = {(uintptr_t)symbol->function, (uintptr_t)symbol->file,
+                           symbol->line ? symbol->line : symbol->offset};
+
+    return XXH3_64bits_withSeed(identity, sizeof identity, hash);
+}
+
+uint64_t path_hash(const GArray *frames, guint last)
+{
+    uint64_t hash = 0;
+
+    for (guint i = 0; i <= last && i < frames->len; i++)
+        hash = hash_with_frame(hash, frame_at(frames, i));
+    return hash;
+}
+
+gpointer path_lookup(GHashTable *table, const GArray *frames, uint64_t salt)
+{
+    uint64_t hash = 0;
+
+    FOR_EACH_VALUE (const struct symbol, symbol, frames) {
+        hash = hash_with_frame(hash, symbol);
+        gpointer value = g_hash_table_lookup(table, GSIZE_TO_POINTER(hash ^ salt));
+        if (value)
+            return value;
+    }
+    return NULL;
+}
+
+bool parting_is_reached_by(const struct parting *parting, const GArray *frames)
+{
+    if (frames->len <= parting->buying_at)
+        return false;
+    for (guint i = 0; i <= parting->buying_at; i++)
+        if (!same_call_site(frame_at(frames, i), frame_at(parting->buying, i)))
+            return false;
+    return true;
+}

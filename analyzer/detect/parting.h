@@ -1,0 +1,26 @@
+/* Where the stack of a free and that of the next allocation part. An allocator that empties its own cache is
+ * the function in which they do. */
+#ifndef ANALYZER_PARTING_H
+#define ANALYZER_PARTING_H
+
+#include "known/frames.h"
+
+struct parting {
+    const GArray *freeing, *buying;
+    guint freeing_at, buying_at; /* the index of that function's frame in each */
+};
+
+/* Finds the innermost function that both stacks are in. Returns false if they have none in common. */
+bool parting_find(const GArray *freeing, const GArray *buying, struct parting *parting);
+
+/* A path is a stack's innermost frames, which are the same whoever calls the outermost of them. Returns the
+ * hash of the path that ends with frames[last]. */
+uint64_t path_hash(const GArray *frames, guint last);
+
+/* Returns the value that `table` has for a path of the stack, or NULL. Its keys are path_hash() ^ `salt`. */
+gpointer path_lookup(GHashTable *table, const GArray *frames, uint64_t salt);
+
+/* Whether a stack has the same path as the allocation's, up to the function in which the two part. */
+bool parting_is_reached_by(const struct parting *parting, const GArray *frames);
+
+#endif

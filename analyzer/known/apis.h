@@ -1,0 +1,17 @@
+/* What users of each API are told, where a trace's traits do not say it. */
+#ifndef ANALYZER_APIS_H
+#define ANALYZER_APIS_H
+
+#include "known/frames.h"
+
+/* Whether the call of this name allocates from a pool that the driver keeps. */
+bool call_is_stream_ordered(const char *call);
+
+/* Whether the call of this name pins host memory, which serves all devices alike. */
+bool call_pins_host_memory(const char *call);
+
+/* Returns how the code in `frames` would choose a device, to follow "Choose the device ". It is NULL if the
+ * device's API has no current device, and so none that a thread starts on. */
+const char *how_to_choose_device(const struct device *device, const GArray *frames);
+
+#endif

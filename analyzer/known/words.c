@@ -1,0 +1,60 @@
+#include "known/words.h"
+
+#include <glib.h>
+#include <string.h>
+
+/* Returns the length of the name without its parameters. */
+static size_t name_length(const char *function)
+{
+    static const char anonymous[] = "(anonymous namespace)";
+    size_t length = 0;
+
+    while (function) {
+        length += strcspn(function + length, "(");
+        if (!g_str_has_prefix(function + length, anonymous))
+            break;
+        length += strlen(anonymous);
+    }
+    return length;
+}
+
+/* Whether one word ends and another begins before name[at]. */
+static bool is_boundary(const char *name, size_t at)
+{
+    if (at == 0 || !g_ascii_isalpha(name[at - 1]) || !g_ascii_isalpha(name[at]))
+        return true;
+    /* The second case is that of LRUCache. */
+    return g_ascii_isupper(name[at]) && (g_ascii_islower(name[at - 1]) || g_ascii_islower(name[at + 1]));
+}
+
+static bool occurs(const char *function, const char *const *words, bool must_be_whole)
+{
+    size_t length = name_length(function);
+
+    for (const char *const *word = words; length && *word; word++) {
+        size_t size = strlen(*word);
+        for (size_t at = 0; at + size <= length; at++)
+            if (g_ascii_tolower(function[at]) == **word &&
+                g_ascii_strncasecmp(function + at, *word, size) == 0 &&
+                (!must_be_whole || (is_boundary(function, at) && is_boundary(function, at + size))))
+                return true;
+    }
+    return false;
+}
+
+bool name_has_word(const char *function, const char *const *words)
+{
+    return occurs(function, words, true);
+}
+
+bool name_contains(const char *function, const char *const *words)
+{
+    return occurs(function, words, false);
+}
+
+bool name_ends_with(const char *function, const char *word)
+{
+    size_t length = name_length(function), size = strlen(word);
+
+    return length >= size && g_ascii_strncasecmp(function + length - size, word, size) == 0;
+}

@@ -1,0 +1,207 @@
+"""Which loops are an allocator's fault, and the advice that each user gets."""
+
+import pytest
+
+from harness import KIB, MIB, ROOT, Workspace, kinds, line_of, only, top
+from synthetic import Trace
+
+# Threads, and whether they run one after the other.
+SCHEDULES = [(4, 0), (2, 0), (2, 1)]
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    work = Workspace(tmp_path_factory.mktemp("caches"))
+    flags = ["-O2", "-fno-optimize-sibling-calls"]
+    source = f'#include "{ROOT}/tests/programs/caches.c"\n'
+    work.compile("caches", source, *flags)
+    work.compile("stripped", source, *flags, "-s")
+    work.run("cc", "-D_GNU_SOURCE", "-O2", "-s", "-shared", "-fPIC", "-o", "libafopencl.so",
+             ROOT / "tests/score/stand_ins/afopencl.c", "-lOpenCL", status=0)
+    work.compile("arrayfire", f'#include "{ROOT}/tests/programs/arrayfire_user.c"\n',
+                 work.path / "libafopencl.so")
+    return work.path
+
+
+def advice(finding):
+    return " ".join(finding["advice"])
+
+
+@pytest.mark.parametrize("program", ["caches", "stripped"])
+@pytest.mark.parametrize("schedule", SCHEDULES)
+@pytest.mark.parametrize("scenario", ["cache", "cache_in_lockstep", "cache_of_three_sizes"])
+def test_a_nameless_shared_cache_is_one_loop(work, built, scenario, schedule, program):
+    work.trace(built / program, scenario, *schedule, SIM_CUDA_DEVICES=1)
+    (loop,) = work.json("check", status=1)["findings"]
+    assert loop["kind"] == "gc-loop" and "use a pool" not in advice(loop)
+    assert program == "stripped" or top(loop)["line"] == line_of("tests/programs/caches.c", "the cache buys")
+
+
+def test_every_cycle_of_the_cache_is_in_its_loop(work, built):
+    work.trace(built / "caches", "cache_of_three_sizes", 1, 0)
+    (loop,) = work.json("check", status=1)["findings"]
+    assert (loop["kind"], loop["count"], loop["bytes"]) == ("gc-loop", 149 * 3, 149 * 6 * MIB)
+
+
+def test_one_block_on_one_thread_fits_two_stories(work, built):
+    work.trace(built / "caches", "cache", 1, 0)
+    (churn,) = work.json("check", status=0)["findings"]
+    assert churn["kind"] == "churn" and "Two stories fit" in advice(churn) and "pool" not in advice(churn)
+
+
+INNOCENTS = ["ring_of_two", "small_lru", "lru_by_bytes", "shared_workspace", "buffer_for_each_thread",
+             "buffers_for_each_request", "mailbox"]
+
+
+@pytest.mark.parametrize("schedule", [(1, 0), (8, 0), (2, 1)])
+@pytest.mark.parametrize(
+    "program, scenario",
+    [(program, scenario) for program in ("caches", "stripped") for scenario in INNOCENTS]
+    + [("caches", "resize_to_the_same_size")],
+)
+def test_other_frees_on_the_way_are_no_loop(work, built, program, scenario, schedule):
+    work.trace(built / program, scenario, *schedule, SIM_CUDA_DEVICES=1)
+    assert set(kinds(work.json("thrash", status=0))) <= {"churn"}
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+@pytest.mark.parametrize(
+    "scenario, held", [("three_at_once", 1000), ("two_in_turn", 1000), ("large_arrays", 4)]
+)
+def test_stripped_arrayfire_over_a_limit_is_one_loop(work, built, scenario, held, threads):
+    work.trace(built / "arrayfire", scenario, threads, held, POCL_MEMORY_LIMIT=1)
+    (loop,) = work.json("thrash", status=1)["findings"]
+    assert loop["kind"] == "gc-loop" and "1,000 buffers (AF_MAX_BUFFERS)" in advice(loop)
+
+
+def test_arrayfires_limit_is_told_as_it_was_set(work, built):
+    work.trace(built / "arrayfire", "two_in_turn", 1, 10, AF_MAX_BUFFERS=10)
+    (loop,) = work.json("thrash", status=1)["findings"]
+    assert (loop["count"], loop["bytes"]) == (119 * 2, 119 * 24 * KIB)
+    assert " 10 buffers (AF_MAX_BUFFERS)" in advice(loop)
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+@pytest.mark.parametrize("scenario", ["three_at_once", "two_in_turn", "own_collections", "scratch_buffers"])
+def test_arrayfire_within_its_limits_is_no_loop(work, built, scenario, threads):
+    work.trace(built / "arrayfire", scenario, threads, 100)
+    document = work.json("thrash", status=0)
+    assert set(kinds(document)) <= {"churn"}
+    assert all("use a pool" not in advice(finding) for finding in document["findings"])
+
+
+def test_churn_with_the_cache_switched_off_is_the_switchs_doing(work, built):
+    work.trace(built / "arrayfire", "two_in_turn", 1, 1000, AF_MEM_DEBUG=1)
+    document = work.json("thrash", status=0)
+    assert kinds(document) == ["churn", "churn"]
+    for finding in document["findings"]:
+        assert "the doing of AF_MEM_DEBUG" in advice(finding) and "pool" not in advice(finding)
+
+
+def judge(work, trace):
+    trace.write(work.path / "trace.bin")
+    return work.json("check")
+
+
+@pytest.mark.parametrize(
+    "stack, has_pool",
+    [("step:1 main:1", False), ("ThreadPool::run:1 main:1", False), ("cache_get:1 main:1", True),
+     ("c10::cuda::CUDACachingAllocator::malloc:1 main:1", True), ("cublasCreate_v2:1 main:1", True)],
+)
+def test_a_pool_is_only_advised_to_those_without_one(work, stack, has_pool):
+    trace = Trace(uuids=(1,))
+    for _ in range(150):
+        trace.free(trace.allocate(MIB, stack))
+    assert ("use a pool" not in advice(only(judge(work, trace), "churn"))) == has_pool
+
+
+def test_stream_ordered_allocations_are_not_told_to_use_a_pool(work):
+    work.trace(work.compile("app", """
+        #include "blocks.h"
+        int main(void) {
+            use_device(0);
+            for (int i = 0; i < 150; i++) {
+                CUdeviceptr block;
+                EXPECT(!cuMemAllocAsync(&block, MIB, NULL) && !cuMemFreeAsync(block, NULL));
+            }
+        }"""))
+    text = advice(only(work.json("check", status=0), "churn"))
+    assert "Stream-ordered" in text and "pool" not in text
+
+
+def nested_pools(inner_frees_at):
+    """An inner pool takes one slab after another from an outer pool, which has one block of the driver."""
+    trace = Trace(uuids=(1,))
+    base = trace.allocate(64 * MIB, "grow:1 main:1", handle=1 << 32)
+    for step in range(150):
+        if step == 0 or inner_frees_at:
+            if step:
+                trace.pool_free("outer", base, f"give:1 {inner_frees_at}")
+            trace.pool_allocate("outer", base, MIB, "lend:1 f:5 main:3")
+        trace.pool_allocate("inner", base, KIB, "f:6 main:3")
+        trace.pool_free("inner", base, "g:1 main:4")
+    trace.pool_free("outer", base, "give:1 main:9")
+    trace.free(base)
+    return trace
+
+
+@pytest.mark.parametrize(
+    "inner_frees_at, expected", [(None, []), ("h:1 main:2", []), ("f:4 main:3", ["gc-loop"])],
+    ids=["keeps its slab", "is trimmed by the program", "empties itself"],
+)
+def test_a_pool_in_a_pool(work, inner_frees_at, expected):
+    document = judge(work, nested_pools(inner_frees_at))
+    assert kinds(document) == expected
+    assert all('"inner"' in advice(finding) and finding["count"] == 149 for finding in document["findings"])
+
+
+def test_a_pool_that_is_trimmed_every_step_is_told_to_keep_its_slabs(work):
+    trace = Trace(uuids=(1,))
+    for _ in range(150):
+        slab = trace.allocate(MIB, "f:5 main:3", handle=1 << 32)
+        trace.pool_free("tensors", trace.pool_allocate("tensors", slab, KIB, "f:6 main:3"))
+        trace.free(slab, "h:1 main:5")
+    (churn,) = judge(work, trace)["findings"]
+    assert churn["kind"] == "churn" and '"tensors"' in advice(churn) and "use a pool" not in advice(churn)
+
+
+@pytest.mark.parametrize("blocks, expected", [(1, ["gc-loop"]), (20, ["churn"])])
+def test_a_named_collector_that_takes_the_oldest_block_is_an_lru_cache(work, blocks, expected):
+    trace = Trace(uuids=(1,))
+    held = [trace.allocate(MIB, "get:5 main:1") for _ in range(blocks)]
+    for _ in range(150):
+        trace.free(held.pop(0), "collect_garbage:9 get:4 main:1")
+        held.append(trace.allocate(MIB, "get:5 main:1"))
+    for block in held:
+        trace.free(block)
+    assert kinds(judge(work, trace)) == expected
+
+
+@pytest.mark.parametrize("blocks, expected", [(4, ["gc-loop"]), (100, ["churn"])])
+def test_a_cache_that_is_seldom_emptied_is_doing_its_job(work, blocks, expected):
+    trace = Trace(uuids=(1,))
+    for _ in range(40):
+        for block in [trace.allocate(MIB, "get:5 main:1") for _ in range(blocks)]:
+            trace.free(block, "collect_garbage:9 get:4 main:1")
+    assert kinds(judge(work, trace)) == expected
+
+
+@pytest.mark.parametrize("freer, is_collector", [("run_gc", True), ("drop_cached", False)])
+def test_memory_that_is_only_collected_when_the_device_is_full(work, freer, is_collector):
+    trace = Trace(uuids=(1,))
+    dead = []
+    for _ in range(400):
+        if len(dead) == 30:
+            trace.fail(MIB, "new_array:1 main:1")
+            while dead:
+                trace.free(dead.pop(), f"{freer}:1 new_array:2 main:1")
+            dead.append(trace.allocate(MIB, "new_array:3 main:1"))
+        else:
+            dead.append(trace.allocate(MIB, "new_array:1 main:1"))
+    for block in dead:
+        trace.free(block)
+    document = judge(work, trace)
+    first = document["findings"][0]
+    assert first["kind"] == "flush-retry" and kinds(document) == ["flush-retry", "recovered"]
+    assert ("only collected when the device is full" in first["advice"][0]) == is_collector
+    assert ("Collect earlier" in advice(first)) == is_collector
