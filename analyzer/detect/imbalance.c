@@ -1,6 +1,8 @@
 /* Work piled on one device while others idle, and streams or contexts where they serve no memory. */
+#include "detect/imbalance.h"
+
 #include "detect/oversub.h"
-#include "text/units.h"
+#include "known/apis.h"
 
 enum {
     PILED_THREADS = 4,
@@ -9,6 +11,8 @@ enum {
     IDLE_RATIO = 4,
     /* A thread that sets up a stream for each worker is no finding. */
     STRAY_STREAMS = 32,
+    /* A thread is still starting until its process has made this many blocks and objects since. */
+    STARTING_CREATIONS = 100,
 };
 
 static uint64_t weigh_allocating(const struct share *share)
@@ -32,16 +36,30 @@ static unsigned count_processes(const GPtrArray *shares)
     return g_hash_table_size(processes);
 }
 
-static void find_pile(struct analysis *analysis, const struct device *device, const GPtrArray *shares,
-                      const uint64_t *loads)
+/* Each array has the shares of one device that were in use together. */
+static bool is_idle_beside(const GPtrArray *others, const GPtrArray *shares, unsigned processes)
 {
+    const struct process_state *process = ((const struct share *)shares->pdata[0])->thread->process;
+
+    if (others->len * IDLE_RATIO > shares->len)
+        return false;
+    /* Ranks that have a device each are spread, however many threads each one runs. */
+    FOR_EACH (struct share, other, others)
+        if (processes == 1 && other->thread->process != process)
+            return false;
+    return true;
+}
+
+static void find_pile(struct analysis *analysis, const struct device *device, const GPtrArray *overlaps)
+{
+    const GPtrArray *shares = overlaps->pdata[device->id];
     unsigned idle = 0, processes = count_processes(shares);
 
     if (shares->len < PILED_THREADS && processes < PILED_PROCESSES)
         return;
     FOR_EACH (struct device, other, analysis->job->devices)
         idle += are_alike(device, other) && model_device(analysis->model, other->id)->selected &&
-                loads[other->id] * IDLE_RATIO <= shares->len;
+                is_idle_beside(overlaps->pdata[other->id], shares, processes);
     if (!idle)
         return;
     struct finding *finding = add_at_largest_holder(analysis, FINDING_IMBALANCE, device->id);
@@ -51,66 +69,101 @@ static void find_pile(struct analysis *analysis, const struct device *device, co
     finding_add_device(finding, device);
     FOR_EACH (struct share, share, shares)
         finding_add_thread(finding, share->thread->thread, share->level.peak_bytes, false);
-    g_string_printf(finding->message, "%s of %s allocate on %s while %s like it %s little or nothing",
-                    COUNT_TEXT(shares->len, "thread"), COUNT_TEXT(processes, "process"), device->label,
-                    COUNT_TEXT(idle, "device"), idle == 1 ? "does" : "do");
-    finding_advise(finding, "A new thread or process starts on the first device. If the work should be "
-                            "spread, choose a device in each.");
+    pile_tell(analysis, &(struct pile){finding, device, processes, idle});
 }
 
-static bool process_allocates_on(const struct process_state *process, uint16_t device)
+/* What a process does with one device. Pinned host memory is no use of it, since any device would serve. */
+struct device_use {
+    bool allocates_here, pins_here, allocates_elsewhere;
+};
+
+static struct device_use use_of(const struct job *job, const struct process_state *process, uint16_t device)
 {
-    FOR_EACH (struct site, site, process->sites)
-        if (site->on_device && site->device == device && site->allocations)
-            return true;
-    return false;
-}
+    struct device_use use = {0};
 
-static const struct site *busiest_maker(const struct thread_state *thread)
-{
-    const struct site *busiest = NULL;
-
-    FOR_EACH (struct site, site, thread->process->sites)
-        if (site_has(site, TRAIT_STREAM | TRAIT_CONTEXT) && site->allocations &&
-            (!busiest ||
-             (DESCENDING(site->first_thread == thread->thread, busiest->first_thread == thread->thread)
-                  ?: DESCENDING(site->allocations, busiest->allocations)) < 0))
-            busiest = site;
-    return busiest;
-}
-
-static bool is_stray(const struct share *share)
-{
-    return share->device && !share->device_allocations && share->peak_streams + share->peak_contexts &&
-           (share->peak_streams >= STRAY_STREAMS ||
-            !process_allocates_on(share->thread->process, share->device));
-}
-
-static void find_strays(struct analysis *analysis, GHashTable *merged, const struct thread_state *thread)
-{
-    struct finding *finding = NULL;
-
-    for (const struct share *share = thread->shares; share; share = share->next) {
-        if (!is_stray(share))
+    FOR_EACH (struct site, site, process->sites) {
+        if (!site_is_memory(site) || !site->allocations || (site->heap && !site->on_device))
             continue;
-        if (!finding) {
-            const struct site *site = busiest_maker(thread);
-            finding = analysis_merge(analysis, merged, FINDING_IMBALANCE, site->stack, site->call);
-            finding_add_thread(finding, thread->thread, 0, false);
-        }
-        finding->count += share->peak_streams + share->peak_contexts;
+        bool pins = !site->on_device && call_pins_host_memory(job_call(job, site->call)->name);
+        use.allocates_here |= site->device == device && !pins;
+        use.pins_here |= site->device == device && pins;
+        use.allocates_elsewhere |= site->device != device && !pins;
+    }
+    return use;
+}
+
+static bool is_stray(const struct share *share, struct device_use use)
+{
+    if (share->peak_streams >= STRAY_STREAMS && !share->allocations)
+        return true;
+    /* A process that has nothing but pinned memory needs its context somewhere. */
+    return !use.allocates_here && (use.allocates_elsewhere || !use.pins_here);
+}
+
+/* Whether `site` tells more than `other` of where a thread's streams and contexts came from. */
+static bool is_likelier_maker(const struct thread *thread, const struct site *site, const struct site *other)
+{
+    if (!other)
+        return true;
+    if ((site->first_thread == thread) != (other->first_thread == thread))
+        return site->first_thread == thread;
+    return site->allocations > other->allocations;
+}
+
+/* Returns the likeliest of `maker`, which may be NULL, and the sites of the share's streams and contexts. */
+static const struct site *likeliest_maker(const struct share *share, const struct site *maker)
+{
+    FOR_EACH (struct site, site, share->thread->process->sites)
+        if (site_has(site, TRAIT_STREAM | TRAIT_CONTEXT) && site->allocations &&
+            site->device == share->device && is_likelier_maker(share->thread->thread, site, maker))
+            maker = site;
+    return maker;
+}
+
+/* Whether the trace may have ended between a new thread's choice of a device and its first allocation. */
+static bool was_starting(const struct thread_state *thread, const struct site *maker)
+{
+    const struct process_state *process = thread->process;
+
+    return !process_ended_ordinarily(process->process) && !thread->ended && !thread->allocations &&
+           site_has(maker, TRAIT_CONTEXT) &&
+           process->ordinal - maker->steps.last_ordinal < STARTING_CREATIONS;
+}
+
+/* `totals` has the struct strays of each finding in `merged`. */
+static void find_strays(struct analysis *analysis, GHashTable *merged, GHashTable *totals,
+                        const struct thread_state *thread)
+{
+    g_autoptr(GPtrArray) shares = g_ptr_array_new();
+    const struct site *maker = NULL;
+    bool pinned_there = false;
+
+    for (struct share *share = thread->shares; share; share = share->next) {
+        if (!share->device || share->device_allocations || !(share->peak_streams + share->peak_contexts))
+            continue;
+        struct device_use use = use_of(analysis->job, thread->process, share->device);
+        if (!is_stray(share, use))
+            continue;
+        g_ptr_array_add(shares, share);
+        maker = likeliest_maker(share, maker);
+        pinned_there |= use.pins_here && share->allocations;
+    }
+    if (!maker || was_starting(thread, maker))
+        return;
+    struct finding *finding = analysis_merge(analysis, merged, FINDING_IMBALANCE, maker->stack, maker->call);
+    struct strays *strays = g_hash_table_lookup(totals, finding);
+    if (!strays) {
+        strays = g_memdup2(&(struct strays){.finding = finding, .site = maker}, sizeof *strays);
+        g_hash_table_insert(totals, finding, strays);
+    }
+    strays->pinned_there |= pinned_there;
+    finding_add_thread(finding, thread->thread, 0, false);
+    FOR_EACH (struct share, share, shares) {
+        strays->streams += share->peak_streams;
+        strays->contexts += share->peak_contexts;
         finding_add_device(finding, job_device(analysis->job, share->device));
     }
-    if (!finding)
-        return;
-    g_string_printf(finding->message, "%s held %s streams and contexts",
-                    COUNT_TEXT(finding->threads->len, "thread"), COUNT_TEXT(finding->count, ""));
-    finding_name_devices(finding);
-    g_string_append_printf(finding->message, " where %s allocated nothing",
-                           finding->threads->len == 1 ? "it" : "they");
-    if (!finding->advice->len)
-        finding_advise(finding, "Each takes device memory that no allocation shows. Make them on first use, "
-                                "on the device that needs them.");
+    finding->count = strays->streams + strays->contexts;
 }
 
 static bool allocates_at_all(const struct process_state *process)
@@ -124,16 +177,22 @@ static bool allocates_at_all(const struct process_state *process)
 void find_imbalance(struct analysis *analysis)
 {
     struct model *model = analysis->model;
-    g_autofree uint64_t *loads = g_new0(uint64_t, analysis->job->devices->len);
+    uint64_t threads;
     g_autoptr(GPtrArray) overlaps = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GHashTable) merged = g_hash_table_new(hash_pair, NULL);
+    g_autoptr(GHashTable) totals = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 
     FOR_EACH (struct device, device, analysis->job->devices)
-        g_ptr_array_add(overlaps, heaviest_overlap(model, device->id, weigh_allocating, &loads[device->id]));
+        g_ptr_array_add(overlaps, heaviest_overlap(model, device->id, weigh_allocating, &threads));
     FOR_EACH (struct device, device, analysis->job->devices)
-        find_pile(analysis, device, overlaps->pdata[device->id], loads);
+        find_pile(analysis, device, overlaps);
     FOR_EACH (struct process_state, process, model->processes)
         if (process && allocates_at_all(process))
             FOR_EACH (struct thread_state, thread, process->threads)
-                find_strays(analysis, merged, thread);
+                find_strays(analysis, merged, totals, thread);
+    FOR_EACH (struct finding, finding, analysis->findings) {
+        const struct strays *strays = g_hash_table_lookup(totals, finding);
+        if (strays)
+            strays_tell(analysis, strays);
+    }
 }

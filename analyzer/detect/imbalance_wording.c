@@ -1,0 +1,57 @@
+/* The messages and the advice of `imbalance`. */
+#include "detect/imbalance.h"
+#include "known/apis.h"
+#include "text/units.h"
+
+void pile_tell(struct analysis *analysis, const struct pile *pile)
+{
+    struct finding *finding = pile->finding;
+    const char *choice = how_to_choose_device(pile->device, symbols_of(analysis->symbols, finding->stack));
+
+    g_string_printf(finding->message, "%s of %s allocate on %s while %s like it %s little or nothing",
+                    COUNT_TEXT(finding->count, "thread"), COUNT_TEXT(pile->processes, "process"),
+                    pile->device->label, COUNT_TEXT(pile->idle_devices, "device"),
+                    pile->idle_devices == 1 ? "does" : "do");
+    if (choice)
+        finding_advise(finding,
+                       "A new thread or process starts on the first device. If the work should be spread, "
+                       "choose a device in each %s.",
+                       choice);
+    else
+        finding_advise(finding, "If the work should be spread, let each thread or process make its context "
+                                "on a device of its own.");
+}
+
+static void write_stray_message(const struct job *job, const struct strays *strays)
+{
+    struct finding *finding = strays->finding;
+
+    g_string_printf(finding->message, "%s held ", COUNT_TEXT(finding->threads->len, "thread"));
+    if (strays->streams && strays->contexts)
+        g_string_append_printf(finding->message, "%s streams and contexts", COUNT_TEXT(finding->count, ""));
+    else
+        g_string_append(finding->message, COUNT_TEXT(finding->count, job->kinds[strays->site->kind].noun));
+    finding_name_devices(finding);
+    g_string_append_printf(finding->message, " where %s %s", finding->threads->len == 1 ? "it" : "they",
+                           strays->pinned_there ? "only pinned host memory" : "allocated nothing");
+}
+
+void strays_tell(struct analysis *analysis, const struct strays *strays)
+{
+    struct finding *finding = strays->finding;
+    const struct device *device = job_device(analysis->job, strays->site->device);
+    const char *choice = how_to_choose_device(device, symbols_of(analysis->symbols, finding->stack));
+    bool is_first_device = finding->devices->len == 1 && device->number == 0;
+
+    write_stray_message(analysis->job, strays);
+    if (choice && is_first_device && site_has(strays->site, TRAIT_CONTEXT))
+        finding_advise(
+            finding,
+            "This line made a context on %s, where every process starts, but the work is on another "
+            "device. Each context takes device memory that no allocation shows. Choose the "
+            "process's own device first, %s%s.",
+            device->label, choice, strays->pinned_there ? ", and pin host memory after that" : "");
+    else
+        finding_advise(finding, "Each takes device memory that no allocation shows. Make them on first use, "
+                                "on the device that needs them.");
+}

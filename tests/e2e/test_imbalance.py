@@ -1,0 +1,63 @@
+"""Work that is piled on one device, and contexts on devices where a process does no work."""
+
+import pytest
+
+from harness import MIB, kinds, only, top
+from synthetic import CUDA_CONTEXT, DIED, EXITED, Trace
+
+PROGRAM = """#include "blocks.h"
+static void open_device(const char *number) { use_device(atoi(number)); }
+int main(int argc, char **argv) {
+    void *staging;
+    CUdeviceptr block;
+    open_device(argv[2]);
+    if (!strcmp(argv[1], "pinned"))
+        EXPECT(!cuMemAllocHost(&staging, MIB) && !cuMemFreeHost(staging));
+    if (!strcmp(argv[1], "managed"))
+        EXPECT(!cuMemAllocManaged(&block, MIB, CU_MEM_ATTACH_GLOBAL) && !cuMemFree(block));
+    if (argc > 3) {
+        open_device(argv[3]);
+        churn(1, MIB);
+    }
+}
+"""
+
+
+def check(work, *arguments):
+    work.trace(work.compile("app", PROGRAM), *arguments, SIM_CUDA_DEVICES=2)
+    return work.json("check", status=0)
+
+
+@pytest.mark.parametrize("first, told", [("pinned", "only pinned host"), ("none", "allocated nothing")])
+def test_a_context_is_left_on_the_first_device(work, first, told):
+    note = only(check(work, first, 0, 1), "imbalance")
+    assert (note["count"], note["devices"], top(note)["function"]) == (1, ["cuda:0"], "use_device")
+    assert [frame["line"] for frame in note["stack"] if frame["function"] == "main"] == [6]
+    assert told in note["message"] and "own device first, with cudaSetDevice" in note["advice"][0]
+
+
+@pytest.mark.parametrize(
+    "arguments", [("pinned", 1, 1), ("pinned", 0), ("pinned", 1), ("managed", 1), ("managed", 0, 1)]
+)
+def test_a_context_that_serves_memory_is_no_note(work, arguments):
+    assert kinds(check(work, *arguments)) == []
+
+
+@pytest.mark.parametrize("end, expected", [(EXITED, ["imbalance"]), (DIED, [])])
+def test_a_thread_that_is_killed_before_its_first_allocation_left_no_stray(work, end, expected):
+    trace = Trace()
+    trace.free(trace.allocate(MIB))
+    trace.allocate(0, kind=CUDA_CONTEXT, device=1, thread="worker")
+    trace.write(work.path / "trace.bin", end)
+    assert kinds(work.json("oversub")) == expected
+
+
+@pytest.mark.parametrize("other_device, expected", [(1, []), (0, ["imbalance"])])
+def test_ranks_with_a_device_each_are_spread_whatever_their_threads(work, other_device, expected):
+    busy, other = Trace(), Trace(pid=200)
+    for thread in "abcde":
+        busy.allocate(MIB, thread=thread)
+    other.allocate(MIB, device=other_device)
+    other.wait(10)
+    traces = [busy.write(work.path / "busy.bin"), other.write(work.path / "other.bin")]
+    assert kinds(work.json("oversub", *traces, trace=None)) == expected
