@@ -1,0 +1,68 @@
+/* pools LAYOUT live|freed BLOCKS
+ * Takes blocks from the do-nothing driver or from annotated pools, and then keeps them or gives them back. */
+#include <gputrace.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+int cuMemAlloc_v2(uint64_t *pointer, size_t size);
+int cuMemFree_v2(uint64_t pointer);
+
+enum {
+    BLOCK_BYTES = 64,
+    BLOCKS_A_CHUNK = 100,
+    MOST_POOLS = 1000,
+};
+
+static const struct layout {
+    const char *name;
+    size_t pools; /* 0: the blocks come straight from the driver */
+    size_t blocks_a_slab;
+    bool is_nested; /* an outer pool divides the slabs into chunks first */
+} layouts[] = {{"driver", 0, 1, false},       {"few-slabs", 1, 100000, false},
+               {"small-slabs", 1, 10, false}, {"slab-each", 1, 1, false},
+               {"nested", 1, 100000, true},   {"many-pools", MOST_POOLS, 100, false}};
+
+static char names[MOST_POOLS][16];
+
+static void take_all(const struct layout *layout, uint64_t *blocks, size_t count)
+{
+    static uint64_t slabs[MOST_POOLS];
+
+    for (size_t i = 0; i < count; i++) {
+        size_t pools = layout->pools ?: 1, pool = i % pools, place = i / pools % layout->blocks_a_slab;
+        if (!place)
+            cuMemAlloc_v2(&slabs[pool], layout->blocks_a_slab * BLOCK_BYTES);
+        blocks[i] = slabs[pool] + place * BLOCK_BYTES;
+        if (layout->is_nested && place % BLOCKS_A_CHUNK == 0)
+            gputrace_pool_alloc("outer", (void *)blocks[i], (size_t)BLOCKS_A_CHUNK * BLOCK_BYTES);
+        if (layout->pools)
+            gputrace_pool_alloc(names[pool], (void *)blocks[i], BLOCK_BYTES);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    const struct layout *layout = NULL;
+
+    for (size_t i = 0; argc == 4 && i < sizeof layouts / sizeof *layouts; i++)
+        if (strcmp(argv[1], layouts[i].name) == 0)
+            layout = &layouts[i];
+    if (!layout)
+        return 2;
+    size_t count = strtoull(argv[3], NULL, 10);
+    uint64_t *blocks = calloc(count, sizeof *blocks);
+    for (int pool = 0; pool < MOST_POOLS; pool++)
+        snprintf(names[pool], sizeof *names, "pool %d", pool);
+    take_all(layout, blocks, count);
+    for (size_t i = 0; i < count && strcmp(argv[2], "freed") == 0; i++) {
+        if (layout->pools)
+            gputrace_pool_free(names[i % layout->pools], (void *)blocks[i]);
+        else
+            cuMemFree_v2(blocks[i]);
+    }
+    free(blocks);
+    return 0;
+}
