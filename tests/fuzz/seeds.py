@@ -23,9 +23,14 @@ def every_operation():
         trace.free(
             trace.allocate(512, "get:5 main:1", thread="worker"), "collect:9 get:4 main:1", thread="worker"
         )
-    for operation in range(1, 17):
+    slab = trace.allocate(1024, "grow:7 main:1", 1 << 20)
+    for pool, address, size in ("outer", slab, 512), ("inner", slab, 64), ("beside", slab + 512, 64):
+        trace.pool_allocate(pool, address, size)
+    trace.fail(256)
+    trace.pool_free("outer", slab)
+    for operation in range(1, 20):
         trace.event(
-            operation, handle=256, size=64, other=1, kind=operation + 4, device=1, flags=operation & 4
+            operation, handle=256, size=64, other=1, kind=operation % 16 + 4, device=1, flags=operation & 4
         )
     return trace
 
