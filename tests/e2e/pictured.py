@@ -43,15 +43,16 @@ def spiky_run(path, pairs, spikes):
 
 
 def pooled_run(path, outer="arena"):
-    """In a slab of 256 MiB the pool `outer` keeps 32 MiB of weights and lends 64 MiB to the pool "tensors", in
-    which 20 blocks of 1 MiB leak. Then 8 MiB more from the driver make the peak, and are freed."""
+    """In a slab of 256 MiB the pool `outer` keeps 32 MiB of weights and lends 64 MiB to the pool "tensors",
+    in which 20 blocks of 1 MiB leak. Then 8 MiB more from the driver make the peak, and are freed."""
     trace, slab = Trace(capacity=512 * MIB, pace=MILLISECOND), 1 << 40
     trace.allocate(256 * MIB, "grow_arena:10 main:1", slab)
     trace.pool_allocate(outer, slab + 64 * MIB, 32 * MIB, "load_weights:20 main:2")
     trace.pool_allocate(outer, slab, 64 * MIB, "grow_tensors:30 main:3")
     for step in range(20):
         trace.pool_allocate("tensors", slab + step * MIB, MIB, "keep_frame:40 main:4")
-        trace.pool_free("tensors", trace.pool_allocate("tensors", slab + 40 * MIB, 10 * MIB, "scratch:50 main:5"))
+        scratch = trace.pool_allocate("tensors", slab + 40 * MIB, 10 * MIB, "scratch:50 main:5")
+        trace.pool_free("tensors", scratch)
     trace.free(trace.allocate(8 * MIB, "save:60 main:6"))
     return trace.write(path)
 

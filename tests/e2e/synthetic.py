@@ -17,7 +17,8 @@ KINDS = {
     CUDA_PHYSICAL: ("CUDA_PHYSICAL", "CUDA", "block", "cuMemRelease", 0, REOPENS),
     CUDA_MAPPING: ("CUDA_MAPPING", "CUDA", "mapping", "cuMemUnmap", CUDA_PHYSICAL, ADDRESSED | MAPPING),
     CUDA_CONTEXT: ("CUDA_CONTEXT", "CUDA", "context", "cuCtxDestroy", 0, OBJECT | CONTEXT | RECLAIMS),
-    CUDA_STREAM: ("CUDA_STREAM", "CUDA", "stream", "cuStreamDestroy or cudaStreamDestroy", 0, OBJECT | STREAM),
+    CUDA_STREAM: ("CUDA_STREAM", "CUDA", "stream", "cuStreamDestroy or cudaStreamDestroy", 0,
+                  OBJECT | STREAM),
     OPENCL_MEMORY: ("OPENCL_MEMORY", "OpenCL", "block", "clReleaseMemObject", 0, TRUSTED),
     POOL_BLOCK: ("POOL_BLOCK", "", "block", "the pool's own free function", 0, ADDRESSED),
 }
@@ -99,13 +100,13 @@ class Trace:
         stack_id = self.stack(stack)
         if self.version == 1:
             other = other if pool is None else self.text(pool)
-            rest = struct.pack("<Q2I2B2Hh", duration | flags << 48, stack_id, thread_id, operation, kind, call,
-                               device, result)
+            rest = struct.pack("<Q2I2B2Hh", duration | flags << 48, stack_id, thread_id, operation, kind,
+                               call, device, result)
         else:
             heap = device if pool is None else self.heap(pool, device)
             duration = duration if duration < 1 << 31 else duration // 10**6 | 1 << 31
-            rest = struct.pack("<2IiI2B3H", stack_id, thread_id, result, duration, operation, kind, call, heap,
-                               flags)
+            rest = struct.pack("<2IiI2B3H", stack_id, thread_id, result, duration, operation, kind, call,
+                               heap, flags)
         self.events.append(struct.pack("<4Q", self.time, handle, size, other) + rest)
 
     def text(self, text):
@@ -142,8 +143,8 @@ class Trace:
         self.event(RELEASE, handle, stack=stack, flags=COMPLETE, call=CU_MEM_FREE, **options)
 
     def fail(self, size, stack="main:1", device=0, **options):
-        self.event(FAILURE, 0, size, stack, device=device + 1, flags=OUT_OF_MEMORY, call=CU_MEM_ALLOC, result=2,
-                   **options)
+        self.event(FAILURE, 0, size, stack, device=device + 1, flags=OUT_OF_MEMORY, call=CU_MEM_ALLOC,
+                   result=2, **options)
 
     def wait(self, events):
         self.time += events * self.pace
@@ -161,8 +162,8 @@ class Trace:
         body = b"".join(parts)
         end_time = self.time + self.pace if end == EXITED else 0
         header = struct.pack(
-            "<8sII6QiHH", b"GPUTRACE", self.version, 0, WALL, token, offset, end_time, WALL, lost, status, end,
-            0
+            "<8sII6QiHH", b"GPUTRACE", self.version, 0, WALL, token, offset, end_time, WALL, lost, status,
+            end, 0
         )
         path.write_bytes(header + struct.pack("<Q", xxhash.xxh3_64_intdigest(header)) + body)
         return path

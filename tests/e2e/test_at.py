@@ -30,7 +30,7 @@ int main(int count, char **arguments) {
 
 
 def simple_run(path):
-    """One event a millisecond: 64 MiB at 1 ms, a mark, 32 MiB at 3 ms, a mark, and both freed at 5 and 6 ms."""
+    """One event a millisecond: 64 MiB at 1 ms, a mark, 32 MiB at 3 ms, a mark, and frees at 5 and 6 ms."""
     trace = Trace(pace=MILLISECOND)
     first = trace.allocate(64 * MIB, "first:1")
     trace.mark("one")
@@ -155,7 +155,8 @@ def test_several_processes(work, when, ends, live):
 def test_a_process_that_has_not_begun(work):
     three_processes(work)
     assert work.totals("--from", "ready", "--at", "0.012")["allocations"] == 0
-    assert "before the start of that process" in work.report("check", "--pid", 3, "--at", "0.008", status=2).stderr
+    refusal = work.report("check", "--pid", 3, "--at", "0.008", status=2)
+    assert "before the start of that process" in refusal.stderr
 
 
 def test_diff_cuts_both_runs(work):
@@ -187,9 +188,10 @@ def test_a_file_packed_at_a_moment_reads_as_the_cut_run(work, churn, killed):
     program = work.compile("app", PROGRAM)
     work.trace(program, churn, *["kill"] * killed, status=-9 if killed else 7)
     seconds = f"{work.json('summary')['marks'][0]['time_ns'] / 1e9:.9f}"
-    expected = {command: without_paths(work.json(command, "--at", "half")) for command in ("summary", "check")}
+    expected = {name: without_paths(work.json(name, "--at", "half")) for name in ("summary", "check")}
     finding = only(expected["check"], "growing")
-    assert (finding["bytes"], top(finding)["function"], expected["check"]["warnings"]) == (30 * MIB, "keep", [])
+    assert (finding["bytes"], top(finding)["function"]) == (30 * MIB, "keep")
+    assert expected["check"]["warnings"] == []
     work.report("pack", "--at", "half", "-o", "cut", status=0)
     work.report("pack", "-o", "whole", status=0)
     work.report("pack", "--at", seconds, "-o", "cut-later", trace="whole", status=0)

@@ -147,7 +147,8 @@ def test_bad_usage(work, command, words):
     assert work.files() == ["trace.bin"]
 
 
-LEFT_IN_POOLS = {"grow_arena": 160 * MIB, "load_weights": 32 * MIB, "grow_tensors": 44 * MIB, "keep_frame": 20 * MIB}
+LEFT_IN_POOLS = {"grow_arena": 160 * MIB, "load_weights": 32 * MIB, "grow_tensors": 44 * MIB,
+                 "keep_frame": 20 * MIB}
 
 
 def test_csv_names_pools_and_counts_no_byte_twice(work):
@@ -176,7 +177,8 @@ def test_folded_stacks_end_in_their_pool(work):
     assert export(work, "folded").decode().splitlines() == \
         [f"main;grow_arena;cuMemAlloc {256 * MIB}", f"main;save;cuMemAlloc {8 * MIB}"]
     assert export(work, "folded", "--measure", "live").decode().splitlines() == \
-        [f"main;grow_arena;[idle in pool a:b] {160 * MIB}", f"main;grow_tensors;[idle in pool tensors] {44 * MIB}",
+        [f"main;grow_arena;[idle in pool a:b] {160 * MIB}",
+         f"main;grow_tensors;[idle in pool tensors] {44 * MIB}",
          f"main;keep_frame;[pool tensors] {20 * MIB}", f"main;load_weights;[pool a:b] {32 * MIB}"]
 
 

@@ -78,7 +78,8 @@ def test_blocks_go_with_their_slab(work, goes):
     elif goes == "outer block":
         trace.pool_free("outer", BASE + MIB)
     trace.write(work.path / "trace.bin")
-    assert [leak for leak in leaks(work) if leak[0] != "cached"] == [("unfreed", "tensor", 1)] * (goes == "nothing")
+    assert [leak for leak in leaks(work) if leak[0] != "cached"] == \
+        [("unfreed", "tensor", 1)] * (goes == "nothing")
 
 
 @pytest.mark.parametrize("refused", [True, False])
@@ -202,7 +203,8 @@ def test_many_marks(work, count):
             gputrace_mark(name);
         }}""")
     summary = work.json("summary")
-    assert (len(summary["marks"]), summary["marks"][-1]["name"], summary["warnings"]) == (count, f"m{count}", [])
+    assert (len(summary["marks"]), summary["marks"][-1]["name"], summary["warnings"]) == \
+        (count, f"m{count}", [])
     assert work.totals("--from", f"m{count - 1}")["live_bytes"] == count
     assert work.totals("--at", f"m{count - 1}")["live_bytes"] == count - 1
 
@@ -215,7 +217,8 @@ def test_marks_past_a_million_are_told_of_and_still_found(work):
 
 
 MAPPED_SLAB = """static void map(CUdeviceptr at) {
-    CUmemAllocationProp where = {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_DEVICE}};
+    CUmemAllocationProp where = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                 .location = {CU_MEM_LOCATION_TYPE_DEVICE}};
     CUmemGenericAllocationHandle piece;
     EXPECT(!cuMemCreate(&piece, 2 * MIB, &where, 0) && !cuMemMap(at, 2 * MIB, 0, piece, 0));
     if (RELEASES_HANDLES) EXPECT(!cuMemRelease(piece));
@@ -292,7 +295,8 @@ def test_a_pool_of_pinned_memory_counts_against_no_device(work, faulty):
     assert leaks(work) == [("cached", "main", 8)] + [("unfreed", "main", 1)] * faulty
     summary = work.json("summary")
     assert [(device["peak_bytes"], device["at_peak"]["sites"]) for device in summary["devices"]] == [(0, [])]
-    assert {part["id"]: figures(part) for part in summary["pools"][0]["devices"]} == {"host": (1, 8, faulty, 8)}
+    assert {part["id"]: figures(part) for part in summary["pools"][0]["devices"]} == \
+        {"host": (1, 8, faulty, 8)}
 
 
 @pytest.mark.parametrize("declared, label", [(2, "cuda:1"), (0, None)])
@@ -307,7 +311,8 @@ def test_a_pool_in_memory_that_was_never_seen(work, declared, label):
     assert {part["id"]: figures(part) for part in summary["pools"][0]["devices"]} == {label: (2, 0, 2, 0)}
     (device,) = summary["devices"]
     assert device["peak_bytes"] == summary["totals"]["live_bytes"] == 2 * MIB
-    assert work.report("export", "--format", "folded", "--measure", "live").stdout == f"other;cuMemAlloc {2 * MIB}\n"
+    assert work.report("export", "--format", "folded", "--measure", "live").stdout == \
+        f"other;cuMemAlloc {2 * MIB}\n"
     assert work.report("export", "--format", "folded", "--measure", "pooled").stdout == \
         f"tensor;[pool cache] {2 * MIB}\n"
 

@@ -281,4 +281,5 @@ def test_a_run_without_pools_offers_none(page):
 
 def test_each_processes_total(work, show):
     crowded_run(work.path)
-    assert show().rows(".finding .shares")[1:3] == [["180 MiB", "rank2 (pid 2)"], ["100 MiB", "rank1 (pid 1)"]]
+    assert show().rows(".finding .shares")[1:3] == \
+        [["180 MiB", "rank2 (pid 2)"], ["100 MiB", "rank1 (pid 1)"]]

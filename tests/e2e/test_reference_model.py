@@ -121,8 +121,8 @@ DEVICES = ("cuda:0", "cuda:1")
 
 
 class Job:
-    """Processes whose pool "inner" divides blocks of the pool "outer", which divides the driver's. Every figure
-    is counted afresh from the list of live blocks."""
+    """Processes whose pool "inner" divides blocks of the pool "outer", which divides the driver's. Every
+    figure is counted afresh from the list of live blocks."""
 
     def __init__(self, seed):
         self.chance, self.clock = random.Random(seed), 1000
@@ -229,11 +229,12 @@ class Job:
             pools[pool, label] = (count, *self.figures(here, pool), self.pool_peaks[pool, label, "used"],
                                   self.pool_peaks[pool, label, "reserved"])
         left = self.load(self.blocks)
-        return {"pools": pools, "live_bytes": left["bytes"], "left": left["sites"], "pids": sorted(self.traces),
+        return {"pools": pools, "live_bytes": left["bytes"], "left": left["sites"],
+                "pids": sorted(self.traces),
                 "peaks": {label: peak for label, peak in zip(DEVICES, self.peaks) if peak["bytes"]}}
 
     def fail(self, pid):
-        """Ends the process on a request that any idle memory could serve, and returns what `oom` should say."""
+        """Ends the process on a request that any idle memory could serve. Returns what `oom` should say."""
         device = self.chance.randrange(2)
         self.trace(pid).fail(1, "last:1", device=device)
         here = [block for block in self.running() if block.device == device]
@@ -254,7 +255,8 @@ def reported(work, *options):
     summary = work.json("summary", *options, trace=".")
     keys = "allocations", "used_bytes", "reserved_bytes", "peak_used_bytes", "peak_reserved_bytes"
     left = Counter()
-    for row in csv.DictReader(work.report("export", "--format", "csv", *options, trace=".").stdout.splitlines()):
+    table = work.report("export", "--format", "csv", *options, trace=".").stdout
+    for row in csv.DictReader(table.splitlines()):
         left[row["function"], row["pool"] or None] += int(row["live_bytes"])
     return {"pools": {(pool["name"], part.get("id")): tuple(part[key] for key in keys)
                       for pool in summary["pools"] for part in (pool, *pool["devices"])},

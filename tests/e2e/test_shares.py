@@ -21,7 +21,8 @@ def test_each_processes_total(work, command, title):
 
 def test_each_processes_total_in_json(work):
     crowded_run(work.path)
-    expected = [{"pid": 2, "host": "node", "bytes": 180 * MIB}, {"pid": 1, "host": "node", "bytes": 100 * MIB}]
+    expected = [{"pid": 2, "host": "node", "bytes": 180 * MIB},
+                {"pid": 1, "host": "node", "bytes": 100 * MIB}]
     assert only(work.json("oversub"), "over-capacity")["processes"] == expected
     assert work.json("summary")["devices"][0]["at_peak"]["processes"] == expected
 
