@@ -109,8 +109,8 @@ static bool begin_recording(struct session *session)
     setpriority(PRIO_PROCESS, 0, READER_NICENESS);
     kernel_set_recording(session->kernel, true);
     if (!quiet)
-        message("attached to pid %d; recording to %s%s", session->target.pid, session->recorder->file.path,
-                session->options.duration_ns ? "" : " until Ctrl-C");
+        message("attached to pid %d; recording to %s%s", session->target.pid,
+                session->recorder->output.file.path, session->options.duration_ns ? "" : " until Ctrl-C");
     libraries_note_limits(&session->target);
     return true;
 }

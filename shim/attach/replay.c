@@ -211,7 +211,7 @@ static struct replayed_thread *add_thread(uint32_t tid)
     thread->stack = map_pages(COROUTINE_STACK_BYTES);
     if (!thread->stack)
         g_error("out of memory");
-    thread->shim = (struct thread){.recorder = state.recorder, .id = ++state.recorder->thread_count};
+    thread->shim = (struct thread){.recorder = state.recorder, .id = ++state.recorder->ids.last_thread};
     start_coroutine(thread);
     g_hash_table_insert(replay.threads, GUINT_TO_POINTER(tid), thread);
     return thread;

@@ -6,6 +6,7 @@
 #include "loaded/symbols.h"
 #include "record/definitions.h"
 #include "record/message.h"
+#include "stack/exiting.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 

@@ -1,6 +1,7 @@
 #include "calls/devices.h"
 
 #include "record/aside.h"
+#include "record/part.h"
 #include "record/settings.h"
 
 /* Keys of different APIs may be equal, and their describers tell them apart. */
@@ -11,6 +12,7 @@ struct device {
 };
 
 static struct device devices[MOST_DEVICES];
+static struct part adding;
 
 struct addition {
     struct device device;
@@ -45,7 +47,7 @@ static void add(void *argument)
     struct recorder *recorder = addition->device.recorder;
     bool found;
 
-    pthread_mutex_lock(&recorder->tables_lock);
+    part_lock(&adding, recorder, NULL);
     unsigned id = search(addition->device, &found);
     if (id < MOST_DEVICES && !found) {
         define_device(recorder, id, &addition->description);
@@ -53,7 +55,7 @@ static void add(void *argument)
         devices[id].key = addition->device.key;
         __atomic_store_n(&devices[id].recorder, recorder, __ATOMIC_RELEASE);
     }
-    pthread_mutex_unlock(&recorder->tables_lock);
+    part_unlock(&adding);
     addition->id = id < MOST_DEVICES ? (uint16_t)id : 0;
 }
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/queue.h>
 
-#include "record/recorder.h"
+#include "record/definitions.h"
 
 struct block {
     const struct kind *kind;

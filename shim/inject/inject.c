@@ -2,7 +2,7 @@
 
 #include "inject/plans.h"
 #include "record/aside.h"
-#include "record/recorder.h"
+#include "record/definitions.h"
 #include "record/settings.h"
 
 static struct injector {

@@ -35,6 +35,8 @@ static bool has_bypass(const struct loaded_object *object, void *unused)
 
 static void tell_of(const struct loaded_object *object)
 {
+    static struct recorder *told;
+    struct recorder *recorder = recorder_if_started();
     char name[300] = "", notice[512];
 
     for (size_t i = 0; i < sizeof name - 1 && peek(&name[i], (uintptr_t)object->name + i, 1) && name[i]; i++)
@@ -42,7 +44,7 @@ static void tell_of(const struct loaded_object *object)
     snprintf(notice, sizeof notice,
              "%s is bound straight to the GPU library, as by RTLD_DEEPBIND, and its calls are not seen",
              name);
-    if (!__atomic_exchange_n(&recorder_if_started()->told_of_bypass, true, __ATOMIC_RELAXED))
+    if (__atomic_exchange_n(&told, recorder, __ATOMIC_RELAXED) != recorder)
         recorder_notice(true, notice);
 }
 

@@ -53,9 +53,9 @@ static void write_record(struct recorder *recorder, enum record_type type, uint6
     out = mempcpy(mempcpy(out, id_bytes, id_size), body->bytes, size);
     uint32_t total = (uint32_t)(out - chunk.payload);
     chunk.header = (struct chunk_header){.type = CHUNK_RECORDS, .stored_size = total, .plain_size = total};
-    pthread_mutex_lock(&recorder->file_lock);
+    pthread_mutex_lock(&recorder->output.lock);
     recorder_append(recorder, &chunk.header);
-    pthread_mutex_unlock(&recorder->file_lock);
+    pthread_mutex_unlock(&recorder->output.lock);
 }
 
 static uint32_t write_once(struct recorder *recorder, enum record_type type, uint32_t *last_id,
@@ -63,16 +63,16 @@ static uint32_t write_once(struct recorder *recorder, enum record_type type, uin
 {
     uint32_t id = 0;
 
-    pthread_mutex_lock(&recorder->tables_lock);
+    pthread_mutex_lock(&recorder->ids.lock);
     struct intern_entry *entry =
-        intern(&recorder->interned, type, body->bytes, (size_t)(body->end - body->bytes));
+        intern(&recorder->ids.by_content, type, body->bytes, (size_t)(body->end - body->bytes));
     if (entry && !entry->id) {
         entry->id = ++*last_id;
         write_record(recorder, type, entry->id, body);
     }
     if (entry)
         id = entry->id;
-    pthread_mutex_unlock(&recorder->tables_lock);
+    pthread_mutex_unlock(&recorder->ids.lock);
     return id;
 }
 
@@ -108,7 +108,7 @@ void define_process(struct recorder *recorder, pid_t pid, unsigned flags, uint64
     put_string(&body, host);
     put_string(&body, current_run()->folder);
     put_command_line(&body, pid);
-    recorder->interned.last_pool = FIRST_POOL_HEAP - 1;
+    recorder->ids.last_pool = FIRST_POOL_HEAP - 1;
     write_record(recorder, RECORD_PROCESS, (uint64_t)pid, &body);
 }
 
@@ -162,7 +162,7 @@ uint32_t define_kind(struct recorder *recorder, const struct kind *kind, uint32_
     put_string(&body, kind->free_function);
     put_number(&body, parent);
     put_number(&body, kind->traits);
-    return write_once(recorder, RECORD_KIND, &recorder->interned.last_kind, &body);
+    return write_once(recorder, RECORD_KIND, &recorder->ids.last_kind, &body);
 }
 
 uint32_t define_call(struct recorder *recorder, const char *name, const char *view_noun)
@@ -171,7 +171,7 @@ uint32_t define_call(struct recorder *recorder, const char *name, const char *vi
 
     put_string(&body, name);
     put_string(&body, view_noun);
-    return write_once(recorder, RECORD_CALL, &recorder->interned.last_call, &body);
+    return write_once(recorder, RECORD_CALL, &recorder->ids.last_call, &body);
 }
 
 uint32_t define_module(struct recorder *recorder, const struct module_description *module)
@@ -187,7 +187,7 @@ uint32_t define_module(struct recorder *recorder, const struct module_descriptio
     put_number(&body, module->is_program);
     put_number(&body, (uint64_t)status.st_size);
     put_number(&body, (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec);
-    return write_once(recorder, RECORD_MODULE, &recorder->interned.last_place, &body);
+    return write_once(recorder, RECORD_MODULE, &recorder->ids.last_place, &body);
 }
 
 uint32_t define_function(struct recorder *recorder, enum language language, const char *name,
@@ -198,7 +198,7 @@ uint32_t define_function(struct recorder *recorder, enum language language, cons
     put_number(&body, language);
     put_string(&body, name);
     put_string(&body, file);
-    return write_once(recorder, RECORD_FUNCTION, &recorder->interned.last_place, &body);
+    return write_once(recorder, RECORD_FUNCTION, &recorder->ids.last_place, &body);
 }
 
 uint32_t define_stack(struct recorder *recorder, const struct frame *frames, size_t count, bool cut)
@@ -211,7 +211,7 @@ uint32_t define_stack(struct recorder *recorder, const struct frame *frames, siz
         put_number(&body, frames[i].place);
         put_number(&body, frames[i].offset);
     }
-    return write_once(recorder, RECORD_STACK, &recorder->interned.last_stack, &body);
+    return write_once(recorder, RECORD_STACK, &recorder->ids.last_stack, &body);
 }
 
 uint32_t define_text(struct recorder *recorder, const char *text)
@@ -219,7 +219,7 @@ uint32_t define_text(struct recorder *recorder, const char *text)
     EMPTY_BODY(body);
 
     put_string(&body, text);
-    return write_once(recorder, RECORD_TEXT, &recorder->interned.last_text, &body);
+    return write_once(recorder, RECORD_TEXT, &recorder->ids.last_text, &body);
 }
 
 uint32_t define_heap(struct recorder *recorder, const char *name, unsigned device)
@@ -228,5 +228,5 @@ uint32_t define_heap(struct recorder *recorder, const char *name, unsigned devic
 
     put_string(&body, name);
     put_number(&body, device);
-    return write_once(recorder, RECORD_HEAP, &recorder->interned.last_pool, &body);
+    return write_once(recorder, RECORD_HEAP, &recorder->ids.last_pool, &body);
 }

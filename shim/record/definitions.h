@@ -10,6 +10,7 @@
 
 enum {
     DEVICE_UUID_SIZE = 16,
+    MOST_DEVICES = 256,
 };
 
 /* An offset in a module, a line in a Python or Java function, or with place 0 a bare address. */

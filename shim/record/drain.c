@@ -17,9 +17,9 @@ enum {
 
 void recorder_save_header(struct recorder *recorder)
 {
-    recorder->file.header.lost_events =
+    recorder->output.file.header.lost_events =
         __atomic_load_n(&recorder->ring.header->lost_events, __ATOMIC_RELAXED);
-    trace_file_write_header(&recorder->file);
+    trace_file_write_header(&recorder->output.file);
 }
 
 /* The first loss ends the recording: a whole prefix can be judged, and a trace with holes cannot. */
@@ -29,10 +29,10 @@ static void stop(struct recorder *recorder, int error)
                          : error == ESTALE  ? "something else removed or changed it"
                                             : error_text(error);
 
-    message("cannot extend %s: %s; the program continues, later events are lost", recorder->file.path,
+    message("cannot extend %s: %s; the program continues, later events are lost", recorder->output.file.path,
             reason);
     __atomic_store_n(&recorder->stopped, true, __ATOMIC_RELAXED);
-    recorder->file.header.loss_error = (uint16_t)error;
+    recorder->output.file.header.loss_error = (uint16_t)error;
     recorder_save_header(recorder);
 }
 
@@ -40,7 +40,7 @@ bool recorder_append(struct recorder *recorder, struct chunk_header *chunk)
 {
     if (recorder->stopped)
         return false;
-    int error = trace_file_append(&recorder->file, chunk);
+    int error = trace_file_append(&recorder->output.file, chunk);
     if (error)
         stop(recorder, -error);
     return !error;
@@ -55,11 +55,11 @@ static void pack(struct recorder *recorder)
     do {
         count = ring_peek(ring, CHUNK_MAX_EVENTS);
         if (count &&
-            !recorder_append(recorder, encode_events(recorder->encoder, ring, ring_tail(ring), count)))
+            !recorder_append(recorder, encode_events(recorder->output.encoder, ring, ring_tail(ring), count)))
             __atomic_add_fetch(&ring->header->lost_events, count, __ATOMIC_RELAXED);
         ring_consume(ring, count);
     } while (count == CHUNK_MAX_EVENTS && ring_head(ring) - ring_tail(ring) >= STRETCH_SLOTS);
-    if (recorder->file.header.end != END_OPEN)
+    if (recorder->output.file.header.end != END_OPEN)
         recorder_save_header(recorder);
 }
 
@@ -71,7 +71,7 @@ void recorder_drain(struct recorder *recorder, uint64_t until)
     long waited = 0;
 
     for (uint64_t tail = ring_tail(ring); tail < until;) {
-        pthread_mutex_lock(&recorder->file_lock);
+        pthread_mutex_lock(&recorder->output.lock);
         /* A writer that a whole ring has passed is not running. In a signal handler it may be this very
          * thread. */
         bool lapped = ring_head(ring) - tail > ring->slot_count;
@@ -79,7 +79,7 @@ void recorder_drain(struct recorder *recorder, uint64_t until)
             ring_abandon_tail(ring);
         if (ring_tail(ring) < until)
             pack(recorder);
-        pthread_mutex_unlock(&recorder->file_lock);
+        pthread_mutex_unlock(&recorder->output.lock);
         if (ring_tail(ring) != tail) {
             tail = ring_tail(ring);
             waited = 0;
@@ -122,9 +122,9 @@ static void pack_unless_busy(void *argument)
 {
     struct recorder *recorder = argument;
 
-    if (pthread_mutex_trylock(&recorder->file_lock) == 0) {
+    if (pthread_mutex_trylock(&recorder->output.lock) == 0) {
         pack(recorder);
-        pthread_mutex_unlock(&recorder->file_lock);
+        pthread_mutex_unlock(&recorder->output.lock);
     }
 }
 

@@ -13,7 +13,6 @@ struct intern_entry {
 struct intern_table {
     struct intern_entry *entries;
     size_t capacity, count;
-    uint32_t last_stack, last_place, last_text, last_pool, last_kind, last_call;
 };
 
 /* NULL without memory. The entry is good until the next call. */

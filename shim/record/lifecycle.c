@@ -12,7 +12,6 @@
 #include "record/open.h"
 #include "record/settings.h"
 #include "record/switches.h"
-#include "stack/stack.h"
 
 static struct process_state not_started;
 struct process_state *process_state = &not_started;
@@ -29,12 +28,14 @@ void recorder_on_exit(void (*handler)(void))
     exit_handler = handler;
 }
 
-bool process_is_exiting(void)
+bool recorder_heard_exit(void)
 {
-    if (__atomic_load_n(&exiting, __ATOMIC_RELAXED))
-        return true;
-    /* A child that could not register exit_begins() has only its stack to go by. */
-    return !__atomic_load_n(&hears_of_exit, __ATOMIC_RELAXED) && stack_is_beneath_exit();
+    return __atomic_load_n(&exiting, __ATOMIC_RELAXED);
+}
+
+bool recorder_listens_for_exit(void)
+{
+    return __atomic_load_n(&hears_of_exit, __ATOMIC_RELAXED);
 }
 
 static void exit_begins(void)
@@ -65,7 +66,7 @@ static void forget_parent(void)
     started_at = clock_read(CLOCK_MONOTONIC);
     latest_recorder = NULL;
     if (inherited) {
-        trace_file_close(&inherited->file);
+        trace_file_close(&inherited->output.file);
         inherited->stopped = true;
         /* A signal handler may have forked in the middle of a write, which the child will finish. */
         if (this_thread.writing)
@@ -115,7 +116,6 @@ static void start(struct process_state *state)
     define_process(recorder, recorder->pid, loaded_pid && loaded_pid != recorder->pid ? PROCESS_FORKED : 0,
                    started_at ?: clock_read(CLOCK_MONOTONIC));
     define_switches(recorder, environ);
-    stack_start(recorder);
     if (exited)
         recorder_close(recorder, END_EXITED, exit_status);
     latest_recorder = recorder;

@@ -32,7 +32,7 @@ static int open_trace(struct trace_file *file, const char *output, const struct 
 
 static int open_ring(struct recorder *recorder, bool announced)
 {
-    struct trace_file *file = &recorder->file;
+    struct trace_file *file = &recorder->output.file;
     void *memory = NULL;
     int error = -trace_file_map_ring(file, ring_bytes(RING_SLOTS), &memory);
 
@@ -59,16 +59,16 @@ struct recorder *recorder_open(const char *output, const struct run *run)
     struct recorder *recorder = map_pages(sizeof *recorder);
     int result = -ENOMEM;
 
-    if (recorder && (recorder->encoder = encoder_create())) {
+    if (recorder && (recorder->output.encoder = encoder_create())) {
         recorder->pid = getpid();
-        result = open_trace(&recorder->file, output, run);
+        result = open_trace(&recorder->output.file, output, run);
     }
     if (result >= 0)
         result = open_ring(recorder, result);
     if (result == 0)
         return recorder;
     message("cannot record to %s: %s; the program runs untraced",
-            recorder && recorder->file.path[0] ? recorder->file.path : output,
+            recorder && recorder->output.file.path[0] ? recorder->output.file.path : output,
             result == -ESPIPE ? "not a regular file" : error_text(-result));
     return NULL;
 }
@@ -76,16 +76,16 @@ struct recorder *recorder_open(const char *output, const struct run *run)
 /* Events may still come, from other threads and later destructors; they are appended one by one. */
 void recorder_close(struct recorder *recorder, enum process_end end, int status)
 {
-    struct trace_header *header = &recorder->file.header;
+    struct trace_header *header = &recorder->output.file.header;
 
     __atomic_store_n(&recorder->direct, true, __ATOMIC_SEQ_CST);
     recorder_drain(recorder, ring_head(&recorder->ring));
-    pthread_mutex_lock(&recorder->file_lock);
+    pthread_mutex_lock(&recorder->output.lock);
     header->end = (uint16_t)end;
     header->exit_status = status;
     header->end_time = end == END_OPEN ? 0 : clock_read(CLOCK_MONOTONIC);
     header->end_wall = end == END_OPEN ? 0 : clock_read(CLOCK_REALTIME);
     recorder_save_header(recorder);
-    trace_file_remove_ring(&recorder->file);
-    pthread_mutex_unlock(&recorder->file_lock);
+    trace_file_remove_ring(&recorder->output.file);
+    pthread_mutex_unlock(&recorder->output.lock);
 }

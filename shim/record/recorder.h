@@ -13,28 +13,35 @@
 enum {
     RING_SLOTS = 16384,
     STRETCH_SLOTS = 4096,
-    MOST_DEVICES = 256,
 };
 
-struct stack_cache;
+/* The ids that the trace has given out. */
+struct id_tables {
+    pthread_mutex_t lock;
+    struct intern_table by_content;
+    uint32_t last_stack, last_place, last_text, last_pool, last_kind, last_call;
+    uint32_t last_thread; /* changed atomically, without the lock */
+};
 
+/* Where events go when they leave the ring. */
+struct trace_output {
+    pthread_mutex_t lock;
+    struct encoder *encoder;
+    struct trace_file file;
+};
+
+/* Locks are only taken aside, and never held across a call to the driver. A part's lock comes first, then
+ * `parts_lock` or the ids' lock, and the output's last. */
 struct recorder {
     struct ring ring;
     bool stopped; /* nothing more can be kept; events are only counted */
     bool direct;  /* the ring has no file, so each event is appended at once */
-    bool told_of_bypass;
     pid_t pid;
-    uint32_t thread_count;
-    struct stack_cache *stack_cache;
-    struct module_table *modules;
-    struct managed_cache *managed_cache;
 
-    /* Both locks are only taken aside, in this order, and never across a call to the driver. */
-    _Alignas(64) pthread_mutex_t tables_lock;
-    struct intern_table interned;
-    pthread_mutex_t file_lock;
-    struct encoder *encoder;
-    struct trace_file file;
+    /* The steady path reads only the fields above, so these begin another cache line. */
+    _Alignas(64) struct id_tables ids;
+    struct trace_output output;
+    pthread_mutex_t parts_lock; /* held while a part starts; see part.h */
 };
 
 /* On a page that the kernel zeroes in a forked child, however it was forked. */
@@ -60,8 +67,10 @@ void recorder_end(enum process_end end, int status);
 /* Has `handler` called when exit() begins, while the libraries are still loaded. There is one, set at load.
  */
 void recorder_on_exit(void (*handler)(void));
-/* Returns whether exit() has begun to take the process down. */
-bool process_is_exiting(void);
+/* Returns whether the recorder has heard that exit() has begun. */
+bool recorder_heard_exit(void);
+/* Returns whether it would have heard. The child of a threaded parent cannot register a handler safely. */
+bool recorder_listens_for_exit(void);
 /* Tells the user and the report. `blind` says that allocations may have gone unseen. */
 void recorder_notice(bool blind, const char *text);
 

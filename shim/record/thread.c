@@ -77,7 +77,7 @@ void thread_register(struct recorder *recorder)
 {
     static pid_t once;
 
-    this_thread.id = __atomic_add_fetch(&recorder->thread_count, 1, __ATOMIC_RELAXED);
+    this_thread.id = __atomic_add_fetch(&recorder->ids.last_thread, 1, __ATOMIC_RELAXED);
     this_thread.has_own_name = false;
     record_name(recorder, true);
     /* Set before anything that may call malloc, which a program may have built on GPU calls. */

@@ -3,6 +3,8 @@
 #include "loaded/peek.h"
 #include "record/aside.h"
 
+struct cache_part cache_part;
+
 uint64_t cache_find_carefully(struct stack_cache *cache, const struct check *check, uintptr_t frame)
 {
     uintptr_t readable_page = frame / SMALLEST_PAGE;
@@ -25,7 +27,7 @@ uint64_t cache_find_carefully(struct stack_cache *cache, const struct check *che
     return check->value;
 }
 
-void cache_forget_all(struct stack_cache *cache)
+static void forget_all(struct stack_cache *cache)
 {
     /* A reader that sees the new epoch must find no way into the old stacks, and one that sees their space in
      * new use must see the new epoch. */
@@ -37,7 +39,7 @@ void cache_forget_all(struct stack_cache *cache)
     cache->check_count = 1;
 }
 
-struct stack_cache *cache_create(void)
+static bool create(void)
 {
     struct stack_cache *cache = map_pages(sizeof *cache);
 
@@ -46,8 +48,9 @@ struct stack_cache *cache_create(void)
         cache->checks[0] = (struct check){.value = UINT64_MAX, .offset = sizeof(void *)};
         cache->checks[CACHE_CHECKS].offset = CHECK_END;
         cache->check_count = 1;
+        cache_part.cache = cache;
     }
-    return cache;
+    return cache != NULL;
 }
 
 /* A reader from an earlier epoch may still be here, and must never see half of an offset or a link. */
@@ -72,12 +75,12 @@ static uint32_t add_branch(struct stack_cache *cache, const struct check *checks
     return first;
 }
 
-void cache_insert(struct stack_cache *cache, const struct check *checks, size_t count, uint64_t result)
+static void insert(struct stack_cache *cache, const struct check *checks, size_t count, uint64_t result)
 {
     uint32_t at = 0;
 
     if (cache->edge_count == CACHE_MOST_EDGES || cache->check_count + count >= CACHE_CHECKS)
-        cache_forget_all(cache);
+        forget_all(cache);
     for (size_t i = 0; i < count; i++, at++) {
         struct check *known = &cache->checks[at];
         uint32_t from = at;
@@ -103,4 +106,31 @@ void cache_insert(struct stack_cache *cache, const struct check *checks, size_t 
             return;
         }
     }
+}
+
+uint64_t cache_epoch(struct recorder *recorder)
+{
+    if (!part_lock(&cache_part.part, recorder, create))
+        return 0;
+    uint64_t epoch = cache_part.cache->epoch;
+    part_unlock(&cache_part.part);
+    return epoch;
+}
+
+void cache_insert(struct recorder *recorder, uint64_t epoch, const struct check *checks, size_t count,
+                  uint64_t result)
+{
+    if (!part_lock(&cache_part.part, recorder, create))
+        return;
+    if (cache_part.cache->epoch == epoch)
+        insert(cache_part.cache, checks, count, result);
+    part_unlock(&cache_part.part);
+}
+
+void cache_forget_all(struct recorder *recorder)
+{
+    if (!part_lock(&cache_part.part, recorder, create))
+        return;
+    forget_all(cache_part.cache);
+    part_unlock(&cache_part.part);
 }

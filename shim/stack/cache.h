@@ -11,6 +11,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "record/part.h"
+
 enum {
     CACHE_CHECKS = 1 << 20,
     CACHE_EDGE_BITS = 17,
@@ -46,6 +48,12 @@ struct stack_cache {
     struct check checks[CACHE_CHECKS + 1];
     uint32_t used_edges[CACHE_MOST_EDGES];
 };
+
+/* The recording's cache, and the lock that writers take. */
+extern struct cache_part {
+    struct part part;
+    struct stack_cache *cache;
+} cache_part __attribute__((visibility("hidden")));
 
 /* Returns the edge from check number `from` for `value`, or the empty place for it, and sets `*to`. */
 static inline struct edge *cache_edge(struct stack_cache *cache, uint32_t from, uint64_t value, uint32_t *to)
@@ -103,14 +111,17 @@ static inline uint64_t cache_find(struct stack_cache *cache, uintptr_t frame, ui
     return __atomic_load_n(&cache->epoch, __ATOMIC_RELAXED) == epoch ? result : 0;
 }
 
-/* Returns an empty cache, or NULL without memory. */
-struct stack_cache *cache_create(void);
+/* The rest run aside. */
 
-/* Remembers `result` for the stacks that pass `checks`. A full cache is emptied first. Needs the tables lock.
- */
-void cache_insert(struct stack_cache *cache, const struct check *checks, size_t count, uint64_t result);
+/* Returns the present epoch of the recorder's cache. Take it before a walk, for cache_insert(). */
+uint64_t cache_epoch(struct recorder *recorder);
 
-/* Empties the cache, and makes all its space free again. Needs the tables lock. */
-void cache_forget_all(struct stack_cache *cache);
+/* Remembers `result` for the stacks that pass `checks`, unless the cache has been emptied since `epoch`. A
+ * full cache is emptied first. */
+void cache_insert(struct recorder *recorder, uint64_t epoch, const struct check *checks, size_t count,
+                  uint64_t result);
+
+/* Empties the recorder's cache, and makes all its space free again. */
+void cache_forget_all(struct recorder *recorder);
 
 #endif

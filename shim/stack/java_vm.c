@@ -6,6 +6,7 @@
 
 #include "loaded/segments.h"
 #include "loaded/symbols.h"
+#include "stack/exiting.h"
 
 #define TELLTALE "JNI_GetCreatedJavaVMs"
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "record/aside.h"
+#include "record/part.h"
 #include "record/settings.h"
 #include "stack/java.h"
 #include "stack/python.h"
@@ -27,6 +28,15 @@ struct managed_cache {
     } slots[CACHE_SLOTS];
 };
 
+static struct part managed_part;
+static struct managed_cache *current_cache;
+
+static bool create_cache(void)
+{
+    current_cache = map_pages(sizeof *current_cache);
+    return current_cache != NULL;
+}
+
 /* False on a miss, with the empty slot for the key. */
 static inline bool find_slot(struct managed_cache *cache, uint64_t key, struct slot **slot)
 {
@@ -47,11 +57,11 @@ static inline uint64_t key_for(const void *content, size_t size)
 
 static inline bool recall(struct recorder *recorder, uint64_t key, uint64_t *value)
 {
-    struct managed_cache *cache = __atomic_load_n(&recorder->managed_cache, __ATOMIC_ACQUIRE);
     struct slot *slot;
 
-    if (!cache)
+    if (!part_belongs_to(&managed_part, recorder))
         return false;
+    struct managed_cache *cache = current_cache;
     uint64_t epoch = __atomic_load_n(&cache->epoch, __ATOMIC_ACQUIRE);
     if (epoch % 2 || !find_slot(cache, key, &slot))
         return false;
@@ -80,21 +90,20 @@ struct insertion {
 static void remember_aside(void *argument)
 {
     struct insertion *insertion = argument;
-    struct recorder *recorder = insertion->recorder;
     struct slot *slot;
 
-    pthread_mutex_lock(&recorder->tables_lock);
-    struct managed_cache *cache = recorder->managed_cache ?: map_pages(sizeof *cache);
-    __atomic_store_n(&recorder->managed_cache, cache, __ATOMIC_RELEASE);
-    if (cache && cache->count == CACHE_SLOTS / 4 * 3)
+    if (!part_lock(&managed_part, insertion->recorder, create_cache))
+        return;
+    struct managed_cache *cache = current_cache;
+    if (cache->count == CACHE_SLOTS / 4 * 3)
         forget_all(cache);
-    insertion->done = cache && !find_slot(cache, insertion->key, &slot);
+    insertion->done = !find_slot(cache, insertion->key, &slot);
     if (insertion->done) {
         cache->count++;
         __atomic_store_n(&slot->value, insertion->value, __ATOMIC_RELAXED);
         __atomic_store_n(&slot->key, insertion->key, __ATOMIC_RELEASE);
     }
-    pthread_mutex_unlock(&recorder->tables_lock);
+    part_unlock(&managed_part);
 }
 
 /* Returns whether it was added. */

@@ -5,25 +5,27 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "record/aside.h"
+#include "record/part.h"
 
 enum {
     MOST_MODULES = 4096,
 };
 
-/* The loaded modules that some stack has run through. It needs the tables lock. */
-struct module_table {
+/* The loaded modules that some stack has run through. Its lock comes before the cache's. */
+static struct {
+    struct part part;
     size_t count;
     struct used_module {
         uint64_t identity;
         uintptr_t inside;
         uint32_t id;
     } used[MOST_MODULES];
-};
+} table;
 
-struct module_table *modules_create(void)
+static bool start_table(void)
 {
-    return map_pages(sizeof(struct module_table));
+    table.count = 0;
+    return true;
 }
 
 static bool maps_line_holds(char *line, uintptr_t address, char path[PATH_MAX])
@@ -95,33 +97,24 @@ static struct code_range build_id_of(const struct loaded_object *object)
     return object_note(object, "GNU", NT_GNU_BUILD_ID);
 }
 
-static void forget_stacks(struct recorder *recorder)
-{
-    if (recorder->stack_cache)
-        cache_forget_all(recorder->stack_cache);
-}
-
 /* Returns the id that the table has for the module. If it has none, the module is added if it has an id. */
 static uint32_t known_id(struct recorder *recorder, struct used_module module)
 {
-    struct module_table *table = recorder->modules;
     size_t at = 0;
 
-    if (!table)
-        return module.id;
-    pthread_mutex_lock(&recorder->tables_lock);
-    while (at < table->count && table->used[at].identity != module.identity)
+    part_lock(&table.part, recorder, start_table);
+    while (at < table.count && table.used[at].identity != module.identity)
         at++;
-    if (at < table->count) {
-        module.id = table->used[at].id;
+    if (at < table.count) {
+        module.id = table.used[at].id;
     } else if (module.id) {
-        if (table->count == MOST_MODULES) {
-            table->count = 0;
-            forget_stacks(recorder);
+        if (table.count == MOST_MODULES) {
+            table.count = 0;
+            cache_forget_all(recorder);
         }
-        table->used[table->count++] = module;
+        table.used[table.count++] = module;
     }
-    pthread_mutex_unlock(&recorder->tables_lock);
+    part_unlock(&table.part);
     return module.id;
 }
 
@@ -171,17 +164,14 @@ static bool is_still_loaded(const struct used_module *module)
 
 void modules_forget_unloaded(struct recorder *recorder)
 {
-    struct module_table *table = recorder->modules;
     size_t kept = 0;
 
-    if (!table)
-        return;
-    pthread_mutex_lock(&recorder->tables_lock);
-    for (size_t i = 0; i < table->count; i++)
-        if (is_still_loaded(&table->used[i]))
-            table->used[kept++] = table->used[i];
-    if (kept < table->count)
-        forget_stacks(recorder);
-    table->count = kept;
-    pthread_mutex_unlock(&recorder->tables_lock);
+    part_lock(&table.part, recorder, start_table);
+    for (size_t i = 0; i < table.count; i++)
+        if (is_still_loaded(&table.used[i]))
+            table.used[kept++] = table.used[i];
+    if (kept < table.count)
+        cache_forget_all(recorder);
+    table.count = kept;
+    part_unlock(&table.part);
 }

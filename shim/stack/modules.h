@@ -6,9 +6,6 @@
 #include "record/definitions.h"
 #include "stack/unwind.h"
 
-/* Returns an empty table for the modules that stacks run through, or NULL without memory. */
-struct module_table *modules_create(void);
-
 /* Fills `frames` with the module and offset of each frame of the walk. */
 void modules_locate(struct recorder *recorder, const struct walk *walk, struct frame *frames);
 

@@ -9,11 +9,13 @@
 
 #include "loaded/symbols.h"
 #include "record/aside.h"
+#include "record/part.h"
 
 /* Every version defines it. */
 #define TELLTALE "Py_GetVersion"
 
 static const struct interpreter *current;
+static struct part describing;
 
 const struct interpreter *python_interpreter(void)
 {
@@ -89,7 +91,7 @@ static const struct interpreter *describe(struct recorder *recorder, const char 
     const char *type_type = find_anywhere("PyType_Type");
 
     /* The version is written into one static buffer at every call. */
-    pthread_mutex_lock(&recorder->tables_lock);
+    part_lock(&describing, recorder, NULL);
     const struct interpreter *known = python_interpreter();
     struct interpreter *fresh = known && known->version == version ? NULL : map_pages(sizeof *fresh);
     if (fresh) {
@@ -100,7 +102,7 @@ static const struct interpreter *describe(struct recorder *recorder, const char 
         *fresh = found;
         __atomic_store_n(&current, fresh, __ATOMIC_RELEASE);
     }
-    pthread_mutex_unlock(&recorder->tables_lock);
+    part_unlock(&describing);
     return python_interpreter();
 }
 

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include "loaded/symbols.h"
 #include "record/aside.h"
 #include "record/settings.h"
 #include "stack/managed.h"
@@ -29,14 +28,6 @@ static void count_unloading(int change)
         !__atomic_compare_exchange_n(&unloading, &before, after, false, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED));
 }
 
-void stack_start(struct recorder *recorder)
-{
-    count_unloading(0);
-    recorder->modules = modules_create();
-    /* Without the table of modules nothing would tell when a remembered stack goes stale. */
-    recorder->stack_cache = recorder->modules ? cache_create() : NULL;
-}
-
 void stack_before_unload(void)
 {
     count_unloading(1);
@@ -59,7 +50,8 @@ void stack_after_unload(void)
 
 static bool cache_is_usable(const struct recorder *recorder)
 {
-    return recorder->stack_cache && !(uint32_t)__atomic_load_n(&unloading, __ATOMIC_ACQUIRE);
+    return part_belongs_to(&cache_part.part, recorder) &&
+           !(uint32_t)__atomic_load_n(&unloading, __ATOMIC_ACQUIRE);
 }
 
 /* How far the cache may read from `frame` without testing: 0 on a stack of unknown extent, such as a fiber's.
@@ -83,8 +75,7 @@ static void capture_fully(void *argument)
 {
     struct capture *capture = argument;
     struct recorder *recorder = capture->recorder;
-    struct stack_cache *cache = recorder->stack_cache;
-    uint64_t epoch = cache ? __atomic_load_n(&cache->epoch, __ATOMIC_ACQUIRE) : 0;
+    uint64_t epoch = cache_epoch(recorder);
     struct frame frames[STACK_MAX_FRAMES];
     struct walk walk;
 
@@ -96,13 +87,12 @@ static void capture_fully(void *argument)
     }
     uint64_t runtimes = managed_runtimes_in(recorder, &walk);
     capture->result = define_stack(recorder, frames, walk.count, walk.cut) | runtimes << RUNTIME_SHIFT;
-    if (walk.repeatable && cache && cache_is_usable(recorder)) {
-        pthread_mutex_lock(&recorder->tables_lock);
-        /* In a later epoch the table of modules may have dropped this stack's. */
-        if (cache->epoch == epoch)
-            cache_insert(cache, walk.checks, walk.check_count, capture->result);
-        pthread_mutex_unlock(&recorder->tables_lock);
-    }
+    /* A count that was inherited at a fork would keep the cache out of use for good. */
+    if (!cache_is_usable(recorder))
+        count_unloading(0);
+    /* In a later epoch the table of modules may have dropped this stack's. */
+    if (walk.repeatable && cache_is_usable(recorder))
+        cache_insert(recorder, epoch, walk.checks, walk.check_count, capture->result);
     /* A new call site is a cheap moment to notice that the thread has been named. */
     thread_record_name(recorder);
 }
@@ -129,36 +119,10 @@ uint32_t stack_capture(struct recorder *recorder, void *const *frame)
     uint64_t native = 0;
 
     if (cache_is_usable(recorder))
-        native = cache_find(recorder->stack_cache, (uintptr_t)frame, readable_bytes((uintptr_t)frame));
+        native = cache_find(cache_part.cache, (uintptr_t)frame, readable_bytes((uintptr_t)frame));
     native = native ?: capture_aside(recorder, (uintptr_t)frame, NULL);
     if (native >> RUNTIME_SHIFT)
         return managed_capture(recorder, (uint32_t)native, native >> RUNTIME_SHIFT, (uintptr_t)frame,
                                capture_with_managed);
     return (uint32_t)native;
-}
-
-struct exit_search {
-    uintptr_t frame;
-    bool found;
-};
-
-static void search_for_exit(void *argument)
-{
-    struct exit_search *search = argument;
-    struct walk walk;
-
-    unwind(&walk, search->frame, STACK_MAX_FRAMES);
-    for (size_t i = 0; i < walk.count && !search->found; i++) {
-        const struct loaded_object *object = walk.homes[i] ? &walk.homes[i]->object : NULL;
-        const ElfW(Sym) *symbol = object ? object_find(object, "exit", NULL) : NULL;
-        search->found = symbol && walk.addresses[i] - (object->base + symbol->st_value) < symbol->st_size;
-    }
-}
-
-bool stack_is_beneath_exit(void)
-{
-    struct exit_search search = {.frame = (uintptr_t)__builtin_frame_address(0)};
-
-    run_aside(search_for_exit, &search);
-    return search.found;
 }

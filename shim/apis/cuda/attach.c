@@ -4,6 +4,7 @@
 
 #include "apis/cuda/cuda.h"
 #include "calls/probed.h"
+#include "record/definitions.h"
 
 enum {
     MOST_PUSHED_CONTEXTS = 16,

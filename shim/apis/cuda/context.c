@@ -1,5 +1,7 @@
 /* Contexts, streams and events. Only the driver's calls are wrapped: the runtime's all end in one of them. */
 #include "apis/cuda/cuda.h"
+#include "record/definitions.h"
+#include "stack/exiting.h"
 
 static cuda_handle primary_contexts[MOST_DEVICES];
 
