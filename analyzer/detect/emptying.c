@@ -12,6 +12,7 @@ enum {
     LOG_ALLOCATIONS_A_SWEEP = 8,
     /* A cache that gathers more blocks than this between two collections is doing its job. */
     MOST_BLOCKS_A_SWEEP = 64,
+    RARELY = 100, /* once in this many times */
 };
 
 /* The sweeps of one allocator, summed over its callers. */
@@ -81,6 +82,8 @@ static void add_sweeps(struct symbols *symbols, struct evidence *evidence, const
     counts->fresh += sweeps->counts.fresh;
     counts->rebought += sweeps->counts.rebought;
     counts->excessive += sweeps->counts.excessive;
+    counts->partial += sweeps->counts.partial;
+    counts->out_of_order += sweeps->counts.out_of_order;
     counts->from_other_thread += sweeps->counts.from_other_thread;
     /* The copies of a call in an unrolled loop are one caller. */
     if (symbols_canonical(symbols, sweeps->last_origin) != symbols_canonical(symbols, sweeps->site->stack))
@@ -168,6 +171,16 @@ static bool may_be_cache(const struct evidence *evidence)
            is_most(evidence->counts.fresh, evidence->counts.all);
 }
 
+/* A worker that either takes a block off a queue or puts one on also frees several blocks in a row. It takes
+ * them in order, though, and often leaves its own last one waiting. */
+static bool may_be_queue(const struct evidence *evidence)
+{
+    const struct sweep_counts *counts = &evidence->counts;
+
+    return !counts->out_of_order && counts->partial * RARELY > counts->all &&
+           !names_allocator(parting_function(&evidence->parting)->function);
+}
+
 static enum emptying judge_by_shape(const struct evidence *evidence)
 {
     const struct parting *parting = &evidence->parting;
@@ -179,7 +192,7 @@ static enum emptying judge_by_shape(const struct evidence *evidence)
     /* A library may gather the frees of a Python or Java function's objects, and make them all at once. */
     bool frees_itself = function->language == LANGUAGE_NATIVE || !function->is_user ||
                         frame_at(parting->freeing, 0)->is_user || names_allocator(function->function);
-    if (counts->excessive && frees_itself)
+    if (counts->excessive && frees_itself && !may_be_queue(evidence))
         return EMPTIES_ITSELF;
     if (!is_most(counts->rebought, counts->all))
         return DOES_NOT_EMPTY;

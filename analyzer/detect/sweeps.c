@@ -25,15 +25,21 @@ struct process_history {
 struct sweep {
     uint32_t stack, first_origin, last_origin;
     uint32_t youngest, oldest;
-    uint64_t blocks, bytes_before_last, last_size;
-    const struct thread_state *first_buyer;
+    uint64_t blocks, bytes_before_last, last_size, last_ordinal;
+    const struct thread_state *first_buyer, *last_buyer;
+    bool is_out_of_order;
     bool is_mixed; /* its blocks came by several threads or stacks */
     bool has_newest, has_newest_of_size, has_rebought_block;
 };
 
+struct recent_block {
+    uint64_t ordinal; /* 0 once it is freed */
+    const struct site *site;
+};
+
 struct thread_history {
     struct process_history *process;
-    uint64_t latest[OLD_AGE]; /* a ring of its last blocks */
+    struct recent_block latest[OLD_AGE]; /* a ring of its last blocks */
     uint32_t allocations;
     bool failed; /* since its last allocation; its frees are then a retry's */
     struct sweep sweep;
@@ -75,14 +81,29 @@ static struct newest_of_size *newest_of_size(const struct thread_history *histor
     return &history->process->by_size[size_slot(size, SIZE_BITS)];
 }
 
-/* Returns the block's age, or OLD_AGE if it is older than that. */
-static uint32_t age_of(const struct thread_history *buyer, const struct block *block)
+static struct recent_block *block_of_age(struct thread_history *history, uint32_t age)
 {
-    uint32_t age = 0;
+    return &history->latest[(history->allocations - 1 - age) % OLD_AGE];
+}
 
-    while (age < OLD_AGE && buyer->latest[(buyer->allocations - 1 - age) % OLD_AGE] != block->born.ordinal)
-        age++;
-    return age;
+/* Notes that the block is freed. Returns its age, or OLD_AGE if it is older than that. */
+static uint32_t strike_off(struct thread_history *buyer, const struct block *block)
+{
+    for (uint32_t age = 0; age < OLD_AGE; age++) {
+        if (block_of_age(buyer, age)->ordinal == block->born.ordinal) {
+            block_of_age(buyer, age)->ordinal = 0;
+            return age;
+        }
+    }
+    return OLD_AGE;
+}
+
+static bool last_block_lives(struct thread_history *history, const struct site *site)
+{
+    for (uint32_t age = 0; age < OLD_AGE; age++)
+        if (block_of_age(history, age)->site == site)
+            return block_of_age(history, age)->ordinal != 0;
+    return false;
 }
 
 static void freed(void *state, struct model *model, const struct block *block, const struct event *event)
@@ -98,7 +119,7 @@ static void freed(void *state, struct model *model, const struct block *block, c
         return;
     const struct thread_state *buyer = block->share->thread;
     const struct newest_of_size *newest = newest_of_size(history, block->size);
-    uint32_t age = age_of(history_of(watch, model, buyer->thread->id, block_depth(block)), block);
+    uint32_t age = strike_off(history_of(watch, model, buyer->thread->id, block_depth(block)), block);
 
     if (!sweep->first_buyer) {
         sweep->first_buyer = buyer;
@@ -106,6 +127,9 @@ static void freed(void *state, struct model *model, const struct block *block, c
     }
     sweep->last_origin = block->site->stack;
     sweep->is_mixed |= buyer != sweep->first_buyer || sweep->last_origin != sweep->first_origin;
+    sweep->is_out_of_order |= buyer == sweep->last_buyer && block->born.ordinal < sweep->last_ordinal;
+    sweep->last_buyer = buyer;
+    sweep->last_ordinal = block->born.ordinal;
     sweep->youngest = MIN(sweep->youngest, age);
     sweep->oldest = MAX(sweep->oldest, age);
     sweep->bytes_before_last += sweep->last_size;
@@ -148,9 +172,10 @@ static bool rebuys(const struct sweep *sweep, const struct block *block)
            sweep->youngest <= FRESH_AGE;
 }
 
-static void count_sweep(struct sweeps *sweeps, const struct model *model, const struct sweep *sweep,
+static void count_sweep(struct sweeps *sweeps, const struct model *model, struct thread_history *history,
                         const struct block *block)
 {
+    const struct sweep *sweep = &history->sweep;
     struct sweep_counts *counts = &sweeps->counts;
 
     sweeps->first_origin = sweep->first_origin;
@@ -160,6 +185,8 @@ static void count_sweep(struct sweeps *sweeps, const struct model *model, const 
     counts->young += sweep->youngest < OLD_AGE;
     counts->fresh += sweep->youngest <= FRESH_AGE && sweep->oldest < OLD_AGE;
     counts->excessive += sweep->is_mixed && sweep->has_newest && sweep->bytes_before_last >= block->size;
+    counts->partial += !sweep->has_newest && last_block_lives(history, block->site);
+    counts->out_of_order += sweep->is_out_of_order;
     if (!rebuys(sweep, block))
         return;
     counts->rebought++;
@@ -176,12 +203,13 @@ static void allocated(void *state, struct model *model, const struct block *bloc
     if (sweep->blocks && !history->failed) {
         struct sweeps *sweeps = sweeps_of(state, model->job, block->site, sweep->stack);
         if (sweeps)
-            count_sweep(sweeps, model, sweep, block);
+            count_sweep(sweeps, model, history, block);
     }
     *newest_of_size(history, block->size) =
         (struct newest_of_size){block->born.ordinal, rebuys(sweep, block)};
     history->process->newest = block->born.ordinal;
-    history->latest[history->allocations++ % OLD_AGE] = block->born.ordinal;
+    history->latest[history->allocations++ % OLD_AGE] =
+        (struct recent_block){block->born.ordinal, block->site};
     history->failed = false;
     sweep->blocks = 0;
 }

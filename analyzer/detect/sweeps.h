@@ -29,6 +29,9 @@ struct sweeps {
         /* It freed the process's newest block together with those of other threads or stacks, and went on
          * when it had made room for the request. */
         uint64_t excessive;
+        /* It spared the process's newest block, and the last one that the thread had made at the site. */
+        uint64_t partial;
+        uint64_t out_of_order; /* it freed one of a thread's blocks after a younger one */
     } counts;
 };
 

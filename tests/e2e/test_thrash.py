@@ -50,7 +50,7 @@ def test_one_block_on_one_thread_fits_two_stories(work, built):
 
 
 INNOCENTS = ["ring_of_two", "small_lru", "lru_by_bytes", "shared_workspace", "buffer_for_each_thread",
-             "buffers_for_each_request", "mailbox"]
+             "buffers_for_each_request", "mailbox", "work_queue"]
 
 
 @pytest.mark.parametrize("schedule", [(1, 0), (8, 0), (2, 1)])

@@ -250,6 +250,35 @@ SCENARIO(mailbox)
     run_steps(pass_on);
 }
 
+/* Takes the oldest block off a short queue, or puts a new one on. */
+FRAME void g6(unsigned choice)
+{
+    static size_t put, taken;
+
+    pthread_mutex_lock(&lock);
+    if (put - taken == 4 || (put > taken && choice % 2))
+        g1(taken++ % MOST_BLOCKS);
+    else
+        blocks[put++ % MOST_BLOCKS] = ALLOCATE(MIB);
+    pthread_mutex_unlock(&lock);
+}
+
+FRAME void take_or_put(size_t step)
+{
+    static unsigned seeds;
+    static __thread unsigned seed;
+
+    seed = step ? seed : __atomic_add_fetch(&seeds, 1, __ATOMIC_RELAXED);
+    for (int i = 0; i < 3; i++)
+        g6((unsigned)rand_r(&seed));
+    pthread_barrier_wait(&together);
+}
+
+SCENARIO(work_queue)
+{
+    run_steps(take_or_put);
+}
+
 FRAME void resize(size_t size)
 {
     pthread_mutex_lock(&lock);
