@@ -49,6 +49,7 @@ struct sweep_watch {
     GPtrArray *threads, *processes; /* by depth_index() */
     GPtrArray *all;
     GPtrArray *last_frees; /* a stack for each site */
+    GPtrArray *old_sweeps; /* a struct sweeps for each site */
     GHashTable *index;
     struct sweeps *recent[RECENT_SWEEPS];
 };
@@ -156,14 +157,28 @@ static struct sweeps *sweeps_of(struct sweep_watch *watch, struct job *job, cons
     if (*recent && (*recent)->site == site && (*recent)->free_stack == free_stack)
         return *recent;
     *recent = g_hash_table_lookup(watch->index, key);
-    if (!*recent && watch->all->len < MOST_SWEEPS) {
+    if (!*recent && g_hash_table_size(watch->index) < MOST_SWEEPS) {
         *recent = g_memdup2(&(struct sweeps){.site = site, .free_stack = free_stack}, sizeof **recent);
         g_hash_table_insert(watch->index, key, *recent);
         g_ptr_array_add(watch->all, *recent);
-        if (watch->all->len == MOST_SWEEPS)
+        if (g_hash_table_size(watch->index) == MOST_SWEEPS)
             warn_of_too_many_loops(job, MOST_SWEEPS);
     }
     return *recent;
+}
+
+/* Sweeps of old blocks are the commonest, and say little. Those before one site are counted together under
+ * the latest one's stack, or there would be a record for every two stacks. */
+static struct sweeps *old_sweeps_of(struct sweep_watch *watch, const struct site *site, uint32_t free_stack)
+{
+    struct sweeps **sweeps = (struct sweeps **)table_entry(watch->old_sweeps, site->index);
+
+    if (!*sweeps) {
+        *sweeps = g_memdup2(&(struct sweeps){.site = site}, sizeof **sweeps);
+        g_ptr_array_add(watch->all, *sweeps);
+    }
+    (*sweeps)->free_stack = free_stack;
+    return *sweeps;
 }
 
 static bool rebuys(const struct sweep *sweep, const struct block *block)
@@ -185,6 +200,8 @@ static void count_sweep(struct sweeps *sweeps, const struct model *model, struct
     counts->young += sweep->youngest < OLD_AGE;
     counts->fresh += sweep->youngest <= FRESH_AGE && sweep->oldest < OLD_AGE;
     counts->excessive += sweep->is_mixed && sweep->has_newest && sweep->bytes_before_last >= block->size;
+    if (sweep->youngest == OLD_AGE)
+        return;
     counts->partial += !sweep->has_newest && last_block_lives(history, block->site);
     counts->out_of_order += sweep->is_out_of_order;
     if (!rebuys(sweep, block))
@@ -201,7 +218,11 @@ static void allocated(void *state, struct model *model, const struct block *bloc
     struct sweep *sweep = &history->sweep;
 
     if (sweep->blocks && !history->failed) {
-        struct sweeps *sweeps = sweeps_of(state, model->job, block->site, sweep->stack);
+        /* A log has few stacks, and only they tell its collections from other frees. */
+        bool is_old =
+            sweep->youngest == OLD_AGE && !(block->site->process->process->omissions & OMITS_CALLERS);
+        struct sweeps *sweeps = is_old ? old_sweeps_of(state, block->site, sweep->stack)
+                                       : sweeps_of(state, model->job, block->site, sweep->stack);
         if (sweeps)
             count_sweep(sweeps, model, history, block);
     }
@@ -222,6 +243,7 @@ struct sweep_watch *sweep_watch_start(struct model *model)
     watch->processes = g_ptr_array_new_with_free_func(g_free);
     watch->all = g_ptr_array_new_with_free_func(g_free);
     watch->last_frees = g_ptr_array_new();
+    watch->old_sweeps = g_ptr_array_new();
     watch->index = g_hash_table_new(hash_pair, NULL);
     model_observe(
         model, (struct observer){.state = watch, .allocated = allocated, .freed = freed, .failed = failed});
@@ -244,6 +266,7 @@ void sweep_watch_free(struct sweep_watch *watch)
     g_ptr_array_unref(watch->processes);
     g_ptr_array_unref(watch->all);
     g_ptr_array_unref(watch->last_frees);
+    g_ptr_array_unref(watch->old_sweeps);
     g_hash_table_unref(watch->index);
     g_free(watch);
 }
