@@ -188,6 +188,43 @@ REAL_LIBRARIES = [
     *twins("cpp/boost_compute.cpp", GROWING, points=60),
 ]
 
+APPLICATIONS = [
+    *twins("c/mesh_refinement.c", GROWING),
+    # This leak is over once every layer is tuned.
+    *twins("c/autotuned_layers.c", Leak(("growing", "unfreed"))),
+    *twins("c/tree_rebuilt.c", GROWING),
+    *twins("c/checked_wrapper.c", GROWING, helpers=("device_alloc",)),
+    *twins("c/upload_through_staging.c", GROWING),
+    *twins("c/halo_exchange.c", GROWING, environment={"SIM_CUDA_DEVICES": "4"}),
+    *twins("c/gmres_basis.c", GROWING),
+    *filling("c/batch_size_search.c", Leak(blame=("leak",))),
+    *filling("c/model_too_large.c", TOO_MUCH),
+    *twins("cpp/undo_history.cpp", GROWING),
+    *twins("cpp/request_registry.cpp", GROWING),
+    *twins("cpp/lazy_experts.cpp", GROWING),
+    *twins("cpp/fixture_suite.cpp", GROWING),
+    *twins("python/accumulated_gradients.py", GROWING),
+    *twins("python/parameter_sweep.py", GROWING),
+    *twins("python/replay_buffer.py", GROWING),
+    *twins("python/history_in_main.py", GROWING),
+    *twins("python/ctypes_history.py", GROWING, helpers=("__init__",)),
+    *twins("python/beam_search.py", GROWING),
+    *twins("python/async_server.py", GROWING),
+    *twins("python/dataset_on_device.py", GROWING),
+    *twins("python/pyopencl_buffers.py", GROWING, points=60),
+    *twins("python/pyopencl_profiling.py", OBJECTS, points=60),
+    *filling("python/activations_too_large.py", TOO_MUCH, device_each=False),
+    *twins("c/streams_alone.c", OBJECTS),
+    *twins("c/lasting_streams.c", OBJECTS),
+    *twins("c/registry_at_exit.c", GROWING),
+    *twins("c/texture_streaming.c", GROWING),
+    *twins("python/array_regrown.py", Note("accumulating"), Healthy(("accumulating",))),
+    *twins("python/generating_tokens.py", GROWING),
+    *twins("python/model_left_global.py", GROWING),
+    *filling("python/skips_long_batches.py", Leak(blame=("leak",)), device_each=False),
+    *twins("java/ModelReload.java", GROWING, points=280),
+]
+
 UNCHANGED_PROGRAMS = [
     unchanged("clblast", "clblast_test_xaxpy"),
     unchanged("clfft", *"clFFT-client -c -x 1024 -p 2".split()),
@@ -217,5 +254,6 @@ KINDS = [
     *OTHER_FAULTS,
     *UNSEEN_FAULTS,
     *REAL_LIBRARIES,
+    *APPLICATIONS,
     *UNCHANGED_PROGRAMS,
 ]
