@@ -222,6 +222,14 @@ APPLICATIONS = [
     *twins("python/generating_tokens.py", GROWING),
     *twins("python/model_left_global.py", GROWING),
     *filling("python/skips_long_batches.py", Leak(blame=("leak",)), device_each=False),
+    *twins("c/nested_pools.c", GROWING, helpers=("gputrace_pool_alloc",)),
+    *twins("c/stepped_solver.c", GROWING),
+    *twins("c/spare_blocks.c", Story(("gc-loop",))),
+    *twins("c/six_contexts.c", OBJECTS),
+    *twins("python/cells_after_leak.py", GROWING),
+    *twins("python/ctypes_handles.py", Leak(HANDLES)),
+    *twins("python/ctypes_pointers.py", GROWING),
+    *twins("python/process_per_trial.py", GROWING),
     *twins("java/ModelReload.java", GROWING, points=280),
 ]
 
