@@ -66,8 +66,10 @@ function drawMoment() {
 function redraw() {
     const {lane, span} = view;
     view.columns = columnsOf(lane, span, Math.max(50, byId("chart").clientWidth - CHART.left - CHART.right));
-    const {x, y} = drawChart(byId("chart"), {lane, span, columns: view.columns,
-        layers: lane[byId("dimension").value].filter(series => series.colour),
+    /* Idle memory lies on top, so that a leak inside a pool is a slope like any other. */
+    const layers = lane[byId("dimension").value].filter(series => series.colour)
+        .sort((left, right) => ("idleIn" in left) - ("idleIn" in right));
+    const {x, y} = drawChart(byId("chart"), {lane, span, columns: view.columns, layers,
         toCapacity: byId("to-capacity").checked});
     Object.assign(view, {scale: x, heights: y});
     byId("reset-zoom").disabled = span[0] === view.whole[0] && span[1] === view.whole[1];
