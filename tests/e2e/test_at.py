@@ -51,7 +51,7 @@ def test_later_frees_do_not_count(work, when, live):
 
 
 def test_a_time_from_dump_includes_its_event(work):
-    trace = Trace(pace=1_001_001)
+    trace = Trace(pace=33_333_337)
     for _ in range(30):
         trace.allocate(1)
     trace.write(work.path / "trace.bin")
@@ -234,3 +234,12 @@ def test_a_log(work):
     assert "over-capacity" in kinds(work.json("oversub", trace="run.log", status=1))
     assert kinds(work.json("oversub", "--at", "5", trace="run.log", status=0)) == []
     assert work.totals("--at", "5", trace="run.log")["allocations"] == 1
+
+
+def test_a_program_that_still_runs(work):
+    program = work.compile("app", PROGRAM.replace("raise(SIGKILL)", 'dprintf(1, "done\\n") + getchar()'))
+    with work.start(program, 1, "wait") as running:
+        assert running.stdout.readline() == "done\n"
+        assert only(work.json("leaks", "--at", "half", status=1), "growing")["bytes"] == 30 * MIB
+        assert re.search("cuda:0 +30 MiB of", work.report("top", "--at", "half", status=0).stdout)
+        assert work.json("summary", "--at", "1000")["processes"][0]["end"] == "running"

@@ -421,3 +421,30 @@ def test_check_reads_a_trace_at_most_twice(work, options, most):
     assert kinds(work.json("check", *options, status=1)).count("over-capacity") == 8
     start_up = bytes_read(work, "--version")
     assert size <= bytes_read(work, "check", *options, "trace.bin") - start_up < (most + 0.1) * size
+
+
+@pytest.mark.parametrize("rounds, expected", [(5, ["flush-retry", "recovered"]), (4, ["recovered"])])
+def test_a_pool_that_refuses_until_blocks_come_back(work, rounds, expected):
+    trace = Trace(uuids=(1,))
+    trace.allocate(2 * MIB, "slab:1", BASE)
+    trace.pool_allocate("cache", BASE, MIB, "get:5", device=1)
+    for step in range(rounds):
+        trace.event(synthetic.FAILURE, 0, MIB + step, "get:5", flags=synthetic.OUT_OF_MEMORY, device=1,
+                    kind=synthetic.POOL_BLOCK, call=synthetic.POOL_ALLOC, pool="cache")
+        trace.pool_free("cache", BASE, "get:6", device=1)
+        trace.pool_allocate("cache", BASE, MIB + step, "get:5", device=1)
+    trace.free(BASE)
+    trace.write(work.path / "trace.bin")
+    assert kinds(work.json("check")) == expected
+    assert work.totals()["failures"] == 0
+
+
+@pytest.mark.parametrize("devices, expected", [(1, ["imbalance"]), (2, [])])
+def test_threads_that_crowd_one_devices_pool(work, devices, expected):
+    trace = Trace()
+    for device in range(devices):
+        trace.allocate(GIB, "slab:1", BASE + device * GIB, device)
+    for number in range(4):
+        trace.pool_allocate("cache", BASE + number % devices * GIB + number * MIB, MIB, thread=f"t{number}")
+    trace.write(work.path / "trace.bin")
+    assert kinds(work.json("oversub")) == expected
