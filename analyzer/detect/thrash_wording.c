@@ -61,7 +61,8 @@ static const char *how_to_release_early(const GArray *frames)
 /* Whether the advice to use a pool would be news. A library's objects cannot be put into the user's pool. */
 static bool could_use_a_pool(const struct site *site, const GArray *frames)
 {
-    return !site->process->pools && !library_in(frames) && !names_pool(frames) && user_can_free(frames);
+    return !process_has_pools(site->process) && !library_in(frames) && !names_pool(frames) &&
+           user_can_free(frames);
 }
 
 static void advise_on_churn(struct analysis *analysis, const struct thrashing *thrashing,

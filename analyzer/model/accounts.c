@@ -10,6 +10,7 @@ struct process_state *model_process(struct model *model, const struct process *p
         (*state)->sites = g_ptr_array_new();
         (*state)->threads = g_ptr_array_new();
         (*state)->plans = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+        (*state)->pools = model->indexed_depths ? process_pools_new() : NULL;
         (*state)->scopes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     }
     return *state;

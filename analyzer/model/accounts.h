@@ -81,7 +81,7 @@ struct thread_state {
 struct process_state {
     struct process *process;
     GPtrArray *sites, *threads;
-    struct process_pools *pools; /* NULL until a pool hands out a block */
+    struct process_pools *pools; /* NULL until a pool of the job needs it */
     GHashTable *plans, *scopes;
     uint64_t last_scope, *last_scope_count;
     uint64_t ordinal;    /* counts its creations */

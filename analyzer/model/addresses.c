@@ -17,17 +17,25 @@ static bool has_addresses(const struct block *block)
     return block->size && site_has(block->site, TRAIT_ADDRESSED);
 }
 
-static GTree *existing_index(const struct block *block)
+static GTree *tree_of(const struct process_state *process, unsigned depth)
 {
-    const GPtrArray *indexes = block->site->process->pools->addresses;
+    gpointer *tree = table_entry(process->pools->addresses, depth);
+
+    *tree = *tree ?: g_tree_new(by_address);
+    return *tree;
+}
+
+static GTree *existing_index(const struct model *model, const struct block *block)
+{
     unsigned depth = depth_of(block);
 
-    return depth < indexes->len && has_addresses(block) ? indexes->pdata[depth] : NULL;
+    return (model->indexed_depths >> depth & 1) && has_addresses(block) ? tree_of(block->site->process, depth)
+                                                                        : NULL;
 }
 
 void addresses_add(struct model *model, const struct block *block)
 {
-    GTree *index = existing_index(block);
+    GTree *index = existing_index(model, block);
 
     if (index)
         g_tree_insert(index, (gpointer)block->handle, GUINT_TO_POINTER(block_index(&model->blocks, block)));
@@ -35,7 +43,7 @@ void addresses_add(struct model *model, const struct block *block)
 
 void addresses_remove(struct model *model, const struct block *block)
 {
-    GTree *index = existing_index(block);
+    GTree *index = existing_index(model, block);
 
     /* A later block may have taken the address while this one's free was under way. */
     if (index &&
@@ -43,17 +51,20 @@ void addresses_remove(struct model *model, const struct block *block)
         g_tree_remove(index, (gpointer)block->handle);
 }
 
-static GTree *index_of(struct model *model, struct process_state *process, unsigned depth)
+/* Finding one process's blocks takes a walk over everybody's. So a depth is indexed for all processes at
+ * once, and those that begin later keep theirs from the start. */
+static GTree *index_of(struct model *model, const struct process_state *process, unsigned depth)
 {
-    gpointer *index = table_entry(process->pools->addresses, depth);
-
-    if (*index)
-        return *index;
-    *index = g_tree_new(by_address);
+    if (model->indexed_depths >> depth & 1)
+        return tree_of(process, depth);
+    model->indexed_depths |= 1U << depth;
+    FOR_EACH (struct process_state, other, model->processes)
+        if (other && !other->pools && !other->ended)
+            other->pools = process_pools_new();
     FOR_EACH_BLOCK (block, model)
-        if (block->state == BLOCK_LIVE && block->site->process == process && depth_of(block) == depth)
+        if (block->state == BLOCK_LIVE && !block->site->process->ended && depth_of(block) == depth)
             addresses_add(model, block);
-    return *index;
+    return tree_of(process, depth);
 }
 
 static struct block *block_at(const struct model *model, GTreeNode *node)

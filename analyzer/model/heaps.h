@@ -64,6 +64,12 @@ struct process_pools {
     GPtrArray *addresses; /* an ordered index for each depth; NULL until one is needed */
 };
 
+/* Whether a pool of this process has handed out a block. */
+static inline bool process_has_pools(const struct process_state *process)
+{
+    return process->pools && process->pools->heaps->len;
+}
+
 /* Returns the pool whose slab the block is, or NULL. */
 static inline struct heap_state *block_tenant(const struct block *block)
 {

@@ -22,6 +22,7 @@ struct model {
     GPtrArray *sites, *sites_by_stack;
     GPtrArray *pools;
     GHashTable *pools_by_name;
+    uint32_t indexed_depths; /* a bit for each depth of nesting whose blocks are kept in order of address */
     struct block_table blocks;
     GArray *marks;
     uint64_t marks_left_out;
