@@ -12,8 +12,6 @@ static bool judge(struct report *report, const struct options *options, char *co
     if (!analysis || !replay_analysis(analysis))
         return false;
     *report = (struct report){.command = options->command->name, .analysis = analysis};
-    if (gate->baseline)
-        baseline_rename_former(gate->baseline, analysis, gate->failing_kinds);
     gate_judge(report, gate);
     if (gate->baseline)
         baseline_warn_of_doubts(gate->baseline, analysis->job);

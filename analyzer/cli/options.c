@@ -100,6 +100,21 @@ static bool read_measure(const struct option_row *row, const char *value, struct
     return refuse(row, value, "expected allocated, peak, live or pooled");
 }
 
+static bool read_library(const struct option_row *row, const char *value, struct options *options)
+{
+    g_autofree char *pattern = g_strstrip(g_strdup(value));
+
+    /* An empty pattern, as from a variable that is not set, would match every frame. */
+    if (!*pattern) {
+        complain("--%s needs a pattern, such as third_party/", row->name);
+        return false;
+    }
+    if (!options->analysis.libraries)
+        options->analysis.libraries = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(options->analysis.libraries, g_steal_pointer(&pattern));
+    return true;
+}
+
 static bool read_fail_on(G_GNUC_UNUSED const struct option_row *row, const char *list,
                          struct options *options)
 {
@@ -138,6 +153,8 @@ const struct option_row option_rows[] = {
      .meaning = "write there, not to standard output; also -o"},
     {"sysroot", "DIR", FOR_ALL, read_folder, INTO(analysis.sysroot),
      .meaning = "look for the binaries and debug files below DIR first"},
+    {"library", "PATTERN", FOR_ALL, read_library,
+     .meaning = "frames whose function, file or module matches are not your own; may be repeated"},
     {"run", "ID", FOR_ALL, read_run,
      .meaning = "only the traces of the run whose GPUTRACE_RUN begins with ID"},
     {"pid", "PID", FOR_SELECTING, read_pid,
@@ -188,6 +205,7 @@ const struct option_row option_rows[] = {
 
 void options_clear(struct options *options)
 {
+    g_clear_pointer(&options->analysis.libraries, g_ptr_array_unref);
     g_clear_pointer(&options->gate.rules, g_array_unref);
     g_clear_pointer(&options->gate.baseline, g_array_unref);
 }

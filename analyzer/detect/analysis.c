@@ -11,7 +11,7 @@ struct analysis *analysis_new(struct job *job, const struct analysis_options *op
     struct analysis *analysis = g_new(struct analysis, 1);
     *analysis = (struct analysis){.job = job,
                                   .model = model,
-                                  .symbols = symbols_new(job, options->sysroot),
+                                  .symbols = symbols_new(job, options->sysroot, options->libraries),
                                   .options = *options,
                                   .detectors = g_array_new(false, false, sizeof(struct running_detector)),
                                   .findings = g_ptr_array_new_with_free_func((GDestroyNotify)finding_free)};

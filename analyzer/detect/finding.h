@@ -109,6 +109,8 @@ struct finding {
     char *fingerprint, *functions;
     bool fails, suppressed, in_baseline, known_before;
     uint64_t baseline_bytes, baseline_count;
+    uint64_t unsuppressed_bytes, unsuppressed_count; /* a rule may match only some of its stacks */
+    uint64_t unexcused_bytes;                        /* the same, without what the baseline accepts */
 };
 
 /* Returns an empty finding. `call` names the API's function, or is NULL. */

@@ -1,15 +1,15 @@
-/* Judging findings against the sites that were accepted. */
+/* Judging claims against the sites that were accepted. */
 #include "gate/baseline.h"
 
-/* The findings and the accepted sites of one fingerprint, either all memory or all objects. */
+/* The claims and the accepted sites of one fingerprint, either all memory or all objects. */
 struct group {
-    GPtrArray *findings, *sites;
+    GPtrArray *claims, *sites;
 };
 
 /* What has no bytes, such as events, goes by its count. */
-static uint64_t amount_found(const struct finding *finding)
+static uint64_t amount_found(const struct claim *claim)
 {
-    return finding->bytes ?: finding->count;
+    return claim->bytes ?: claim->count;
 }
 
 static uint64_t amount_accepted(const struct accepted *site)
@@ -29,18 +29,27 @@ GArray *baseline_new(void)
 
 void baseline_add(GArray *baseline, const struct finding *finding)
 {
-    struct accepted site = {
-        .detector = finding_detector(finding), .bytes = finding->bytes, .count = finding->count};
+    struct accepted site = {.detector = finding_detector(finding),
+                            .bytes = finding->unsuppressed_bytes,
+                            .count = finding->unsuppressed_count};
 
     g_strlcpy(site.fingerprint, finding->fingerprint, sizeof site.fingerprint);
     g_array_append_val(baseline, site);
+}
+
+bool baseline_has_format_1(const GArray *baseline)
+{
+    FOR_EACH_VALUE (const struct accepted, site, baseline)
+        if (site->is_format_1)
+            return true;
+    return false;
 }
 
 static void free_group(gpointer data)
 {
     struct group *group = data;
 
-    g_ptr_array_unref(group->findings);
+    g_ptr_array_unref(group->claims);
     g_ptr_array_unref(group->sites);
     g_free(group);
 }
@@ -67,47 +76,26 @@ static GHashTable *group_sites(GArray *baseline)
     return groups;
 }
 
-static uint64_t distance(const struct accepted *site, const struct finding *finding)
+static uint64_t distance(const struct accepted *site, const struct claim *claim)
 {
-    uint64_t accepted = amount_accepted(site), found = amount_found(finding);
+    uint64_t accepted = amount_accepted(site), found = amount_found(claim);
 
     return MAX(accepted, found) - MIN(accepted, found);
 }
 
-static struct accepted *closest(const GPtrArray *sites, const struct finding *finding)
+static struct accepted *closest(const GPtrArray *sites, const struct claim *claim)
 {
     struct accepted *best = NULL;
 
     FOR_EACH (struct accepted, site, sites)
-        if (!best || distance(site, finding) < distance(best, finding))
+        if (!best || distance(site, claim) < distance(best, claim))
             best = site;
     return best;
 }
 
-/* Names that were cut at a dot gave several functions one fingerprint, so each finding takes one line. */
-void baseline_rename_former(GArray *baseline, struct analysis *analysis, struct kind_set failing_kinds)
-{
-    g_autoptr(GHashTable) groups = group_sites(baseline);
-
-    FOR_EACH (struct finding, finding, analysis->findings) {
-        if (!failing_kinds.has[finding->kind])
-            continue;
-        fingerprint(analysis->symbols, finding);
-        g_autofree char *former = former_fingerprint(analysis->symbols, finding);
-        if (strcmp(former, finding->fingerprint) == 0)
-            continue;
-        GPtrArray *sites = group_for(groups, former, finding->bytes)->sites;
-        struct accepted *site = closest(sites, finding);
-        if (site) {
-            g_strlcpy(site->fingerprint, finding->fingerprint, sizeof site->fingerprint);
-            g_ptr_array_remove(sites, site);
-        }
-    }
-}
-
 /* Two lines of one function share a fingerprint. Pairing them with the sites, unchanged ones first, leaves
  * only the new or grown one to fail. */
-static void pair_up(GPtrArray *sites, const GPtrArray *findings, double tolerance_percent)
+static void pair_up(GPtrArray *sites, const GPtrArray *claims, double tolerance_percent)
 {
     g_autoptr(GPtrArray) unpaired = g_ptr_array_new();
     enum {
@@ -118,26 +106,24 @@ static void pair_up(GPtrArray *sites, const GPtrArray *findings, double toleranc
 
     g_ptr_array_extend(unpaired, sites, NULL, NULL);
     for (pass = UNCHANGED; pass <= ANY; pass++) {
-        FOR_EACH (struct finding, finding, findings) {
-            struct accepted *site = finding->known_before ? NULL : closest(unpaired, finding);
+        FOR_EACH (struct claim, claim, claims) {
+            struct accepted *site = claim->site ? NULL : closest(unpaired, claim);
             if (!site)
                 continue;
-            bool fits = within(amount_found(finding), amount_accepted(site), tolerance_percent);
-            if ((pass == UNCHANGED && distance(site, finding)) || (pass == FITTING && !fits))
+            bool fits = within(amount_found(claim), amount_accepted(site), tolerance_percent);
+            if ((pass == UNCHANGED && distance(site, claim)) || (pass == FITTING && !fits))
                 continue;
             g_ptr_array_remove(unpaired, site);
-            finding->known_before = true;
-            finding->in_baseline = fits;
-            finding->baseline_bytes = site->bytes;
-            finding->baseline_count = site->count;
+            claim->site = site;
+            claim->is_accepted = fits;
         }
     }
 }
 
-static int largest_finding_first(gconstpointer left, gconstpointer right)
+static int largest_claim_first(gconstpointer left, gconstpointer right)
 {
-    return DESCENDING(amount_found(*(struct finding *const *)left),
-                      amount_found(*(struct finding *const *)right));
+    return DESCENDING(amount_found(*(struct claim *const *)left),
+                      amount_found(*(struct claim *const *)right));
 }
 
 static int by_origin_then_largest(gconstpointer left_pointer, gconstpointer right_pointer)
@@ -164,11 +150,11 @@ static long double allowance(const GPtrArray *sites)
 }
 
 /* Both arrays have the largest first. */
-static bool each_has_a_site(const GPtrArray *sites, const GPtrArray *findings, double tolerance_percent)
+static bool each_has_a_site(const GPtrArray *sites, const GPtrArray *claims, double tolerance_percent)
 {
-    FOR_EACH (struct finding, finding, findings)
-        if (finding_at >= sites->len ||
-            !within(amount_found(finding), amount_accepted(sites->pdata[finding_at]), tolerance_percent))
+    FOR_EACH (struct claim, claim, claims)
+        if (claim_at >= sites->len ||
+            !within(amount_found(claim), amount_accepted(sites->pdata[claim_at]), tolerance_percent))
             return false;
     return true;
 }
@@ -195,9 +181,9 @@ static void apply_to_group(struct group *group, double tolerance_percent)
     GPtrArray *chosen = origins->pdata[0];
     long double found = 0;
 
-    g_ptr_array_sort(group->findings, largest_finding_first);
-    FOR_EACH (struct finding, finding, group->findings)
-        found += amount_found(finding);
+    g_ptr_array_sort(group->claims, largest_claim_first);
+    FOR_EACH (struct claim, claim, group->claims)
+        found += amount_found(claim);
     FOR_EACH (GPtrArray, sites, origins)
         if (allowance(sites) > allowance(chosen))
             chosen = sites;
@@ -206,23 +192,23 @@ static void apply_to_group(struct group *group, double tolerance_percent)
     if (!passes) {
         /* Failing that, lines of format 1 may each excuse one site, and the user is told of the doubt. */
         FOR_EACH (GPtrArray, sites, origins) {
-            if (!passes && each_has_a_site(sites, group->findings, tolerance_percent)) {
+            if (!passes && each_has_a_site(sites, group->claims, tolerance_percent)) {
                 chosen = sites;
                 passes = true;
             }
         }
         struct accepted *largest = chosen->pdata[0];
         if (largest->is_format_1 && chosen->len > 1)
-            largest->doubted_for = ((struct finding *)group->findings->pdata[0])->functions;
+            largest->doubted_for = g_intern_string(((struct claim *)group->claims->pdata[0])->functions);
     }
-    pair_up(chosen, group->findings, tolerance_percent);
-    FOR_EACH (struct finding, finding, group->findings)
-        finding->in_baseline |= passes;
+    pair_up(chosen, group->claims, tolerance_percent);
+    FOR_EACH (struct claim, claim, group->claims)
+        claim->is_accepted |= passes;
     FOR_EACH (struct accepted, site, group->sites)
         site->seen = true;
 }
 
-void baseline_apply(GArray *baseline, GPtrArray *findings, double tolerance_percent)
+void baseline_apply(GArray *baseline, GPtrArray *claims, double tolerance_percent)
 {
     g_autoptr(GHashTable) groups = group_sites(baseline);
     GHashTableIter iterator;
@@ -231,11 +217,11 @@ void baseline_apply(GArray *baseline, GPtrArray *findings, double tolerance_perc
     /* A line that matches nothing is counted once, by its first site. */
     FOR_EACH_VALUE (struct accepted, site, baseline)
         site->seen = site->continues_line;
-    FOR_EACH (struct finding, finding, findings)
-        g_ptr_array_add(group_for(groups, finding->fingerprint, finding->bytes)->findings, finding);
+    FOR_EACH (struct claim, claim, claims)
+        g_ptr_array_add(group_for(groups, claim->fingerprint, claim->bytes)->claims, claim);
     g_hash_table_iter_init(&iterator, groups);
     while (g_hash_table_iter_next(&iterator, NULL, (gpointer *)&group))
-        if (group->sites->len && group->findings->len)
+        if (group->sites->len && group->claims->len)
             apply_to_group(group, tolerance_percent);
 }
 

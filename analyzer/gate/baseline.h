@@ -19,6 +19,14 @@ struct accepted {
     const char *doubted_for; /* the functions of a finding whose verdict hung on what its line is */
 };
 
+/* An amount that asks to be accepted under one fingerprint: a finding, or some of its pieces. */
+struct claim {
+    char *fingerprint, *functions;
+    uint64_t bytes, count;
+    const struct accepted *site; /* the one that it was compared with, or NULL */
+    bool is_accepted;
+};
+
 /* Returns an empty array of struct accepted. */
 GArray *baseline_new(void);
 
@@ -34,11 +42,10 @@ char *baseline_text(const GPtrArray *findings);
 
 /* Accepts one finding of a diff's old run. */
 void baseline_add(GArray *baseline, const struct finding *finding);
-/* Gives today's fingerprints to the lines that gputrace 0.1.0 wrote for the Rust findings of `analysis`.
- * `failing_kinds` has the kinds that the baseline will be applied to. */
-void baseline_rename_former(GArray *baseline, struct analysis *analysis, struct kind_set failing_kinds);
-/* Sets in_baseline and the old figures on each of `findings`. */
-void baseline_apply(GArray *baseline, GPtrArray *findings, double tolerance_percent);
+/* Returns whether some line is of the format that gputrace 0.1.0 wrote. */
+bool baseline_has_format_1(const GArray *baseline);
+/* Sets `site` and `is_accepted` on each of `claims`. */
+void baseline_apply(GArray *baseline, GPtrArray *claims, double tolerance_percent);
 /* After baseline_apply(), warns of each verdict that hung on repeated lines of format 1. */
 void baseline_warn_of_doubts(const GArray *baseline, struct job *job);
 

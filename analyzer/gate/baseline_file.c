@@ -83,7 +83,7 @@ static int by_line(const struct finding *left, const struct finding *right)
 {
     return strcmp(finding_detector(left)->rule_name, finding_detector(right)->rule_name)
                ?: strcmp(left->fingerprint, right->fingerprint)
-               ?: !left->bytes - !right->bytes;
+               ?: !left->unsuppressed_bytes - !right->unsuppressed_bytes;
 }
 
 static int in_file_order(gconstpointer left_pointer, gconstpointer right_pointer)
@@ -91,7 +91,7 @@ static int in_file_order(gconstpointer left_pointer, gconstpointer right_pointer
     const struct finding *left = *(struct finding *const *)left_pointer,
                          *right = *(struct finding *const *)right_pointer;
 
-    return by_line(left, right) ?: DESCENDING(left->bytes, right->bytes) ?: DESCENDING(left->count, right->count);
+    return by_line(left, right) ?: DESCENDING(left->unsuppressed_bytes, right->unsuppressed_bytes) ?: DESCENDING(left->unsuppressed_count, right->unsuppressed_count);
 }
 
 /* Appends the line of the findings from `first` on that share one, and returns the index after them. */
@@ -103,8 +103,8 @@ static guint append_line(GString *text, const GPtrArray *sorted, guint first)
 
     for (; at < sorted->len && by_line(leader, sorted->pdata[at]) == 0; at++) {
         const struct finding *finding = sorted->pdata[at];
-        g_string_append_printf(bytes, "%s%" PRIu64, at > first ? "+" : "", finding->bytes);
-        g_string_append_printf(counts, "%s%" PRIu64, at > first ? "+" : "", finding->count);
+        g_string_append_printf(bytes, "%s%" PRIu64, at > first ? "+" : "", finding->unsuppressed_bytes);
+        g_string_append_printf(counts, "%s%" PRIu64, at > first ? "+" : "", finding->unsuppressed_count);
     }
     g_string_append_printf(text, "%-7s %s %12s %7s  # ", finding_detector(leader)->rule_name,
                            leader->fingerprint, bytes->str, counts->str);

@@ -100,20 +100,39 @@ static bool stack_matches(GArray *rules, const struct detector *detector, const 
     return any;
 }
 
-bool suppressions_match(GArray *rules, struct symbols *symbols, const struct finding *finding)
+static bool matches_whole_finding(GArray *rules, struct symbols *symbols, const struct finding *finding)
 {
     const struct detector *detector = finding_detector(finding);
-
-    if (!rules->len)
-        return false;
     /* The empty text lets a lone * match a finding that has no stack. */
     bool any = text_matches(rules, detector, "");
-    any |= stack_matches(rules, detector, symbols_of(symbols, finding->stack));
+
     /* The collector, which is what people know a loop by, is in the freeing stack. */
     if (detector == &thrash_detector)
         FOR_EACH_VALUE (struct related, related, finding->related)
             any |= stack_matches(rules, detector, symbols_of(symbols, related->stack));
     return any;
+}
+
+void suppressions_apply(GArray *rules, struct symbols *symbols, const struct finding *finding, GArray *pieces)
+{
+    const struct detector *detector = finding_detector(finding);
+    g_autoptr(GHashTable) matched_stacks = g_hash_table_new(NULL, NULL);
+
+    if (!rules->len)
+        return;
+    bool matches_all = matches_whole_finding(rules, symbols, finding);
+    FOR_EACH_VALUE (struct piece, piece, pieces) {
+        piece->suppressed = stack_matches(rules, detector, symbols_of(symbols, piece->stack)) || matches_all;
+        if (piece->allocation != piece->stack)
+            piece->suppressed |= stack_matches(rules, detector, symbols_of(symbols, piece->allocation));
+        if (piece->suppressed)
+            g_hash_table_add(matched_stacks, GUINT_TO_POINTER(piece->stack));
+    }
+    /* One retain may also have kept a few buffers that were bought elsewhere, for which gputrace 0.1.0 asked
+     * no rule. */
+    FOR_EACH_VALUE (struct piece, piece, pieces)
+        if (piece->was_too_few && g_hash_table_contains(matched_stacks, GUINT_TO_POINTER(piece->stack)))
+            piece->suppressed = true;
 }
 
 char *suppression_for(struct symbols *symbols, const struct finding *finding)

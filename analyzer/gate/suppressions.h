@@ -2,7 +2,7 @@
 #ifndef ANALYZER_SUPPRESSIONS_H
 #define ANALYZER_SUPPRESSIONS_H
 
-#include "detect/finding.h"
+#include "gate/pieces.h"
 #include "text/patterns.h"
 
 struct rule {
@@ -18,8 +18,9 @@ struct rule {
 GArray *suppressions_new(void);
 /* NULL, or the error. With `text`, parses that in place of the file. */
 char *suppressions_read(GArray *rules, const char *path, char *text);
-/* Marks every rule that matches as used. */
-bool suppressions_match(GArray *rules, struct symbols *symbols, const struct finding *finding);
+/* Sets `suppressed` on each of the finding's pieces that a rule matches, and marks those rules as used. */
+void suppressions_apply(GArray *rules, struct symbols *symbols, const struct finding *finding,
+                        GArray *pieces);
 /* A rule that matches the finding, or NULL if its stack has no name to match. */
 char *suppression_for(struct symbols *symbols, const struct finding *finding);
 

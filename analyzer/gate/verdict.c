@@ -1,6 +1,6 @@
 #include "gate/verdict.h"
 
-#include "gate/baseline.h"
+#include "gate/claims.h"
 #include "gate/suppressions.h"
 #include "text/units.h"
 
@@ -93,17 +93,51 @@ static bool may_be_excused(const struct gate_options *options, const struct find
     return has_rule || (options->baseline && options->baseline->len && !finding->known_before);
 }
 
-static void apply_baseline(struct analysis *analysis, const struct gate_options *options)
+static void apply_rules(struct analysis *analysis, GArray *rules, struct finding *finding, GArray *pieces)
 {
-    g_autoptr(GPtrArray) judged = g_ptr_array_new();
+    if (rules)
+        suppressions_apply(rules, analysis->symbols, finding, pieces);
+    finding->suppressed = true;
+    FOR_EACH_VALUE (const struct piece, piece, pieces) {
+        if (piece->suppressed)
+            continue;
+        finding->suppressed = false;
+        finding->unsuppressed_bytes += piece->bytes;
+        finding->unsuppressed_count += piece->count;
+    }
+}
+
+/* If only some of a failing finding's paths are excused, it is to show one of the others. */
+static void point_at_unexcused(struct finding *finding, const GArray *pieces)
+{
+    const struct piece *largest = NULL;
+    uint64_t excused_count = 0;
+
+    FOR_EACH_VALUE (const struct piece, piece, pieces) {
+        if (piece->suppressed || piece->in_baseline) {
+            excused_count += piece->count;
+            continue;
+        }
+        finding->unexcused_bytes += piece->bytes;
+        if (!largest || piece->count > largest->count)
+            largest = piece;
+    }
+    if (!excused_count || !largest)
+        return;
+    finding->stack = largest->stack;
+    finding_advise(finding,
+                   "A suppression or the baseline excuses %s of these by their call path, so the stack shown "
+                   "is that of the commonest path that fails.",
+                   COUNT_TEXT(excused_count, ""));
+}
+
+static void apply_baseline(struct analysis *analysis, const struct gate_options *options, GHashTable *pieces)
+{
     unsigned gone = 0;
 
+    claims_judge(analysis, pieces, options->baseline, options->tolerance_percent);
     FOR_EACH (struct finding, finding, analysis->findings)
-        if (finding->fails)
-            g_ptr_array_add(judged, finding);
-    baseline_apply(options->baseline, judged, options->tolerance_percent);
-    FOR_EACH (struct finding, finding, judged)
-        finding->fails = !finding->in_baseline;
+        finding->fails &= !finding->in_baseline;
     FOR_EACH_VALUE (struct accepted, entry, options->baseline)
         gone += !entry->seen && analysis_runs(analysis, entry->detector);
     if (gone && !options->is_diff)
@@ -121,7 +155,7 @@ static void tolerate_small_leaks(struct analysis *analysis, uint64_t max_bytes)
     uint64_t leaked = 0;
 
     FOR_EACH (struct finding, finding, analysis->findings)
-        leaked += is_leaked_memory(finding) ? finding->bytes : 0;
+        leaked += is_leaked_memory(finding) ? finding->unexcused_bytes : 0;
     FOR_EACH (struct finding, finding, analysis->findings)
         if (is_leaked_memory(finding) && leaked <= max_bytes)
             finding->fails = false;
@@ -168,6 +202,8 @@ void gate_judge(struct report *report, const struct gate_options *options)
 {
     struct analysis *analysis = report->analysis;
     const struct totals *totals = &analysis->model->totals;
+    g_autoptr(GHashTable) pieces =
+        pieces_of_findings(analysis, options->baseline && baseline_has_format_1(options->baseline));
 
     report->obstacles = g_ptr_array_new_with_free_func(g_free);
     warn_of_incomplete(analysis, options->allow_incomplete ? NULL : report->obstacles);
@@ -178,8 +214,7 @@ void gate_judge(struct report *report, const struct gate_options *options)
                 "no allocation was seen: the program made none, or the shim did not load or was bypassed"));
     FOR_EACH (struct finding, finding, analysis->findings) {
         fingerprint(analysis->symbols, finding);
-        finding->suppressed =
-            options->rules && suppressions_match(options->rules, analysis->symbols, finding);
+        apply_rules(analysis, options->rules, finding, g_hash_table_lookup(pieces, finding));
         finding->fails = options->failing_kinds.has[finding->kind] && !finding->suppressed && !finding->doubt;
     }
     if (options->rules)
@@ -188,7 +223,10 @@ void gate_judge(struct report *report, const struct gate_options *options)
                 job_warn(analysis->job, "unused suppression %s:%s (%s:%u)", rule->detector->rule_name,
                          rule->pattern, rule->path, rule->line);
     if (options->baseline)
-        apply_baseline(analysis, options);
+        apply_baseline(analysis, options, pieces);
+    FOR_EACH (struct finding, finding, analysis->findings)
+        if (finding->fails)
+            point_at_unexcused(finding, g_hash_table_lookup(pieces, finding));
     doubt_nameless(report, options);
     tolerate_small_leaks(analysis, options->max_bytes);
     report_update_status(report);

@@ -1,8 +1,8 @@
 #include "known/ownership.h"
 
-#define PACKAGES "/site-packages/|/dist-packages/"
+#include "known/python_code.h"
 
-static const char library_python[] = PACKAGES "|/lib/python3|/lib64/python3|^<frozen ";
+#define PACKAGES "/site-packages/|/dist-packages/"
 
 static const char library_java[] =
     "^java.|^javax.|^jdk.|^sun.|^com.sun.|^kotlin.|^scala.|^org.lwjgl.|^org.jocl.|^jcuda.|"
@@ -34,16 +34,30 @@ static bool is_linked_in(const struct symbol *symbol)
             mentions(function, "^std::|^void std::|^__gnu_cxx::"));
 }
 
+/* Go links its runtime, the glue that cgo writes and every package into the program. */
+static bool is_go_library(const struct symbol *symbol)
+{
+    static const char functions[] = "^runtime.|^runtime/|^testing.|^reflect.|^sync.|^syscall.|^net/"
+                                    "http.|^_cgo_|^_cgoexp_|^x_cgo_|^crosscall|"
+                                    "._Cfunc_|._C2func_|._cgo_|._cgoexp_";
+    static const char sources[] =
+        "cgo-gcc-prolog|_cgo_gotypes.go|_cgo_export.c|/runtime/cgo/|/pkg/mod/|^/usr/local/go/src/|"
+        "^/usr/lib/go-|^/usr/lib/golang/|^/usr/share/go-|^/usr/share/gocode/";
+
+    return mentions(symbol->function, functions) || mentions(symbol->path, sources);
+}
+
 bool is_users_own(const struct symbol *symbol, bool in_program)
 {
     if (symbol->language == LANGUAGE_PYTHON)
-        return !mentions(symbol->path, library_python);
+        return !mentions(symbol->path, PACKAGES) && !is_generated_python(symbol->path) &&
+               !is_in_python_library(symbol->path);
     if (symbol->language == LANGUAGE_JAVA)
         return !mentions(symbol->function, library_java) &&
                (symbol->line || !symbol->file); /* not a native method */
     if (!symbol->module)
         return symbol->function != NULL;
-    if (mentions(symbol->path, library_source) || is_linked_in(symbol))
+    if (mentions(symbol->path, library_source) || is_linked_in(symbol) || is_go_library(symbol))
         return false;
     return in_program ? !mentions(symbol->module, "/bin/python|/bin/java")
                       : !mentions(symbol->module, library_module);

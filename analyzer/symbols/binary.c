@@ -17,6 +17,7 @@ struct binary {
     Dwfl_Callbacks callbacks;
     char *debug_folders;
     GElf_Addr bias;
+    bool has_go;
 };
 
 static bool has_build_id(int descriptor, const char *wanted)
@@ -89,6 +90,19 @@ static int no_debug_file(Dwfl_Module *module, void **data, const char *name, Dwa
     return -1;
 }
 
+static bool has_section(Elf *elf, const char *wanted)
+{
+    size_t names;
+    GElf_Shdr header;
+
+    if (elf_getshdrstrndx(elf, &names) != 0)
+        return false;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+        if (gelf_getshdr(section, &header) && g_strcmp0(elf_strptr(elf, names, header.sh_name), wanted) == 0)
+            return true;
+    return false;
+}
+
 struct binary *binary_open(struct job *job, const struct place *module, const char *sysroot)
 {
     struct binary *binary = g_new0(struct binary, 1);
@@ -112,8 +126,11 @@ struct binary *binary_open(struct job *job, const struct place *module, const ch
     report_file(binary, module, module->path, &rebuilt);
     report_by_build_id(binary, module, sysroot);
     dwfl_report_end(binary->session, NULL, NULL);
-    if (binary->module && dwfl_module_getelf(binary->module, &binary->bias))
+    Elf *elf = binary->module ? dwfl_module_getelf(binary->module, &binary->bias) : NULL;
+    if (elf) {
+        binary->has_go = has_section(elf, ".go.buildinfo");
         return binary;
+    }
     if (strchr(module->path, '/'))
         job_warn(job,
                  "%s %s, so its frames show only offsets; --sysroot names a folder with the files that ran",
@@ -214,6 +231,14 @@ static bool find_functions(Dwarf_Die *parent, Dwarf_Addr address, GArray *functi
     return false;
 }
 
+/* Without debug information, C that is linked with Go cannot be told from it, and keeps its suffixes. */
+static const char *name_in(struct binary *binary, Dwarf_Die *unit, const char *symbol)
+{
+    bool is_go = unit ? dwarf_srclang(unit) == DW_LANG_Go : binary->has_go && symbol && !is_mangled(symbol);
+
+    return is_go ? go_function_name(binary->job, symbol) : function_name(binary->job, symbol);
+}
+
 void binary_resolve(struct binary *binary, uint64_t offset, GArray *symbols)
 {
     Dwarf_Addr address = offset + binary->bias, bias = 0;
@@ -232,8 +257,8 @@ void binary_resolve(struct binary *binary, uint64_t offset, GArray *symbols)
     }
     for (guint i = functions->len; i-- > 1;) {
         Dwarf_Die *inlined = &g_array_index(functions, Dwarf_Die, i);
-        symbol.function = function_name(binary->job, attribute_text(inlined, DW_AT_linkage_name)
-                                                         ?: attribute_text(inlined, DW_AT_name));
+        symbol.function = name_in(
+            binary, unit, attribute_text(inlined, DW_AT_linkage_name) ?: attribute_text(inlined, DW_AT_name));
         g_array_append_val(symbols, symbol);
         symbol = (struct packed_symbol){0};
         set_call_site(binary, &symbol, unit, inlined);
@@ -249,6 +274,6 @@ void binary_resolve(struct binary *binary, uint64_t offset, GArray *symbols)
             name = attribute_text(outermost, DW_AT_name) ?: name;
         name = attribute_text(outermost, DW_AT_linkage_name) ?: name;
     }
-    symbol.function = function_name(binary->job, name);
+    symbol.function = name_in(binary, unit, name);
     g_array_append_val(symbols, symbol);
 }

@@ -55,7 +55,20 @@ const char *function_name(struct job *job, const char *symbol)
     return job_string(job, name, strlen(name));
 }
 
+const char *go_function_name(struct job *job, const char *symbol)
+{
+    if (!symbol || !*symbol)
+        return NULL;
+    g_autofree char *name = g_utf8_make_valid(symbol, -1);
+    /* The linker marks functions that have the assembler's calling convention. */
+    size_t mark_length = g_str_has_suffix(name, ".abi0") ? strlen(".abi0") : 0;
+    return job_string(job, name, strlen(name) - mark_length);
+}
+
 const char *former_name(const char *name)
 {
+    /* It cut Go's names at the dot, and this is the only one that it recorded. */
+    if (g_strcmp0(name, GO_CALLS_C) == 0)
+        return "runtime";
     return former_names_by_address ? g_hash_table_lookup(former_names_by_address, name) : NULL;
 }

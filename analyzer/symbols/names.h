@@ -4,6 +4,9 @@
 
 #include "read/job.h"
 
+/* The function of Go's runtime through which a goroutine calls C. */
+#define GO_CALLS_C "runtime.asmcgocall"
+
 /* Whether `symbol` is mangled as C++ or Rust do it, and so holds the function's whole path. */
 bool is_mangled(const char *symbol);
 
@@ -11,8 +14,11 @@ bool is_mangled(const char *symbol);
  * least as long as `job`. */
 const char *function_name(struct job *job, const char *symbol);
 
-/* Takes a pointer that function_name() returned. For a Rust function it returns what gputrace 0.1.0 called
- * it, which that release's baselines and suppressions hold. For any other pointer it returns NULL. */
+/* The same for a function written in Go, whose dots are part of its name. */
+const char *go_function_name(struct job *job, const char *symbol);
+
+/* Takes a pointer that one of those returned, or NULL. Returns what gputrace 0.1.0 called the function, which
+ * that release's baselines and suppressions hold, or NULL if it had no other name for it. */
 const char *former_name(const char *name);
 
 #endif

@@ -5,7 +5,10 @@
 #include "known/freeing.h"
 #include "known/libraries.h"
 #include "known/ownership.h"
+#include "known/python_code.h"
 #include "symbols/binary.h"
+#include "symbols/rust.h"
+#include "text/patterns.h"
 
 struct module {
     struct binary *binary;
@@ -16,6 +19,7 @@ struct module {
 struct symbols {
     struct job *job;
     const char *sysroot;
+    struct pattern_index *libraries; /* NULL if none was named */
     GHashTable *modules, *by_stack, *by_text, *canonical;
 };
 
@@ -33,10 +37,11 @@ static GHashTable *new_array_table(void)
     return g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
 }
 
-struct symbols *symbols_new(struct job *job, const char *sysroot)
+struct symbols *symbols_new(struct job *job, const char *sysroot, GPtrArray *libraries)
 {
     struct symbols symbols = {job,
                               sysroot,
+                              libraries ? pattern_index_new(libraries) : NULL,
                               g_hash_table_new_full(NULL, NULL, NULL, free_module),
                               new_array_table(),
                               g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -51,6 +56,7 @@ void symbols_free(struct symbols *symbols)
     g_hash_table_unref(symbols->by_stack);
     g_hash_table_unref(symbols->by_text);
     g_hash_table_unref(symbols->canonical);
+    pattern_index_free(symbols->libraries);
     g_free(symbols);
 }
 
@@ -111,11 +117,22 @@ const GArray *symbols_at(struct symbols *symbols, const struct frame *frame)
             continue;
         if (place && !place->function)
             symbol.module = job_string(symbols->job, place->path, strlen(place->path));
-        symbol.is_user = is_users_own(&symbol, place && place->is_program);
+        symbol.is_user =
+            is_users_own(&symbol, place && place->is_program) && !is_in_rust_library(symbol.function);
         g_array_append_val(known, symbol);
     }
     g_hash_table_insert(module->by_offset, (gpointer)frame->offset, known);
     return known;
+}
+
+static bool is_in_named_library(struct symbols *symbols, const struct symbol *symbol)
+{
+    const char *const texts[] = {symbol->function, symbol->file, symbol->path, symbol->module};
+
+    for (size_t i = 0; symbols->libraries && i < G_N_ELEMENTS(texts); i++)
+        if (texts[i] && pattern_index_find(symbols->libraries, texts[i])->len)
+            return true;
+    return false;
 }
 
 const GArray *symbols_of(struct symbols *symbols, uint32_t stack_id)
@@ -130,6 +147,10 @@ const GArray *symbols_of(struct symbols *symbols, uint32_t stack_id)
         const GArray *here = symbols_at(symbols, &stack->frames[i]);
         g_array_append_vals(frames, here->data, here->len);
     }
+    claim_script_frames(frames, symbols->job);
+    FOR_EACH_VALUE (struct symbol, symbol, frames)
+        if (symbol->is_user && is_in_named_library(symbols, symbol))
+            symbol->is_user = false;
     g_hash_table_insert(symbols->by_stack, GUINT_TO_POINTER(stack_id), frames);
     return frames;
 }

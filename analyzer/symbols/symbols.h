@@ -7,13 +7,17 @@
 
 struct symbols;
 
-struct symbols *symbols_new(struct job *job, const char *sysroot);
+/* Binaries are looked for below `sysroot` first. Frames that match a pattern in `libraries` are not the
+ * user's own. Either may be NULL. */
+struct symbols *symbols_new(struct job *job, const char *sysroot, GPtrArray *libraries);
+/* Frees them with every array that they have returned, but not the job. */
 void symbols_free(struct symbols *symbols);
+/* Returns the job that they were made for. */
 struct job *symbols_job(const struct symbols *symbols);
 
 /* A GArray of struct symbol, innermost first, with inlined calls as frames of their own. */
 const GArray *symbols_of(struct symbols *symbols, uint32_t stack);
-/* The same for one frame. */
+/* The same for one frame. Only symbols_of() has the last word on which frames are the user's. */
 const GArray *symbols_at(struct symbols *symbols, const struct frame *frame);
 
 /* One id for all stacks that read the same: unrolled loops, and copies of a program at several paths. */

@@ -85,10 +85,11 @@ def test_a_baseline_and_rules_survive_other_hashes_and_the_other_mangling(work):
 
 def former_names(work, finding):
     """What 0.1.0 called the finding's three functions: each symbol cut at its first dot, and read as C++."""
-    offsets = [frame["offset"] for frame in finding["stack"] if frame["user"]][:3]
+    offsets = [frame["offset"] for frame in finding["stack"] if frame["module"].endswith("/app")]
     symbols = work.run("addr2line", "-f", "-e", "app", *offsets, status=0).stdout.splitlines()[::2]
     cut = [symbol.split(".")[0] for symbol in symbols]
-    return work.run("c++filt", "--format=gnu-v3", *cut, status=0).stdout.splitlines()
+    functions = work.run("c++filt", "--format=gnu-v3", *cut, status=0).stdout.splitlines()
+    return [function for function in functions if not function.startswith("std::")][:3]
 
 
 @pytest.mark.parametrize("mangling", MANGLINGS)

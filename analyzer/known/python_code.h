@@ -1,0 +1,19 @@
+/* Python code that is not the user's although it is in no installed package. */
+#ifndef ANALYZER_PYTHON_CODE_H
+#define ANALYZER_PYTHON_CODE_H
+
+#include "known/frames.h"
+
+/* Takes the file of a code object, or NULL. Returns whether it names text that a program compiled, such as
+ * <string>, as opposed to a file or to what a person typed at a prompt. */
+bool is_generated_python(const char *path);
+
+/* Takes the file of a code object, or NULL. Returns whether it is part of an interpreter's standard library.
+ */
+bool is_in_python_library(const char *path);
+
+/* A script given by `python -c` has the file <string>, like most generated code. This marks its frames in
+ * `frames`, a stack of `job`, as the user's. */
+void claim_script_frames(GArray *frames, const struct job *job);
+
+#endif

@@ -1,0 +1,64 @@
+"""The gate on a leak that one line makes by several call paths."""
+import pytest
+from harness import MIB, only
+from synthetic import Trace
+
+NEAR = "keep:1 {}:2 main:3"
+FAR = "keep:1 store:2 run:3 {}:4 main:5"
+
+
+def record(work, name, stack, callers, size=MIB):
+    """Each of the 120 steps leaks one block, and the callers take turns."""
+    trace = Trace()
+    for step in range(120):
+        trace.free(trace.allocate(4096, "scratch:9 main:3"))
+        trace.allocate(size, stack.format(callers[step % len(callers)]))
+    trace.write(work.path / name)
+
+
+def leak(work, name, *options, status=1):
+    return only(work.json("check", *options, trace=name, status=status), "growing")
+
+
+@pytest.mark.parametrize("stack, first, second", [(NEAR, "aaabcdef", "fffghijk"), (FAR, "a", "abcdef")])
+def test_the_fingerprint_does_not_follow_the_commonest_path(work, stack, first, second):
+    record(work, "first", stack, first)
+    record(work, "second", stack, second)
+    assert leak(work, "first")["fingerprint"] == leak(work, "second")["fingerprint"]
+
+
+@pytest.mark.parametrize("stack", [NEAR, FAR])
+@pytest.mark.parametrize("old, new", [("aaabcdef", "fffghijk"), ("a", "abcdef"), ("abcdef", "g")])
+@pytest.mark.parametrize("size, status", [(MIB, 0), (MIB + 1, 1)])
+def test_a_baseline_and_diff_hold_whichever_paths_are_taken(work, stack, old, new, size, status):
+    record(work, "old", stack, old)
+    record(work, "new", stack, new, size)
+    work.report("check", "--write-baseline", "known", trace="old", status=0)
+    assert leak(work, "new", "--baseline", "known", status=status)["baseline_bytes"] == 120 * MIB
+    assert work.json("diff", "old", trace="new", status=status)["fixed"] == []
+
+
+@pytest.mark.parametrize("old_stack, old, new", [(NEAR, "a", "bcdefg"), ("keep:1", "a", "a"),
+                                                 ("other:1 {}:2 main:3", "abcdef", "abcdef")])
+def test_a_line_for_another_leak_does_not_stand_in(work, old_stack, old, new):
+    record(work, "old", old_stack, old)
+    record(work, "new", NEAR, new)
+    work.report("check", "--write-baseline", "known", trace="old", status=0)
+    assert leak(work, "new", "--baseline", "known")["baseline_bytes"] is None
+
+
+def test_a_rule_for_the_commonest_path_hides_no_other(work):
+    record(work, "run", NEAR, "aaabcdef")
+    (work.path / "rules").write_text("leak:^a$")
+    finding = leak(work, "run", "--suppressions", "rules")
+    assert finding["fails"] and not finding["suppressed"] and finding["stack"][1]["function"] != "a"
+    work.report("check", "--suppressions", "rules", "--write-baseline", "known", trace="run", status=0)
+    assert (work.path / "known").read_text().splitlines()[-1].split()[2:4] == [str(75 * MIB), "75"]
+    leak(work, "run", "--suppressions", "rules", "--baseline", "known", status=0)
+    leak(work, "run", "--baseline", "known", status=1)
+
+
+def test_a_generated_rule_covers_every_path(work):
+    record(work, "run", NEAR, "aaabcdef")
+    work.report("check", "--gen-suppressions", "-o", "rules", trace="run", status=1)
+    assert leak(work, "run", "--suppressions", "rules", status=0)["suppressed"]
