@@ -9,12 +9,14 @@ _gputrace_options_in() {
     "$@" --help 2>/dev/null | sed -n 's/^  \(--\?[a-z][a-z-]*\).*/\1/p'
 }
 
-# Only the last item of the list is completed.
+# Only the last item of the list is completed, after its sign if it has one.
 _gputrace_kinds() {
     local kinds="growing unfreed reclaimed objects cached held accumulating gc-loop flush-retry sawtooth churn
         over-capacity thread-budget latent imbalance fatal recovered sudden-end double-free unknown-free wrong-free"
+    local item=${cur##*,}
+    item=${item#[+-]}
 
-    mapfile -t COMPREPLY < <(compgen -P "${cur%"${cur##*,}"}" -W "$kinds" -- "${cur##*,}")
+    mapfile -t COMPREPLY < <(compgen -P "${cur%"$item"}" -W "$kinds" -- "$item")
 }
 
 # _gputrace_report_word REPORT COMMAND

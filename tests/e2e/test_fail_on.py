@@ -50,8 +50,10 @@ def test_a_list_that_is_unclear_is_refused(three_kinds, lists, complaint):
     assert complaint in three_kinds.report("check", *options(lists), status=2).stderr
 
 
-@pytest.mark.parametrize("words, status", [([], 1), (["--fail-on", "-unfreed"], 0), (["--fail-on=-unfreed"], 0),
-                                           (["--fail-on", "+held"], 1), (["--fail-on", "-unfred"], 2)])
+@pytest.mark.parametrize("words, status", [
+    ([], 1), (["--fail-on", "-unfreed"], 0), (["--fail-on=-unfreed"], 0), (["--fail-on", "+held"], 1),
+    (["--fail-on", "-unfred"], 2),
+])
 def test_through_the_launcher(work, words, status):
     app = work.compile("app", '#include "blocks.h"\nint main(void) { use_device(0); ALLOCATE(1000); }')
     work.run(GPUTRACE, "run", "--check", *words, "--", app, status=status)

@@ -359,6 +359,9 @@ def test_completion_offers_values(work):
     assert complete(work, "gputrace-report check --format ") == set(formats_of("check"))
     assert complete(work, "gputrace-report check --fail-on ") == set(finding_kinds())
     assert complete(work, "gputrace-report check --fail-on fatal,gr") == {"fatal,growing"}
+    assert complete(work, "gputrace-report check --fail-on +held,-unf") == {"+held,-unfreed"}
+    assert complete(work, "gputrace run --check --fail-on -unf") == {"-unfreed"}
+    assert complete(work, "gputrace-report check --library ") == set()
     assert complete(work, "gputrace-report check --baseline kn") == {"known.baseline"}
     assert complete(work, "gputrace-report check --allow-empty kn") == {"known.baseline"}
     assert complete(work, "gputrace-report check --sysroot k") == {"kept"}
