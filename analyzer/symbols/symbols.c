@@ -166,7 +166,8 @@ char *symbol_location(const struct symbol *symbol)
 }
 
 /* Between Python or Java frames, and outside them, native frames differ with how the runtime chose to make
- * the call, not with what the program did. */
+ * the call, not with what the program did. And all that one call allocates for a library's handle is one
+ * thing. */
 uint32_t symbols_canonical(struct symbols *symbols, uint32_t stack)
 {
     gpointer known;
@@ -175,13 +176,14 @@ uint32_t symbols_canonical(struct symbols *symbols, uint32_t stack)
         return GPOINTER_TO_UINT(known);
     const GArray *frames = symbols_of(symbols, stack);
     g_autoptr(GString) text = g_string_new("");
-    bool managed = has_managed_frames(frames);
+    bool is_handle = set_up_in(frames) && frame_at(frames, first_user_frame(frames))->is_user;
+    bool skips_libraries = is_handle || has_managed_frames(frames);
     /* They do say who owns the block, though, and one line can call several libraries. */
-    if (managed)
+    if (skips_libraries)
         g_string_printf(text, "%p %p %d\n", (const void *)library_in(frames), (const void *)set_up_in(frames),
                         user_can_free(frames));
     FOR_EACH_VALUE (const struct symbol, symbol, frames) {
-        if (managed && symbol->language == LANGUAGE_NATIVE && !symbol->is_user)
+        if (skips_libraries && symbol->language == LANGUAGE_NATIVE && !symbol->is_user)
             continue;
         g_autofree char *location = symbol_location(symbol);
         g_string_append_printf(text, "%s %s\n", symbol->function ?: "", location);
