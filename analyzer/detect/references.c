@@ -1,5 +1,6 @@
 #include "detect/references.h"
 
+#include "known/freeing.h"
 #include "text/units.h"
 
 GHashTable *references_index_views(struct model *model)
@@ -52,17 +53,36 @@ static bool is_balanced(struct analysis *analysis, const struct block *block, co
     return function && open <= 0;
 }
 
+/* A wrapper retains when its object is copied. The user then has an object to destroy, and no release to add.
+ */
+static void explain_retain(struct analysis *analysis, struct finding *finding, const struct block *block,
+                           const struct touch *retain)
+{
+    const GArray *retaining = symbols_of(analysis->symbols, retain->stack),
+                 *allocating = symbols_of(analysis->symbols, block->site->stack);
+    bool is_copy = is_called_by_wrapper(retaining);
+
+    if (is_copy && allocating->len &&
+        same_call_site(frame_at(retaining, first_user_frame(retaining)),
+                       frame_at(allocating, first_user_frame(allocating))))
+        return;
+    g_autofree char *place = relate(analysis, finding, "retain", retain->stack, block->size);
+    if (place && is_copy) {
+        g_autofree char *advice = how_to_free(retaining, NULL, true);
+        finding_advise(finding, "Retained at %s, by a copy of its object. %s.", place, advice);
+    } else if (place) {
+        finding_advise(finding, "Retained at %s; each retain needs a release of its own.", place);
+    }
+}
+
 static void explain_touches(struct analysis *analysis, struct finding *finding, const struct block *block)
 {
     for (const struct touch *touch = block->touches; touch; touch = touch->next) {
-        g_autofree char *place = NULL;
         if (touch->operation == OPERATION_RETAIN && block->references &&
             !is_balanced(analysis, block, touch)) {
-            place = relate(analysis, finding, "retain", touch->stack, block->size);
-            if (place)
-                finding_advise(finding, "Retained at %s; each retain needs a release of its own.", place);
+            explain_retain(analysis, finding, block, touch);
         } else if (touch->operation == OPERATION_MAP && block->maps && !block->references) {
-            place = relate(analysis, finding, "map", touch->stack, block->size);
+            g_autofree char *place = relate(analysis, finding, "map", touch->stack, block->size);
             if (place)
                 finding_advise(finding,
                                "Released while still mapped at %s. Some drivers never destroy such a buffer; "

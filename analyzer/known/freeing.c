@@ -106,6 +106,16 @@ bool names_preparation(const GArray *frames)
 static const char owning_classes[] =
     "boost::compute::|^cl::|thrust::|viennacl::|^af::|^cv::|rmm::|^at::|^vex::|^arrayfire::";
 
+bool is_called_by_wrapper(const GArray *frames)
+{
+    guint user = first_user_frame(frames);
+
+    for (guint i = 0; i < user; i++)
+        if (mentions(frame_at(frames, i)->function, owning_classes))
+            return true;
+    return !user_can_free(frames);
+}
+
 char *how_to_free(const GArray *frames, const char *free_function, bool is_wrapped)
 {
     const struct set_up *set_up = set_up_in(frames);
@@ -128,9 +138,7 @@ char *how_to_free(const GArray *frames, const char *free_function, bool is_wrapp
     if (language == LANGUAGE_JAVA)
         return g_strdup_printf("Call %s in a finally block, or in the close() of an object that owns it",
                                free_function);
-    for (guint i = 0; i < user; i++)
-        is_wrapped |= mentions(frame_at(frames, i)->function, owning_classes);
-    if (is_wrapped)
+    if (is_wrapped || is_called_by_wrapper(frames))
         return g_strdup("The object frees its memory when it is destroyed: delete each one that new made, or "
                         "hold it by value or in a std::unique_ptr, and erase it from any container");
     return g_strdup_printf("Give each back with %s once it is no longer needed, or reuse one", free_function);

@@ -22,6 +22,9 @@ bool names_model_loading(const GArray *frames);
 /* Whether the user's frames name any sort of preparation. */
 bool names_preparation(const GArray *frames);
 
+/* Whether a library's object made this call, and will undo it when it is destroyed. */
+bool is_called_by_wrapper(const GArray *frames);
+
 /* Returns what to do about a block from this stack, as a sentence without its full stop. `free_function` is
  * the driver's. `is_wrapped` says that a library's object is known to hold the block. */
 char *how_to_free(const GArray *frames, const char *free_function, bool is_wrapped);
