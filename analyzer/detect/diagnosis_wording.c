@@ -47,8 +47,8 @@ static void tell_of_demand(struct analysis *analysis, struct finding *finding,
             symbols_describe_with_caller(analysis->symbols, growth_main_path(diagnosis->growth)->stack);
         finding_advise(
             finding,
-            "Nothing had been freed while %s took %s, so two stories fit: what it loads is too large "
-            "for the device, or it leaks.",
+            "Nothing was freed while %s took %s, so two stories fit: the program needs more at once than "
+            "the device has, or that line leaks.",
             place, SIZE_TEXT(diagnosis->bytes));
     } else {
         finding_advise(finding,

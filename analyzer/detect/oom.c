@@ -97,7 +97,9 @@ static void add_sudden_end(struct analysis *analysis, const struct sudden_end *e
                     end->process->end == END_DIED ? "died" : "still runs");
     finding_name_devices(finding);
     describe_load(analysis, finding, end->load, end->load->bytes, end->process);
-    if (is_full || diagnosis.cause == CAUSE_GROWTH) {
+    /* With much room left, a leak is a fault of its own and did not end the process. */
+    bool has_room = capacity && end->load->bytes < capacity / 2;
+    if (is_full || (diagnosis.cause == CAUSE_GROWTH && !has_room)) {
         diagnosis_tell(analysis, finding, &diagnosis);
     } else if (capacity) {
         finding_advise(finding, "The device had room, so GPU memory is unlikely to be the cause.");
