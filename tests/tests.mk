@@ -23,7 +23,7 @@ $(SIM_DRIVER_OBJECTS) $(SIM_RUNTIME_OBJECTS) $(SIM_TARGETS): | $(VENV_READY)
 .PHONY: test test-unit test-programs test-e2e
 test: test-unit test-fuzz test-e2e
 
-test-programs: all $(SAMPLES) $(SIM_TARGETS) $(TEST_PROGRAMS)
+test-programs: score-programs $(SAMPLES) $(SIM_TARGETS) $(TEST_PROGRAMS)
 
 test-e2e: test-programs $(VENV_READY)
 	BUILD=$(BUILD) $(PYTHON) -m pytest $(PYTEST_FLAGS) tests/e2e tests/sim

@@ -74,7 +74,9 @@ def test_a_sub_buffer_keeps_its_parent(work):
 
 def test_a_buffer_released_while_mapped(work):
     work.trace(CASES, "never_unmapped")
-    assert blamed(only(work.json("leaks", status=1), "unfreed")) == [("map", line("the map"))]
+    finding = only(work.json("leaks", status=1), "unfreed")
+    assert blamed(finding) == [("map", line("the map"))]
+    assert "Some drivers never destroy" in finding["advice"][0]
 
 
 def test_events_pile_up(work):

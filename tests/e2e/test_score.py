@@ -1,0 +1,50 @@
+"""The seeded part of `make score`, and the advice that the corpus's leaks get in each language."""
+
+import sys
+
+import pytest
+
+from harness import ROOT, only
+
+sys.path.insert(0, str(ROOT / "tests/score"))
+
+import record  # noqa: E402
+import score  # noqa: E402
+import scoreboard  # noqa: E402
+from corpus import KINDS  # noqa: E402
+
+
+def test_the_seeded_part_meets_the_targets(tmp_path):
+    results = score.score(score.quick_kinds(), score.QUICK_SEEDS, tmp_path, keep=False)
+    assert len({result.run.kind for result in results}) >= 60
+    assert not scoreboard.missed_targets(results), scoreboard.mistakes(results, score.how_to_repeat)
+
+
+def report_on(work, name):
+    (kind,) = (kind for kind in KINDS if kind.name == name)
+    return work.json("check", trace=record.run_once(kind, 0, work.path, threads=1).folder(work.path))
+
+
+@pytest.mark.parametrize("program, advice, foreign", [
+    ("training_loop", "cudaFree", "clRelease"),
+    ("unbalanced_retain", "each retain needs a release", "cudaFree"),
+    ("loss_history", "the reference that keeps each object alive", "cudaFree"),
+    ("pyopencl_arrays", "the reference that keeps each object alive", "clRelease"),
+    ("UnclosedResult", "try-with-resources", "cudaFree"),
+    ("boost_compute", "delete each one", "release"),
+    ("arrayfire_arrays", "never gave it back", "Retained at"),
+    ("blas_handle_per_call", "with cublasDestroy", "cudaFree"),
+    ("communicator_per_job", "with ncclCommDestroy", "cudaFree"),
+])
+def test_advice_is_in_the_users_language(work, program, advice, foreign):
+    said = " ".join(only(report_on(work, program + ":faulty"), "growing")["advice"])
+    assert advice in said and foreign not in said
+
+
+def test_what_one_call_takes_for_a_handle_is_told_once(work):
+    """The stand-in's cublasCreate allocates from three places."""
+    document = report_on(work, "blas_handle_per_call:faulty")
+    lines = [next(frame["line"] for frame in holder["stack"] if frame["user"])
+             for holder in only(document, "fatal")["related"] if holder["role"] == "holder"]
+    assert len(lines) == len(set(lines)) == 3
+    assert "paths" not in only(document, "growing")
