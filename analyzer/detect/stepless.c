@@ -1,6 +1,7 @@
 #include "detect/stepless.h"
 
 #include "known/freeing.h"
+#include "known/phases.h"
 
 enum {
     /* This many blocks of one size are no model's weights. */

@@ -2,7 +2,7 @@
 
 #include "detect/finding.h"
 #include "detect/trend.h"
-#include "known/freeing.h"
+#include "known/phases.h"
 
 enum {
     /* Fewer survivors than this in a process can be no trend, so only its unfreed memory needs names. */

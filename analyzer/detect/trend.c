@@ -1,7 +1,7 @@
 #include "detect/trend.h"
 
 #include "detect/series.h"
-#include "known/freeing.h"
+#include "known/phases.h"
 
 enum {
     /* Libraries compile a program at its first use and keep it, all from one place. */

@@ -13,15 +13,6 @@ bool user_can_free(const GArray *frames);
  * any finalizer. */
 bool is_object_of_python_worker(const GArray *frames);
 
-/* Whether a free from this stack is the shutdown's: an exit handler's, a static destructor's, or the
- * interpreter's. `allocating` is the stack that made the block. */
-bool is_shutdown(const GArray *freeing, const GArray *allocating);
-
-/* Whether the stack names the loading of a model. */
-bool names_model_loading(const GArray *frames);
-/* Whether the user's frames name any sort of preparation. */
-bool names_preparation(const GArray *frames);
-
 /* Whether a library's object made this call, and will undo it when it is destroyed. */
 bool is_called_by_wrapper(const GArray *frames);
 

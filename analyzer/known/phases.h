@@ -1,0 +1,16 @@
+/* What a stack says about the phase that its program is in: loading, or shutting down. */
+#ifndef ANALYZER_PHASES_H
+#define ANALYZER_PHASES_H
+
+#include "known/frames.h"
+
+/* Whether a free from this stack is the shutdown's: an exit handler's, a static destructor's, or the
+ * interpreter's. `allocating` is the stack that made the block. */
+bool is_shutdown(const GArray *freeing, const GArray *allocating);
+
+/* Whether the stack names the loading of a model. */
+bool names_model_loading(const GArray *frames);
+/* Whether the user's frames name any sort of preparation. */
+bool names_preparation(const GArray *frames);
+
+#endif
