@@ -7,7 +7,8 @@
 /* Leaves the caller in `*from`, and goes on with `to`. */
 void coroutine_switch(void **from, void *to);
 
-/* `top` is aligned to 16 bytes, and `body` never returns. */
+/* Returns a coroutine that will run `body`, which never returns, on the stack below `top`. That is aligned to
+ * 16 bytes. */
 static inline void *coroutine_create(void *top, void (*body)(void))
 {
     enum {

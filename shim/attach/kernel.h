@@ -13,20 +13,28 @@ struct kernel;
 
 typedef void record_handler(const struct probe_record *record);
 
-/* Loads the probes, not yet recording. NULL after one line on stderr. */
+/* Loads the probes for process `pid`, not yet recording, with `handler` for their records. Returns NULL after
+ * one line on stderr if it cannot. */
 struct kernel *kernel_open(pid_t pid, size_t buffer_bytes, record_handler *handler);
+
+/* Takes the probes out, and frees `kernel`. */
 void kernel_close(struct kernel *kernel);
 
-/* Puts an entry and a return probe at each offset of an open file. Negative errno on failure. */
+/* Puts an entry and a return probe at each of `count` offsets of an open file. Their records carry the
+ * matching cookie. Returns 0, or a negative errno. */
 int kernel_probe(struct kernel *kernel, int file, const uint64_t *offsets, const uint64_t *cookies,
                  unsigned count);
 
+/* Starts or stops the making of records. */
 void kernel_set_recording(struct kernel *kernel, bool recording);
+
+/* Returns how many records the buffer had no room for. */
 uint64_t kernel_lost(const struct kernel *kernel);
 
-/* Readable when the buffer is filling up. */
+/* Returns a descriptor that is readable when the buffer is filling up. */
 int kernel_descriptor(const struct kernel *kernel);
-/* Hands a batch of records to the handler. False if that was the last of them. */
+
+/* Hands a batch of records to the handler. Returns false if that was the last of them. */
 bool kernel_read(struct kernel *kernel);
 
 #endif

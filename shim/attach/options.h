@@ -12,7 +12,8 @@ struct options {
     uint64_t buffer_bytes;
 };
 
-/* `argv` begins after the command's name. Not 0 after one line on stderr. */
+/* Fills `options` from `argv`, which begins after the command's name. Returns 0, or an exit status after one
+ * line on stderr. */
 int options_read(struct options *options, char **argv);
 
 #endif

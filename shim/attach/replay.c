@@ -11,9 +11,9 @@
 #include "attach/signatures.h"
 #include "attach/unwind.h"
 #include "link/hooks.h"
-#include "record/aside.h"
 #include "record/clock.h"
 #include "record/definitions.h"
+#include "record/side_stack.h"
 #include "stack/stack.h"
 
 enum {

@@ -36,15 +36,17 @@ struct target {
     uint64_t surveyed_at;
 };
 
-/* False after one line on stderr. */
+/* Fills in `target` for process `pid`. Returns false after one line on stderr if it cannot. */
 bool target_open(struct target *target, pid_t pid);
 
-/* Reads the mappings again; keeps the old ones if the process has gone. Negative errno on failure. */
+/* Reads the mappings again, and keeps the old ones if the process has gone. Returns 0, or a negative errno.
+ */
 int target_survey(struct target *target);
 
+/* Returns the mapping of code that holds `address`, or NULL. */
 const struct mapping *target_mapping_at(struct target *target, uint64_t address);
 
-/* The number after `field` (such as "Tgid:") in the process's status, or -1. */
+/* Returns the number after `field` (such as "Tgid:") in the process's status, or -1. */
 long target_status(const struct target *target, const char *field);
 
 #endif

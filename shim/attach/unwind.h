@@ -18,7 +18,8 @@ struct unwound {
     struct frame frames[STACK_MAX_FRAMES];
 };
 
-/* `own->outer` leads to the calls that the thread is already in; the rest of `own` is filled in. */
+/* Fills `stack` from the copy in `record`. `own->outer` leads to the calls that the thread is already in, and
+ * the rest of `own` is filled in. */
 void unwind_record(struct target *target, const struct probe_record *record, struct diversion *own,
                    struct unwound *stack);
 

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "calls/call.h"
-#include "record/aside.h"
 #include "record/definitions.h"
+#include "record/side_stack.h"
 
 #pragma GCC visibility push(default)
 
@@ -35,7 +35,7 @@ struct naming {
     uint64_t id;
 };
 
-static void name_aside(void *argument)
+static void define_name(void *argument)
 {
     struct naming *naming = argument;
 
@@ -57,7 +57,7 @@ static uint64_t id_of_name(struct recorder *recorder, enum record_type type, con
     struct naming naming = {recorder, type, text, known >> HASH_BITS};
 
     if (!naming.id || known != (naming.id << HASH_BITS | check)) {
-        run_aside(name_aside, &naming);
+        run_on_side_stack(define_name, &naming);
         if (naming.id >> (64 - HASH_BITS) == 0)
             __atomic_store_n(slot, naming.id << HASH_BITS | check, __ATOMIC_RELAXED);
     }

@@ -130,14 +130,18 @@ void call_record(struct call *call, struct event *event);
 /* Records the creation that `event` describes, or its failure if it has a result. */
 void call_created(struct call *call, struct event *event);
 
-/* These come before and after the real function of a call that adds a reference. `result` is 0 on success. */
+/* Comes before the real function of a call that adds a reference to `handle`. */
 void call_retaining(struct call *call, unsigned kind, uint64_t handle);
+
+/* Comes after it, and records the reference if `result` is 0. */
 void call_retained(struct call *call, unsigned kind, uint64_t handle, int result);
 
-/* These come before and after the real function of a call that gives a reference up. The intent is stored
- * first, because the call may crash, and another thread may get the handle before it returns. `size` is the
- * length of an unmapped range, or 0. `flags` are the result's event flags. */
+/* Comes before the real function of a call that gives up a reference to `handle`. The intent is stored first,
+ * because the call may crash, and another thread may get the handle before it returns. `size` is the length
+ * of an unmapped range, or 0. */
 void call_releasing(struct call *call, unsigned kind, uint64_t handle, uint64_t size);
+
+/* Comes after it, and records its `result` with these event `flags`. */
 void call_released(struct call *call, int result, unsigned flags);
 
 /* Counts a kernel launch. Launches tell a loop of work from loading, where neither frees anything. */

@@ -1,8 +1,8 @@
 #include "calls/devices.h"
 
-#include "record/aside.h"
 #include "record/part.h"
 #include "record/settings.h"
+#include "record/side_stack.h"
 
 /* Keys of different APIs may be equal, and their describers tell them apart. */
 struct device {
@@ -66,7 +66,7 @@ static __attribute__((noinline)) uint16_t describe_and_add(struct recorder *reco
 
     describe(key, &addition.description);
     addition.description.capacity = device_capacity(addition.description.capacity);
-    run_aside(add, &addition);
+    run_on_side_stack(add, &addition);
     return addition.id;
 }
 

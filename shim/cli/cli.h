@@ -15,23 +15,27 @@ enum {
     EXIT_NOT_FOUND = 127,
 };
 
-/* One line on stderr. Returns EXIT_OWN_FAILURE. */
+/* Prints one line on stderr, formatted as by printf, and returns EXIT_OWN_FAILURE. */
 int complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
-/* `known` ends in NULL. */
+
+/* Does the same to say that `typed` is no known `what`, such as an option. `known` lists those that are, and
+ * ends in NULL. */
 int complain_of_unknown(const char *what, const char *typed, const char *const *known);
 
-/* The value of the option at `(*argv)[0]` if it is `name`, given as `name VALUE` or `name=VALUE`; steps over
- * it. A missing value is "". */
+/* Returns the value of the option at `(*argv)[0]` and steps over it, if it is `name VALUE` or `name=VALUE`. A
+ * missing value is "". For another option it returns NULL. */
 const char *option_value(char ***argv, const char *name);
 
-/* `argv` begins after the command's name. */
+/* Does `gputrace run`, and returns the exit status. `argv` begins after the command's name. */
 int command_run(char **argv);
-/* `argv` begins with the command's name. */
+
+/* Becomes gputrace-attach. After --help or a failure it returns the exit status. `argv` begins with the command's name. */
 int command_attach(char **argv);
 
 /* launch.c */
 
-/* A file installed with this program, in `folders` relative to it; `folders` ends in NULL. */
+/* Sets `path` to the file `name` in one of `folders`, which are relative to this program and end in NULL.
+ * Returns whether there is one. */
 bool find_beside(const char *name, const char *const *folders, char path[PATH_MAX]);
 
 struct ending {
@@ -63,7 +67,7 @@ void finish_traces(char *const *paths, size_t count, const struct ending *ending
 /* last_line.c: says that `program` failed, after a report that was made with `options`. */
 void tell_of_failure(const char *program, const struct ending *ending, char *const *options, size_t count);
 
-/* traceable.c: why the loader will not preload into this program, or NULL. */
+/* traceable.c: returns why the loader will not preload into this program, or NULL. */
 const char *why_untraceable(const char *program);
 
 #endif

@@ -1,4 +1,5 @@
-/* The live blocks, and how much of each device they fill. All of this runs aside, under the injector's lock.
+/* The live blocks, and how much of each device they fill. All of this runs on the side stack, under the
+ * injector's lock.
  */
 #ifndef SHIM_INJECT_BLOCKS_H
 #define SHIM_INJECT_BLOCKS_H

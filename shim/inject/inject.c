@@ -1,9 +1,9 @@
 #include "inject/inject.h"
 
 #include "inject/plans.h"
-#include "record/aside.h"
 #include "record/definitions.h"
 #include "record/settings.h"
+#include "record/side_stack.h"
 
 static struct injector {
     struct recorder *owner;
@@ -38,8 +38,8 @@ static void unlock(void)
 /* A GPU call that our own use of malloc has caused is not the program's, and may come with the lock held. */
 static void run_task(void (*work)(void *), struct task *task)
 {
-    if (!this_thread.aside)
-        run_aside(work, task);
+    if (!this_thread.on_side_stack)
+        run_on_side_stack(work, task);
 }
 
 static uint64_t room_on(uint16_t device)

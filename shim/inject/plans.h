@@ -1,5 +1,5 @@
-/* Plans: lists of allocations and frees that take effect each time they are run. All of this runs aside,
- * under the injector's lock. */
+/* Plans: lists of allocations and frees that take effect each time they are run. All of this runs on the side
+ * stack, under the injector's lock. */
 #ifndef SHIM_INJECT_PLANS_H
 #define SHIM_INJECT_PLANS_H
 

@@ -5,8 +5,8 @@
 #include "link/forwarders.h"
 #include "link/hooks.h"
 #include "loaded/imports.h"
-#include "record/aside.h"
 #include "record/recorder.h"
+#include "record/side_stack.h"
 
 static bool is_hooked(const char *name)
 {
@@ -69,7 +69,7 @@ static void check_handle(void *handle)
 void bypass_check_all(void)
 {
     if (recorder_if_started())
-        run_aside(check_all, NULL);
+        run_on_side_stack(check_all, NULL);
 }
 
 __attribute__((constructor)) static void check_at_exit(void)
@@ -80,5 +80,5 @@ __attribute__((constructor)) static void check_at_exit(void)
 void bypass_check_handle(void *handle)
 {
     if (handle && recorder_if_started())
-        run_aside(check_handle, handle);
+        run_on_side_stack(check_handle, handle);
 }

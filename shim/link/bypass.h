@@ -4,8 +4,10 @@
 #ifndef SHIM_BYPASS_H
 #define SHIM_BYPASS_H
 
+/* Leaves a notice if any loaded library is bound past the shim. */
 void bypass_check_all(void);
-/* For a library that is about to be closed. */
+
+/* Does the same for the library with this dlopen `handle`, which is about to be closed. */
 void bypass_check_handle(void *handle);
 
 #endif

@@ -9,7 +9,8 @@
 /* Tells that `caller` asked the shim's dlsym for the wrapped function `name`, and that it is at `found`. */
 void forwarders_note_lookup(const struct loaded_object *caller, const char *name, const void *found);
 
-/* Returns whether the object's definition of `name` is a stub whose calls come through the shim. Runs aside.
+/* Returns whether the object's definition of `name` is a stub whose calls come through the shim. Runs on the
+ * side stack.
  */
 bool forwards_through_shim(const struct loaded_object *object, const char *name);
 

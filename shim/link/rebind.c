@@ -5,8 +5,8 @@
 
 #include "loaded/segments.h"
 #include "loaded/symbols.h"
-#include "record/aside.h"
 #include "record/message.h"
+#include "record/side_stack.h"
 
 enum {
     MOST_REPLACEMENTS = 512,
@@ -34,7 +34,7 @@ static pid_t lock_holder;
 static void lock(void)
 {
     while (__atomic_exchange_n(&lock_holder, getpid(), __ATOMIC_ACQUIRE) == getpid())
-        aside_pause();
+        pause_briefly();
 }
 
 static void unlock(void)
@@ -151,7 +151,7 @@ static void rebind_copies(struct rebinding *rebinding)
     }
 }
 
-static void rebind_aside(void *argument)
+static void rebind_all(void *argument)
 {
     struct rebinding *rebinding = argument;
     struct replacement replacements[MOST_REPLACEMENTS] = {0};
@@ -174,7 +174,7 @@ void *rebind_driver(const struct loaded_object *driver, const struct hook *wante
 {
     struct rebinding rebinding = {.driver = driver, .wanted = wanted};
 
-    run_aside(rebind_aside, &rebinding);
+    run_on_side_stack(rebind_all, &rebinding);
     return rebinding.wanted_function;
 }
 

@@ -1,5 +1,5 @@
 /* Records that events refer to by id. Each goes straight to the trace before its id is first used, so it is
- * as safe from a kill as the events are. Call these aside. An id of 0 means "not known". */
+ * as safe from a kill as the events are. Call these on the side stack. An id of 0 means "not known". */
 #ifndef SHIM_DEFINITIONS_H
 #define SHIM_DEFINITIONS_H
 
@@ -37,7 +37,9 @@ struct module_description {
 
 /* Describes the traced process. `flags` are PROCESS_ flags, and `started` is on the monotonic clock. */
 void define_process(struct recorder *recorder, pid_t pid, unsigned flags, uint64_t started);
-/* With id 0, renames the newest thread that has this tid. */
+
+/* Gives the thread `tid` its `id` and name. With id 0 it renames the newest thread that has this tid.
+ * `from_runtime` says that the name is Python's or Java's. */
 void define_thread(struct recorder *recorder, uint32_t id, pid_t tid, const char *name, bool from_runtime);
 /* Describes the device that events will name as heap `id`. */
 void define_device(struct recorder *recorder, unsigned id, const struct device_description *device);
@@ -53,16 +55,20 @@ uint32_t define_module(struct recorder *recorder, const struct module_descriptio
 /* Describes a Python or Java function, which is a place as a module is. */
 uint32_t define_function(struct recorder *recorder, enum language language, const char *name,
                          const char *file);
-/* `frames` are innermost first, and `cut` says that the outermost ones are missing. */
+
+/* Describes a stack of `count` frames, innermost first. `cut` says that the outermost ones are missing. */
 uint32_t define_stack(struct recorder *recorder, const struct frame *frames, size_t count, bool cut);
-/* `parent` is the id of the kind's parent, or 0. */
+
+/* Describes a kind of handle. `parent` is the id of the kind's parent, or 0. */
 uint32_t define_kind(struct recorder *recorder, const struct kind *kind, uint32_t parent);
-/* `view_noun` names the views that the call makes, and may be empty. */
+
+/* Describes the function `name`. `view_noun` names the views that it makes, and may be empty. */
 uint32_t define_call(struct recorder *recorder, const char *name, const char *view_noun);
 /* Keeps the name of a mark or a range. */
 uint32_t define_text(struct recorder *recorder, const char *text);
-/* A pool. With `device` 0, each block is on the device of the memory that it lies in. The id can be too large
- * for an event, which the caller must check. */
+
+/* Describes a pool. With `device` 0, each block is on the device of the memory that it lies in. The id can be
+ * too large for an event, which the caller must check. */
 uint32_t define_heap(struct recorder *recorder, const char *name, unsigned device);
 
 #endif

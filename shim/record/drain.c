@@ -3,10 +3,10 @@
 #include <sched.h>
 #include <time.h>
 
-#include "record/aside.h"
 #include "record/encode.h"
 #include "record/message.h"
 #include "record/recorder.h"
+#include "record/side_stack.h"
 
 enum {
     SHORTEST_PAUSE_NS = 500 * 1000,
@@ -106,16 +106,16 @@ static void drain_request(void *argument)
     recorder_drain(request->recorder, request->until);
 }
 
-static void drain_aside(struct recorder *recorder, uint64_t until)
+static void drain_until(struct recorder *recorder, uint64_t until)
 {
     while (ring_tail(&recorder->ring) < until &&
-           !run_aside(drain_request, &(struct request){recorder, until}))
+           !run_on_side_stack(drain_request, &(struct request){recorder, until}))
         sched_yield();
 }
 
 void recorder_make_room(struct recorder *recorder, uint64_t position)
 {
-    drain_aside(recorder, position - recorder->ring.slot_count + 1);
+    drain_until(recorder, position - recorder->ring.slot_count + 1);
 }
 
 static void pack_unless_busy(void *argument)
@@ -131,7 +131,7 @@ static void pack_unless_busy(void *argument)
 void recorder_after_commit(struct recorder *recorder, uint64_t position)
 {
     if (__atomic_load_n(&recorder->direct, __ATOMIC_RELAXED))
-        drain_aside(recorder, position + 1);
+        drain_until(recorder, position + 1);
     else
-        run_aside(pack_unless_busy, recorder);
+        run_on_side_stack(pack_unless_busy, recorder);
 }

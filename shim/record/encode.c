@@ -9,7 +9,7 @@
 #include <zstd.h>
 #endif
 
-#include "record/aside.h"
+#include "record/side_stack.h"
 
 enum {
     /* COLUMN_REST is the widest, with four numbers an event. */

@@ -6,10 +6,11 @@
 
 struct encoder;
 
-/* NULL without memory. Takes nothing from malloc. */
+/* Returns a new encoder, or NULL without memory. It takes nothing from malloc. */
 struct encoder *encoder_create(void);
 
-/* Encodes `count` slots, at most CHUNK_MAX_EVENTS. The chunk is good until the next call. */
+/* Returns a chunk with the `count` slots from position `first`, at most CHUNK_MAX_EVENTS. The chunk is good
+ * until the next call. */
 struct chunk_header *encode_events(struct encoder *encoder, const struct ring *ring, uint64_t first,
                                    size_t count);
 

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "loaded/symbols.h"
-#include "record/aside.h"
+#include "record/side_stack.h"
 
 enum {
     /* Both sides of a fork give up waiting in the end, since either may hold a lock of the allocator's. */
@@ -22,7 +22,7 @@ static void wait_until_zero(void *counter)
 {
     for (unsigned pauses = 0; __atomic_load_n((unsigned *)counter, __ATOMIC_SEQ_CST) && pauses < MOST_PAUSES;
          pauses++)
-        aside_pause();
+        pause_briefly();
 }
 
 /* glibc says so from 2.32. */
@@ -40,7 +40,7 @@ static void before_fork(void)
 {
     __atomic_add_fetch(&forking, 1, __ATOMIC_SEQ_CST);
     if (__atomic_load_n(&registering, __ATOMIC_SEQ_CST))
-        run_aside(wait_until_zero, &registering);
+        run_on_side_stack(wait_until_zero, &registering);
     __atomic_store_n(&forked_alone, unburdened_pid == getpid() && has_one_thread(), __ATOMIC_RELAXED);
 }
 
@@ -84,7 +84,7 @@ bool atexit_if_safe(void (*handler)(void))
     __atomic_store_n(&registering, 1, __ATOMIC_SEQ_CST);
     for (unsigned pauses = 0; __atomic_load_n(&forking, __ATOMIC_SEQ_CST) && pauses < MOST_PAUSES; pauses++) {
         __atomic_store_n(&registering, 0, __ATOMIC_SEQ_CST);
-        aside_pause();
+        pause_briefly();
         __atomic_store_n(&registering, 1, __ATOMIC_SEQ_CST);
     }
     bool registered = atexit(handler) == 0;

@@ -13,7 +13,7 @@ void forks_watch(void (*in_child)(void));
 bool forks_left_malloc_usable(void);
 
 /* Is atexit(), unless this process may have inherited the lock of the exit handlers from a thread that it
- * does not have. Returns whether the handler was registered. Runs aside. */
+ * does not have. Returns whether the handler was registered. Runs on the side stack. */
 bool atexit_if_safe(void (*handler)(void));
 
 #endif

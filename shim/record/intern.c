@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 #include "gputrace/format.h"
-#include "record/aside.h"
+#include "record/side_stack.h"
 
 static struct intern_entry *find(const struct intern_table *table, uint64_t low, uint64_t high)
 {

@@ -15,7 +15,8 @@ struct intern_table {
     size_t capacity, count;
 };
 
-/* NULL without memory. The entry is good until the next call. */
+/* Returns the entry for these `size` bytes of this `type`, which it adds if need be, or NULL without memory.
+ * The entry is good until the next call. */
 struct intern_entry *intern(struct intern_table *table, unsigned type, const void *content, size_t size);
 
 #endif

@@ -4,13 +4,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "record/aside.h"
 #include "record/clock.h"
 #include "record/definitions.h"
 #include "record/forks.h"
 #include "record/message.h"
 #include "record/open.h"
 #include "record/settings.h"
+#include "record/side_stack.h"
 #include "record/switches.h"
 
 static struct process_state not_started;
@@ -139,11 +139,12 @@ static void join(void *unused)
 
 struct recorder *recorder_join(void)
 {
-    /* Aside and not yet joined: our own start-up has reached a GPU call, through the program's malloc. */
+    /* The thread is on a side stack and has not joined, so our own start-up has reached a GPU call, through
+     * the program's malloc. */
     if (__atomic_load_n(&process_state->failed, __ATOMIC_RELAXED) ||
-        (this_thread.aside && !recorder_if_started()))
+        (this_thread.on_side_stack && !recorder_if_started()))
         return NULL;
-    while (!run_aside(join, NULL))
+    while (!run_on_side_stack(join, NULL))
         sched_yield();
     return recorder_if_started();
 }
@@ -154,7 +155,7 @@ struct ending {
     int status;
 };
 
-static void end_aside(void *argument)
+static void close_trace(void *argument)
 {
     struct ending *ending = argument;
 
@@ -172,7 +173,7 @@ void recorder_end(enum process_end end, int status)
 
     /* A vfork child shares our memory, and its end is not ours. */
     if (ending.recorder && ending.recorder->pid == getpid())
-        run_aside(end_aside, &ending);
+        run_on_side_stack(close_trace, &ending);
 }
 
 struct notice {
@@ -181,7 +182,7 @@ struct notice {
     const char *text;
 };
 
-static void notice_aside(void *argument)
+static void write_notice(void *argument)
 {
     struct notice *notice = argument;
 
@@ -194,5 +195,5 @@ void recorder_notice(bool blind, const char *text)
     struct notice notice = {recorder_get(), blind, text};
 
     if (notice.recorder)
-        run_aside(notice_aside, &notice);
+        run_on_side_stack(write_notice, &notice);
 }

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "record/aside.h"
+#include "record/side_stack.h"
 
 static struct stat first_stderr;
 static bool remembered;
@@ -46,7 +46,7 @@ void message(const char *format, ...)
             line[length] = '?';
     line[length++] = '\n';
     if (stderr_takes_a_line() && write(STDERR_FILENO, line, length) < 0)
-        aside_absorb_signal(errno);
+        absorb_write_signal(errno);
 }
 
 const char *error_text(int error)

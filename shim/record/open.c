@@ -3,11 +3,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "record/aside.h"
 #include "record/clock.h"
 #include "record/encode.h"
 #include "record/message.h"
 #include "record/settings.h"
+#include "record/side_stack.h"
 #include "record/trace_path.h"
 
 static int open_trace(struct trace_file *file, const char *output, const struct run *run)

@@ -21,7 +21,7 @@ static inline bool part_belongs_to(const struct part *part, const struct recorde
 }
 
 /* Takes the part's lock. If the part is new to `recorder`, it first calls `start` unless that is NULL.
- * Returns false, without the lock, if `start` does. Runs aside. */
+ * Returns false, without the lock, if `start` does. Runs on the side stack. */
 bool part_lock(struct part *part, struct recorder *recorder, bool (*start)(void));
 
 /* Gives up the lock that part_lock() took. */

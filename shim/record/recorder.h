@@ -30,8 +30,8 @@ struct trace_output {
     struct trace_file file;
 };
 
-/* Locks are only taken aside, and never held across a call to the driver. A part's lock comes first, then
- * `parts_lock` or the ids' lock, and the output's last. */
+/* Locks are only taken on the side stack, and never held across a call to the driver. A part's lock comes
+ * first, then `parts_lock` or the ids' lock, and the output's last. */
 struct recorder {
     struct ring ring;
     bool stopped; /* nothing more can be kept; events are only counted */
@@ -44,7 +44,7 @@ struct recorder {
     pthread_mutex_t parts_lock; /* held while a part starts; see part.h */
 };
 
-/* On a page that the kernel zeroes in a forked child, however it was forked. */
+/* This lies on a page that the kernel zeroes in a forked child, however it was forked. */
 struct process_state {
     struct recorder *recorder;
     pthread_mutex_t start_lock;
@@ -54,6 +54,7 @@ struct process_state {
 
 extern struct process_state *process_state __attribute__((visibility("hidden")));
 
+/* Returns this process's recorder, or NULL before its first GPU call. */
 static inline struct recorder *recorder_if_started(void)
 {
     return __atomic_load_n(&__atomic_load_n(&process_state, __ATOMIC_ACQUIRE)->recorder, __ATOMIC_ACQUIRE);
@@ -61,8 +62,11 @@ static inline struct recorder *recorder_if_started(void)
 
 /* lifecycle.c */
 
+/* Is recorder_get() for a thread that is not registered yet. */
 struct recorder *recorder_join(void);
-/* Marks an ordinary end; END_OPEN takes that back after a failed exec. */
+
+/* Marks an ordinary `end` with its exit `status` in the trace. END_OPEN takes that back after a failed exec.
+ */
 void recorder_end(enum process_end end, int status);
 /* Has `handler` called when exit() begins, while the libraries are still loaded. There is one, set at load.
  */
@@ -71,10 +75,13 @@ void recorder_on_exit(void (*handler)(void));
 bool recorder_heard_exit(void);
 /* Returns whether it would have heard. The child of a threaded parent cannot register a handler safely. */
 bool recorder_listens_for_exit(void);
-/* Tells the user and the report. `blind` says that allocations may have gone unseen. */
+
+/* Prints `text` for the user, and keeps it for the report. `blind` says that allocations may have gone
+ * unseen. */
 void recorder_notice(bool blind, const char *text);
 
-/* Starts the recording and registers the thread if need be. NULL if nothing can be recorded. */
+/* Returns the recorder, or NULL if nothing can be recorded. It starts the recording and registers the thread
+ * if need be. */
 static inline struct recorder *recorder_get(void)
 {
     struct recorder *recorder = recorder_if_started();
@@ -82,16 +89,28 @@ static inline struct recorder *recorder_get(void)
     return __builtin_expect(recorder && recorder == this_thread.recorder, 1) ? recorder : recorder_join();
 }
 
-/* drain.c; these three run aside, the last two with the file lock held. */
+/* drain.c */
 
+/* Moves the events before position `until` from the ring to the trace, and waits for their writers. Runs on
+ * the side stack. */
 void recorder_drain(struct recorder *recorder, uint64_t until);
+
+/* Appends `chunk` to the trace. Returns false if it could not, and the recording has then stopped. Runs on
+ * the side stack, with the output's lock held. */
 bool recorder_append(struct recorder *recorder, struct chunk_header *chunk);
+
+/* Writes the trace's header, with the present count of lost events. Runs on the side stack, with the output's
+ * lock held. */
 void recorder_save_header(struct recorder *recorder);
 
+/* Drains the ring until it has room for `position`. */
 void recorder_make_room(struct recorder *recorder, uint64_t position);
+
+/* Packs the ring after the event at `position` has completed a stretch, or must be appended at once. */
 void recorder_after_commit(struct recorder *recorder, uint64_t position);
 
-/* The steady path: no lock, no malloc, no system call. */
+/* Stores `event` in the ring as the calling thread's. This is the steady path, which takes no lock, no malloc
+ * and no system call. */
 static inline __attribute__((always_inline)) void recorder_write(struct recorder *recorder,
                                                                  struct event *event)
 {

@@ -15,39 +15,46 @@ struct ring {
     uint64_t slot_count; /* a power of two */
 };
 
+/* Returns the size of a ring with this many slots, including its header. */
 static inline size_t ring_bytes(uint64_t slot_count)
 {
     return sizeof(struct ring_header) + slot_count * sizeof(struct ring_slot);
 }
 
+/* Returns the slot for `position`. */
 static inline struct ring_slot *ring_slot(const struct ring *ring, uint64_t position)
 {
     return &ring->slots[position & (ring->slot_count - 1)];
 }
 
-/* One counter orders all events, so an event caused by another has the later position. */
+/* Returns a new position for the caller to commit. One counter orders all events, so an event caused by
+ * another has the later position. */
 static inline uint64_t ring_reserve(const struct ring *ring)
 {
     return __atomic_fetch_add(&ring->header->head, 1, __ATOMIC_SEQ_CST);
 }
 
+/* Returns the first position that has not been reserved. */
 static inline uint64_t ring_head(const struct ring *ring)
 {
     return __atomic_load_n(&ring->header->head, __ATOMIC_SEQ_CST);
 }
 
-/* Acquire: without it a writer could overwrite a slot that the packer is still reading. */
+/* Returns the first position that has not been packed. Without the acquire, a writer could overwrite a slot
+ * that the packer is still reading. */
 static inline uint64_t ring_tail(const struct ring *ring)
 {
     return __atomic_load_n(&ring->header->tail, __ATOMIC_ACQUIRE);
 }
 
+/* Returns whether the earlier event in the slot for `position` has been packed. */
 static inline bool ring_has_room(const struct ring *ring, uint64_t position)
 {
     return position < ring_tail(ring) + ring->slot_count;
 }
 
-/* Field by field: a wide load of what narrow stores have just written stalls the processor. */
+/* Copies an event field by field, because a wide load of what narrow stores have just written stalls the
+ * processor. */
 static inline __attribute__((always_inline)) void event_copy(struct event *to, const struct event *from)
 {
     to->time = from->time;
@@ -65,7 +72,8 @@ static inline __attribute__((always_inline)) void event_copy(struct event *to, c
     to->result = from->result;
 }
 
-/* Needs ring_has_room(). False means that the position was given up, and the writer must reserve another. */
+/* Stores `event` at a reserved `position` for which the ring has room. Returns false if the packer has given
+ * the position up, and the writer must then reserve another. */
 static inline __attribute__((always_inline)) bool ring_commit(const struct ring *ring, uint64_t position,
                                                               const struct event *event)
 {
@@ -85,12 +93,16 @@ static inline __attribute__((always_inline)) bool ring_commit(const struct ring 
     return false;
 }
 
+/* Lays an empty ring out in zeroed `memory` of ring_bytes(). `token` ties it to its trace. */
 void ring_init(struct ring *ring, void *memory, uint64_t slot_count, uint64_t token);
 
 /* The rest is for the one packer. */
 
-/* Counts the finished events in a row from the tail, up to `most`, after stepping over slots given up. */
+/* Returns how many finished events lie in a row from the tail, up to `most`. It first steps over slots that
+ * were given up. */
 size_t ring_peek(const struct ring *ring, size_t most);
+
+/* Moves the tail past `count` events, which frees their slots. */
 void ring_consume(const struct ring *ring, size_t count);
 /* Stops waiting for the writer of the slot at the tail. */
 void ring_abandon_tail(const struct ring *ring);

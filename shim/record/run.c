@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "record/aside.h"
 #include "record/clock.h"
+#include "record/side_stack.h"
 
 void run_begin(struct run *run)
 {

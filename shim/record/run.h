@@ -14,9 +14,10 @@ struct run {
     char variable[sizeof RUN_VARIABLE + 24 + PATH_MAX]; /* GPUTRACE_RUN=began:folder */
 };
 
+/* Fills in `run` as one that begins now, in the current folder. */
 void run_begin(struct run *run);
 
-/* The run that this process belongs to; it begins one if there is none. */
+/* Returns the run that this process belongs to, and begins one if there is none. */
 const struct run *current_run(void);
 
 #endif

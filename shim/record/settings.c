@@ -6,8 +6,8 @@
 
 #include "gputrace/format.h"
 #include "gputrace/size.h"
-#include "record/aside.h"
 #include "record/message.h"
+#include "record/side_stack.h"
 
 struct settings shim_settings = {.depth = 128, .max_size = 4ULL << 30, .output = "trace.bin"};
 
@@ -110,5 +110,5 @@ void settings_read(void)
 {
     static pid_t once;
 
-    run_aside(read_once, &once);
+    run_on_side_stack(read_once, &once);
 }

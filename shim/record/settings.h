@@ -21,8 +21,11 @@ extern struct settings shim_settings __attribute__((visibility("hidden")));
 
 /* Keeps the values at load, for programs that clear their environment. */
 void settings_remember(void);
+
+/* Reads the variables into shim_settings, unless that has been done. */
 void settings_read(void);
 
+/* Returns the settings, which are read at the first call. */
 static inline const struct settings *settings(void)
 {
     if (__builtin_expect(!__atomic_load_n(&shim_settings.ready, __ATOMIC_ACQUIRE), 0))

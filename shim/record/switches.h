@@ -6,7 +6,7 @@
 struct recorder;
 
 /* Writes a record for each known switch in `environment`, which is a list like `environ` and may be NULL.
- * No other variable is written, because an environment can hold secrets. Runs aside. */
+ * No other variable is written, because an environment can hold secrets. Runs on the side stack. */
 void define_switches(struct recorder *recorder, char *const *environment);
 
 #endif

@@ -9,11 +9,11 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "record/aside.h"
 #include "record/clock.h"
 #include "record/definitions.h"
 #include "record/forks.h"
 #include "record/recorder.h"
+#include "record/side_stack.h"
 
 static pthread_key_t end_key;
 static bool has_end_key;
@@ -48,7 +48,7 @@ static void thread_ends(void *unused)
     (void)unused;
     if (!recorder || recorder != this_thread.recorder)
         return;
-    run_aside(record_last_name, recorder);
+    run_on_side_stack(record_last_name, recorder);
     recorder_write(recorder, &(struct event){.operation = OPERATION_THREAD_END, .time = clock_now()});
     errno = error;
 }

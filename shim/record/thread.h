@@ -31,7 +31,7 @@ struct thread {
     uint16_t forwarding_call;
     uint8_t writing; /* above 1 in a signal handler that interrupted a ring write */
     uint8_t counter_state;
-    bool aside;
+    bool on_side_stack;
     bool in_runtime;
     bool enqueue_failed;
     bool has_own_name;            /* from Python or Java, which the kernel's shorter one must not replace */
@@ -41,10 +41,13 @@ struct thread {
 /* Initial-exec, because the dynamic model may call malloc and take the loader's lock. */
 extern __thread struct thread this_thread __attribute__((tls_model("initial-exec"), visibility("hidden")));
 
-/* Gives the calling thread an id in `recorder`. Runs aside. */
+/* Gives the calling thread an id in `recorder`. Runs on the side stack. */
 void thread_register(struct recorder *recorder);
-/* Programs name their threads at any time, so this is repeated. Runs aside. */
+
+/* Records the calling thread's name if it has changed, as it can at any time. Runs on the side stack. */
 void thread_record_name(struct recorder *recorder);
+
+/* Records the kernel's present name for every thread of the process. Runs on the side stack. */
 void thread_record_all_names(struct recorder *recorder);
 
 #endif

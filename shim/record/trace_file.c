@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "record/aside.h"
 #include "record/clock.h"
+#include "record/side_stack.h"
 #include "record/trace_path.h"
 
 enum {
@@ -74,7 +74,7 @@ static int write_at(struct trace_file *file, const void *data, size_t size, uint
         else if (written == 0 || errno != EINTR)
             error = written ? -errno : -EIO;
     }
-    aside_absorb_signal(-error);
+    absorb_write_signal(-error);
     return error;
 }
 
@@ -166,7 +166,7 @@ int trace_file_map_ring(struct trace_file *file, size_t size, void **memory)
     lock_file(descriptor);
     /* Without blocks reserved, a full disk would turn a store into SIGBUS. */
     int error = posix_fallocate(descriptor, 0, (off_t)whole);
-    aside_absorb_signal(error);
+    absorb_write_signal(error);
     if (!error) {
         *memory = mmap(NULL, whole, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
         error = *memory == MAP_FAILED ? errno : 0;

@@ -1,4 +1,5 @@
-/* The files of one process: its trace, only ever appended to, and the ring beside it. Call these aside. */
+/* The files of one process: its trace, only ever appended to, and the ring beside it. Call these on the side
+ * stack. */
 #ifndef SHIM_TRACE_FILE_H
 #define SHIM_TRACE_FILE_H
 
@@ -21,17 +22,26 @@ struct trace_file {
     struct ring_note *note;
 };
 
-/* All give a negative errno on failure; -ESTALE when someone else removed or changed the trace, and
- * -EOVERFLOW at the size cap. */
+/* Those with a result return 0, or a negative errno. That is -ESTALE if someone else removed or changed the
+ * trace, and -EOVERFLOW at the size cap. */
 
-/* Takes over `descriptor`, an empty file at file->path. */
+/* Takes over `descriptor`, an empty file at file->path, and writes a header. `run` is when the run began. */
 int trace_file_begin(struct trace_file *file, int descriptor, uint64_t run);
+
+/* Sets the checksum of `chunk`, and appends it with the payload that follows it in memory. */
 int trace_file_append(struct trace_file *file, struct chunk_header *chunk);
+
+/* Writes file->header, with its checksum, to the start of the trace. */
 int trace_file_write_header(struct trace_file *file);
-/* Maps a new ring file with `size` bytes for the ring, and the note after them. */
+
+/* Maps a new ring file at `*memory`, with `size` bytes for the ring and the note after them. */
 int trace_file_map_ring(struct trace_file *file, size_t size, void **memory);
+
+/* Removes the ring's file, unless its name has passed to another process. The mapping stays. */
 void trace_file_remove_ring(struct trace_file *file);
-/* For a forked child, whose copy of the descriptor would make the parent look alive for ever. */
+
+/* Closes the trace without writing to it. A forked child's copy of the descriptor would make the parent look
+ * alive for ever. */
 void trace_file_close(struct trace_file *file);
 
 #endif

@@ -1,7 +1,7 @@
 #include "record/vocabulary.h"
 
-#include "record/aside.h"
 #include "record/definitions.h"
+#include "record/side_stack.h"
 
 struct request {
     struct recorder *recorder;
@@ -39,7 +39,7 @@ static uint32_t describe_kind(struct recorder *recorder, struct kind *kind)
     return id;
 }
 
-static void describe_aside(void *argument)
+static void describe_both(void *argument)
 {
     const struct request *request = argument;
     struct recorder *recorder = request->recorder;
@@ -54,5 +54,5 @@ static void describe_aside(void *argument)
 
 void vocabulary_describe(struct recorder *recorder, struct kind *kind, struct call_name *call)
 {
-    run_aside(describe_aside, &(struct request){recorder, kind, call});
+    run_on_side_stack(describe_both, &(struct request){recorder, kind, call});
 }

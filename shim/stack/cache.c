@@ -1,7 +1,7 @@
 #include "stack/cache.h"
 
 #include "loaded/peek.h"
-#include "record/aside.h"
+#include "record/side_stack.h"
 
 struct cache_part cache_part;
 

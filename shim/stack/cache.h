@@ -111,7 +111,7 @@ static inline uint64_t cache_find(struct stack_cache *cache, uintptr_t frame, ui
     return __atomic_load_n(&cache->epoch, __ATOMIC_RELAXED) == epoch ? result : 0;
 }
 
-/* The rest run aside. */
+/* The rest run on the side stack. */
 
 /* Returns the present epoch of the recorder's cache. Take it before a walk, for cache_insert(). */
 uint64_t cache_epoch(struct recorder *recorder);

@@ -51,8 +51,10 @@ struct frame_rules {
  * object does not describe that instruction. */
 bool cfi_rules_at(const uint8_t *index, uintptr_t address, struct frame_rules *rules);
 
-/* Each of these returns the LEB128 number at `*at`, and moves past it. */
+/* Returns the unsigned LEB128 number at `*at`, and moves past it. */
 uint64_t cfi_unsigned(const uint8_t **at);
+
+/* Does the same for a signed one. */
 int64_t cfi_signed(const uint8_t **at);
 
 /* Returns the number of `size` bytes at `*at`, and moves past it. */

@@ -1,8 +1,8 @@
 #include "stack/exiting.h"
 
 #include "loaded/symbols.h"
-#include "record/aside.h"
 #include "record/recorder.h"
+#include "record/side_stack.h"
 #include "stack/unwind.h"
 
 struct exit_search {
@@ -27,7 +27,7 @@ static bool is_beneath_exit(void)
 {
     struct exit_search search = {.frame = (uintptr_t)__builtin_frame_address(0)};
 
-    run_aside(search_for_exit, &search);
+    run_on_side_stack(search_for_exit, &search);
     return search.found;
 }
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "record/aside.h"
+#include "record/side_stack.h"
 
 enum {
     LONGEST_NAME = 1024,
@@ -85,7 +85,7 @@ struct frame java_define_frame(struct recorder *recorder, java_interface tools, 
         !is_glue(method.signature) &&
         JAVA_CALL(tools, GetMethodName, position.method, &method.name, unwanted, unwanted) == 0) {
         JAVA_CALL(tools, GetSourceFileName, class, &method.file);
-        run_aside(define_method, &method);
+        run_on_side_stack(define_method, &method);
     }
     give_back(tools, method.signature);
     give_back(tools, method.name);

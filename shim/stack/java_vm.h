@@ -11,14 +11,19 @@
 #define JAVA_CALL(interface, name, ...)                                                                      \
     ((int (*)(java_interface, TYPES_OF(__VA_ARGS__)))(*(interface))[SLOT_##name])(interface, __VA_ARGS__)
 
-/* Returns whether Java frames may belong in this stack. Says so once if they cannot be read. Runs aside. */
+/* Returns whether Java frames may belong in this stack. Says so once if they cannot be read. Runs on the side
+ * stack. */
 bool java_may_run_in(struct recorder *recorder, const struct walk *walk);
-/* Runs aside. */
+
+/* Forgets the JVM if its library is gone. Runs on the side stack. */
 void java_forget_if_unloaded(void);
 
-/* JVMTI, until java_leave(); NULL if this thread must not use it now. Never call this or JVMTI aside or with
- * a lock held: the JVM checks the stack's bounds, needs its signals, and may wait at a safepoint. */
+/* Returns the JVM's tool interface, which is good until java_leave(), or NULL if this thread must not use it
+ * now. Never call this or that interface on the side stack or with a lock held: the JVM checks the stack's
+ * bounds, needs its signals, and may wait at a safepoint. */
 java_interface java_enter(struct recorder *recorder);
+
+/* Ends the use of the interface that java_enter() returned. */
 void java_leave(void);
 
 #endif

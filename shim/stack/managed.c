@@ -4,9 +4,9 @@
 
 #include <unistd.h>
 
-#include "record/aside.h"
 #include "record/part.h"
 #include "record/settings.h"
+#include "record/side_stack.h"
 #include "stack/java.h"
 #include "stack/python.h"
 
@@ -42,7 +42,7 @@ static inline bool find_slot(struct managed_cache *cache, uint64_t key, struct s
 {
     for (uint64_t at = key >> (64 - CACHE_BITS);; at++) {
         *slot = &cache->slots[at % CACHE_SLOTS];
-        /* Acquire: pairs with remember_aside(), and makes the value visible. */
+        /* Acquire: pairs with insert(), and makes the value visible. */
         uint64_t found = __atomic_load_n(&(*slot)->key, __ATOMIC_ACQUIRE);
         if (!found || found == key)
             return found;
@@ -87,7 +87,7 @@ struct insertion {
     bool done;
 };
 
-static void remember_aside(void *argument)
+static void insert(void *argument)
 {
     struct insertion *insertion = argument;
     struct slot *slot;
@@ -111,7 +111,7 @@ static bool remember(struct recorder *recorder, uint64_t key, uint64_t value)
 {
     struct insertion insertion = {recorder, key, value, false};
 
-    run_aside(remember_aside, &insertion);
+    run_on_side_stack(insert, &insertion);
     return insertion.done;
 }
 
@@ -149,7 +149,7 @@ struct naming {
     char name[THREAD_NAME_SIZE];
 };
 
-static void name_thread_aside(void *argument)
+static void define_thread_name(void *argument)
 {
     struct naming *naming = argument;
     const struct request *request = naming->request;
@@ -168,7 +168,7 @@ static __attribute__((noinline)) void name_thread(const struct request *request)
 
     naming.found =
         request->position_count && java_thread_name(request->tools, naming.name, sizeof naming.name);
-    run_aside(name_thread_aside, &naming);
+    run_on_side_stack(define_thread_name, &naming);
     this_thread.asked_name_in = request->recorder;
 }
 
@@ -231,7 +231,7 @@ uint32_t managed_capture(struct recorder *recorder, uint32_t native, unsigned ru
     struct request request = {.recorder = recorder, .native = native, .frame = frame, .capture = capture};
     size_t most = settings()->depth + 1; /* the extra one shows a cut */
 
-    if (!native || this_thread.aside)
+    if (!native || this_thread.on_side_stack)
         return native;
     request.interpreter = runtimes & RUNTIME_PYTHON ? python_interpreter() : NULL;
     if (request.interpreter && request.interpreter->layout)

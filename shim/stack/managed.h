@@ -15,22 +15,25 @@ struct managed_stack {
     bool java_cut;
 };
 
-/* Walks the native stack at `frame` aside, and passes it to managed_define_stack(). */
+/* Walks the native stack at `frame` on the side stack, and passes it to managed_define_stack(). */
 typedef uint32_t managed_capture_function(struct recorder *recorder, uintptr_t frame,
                                           const struct managed_stack *managed);
 
-/* Bits for the runtimes that may have frames in this native stack; 0 in a C program. Runs aside. */
+/* Returns a bit for each runtime that may have frames in this native stack, so 0 in a C program. Runs on the
+ * side stack. */
 unsigned managed_runtimes_in(struct recorder *recorder, const struct walk *walk);
 
-/* The id of the whole stack, given that of its native part and its bits. Never runs aside. */
+/* Returns the id of the whole stack at `frame`, given the id of its `native` part and its bits. It calls
+ * `capture` for a stack that it has not seen. Never runs on the side stack. */
 uint32_t managed_capture(struct recorder *recorder, uint32_t native, unsigned runtimes, uintptr_t frame,
                          managed_capture_function *capture);
 
-/* Interleaves the frames; 0 if there turn out to be no managed ones. Runs aside. */
+/* Interleaves the managed frames with the walk's `frames`, and returns the id of that stack, or 0 if there
+ * turn out to be no managed ones. Runs on the side stack. */
 uint32_t managed_define_stack(struct recorder *recorder, const struct walk *walk, const struct frame *frames,
                               const struct managed_stack *managed);
 
-/* Runs aside. */
+/* Forgets each runtime whose library is gone. Runs on the side stack. */
 void managed_forget_unloaded(void);
 
 #endif

@@ -1,4 +1,5 @@
-/* Addresses to modules and offsets, which mean the same after an unload and in another process. Runs aside.
+/* Addresses to modules and offsets, which mean the same after an unload and in another process. Runs on the
+ * side stack.
  */
 #ifndef SHIM_MODULES_H
 #define SHIM_MODULES_H

@@ -12,14 +12,17 @@ struct python_frame {
     uintptr_t anchor;  /* an address in that call's native frame; 0 before 3.10 */
 };
 
-/* Stands for the innermost `most` frames; 0 if there are none. No lock, no malloc, no system call. */
+/* Returns a hash of the innermost `most` frames, or 0 if there are none. It takes no lock, no malloc and no
+ * system call. */
 uint64_t python_hash_frames(const struct interpreter *interpreter, size_t most);
 
-/* Innermost first. Runs aside. */
+/* Fills `frames` with up to `most` frames, innermost first, describes their functions in the trace, and
+ * returns their count. Runs on the side stack. */
 size_t python_define_frames(struct recorder *recorder, const struct interpreter *interpreter,
                             struct python_frame *frames, size_t most);
 
-/* False unless `threading` started the thread. Runs aside. */
+/* Copies the thread's name into the `size` bytes at `name`. Returns false unless `threading` started the
+ * thread. Runs on the side stack. */
 bool python_thread_name(const struct interpreter *interpreter, char *name, size_t size);
 
 #endif

@@ -5,7 +5,8 @@
 
 #include "stack/python_interpreter.h"
 
-/* False unless the object has such an attribute of its own, and it is a string. Runs aside. */
+/* Copies the object's `attribute` into the `size` bytes at `text`. Returns false unless the object has such
+ * an attribute of its own, and it is a string. Runs on the side stack. */
 bool python_text_attribute(const struct interpreter *interpreter, const char *object, const char *attribute,
                            char *text, size_t size);
 

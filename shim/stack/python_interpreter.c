@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "loaded/symbols.h"
-#include "record/aside.h"
 #include "record/part.h"
+#include "record/side_stack.h"
 
 /* Every version defines it. */
 #define TELLTALE "Py_GetVersion"

@@ -18,19 +18,21 @@ struct interpreter {
     bool program_is_python; /* and not an application that embeds it */
 };
 
-/* The interpreter that python_may_run_in() last found, or NULL. */
+/* Returns the interpreter that python_may_run_in() last found, or NULL. */
 const struct interpreter *python_interpreter(void);
 
-/* Whether Python frames may belong in this stack. Says so once if they cannot be read. Runs aside. */
+/* Returns whether Python frames may belong in this stack. Says so once if they cannot be read. Runs on the
+ * side stack. */
 bool python_may_run_in(struct recorder *recorder, const struct walk *walk);
 
-/* Whether the walk reached the beginning of its thread. Generated code, such as Numba's, stops it short. */
+/* Returns whether the walk reached the beginning of its thread. Generated code, such as Numba's, stops it
+ * short. */
 bool python_walk_is_whole(const struct interpreter *interpreter, const struct walk *walk);
 
-/* Whether a native frame is the interpreter's own, which its Python frames stand for. */
+/* Returns whether a native frame is the interpreter's own, which its Python frames stand for. */
 bool python_folds(const struct interpreter *interpreter, uintptr_t address);
 
-/* Runs aside. */
+/* Forgets the interpreter if its library is gone. Runs on the side stack. */
 void python_forget_if_unloaded(void);
 
 #endif

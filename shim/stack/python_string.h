@@ -11,7 +11,8 @@ struct python_string {
     size_t length, width; /* in characters, and the bytes in each */
 };
 
-/* `header` is the string at `object`, or a copy of its beginning. */
+/* Returns where the characters of the string at `object` lie. `header` is that string, or a copy of its
+ * beginning. */
 static inline struct python_string python_string_at(const struct python_layout *layout, const char *object,
                                                     const char *header)
 {
@@ -26,7 +27,7 @@ static inline struct python_string python_string_at(const struct python_layout *
     return string;
 }
 
-/* As much as fits, in UTF-8. */
+/* Writes as much of `string` as fits into the `size` bytes at `text`, in UTF-8. */
 void python_string_encode(struct python_string string, char *text, size_t size);
 
 #endif

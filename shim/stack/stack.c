@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "record/aside.h"
 #include "record/settings.h"
+#include "record/side_stack.h"
 #include "stack/managed.h"
 #include "stack/modules.h"
 #include "stack/unwind.h"
@@ -44,7 +44,7 @@ void stack_after_unload(void)
     struct recorder *recorder = recorder_if_started();
 
     if (recorder)
-        run_aside(forget_unloaded, recorder);
+        run_on_side_stack(forget_unloaded, recorder);
     count_unloading(-1);
 }
 
@@ -97,21 +97,21 @@ static void capture_fully(void *argument)
     thread_record_name(recorder);
 }
 
-static __attribute__((noinline)) uint64_t capture_aside(struct recorder *recorder, uintptr_t frame,
-                                                        const struct managed_stack *managed)
+static __attribute__((noinline)) uint64_t capture_slowly(struct recorder *recorder, uintptr_t frame,
+                                                         const struct managed_stack *managed)
 {
     struct capture capture = {recorder, frame, managed, 0};
 
     /* Some slow paths call malloc, which a program may have built on GPU calls. */
-    if (!this_thread.aside)
-        run_aside(capture_fully, &capture);
+    if (!this_thread.on_side_stack)
+        run_on_side_stack(capture_fully, &capture);
     return capture.result;
 }
 
 static uint32_t capture_with_managed(struct recorder *recorder, uintptr_t frame,
                                      const struct managed_stack *managed)
 {
-    return (uint32_t)capture_aside(recorder, frame, managed);
+    return (uint32_t)capture_slowly(recorder, frame, managed);
 }
 
 uint32_t stack_capture(struct recorder *recorder, void *const *frame)
@@ -120,7 +120,7 @@ uint32_t stack_capture(struct recorder *recorder, void *const *frame)
 
     if (cache_is_usable(recorder))
         native = cache_find(cache_part.cache, (uintptr_t)frame, readable_bytes((uintptr_t)frame));
-    native = native ?: capture_aside(recorder, (uintptr_t)frame, NULL);
+    native = native ?: capture_slowly(recorder, (uintptr_t)frame, NULL);
     if (native >> RUNTIME_SHIFT)
         return managed_capture(recorder, (uint32_t)native, native >> RUNTIME_SHIFT, (uintptr_t)frame,
                                capture_with_managed);

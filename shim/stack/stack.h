@@ -8,8 +8,12 @@
  * then its return address. */
 uint32_t stack_capture(struct recorder *recorder, void *const *frame);
 
-/* Call these around a dlclose. While a library is being unloaded, no remembered address can be trusted. */
+/* Stops the use of remembered stacks, whose addresses cannot be trusted while a library is being unloaded.
+ * Call it before a dlclose. */
 void stack_before_unload(void);
+
+/* Forgets what lay in the unloaded libraries, and lets remembered stacks be used again. Call it after the
+ * dlclose. */
 void stack_after_unload(void);
 
 #endif

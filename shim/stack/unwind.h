@@ -1,4 +1,4 @@
-/* A full walk of the native stack. It takes no lock and calls no allocator. Runs aside. */
+/* A full walk of the native stack. It takes no lock and calls no allocator. Runs on the side stack. */
 #ifndef SHIM_UNWIND_H
 #define SHIM_UNWIND_H
 

@@ -33,9 +33,11 @@ extern const struct api cuda_api;
 
 /* Returns the id of the device with this ordinal, or 0 if it is negative. */
 uint16_t cuda_device(int ordinal);
-/* These return the thread's current context and its device. Neither creates a context or touches the last
- * error. */
+
+/* Returns the thread's current context, or 0. It creates none, and leaves the last error alone. */
 cuda_handle cuda_current_context(void);
+
+/* Returns the id of that context's device, with the same care. */
 uint16_t cuda_current_device(void);
 /* Returns the current device before a call, or 0 if that call is the one that will start the driver. */
 uint16_t cuda_expected_device(void);
@@ -46,8 +48,11 @@ uint16_t cuda_device_of(cuda_handle pointer);
 
 /* Says in `event` where memory of this allocation type and location lies: its device, or EVENT_HOST. */
 void cuda_place_at(struct event *event, int type, const struct cuda_location *location);
-/* These do the same for memory that is allocated on a stream, or from a pool. */
+
+/* Does the same for memory that is allocated on `stream`. */
 void cuda_place_on_stream(struct event *event, cuda_handle stream);
+
+/* Does the same for memory that is allocated from `pool`. */
 void cuda_place_in_pool(struct event *event, cuda_handle pool);
 /* Notes that a new stream is on the current device; a driver may not be asked that during a capture. */
 void cuda_remember_stream(cuda_handle stream);

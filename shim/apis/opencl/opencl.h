@@ -38,10 +38,13 @@ extern const struct api opencl_api;
 
 /* device.c */
 
-/* These return the id of a device, or of the devices of a context or a queue; 0 if the driver does not say.
- */
+/* Returns the id of `device`, or 0 if the driver does not say. */
 uint16_t opencl_device(cl_device_id device);
+
+/* Does the same for a context's devices. */
 uint16_t opencl_context_device(cl_context context);
+
+/* Does the same for a queue's device. */
 uint16_t opencl_queue_device(cl_command_queue queue);
 
 /* object.c */
@@ -50,8 +53,11 @@ uint16_t opencl_queue_device(cl_command_queue queue);
 void opencl_created(struct call *call, struct event *event, const void *handle, cl_int status);
 /* Does the same for a handle that owns no memory. It only records a failure that is for want of memory. */
 void opencl_object_created(struct call *call, enum opencl_kind kind, void *handle, cl_int status);
-/* These forward and record a call that takes only the handle, and return its status. */
+
+/* Forwards and records a call that adds a reference to `handle`, and returns its status. */
 cl_int opencl_retain(struct call *call, enum opencl_kind kind, void *handle);
+
+/* Does the same for a call that gives a reference up. */
 cl_int opencl_release(struct call *call, enum opencl_kind kind, void *handle);
 /* Records the event that a command made, or its failure for want of memory. `memory` and `event` may be NULL.
  */

@@ -1,4 +1,4 @@
-#include "record/aside.h"
+#include "record/side_stack.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -56,12 +56,12 @@ static void return_stack(char *stack)
     munmap(stack, SIDE_STACK_SIZE);
 }
 
-bool run_aside(void (*work)(void *), void *argument)
+bool run_on_side_stack(void (*work)(void *), void *argument)
 {
     int error = errno, cancel_state;
     sigset_t all, before;
 
-    if (this_thread.aside) {
+    if (this_thread.on_side_stack) {
         work(argument);
         errno = error;
         return true;
@@ -71,20 +71,20 @@ bool run_aside(void (*work)(void *), void *argument)
     sigdelset(&all, SIGSYS);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    this_thread.aside = true;
+    this_thread.on_side_stack = true;
     char *stack = take_stack();
     if (stack) {
         call_on_stack(argument, work, stack + SIDE_STACK_SIZE);
         return_stack(stack);
     }
-    this_thread.aside = false;
+    this_thread.on_side_stack = false;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_setcancelstate(cancel_state, NULL);
     errno = error;
     return stack != NULL;
 }
 
-void aside_pause(void)
+void pause_briefly(void)
 {
     nanosleep(&(struct timespec){.tv_nsec = PAUSE_NS}, NULL);
 }
@@ -96,7 +96,7 @@ void run_once(pid_t *state, void (*work)(void))
 
     while ((seen = __atomic_load_n(state, __ATOMIC_ACQUIRE)) != ONCE_DONE) {
         if (seen == getpid()) {
-            aside_pause();
+            pause_briefly();
         } else if (__atomic_compare_exchange_n(state, &seen, getpid(), false, __ATOMIC_ACQUIRE,
                                                __ATOMIC_RELAXED)) {
             work();
@@ -105,7 +105,7 @@ void run_once(pid_t *state, void (*work)(void))
     }
 }
 
-void aside_absorb_signal(int error)
+void absorb_write_signal(int error)
 {
     sigset_t raised;
 
