@@ -1,7 +1,9 @@
 #include "loaded/peek.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/futex.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
@@ -58,15 +60,46 @@ static bool test_and_copy(void *into, uintptr_t from, size_t size)
     return true;
 }
 
-bool peek(void *into, uintptr_t from, size_t size)
+/* These two return how many bytes the kernel copied, or -1 if it will not copy at all. */
+
+static long copy_by_system_call(void *into, uintptr_t from, size_t size)
 {
     struct iovec local = {into, size}, remote = {(void *)from, size};
     /* The process's id would name its first thread, which may have ended. */
     long thread = system_call(SYS_gettid, 0, 0, 0, 0, 0);
     long copied = system_call(SYS_process_vm_readv, thread, (long)&local, 1, (long)&remote, 1);
 
-    if (copied >= 0 || copied == -EFAULT)
-        return copied == (long)size;
-    /* An emulator or a seccomp filter has refused the call. */
-    return test_and_copy(into, from, size);
+    if (copied == -EFAULT)
+        return 0;
+    return copied < 0 ? -1 : copied;
+}
+
+static long copy_by_file(void *into, uintptr_t from, size_t size)
+{
+    long file = system_call(SYS_openat, AT_FDCWD, (long)"/proc/thread-self/mem", O_RDONLY | O_CLOEXEC, 0, 0);
+
+    if (file < 0)
+        return -1;
+    long copied = system_call(SYS_pread64, file, (long)into, (long)size, (long)from, 0);
+    system_call(SYS_close, file, 0, 0, 0, 0);
+    if (copied == -EIO)
+        return 0;
+    return copied < 0 ? -1 : copied;
+}
+
+/* Filters often kill for process_vm_readv, and nothing tells what a filter would do. A thread can gain one at
+ * any time, so the answer is not kept. */
+static bool has_seccomp_filter(void)
+{
+    long mode = system_call(SYS_prctl, PR_GET_SECCOMP, 0, 0, 0, 0);
+
+    return mode != 0 && mode != -EINVAL;
+}
+
+bool peek(void *into, uintptr_t from, size_t size)
+{
+    long copied =
+        has_seccomp_filter() ? copy_by_file(into, from, size) : copy_by_system_call(into, from, size);
+
+    return copied < 0 ? test_and_copy(into, from, size) : copied == (long)size;
 }

@@ -1,9 +1,8 @@
 #include "stack/python_attribute.h"
 
 #include <string.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
+#include "loaded/peek.h"
 #include "stack/python_string.h"
 
 enum {
@@ -37,8 +36,7 @@ struct attributes {
 
 static bool copy_from(const char *address, void *copy, size_t size)
 {
-    return process_vm_readv(getpid(), &(struct iovec){copy, size}, 1, &(struct iovec){(void *)address, size},
-                            1, 0) == (ssize_t)size;
+    return peek(copy, (uintptr_t)address, size);
 }
 
 /* NULL if it cannot be read, so that reads can be chained. */

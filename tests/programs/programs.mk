@@ -7,7 +7,7 @@ COUNTER_DRIVER := $(call programs,libcounter_driver.so)
 ON_COUNTER_DRIVER := $(call programs,processes threads call_graph exceptions libplugin_first.so libplugin_other.so \
     processes_asan processes_tsan call_graph_clang libwaiting_plugin.so cycle_counter unusual_stacks)
 TEST_PROGRAMS := $(COUNTER_DRIVER) $(ON_COUNTER_DRIVER) $(call programs,loading loader_locks libslow_paths.so patterns opencl_cases viennacl \
-    libother_hook.so liblazy_opencl.so libhostile_system.so real_runtime_shared real_runtime_static)
+    filtered libother_hook.so liblazy_opencl.so libhostile_system.so real_runtime_shared real_runtime_static)
 
 $(TEST_PROGRAMS): | $(VENV_READY)
 $(ON_COUNTER_DRIVER): | $(COUNTER_DRIVER)
