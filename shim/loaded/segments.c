@@ -95,6 +95,20 @@ struct code_range object_segment(const struct loaded_object *object, unsigned ty
     return (struct code_range){0};
 }
 
+struct code_range object_segment_holding(const struct loaded_object *object, uintptr_t address)
+{
+    struct segments segments;
+
+    if (!read_segments(object, &segments))
+        return (struct code_range){0};
+    for (const ElfW(Phdr) *segment = segments.all; segment < segments.all + segments.count; segment++) {
+        struct code_range range = {object->base + segment->p_vaddr, segment->p_memsz};
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_R) && range_holds(range, address))
+            return range;
+    }
+    return (struct code_range){0};
+}
+
 static struct code_range note_in(const struct loaded_object *object, const ElfW(Phdr) *segment,
                                  const char owner[4], unsigned type)
 {

@@ -35,6 +35,9 @@ struct code_range object_extent(const struct loaded_object *object);
 struct code_range object_segment(const struct loaded_object *object, unsigned type, unsigned flags,
                                  unsigned index);
 
+/* Returns where the readable segment that holds `address` lies, or an empty range. */
+struct code_range object_segment_holding(const struct loaded_object *object, uintptr_t address);
+
 /* Returns where the content of the object's note with this owner and type lies, or an empty range. */
 struct code_range object_note(const struct loaded_object *object, const char owner[4], unsigned type);
 

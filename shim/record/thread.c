@@ -15,6 +15,12 @@
 #include "record/recorder.h"
 #include "record/side_stack.h"
 
+enum {
+    /* Without a limit, libc reports all the free address space below the first thread's stack as part of it.
+     * A fiber's stack can later be mapped there. */
+    LARGEST_STACK = 128 << 20,
+};
+
 static pthread_key_t end_key;
 static bool has_end_key;
 
@@ -67,8 +73,8 @@ static void find_stack(void)
     if (pthread_getattr_np(pthread_self(), &attributes))
         return;
     if (pthread_attr_getstack(&attributes, &low, &size) == 0) {
-        this_thread.stack_low = (uintptr_t)low;
         this_thread.stack_high = (uintptr_t)low + size;
+        this_thread.stack_low = this_thread.stack_high - (size < LARGEST_STACK ? size : LARGEST_STACK);
     }
     pthread_attr_destroy(&attributes);
 }

@@ -7,6 +7,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "loaded/segments.h"
+
 /* DWARF's numbers for the registers. */
 enum {
 #ifdef __x86_64__
@@ -33,11 +35,23 @@ enum rule_kind {
     RULE_IS_EXPRESSION,
 };
 
+/* Bytes of a table that are still to be read. A program runs even if its tables are damaged, so nothing in
+ * them is trusted, and reading past the end gives zeros. */
+struct cfi_reader {
+    const uint8_t *at, *end;
+};
+
+/* Where an object's tables lie. */
+struct cfi_tables {
+    struct cfi_reader index;   /* .eh_frame_hdr, up to the end of its segment */
+    struct code_range entries; /* the segment that holds .eh_frame */
+};
+
 struct rule {
     enum rule_kind kind;
     unsigned number;
     int64_t offset;
-    const uint8_t *expression; /* begins with its length */
+    struct cfi_reader expression;
 };
 
 struct frame_rules {
@@ -47,17 +61,25 @@ struct frame_rules {
     bool is_signal_frame; /* its caller was interrupted, and made no call */
 };
 
-/* Fills `rules` for the instruction at `address`, given its object's .eh_frame_hdr. Returns false if the
- * object does not describe that instruction. */
-bool cfi_rules_at(const uint8_t *index, uintptr_t address, struct frame_rules *rules);
+/* Returns where the tables of `running` lie. They are empty if it has none. */
+struct cfi_tables cfi_tables_of(const struct running_object *running);
 
-/* Returns the unsigned LEB128 number at `*at`, and moves past it. */
-uint64_t cfi_unsigned(const uint8_t **at);
+/* Fills `rules` for the instruction at `address`. Returns false if the tables do not describe it. */
+bool cfi_rules_at(const struct cfi_tables *tables, uintptr_t address, struct frame_rules *rules);
+
+/* Reads and returns an unsigned LEB128 number. */
+uint64_t cfi_unsigned(struct cfi_reader *reader);
 
 /* Does the same for a signed one. */
-int64_t cfi_signed(const uint8_t **at);
+int64_t cfi_signed(struct cfi_reader *reader);
 
-/* Returns the number of `size` bytes at `*at`, and moves past it. */
-uint64_t cfi_fixed(const uint8_t **at, unsigned size, bool is_signed);
+/* Reads and returns a number of `size` bytes. */
+uint64_t cfi_fixed(struct cfi_reader *reader, unsigned size, bool is_signed);
+
+/* Reads and returns one byte. */
+static inline uint8_t cfi_byte(struct cfi_reader *reader)
+{
+    return reader->at < reader->end ? *reader->at++ : 0;
+}
 
 #endif

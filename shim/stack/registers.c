@@ -148,23 +148,23 @@ static bool combine(struct registers *registers, unsigned code, struct operands 
     // clang-format on
 }
 
-static bool run_operation(struct registers *registers, const uint8_t **at, struct operands *operands)
+static bool run_operation(struct registers *registers, struct cfi_reader *reader, struct operands *operands)
 {
-    unsigned code = *(*at)++;
+    unsigned code = cfi_byte(reader);
     uintptr_t *next = &operands->words[operands->count];
 
     if (code >= OP_BREG0 && code <= OP_BREG31) {
-        if (!register_plus(registers, code - OP_BREG0, cfi_signed(at), next))
+        if (!register_plus(registers, code - OP_BREG0, cfi_signed(reader), next))
             return false;
     } else if (code >= OP_LIT0 && code <= OP_LIT31) {
         *next = code - OP_LIT0;
     } else if (code >= OP_CONST1U && code <= OP_CONST8S) {
         /* These come in pairs, unsigned and signed, of 1, 2, 4 and 8 bytes. */
-        *next = cfi_fixed(at, 1U << (code - OP_CONST1U) / 2, code % 2);
+        *next = cfi_fixed(reader, 1U << (code - OP_CONST1U) / 2, code % 2);
     } else if (code == OP_CONSTU || code == OP_CONSTS) {
-        *next = code == OP_CONSTU ? cfi_unsigned(at) : (uintptr_t)cfi_signed(at);
+        *next = code == OP_CONSTU ? cfi_unsigned(reader) : (uintptr_t)cfi_signed(reader);
     } else if (code == OP_PLUS_UCONST && operands->count) {
-        next[-1] += cfi_unsigned(at);
+        next[-1] += cfi_unsigned(reader);
         return true;
     } else if (code == OP_DROP && operands->count) {
         operands->count--;
@@ -181,14 +181,13 @@ static bool run_operation(struct registers *registers, const uint8_t **at, struc
 }
 
 /* An expression for a register starts with the frame's end as its operand, and one for that end with none. */
-static bool evaluate(struct registers *registers, const uint8_t *at, const uintptr_t *frame_end,
+static bool evaluate(struct registers *registers, struct cfi_reader expression, const uintptr_t *frame_end,
                      uintptr_t *result)
 {
     struct operands operands = {.count = frame_end != NULL, .words = {frame_end ? *frame_end : 0}};
-    uint64_t length = cfi_unsigned(&at);
 
-    for (const uint8_t *end = at + length; at < end;)
-        if (!run_operation(registers, &at, &operands))
+    while (expression.at < expression.end)
+        if (!run_operation(registers, &expression, &operands))
             return false;
     if (operands.count)
         *result = operands.words[operands.count - 1];
@@ -320,9 +319,10 @@ static uintptr_t end_of_entry_frame(uintptr_t frame)
     while (record[0] != frame && is_shim_address(without_signature(record[1])))
         record = (const uintptr_t *)record[0];
     uintptr_t inside = without_signature(record[1]) - 1;
-    if (record[0] != frame || !object_running(inside, &shim) ||
-        !cfi_rules_at(shim.unwind_index, inside, &rules) ||
-        rules.registers[REGISTER_FRAME].kind != RULE_AT_OFFSET)
+    if (record[0] != frame || !object_running(inside, &shim))
+        return 0;
+    struct cfi_tables tables = cfi_tables_of(&shim);
+    if (!cfi_rules_at(&tables, inside, &rules) || rules.registers[REGISTER_FRAME].kind != RULE_AT_OFFSET)
         return 0;
     return frame - (uintptr_t)rules.registers[REGISTER_FRAME].offset;
 }

@@ -14,8 +14,11 @@ static const struct running_object *home_of(struct walk *walk, uintptr_t address
     for (size_t i = 0; i < walk->object_count; i++)
         if (range_holds(walk->objects[i].range, address))
             return &walk->objects[i];
-    return object_running(address, &walk->objects[walk->object_count]) ? &walk->objects[walk->object_count++]
-                                                                       : NULL;
+    struct running_object *home = &walk->objects[walk->object_count];
+    if (!object_running(address, home))
+        return NULL;
+    walk->tables[walk->object_count++] = cfi_tables_of(home);
+    return home;
 }
 
 /* Code without unwind tables may still keep a frame pointer. */
@@ -42,7 +45,7 @@ static bool step(struct registers *registers, const struct running_object *home,
     /* Past generated code a walk could only guess, and a guess can split a site. */
     if (!home)
         return false;
-    if (cfi_rules_at(home->unwind_index, address, &rules)) {
+    if (cfi_rules_at(&walk->tables[home - walk->objects], address, &rules)) {
         walk->whole = rules.registers[rules.return_register].kind == RULE_UNDEFINED &&
                       walk->frame >= this_thread.stack_low && walk->frame < this_thread.stack_high;
         return registers_step(registers, &rules);

@@ -5,6 +5,7 @@
 #include "gputrace/format.h"
 #include "loaded/segments.h"
 #include "stack/cache.h"
+#include "stack/cfi.h"
 
 enum {
     WALK_MAX_CHECKS = 3 * STACK_MAX_FRAMES,
@@ -24,6 +25,7 @@ struct walk {
     uintptr_t ends[STACK_MAX_FRAMES];                     /* where each frame ends on the stack, or 0 */
     const struct running_object *homes[STACK_MAX_FRAMES]; /* among `objects`; NULL for generated code */
     struct running_object objects[STACK_MAX_FRAMES + WALK_SHIM_FRAMES];
+    struct cfi_tables tables[STACK_MAX_FRAMES + WALK_SHIM_FRAMES]; /* one for each of `objects` */
     struct check checks[WALK_MAX_CHECKS];
 };
 
