@@ -17,6 +17,7 @@ enum {
  */
 struct hook {
     void *reals[ENTRY_COUNT];
+    void *former_reals[1 + RELEASE_COUNT]; /* of the exported entry points, which a dlclose does not clear */
     struct call_name call;
     char symbol[NAME_BYTES];
     bool is_per_release; /* the entry points from 1 are exported under the versions in the API's `releases` */

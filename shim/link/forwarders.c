@@ -56,6 +56,14 @@ static bool is_a_vendors(const char *version)
     return false;
 }
 
+bool has_version_of_its_own(const struct loaded_object *object, const char *name)
+{
+    char version[VERSION_BYTES];
+
+    return object_version_name(object, object_version_of(object, name), version, sizeof version) &&
+           !is_a_vendors(version);
+}
+
 static bool leads_to_a_driver(const char *name)
 {
     return same_text(name, "dlsym") || same_text(name, "dlvsym") || hook_named(name) != NULL;
@@ -80,12 +88,9 @@ static bool is_any(const char *name, const void *bound)
  * which is also why its callers were not bound to the shim in the first place. */
 bool forwards_through_shim(const struct loaded_object *object, const char *name)
 {
-    char version[VERSION_BYTES];
-
     if (is_known(object))
         return true;
-    if (!object_version_name(object, object_version_of(object, name), version, sizeof version) ||
-        is_a_vendors(version) || !imports_search(object, leads_to_a_driver, is_any) ||
+    if (!has_version_of_its_own(object, name) || !imports_search(object, leads_to_a_driver, is_any) ||
         imports_search(object, leads_to_a_driver, is_bound_past_shim))
         return false;
     remember(object);

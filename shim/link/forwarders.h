@@ -9,6 +9,10 @@
 /* Tells that `caller` asked the shim's dlsym for the wrapped function `name`, and that it is at `found`. */
 void forwarders_note_lookup(const struct loaded_object *caller, const char *name, const void *found);
 
+/* Returns whether the object defines `name` under a symbol version of its own project, as a stub does and no
+ * vendor's library. */
+bool has_version_of_its_own(const struct loaded_object *object, const char *name);
+
 /* Returns whether the object's definition of `name` is a stub whose calls come through the shim. Runs on the
  * side stack.
  */

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "link/forwarders.h"
 #include "link/rebind.h"
 #include "loaded/segments.h"
 #include "loaded/symbols.h"
@@ -84,11 +85,53 @@ static void look_for_helpers_again(void)
     __atomic_add_fetch(&helper_generation, 1, __ATOMIC_RELAXED);
 }
 
+struct search {
+    const char *name, *version;
+    bool is_for_shim; /* and not for a call of the program's */
+    bool saw_stub;
+    void *found;
+};
+
+/* A stub would call dlsym at its first use, and a wrapped call must not wait for the loader. One that was
+ * loaded at start-up does get the program's calls, as it would without the shim. */
+static bool has_real_function(const struct loaded_object *object, void *argument)
+{
+    struct search *search = argument;
+
+    if (!object->after_shim)
+        return false;
+    search->found = object_versioned_address_of(object, search->name, search->version);
+    if (!search->found)
+        return false;
+    if ((object->stays && !search->is_for_shim) || !has_version_of_its_own(object, search->name))
+        return true;
+    search->saw_stub = true;
+    return false;
+}
+
+/* `former` is the last answer, or NULL. Checking that is much cheaper than searching hundreds of libraries.
+ */
+static void *find_real_function(struct search search, void *former)
+{
+    struct loaded_object object;
+
+    if (former && object_containing(former, &object) &&
+        object_versioned_address_of(&object, search.name, search.version) == former &&
+        !has_version_of_its_own(&object, search.name))
+        return former;
+    if (objects_search(has_real_function, &search, &object))
+        return search.found;
+    return search.saw_stub ? find_after_shim(search.name, search.version) : NULL;
+}
+
 void *hook_link(struct hook *hook, unsigned entry)
 {
     if (entry >= exported_entries(hook))
         return NULL;
-    void *real = find_after_shim(hook->symbol, entry ? hook_api(hook)->releases[entry - 1] : NULL);
+    struct search search = {.name = hook->symbol,
+                            .version = entry ? hook_api(hook)->releases[entry - 1] : NULL};
+    void *real = find_real_function(search, __atomic_load_n(&hook->former_reals[entry], __ATOMIC_RELAXED));
+    __atomic_store_n(&hook->former_reals[entry], real, __ATOMIC_RELAXED);
     if (real)
         rebind_driver_at(real, NULL);
     __atomic_store_n(&hook->reals[entry], real, __ATOMIC_RELAXED);
@@ -121,7 +164,8 @@ void *hook_substitute(struct hook *hook, void *real)
 void *helper_find(struct helper *helper)
 {
     unsigned generation = __atomic_load_n(&helper_generation, __ATOMIC_RELAXED);
-    void *address = find_after_shim(helper->symbol, NULL);
+    void *address = find_real_function((struct search){.name = helper->symbol, .is_for_shim = true},
+                                       __atomic_load_n(&helper->address, __ATOMIC_RELAXED));
 
     __atomic_store_n(&helper->address, address, __ATOMIC_RELAXED);
     __atomic_store_n(&helper->generation, generation, __ATOMIC_RELEASE);

@@ -206,7 +206,12 @@ const ElfW(Sym) *object_find(const struct loaded_object *object, const char *nam
 
 void *object_address_of(const struct loaded_object *object, const char *name)
 {
-    struct lookup lookup = {.name = name};
+    return object_versioned_address_of(object, name, NULL);
+}
+
+void *object_versioned_address_of(const struct loaded_object *object, const char *name, const char *version)
+{
+    struct lookup lookup = {.name = name, .version = version};
 
     return defines(object, &lookup) ? address_of(object, &lookup.symbol) : NULL;
 }

@@ -32,6 +32,9 @@ const ElfW(Sym) *object_find(const struct loaded_object *object, const char *nam
 /* Returns the address of the object's default definition of `name`, or NULL. */
 void *object_address_of(const struct loaded_object *object, const char *name);
 
+/* Does the same for its definition in `version`, as object_find() chooses that. */
+void *object_versioned_address_of(const struct loaded_object *object, const char *name, const char *version);
+
 /* Returns the number of the version under which the object defines `name`, or 0 if it does not define it. */
 unsigned object_version_of(const struct loaded_object *object, const char *name);
 

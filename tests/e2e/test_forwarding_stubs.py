@@ -77,3 +77,36 @@ def test_a_real_bypass_is_still_caught(work, definer, version, steps, culprit):
     assert f"{culprit} is bound straight" in trace(work, definer, version, *steps).stderr
     assert only(work.json("leaks"), "unfreed")["bytes"] == 1
     work.report("leaks", "--max-bytes", 1, status=3)
+
+
+# The stub's first use needs the loader's lock, which the constructor holds while it waits.
+QUESTION_STUB = """#include <dlfcn.h>
+#define STUB(name) int name(void *first, void *second) \\
+    { return ((int (*)(void *, void *))dlsym(dlopen("libcuda.so.1", RTLD_NOW), #name))(first, second); }
+STUB(cuCtxGetCurrent) STUB(cuCtxGetDevice) STUB(cuDeviceGetCount) STUB(cuMemAlloc_v2)
+"""
+WAITING_USER = """#include <cuda.h>
+#include "scenario.h"
+static void *allocate(void *unused)
+{
+    CUcontext context;
+    CUdeviceptr block;
+    EXPECT(!cuInit(0) && !cuDevicePrimaryCtxRetain(&context, 0) && !cuCtxSetCurrent(context));
+    EXPECT(!cuMemAlloc(&block, 1000));
+    return NULL;
+}
+__attribute__((constructor)) static void start(void) { run_threads(1, allocate); }
+"""
+OPENER = """#include <dlfcn.h>
+int main(void) { return !dlopen("./stub.so", RTLD_NOW) || !dlopen("./waiting.so", RTLD_NOW); }
+"""
+
+
+def test_no_call_is_sent_to_a_stub_that_the_program_would_not_have_called(work):
+    (work.path / "versions").write_text("tensorflow { global: *; };")
+    work.compile("stub.so", QUESTION_STUB, "-shared", "-fPIC", "-Wl,--version-script=versions")
+    work.compile("waiting.so", WAITING_USER, "-shared", "-fPIC")
+    opener = work.compile("opener", OPENER)
+    work.run(opener, status=0)
+    work.trace(opener, timeout=10)
+    assert work.totals()["allocated_bytes"] == 1000
