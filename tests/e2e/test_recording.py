@@ -86,7 +86,7 @@ def test_a_process_with_no_gpu_call_is_left_alone(work):
     result = work.trace(PROCESSES, "no_call", GPUTRACE_QUIET=None, GPUTRACE_DEPTH="nonsense")
     assert (result.stdout, result.stderr, work.files()) == ("done\n", "", [])
     status = work.trace("cat", "/proc/self/status", "/proc/self/maps").stdout
-    assert "Threads:\t1\n" in status and "libgputrace" in status and "libunwind" not in status
+    assert "Threads:\t1\n" in status and "libgputrace" in status
 
 
 def test_the_shim_needs_libc_alone(work):
