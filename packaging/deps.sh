@@ -10,13 +10,13 @@ wanted() {
 }
 
 can_build() {
-    pkg-config --exists libdw libelf libcjson glib-2.0 libxxhash libzstd ncursesw OpenCL 2>/dev/null
+    pkg-config --exists libdw libelf libcjson glib-2.0 libxxhash libzstd ncursesw zlib OpenCL 2>/dev/null
 }
 
 if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
     echo "This is not a Debian system. Install your distribution's equivalents of:" >&2
     wanted "$@" | tr '\n' ' ' | fold -s >&2
-    printf '\nzstd is needed as a static library.\n' >&2
+    printf '\nzstd is needed as a static library. libiberty often comes with the development files of binutils.\n' >&2
     can_build
     exit
 fi

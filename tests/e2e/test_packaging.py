@@ -170,7 +170,11 @@ def test_the_deb_works_unpacked_and_carries_the_notices(work, dist):
     work.run("dpkg-deb", "-x", *dist.glob("*.deb"), ".", status=0)
     check_main_job(work, work.path / "usr")
     notices = (work.path / "usr/share/doc/gputrace/copyright").read_text()
-    assert [name for name in ("Zstandard", "xxHash", "D3") if name not in notices] == []
+    assert [name for name in ("Zstandard", "xxHash", "D3", "libiberty") if name not in notices] == []
+
+
+def test_the_deb_depends_on_zlib(work, dist):
+    assert "zlib1g " in work.run("dpkg-deb", "-f", *dist.glob("*.deb"), "Depends", status=0).stdout
 
 
 def test_the_deb_installs_and_is_removed(work, dist):
