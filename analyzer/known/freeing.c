@@ -1,6 +1,7 @@
 #include "known/freeing.h"
 
 #include "known/libraries.h"
+#include "known/python_code.h"
 
 /* These only pass a call on, and leave the freeing to their caller. */
 static const char thin_modules[] =
@@ -14,7 +15,7 @@ static bool is_thin(const struct symbol *symbol)
 {
     switch (symbol->language) {
     case LANGUAGE_PYTHON:
-        return mentions(symbol->path, thin_python);
+        return mentions(symbol->path, thin_python) || is_generated_python(symbol->path);
     case LANGUAGE_JAVA:
         /* A native method has no line. */
         return mentions(symbol->function, thin_java) || !symbol->line;

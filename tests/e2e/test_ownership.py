@@ -139,3 +139,10 @@ def test_library_matches_a_file_and_needs_a_pattern(work):
     work.trace(work.compile("app", source))
     assert own_frames(work, "--library", "vendor/*.h") == [("main", 3)]
     assert "needs a pattern" in work.report("check", "--library", "", status=2).stderr
+
+
+def test_generated_code_does_not_own_what_the_user_asked_it_for(work):
+    (work.path / "app.py").write_text(
+        SET_UP + "exec('def helper(): cuda.cuMemAlloc_v2(block, 100)')\nhelper()")
+    work.trace(PYTHON, "app.py")
+    assert top(only(work.json("check", status=1), "unfreed"))["line"] == 5
