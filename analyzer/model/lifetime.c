@@ -2,16 +2,10 @@
 #include "model/internal.h"
 
 /* Takes a live block out of everything that counts or lists it. */
-static inline void withdraw(struct model *model, struct block *block, const struct event *event)
+static inline void withdraw(struct model *model, struct block *block)
 {
     struct process_state *process = block->site->process;
 
-    if (block->nesting) {
-        /* Blocks that are still out when their slab goes are no leak. */
-        while (block->nesting->first_inside)
-            block_end(model, model_block(model, block->nesting->first_inside), event);
-        slab_leave(model, block);
-    }
     account(model, block, false);
     if (process->pools)
         addresses_remove(model, block);
@@ -25,8 +19,14 @@ void block_end(struct model *model, struct block *block, const struct event *eve
         struct block *parent = view_parent(model, block);
         struct site *site = block->site;
 
+        if (block->nesting) {
+            /* Blocks that are still out when their slab is freed are no leak. */
+            while (block->nesting->first_inside)
+                block_end(model, model_block(model, block->nesting->first_inside), event);
+            slab_leave(model, block);
+        }
         if (block->state == BLOCK_LIVE)
-            withdraw(model, block, event);
+            withdraw(model, block);
         if (block->selected) {
             site->frees++;
             model->totals.frees += site->class == SITE_DRIVER_MEMORY;
@@ -170,6 +170,17 @@ void apply_reference(struct model *model, struct thread_state *thread, const str
         block_touch(block, event->operation, event->stack);
 }
 
+/* The program did not give back the blocks inside a slab either, so they share its fate. */
+static void reclaim(struct model *model, struct block *block)
+{
+    uint32_t first_inside = block->nesting ? block->nesting->first_inside : 0;
+
+    for (uint32_t at = first_inside; at; at = model_block(model, at)->nesting->next)
+        reclaim(model, model_block(model, at));
+    withdraw(model, block);
+    block->state = BLOCK_RECLAIMED;
+}
+
 /* Blocks born after the context's end was asked for belong to a new context with the same handle. */
 void reclaim_context(struct model *model, struct process_state *process, const struct event *release,
                      uint64_t ordinal)
@@ -186,8 +197,7 @@ void reclaim_context(struct model *model, struct process_state *process, const s
             block_end(model, block, release);
             continue;
         }
-        withdraw(model, block, release);
-        block->state = BLOCK_RECLAIMED;
+        reclaim(model, block);
         model->totals.reclaimed_count += block->selected;
         model->totals.reclaimed_bytes += block->selected ? block->size : 0;
     }

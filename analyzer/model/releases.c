@@ -17,8 +17,9 @@ static void open_release(struct model *model, struct process_state *process, str
     const struct event *event = &release->event;
     struct block *block = event_block(model, process, event), *other;
 
-    if (block && block->heap && block->state == BLOCK_LIVE) {
-        /* A pool cannot refuse, and its block may go with its slab before a result could come. */
+    if (block && block->heap && (block->state == BLOCK_LIVE || block->state == BLOCK_RECLAIMED)) {
+        /* A pool cannot refuse, even once its context has ended, and its block may go with its slab before a
+         * result could come. */
         block->references = 0;
         block_end(model, block, event);
     } else if (block && block->state == BLOCK_LIVE && block->references > block->open_releases &&
@@ -60,7 +61,7 @@ static void free_after_shutdown(struct model *model, struct process_state *proce
 {
     struct block *block = event_block(model, process, event);
 
-    if (!block || block->state != BLOCK_RECLAIMED)
+    if (!block || block->heap || block->state != BLOCK_RECLAIMED)
         return;
     model->totals.reclaimed_count -= block->selected;
     model->totals.reclaimed_bytes -= block->selected ? block->size : 0;

@@ -1,5 +1,6 @@
 """Pools as heaps: in the driver's memory and in each other's, on several devices and in several processes."""
 
+import csv
 import json
 import re
 
@@ -80,6 +81,28 @@ def test_blocks_go_with_their_slab(work, goes):
     trace.write(work.path / "trace.bin")
     assert [leak for leak in leaks(work) if leak[0] != "cached"] == \
         [("unfreed", "tensor", 1)] * (goes == "nothing")
+
+
+@pytest.mark.parametrize("given_back, expected", [
+    ("never", [("cached", 64), ("cached", 128), ("growing", 40)]),
+    ("all but one", [("cached", 64), ("cached", 128), ("reclaimed", 1)]),
+    ("in time", [("cached", 128)]),
+    ("after the reset", [("cached", 128)])])
+def test_a_reset_of_the_device_hides_no_leak_in_a_pool(work, given_back, expected):
+    give_all = 'GIVE("inner", slab); GIVE("outer", slab);'
+    record(work, f"""CUdeviceptr slab = ALLOCATE(128 * MIB);
+        TAKE("outer", slab, 64 * MIB);
+        for (int i = 0; i < 40; i++) {{
+            TAKE("inner", slab + i * MIB, MIB);
+            if (i && {int(given_back != "never")}) GIVE("inner", slab + i * MIB);
+            gputrace_step();
+        }}
+        {give_all if given_back == "in time" else ""}
+        cuDevicePrimaryCtxReset(0);
+        {give_all if given_back == "after the reset" else ""}""")
+    assert [(kind, size) for kind, _, size in leaks(work)] == expected
+    rows = csv.DictReader(work.report("export", "--format", "csv").stdout.splitlines())
+    assert sum(int(row["reclaimed_bytes"]) for row in rows) == work.totals()["reclaimed_bytes"] == 128 * MIB
 
 
 @pytest.mark.parametrize("refused", [True, False])
