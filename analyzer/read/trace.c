@@ -133,7 +133,8 @@ static uint64_t end_of_unwanted(const struct trace_header *header, int descripto
     if (header->length >= size - base)
         return size;
     uint64_t end = base + trace_end_of_chunks(&unwanted, descriptor, header->length, size - base);
-    return begins_with(descriptor, end, TRACE_MAGIC) ? end : size;
+    bool may_be_torn = header->end == END_OPEN || header->loss_error || file_is_locked(descriptor);
+    return may_be_torn && !begins_with(descriptor, end, TRACE_MAGIC) ? size : end;
 }
 
 /* Adds the trace at `base`, and returns where the next would begin, or UINT64_MAX if that is not known. */

@@ -36,6 +36,14 @@ def test_a_leak_after_a_repeated_trace_is_read(work):
     assert only(work.json("check", status=1), "unfreed")["bytes"] == MIB
 
 
+def test_other_bytes_after_a_repeated_trace_are_reported(work):
+    clean = written(work, 1, leaks=False)
+    (work.path / "trace.bin").write_bytes(clean + clean + b"\n" + written(work, 2, leaks=True))
+    assert "bytes after the trace's end" in work.report("check", status=3).stdout
+    (work.path / "trace.bin").write_bytes(clean + clean)
+    work.report("check", status=0)
+
+
 def test_a_trace_joined_to_one_without_an_end_does_not_pass(work):
     (work.path / "trace.bin").write_bytes(written(work, 1, False, end=0) + written(work, 2, False, end=DIED))
     work.report("check", status=3)
