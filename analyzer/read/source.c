@@ -141,6 +141,19 @@ static void read_log(struct source *source)
             source->process->reported = dated->totals;
 }
 
+/* A process with no known end may have made no call since --at, and still be known to have lived that long.
+ */
+static bool has_no_end_before_cut(const struct source *source)
+{
+    const struct process *process = source->process;
+    uint64_t began = source->job->began_wall;
+
+    if (source->header.end_time || source->log_events || process->gap)
+        return false;
+    return source->last_time >= process->cut_time ||
+           (source->seen_running_wall > began && source->seen_running_wall - began >= process->cut_time);
+}
+
 static void read_end(struct source *source)
 {
     struct process *process = source->process;
@@ -148,7 +161,7 @@ static void read_end(struct source *source)
     process->end_time = MAX(source->last_time, process->start_time);
     if (source->header.end_time && !process->gap)
         process->end_time = MAX(process->end_time, source_time(source, source->header.end_time));
-    if (process->end_time > process->cut_time) {
+    if (process->end_time > process->cut_time || has_no_end_before_cut(source)) {
         process->end_time = process->cut_time;
         process->end = END_CUT;
     }
@@ -207,7 +220,7 @@ bool source_refill(struct source *source)
             source->stage = READING_END;
             break;
         case READING_END:
-            if (source->is_followed && source->process->end == END_RUNNING)
+            if (source->is_followed && source->process->end == END_RUNNING && !has_no_end_before_cut(source))
                 return false;
             read_end(source);
             source->stage = READ_WHOLE;

@@ -37,6 +37,7 @@ struct source {
     uint64_t next_position; /* in the ring, after the last chunk read */
     uint64_t anchor_time, anchor_wall, start_monotonic, last_time;
     uint64_t cut_offset; /* of the first chunk whose events all lie after --at; 0 if none was reached */
+    uint64_t seen_running_wall; /* when its process was last found running; 0 if it never was */
     bool has_process_record;
     GArray *threads, *devices, *heaps, *kinds, *calls, *stacks, *texts; /* the trace's ids to the job's */
     GArray *pools_by_text;                                              /* for format 1, or NULL */

@@ -55,6 +55,7 @@ static void survey_unfinished(struct source *source, int descriptor, uint64_t *l
     const char *path = source->process->trace_path;
     struct trace_header later;
     bool locked = false;
+    uint64_t now = (uint64_t)g_get_real_time() * 1000;
 
     source->ring_slots =
         ring_file_read(path, source->header.token, source->followed_position, &locked, lost_in_ring);
@@ -62,8 +63,14 @@ static void survey_unfinished(struct source *source, int descriptor, uint64_t *l
     if (read_header(source->job, path, descriptor, source->base, &later) &&
         later.token == source->header.token)
         source->header = later;
-    if (source->header.end == END_OPEN)
-        source->process->end = locked ? END_RUNNING : source->ring_slots ? END_DIED : END_UNKNOWN;
+    if (source->header.end != END_OPEN)
+        return;
+    if (locked) {
+        source->process->end = END_RUNNING;
+        source->seen_running_wall = now;
+    } else {
+        source->process->end = source->ring_slots ? END_DIED : END_UNKNOWN;
+    }
 }
 
 /* Finds how the process ended, and how much there is to read. */

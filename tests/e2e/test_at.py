@@ -8,7 +8,7 @@ import re
 import pytest
 
 from harness import MIB, ROOT, kinds, only, top
-from synthetic import Trace
+from synthetic import DIED, Trace
 
 MILLISECOND = 10**6
 PROGRAM = """#include <gputrace.h>
@@ -243,3 +243,28 @@ def test_a_program_that_still_runs(work):
         assert only(work.json("leaks", "--at", "half", status=1), "growing")["bytes"] == 30 * MIB
         assert re.search("cuda:0 +30 MiB of", work.report("top", "--at", "half", status=0).stdout)
         assert work.json("summary", "--at", "1000")["processes"][0]["end"] == "running"
+
+
+@pytest.mark.parametrize("end", [DIED, 0], ids=["killed", "no end"])
+def test_a_mark_that_is_the_last_event(work, end):
+    trace = Trace()
+    trace.allocate(MIB)
+    trace.mark("ready")
+    trace.write(work.path / "trace.bin", end=end)
+    assert kinds(work.json("check", "--at", "ready", status=0)) == ["held"]
+    work.report("pack", "--at", "ready", "-o", "packed", status=0)
+    assert kinds(work.json("check", trace="packed", status=0)) == ["held"]
+    work.report("check", "--at", "1", status=3)
+
+
+def test_a_program_that_has_been_idle_since_the_moment(work):
+    ending = 'gputrace_mark("idle"), dprintf(1, "done\\n") + getchar()'
+    program = work.compile("app", PROGRAM.replace("count > 2 ? raise(SIGKILL) : 7", ending))
+    with work.start(program, 1) as running:
+        assert running.stdout.readline() == "done\n"
+        just_after = f"{(work.json('summary')['marks'][-1]['time_ns'] + 1) / 1e9:.9f}"
+        for when in "idle", just_after:
+            assert work.json("summary", "--at", when)["processes"][0]["end"] == "cut"
+            assert work.json("check", "--at", when, status=0)["warnings"] == []
+            assert work.report("top", "--at", when, status=0).stdout.startswith("app: cut")
+        work.report("check", "--at", "1000", status=3)
