@@ -29,7 +29,8 @@ const char *option_value(char ***argv, const char *name);
 /* Does `gputrace run`, and returns the exit status. `argv` begins after the command's name. */
 int command_run(char **argv);
 
-/* Becomes gputrace-attach. After --help or a failure it returns the exit status. `argv` begins with the command's name. */
+/* Becomes gputrace-attach. After --help or a failure it returns the exit status. `argv` begins with the
+ * command's name. */
 int command_attach(char **argv);
 
 /* launch.c */
