@@ -8,6 +8,7 @@
 #include "loaded/segments.h"
 #include "loaded/symbols.h"
 #include "record/recorder.h"
+#include "record/side_stack.h"
 
 unsigned helper_generation = 1;
 const void *implementing_callers[KNOWN_CALLERS];
@@ -49,9 +50,33 @@ bool is_driver(const struct loaded_object *object)
     return false;
 }
 
+/* A search takes kilobytes of stack, which a signal handler may not have. Without a side stack it is still
+ * done, since the program's call cannot go on otherwise. */
+static void run_search(void (*search)(void *), void *argument)
+{
+    if (!run_on_side_stack(search, argument))
+        search(argument);
+}
+
+struct own_search {
+    const struct hook *hook;
+    const void *caller;
+    void *found;
+};
+
+static void find_own_function(void *argument)
+{
+    struct own_search *search = argument;
+
+    search->found = rebind_driver_at(search->caller, search->hook);
+}
+
 void *hook_own_function(const struct hook *hook, const void *caller)
 {
-    return rebind_driver_at(caller, hook);
+    struct own_search search = {hook, caller, NULL};
+
+    run_search(find_own_function, &search);
+    return search.found;
 }
 
 static bool defines_any(const struct loaded_object *object, const struct api *api)
@@ -89,7 +114,7 @@ struct search {
     const char *name, *version;
     bool is_for_shim; /* and not for a call of the program's */
     bool saw_stub;
-    void *found;
+    void *found; /* starts as the last answer, or NULL */
 };
 
 /* A stub would call dlsym at its first use, and a wrapped call must not wait for the loader. One that was
@@ -109,19 +134,25 @@ static bool has_real_function(const struct loaded_object *object, void *argument
     return false;
 }
 
-/* `former` is the last answer, or NULL. Checking that is much cheaper than searching hundreds of libraries.
- */
-static void *find_real_function(struct search search, void *former)
+/* Checking the last answer is much cheaper than searching hundreds of libraries. */
+static bool is_still_real(const struct search *search)
 {
     struct loaded_object object;
 
-    if (former && object_containing(former, &object) &&
-        object_versioned_address_of(&object, search.name, search.version) == former &&
-        !has_version_of_its_own(&object, search.name))
-        return former;
-    if (objects_search(has_real_function, &search, &object))
-        return search.found;
-    return search.saw_stub ? find_after_shim(search.name, search.version) : NULL;
+    return search->found && object_containing(search->found, &object) &&
+           object_versioned_address_of(&object, search->name, search->version) == search->found &&
+           !has_version_of_its_own(&object, search->name);
+}
+
+static void find_real_function(void *argument)
+{
+    struct search *search = argument;
+    struct loaded_object object;
+
+    if (!is_still_real(search) && !objects_search(has_real_function, search, &object))
+        search->found = search->saw_stub ? find_after_shim(search->name, search->version) : NULL;
+    if (search->found && !search->is_for_shim)
+        rebind_driver_at(search->found, NULL);
 }
 
 void *hook_link(struct hook *hook, unsigned entry)
@@ -129,14 +160,13 @@ void *hook_link(struct hook *hook, unsigned entry)
     if (entry >= exported_entries(hook))
         return NULL;
     struct search search = {.name = hook->symbol,
-                            .version = entry ? hook_api(hook)->releases[entry - 1] : NULL};
-    void *real = find_real_function(search, __atomic_load_n(&hook->former_reals[entry], __ATOMIC_RELAXED));
-    __atomic_store_n(&hook->former_reals[entry], real, __ATOMIC_RELAXED);
-    if (real)
-        rebind_driver_at(real, NULL);
-    __atomic_store_n(&hook->reals[entry], real, __ATOMIC_RELAXED);
+                            .version = entry ? hook_api(hook)->releases[entry - 1] : NULL,
+                            .found = __atomic_load_n(&hook->former_reals[entry], __ATOMIC_RELAXED)};
+    run_search(find_real_function, &search);
+    __atomic_store_n(&hook->former_reals[entry], search.found, __ATOMIC_RELAXED);
+    __atomic_store_n(&hook->reals[entry], search.found, __ATOMIC_RELAXED);
     look_for_helpers_again();
-    return real;
+    return search.found;
 }
 
 void *hook_substitute(struct hook *hook, void *real)
@@ -164,12 +194,14 @@ void *hook_substitute(struct hook *hook, void *real)
 void *helper_find(struct helper *helper)
 {
     unsigned generation = __atomic_load_n(&helper_generation, __ATOMIC_RELAXED);
-    void *address = find_real_function((struct search){.name = helper->symbol, .is_for_shim = true},
-                                       __atomic_load_n(&helper->address, __ATOMIC_RELAXED));
+    struct search search = {.name = helper->symbol,
+                            .is_for_shim = true,
+                            .found = __atomic_load_n(&helper->address, __ATOMIC_RELAXED)};
 
-    __atomic_store_n(&helper->address, address, __ATOMIC_RELAXED);
+    run_search(find_real_function, &search);
+    __atomic_store_n(&helper->address, search.found, __ATOMIC_RELAXED);
     __atomic_store_n(&helper->generation, generation, __ATOMIC_RELEASE);
-    return address;
+    return search.found;
 }
 
 static bool is_mapped(const void *address)

@@ -1,21 +1,21 @@
-"""What it costs to find a real function again must not depend on how many libraries a process has."""
+"""What it costs the program, in time and in stack, when the shim looks for a real function."""
 import shutil
 
-from harness import SHIM, need
+from harness import PROGRAMS, SHIM, need
 
 LIBRARIES, ROUNDS = 300, 20
 # Opens the libraries and then the plugin. Each round closes a handle and allocates.
-HOST = f"""#include <dlfcn.h>
+HOST = """#include <dlfcn.h>
 #include "scenario.h"
 int main(int argc, char **argv)
-{{
+{
     for (int i = 2; i < argc; i++)
         EXPECT(dlopen(argv[i], RTLD_NOW));
     int (*use)(void) = dlsym(dlopen("./plugin.so", RTLD_NOW), "use");
     for (int round = 0; round < atoi(argv[1]); round++)
         EXPECT(dlclose(dlopen("libc.so.6", RTLD_NOW)) == 0 && use() == 0);
     return 0;
-}}
+}
 """
 PLUGIN = """#include <cuda.h>
 int use(void)
@@ -43,3 +43,28 @@ def test_a_dlclose_does_not_start_the_search_again(work):
     later_rounds = checked_reads(work, 1 + ROUNDS, libraries) - checked_reads(work, 1, libraries)
     # One search would read each library at least once.
     assert later_rounds < ROUNDS * LIBRARIES
+
+
+# Prints how deep the process's first GPU call reaches into a stack that was filled with a pattern.
+DEPTH = """#include <ucontext.h>
+#include "scenario.h"
+int cuMemAlloc_v2(void *block, size_t size);
+static char stack[64 * KIB];
+static void run(void) { size_t block; EXPECT(cuMemAlloc_v2(&block, 1) == 0); }
+int main(void)
+{
+    ucontext_t fiber, home;
+    EXPECT(getcontext(&fiber) == 0);
+    fiber.uc_stack = (stack_t){.ss_sp = memset(stack, '#', sizeof stack), .ss_size = sizeof stack};
+    fiber.uc_link = &home;
+    makecontext(&fiber, run, 0);
+    EXPECT(swapcontext(&home, &fiber) == 0);
+    printf("%zu", sizeof stack - strspn(stack, "#"));
+    return 0;
+}
+"""
+
+
+def test_a_first_call_takes_little_of_the_programs_stack(work):
+    program = work.compile("depth", DEPTH, PROGRAMS / "libcounter_driver.so", f"-Wl,-z,now,-rpath,{PROGRAMS}")
+    assert 0 < int(work.trace(program).stdout) < 2048
