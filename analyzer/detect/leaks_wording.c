@@ -72,7 +72,8 @@ static void advise_to_free(struct analysis *analysis, const struct leak *leak, c
 {
     const struct path *path = leak->path;
     g_autofree char *advice =
-        how_to_free(path->frames, analysis->job->kinds[path->site->kind].free_function, path->is_retained);
+        how_to_free(path->frames, job_call(analysis->job, path->site->call)->name,
+                    analysis->job->kinds[path->site->kind].free_function, path->is_retained);
 
     finding_advise(leak->finding, "%s%s%s", before, advice, after);
 }

@@ -1,5 +1,6 @@
 /* The messages and the advice of the misuse detector. */
 #include "detect/misuse.h"
+#include "known/apis.h"
 #include "text/units.h"
 
 static const char *how_to_free_once(const GArray *frames)
@@ -18,22 +19,24 @@ static const char *how_to_free_once(const GArray *frames)
 static void advise(struct analysis *analysis, struct finding *finding, const struct offence *offence)
 {
     const struct open_release *release = &offence->release;
+    const GArray *frames = symbols_of(analysis->symbols, finding->stack);
 
     if (!offence->returned)
         finding_advise(finding, "The process died inside this call.");
     else if (release->event.result)
         finding_advise(finding, "The driver refused with error %d.", release->event.result);
-    if (release->suspicion == SUSPECT_DOUBLE_FREE)
-        finding_advise(finding, "%s: by now the handle could name another block.",
-                       how_to_free_once(symbols_of(analysis->symbols, finding->stack)));
-    else if (release->suspicion == SUSPECT_WRONG_FREE)
-        finding_advise(finding, "This block is freed with %s.",
-                       analysis->job->kinds[release->block_kind].free_function);
-    else
+    if (release->suspicion == SUSPECT_DOUBLE_FREE) {
+        finding_advise(finding, "%s: by now the handle could name another block.", how_to_free_once(frames));
+    } else if (release->suspicion == SUSPECT_WRONG_FREE) {
+        g_autofree char *free_function = paired_free_function(
+            analysis->job->kinds[release->block_kind].free_function, finding->call, frames);
+        finding_advise(finding, "This block is freed with %s.", free_function);
+    } else {
         finding_advise(finding,
                        "0x%" G_GINT64_MODIFIER
                        "x is no live block: a pointer into one, host memory, or a block freed long before.",
                        release->event.handle);
+    }
 }
 
 void offence_tell(struct analysis *analysis, struct finding *finding, const struct offence *offence)

@@ -68,7 +68,7 @@ static void explain_retain(struct analysis *analysis, struct finding *finding, c
         return;
     g_autofree char *place = relate(analysis, finding, "retain", retain->stack, block->size);
     if (place && is_copy) {
-        g_autofree char *advice = how_to_free(retaining, NULL, true);
+        g_autofree char *advice = how_to_free(retaining, NULL, NULL, true);
         finding_advise(finding, "Retained at %s, by a copy of its object. %s.", place, advice);
     } else if (place) {
         finding_advise(finding, "Retained at %s; each retain needs a release of its own.", place);

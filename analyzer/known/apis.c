@@ -10,6 +10,34 @@ bool call_pins_host_memory(const char *call)
     return mentions(call, "AllocHost|MallocHost|HostAlloc|HostRegister");
 }
 
+static bool is_of_runtime(const char *function)
+{
+    return mentions(function, "^cuda") && g_ascii_isupper(function[strlen("cuda")]);
+}
+
+/* A runtime that is linked in, or whose function is not wrapped, shows only in the stack. */
+static bool uses_runtime(const char *call, const GArray *frames)
+{
+    FOR_EACH_VALUE (const struct symbol, symbol, frames)
+        if (is_of_runtime(symbol->function) || mentions(symbol->function, "cudart") ||
+            mentions(symbol->module, "/libcudart"))
+            return true;
+    return is_of_runtime(call);
+}
+
+char *paired_free_function(const char *free_functions, const char *call, const GArray *frames)
+{
+    g_auto(GStrv) names = g_strsplit(free_functions, " or ", 0);
+    bool is_runtime = uses_runtime(call, frames);
+    /* Code without names could be a runtime that is linked in. */
+    bool is_known = is_runtime || (frames->len && frame_at(frames, first_user_frame(frames))->function);
+
+    for (char **name = names; is_known && *name; name++)
+        if (is_of_runtime(*name) == is_runtime)
+            return g_strconcat(*name, call_is_stream_ordered(call) ? "Async" : "", NULL);
+    return g_strdup(free_functions);
+}
+
 /* The first row that fits counts. `files` are those of a source or a module in the stack; NULL fits all. */
 static const struct {
     const char *api, *files, *choice;

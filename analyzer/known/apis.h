@@ -10,6 +10,10 @@ bool call_is_stream_ordered(const char *call);
 /* Whether the call of this name pins host memory, which serves all devices alike. */
 bool call_pins_host_memory(const char *call);
 
+/* Returns the one of `free_functions`, which are a kind's, that belongs with `call` made from `frames`: the
+ * runtime's or the driver's, whichever the program uses. Returns them all if the stack does not tell. */
+char *paired_free_function(const char *free_functions, const char *call, const GArray *frames);
+
 /* Returns how the code in `frames` would choose a device, to follow "Choose the device ". It is NULL if the
  * device's API has no current device, and so none that a thread starts on. */
 const char *how_to_choose_device(const struct device *device, const GArray *frames);

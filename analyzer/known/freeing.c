@@ -1,7 +1,9 @@
 #include "known/freeing.h"
 
+#include "known/apis.h"
 #include "known/libraries.h"
 #include "known/python_code.h"
+#include "known/words.h"
 
 /* These only pass a call on, and leave the freeing to their caller. */
 static const char thin_modules[] =
@@ -68,7 +70,59 @@ bool is_called_by_wrapper(const GArray *frames)
     return !user_can_free(frames);
 }
 
-char *how_to_free(const GArray *frames, const char *free_function, bool is_wrapped)
+/* Returns the index of the user's C++ constructor that allocates, by itself or through functions that are
+ * named for allocating. Returns frames->len if there is none. */
+static guint find_constructor(const GArray *frames)
+{
+    static const char *const allocating[] = {"alloc", "reserve", "resize", NULL};
+
+    for (guint i = first_user_frame(frames); i < frames->len; i++) {
+        const struct symbol *symbol = frame_at(frames, i);
+        g_autofree char *class_name = constructed_class(symbol->function);
+        if (symbol->is_user && class_name)
+            return i;
+        if (!name_contains(symbol->function, allocating))
+            break;
+    }
+    return frames->len;
+}
+
+/* Whether the standard library called the constructor, so that no `new` of the user's made the object. */
+static bool is_made_for_an_owner(const GArray *frames, guint constructor)
+{
+    for (guint i = constructor + 1; i < frames->len && !frame_at(frames, i)->is_user; i++)
+        if (mentions(frame_at(frames, i)->function, "std::"))
+            return true;
+    return false;
+}
+
+/* A free beside the destructor's would be a second one. The trace cannot show that the destructor has one. */
+static char *how_to_destroy(const GArray *frames, guint constructor, const char *free_function)
+{
+    g_autofree char *class_name = constructed_class(frame_at(frames, constructor)->function);
+
+    return g_strdup_printf(
+        "Each belongs to an object of class %s, whose destructor should call %s. If it does, %s", class_name,
+        free_function,
+        is_made_for_an_owner(frames, constructor)
+            ? "erase each object from the container that keeps it, or reset the smart pointer that does"
+            : "delete each object that new made, or erase it from the container that keeps it");
+}
+
+/* For a block that the user's own code asked of the driver. */
+static char *how_to_call_free(const GArray *frames, enum language language, const char *free_function)
+{
+    guint constructor = find_constructor(frames);
+
+    if (language == LANGUAGE_JAVA)
+        return g_strdup_printf("Call %s in a finally block, or in the close() of an object that owns it",
+                               free_function);
+    if (constructor < frames->len)
+        return how_to_destroy(frames, constructor, free_function);
+    return g_strdup_printf("Give each back with %s once it is no longer needed, or reuse one", free_function);
+}
+
+char *how_to_free(const GArray *frames, const char *call, const char *free_functions, bool is_wrapped)
 {
     const struct set_up *set_up = set_up_in(frames);
     const struct symbol *owner = owner_of(frames);
@@ -85,13 +139,11 @@ char *how_to_free(const GArray *frames, const char *free_function, bool is_wrapp
             "a reference cycle, and drop it");
     if (language == LANGUAGE_JAVA && (!is_raw || is_in_constructor(frames)))
         return g_strdup(
-            "Close each object when you are done with it, as with try-with-resources; the garbage "
+            "Close each object when you are done with it, as with try-with-resources, since the garbage "
             "collector does not feel GPU pressure");
-    if (language == LANGUAGE_JAVA)
-        return g_strdup_printf("Call %s in a finally block, or in the close() of an object that owns it",
-                               free_function);
     if (is_wrapped || is_called_by_wrapper(frames))
         return g_strdup("The object frees its memory when it is destroyed: delete each one that new made, or "
                         "hold it by value or in a std::unique_ptr, and erase it from any container");
-    return g_strdup_printf("Give each back with %s once it is no longer needed, or reuse one", free_function);
+    g_autofree char *free_function = paired_free_function(free_functions, call, frames);
+    return how_to_call_free(frames, language, free_function);
 }

@@ -16,8 +16,9 @@ bool is_object_of_python_worker(const GArray *frames);
 /* Whether a library's object made this call, and will undo it when it is destroyed. */
 bool is_called_by_wrapper(const GArray *frames);
 
-/* Returns what to do about a block from this stack, as a sentence without its full stop. `free_function` is
- * the driver's. `is_wrapped` says that a library's object is known to hold the block. */
-char *how_to_free(const GArray *frames, const char *free_function, bool is_wrapped);
+/* Returns what to do about a block from this stack, as a sentence without its full stop. `call` made it,
+ * and `free_functions` are those of its kind; both may be NULL if `is_wrapped`, which says that a library's
+ * object is known to hold the block. */
+char *how_to_free(const GArray *frames, const char *call, const char *free_functions, bool is_wrapped);
 
 #endif

@@ -58,3 +58,33 @@ bool name_ends_with(const char *function, const char *word)
 
     return length >= size && g_ascii_strncasecmp(function + length - size, word, size) == 0;
 }
+
+/* Returns the name without its parameters, template arguments and ABI tags. */
+static char *bare_name(const char *function)
+{
+    GString *bare = g_string_new("");
+    unsigned depth = 0;
+
+    for (size_t at = 0, length = name_length(function); at < length; at++) {
+        if (function[at] == '<' || function[at] == '[')
+            depth++;
+        else if (depth && (function[at] == '>' || function[at] == ']'))
+            depth--;
+        else if (!depth)
+            g_string_append_c(bare, function[at]);
+    }
+    return g_string_free(bare, false);
+}
+
+char *constructed_class(const char *function)
+{
+    /* Other languages' names have no parameters. */
+    if (!function || !strchr(function, '('))
+        return NULL;
+    g_autofree char *bare = bare_name(function);
+    g_auto(GStrv) scopes = g_strsplit(bare, "::", 0);
+    guint count = g_strv_length(scopes);
+
+    return count >= 2 && strcmp(scopes[count - 1], scopes[count - 2]) == 0 ? g_strdup(scopes[count - 1])
+                                                                           : NULL;
+}

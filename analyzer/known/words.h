@@ -14,4 +14,8 @@ bool name_contains(const char *function, const char *const *words);
 /* Whether the name ends with `word`, in either case. */
 bool name_ends_with(const char *function, const char *word);
 
+/* If the function is a C++ constructor, returns the name of its class without scopes and template arguments,
+ * for g_free(). Returns NULL otherwise. */
+char *constructed_class(const char *function);
+
 #endif
