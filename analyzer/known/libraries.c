@@ -32,9 +32,12 @@ static const struct library libraries[] = {
     {"OpenCV", MAY_BE_POOLED, NULL, "/libopencv_core|/cv2/",
      "OpenCV may keep released buffers; run with OPENCV_OPENCL_BUFFERPOOL_LIMIT=0 to rule that out.",
      "OPENCV_OPENCL_BUFFERPOOL_LIMIT", "0"},
-    {"PyOpenCL", MAY_BE_POOLED, NULL, "/pyopencl/",
+    /* An array takes an allocator, and a plain Buffer does not. */
+    {"PyOpenCL", MAY_BE_POOLED, NULL, "/pyopencl/array.py",
      "If it comes from a MemoryPool, pass pyopencl.tools.ImmediateAllocator(queue) in its place to see each "
      "array.",
+     NULL, NULL},
+    {"PyOpenCL", MAY_BE_POOLED, NULL, "/pyopencl/", "A PyOpenCL buffer's release() gives it back at once.",
      NULL, NULL},
 };
 
