@@ -102,6 +102,15 @@ static bool share_a_device(const struct finding *left, const struct finding *rig
     return false;
 }
 
+/* Whether a call from `stack` was the first try of one of the finding's retries. */
+static bool is_retried_by(uint32_t stack, const struct finding *retries)
+{
+    FOR_EACH_VALUE (const struct related, related, retries->related)
+        if (related->stack == stack && strcmp(related->role, "failure") == 0)
+            return true;
+    return stack == retries->stack;
+}
+
 /* Whether `effect` is only another face of `cause`. */
 static bool follows_from(const struct finding *effect, const struct finding *cause)
 {
@@ -109,7 +118,7 @@ static bool follows_from(const struct finding *effect, const struct finding *cau
     case FINDING_GROWING:
         return effect->cause_stack && effect->cause_stack == cause->stack;
     case FINDING_FLUSH_RETRY:
-        return effect->kind == FINDING_RECOVERED && effect->stack == cause->stack;
+        return effect->kind == FINDING_RECOVERED && is_retried_by(effect->stack, cause);
     case FINDING_OVER_CAPACITY:
         return (effect->kind == FINDING_FATAL || effect->kind == FINDING_SUDDEN_END) &&
                share_a_device(effect, cause);

@@ -16,12 +16,14 @@ struct recent_free {
     uint64_t burst;
     uint32_t count;
     uint32_t stack;
+    uint8_t kind;
+    bool has_no_site; /* the block was made before the first event */
 };
 
 struct thread_memory {
     struct recent_free frees[1 << SIZE_BITS];
     uint64_t burst;
-    uint32_t last_free_stack;
+    uint32_t last_free_stack, failure_stack;
     uint64_t time_since_failure;
     bool in_burst, failed, freed_since_failure;
 };
@@ -31,9 +33,16 @@ struct thread_total {
     uint64_t bytes;
 };
 
+struct site_memory {
+    uint64_t unmatched_frees; /* of its own blocks, that no cycle has gone with yet */
+    uint32_t last_free_stack;
+    GArray *threads; /* struct thread_total, or NULL */
+};
+
 struct cycles {
     struct model *model;
-    GPtrArray *threads, *loops, *threads_by_site;
+    GPtrArray *threads, *loops;
+    GArray *sites; /* struct site_memory, by the site's index */
     GHashTable *index;
     struct loop *recent[RECENT_LOOPS];
     uint64_t bursts;
@@ -48,9 +57,24 @@ static struct thread_memory *memory_of(struct cycles *cycles, uint32_t thread, u
     return *memory;
 }
 
-static struct recent_free *recent_free(struct thread_memory *memory, uint64_t size)
+static struct site_memory *site_memory(struct cycles *cycles, const struct site *site)
 {
-    return &memory->frees[size_slot(size, SIZE_BITS)];
+    if (site->index >= cycles->sites->len)
+        g_array_set_size(cycles->sites, site->index + 1);
+    return &g_array_index(cycles->sites, struct site_memory, site->index);
+}
+
+static struct recent_free *recent_free(struct thread_memory *memory, uint64_t size, unsigned kind)
+{
+    return &memory->frees[(size_slot(size, SIZE_BITS) + kind) % G_N_ELEMENTS(memory->frees)];
+}
+
+static void note_own_free(struct cycles *cycles, const struct site *site, uint32_t stack)
+{
+    struct site_memory *own = site_memory(cycles, site);
+
+    own->unmatched_frees++;
+    own->last_free_stack = stack;
 }
 
 static void freed(void *state, struct model *model, const struct block *block, const struct event *event)
@@ -58,17 +82,22 @@ static void freed(void *state, struct model *model, const struct block *block, c
     struct cycles *cycles = state;
     struct thread_memory *memory = memory_of(cycles, event->thread, block_depth(block));
     uint64_t size = block ? block->size : event->size;
-    struct recent_free *recent = recent_free(memory, size);
+    uint8_t kind = block ? block->kind : event->kind;
+    struct recent_free *recent = recent_free(memory, size, kind);
 
     (void)model;
+    if (block)
+        note_own_free(cycles, block->site, event->stack);
     if (!memory->in_burst)
         memory->burst = ++cycles->bursts;
     memory->in_burst = true;
     memory->last_free_stack = event->stack;
     memory->freed_since_failure = memory->failed;
     memory->time_since_failure += event_duration(event);
-    if (recent->size != size || recent->stack != event->stack || recent->count == UINT32_MAX)
-        *recent = (struct recent_free){.size = size, .stack = event->stack};
+    if (recent->size != size || recent->kind != kind || recent->stack != event->stack ||
+        recent->count == UINT32_MAX)
+        *recent = (struct recent_free){.size = size, .stack = event->stack, .kind = kind};
+    recent->has_no_site = !block;
     recent->burst = memory->burst;
     recent->duration += event_duration(event);
     recent->count++;
@@ -83,6 +112,7 @@ static void failed(void *state, struct model *model, const struct event *event, 
         return;
     memory->time_since_failure = (memory->failed ? memory->time_since_failure : 0) + event_duration(event);
     memory->failed = true;
+    memory->failure_stack = event->stack;
 }
 
 void warn_of_too_many_loops(struct job *job, int most)
@@ -91,23 +121,25 @@ void warn_of_too_many_loops(struct job *job, int most)
 }
 
 static struct loop *loop_of(struct cycles *cycles, const struct site *site, uint32_t free_stack,
-                            enum occasion occasion)
+                            enum occasion occasion, bool gives_back)
 {
     /* Which place freed matters only if it was on the way; all others are one loop, or there would be a loop
      * for every two stacks. */
-    gpointer key = pair_key((uint64_t)site->index * OCCASION_COUNT + occasion,
+    gpointer key = pair_key(((uint64_t)site->index * OCCASION_COUNT + occasion) * 2 + gives_back,
                             occasion == FREED_EARLIER ? 0 : free_stack);
     struct loop **recent = &cycles->recent[hash_pair(key) % RECENT_LOOPS], *loop = *recent;
 
-    if (loop && loop->site == site && loop->occasion == occasion &&
+    if (loop && loop->site == site && loop->occasion == occasion && loop->gives_back == gives_back &&
         (occasion == FREED_EARLIER || loop->free_stack == free_stack))
         return loop;
     loop = g_hash_table_lookup(cycles->index, key);
     if (!loop && cycles->loops->len < MOST_LOOPS) {
-        loop = g_memdup2(
-            &(struct loop){
-                .site = site, .free_stack = free_stack, .occasion = occasion, .from = cycles->model->now},
-            sizeof *loop);
+        loop = g_memdup2(&(struct loop){.site = site,
+                                        .free_stack = free_stack,
+                                        .occasion = occasion,
+                                        .gives_back = gives_back,
+                                        .from = cycles->model->now},
+                         sizeof *loop);
         g_hash_table_insert(cycles->index, key, loop);
         g_ptr_array_add(cycles->loops, loop);
         if (cycles->loops->len == MOST_LOOPS)
@@ -116,52 +148,60 @@ static struct loop *loop_of(struct cycles *cycles, const struct site *site, uint
     return *recent = loop;
 }
 
-static void credit_thread(struct cycles *cycles, const struct site *site, uint32_t thread, uint64_t bytes)
+static void credit_thread(struct site_memory *site, uint32_t thread, uint64_t bytes)
 {
-    GArray **totals = (GArray **)table_entry(cycles->threads_by_site, site->index);
-
-    if (!*totals)
-        *totals = g_array_new(false, false, sizeof(struct thread_total));
-    FOR_EACH_VALUE (struct thread_total, total, *totals) {
+    if (!site->threads)
+        site->threads = g_array_new(false, false, sizeof(struct thread_total));
+    FOR_EACH_VALUE (struct thread_total, total, site->threads) {
         if (total->thread == thread) {
             total->bytes += bytes;
             return;
         }
     }
-    if ((*totals)->len < MOST_THREADS_A_SITE)
-        g_array_append_vals(*totals, &(struct thread_total){thread, bytes}, 1);
+    if (site->threads->len < MOST_THREADS_A_SITE)
+        g_array_append_vals(site->threads, &(struct thread_total){thread, bytes}, 1);
 }
 
-static void count_cycle(struct cycles *cycles, const struct site *site, const struct event *event,
-                        uint32_t free_stack, enum occasion occasion, uint64_t burst, uint64_t time)
+/* Returns the loop that the cycle went to, or NULL if there is no room for it. */
+static struct loop *count_cycle(struct cycles *cycles, const struct site *site, const struct event *event,
+                                uint32_t free_stack, enum occasion occasion, uint64_t burst, uint64_t time)
 {
-    struct loop *loop = loop_of(cycles, site, free_stack, occasion);
+    struct site_memory *own = site_memory(cycles, site);
+    struct loop *loop = loop_of(cycles, site, free_stack, occasion, own->unmatched_frees > 0);
 
     if (!loop)
-        return;
+        return NULL;
+    own->unmatched_frees -= loop->gives_back;
+    loop->own_free_stack = own->last_free_stack;
     loop->cycles++;
     loop->rounds += burst != loop->last_burst;
     loop->last_burst = burst;
     loop->bytes += event->size;
     loop->driver_time += time + event_duration(event);
     loop->to = event->time;
-    credit_thread(cycles, site, event->thread, event->size);
+    credit_thread(own, event->thread, event->size);
+    return loop;
 }
 
 static void allocated(void *state, struct model *model, const struct block *block, const struct event *event)
 {
     struct cycles *cycles = state;
     struct thread_memory *memory = memory_of(cycles, event->thread, block_depth(block));
-    struct recent_free *recent = recent_free(memory, block->size);
-    bool matches = recent->count && recent->size == block->size;
+    struct recent_free *recent = recent_free(memory, block->size, block->kind);
+    bool matches = recent->count && recent->size == block->size && recent->kind == block->kind;
     uint64_t free_time = matches ? recent->duration / recent->count : 0;
 
     (void)model;
     if (memory->freed_since_failure) {
-        count_cycle(cycles, block->site, event, memory->last_free_stack, FREED_AFTER_FAILURE, memory->burst,
-                    memory->time_since_failure);
+        struct loop *loop = count_cycle(cycles, block->site, event, memory->last_free_stack,
+                                        FREED_AFTER_FAILURE, memory->burst, memory->time_since_failure);
+        if (loop)
+            loop->failure_stack = memory->failure_stack;
     } else if (matches) {
         enum occasion occasion = recent->burst == memory->burst ? FREED_ON_THE_WAY : FREED_EARLIER;
+        /* A block that is older than the trace may well have been this site's. */
+        if (recent->has_no_site)
+            note_own_free(cycles, block->site, recent->stack);
         count_cycle(cycles, block->site, event, recent->stack, occasion, recent->burst, free_time);
     }
     if (matches) {
@@ -171,10 +211,9 @@ static void allocated(void *state, struct model *model, const struct block *bloc
     memory->in_burst = memory->failed = memory->freed_since_failure = false;
 }
 
-static void free_totals(gpointer totals)
+static void clear_site(gpointer site)
 {
-    if (totals)
-        g_array_unref(totals);
+    g_clear_pointer(&((struct site_memory *)site)->threads, g_array_unref);
 }
 
 struct cycles *cycles_start(struct model *model)
@@ -184,7 +223,8 @@ struct cycles *cycles_start(struct model *model)
     cycles->model = model;
     cycles->threads = g_ptr_array_new_with_free_func(g_free);
     cycles->loops = g_ptr_array_new_with_free_func(g_free);
-    cycles->threads_by_site = g_ptr_array_new_with_free_func(free_totals);
+    cycles->sites = g_array_new(false, true, sizeof(struct site_memory));
+    g_array_set_clear_func(cycles->sites, clear_site);
     cycles->index = g_hash_table_new(hash_pair, NULL);
     model_observe(
         model, (struct observer){.state = cycles, .allocated = allocated, .freed = freed, .failed = failed});
@@ -199,7 +239,8 @@ const GPtrArray *cycles_loops(const struct cycles *cycles)
 void cycles_each_thread(const struct cycles *cycles, const struct site *site,
                         void (*each)(const struct thread *, uint64_t bytes, void *), void *state)
 {
-    FOR_EACH_VALUE (struct thread_total, total, (GArray *)cycles->threads_by_site->pdata[site->index])
+    FOR_EACH_VALUE (struct thread_total, total,
+                    g_array_index(cycles->sites, struct site_memory, site->index).threads)
         each(job_thread(cycles->model->job, total->thread), total->bytes, state);
 }
 
@@ -207,7 +248,7 @@ void cycles_free(struct cycles *cycles)
 {
     g_ptr_array_unref(cycles->threads);
     g_ptr_array_unref(cycles->loops);
-    g_ptr_array_unref(cycles->threads_by_site);
+    g_array_unref(cycles->sites);
     g_hash_table_unref(cycles->index);
     g_free(cycles);
 }

@@ -1,4 +1,5 @@
-/* Counts cycles: a free, followed on that thread by an allocation of the same size. thrash.c judges them. */
+/* Counts cycles: a free, followed on that thread by an allocation of the same size and kind. thrash.c judges
+ * them. */
 #ifndef ANALYZER_CYCLES_H
 #define ANALYZER_CYCLES_H
 
@@ -14,7 +15,12 @@ enum occasion {
 /* The cycles between one freeing and one allocating place in one process. */
 struct loop {
     const struct site *site; /* that allocates */
-    uint32_t free_stack;
+    uint32_t free_stack;     /* of a block of the same size, whichever site made it */
+    /* Whether each cycle has a free of one of the site's own blocks to go with it. A site that keeps its
+     * blocks only happens to follow another's frees. */
+    bool gives_back;
+    uint32_t own_free_stack; /* of the latest such free */
+    uint32_t failure_stack;  /* of the latest call that failed, for FREED_AFTER_FAILURE */
     enum occasion occasion;
     uint64_t cycles, bytes, driver_time, from, to;
     uint64_t rounds; /* bursts of frees: emptying a pool once is one, however many blocks it held */

@@ -64,6 +64,23 @@ static int most_cycles_first(gconstpointer left, gconstpointer right)
     return DESCENDING((*(struct loop *const *)left)->cycles, (*(struct loop *const *)right)->cycles);
 }
 
+/* An allocator frees whatever it has cached. Churn is a matter of the site's own blocks. */
+static uint32_t free_stack_to_show(const struct total *total, const struct loop *loop)
+{
+    return total->kind == FINDING_CHURN ? loop->own_free_stack : loop->free_stack;
+}
+
+static void relate_loop(struct symbols *symbols, struct finding *finding, const struct total *total,
+                        const struct loop *loop)
+{
+    finding_relate(finding, "free", "freed at", symbols_canonical(symbols, free_stack_to_show(total, loop)),
+                   loop->bytes);
+    if (total->kind == FINDING_FLUSH_RETRY &&
+        symbols_canonical(symbols, loop->failure_stack) != finding->stack)
+        finding_relate(finding, "failure", NULL, symbols_canonical(symbols, loop->failure_stack),
+                       loop->bytes);
+}
+
 static void add_finding(struct analysis *analysis, const struct cycles *cycles, const struct total *total)
 {
     g_autoptr(GHashTable) sites = g_hash_table_new(NULL, NULL);
@@ -71,7 +88,7 @@ static void add_finding(struct analysis *analysis, const struct cycles *cycles, 
     g_ptr_array_sort(total->loops, most_cycles_first);
     const struct loop *busiest = total->loops->pdata[0];
     struct thrashing thrashing = {.site = busiest->site,
-                                  .free_stack = busiest->free_stack,
+                                  .free_stack = free_stack_to_show(total, busiest),
                                   .may_be_cache = total->kind == FINDING_CHURN && total->allocator};
     if (total->kind == FINDING_GC_LOOP) {
         thrashing.site = total->allocator->sample->site;
@@ -91,8 +108,7 @@ static void add_finding(struct analysis *analysis, const struct cycles *cycles, 
         thrashing.driver_time += loop->driver_time;
         finding_add_device(finding, job_device(analysis->job, loop->site->device));
         if (loop_at < MOST_RELATED_LOOPS)
-            finding_relate(finding, "free", "freed at",
-                           symbols_canonical(analysis->symbols, loop->free_stack), loop->bytes);
+            relate_loop(analysis->symbols, finding, total, loop);
         if (g_hash_table_add(sites, (gpointer)loop->site))
             cycles_each_thread(cycles, loop->site, add_thread, finding);
     }
@@ -163,7 +179,7 @@ static void add_other_loop(struct symbols *symbols, const struct allocators *all
     struct total *total;
     if (allocator && allocator->emptying == EMPTIES_ITSELF)
         total = add_loop(totals, FINDING_GC_LOOP, allocator->path, loop);
-    else if (site->heap ||
+    else if (site->heap || !loop->gives_back ||
              (g_hash_table_size(flushes) && path_lookup(flushes, symbols_of(symbols, loop->free_stack), 0)))
         return;
     else
