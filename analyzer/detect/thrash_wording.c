@@ -23,10 +23,12 @@ static void tell_driver_time(struct analysis *analysis, struct finding *finding,
     finding_detail(finding, (struct detail){.key = "driver_ns", .number = driver_time, .unknown = !known});
     finding_detail(finding, (struct detail){.key = "run_ns", .number = run_time, .unknown = !known});
     finding_sort_threads(finding);
-    if (known && run_time)
-        finding_advise(finding, "These calls took %s in the driver%s, %.1f%% of the run.",
-                       DURATION_TEXT(driver_time), finding->threads->len > 1 ? " over all threads" : "",
-                       100.0 * (double)driver_time / (double)run_time);
+    if (!known || !run_time)
+        return;
+    double percent = 100.0 * (double)driver_time / (double)run_time;
+    finding_advise(finding, "These calls took %s in the driver%s, %s%.1f%% of the run.",
+                   DURATION_TEXT(driver_time), finding->threads->len > 1 ? " over all threads" : "",
+                   percent < 0.1 ? "under " : "", MAX(percent, 0.1));
 }
 
 static enum language language_of(const GArray *frames)
