@@ -198,20 +198,37 @@ void report_update_status(struct report *report)
         report->status = finding->fails ? STATUS_FINDINGS : report->status;
 }
 
+/* Whether the shim recorded a call that made something, or one that failed. */
+static bool saw_gpu_calls(struct analysis *analysis)
+{
+    FOR_EACH (struct process, process, analysis->job->processes)
+        if (model_process(analysis->model, process)->sites->len)
+            return true;
+    return analysis->model->totals.failures || analysis->findings->len;
+}
+
+/* A run without an allocation is not called clean. One that fails has shown enough without it. */
+static void doubt_empty_run(struct report *report, bool allow_empty)
+{
+    const char *reason = "the program made none, or the shim did not load or was bypassed";
+
+    FOR_EACH (struct finding, finding, report->analysis->findings)
+        if (finding->fails)
+            return;
+    if (saw_gpu_calls(report->analysis))
+        reason = "the shim recorded only other GPU calls; --allow-empty accepts such a run";
+    obstruct(report->analysis->job, allow_empty ? NULL : report->obstacles,
+             g_strdup_printf("no allocation was seen: %s", reason));
+}
+
 void gate_judge(struct report *report, const struct gate_options *options)
 {
     struct analysis *analysis = report->analysis;
-    const struct totals *totals = &analysis->model->totals;
     g_autoptr(GHashTable) pieces =
         pieces_of_findings(analysis, options->baseline && baseline_has_format_1(options->baseline));
 
     report->obstacles = g_ptr_array_new_with_free_func(g_free);
     warn_of_incomplete(analysis, options->allow_incomplete ? NULL : report->obstacles);
-    if (!totals->seen)
-        obstruct(
-            analysis->job, options->allow_empty ? NULL : report->obstacles,
-            g_strdup(
-                "no allocation was seen: the program made none, or the shim did not load or was bypassed"));
     FOR_EACH (struct finding, finding, analysis->findings) {
         fingerprint(analysis->symbols, finding);
         apply_rules(analysis, options->rules, finding, g_hash_table_lookup(pieces, finding));
@@ -229,6 +246,8 @@ void gate_judge(struct report *report, const struct gate_options *options)
             point_at_unexcused(finding, g_hash_table_lookup(pieces, finding));
     doubt_nameless(report, options);
     tolerate_small_leaks(analysis, options->max_bytes);
+    if (!analysis->model->totals.seen)
+        doubt_empty_run(report, options->allow_empty);
     report_update_status(report);
 }
 
