@@ -10,6 +10,7 @@ enum {
     MOST_ARGUMENT_CHARACTERS = 100,
     MOST_FRAMES = 12,
     MOST_RELATED_FRAMES = 5,
+    FEWEST_FOLDED_FRAMES = 3,
     MOST_ROWS = 8,
     WIDEST_FUNCTION = 44,
     LONGEST_FUNCTION = 120,
@@ -122,6 +123,28 @@ static void say_way_in(GString *text, const GArray *frames, guint first)
     end_line(text);
 }
 
+/* Returns how many frames the line that begins at frames[at] stands for. A run of libraries' frames between
+ * two of the user's is one line, or it would crowd out the caller. */
+static guint frames_in_line(const GArray *frames, guint at, guint end)
+{
+    guint next = at;
+
+    while (next < end && !frame_at(frames, next)->is_user)
+        next++;
+    return next < end && next - at >= FEWEST_FOLDED_FRAMES ? next - at : 1;
+}
+
+static void say_frame(GString *text, const struct symbol *symbol, glong width)
+{
+    g_autofree char *location = symbol_location(symbol);
+    const char *function = symbol->function ?: "??";
+
+    say(text, "    ");
+    say_shortened(text, function, LONGEST_FUNCTION);
+    if (*location)
+        say(text, "%*s   %s", (int)MAX(0, width - g_utf8_strlen(function, -1)), "", location);
+}
+
 void say_stack(GString *text, struct analysis *analysis, uint32_t stack, unsigned most_frames)
 {
     const GArray *frames = symbols_of(analysis->symbols, stack);
@@ -129,20 +152,22 @@ void say_stack(GString *text, struct analysis *analysis, uint32_t stack, unsigne
 
     if (!frames->len)
         return;
-    guint first = first_user_frame(frames), end = end_of_interest(frames, first),
-          shown = MIN(end, first + most_frames);
-    for (guint i = first; i < shown; i++)
-        width = MAX(width, MIN(g_utf8_strlen(g_array_index(frames, struct symbol, i).function ?: "??", -1),
-                               WIDEST_FUNCTION));
-    for (guint i = first; i < shown; i++) {
-        const struct symbol *symbol = &g_array_index(frames, struct symbol, i);
-        g_autofree char *location = symbol_location(symbol);
-        say(text, "    ");
-        say_shortened(text, symbol->function ?: "??", LONGEST_FUNCTION);
-        if (*location)
-            say(text, "%*s   %s", (int)MAX(0, width - g_utf8_strlen(symbol->function ?: "??", -1)), "",
-                location);
+    guint first = first_user_frame(frames), end = end_of_interest(frames, first), shown = first;
+    for (guint line = 0; line < most_frames && shown < end; line++) {
+        guint count = frames_in_line(frames, shown, end);
+        if (count == 1)
+            width = MAX(width,
+                        MIN(g_utf8_strlen(frame_at(frames, shown)->function ?: "??", -1), WIDEST_FUNCTION));
+        shown += count;
+    }
+    for (guint at = first; at < shown;) {
+        guint count = frames_in_line(frames, at, end);
+        if (count == 1)
+            say_frame(text, frame_at(frames, at), width);
+        else
+            say(text, "    ... %s in libraries", COUNT_TEXT(count, "frame"));
         end_line(text);
+        at += count;
     }
     if (shown < end || job_stack(analysis->job, stack)->cut) {
         say(text, shown < end ? "    ... %s" : "    ... cut at GPUTRACE_DEPTH",
@@ -293,7 +318,7 @@ static void say_effects(GString *text, struct analysis *analysis, const struct f
         if (effect->cause != cause || !is_told_with_cause(effect) || effect->kind == FINDING_HELD ||
             count++ >= MOST_ROWS)
             continue;
-        g_autofree char *place = symbols_describe(analysis->symbols, effect->stack);
+        g_autofree char *place = symbols_describe_with_caller(analysis->symbols, effect->stack);
         say(text, "  Hence ");
         say_headline(text, effect);
         say(text, effect->kind == FINDING_OVER_CAPACITY ? "." : ", at %s.", place);
@@ -328,9 +353,28 @@ void say_body(GString *text, struct analysis *analysis, const struct finding *fi
     }
 }
 
+/* Tells of the failing findings of one kind, which are at `sites` places and whose counts add up to `count`.
+ */
+static void say_failing_kind(GString *text, enum finding_kind kind, uint64_t sites, uint64_t count)
+{
+    const struct detector *detector = finding_kinds[kind].detector;
+
+    if (kind == FINDING_OBJECTS) {
+        say(text, "%s leaked at %s", COUNT_TEXT(count, "object"), COUNT_TEXT(sites, "site"));
+        return;
+    }
+    say(text, "%s", finding_kinds[kind].name);
+    if (detector == &thrash_detector)
+        say(text, " (%s)", COUNT_TEXT(count, kind == FINDING_SAWTOOTH ? "ramp" : "cycle"));
+    else if (detector == &misuse_detector)
+        say(text, " (%s)", COUNT_TEXT(count, "free"));
+    if (sites > 1)
+        say(text, " at %s", COUNT_TEXT(sites, "site"));
+}
+
 static void say_failures(GString *text, const GPtrArray *findings)
 {
-    uint64_t leaked = 0, sites = 0, others[FINDING_KIND_COUNT] = {0};
+    uint64_t leaked = 0, sites = 0, others[FINDING_KIND_COUNT] = {0}, counts[FINDING_KIND_COUNT] = {0};
     const char *separator = " ";
 
     FOR_EACH (struct finding, finding, findings) {
@@ -338,6 +382,7 @@ static void say_failures(GString *text, const GPtrArray *findings)
         leaked += finding->fails && is_memory ? finding->bytes : 0;
         sites += finding->fails && is_memory;
         others[finding->kind] += finding->fails && !is_memory;
+        counts[finding->kind] += finding->fails && !is_memory ? finding->count : 0;
     }
     say(text, "FAIL:");
     if (sites) {
@@ -347,8 +392,8 @@ static void say_failures(GString *text, const GPtrArray *findings)
     for (unsigned kind = 0; kind < FINDING_KIND_COUNT; kind++) {
         if (!others[kind])
             continue;
-        say(text, others[kind] > 1 ? "%s%s at %s" : "%s%s", separator, finding_kinds[kind].name,
-            COUNT_TEXT(others[kind], "site"));
+        say(text, "%s", separator);
+        say_failing_kind(text, kind, others[kind], counts[kind]);
         separator = ", ";
     }
 }

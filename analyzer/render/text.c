@@ -45,7 +45,7 @@ static void say_notes(FILE *out, GString *text, struct analysis *analysis)
 static void say_briefly(GString *text, struct symbols *symbols, const char *change,
                         const struct finding *finding)
 {
-    g_autofree char *place = symbols_describe(symbols, finding->stack);
+    g_autofree char *place = symbols_describe_with_caller(symbols, finding->stack);
 
     say(text, "%s %s: %s, at %s", change, finding_kinds[finding->kind].name, finding->message->str, place);
     if (finding->known_before && finding->baseline_bytes != finding->bytes)
