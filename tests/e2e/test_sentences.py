@@ -1,0 +1,251 @@
+"""Sentences of a report that must be true of the program in hand."""
+
+import re
+
+import pytest
+
+from harness import GIB, MIB, PYTHON, SIM, kinds, only, top
+from synthetic import COMPLETE, CREATE, CUDA_STREAM, OPENCL_MEMORY, RELEASE, Trace
+
+RUNTIMES = {"shared": [SIM / "runtime/libcudart.so.13", f"-Wl,-rpath,{SIM}/runtime"],
+            "static": [SIM / "runtime/libcudart_static.a"]}
+
+
+def advice(finding):
+    return " ".join(finding["advice"])
+
+
+def judge(work, trace):
+    trace.write(work.path / "trace.bin")
+    return work.json("check")
+
+
+def text_of(work, trace, *options):
+    trace.write(work.path / "trace.bin")
+    return work.report("check", *options).stdout
+
+
+def by_function(document):
+    """Returns the findings by the function that main called."""
+    def called(finding):
+        functions = [frame["function"] for frame in finding["stack"]]
+        return functions[functions.index("main") - 1]
+
+    return {called(finding): finding for finding in document["findings"]}
+
+
+def free_functions(finding):
+    return re.findall(r"\bcu(?:da)?[A-Z]\w+", advice(finding))
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_only_the_free_that_pairs_with_the_call_is_named(work, runtime):
+    work.trace(work.compile("app", """
+        #include <cuda_runtime_api.h>
+        #include "blocks.h"
+        void *pointer;
+        CUdeviceptr address;
+        void device(void) { cudaMalloc(&pointer, MIB); }
+        void pinned(void) { cudaMallocHost(&pointer, MIB); }
+        void ordered(void) { cudaMallocAsync(&pointer, MIB, 0); }
+        void stream(void) { cudaStream_t made; cudaStreamCreate(&made); }
+        void driver_device(void) { cuMemAlloc(&address, MIB); }
+        void driver_pinned(void) { cuMemAllocHost(&pointer, MIB); }
+        void driver_ordered(void) { cuMemAllocAsync(&address, MIB, 0); }
+        void driver_stream(void) { CUstream made; cuStreamCreate(&made, 0); }
+        int main(void) {
+            use_device(0);
+            for (int i = 0; i < 50; i++) {
+                device(), pinned(), ordered(), stream();
+                driver_device(), driver_pinned(), driver_ordered(), driver_stream();
+                churn(1, KIB);
+            }
+        }""", *RUNTIMES[runtime]))
+    named = {name: free_functions(finding) for name, finding in by_function(work.json("leaks")).items()}
+    assert named == {
+        "device": ["cudaFree"], "pinned": ["cudaFreeHost"], "ordered": ["cudaFreeAsync"],
+        "stream": ["cudaStreamDestroy"], "driver_device": ["cuMemFree"], "driver_pinned": ["cuMemFreeHost"],
+        "driver_ordered": ["cuMemFreeAsync"], "driver_stream": ["cuStreamDestroy"]}
+
+
+def test_a_stripped_program_could_use_either_api(work):
+    source = "#include <cuda_runtime_api.h>\nint main(void) { void *block; return cudaMalloc(&block, 100); }"
+    work.trace(work.compile("app", source, "-s", *RUNTIMES["static"]))
+    assert free_functions(only(work.json("check"), "unfreed")) == ["cuMemFree", "cudaFree"]
+
+
+def test_a_wrong_free_is_told_the_right_one_of_its_own_api(work):
+    work.trace(work.compile("app", """
+        #include <cuda_runtime_api.h>
+        int main(void) { void *block; cudaMallocHost(&block, 100); cudaFree(block); cudaFreeHost(block); }
+        """, *RUNTIMES["shared"]))
+    assert free_functions(only(work.json("check"), "wrong-free")) == ["cudaFreeHost"]
+
+
+@pytest.mark.parametrize("optimization", ["-O0", "-O2"])
+def test_a_block_of_the_users_own_class_is_not_to_be_freed_by_hand(work, optimization):
+    work.trace(work.compile("app", """
+        #include <cuda_runtime_api.h>
+        #include <memory>
+        #include <vector>
+        static void *checked_malloc(size_t size) { void *block; cudaMalloc(&block, size); return block; }
+        namespace gpu {
+        template <class T> struct Array {
+            void *block;
+            Array(size_t size) { cudaMalloc(&block, size); }
+            ~Array() { cudaFree(block); }
+        };
+        }
+        struct Image {
+            void *block;
+            Image(size_t size) : block(checked_malloc(size)) {}
+            ~Image() { cudaFree(block); }
+        };
+        struct Solver {
+            Solver() { iterate(); }
+            void iterate() { void *scratch; cudaMalloc(&scratch, 4000); }
+        };
+        int main() {
+            cudaSetDevice(0);
+            new gpu::Array<std::vector<int>>(1000);
+            new Image(2000);
+            (new std::vector<std::unique_ptr<Image>>)->push_back(std::make_unique<Image>(3000));
+            Solver solver;
+        }""", optimization, *RUNTIMES["shared"], compiler="c++", suffix=".cpp"))
+    said = {finding["bytes"]: advice(finding) for finding in work.json("check")["findings"]}
+    assert "class Array," in said[1000] and "delete each object" in said[1000]
+    assert "class Image," in said[2000] and "delete each object" in said[2000]
+    assert "reset the smart pointer" in said[3000] and "delete" not in said[3000]
+    assert [size for size in said if "Give each back with cudaFree" in said[size]] == [4000]
+
+
+def freeing_lines(finding):
+    return [top(related)["line"] for related in finding["related"] if related["role"] == "free"]
+
+
+def test_churn_shows_only_the_frees_of_its_own_blocks(work):
+    trace = Trace(uuids=(1,))
+    for _ in range(30):
+        basis = []
+        for _ in range(10):
+            product = trace.allocate(MIB, "main:1")
+            basis.append(trace.allocate(MIB, "main:2"))
+            trace.free(product, "main:3")
+        for vector in basis:
+            trace.free(vector, "main:4")
+    churn = only(judge(work, trace), "churn")
+    assert (top(churn)["line"], freeing_lines(churn)) == (1, [3])
+
+
+def test_each_kind_of_memory_has_cycles_of_its_own(work):
+    trace = Trace(uuids=(1,))
+    for _ in range(150):
+        first = trace.allocate(MIB, "first:1 main:1")
+        second = trace.allocate(MIB, "second:2 main:2", kind=OPENCL_MEMORY)
+        trace.free(first, "main:3")
+        trace.free(second, "main:4", kind=OPENCL_MEMORY)
+    found = {name: (finding["count"], freeing_lines(finding))
+             for name, finding in by_function(judge(work, trace)).items()}
+    assert found == {"first": (149, [3]), "second": (149, [4])}
+
+
+def test_a_line_that_keeps_its_blocks_does_not_churn(work):
+    trace = Trace(uuids=(1,))
+    for _ in range(150):
+        trace.free(trace.allocate(MIB, "main:1"), "main:2")
+        trace.allocate(MIB, "main:3")
+    assert kinds(judge(work, trace)) == ["growing"]
+
+
+def test_a_small_share_of_the_run_is_not_called_none(work):
+    trace = Trace(uuids=(1,), pace=10**6)
+    for _ in range(150):
+        trace.free(trace.allocate(MIB, duration=10))
+    assert "under 0.1% of the run" in advice(only(judge(work, trace), "churn"))
+
+
+@pytest.mark.parametrize("made, may_be_pooled", [
+    ("pyopencl.Buffer(context, 1, 4096)", False), ("pyopencl.array.empty(queue, 4096, 'B')", True)])
+def test_only_an_array_of_pyopencl_may_come_from_a_pool(work, made, may_be_pooled):
+    (work.path / "app.py").write_text(f"""import pyopencl, pyopencl.array
+context = pyopencl.create_some_context(interactive=False)
+queue, kept = pyopencl.CommandQueue(context), []
+for _ in range(60):
+    kept.append({made})
+    pyopencl.Buffer(context, 1, 100)
+""")
+    work.trace(PYTHON, "app.py")
+    assert ("MemoryPool" in advice(only(work.json("check"), "growing"))) == may_be_pooled
+
+
+def streams(count, are_destroyed):
+    trace = Trace(uuids=(1,))
+    for handle in range(1, count + 1):
+        trace.event(CREATE, handle, kind=CUDA_STREAM, device=1)
+        if are_destroyed:
+            trace.event(RELEASE, handle, kind=CUDA_STREAM, flags=COMPLETE)
+    return trace
+
+
+def test_leaked_streams_are_counted_and_the_shim_is_not_doubted(work):
+    text = text_of(work, streams(50, are_destroyed=False))
+    assert "warning" not in text and text.endswith("\nFAIL: 50 objects leaked at 1 site\n")
+
+
+@pytest.mark.parametrize("count", [0, 50])
+def test_the_shim_is_doubted_only_if_it_saw_nothing(work, count):
+    text = text_of(work, streams(count, are_destroyed=True))
+    assert "INCONCLUSIVE: no allocation was seen" in text and ("did not load" in text) == (count == 0)
+
+
+def test_a_first_allocation_that_fails_does_not_doubt_the_shim(work):
+    trace = Trace(uuids=(1,))
+    trace.fail(16 * GIB)
+    trace.write(work.path / "trace.bin", status=1)
+    assert "did not load" not in work.report("check", status=1).stdout
+
+
+def test_the_last_line_counts_cycles_and_bad_frees(work):
+    trace = Trace(uuids=(1,))
+    for _ in range(150):
+        trace.free(trace.allocate(MIB))
+    for handle in (1, 2, 3):
+        trace.free(handle, "main:7", result=1)
+    last = text_of(work, trace, "--fail-on", "+churn").splitlines()[-1]
+    assert "churn (149 cycles)" in last and "(3 frees)" in last
+
+
+def test_an_effect_names_the_caller_of_an_allocating_wrapper(work):
+    trace = Trace(uuids=(1,), capacity=100 * MIB)
+    for _ in range(99):
+        trace.free(trace.allocate(MIB // 2, "device_alloc:1 scratch:5 main:9"))
+        trace.allocate(MIB, "device_alloc:1 keep:6 main:9")
+    trace.fail(2 * MIB, "device_alloc:1 render:7 main:9")
+    trace.write(work.path / "trace.bin", status=1)
+    assert re.search(r"Hence fatal: .* at device_alloc \(src/app.c:1\) < render \(src/app.c:7\)\.\n",
+                     work.report("check", status=1).stdout)
+
+
+def test_a_retry_on_another_line_is_one_cause(work):
+    trace = Trace(uuids=(1,), capacity=100 * MIB)
+    held = trace.allocate(60 * MIB, "take:5 main:1")
+    for step in range(20):
+        caller = f"main:{2 + step % 2}"
+        trace.fail(60 * MIB, f"take:3 {caller}")
+        trace.free(held, f"take:4 {caller}")
+        held = trace.allocate(60 * MIB, f"take:5 {caller}")
+    trace.fail(90 * MIB, "take:3 probe:1 main:8")
+    trace.free(trace.allocate(MIB, "main:9"))
+    trace.free(held)
+    text = text_of(work, trace)
+    assert text.count("\nflush-retry:") == 1 and text.count("Hence recovered:") == 2
+    (unrelated,) = re.findall(r"\nrecovered:.*", text)
+    assert "90 MiB" in unrelated
+
+
+def test_a_librarys_frames_do_not_crowd_out_the_users(work):
+    trace = Trace(uuids=(1,))
+    inside = " ".join(f"std::layer{depth}:1" for depth in range(20))
+    trace.allocate(MIB, f"make:1 {inside} handle:2 std::invoke:1 main:3")
+    lines = [line.split()[0] for line in text_of(work, trace).splitlines() if line.startswith("    ")]
+    assert lines == ["make", "...", "handle", "std::invoke", "main"]
