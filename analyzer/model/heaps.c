@@ -200,17 +200,29 @@ static void set_tenant(struct model *model, struct heap_state *heap, struct bloc
     change_heap(model, heap, slab_change(nesting, bytes));
 }
 
-/* A pool often buys its slabs before it needs them. */
+/* Takes the block with this index for a slab if it is a live one of `site`, and returns whether it did. */
+static bool guess_slab(struct model *model, struct heap_state *heap, const struct site *site, uint32_t index)
+{
+    struct block *block = model_block(model, index);
+
+    if (block->site != site || !block->accounted)
+        return false;
+    set_tenant(model, heap, block, false);
+    return true;
+}
+
+/* A pool often buys its slabs before it needs them. Those bought together mostly lie together in the table,
+ * so the search goes outwards from `slab`. */
 static void guess_other_slabs(struct model *model, struct heap_state *heap, const struct block *slab)
 {
     uint64_t others = slab->site->live_count - slab->accounted;
+    uint32_t middle = block_index(&model->blocks, slab), count = model->blocks.count;
 
-    for (struct block *block = model_block(model, model->blocks.count - 1);
-         others && block > model->blocks.all; block--) {
-        if (block->site == slab->site && block->accounted && block != slab) {
-            set_tenant(model, heap, block, false);
-            others--;
-        }
+    for (uint32_t distance = 1; others && distance < count; distance++) {
+        if (distance < middle)
+            others -= guess_slab(model, heap, slab->site, middle - distance);
+        if (distance < count - middle)
+            others -= guess_slab(model, heap, slab->site, middle + distance);
     }
 }
 
