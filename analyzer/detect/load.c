@@ -4,15 +4,17 @@ enum {
     /* Only this many are looked up in the debug information. */
     MOST_NAMED_SITES = 64,
     MOST_HOLDERS = 20,
-    /* How many sites, threads and blocks may be visited for loads: at first, and for each event. */
+    /* How many sites and threads may be visited for loads: at first, and for each event. */
     FIRST_ALLOWANCE = 50 * 1000 * 1000,
     ALLOWANCE_AN_EVENT = 64,
+    /* Gaps have as much again. A block costs more than a site, since it is reached through a tree. */
+    COST_OF_A_BLOCK = 16,
 };
 
 struct loads {
     struct model *model;
     GHashTable *latest; /* by device */
-    uint64_t spent;
+    uint64_t spent, spent_on_gaps;
 };
 
 static void clear_load(gpointer data)
@@ -99,7 +101,8 @@ struct load *load_at_peak(struct model *model, uint32_t device)
 
 struct loads *loads_new(struct model *model)
 {
-    struct loads loads = {model, g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)load_release), 0};
+    struct loads loads = {.model = model,
+                          .latest = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)load_release)};
 
     return g_memdup2(&loads, sizeof loads);
 }
@@ -108,15 +111,17 @@ struct load *loads_take(struct loads *loads, uint32_t device, uint64_t size)
 {
     struct model *model = loads->model;
     struct load *load = g_hash_table_lookup(loads->latest, GUINT_TO_POINTER(device));
+    uint64_t allowance = FIRST_ALLOWANCE + model->events * ALLOWANCE_AN_EVENT;
 
-    if (load && loads->spent > FIRST_ALLOWANCE + model->events * ALLOWANCE_AN_EVENT)
+    if (load && loads->spent > allowance)
         return load_acquire(load);
     load = take(model, device, false);
     loads->spent += model->sites->len + model->threads->len;
     const struct heap_state *idlest = find_idle_pool(load);
-    if (idlest && idlest->idle >= size) {
+    if (idlest && idlest->idle >= size && loads->spent_on_gaps <= allowance) {
         load->idle.largest_gap = heap_largest_gap(model, idlest);
-        loads->spent += idlest->live_count + model->totals.allocations - model->totals.frees;
+        loads->spent_on_gaps +=
+            COST_OF_A_BLOCK * (idlest->live_count + model->totals.allocations - model->totals.frees);
     }
     g_hash_table_insert(loads->latest, GUINT_TO_POINTER(device), load);
     return load_acquire(load);

@@ -35,7 +35,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(load_t, load_release)
 
 /* Takes loads for a run of failures, at a cost that stays in proportion to the events. */
 struct loads *loads_new(struct model *model);
-/* Returns the load at a failed request for `size` bytes. In a flood of failures it may be a recent one. */
+/* Returns the load at a failed request for `size` bytes. In a flood of failures it may be a recent one, or
+ * lack the largest gap. */
 struct load *loads_take(struct loads *loads, uint32_t device, uint64_t size);
 void loads_free(struct loads *loads);
 

@@ -471,3 +471,18 @@ def test_threads_that_crowd_one_devices_pool(work, devices, expected):
         trace.pool_allocate("cache", BASE + number % devices * GIB + number * MIB, MIB, thread=f"t{number}")
     trace.write(work.path / "trace.bin")
     assert kinds(work.json("oversub")) == expected
+
+
+def test_many_failures_beside_a_large_pool_leave_the_last_one_its_holders(work):
+    trace = Trace()
+    trace.allocate(GIB, "slab:1", BASE)
+    for block in range(20_000):
+        trace.pool_allocate("cache", BASE + 512 * block, 256)
+    for _ in range(3000):
+        trace.fail(MIB)
+        trace.free(trace.allocate(KIB))
+    trace.allocate(6 * GIB, "hog:1", 2 * BASE)
+    trace.fail(2 * GIB, "last:1")
+    trace.write(work.path / "trace.bin", status=1)
+    largest = next(r for r in only(work.json("oom", status=1), "fatal")["related"] if r["role"] == "holder")
+    assert (top(largest)["function"], largest["bytes"]) == ("hog", 6 * GIB)
