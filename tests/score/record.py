@@ -134,7 +134,7 @@ def record(kind: Kind, seed: int, traces: Path) -> list[Run]:
         threads = many if seed % 4 >= 2 else 1
         kill_at = chance.randint(1, kind.points * threads) if seed % 2 else 0
         return [run_once(kind, seed, traces, threads, kill_at)]
-    thread_counts = [1, many] if kind.plan is Plan.FOUR_RUNS else [many if seed % 2 else 1]
+    thread_counts = sorted({1, many}) if kind.plan is Plan.FOUR_RUNS else [many if seed % 2 else 1]
     runs = []
     for threads in thread_counts:
         ended = run_once(kind, seed, traces, threads)
