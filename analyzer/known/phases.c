@@ -1,10 +1,22 @@
 #include "known/phases.h"
 
-static const char *const shutdown_functions[] = {
-    "exit",     "__GI_exit",          "__run_exit_handlers", "__cxa_finalize",
-    "_dl_fini", "quick_exit",         "Py_Finalize",         "Py_FinalizeEx",
-    "Py_Exit",  "finalize._exitfunc", "_exitfunc",           "java.lang.Shutdown.runHooks",
-    NULL};
+static const char *const shutdown_functions[] = {"exit",
+                                                 "__GI_exit",
+                                                 "__run_exit_handlers",
+                                                 "__cxa_finalize",
+                                                 "_dl_fini",
+                                                 "quick_exit",
+                                                 "Py_Finalize",
+                                                 "Py_FinalizeEx",
+                                                 "Py_Exit",
+                                                 "finalize._exitfunc",
+                                                 "_exitfunc",
+                                                 "java.lang.Shutdown.runHooks",
+                                                 "__call_tls_dtors",
+                                                 "__GI___call_tls_dtors",
+                                                 "__nptl_deallocate_tsd",
+                                                 "__GI___nptl_deallocate_tsd",
+                                                 NULL};
 
 static const struct symbol *outermost_python(const GArray *frames)
 {
@@ -19,12 +31,50 @@ static bool is_script(const struct symbol *symbol)
     return mentions(symbol->function, "^<module>|^_run_module_as_main");
 }
 
+/* Returns the index of the outermost frame of the user's own before `end`, or -1. */
+static int outer_user_frame(const GArray *frames, int end)
+{
+    while (--end >= 0 && !frame_at(frames, (guint)end)->is_user)
+        continue;
+    return end;
+}
+
+static bool has_own_line_inside(const GArray *frames, int end)
+{
+    while ((end = outer_user_frame(frames, end)) >= 0)
+        if (!mentions(frame_at(frames, (guint)end)->function, "__del__"))
+            return true;
+    return false;
+}
+
+/* A list in `main()` is no less a leak than a global one, though Python drops it a moment before the
+ * shutdown. The stack of such a free is that of the function's caller. */
+static bool is_return_from_main(const GArray *freeing, const GArray *allocating)
+{
+    int freer = (int)freeing->len, maker = outer_user_frame(allocating, (int)allocating->len);
+
+    for (int next = outer_user_frame(freeing, freer); next >= 0 && maker >= 0;
+         next = outer_user_frame(freeing, freer)) {
+        if (!same_call_site(frame_at(freeing, (guint)next), frame_at(allocating, (guint)maker)))
+            break;
+        freer = next;
+        maker = outer_user_frame(allocating, maker);
+    }
+    if (maker < 0 || has_own_line_inside(freeing, freer))
+        return false;
+    const struct symbol *returned = frame_at(allocating, (guint)maker);
+    return returned->language == LANGUAGE_PYTHON &&
+           mentions(returned->function, "main|train|fit|run|serve|work|loop");
+}
+
 bool is_shutdown(const GArray *freeing, const GArray *allocating)
 {
     FOR_EACH_VALUE (const struct symbol, symbol, freeing)
         if (symbol->function && (symbol->language == LANGUAGE_NATIVE || !symbol->is_user) &&
             g_strv_contains(shutdown_functions, symbol->function))
             return true;
+    if (is_return_from_main(freeing, allocating))
+        return true;
     /* The interpreter's own frames are folded away, so its `atexit` shows only as code that the script is not
      * running, on the thread that ran the script. */
     const struct symbol *freer = outermost_python(freeing), *maker = outermost_python(allocating);

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from harness import ROOT, only
+from harness import MIB, PYTHON, ROOT, only
 
 sys.path.insert(0, str(ROOT / "tests/score"))
 
@@ -48,3 +48,20 @@ def test_what_one_call_takes_for_a_handle_is_told_once(work):
              for holder in only(document, "fatal")["related"] if holder["role"] == "holder"]
     assert len(lines) == len(set(lines)) == 3
     assert "paths" not in only(document, "growing")
+
+
+@pytest.mark.parametrize("function, kind", [("main", "growing"), ("generate", "accumulating")])
+def test_a_list_that_dies_with_the_main_function_is_a_leak(work, function, kind):
+    """Any other function may need its list until it returns."""
+    (work.path / "script.py").write_text(f"""
+from tensors import Tensor
+def {function}():
+    kept = []
+    for step in range(50):
+        kept.append(Tensor(1 << 20) * Tensor(1 << 10))
+{function}()
+""")
+    environment = record.environment(KINDS[0], 0, threads=1, kill_at=0)
+    (work.path / "tally").write_bytes(record.TALLY.pack(0, 0))
+    work.run(PYTHON, "script.py", status=0, **environment)
+    assert only(work.json("leaks"), kind)["bytes"] == 50 * MIB
