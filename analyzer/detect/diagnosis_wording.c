@@ -45,11 +45,14 @@ static void tell_of_demand(struct analysis *analysis, struct finding *finding,
     } else if (diagnosis->growth) {
         g_autofree char *place =
             symbols_describe_with_caller(analysis->symbols, growth_main_path(diagnosis->growth)->stack);
+        finding_advise(finding,
+                       "%s took %s and freed none of it. Two stories fit: the program needs more at once "
+                       "than the device has, or that line leaks.",
+                       place, SIZE_TEXT(diagnosis->bytes));
+    } else if (diagnosis->failure && diagnosis->failure->size > diagnosis->failure->held) {
         finding_advise(
             finding,
-            "Nothing was freed while %s took %s, so two stories fit: the program needs more at once than "
-            "the device has, or that line leaks.",
-            place, SIZE_TEXT(diagnosis->bytes));
+            "Sheer demand is to blame: this request is larger than all that was held. Make it smaller.");
     } else {
         finding_advise(finding,
                        "Sheer demand is to blame: no line was growing. See which of the largest holders "

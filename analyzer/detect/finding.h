@@ -95,7 +95,6 @@ struct finding {
     GArray *threads;    /* struct thread_bytes, largest first */
     GArray *related, *details;
     GArray *parts;                /* struct part; empty unless the blocks came by several stacks */
-    unsigned shared_frames;       /* how many innermost frames of the user's own the parts have in common */
     bool leads;                   /* it goes before all others, since it tells why the program stopped */
     bool explains_first;          /* its first sentence of advice is the cause, and goes before its stacks */
     uint64_t curve[CURVE_POINTS]; /* for growth, the bytes that had piled up at even times */

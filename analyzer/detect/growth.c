@@ -2,6 +2,8 @@
 
 #include "detect/stepless.h"
 #include "detect/trend.h"
+#include "known/freeing.h"
+#include "known/phases.h"
 
 enum {
     /* A line that leaks by more paths than this is at fault itself, and none of its callers. */
@@ -14,6 +16,9 @@ struct search {
     struct symbols *symbols;
     const struct failures *failures;
     struct growths *growths;
+    /* A line that calls a library is no allocation wrapper, so its blocks live alike whoever calls it. */
+    bool shares_lifetimes;
+    uint64_t lifetimes[AGE_CLASSES];
     enum growth_shape shape; /* GROWS_UNFREED or GROWS_THEN_FREED, which decides what survivors count */
 };
 
@@ -56,11 +61,11 @@ static struct sample new_sample(const struct search *search, const struct path *
                                            !failures_fatal_in(search->failures, process)};
 }
 
-static void add_lifetimes(struct sample *sample, const struct path *path)
+static void add_lifetimes(uint64_t *lifetimes, const struct path *path)
 {
     FOR_EACH (struct site, site, path->sites)
         for (unsigned class = 0; site->steps.lifetimes && class < AGE_CLASSES; class ++)
-            sample->lifetimes[class] += site->steps.lifetimes[class];
+            lifetimes[class] += site->steps.lifetimes[class];
 }
 
 /* Whether the path runs through a line that none before it did. */
@@ -82,13 +87,15 @@ static void add_survivors(const struct search *search, struct sample *sample, co
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
 
+    memcpy(sample->lifetimes, search->lifetimes, sizeof sample->lifetimes);
     FOR_EACH (struct path, path, paths) {
         bool skips =
             paths->len > MOST_SEPARATE_PATHS && brings_new_line(seen, path) && path->allocations == 1;
         /* A ring that leaks what it overwrites still frees its newest blocks at the end. */
         bool takes_all =
             search->shape == GROWS_THEN_FREED || path->freed_by_program * 2 < path->survivors->len;
-        add_lifetimes(sample, path);
+        if (!search->shares_lifetimes)
+            add_lifetimes(sample->lifetimes, path);
         FOR_EACH_VALUE (struct survivor, survivor, path->survivors)
             if (!skips && (takes_all || survivor->fate != FREED_BY_PROGRAM))
                 g_ptr_array_add(sample->survivors, survivor);
@@ -119,7 +126,7 @@ static enum role role_of(const struct search *search, struct path *path)
     }
     if (trend >= TREND_STEPLESS)
         return CULPRIT;
-    if (!evidence->len || (trend == TREND_LEVEL && evidence->len >= SURELY_LEVEL) ||
+    if (!evidence->len || (trend >= TREND_LEVEL && evidence->len >= SURELY_LEVEL) ||
         (evidence->len >= FEWEST_GROWING && first == last))
         return BYSTANDER;
     return last ? SUSPECT : EARLY;
@@ -132,17 +139,21 @@ static int most_survivors_first(gconstpointer left, gconstpointer right)
     return DESCENDING(a->survivors->len, b->survivors->len) ?: DESCENDING(a->site->live_bytes, b->site->live_bytes) ?: -DESCENDING(a->frames->len, b->frames->len);
 }
 
+static void index_path(struct growths *growths, struct growth *growth, struct path *path)
+{
+    g_hash_table_insert(growths->by_path, path, growth);
+    FOR_EACH (struct site, site, path->sites)
+        g_hash_table_insert(growths->by_site, site, growth);
+}
+
 static void add_growth(struct growths *growths, struct growth growth)
 {
     struct growth *added = g_memdup2(&growth, sizeof growth);
 
     g_ptr_array_sort(added->paths, most_survivors_first);
     g_ptr_array_add(growths->all, added);
-    FOR_EACH (struct path, path, added->paths) {
-        g_hash_table_insert(growths->by_path, path, added);
-        FOR_EACH (struct site, site, path->sites)
-            g_hash_table_insert(growths->by_site, site, added);
-    }
+    FOR_EACH (struct path, path, added->paths)
+        index_path(growths, added, path);
 }
 
 static bool add_if_growing(const struct search *search, GPtrArray *paths, enum trend trend, const char *key)
@@ -224,6 +235,41 @@ static bool judge_callers(const struct search *search, const GPtrArray *suspects
     return found;
 }
 
+static guint count_blocks_of_first_step(const struct path *path)
+{
+    const struct survivor *first = &g_array_index(path->survivors, struct survivor, 0);
+    guint count = 0;
+
+    FOR_EACH_VALUE (const struct survivor, survivor, path->survivors)
+        count += survivor->thread == first->thread && survivor->born.step == first->born.step;
+    return count;
+}
+
+/* A model that is loaded before a loop, and again in each round, leaks by both paths. */
+static bool is_first_round_of(const struct path *path, const struct path *culprit)
+{
+    if (!path->survivors->len || path->frees)
+        return false;
+    const struct survivor *own = &g_array_index(path->survivors, struct survivor, 0),
+                          *next = &g_array_index(culprit->survivors, struct survivor, 0);
+    guint count = count_blocks_of_first_step(path);
+    return count > 1 && count == count_blocks_of_first_step(culprit) && own->size == next->size &&
+           own->born.ordinal < next->born.ordinal;
+}
+
+static void add_first_rounds(struct growths *growths, const GPtrArray *culprits, const GPtrArray *bystanders)
+{
+    FOR_EACH (struct path, culprit, culprits) {
+        struct growth *growth = g_hash_table_lookup(growths->by_path, culprit);
+        FOR_EACH (struct path, path, bystanders) {
+            if (!growth || g_hash_table_contains(growths->by_path, path) || !is_first_round_of(path, culprit))
+                continue;
+            g_ptr_array_add(growth->paths, path);
+            index_path(growths, growth, path);
+        }
+    }
+}
+
 static void judge_line(const struct search *search, const GPtrArray *line)
 {
     g_autoptr(GPtrArray) suspects = g_ptr_array_new(), culprits = g_ptr_array_new(),
@@ -244,8 +290,12 @@ static void judge_line(const struct search *search, const GPtrArray *line)
                           (!suspects->len && early->len >= FEWEST_GROWING) ||
                           (culprits->len && early->len >= FEWEST_GROWING && !bystanders->len);
     g_ptr_array_extend(has_many_paths ? suspects : bystanders, early, NULL, NULL);
-    if (!suspects->len || (!has_many_paths && judge_callers(search, suspects, culprits, bystanders)))
+    if (!suspects->len)
         return;
+    if (!has_many_paths && judge_callers(search, suspects, culprits, bystanders)) {
+        add_first_rounds(search->growths, culprits, bystanders);
+        return;
+    }
     g_autofree char *key = user_frames(suspects->pdata[0], 1);
     add_if_growing(search, suspects, trend_of_group(search, suspects, culprits), key);
 }
@@ -263,6 +313,18 @@ static void judge_handles(const struct search *search, const GPtrArray *line)
         g_autofree char *key = user_frames(paths->pdata[0], G_MAXUINT);
         if (trend_of_paths(search, paths) == TREND_RISING)
             add_if_growing(search, paths, TREND_RISING, key);
+    }
+}
+
+static void note_stopped_growth(const struct search *search, const GPtrArray *line)
+{
+    FOR_EACH (struct path, path, line) {
+        g_autoptr(GPtrArray) paths = g_ptr_array_new();
+        g_ptr_array_add(paths, path);
+        if (!g_hash_table_contains(search->growths->by_path, path) && !path_buys_slabs(path) &&
+            trend_of_paths(search, paths) == TREND_STOPPED && !names_preparation(path->frames))
+            add_growth(search->growths,
+                       (struct growth){GROWS_UNPROVEN, false, g_ptr_array_ref(paths), user_frames(path, 1)});
     }
 }
 
@@ -312,15 +374,37 @@ struct growths *growths_find(struct model *model, struct symbols *symbols, const
     }
     FOR_EACH (GPtrArray, line, lines) {
         const struct path *first = line->pdata[0];
-        struct search unfreed = {model, symbols, failures, growths, GROWS_UNFREED};
+        struct search unfreed = {model,
+                                 symbols,
+                                 failures,
+                                 growths,
+                                 .shape = GROWS_UNFREED,
+                                 .shares_lifetimes = is_called_by_wrapper(first->frames)};
+        for (guint i = 0; unfreed.shares_lifetimes && i < line->len; i++)
+            add_lifetimes(unfreed.lifetimes, line->pdata[i]);
+        struct search then_freed = unfreed;
+        then_freed.shape = GROWS_THEN_FREED;
         if (set_up_in(first->frames))
             judge_handles(&unfreed, line);
         judge_line(&unfreed, line);
-        if (site_is_memory(first->site))
-            judge_line(&(struct search){model, symbols, failures, growths, GROWS_THEN_FREED}, line);
+        if (!site_is_memory(first->site))
+            continue;
+        judge_line(&then_freed, line);
+        note_stopped_growth(&unfreed, line);
     }
     find_enlargements(growths);
     return growths;
+}
+
+bool growth_may_be_filling(const struct growth *growth, const struct failures *failures)
+{
+    const struct path *path = growth_main_path(growth);
+    const struct process *process = path->process->process;
+
+    if (growth->shape != GROWS_UNFREED || set_up_in(path->frames) ||
+        (process_ended_ordinarily(process) && !failures_fatal_in(failures, process)))
+        return false;
+    return !path->site->steps.lifetimes && g_array_index(path->survivors, struct survivor, 0).born.step <= 1;
 }
 
 void growths_free(struct growths *growths)

@@ -8,7 +8,7 @@
 enum growth_shape {
     GROWS_UNFREED,     /* nobody freed the blocks, or only the shutdown */
     GROWS_THEN_FREED,  /* the program did, after its work */
-    GROWS_UNPROVEN,    /* it took no step, so it may have been loading */
+    GROWS_UNPROVEN,    /* it took no step, or stopped long before the end, so it may have been loading */
     GROWS_BY_REPLACING /* one block at a time, each larger than the last */
 };
 
@@ -29,6 +29,10 @@ struct growths {
 /* Judges every process as the model has it now. */
 struct growths *growths_find(struct model *model, struct symbols *symbols, const struct failures *failures);
 void growths_free(struct growths *growths);
+
+/* Whether the process was stopped in a growth that began with its work and has freed nothing. The first
+ * filling of a cache or a model looks the same. */
+bool growth_may_be_filling(const struct growth *growth, const struct failures *failures);
 
 /* Whether a survivor of one of its paths is part of the growth. */
 static inline bool growth_includes(const struct growth *growth, const struct survivor *survivor)

@@ -70,9 +70,11 @@ static void add_part(struct finding *finding, struct part part)
 /* A view that keeps a released parent alive is told of with that parent, and so is the mapping of a slab. */
 static bool only_keeps_parent(const struct model *model, const struct path *path)
 {
-    const struct survivor *newest =
-        &g_array_index(path->survivors, struct survivor, path->survivors->len - 1);
-    const struct block *parent = newest->block ? view_parent(model, model_block(model, newest->block)) : NULL;
+    /* A process can be killed between making a view and releasing its parent, so the newest is not asked. */
+    const struct survivor *typical =
+        &g_array_index(path->survivors, struct survivor, path->survivors->len / 2);
+    const struct block *parent =
+        typical->block ? view_parent(model, model_block(model, typical->block)) : NULL;
 
     return parent && (!parent->references || (block_tenant(parent) && site_has(path->site, TRAIT_MAPPING)));
 }
@@ -191,9 +193,22 @@ static void add_growing(struct leaks *leaks, const struct growth *growth, enum f
         leak->bytes_a_second += (double)(bytes - first_size) * 1e9 / (double)(last_time - first_time);
 }
 
-static bool is_leak(const struct growth *growth)
+/* What one pool took from another must go back to it, unless the blocks inside are the ones that leak. */
+static bool are_empty_slabs(const struct model *model, const struct path *path)
 {
-    return growth->shape == GROWS_UNFREED && !path_buys_slabs(growth_main_path(growth));
+    guint in_use = 0;
+
+    FOR_EACH_VALUE (const struct survivor, survivor, path->survivors)
+        in_use += has_blocks_inside(model, survivor);
+    return path->site->heap && in_use * 2 < path->survivors->len;
+}
+
+static bool is_leak(const struct leaks *leaks, const struct growth *growth)
+{
+    const struct path *path = growth_main_path(growth);
+
+    return growth->shape == GROWS_UNFREED &&
+           (!path_buys_slabs(path) || are_empty_slabs(leaks->analysis->model, path));
 }
 
 /* A library's array holds events as well as memory. Then the array is the leak, and one finding tells of it.
@@ -205,7 +220,7 @@ static bool comes_with_leaked_memory(struct leaks *leaks, const struct path *obj
     const struct symbol *line = frame_at(objects->frames, first_user_frame(objects->frames));
     FOR_EACH (struct growth, growth, analysis_growths(leaks->analysis)->all) {
         const struct path *path = growth_main_path(growth);
-        if (site_is_memory(path->site) && is_leak(growth) && path->process == objects->process &&
+        if (site_is_memory(path->site) && is_leak(leaks, growth) && path->process == objects->process &&
             path->frames->len && same_call_site(line, frame_at(path->frames, first_user_frame(path->frames))))
             return true;
     }
@@ -221,7 +236,7 @@ static enum finding_kind kind_of_growth(struct leaks *leaks, const struct growth
     if (!site_is_memory(site) &&
         (only_keeps_parent(leaks->analysis->model, path) || comes_with_leaked_memory(leaks, path)))
         return FINDING_KIND_COUNT;
-    if (is_leak(growth))
+    if (is_leak(leaks, growth))
         return site_is_memory(site) ? FINDING_GROWING : FINDING_OBJECTS;
     /* A pool's slabs never leak, but its blocks may. Where those are not seen, its growth is worth a note. */
     if (path_buys_slabs(path) && (growth->is_stepless || (site->tenant && site->tenant->live_count)))
@@ -238,7 +253,7 @@ static enum finding_kind kind_of_growth(struct leaks *leaks, const struct growth
 /* Whether the growth's finding already has the blocks that its paths never freed. */
 static bool has_own_finding(struct leaks *leaks, const struct growth *growth)
 {
-    return is_leak(growth) ||
+    return is_leak(leaks, growth) ||
            (growth->shape == GROWS_UNPROVEN && kind_of_growth(leaks, growth) == FINDING_ACCUMULATING);
 }
 
@@ -257,18 +272,8 @@ static int by_stack(gconstpointer left, gconstpointer right)
     return -DESCENDING(((const struct part *)left)->stack, ((const struct part *)right)->stack);
 }
 
-/* Returns how many innermost frames of the user's own two stacks have in common. */
-static unsigned count_shared_frames(const GArray *left, const GArray *right)
-{
-    guint a = first_user_frame(left), b = first_user_frame(right), count = 0;
-
-    for (; a < left->len && b < right->len && same_call_site(frame_at(left, a), frame_at(right, b)); a++, b++)
-        count += frame_at(left, a)->is_user;
-    return count;
-}
-
 /* Several processes may have added a part for one stack. */
-static void settle_parts(struct symbols *symbols, struct finding *finding)
+static void settle_parts(struct finding *finding)
 {
     struct part *parts = (struct part *)(void *)finding->parts->data;
     guint kept = 0;
@@ -283,13 +288,6 @@ static void settle_parts(struct symbols *symbols, struct finding *finding)
         }
     }
     g_array_set_size(finding->parts, kept > 1 ? kept : 0);
-    finding->shared_frames = G_MAXUINT;
-    FOR_EACH_VALUE (const struct part, part, finding->parts) {
-        unsigned shared =
-            count_shared_frames(symbols_of(symbols, finding->stack), symbols_of(symbols, part->stack));
-        if (part->stack != finding->stack)
-            finding->shared_frames = MIN(finding->shared_frames, shared);
-    }
 }
 
 static void report(struct analysis *analysis, void *state)
@@ -310,14 +308,16 @@ static void report(struct analysis *analysis, void *state)
             add_bounded(&leaks, path);
     }
     FOR_EACH (struct leak, leak, all) {
-        settle_parts(analysis->symbols, leak->finding);
+        settle_parts(leak->finding);
         finding_sort_threads(leak->finding);
         FOR_EACH_VALUE (struct thread_bytes, entry, leak->finding->threads)
             leak->ended_threads += entry->ended;
         if (!leak->has_sound_process)
             leak->finding->doubt = LOST_EVENTS_DOUBT;
         const struct growth *growth = g_hash_table_lookup(growths->by_path, leak->path);
-        leak->is_unproven = growth && growth->shape == GROWS_UNPROVEN && !path_buys_slabs(leak->path);
+        if (growth && growth->shape == GROWS_UNPROVEN && !path_buys_slabs(leak->path))
+            leak->unproven = growth;
+        leak->may_be_filling = growth && growth_may_be_filling(growth, analysis->failures);
         leak_tell(analysis, leak);
     }
 }

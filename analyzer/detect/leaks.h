@@ -26,7 +26,8 @@ struct leak {
     double bytes_a_second;
     int free_error;
     bool has_sound_process;
-    bool is_unproven; /* it was adding blocks to the end, but took no step */
+    const struct growth *unproven; /* what it is part of that may have been loading, or NULL */
+    bool may_be_filling;           /* it has freed nothing yet, and its process was stopped */
 };
 
 /* leaks_wording.c: writes the finding's message and advice. */

@@ -40,7 +40,7 @@ static void describe(struct analysis *analysis, const struct leak *leak)
 
     if (!site_is_memory(site))
         g_string_printf(finding->message, "%s %s", COUNT_TEXT(finding->count, noun_of(analysis, site)),
-                        leak->freed_by_shutdown ? "kept until the shutdown" : "never released");
+                        leak->freed_by_shutdown ? "kept until the end" : "never released");
     else if (is_enlargement(leak))
         g_string_printf(finding->message, "one block grew from %s to %s", SIZE_TEXT(leak->smallest),
                         SIZE_TEXT(leak->largest));
@@ -90,7 +90,7 @@ static void advise_on_growth(struct analysis *analysis, const struct leak *leak,
                        is_memory ? "allocated" : "made",
                        COUNT_TEXT(leak->allocations, noun_of(analysis, site)),
                        is_memory ? "freed" : "released", frees ? COUNT_TEXT(frees, "") : "none",
-                       leak->freed_by_shutdown ? " before the shutdown" : "");
+                       leak->freed_by_shutdown ? " before the end" : "");
     if (finding->parts->len)
         finding_advise(finding, "It was reached by %s; the stack is that of the commonest.",
                        COUNT_TEXT(finding->parts->len, "call path"));
@@ -116,10 +116,9 @@ static void advise_on_accumulation(const struct leak *leak)
         finding_advise(finding,
                        "This pool was still buying memory at the end. Two stories fit: its cache was "
                        "filling with new sizes, or the blocks inside it leak.");
-    else if (!leak->is_unproven)
-        finding_advise(finding,
-                       "It grew through the whole run and was freed only at the end, so a longer run "
-                       "needs more.");
+    else if (!leak->unproven)
+        finding_advise(finding, "It grew for as long as its loop ran, and was freed only at the end. Unless "
+                                "that loop only loads, a longer run needs more.");
 }
 
 static void advise_on_owner(const struct leak *leak)
@@ -137,8 +136,7 @@ static void advise_on_owner(const struct leak *leak)
         finding_advise(leak->finding, "Part of a %s, which %s frees.", set_up->noun, set_up->destroy);
     else
         finding_advise(leak->finding,
-                       "A library owns this memory, and leaves it to the end of the process. It was "
-                       "not growing.");
+                       "A library's objects hold this memory until their process ends. It was not growing.");
 }
 
 static void advise_on_bounded(struct analysis *analysis, const struct leak *leak, bool is_explained)
@@ -151,7 +149,7 @@ static void advise_on_bounded(struct analysis *analysis, const struct leak *leak
             advise_to_free(analysis, leak, "Freed only because its context was destroyed or reset. ", ".");
         else if (!is_explained && !leak->free_error)
             advise_to_free(analysis, leak,
-                           leak->is_unproven ? "Live at exit. " : "Live at exit, but not growing. ",
+                           leak->unproven ? "Live at exit. " : "Live at exit, but not growing. ",
                            "; suppress the finding if it is meant.");
         break;
     case STILL_AT_WORK:
@@ -176,6 +174,25 @@ static void advise_on_bounded(struct analysis *analysis, const struct leak *leak
     }
 }
 
+/* Where the trace cannot decide, the reader is told what else would look the same. */
+static void tell_other_story(const struct leak *leak)
+{
+    if (leak->unproven && leak->unproven->is_stepless)
+        finding_advise(
+            leak->finding,
+            "Hardly anything was freed while this line added its blocks, so the program showed no step. "
+            "Two stories fit: it was loading, or it leaks. gputrace_step() would tell them apart.");
+    else if (leak->unproven)
+        finding_advise(leak->finding,
+                       "This line added blocks for as long as its loop ran, and other work followed. "
+                       "Two stories fit: that loop was loading, or it leaks.");
+    else if (leak->may_be_filling)
+        finding_advise(
+            leak->finding,
+            "The process was stopped before it could show a limit. If this line loads a model or fills a "
+            "cache of bounded size, it is no leak.");
+}
+
 void leak_tell(struct analysis *analysis, const struct leak *leak)
 {
     struct finding *finding = leak->finding;
@@ -192,10 +209,7 @@ void leak_tell(struct analysis *analysis, const struct leak *leak)
         advise_on_accumulation(leak);
     else
         advise_on_growth(analysis, leak, is_explained);
-    if (leak->is_unproven)
-        finding_advise(
-            finding, "Nothing was freed while this line added its blocks, so the program showed no step. "
-                     "Two stories fit: it was loading, or it leaks. gputrace_step() would tell them apart.");
+    tell_other_story(leak);
     if (leak->free_error)
         finding_advise(finding, "The program did try to free it, and the driver answered with error %d.",
                        leak->free_error);

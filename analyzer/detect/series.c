@@ -7,6 +7,7 @@ enum {
     AFTERMATH_PART = 3,
     /* A burst with this many rises is growth after all. */
     LONGEST_BURST = 64,
+    FEWEST_RISES_IF_STOPPED = 24,
     EIGHTHS = 8,
 };
 
@@ -82,7 +83,10 @@ static bool slows_like_a_cache(const struct series *series, uint32_t end)
     double late = MAX((double)(last_step(series) - step_at(series, half)) / (rises - 1 - half),
                       (double)(end - step_at(series, half)) / (rises - half));
 
-    return late > early * (began_at_every_round(series) ? 1.1 : 3);
+    if (series->sizes_differ)
+        return late > early * (began_at_every_round(series) ? 1.1 : 3);
+    /* Blocks of one size speak for a leak, so a clearer sign is needed. */
+    return series->is_cut_short && began_at_every_round(series) && late > early * 1.4;
 }
 
 static unsigned sum(const unsigned *counts, unsigned from, unsigned to)
@@ -100,7 +104,8 @@ enum trend series_judge(struct series *series, unsigned fewest_rises)
 
     if (rises < fewest_rises)
         return TREND_UNKNOWN;
-    if (!series_reaches_the_end(series))
+    bool reaches_the_end = series_reaches_the_end(series);
+    if (!reaches_the_end && (series->loop_goes_on || rises < FEWEST_RISES_IF_STOPPED))
         return TREND_LEVEL;
     uint32_t first = step_at(series, 0), end = series->loop_goes_on ? end_step(series) : last_step(series);
     if (rises < LONGEST_BURST && (uint64_t)(series->now - first) * BURST_PART < series->now)
@@ -112,7 +117,7 @@ enum trend series_judge(struct series *series, unsigned fewest_rises)
     /* The first eighth is warm-up. The rest must rise throughout, and the end must not be much slower. */
     bool is_steady = rising_eighths >= MIN(4, rises / 2) && sum(counts, 1, EIGHTHS) * 10 >= rises * 3 &&
                      (sum(counts, 5, EIGHTHS) + 1) * 4 >= sum(counts, 2, 5);
-    if (!is_steady || (series->sizes_differ && slows_like_a_cache(series, end)))
+    if (!is_steady || slows_like_a_cache(series, end))
         return TREND_LEVEL;
-    return TREND_RISING;
+    return reaches_the_end ? TREND_RISING : TREND_STOPPED;
 }

@@ -9,6 +9,7 @@ typedef struct series {
     uint32_t now;       /* the clock's last step */
     uint32_t least_age; /* younger blocks were left out, so this many last steps can show no rise */
     bool sizes_differ;  /* as in a cache by shape */
+    bool is_cut_short;  /* the process was killed, or still runs */
     bool loop_goes_on;  /* the code that ran between the rises went on running after the last */
 } series_t;
 
@@ -23,7 +24,8 @@ void series_add(struct series *series, uint32_t step);
 /* Whether the rises went on for as long as their loop did. The series must have one. */
 bool series_reaches_the_end(struct series *series);
 
-/* Returns TREND_UNKNOWN for fewer than `fewest_rises`, and else TREND_LEVEL or TREND_RISING. */
+/* Returns TREND_UNKNOWN for fewer than `fewest_rises`, and else TREND_LEVEL, TREND_STOPPED or TREND_RISING.
+ */
 enum trend series_judge(struct series *series, unsigned fewest_rises);
 
 #endif

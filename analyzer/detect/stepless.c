@@ -1,11 +1,10 @@
 #include "detect/stepless.h"
 
+#include "detect/trend.h"
 #include "known/freeing.h"
 #include "known/phases.h"
 
 enum {
-    /* This many blocks of one size are no model's weights. */
-    FEWEST_ALIKE = 64,
     /* A process can be killed in the middle of loading a whole data set. */
     FEWEST_ALIKE_IF_KILLED = 2048,
     /* A framework loads through its pool, so blocks beside the pool are something else. */
@@ -16,13 +15,14 @@ enum {
 };
 
 struct tally {
-    uint64_t count, size;
+    uint64_t count, most_of_a_thread, size;
     bool has_one_size, was_never_freed;
 };
 
 static struct tally tally_of(const GPtrArray *paths, bool counts_freed)
 {
     struct tally tally = {.has_one_size = true, .was_never_freed = true};
+    g_autoptr(GHashTable) by_thread = g_hash_table_new(NULL, NULL);
 
     FOR_EACH (struct path, path, paths) {
         FOR_EACH_VALUE (struct survivor, survivor, path->survivors) {
@@ -31,6 +31,9 @@ static struct tally tally_of(const GPtrArray *paths, bool counts_freed)
             tally.has_one_size &= !tally.count++ || survivor->size == tally.size;
             tally.was_never_freed &= survivor->fate <= FREED_WITH_CONTEXT;
             tally.size = survivor->size;
+            size_t own = GPOINTER_TO_SIZE(g_hash_table_lookup(by_thread, survivor->thread)) + 1;
+            g_hash_table_insert(by_thread, (gpointer)survivor->thread, GSIZE_TO_POINTER(own));
+            tally.most_of_a_thread = MAX(tally.most_of_a_thread, own);
         }
     }
     return tally;
@@ -68,13 +71,13 @@ enum story stepless_story(const GPtrArray *paths, const struct circumstances *ci
     if (names_preparation(path->frames) || site_has(path->site, TRAIT_COMPILED) || is_stream_pool)
         return STORY_LOADING;
     /* A pool that hands the same buffers out again shows steps that no allocation does. */
-    if (path->reused * 2 > tally.count &&
-        (process_ended_ordinarily(path->process->process) || tally.count >= FEWEST_ALIKE_BESIDE_A_POOL))
+    if (path->reused * 2 > tally.count && (process_ended_ordinarily(path->process->process) ||
+                                           tally.most_of_a_thread >= FEWEST_ALIKE_BESIDE_A_POOL))
         return STORY_GROWTH;
     if (!tally.has_one_size)
         return STORY_EITHER;
     /* Where the run fails in any case, or only a note can come of it, the likelier story is told. */
     if (circumstances->counts_freed || fails_anyway(path, &tally, circumstances))
         return STORY_GROWTH;
-    return tally.count >= fewest_alike(path, circumstances) ? STORY_GROWTH : STORY_EITHER;
+    return tally.most_of_a_thread >= fewest_alike(path, circumstances) ? STORY_GROWTH : STORY_EITHER;
 }

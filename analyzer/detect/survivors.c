@@ -132,7 +132,7 @@ static void add_late_frees(struct collection *collection, const struct step_cloc
     for (const struct late_free *late = clock->late_frees;
          late && late < clock->late_frees + clock->late_count; late++) {
         struct path *path = path_of_site(collection, late->site);
-        bool by_shutdown = shutdown_freed(collection, late->free_stack, path);
+        bool by_shutdown = late->went_with_slab || shutdown_freed(collection, late->free_stack, path);
         struct survivor survivor = {.site = late->site,
                                     .thread = late->thread,
                                     .size = site_is_memory(late->site) ? late->size : 0,

@@ -10,7 +10,7 @@
 enum fate {
     NEVER_FREED,
     FREED_WITH_CONTEXT,
-    FREED_BY_SHUTDOWN,
+    FREED_BY_SHUTDOWN, /* or with its slab */
     FREED_BY_PROGRAM,
 };
 

@@ -75,15 +75,21 @@ uint32_t trend_keep_evidence(struct sample *sample)
     return least ? 1U << (least - 1) : 0;
 }
 
+static int by_birth(gconstpointer left, gconstpointer right)
+{
+    const struct survivor *a = *(struct survivor *const *)left, *b = *(struct survivor *const *)right;
+
+    return -DESCENDING(a->born.ordinal, b->born.ordinal);
+}
+
 static int by_thread_and_birth(gconstpointer left, gconstpointer right)
 {
     const struct survivor *a = *(struct survivor *const *)left, *b = *(struct survivor *const *)right;
 
-    return -DESCENDING(a->thread->thread->id, b->thread->thread->id)
-               ?: -DESCENDING(a->born.ordinal, b->born.ordinal);
+    return -DESCENDING(a->thread->thread->id, b->thread->thread->id) ?: by_birth(left, right);
 }
 
-/* One thread's survivors, oldest first. */
+/* Survivors, oldest first. They are one thread's unless said otherwise. */
 struct run {
     struct survivor **survivors;
     guint count;
@@ -134,8 +140,15 @@ static bool launches_between(struct run run)
     return steps->launches_between * 4 > steps->comparisons * 3;
 }
 
+static bool thread_has_moved_on(struct run run)
+{
+    const struct survivor *newest = newest_of(run);
+
+    return newest->thread->steps.last_ordinal - newest->born.ordinal >= widest_ordinal_gap(run);
+}
+
 /* Whether the thread has done more since its newest block than it did between two of them. */
-static bool went_on_to_other_work(struct run run)
+static bool went_on_to_other_work(const struct sample *sample, struct run run)
 {
     const struct survivor *newest = newest_of(run);
     const struct site_steps *steps = &newest->site->steps;
@@ -144,17 +157,16 @@ static bool went_on_to_other_work(struct run run)
 
     if (launches > LAUNCHES_SLACK * steps->most_launches_between)
         return true;
-    return !launches_between(run) &&
-           newest->thread->process->ordinal - newest->born.ordinal >= widest_ordinal_gap(run);
+    return !launches_between(run) && (!sample->is_latest || thread_has_moved_on(run));
 }
 
-static bool is_stepless_to_the_end(struct run run)
+static bool is_stepless_to_the_end(const struct sample *sample, struct run run)
 {
     uint32_t now = clock_of(newest_of(run))->step;
 
     /* After much work, a few blocks at the end are its results. */
-    return run.count >= FEWEST_GROWING && now == run.survivors[0]->born.step &&
-           now / BURST_PART <= run.count && !went_on_to_other_work(run);
+    return run.count >= FEWEST_GROWING && now == newest_of(run)->born.step && now / BURST_PART <= run.count &&
+           !went_on_to_other_work(sample, run);
 }
 
 /* Each context or handle is costly, and a program needs one for a thread and a device. */
@@ -165,7 +177,7 @@ static bool repeats_handle(const struct sample *sample, struct run run)
 
     if (!is_context && (!site_is_memory(sample->path->site) || !set_up_in(sample->path->frames)))
         return false;
-    bool is_stepless = is_stepless_to_the_end(run);
+    bool is_stepless = is_stepless_to_the_end(sample, run);
     for (guint i = 0; i < run.count; i++) {
         const struct survivor *survivor = run.survivors[i];
         const struct site *companion = companion_of(sample, survivor);
@@ -194,6 +206,16 @@ static unsigned fewest_rises(const struct sample *sample, guint blocks)
                                                                           : FEWEST_RISES;
 }
 
+/* A main thread that grew while no other worked may have been setting up for them. */
+static bool is_main_thread_alone(struct run run)
+{
+    const struct birth *first = &run.survivors[0]->born, *last = &newest_of(run)->born;
+    const struct thread *thread = newest_of(run)->thread->thread;
+
+    return thread->tid == thread->process->pid && site_is_memory(newest_of(run)->site) &&
+           last->step - first->step == last->process_step - first->process_step;
+}
+
 static void series_of_thread(struct series *series, const struct sample *sample, struct run run)
 {
     const struct survivor *newest = newest_of(run);
@@ -201,10 +223,14 @@ static void series_of_thread(struct series *series, const struct sample *sample,
 
     series->now = clock_of(newest)->step;
     /* A thread that only allocates has no steps of its own, but the others may have. */
-    bool borrows_steps = series->now == run.survivors[0]->born.step &&
-                         run.count >= FEWEST_RISES_IF_CUT_SHORT && count_sizes(run) == 1;
+    bool borrows_steps = series->now == run.survivors[0]->born.step && run.count >= FEWEST_ALIKE &&
+                         count_sizes(run) == 1 && !thread_has_moved_on(run);
     if (borrows_steps)
         series->now = newest->thread->process->steps.clock.step;
+    else if (is_main_thread_alone(run))
+        series->now =
+            newest->born.step + newest->thread->process->steps.clock.step - newest->born.process_step;
+    series->is_cut_short = sample->is_cut_short;
     for (guint i = 0; i < run.count; i++)
         series_add(series, borrows_steps ? run.survivors[i]->born.process_step : run.survivors[i]->born.step);
     series->sizes_differ = count_sizes(run) * 4 > run.count * 3;
@@ -277,7 +303,7 @@ static enum trend trend_of_thread(const struct sample *sample, struct run run, u
         small->rising++;
         small->rises += series.steps->len - 1;
     }
-    if (trend != TREND_UNKNOWN || !is_stepless_to_the_end(run))
+    if (trend != TREND_UNKNOWN || !is_stepless_to_the_end(sample, run))
         return trend;
     /* Weights can be filled by kernels, but they have several sizes, and something uses them afterwards. */
     bool is_loop =
@@ -286,24 +312,41 @@ static enum trend trend_of_thread(const struct sample *sample, struct run run, u
     return is_loop ? TREND_RISING : TREND_STEPLESS;
 }
 
+/* Among many threads that run one line, chance makes one look unlike the rest. */
+static enum trend count_votes(const guint *votes)
+{
+    if (votes[TREND_RISING] && votes[TREND_RISING] >= votes[TREND_LEVEL])
+        return TREND_RISING;
+    if (votes[TREND_STEPLESS])
+        return TREND_STEPLESS;
+    if (votes[TREND_STOPPED] > votes[TREND_LEVEL])
+        return TREND_STOPPED;
+    return votes[TREND_LEVEL] ? TREND_LEVEL : TREND_UNKNOWN;
+}
+
 enum trend trend_of(struct sample *sample, uint32_t least_age)
 {
     struct survivor **survivors = (struct survivor **)sample->survivors->pdata;
     struct small_threads small = {0};
-    enum trend trend = TREND_UNKNOWN;
+    guint votes[TREND_RISING + 1] = {0};
 
     if (sample->survivors->len < FEWEST_HANDLES)
         return TREND_UNKNOWN;
     if (least_age > 1 && !has_risen(sample))
         return TREND_LEVEL;
+    g_ptr_array_sort(sample->survivors, by_birth);
+    struct run all = {survivors, sample->survivors->len};
+    sample->is_latest =
+        sample->path->process->ordinal - newest_of(all)->born.ordinal < widest_ordinal_gap(all);
     g_ptr_array_sort(sample->survivors, by_thread_and_birth);
-    for (guint first = 0, end = 0; first < sample->survivors->len && trend != TREND_RISING; first = end) {
+    for (guint first = 0, end = 0; first < sample->survivors->len; first = end) {
         while (end < sample->survivors->len && survivors[end]->thread == survivors[first]->thread)
             end++;
         enum trend own =
             trend_of_thread(sample, (struct run){survivors + first, end - first}, least_age, &small);
-        trend = MAX(trend, own);
+        votes[own]++;
     }
+    enum trend trend = count_votes(votes);
     if (small.rising * 2 > small.threads && small.rises >= 3 * (uint64_t)fewest_rises(sample, 0))
         return TREND_RISING;
     enum trend of_ended = trend_of_ended_threads(sample, least_age);

@@ -8,6 +8,8 @@
 enum {
     /* Fewer blocks than this are never called a trend, unless each is a context or a library's handle. */
     FEWEST_GROWING = 8,
+    /* This many blocks of one size from one thread are no model's weights. */
+    FEWEST_ALIKE = 64,
     /* Growth in less than this last part of the steps is a burst of results. */
     BURST_PART = 10,
 };
@@ -15,6 +17,9 @@ enum {
 enum trend {
     TREND_UNKNOWN, /* too little to say */
     TREND_LEVEL,   /* it stopped, or is slowing down */
+    /* It grew for as long as its loop ran, and much other work followed. A loader that copies does that too.
+     */
+    TREND_STOPPED,
     /* It was still adding blocks at the end, but took no step meanwhile. Loading looks the same as a leak. */
     TREND_STEPLESS,
     TREND_RISING,
@@ -28,7 +33,8 @@ struct sample {
     GPtrArray *survivors;
     uint64_t lifetimes[AGE_CLASSES]; /* of the blocks that their sites freed in the course of the work */
     guint young;                     /* how many survivors were removed for their age */
-    bool is_cut_short;               /* the process may have been stopped in the middle of its start-up */
+    bool is_latest;    /* the process has allocated no more since them than between two of them */
+    bool is_cut_short; /* the process may have been stopped in the middle of its start-up */
 };
 
 /* Removes the survivors that prove nothing, since blocks of their age do get freed. Returns the least age

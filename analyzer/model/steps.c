@@ -64,7 +64,7 @@ void steps_note_creation(struct thread_state *thread, struct block *block)
     block->born.process_step = process->clock.step;
     block->born.companion = clock->companion;
     block->born.count_before = (uint32_t)block->site->live_count;
-    block->site->steps.last_ordinal = block->born.ordinal;
+    block->site->steps.last_ordinal = thread->steps.last_ordinal = block->born.ordinal;
 }
 
 void steps_note_end(const struct block *block, uint32_t free_stack)
@@ -78,8 +78,8 @@ void steps_note_end(const struct block *block, uint32_t free_stack)
         keeper->late_room = keeper->late_room * 2 ?: 1;
         keeper->late_frees = g_renew(struct late_free, keeper->late_frees, keeper->late_room);
     }
-    keeper->late_frees[keeper->late_count++] =
-        (struct late_free){block->site, thread, block->size, block->born, free_stack};
+    keeper->late_frees[keeper->late_count++] = (struct late_free){
+        block->site, thread, block->size, block->born, free_stack, block->site->heap && block->references};
     block->site->steps.last_free_stack = free_stack;
     objects->is_due = true;
     clock->companion = objects->companion = block->site->index + 1;

@@ -36,6 +36,7 @@ struct late_free {
     uint64_t size;
     struct birth born;
     uint32_t free_stack;
+    bool went_with_slab; /* nobody gave it back to its pool */
 };
 
 struct step_clock {
@@ -48,8 +49,9 @@ struct step_clock {
 struct thread_steps {
     struct step_clock clocks[CLOCK_COUNT];
     uint64_t marked_steps_seen;
-    uint64_t launches;    /* of kernels; it may be short by half */
-    uint64_t end_ordinal; /* its process's, when the thread ended */
+    uint64_t launches;     /* of kernels; it may be short by half */
+    uint64_t last_ordinal; /* of its latest creation */
+    uint64_t end_ordinal;  /* its process's, when the thread ended */
     uint32_t open_ranges;
     const char *outer_range, *last_outer_range;
 };

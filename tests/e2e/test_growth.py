@@ -144,6 +144,39 @@ def in_ranges(trace, name_of):
         trace.event(synthetic.RANGE_END, kind=0)
 
 
+def beside_requests(trace, keeps):
+    """Nothing is freed within a request, so three requests are three steps."""
+    for _ in range(3):
+        cache = []
+        for _ in range(30):
+            cache.append(trace.allocate(KIB, "attend:1 main:5"))
+            (cache if not keeps else []).append(trace.allocate(MIB, "sample:1 main:5"))
+        free_all(trace, cache)
+
+
+def loaded_on_first_use(trace, choices):
+    chance, loaded = random.Random(1), set()
+    for _ in range(100):
+        choice = chance.randrange(choices)
+        if choice not in loaded:
+            loaded.add(choice)
+            trace.allocate(MIB, "expert:1 main:5")
+        work_once(trace)
+
+
+def reloading(trace):
+    in_a_row(trace, 12, "layers:1 main:2")
+    for _ in range(10):
+        working(trace, 5)
+        in_a_row(trace, 12, "layers:1 main:5")
+
+
+def on_threads(trace, count, blocks):
+    """The threads load one after another, and an exit handler frees it all."""
+    made = [in_a_row(trace, blocks, thread=f"worker {index}") for index in range(count)]
+    free_all(trace, sum(made, []), "drop:1 exit:1")
+
+
 def then(*programs):
     return lambda trace: [program(trace) for program in programs]
 
@@ -168,6 +201,20 @@ CASES = {
     "freed by a static destructor": (freed_from("drop:1 exit:1"), EXITED, LEAK),
     "freed by the interpreter's end": (freed_from("dealloc:1 Py_FinalizeEx:1"), EXITED, LEAK),
     "freed by the program": (freed_from("drop:1 main:9"), EXITED, ["accumulating"]),
+    "freed by a thread's destructors": (freed_from("drop:1 __call_tls_dtors:1"), EXITED, LEAK),
+    "a loop, then much other work": (
+        lambda t: free_all(t, then(keeping, lambda t: working(t, 100, stack="cell:1"))(t)[0], "exit:1"),
+        EXITED,
+        ["accumulating"],
+    ),
+    "the main thread loads for a worker": (then(keeping, lambda t: working(t, 90, thread="w")), DIED, HELD),
+    "a leak in three long requests": (lambda t: beside_requests(t, keeps=True), EXITED, LEAK),
+    "three long requests": (lambda t: beside_requests(t, keeps=False), EXITED, []),
+    "experts loaded on first use": (lambda t: loaded_on_first_use(t, 64), DIED, HELD),
+    "ever new experts": (lambda t: loaded_on_first_use(t, 10**6), DIED, LEAK),
+    "a model and its reloads": (reloading, EXITED, LEAK),
+    "five threads with 30 blocks each": (lambda t: on_threads(t, 5, 30), EXITED, ["accumulating"]),
+    "five threads with 100 blocks each": (lambda t: on_threads(t, 5, 100), EXITED, LEAK),
     "an error path": (lambda t: error_path(t, 20), EXITED, LEAK),
     "a ring": (lambda t: replacing(t, lambda step: step % 64), DIED, HELD),
     "a ring that has just filled": (lambda t: replacing(t, lambda step: step % 64, 100), DIED, HELD),
@@ -258,8 +305,8 @@ def test_the_callers_of_a_wrapper_are_judged_apart(work):
 
 
 def test_a_thread_is_judged_by_its_own_steps(work):
-    """The leaking thread is done before the other begins, as the scheduler may have it."""
-    program = then(lambda t: keeping(t, thread="first"), lambda t: working(t, 2000, thread="second"))
+    """The leaking worker is done before the other begins, as the scheduler may have it."""
+    program = then(work_once, lambda t: keeping(t, thread="one"), lambda t: working(t, 2000, thread="other"))
     assert only(check(work, program), "growing")["bytes"] == 50 * MIB
 
 
@@ -273,6 +320,19 @@ def test_a_context_for_each_device_is_no_leak(work):
 def test_a_run_without_steps_says_so(work):
     held = only(check(work, lambda trace: in_a_row(trace, 200), DIED), "held")
     assert "showed no step" in held["advice"][-1] and "Two stories" in held["advice"][-1]
+
+
+@pytest.mark.parametrize("end, is_said", [(DIED, True), (EXITED, False)])
+def test_a_process_stopped_in_its_first_growth_gets_the_other_story_too(work, end, is_said):
+    advice = only(check(work, keeping, end), "growing")["advice"]
+    assert ("fills a cache of bounded size" in advice[-1]) == is_said
+
+
+@pytest.mark.parametrize("size, blame", [(MIB, "elsewhere"), (150 * MIB, "leak")])
+def test_a_leak_is_blamed_for_a_death_only_if_it_is_large(work, size, blame):
+    """Fifty blocks lie on a device of 8 GiB."""
+    document = check(work, lambda trace: keeping(trace, size=lambda step: size), DIED)
+    assert only(document, "sudden-end")["blame"] == blame
 
 
 def test_the_last_line_mentions_what_accumulates(work):
