@@ -1,13 +1,11 @@
 #include "detect/cycles.h"
 
-#include "detect/finding.h"
-
 enum {
     /* A thread's recent frees are kept by size. One pushed out by another size is a cycle not counted. */
     SIZE_BITS = 4,
-    RECENT_LOOPS = 1024,
     /* Beyond these, further loops and threads are not told apart. */
     MOST_LOOPS = 1 << 18,
+    MOST_FREE_STACKS_A_SITE = 4,
     MOST_THREADS_A_SITE = 64,
 };
 
@@ -33,9 +31,18 @@ struct thread_total {
     uint64_t bytes;
 };
 
+/* What tells a site's loops apart is kept beside the pointer, so that a search reads none of them. */
+struct loop_entry {
+    uint32_t free_stack;
+    uint8_t occasion;
+    bool gives_back;
+    struct loop *loop;
+};
+
 struct site_memory {
     uint64_t unmatched_frees; /* of its own blocks, that no cycle has gone with yet */
     uint32_t last_free_stack;
+    GArray *loops;   /* struct loop_entry, or NULL */
     GArray *threads; /* struct thread_total, or NULL */
 };
 
@@ -43,8 +50,6 @@ struct cycles {
     struct model *model;
     GPtrArray *threads, *loops;
     GArray *sites; /* struct site_memory, by the site's index */
-    GHashTable *index;
-    struct loop *recent[RECENT_LOOPS];
     uint64_t bursts;
 };
 
@@ -120,32 +125,36 @@ void warn_of_too_many_loops(struct job *job, int most)
     job_warn(job, "thrash follows the first %d loops; --from, --to or --pid would narrow the run", most);
 }
 
-static struct loop *loop_of(struct cycles *cycles, const struct site *site, uint32_t free_stack,
-                            enum occasion occasion, bool gives_back)
+/* Returns the site's loop that is like `wanted`, which is added if it is new. Returns NULL if there is no
+ * room. */
+static struct loop *loop_of(struct cycles *cycles, struct site_memory *own, const struct loop *wanted)
 {
-    /* Which place freed matters only if it was on the way; all others are one loop, or there would be a loop
-     * for every two stacks. */
-    gpointer key = pair_key(((uint64_t)site->index * OCCASION_COUNT + occasion) * 2 + gives_back,
-                            occasion == FREED_EARLIER ? 0 : free_stack);
-    struct loop **recent = &cycles->recent[hash_pair(key) % RECENT_LOOPS], *loop = *recent;
+    struct loop *alike = NULL;
+    unsigned free_stacks = 0;
 
-    if (loop && loop->site == site && loop->occasion == occasion && loop->gives_back == gives_back &&
-        (occasion == FREED_EARLIER || loop->free_stack == free_stack))
-        return loop;
-    loop = g_hash_table_lookup(cycles->index, key);
-    if (!loop && cycles->loops->len < MOST_LOOPS) {
-        loop = g_memdup2(&(struct loop){.site = site,
-                                        .free_stack = free_stack,
-                                        .occasion = occasion,
-                                        .gives_back = gives_back,
-                                        .from = cycles->model->now},
-                         sizeof *loop);
-        g_hash_table_insert(cycles->index, key, loop);
-        g_ptr_array_add(cycles->loops, loop);
-        if (cycles->loops->len == MOST_LOOPS)
-            warn_of_too_many_loops(cycles->model->job, MOST_LOOPS);
+    if (!own->loops)
+        own->loops = g_array_new(false, false, sizeof(struct loop_entry));
+    FOR_EACH_VALUE (const struct loop_entry, entry, own->loops) {
+        if (entry->occasion != wanted->occasion || entry->gives_back != wanted->gives_back)
+            continue;
+        if (entry->free_stack == wanted->free_stack)
+            return entry->loop;
+        alike = entry->loop;
+        free_stacks++;
     }
-    return *recent = loop;
+    /* Which place freed matters only if it was on the way. The last loop takes the places that find no room,
+     * or there would be a loop for every two stacks. */
+    if (free_stacks == (wanted->occasion == FREED_EARLIER ? 1 : MOST_FREE_STACKS_A_SITE) ||
+        cycles->loops->len == MOST_LOOPS)
+        return alike;
+    struct loop *added = g_memdup2(wanted, sizeof *wanted);
+    added->from = cycles->model->now;
+    struct loop_entry entry = {added->free_stack, added->occasion, added->gives_back, added};
+    g_array_append_val(own->loops, entry);
+    g_ptr_array_add(cycles->loops, added);
+    if (cycles->loops->len == MOST_LOOPS)
+        warn_of_too_many_loops(cycles->model->job, MOST_LOOPS);
+    return added;
 }
 
 static void credit_thread(struct site_memory *site, uint32_t thread, uint64_t bytes)
@@ -167,7 +176,11 @@ static struct loop *count_cycle(struct cycles *cycles, const struct site *site, 
                                 uint32_t free_stack, enum occasion occasion, uint64_t burst, uint64_t time)
 {
     struct site_memory *own = site_memory(cycles, site);
-    struct loop *loop = loop_of(cycles, site, free_stack, occasion, own->unmatched_frees > 0);
+    struct loop *loop = loop_of(cycles, own,
+                                &(struct loop){.site = site,
+                                               .free_stack = free_stack,
+                                               .occasion = occasion,
+                                               .gives_back = own->unmatched_frees > 0});
 
     if (!loop)
         return NULL;
@@ -211,9 +224,12 @@ static void allocated(void *state, struct model *model, const struct block *bloc
     memory->in_burst = memory->failed = memory->freed_since_failure = false;
 }
 
-static void clear_site(gpointer site)
+static void clear_site(gpointer data)
 {
-    g_clear_pointer(&((struct site_memory *)site)->threads, g_array_unref);
+    struct site_memory *site = data;
+
+    g_clear_pointer(&site->loops, g_array_unref);
+    g_clear_pointer(&site->threads, g_array_unref);
 }
 
 struct cycles *cycles_start(struct model *model)
@@ -225,7 +241,6 @@ struct cycles *cycles_start(struct model *model)
     cycles->loops = g_ptr_array_new_with_free_func(g_free);
     cycles->sites = g_array_new(false, true, sizeof(struct site_memory));
     g_array_set_clear_func(cycles->sites, clear_site);
-    cycles->index = g_hash_table_new(hash_pair, NULL);
     model_observe(
         model, (struct observer){.state = cycles, .allocated = allocated, .freed = freed, .failed = failed});
     return cycles;
@@ -249,6 +264,5 @@ void cycles_free(struct cycles *cycles)
     g_ptr_array_unref(cycles->threads);
     g_ptr_array_unref(cycles->loops);
     g_array_unref(cycles->sites);
-    g_hash_table_unref(cycles->index);
     g_free(cycles);
 }

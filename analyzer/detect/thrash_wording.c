@@ -63,8 +63,7 @@ static const char *how_to_release_early(const GArray *frames)
 /* Whether the advice to use a pool would be news. A library's objects cannot be put into the user's pool. */
 static bool could_use_a_pool(const struct site *site, const GArray *frames)
 {
-    return !process_has_pools(site->process) && !library_in(frames) && !names_pool(frames) &&
-           user_can_free(frames);
+    return !process_has_pools(site->process) && !names_pool(frames) && user_can_free(frames);
 }
 
 static void advise_on_churn(struct analysis *analysis, const struct thrashing *thrashing,
@@ -105,7 +104,7 @@ static void advise_on_churn(struct analysis *analysis, const struct thrashing *t
                        how_to_reuse(frames));
     else
         finding_advise(finding, "%s%s.", how_to_reuse(frames),
-                       could_use_a_pool(site, frames) ? ", or use a pool" : "");
+                       !library && could_use_a_pool(site, frames) ? ", or use a pool" : "");
 }
 
 /* Says which allocator it is, and what is known of its limits. */

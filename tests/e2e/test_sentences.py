@@ -137,6 +137,14 @@ def test_churn_shows_only_the_frees_of_its_own_blocks(work):
     assert (top(churn)["line"], freeing_lines(churn)) == (1, [3])
 
 
+def test_churn_counts_every_cycle_however_many_places_free(work):
+    trace = Trace(uuids=(1,))
+    for step in range(300):
+        trace.free(trace.allocate(MIB, "main:1"), f"main:{2 + step % 100}")
+    churn = only(judge(work, trace), "churn")
+    assert churn["count"] == 299 and set(freeing_lines(churn)) <= set(range(2, 102))
+
+
 def test_each_kind_of_memory_has_cycles_of_its_own(work):
     trace = Trace(uuids=(1,))
     for _ in range(150):
