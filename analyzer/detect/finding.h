@@ -144,6 +144,7 @@ static inline gpointer pair_key(uint64_t high, uint32_t low)
     return (gpointer)(high << 32 | low);
 }
 
+/* Returns the hash of a key that pair_key() made. */
 static inline guint hash_pair(gconstpointer key)
 {
     return (guint)((uintptr_t)key * 0x9e3779b97f4a7c15 >> 32);

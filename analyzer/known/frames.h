@@ -17,6 +17,7 @@ struct symbol {
     bool unavailable; /* its module is missing or was rebuilt, so it might have had a name */
 };
 
+/* Returns the frame at `index`, which must exist. The innermost is 0. */
 static inline const struct symbol *frame_at(const GArray *frames, guint index)
 {
     return &g_array_index(frames, struct symbol, index);

@@ -11,7 +11,9 @@ struct block_key {
     uint8_t kind;
 };
 
+/* Makes a zeroed table ready for use. */
 void block_table_init(struct block_table *table);
+/* Frees what the table holds, but not the struct itself. */
 void block_table_free(struct block_table *table);
 
 /* Returns a new block, listed under a key that no other block may have. */
@@ -66,6 +68,7 @@ static inline struct block *block_find(const struct block_table *table, struct b
     return NULL;
 }
 
+/* Returns the block's index, which unlike its address stays the same when the table grows. */
 static inline uint32_t block_index(const struct block_table *table, const struct block *block)
 {
     return (uint32_t)(block - table->all);

@@ -50,8 +50,11 @@ uint64_t *scope_count(struct process_state *process, uint64_t scope);
 
 /* lifetime.c and releases.c: each applies one event of `thread`. */
 
+/* Begins a block. */
 void apply_create(struct model *model, struct thread_state *thread, const struct event *event);
+/* Applies a retain, a map or an unmap. */
 void apply_reference(struct model *model, struct thread_state *thread, const struct event *event);
+/* Opens a release, and closes it too if the event has its result. */
 void apply_release(struct model *model, struct thread_state *thread, const struct event *event);
 /* With `result` NULL, for a call that never returned. */
 void apply_result(struct model *model, struct thread_state *thread, const struct event *result);
@@ -71,6 +74,7 @@ void reclaim_context(struct model *model, struct process_state *process, const s
 
 /* plans.c */
 
+/* Applies an event that builds, copies, runs or ends a plan. */
 void apply_plan(struct model *model, struct thread_state *thread, const struct event *event);
 
 /* steps.c */

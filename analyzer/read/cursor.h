@@ -11,6 +11,7 @@ struct cursor {
     bool failed;
 };
 
+/* Returns the next unsigned LEB128 number. */
 static inline uint64_t take_number(struct cursor *cursor)
 {
     uint64_t value = 0;
@@ -33,11 +34,13 @@ static inline uint64_t take_number(struct cursor *cursor)
     return 0;
 }
 
+/* Returns how many bytes are still unread. */
 static inline size_t cursor_left(const struct cursor *cursor)
 {
     return (size_t)(cursor->end - cursor->at);
 }
 
+/* Returns a cursor over the next `size` bytes, and moves past them. */
 static inline struct cursor take_exactly(struct cursor *cursor, uint64_t size)
 {
     if (size > cursor_left(cursor)) {

@@ -12,6 +12,7 @@ static inline GArray *id_map_new(void)
     return g_array_set_size(g_array_new(false, true, sizeof(uint32_t)), 1);
 }
 
+/* Returns the job's id for the trace's `id`, or 0. */
 static inline uint32_t id_map_get(const GArray *map, uint64_t id)
 {
     return id < map->len ? g_array_index(map, uint32_t, id) : 0;

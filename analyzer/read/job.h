@@ -127,7 +127,9 @@ struct job {
     GHashTable *places, *stack_index, *device_index, *call_index, *heap_index;
 };
 
+/* Returns a job with no process. */
 struct job *job_new(void);
+/* Frees the job with its sources and all that they defined. */
 void job_free(struct job *job);
 
 /* The same warning is kept once. */
@@ -140,8 +142,11 @@ const char *job_string(struct job *job, const char *bytes, size_t size);
 /* For paths, which must stay as they are to be opened. */
 const char *job_bytes(struct job *job, const char *bytes, size_t size);
 
+/* Returns a new process, of which only the path of its trace is known yet. */
 struct process *job_add_process(struct job *job, const char *trace_path);
+/* Returns a new thread of `process`, with no name. */
 struct thread *job_add_thread(struct job *job, struct process *process, uint32_t tid);
+/* Sets the thread's name, which must live as long as the job. */
 void job_name_thread(struct thread *thread, const char *name);
 /* These return the one that the job has already, if it has. `identity` tells the devices of a host apart. */
 struct device *job_add_device(struct job *job, const struct device *device, const char *identity);
@@ -159,11 +164,13 @@ static inline bool kind_has(const struct job *job, unsigned kind, uint64_t trait
     return job->kinds[kind].traits & traits;
 }
 
+/* Returns the call that an event's `call` names. */
 static inline const struct call *job_call(const struct job *job, unsigned id)
 {
     return &g_array_index(job->calls, struct call, id);
 }
 
+/* Returns the heap that an event's `heap` names. */
 static inline const struct heap *job_heap(const struct job *job, unsigned id)
 {
     return &g_array_index(job->heaps, struct heap, id);
@@ -182,6 +189,7 @@ static inline bool process_is_selected(const struct job *job, const struct proce
            process->start_time <= process->cut_time;
 }
 
+/* Whether a block made at `time` lies between --from and --to. */
 static inline bool process_window_holds(const struct process *process, uint64_t time)
 {
     return time >= process->from && time <= process->to;
@@ -193,21 +201,25 @@ static inline bool process_outlives_events(const struct process *process)
     return process->end == END_RUNNING || process->end == END_DETACHED || process->end == END_CUT;
 }
 
+/* Whether it exited, with any status, or became another program. */
 static inline bool process_ended_ordinarily(const struct process *process)
 {
     return process->end == END_EXITED || process->end == END_EXEC;
 }
 
+/* Returns the thread that an event's `thread` names. */
 static inline struct thread *job_thread(const struct job *job, uint32_t id)
 {
     return job->threads->pdata[id];
 }
 
+/* Returns the device with this id, which must exist. */
 static inline struct device *job_device(const struct job *job, uint32_t id)
 {
     return job->devices->pdata[id];
 }
 
+/* Returns the stack that an event's `stack` names. */
 static inline struct stack *job_stack(const struct job *job, uint32_t id)
 {
     return job->stacks->pdata[id];

@@ -60,8 +60,11 @@ struct source {
     } stage;
 };
 
+/* Adds an empty source and its process to the job, which owns them, and returns the source. */
 struct source *source_new(struct job *job, const char *path);
+/* Frees the source, and closes its file. */
 void source_free(struct source *source);
+/* Goes back to the first event. */
 void source_rewind(struct source *source);
 /* Fills the batch; false when there is nothing more. The last event is OPERATION_PROCESS_END. */
 bool source_refill(struct source *source);

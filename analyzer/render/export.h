@@ -11,8 +11,11 @@
 void export_perfetto_begin(FILE *out, struct analysis *analysis);
 void export_perfetto_end(FILE *out, struct analysis *analysis);
 
+/* Writes a replayed analysis as a gzipped pprof profile. */
 void export_pprof(FILE *out, struct analysis *analysis);
+/* Writes it as folded stacks, each with its bytes by `measure`. */
 void export_folded(FILE *out, struct analysis *analysis, enum measure measure);
+/* Writes it as CSV, with a row for each site. */
 void export_csv(FILE *out, struct analysis *analysis);
 
 #endif

@@ -14,8 +14,11 @@ void json_text(cJSON *object, const char *key, const char *text_or_null);
 void json_address(cJSON *object, const char *key, uint64_t value);
 cJSON *json_append(cJSON *array);
 
+/* Returns a new document with the keys that every command's has. */
 cJSON *json_document(const char *command, const struct job *job);
+/* Adds the frames of the job's stack `stack` to `object`. */
 void json_stack(cJSON *object, struct symbols *symbols, uint32_t stack);
+/* Adds `threads`, an array of struct thread_bytes, to `object`. */
 void json_thread_bytes(cJSON *object, const GArray *threads);
 /* Frees the document. */
 void json_write(FILE *out, cJSON *document, bool on_one_line);

@@ -6,6 +6,7 @@
 
 #include "gate/verdict.h"
 
+/* Each of these writes a judged report to `out`, in the format that it is named for. */
 void render_text(FILE *out, const struct report *report);
 void render_json(FILE *out, const struct report *report);
 void render_junit(FILE *out, const struct report *report);
@@ -14,8 +15,10 @@ void render_markdown(FILE *out, const struct report *report);
 /* A suppressions file that would excuse every failing finding. */
 void render_suppressions(FILE *out, const struct report *report);
 
+/* These two write the summary of a replayed analysis. */
 void render_summary_text(FILE *out, struct analysis *analysis);
 void render_summary_json(FILE *out, struct analysis *analysis);
+/* Reads the job's events itself, and writes one a line. */
 void render_dump(FILE *out, struct analysis *analysis, bool as_json);
 
 #endif

@@ -42,11 +42,13 @@ struct lane {
     bool thinned;
 };
 
+/* Returns how many numbers each of the lane's samples has. */
 static inline size_t lane_row_length(const struct lane *lane)
 {
     return SAMPLE_SERIES + lane->series->len;
 }
 
+/* Returns the label of the lane's device, or "host". */
 static inline const char *lane_label(const struct lane *lane)
 {
     return lane->device ? lane->device->label : "host";

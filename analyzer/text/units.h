@@ -9,8 +9,11 @@ struct short_text {
     char text[64];
 };
 
+/* Returns a text such as "1.5 GiB". */
 struct short_text format_size(uint64_t bytes);
+/* Returns a text such as "20 ms". */
 struct short_text format_duration(uint64_t nanoseconds);
+/* Returns the text that COUNT_TEXT describes. */
 struct short_text format_count(uint64_t count, const char *noun);
 
 #define SIZE_TEXT(bytes) (format_size(bytes).text)

@@ -32,7 +32,9 @@ struct line {
 
 /* watch.c */
 
+/* Begins to follow `watch->analysis`, which must not have been replayed. */
 void watch_start(struct watch *watch);
+/* Frees what the watch holds, its analysis included. */
 void watch_finish(struct watch *watch);
 /* Reads what is new, until g_get_monotonic_time() passes the deadline. False if there is more. */
 bool watch_read(struct watch *watch, gint64 deadline);
@@ -62,6 +64,7 @@ enum showing {
     SHOWN_UNTIL_NEXT_RUN,
 };
 
+/* Shows the live view on the terminal, and returns why it ended. */
 enum showing top_show(struct watch *watch);
 
 #endif
