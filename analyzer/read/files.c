@@ -42,9 +42,10 @@ static int utf16_high_byte(const unsigned char *bytes, size_t size)
         return bytes[0] == 0xff;
     for (size_t i = 0; i < sample; i++)
         zeros[i % 2] += bytes[i] == 0;
-    return zeros[1] > sample / 4 && zeros[0] < sample / 16 + 1   ? 1
-           : zeros[0] > sample / 4 && zeros[1] < sample / 16 + 1 ? 0
-                                                                 : -1;
+    for (int high = 0; high < 2; high++)
+        if (zeros[high] > sample / 4 && zeros[!high] < sample / 16 + 1)
+            return high;
+    return -1;
 }
 
 static void append_utf16(GString *text, const unsigned char *bytes, size_t size, int high)

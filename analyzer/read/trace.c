@@ -37,9 +37,10 @@ static void note_loss(struct source *source, uint64_t lost_in_ring)
     source->process->lost_events = MAX(header->lost_events, lost_in_ring);
     if (!header->loss_error && !source->process->lost_events)
         return;
-    const char *reason = header->loss_error == EOVERFLOW ? "the trace reached GPUTRACE_MAX_SIZE"
-                         : header->loss_error            ? g_strerror(header->loss_error)
-                                                         : "the recorder could not keep up";
+    const char *reason =
+        header->loss_error ? g_strerror(header->loss_error) : "the recorder could not keep up";
+    if (header->loss_error == EOVERFLOW)
+        reason = "the trace reached GPUTRACE_MAX_SIZE";
     if (header->loss_error == EBADMSG)
         source_note_gap(source, "it was damaged or cut short before it was packed");
     source_note_gap(source, "%" PRIu64 " events were lost (%s)", source->process->lost_events, reason);

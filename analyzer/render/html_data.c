@@ -99,8 +99,10 @@ static void add_related(struct page *page, cJSON *object, const struct finding *
           *holders = cJSON_AddArrayToObject(object, "holders");
 
     FOR_EACH_VALUE (const struct related, related, finding->related) {
-        cJSON *list = related->caption ? stacks : strcmp(related->role, "holder") == 0 ? holders : NULL;
-        if (!list || cJSON_GetArraySize(list) >= (list == stacks ? 2 : MOST_ROWS))
+        if (!related->caption && strcmp(related->role, "holder") != 0)
+            continue;
+        cJSON *list = related->caption ? stacks : holders;
+        if (cJSON_GetArraySize(list) >= (list == stacks ? 2 : MOST_ROWS))
             continue;
         cJSON *entry = json_append(list);
         json_text(entry, "caption", related->caption);
@@ -318,7 +320,8 @@ static void add_thread(struct model *model, cJSON *list, const struct thread_sta
     }
     g_autofree char *several = g_strdup_printf("%u devices", devices);
     name_thread(object, thread->thread);
-    add_text(object, "devices", devices > 1 ? several : first ? first->label : "", LONGEST_NAME);
+    const char *only_one = first ? first->label : "";
+    add_text(object, "devices", devices > 1 ? several : only_one, LONGEST_NAME);
     json_integer(object, "streams", streams);
     json_integer(object, "allocations", thread->allocations);
     json_integer(object, "peak", thread->peak_bytes);

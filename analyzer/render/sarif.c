@@ -51,12 +51,13 @@ static void add_message(cJSON *object, const char *key, const char *text)
 {
     g_autoptr(GString) escaped = g_string_new("");
 
-    for (; *text; text++)
-        g_string_append_printf(escaped,
-                               strchr("[]", *text)   ? "\\%c"
-                               : strchr("{}", *text) ? "%c%c"
-                                                     : "%c",
-                               *text, *text);
+    for (; *text; text++) {
+        if (strchr("[]", *text))
+            g_string_append_c(escaped, '\\');
+        else if (strchr("{}", *text))
+            g_string_append_c(escaped, *text);
+        g_string_append_c(escaped, *text);
+    }
     json_text(cJSON_AddObjectToObject(object, key), "text", escaped->str);
 }
 

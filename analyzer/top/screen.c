@@ -33,7 +33,10 @@ static void draw_line(int row, const struct line *line)
 {
     int column = 0;
 
-    attrset(line->style == STYLE_HEADING ? A_BOLD : COLOR_PAIRS > 0 ? COLOR_PAIR(line->style) : A_NORMAL);
+    if (line->style == STYLE_HEADING)
+        attrset(A_BOLD);
+    else
+        attrset(COLOR_PAIRS > 0 ? COLOR_PAIR(line->style) : A_NORMAL);
     move(row, 0);
     for (const char *at = line->text; *at; at = g_utf8_next_char(at)) {
         wchar_t character = (wchar_t)g_utf8_get_char(at);
@@ -99,5 +102,7 @@ enum showing top_show(struct watch *watch)
     }
     if (keys && keys != stdin)
         fclose(keys);
-    return !screen ? NOT_SHOWN : is_told_to_stop ? SHOWN_UNTIL_QUIT : SHOWN_UNTIL_NEXT_RUN;
+    if (!screen)
+        return NOT_SHOWN;
+    return is_told_to_stop ? SHOWN_UNTIL_QUIT : SHOWN_UNTIL_NEXT_RUN;
 }
