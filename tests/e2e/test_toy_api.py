@@ -92,6 +92,15 @@ def test_the_shared_folders_name_no_api(folder):
     assert sources and [source.name for source in sources if api_word.search(source.read_text())] == []
 
 
+@pytest.mark.parametrize("folder", ["model", "detect"])
+def test_the_model_and_the_detectors_name_no_api_and_no_input_format(folder):
+    """Comments and the examples for --help may."""
+    name = re.compile(r"(?i:cuda|opencl|vulkan|arrayfire|torch|format_?1)|\bc[ul][A-Z]\w+|read/source\.h")
+    code = {source.name: re.sub(r"(?s:/\*.*?\*/)|\.examples = .*", "", source.read_text())
+            for source in (ROOT / "analyzer" / folder).iterdir()}
+    assert code and [source for source, text in code.items() if name.search(text)] == []
+
+
 def kind_rows(source, pattern):
     """Each kind's name, with its traits."""
     text = " ".join((ROOT / source).read_text().split())
