@@ -280,24 +280,66 @@ static void say_shares(GString *text, const struct job *job, const GArray *threa
     }
 }
 
+struct holder_row {
+    char *text;
+    uint64_t bytes;
+};
+
+static int largest_row_first(gconstpointer left, gconstpointer right)
+{
+    return DESCENDING(((const struct holder_row *)left)->bytes, ((const struct holder_row *)right)->bytes);
+}
+
+/* A row shows two frames, so stacks that differ elsewhere share one. */
+static void add_holder_row(GArray *rows, struct analysis *analysis, const struct related *holder)
+{
+    g_autofree char *place = symbols_describe_with_caller(analysis->symbols, holder->stack);
+    g_autoptr(GString) text = g_string_new("");
+
+    say_pool_of_site(text, holder->pool, holder->idle_in);
+    say(text, "%s", place);
+    FOR_EACH_VALUE (struct holder_row, row, rows) {
+        if (strcmp(row->text, text->str) == 0) {
+            row->bytes += holder->bytes;
+            return;
+        }
+    }
+    struct holder_row row = {g_strdup(text->str), holder->bytes};
+    g_array_append_val(rows, row);
+}
+
+static void say_holders(GString *text, struct analysis *analysis, const struct finding *finding)
+{
+    g_autoptr(GArray) rows = g_array_new(false, false, sizeof(struct holder_row));
+    guint count = 0;
+
+    FOR_EACH_VALUE (const struct related, related, finding->related)
+        if (strcmp(related->role, "holder") == 0)
+            add_holder_row(rows, analysis, related);
+    g_array_sort(rows, largest_row_first);
+    g_string_append(text, rows->len ? "  by site:\n" : "");
+    FOR_EACH_VALUE (struct holder_row, row, rows) {
+        if (count++ < MOST_ROWS) {
+            say(text, "    %9s  ", SIZE_TEXT(row->bytes));
+            g_string_append(text, row->text);
+            end_line(text);
+        }
+        g_free(row->text);
+    }
+}
+
 static void say_related(GString *text, struct analysis *analysis, const struct finding *finding)
 {
-    guint holders = 0, stacks = 0;
+    guint stacks = 0;
 
     FOR_EACH_VALUE (const struct related, related, finding->related) {
         if (related->caption && stacks++ < 2) {
             say(text, "  %s", related->caption);
             end_line(text);
             say_stack(text, analysis, related->stack, MOST_RELATED_FRAMES);
-        } else if (strcmp(related->role, "holder") == 0 && holders++ < MOST_ROWS) {
-            g_autofree char *place = symbols_describe_with_caller(analysis->symbols, related->stack);
-            g_string_append(text, holders == 1 ? "  by site:\n" : "");
-            say(text, "    %9s  ", SIZE_TEXT(related->bytes));
-            say_pool_of_site(text, related->pool, related->idle_in);
-            say(text, "%s", place);
-            end_line(text);
         }
     }
+    say_holders(text, analysis, finding);
 }
 
 bool is_told_with_cause(const struct finding *finding)

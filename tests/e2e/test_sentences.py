@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness import GIB, MIB, PYTHON, SIM, kinds, only, top
-from synthetic import COMPLETE, CREATE, CUDA_STREAM, OPENCL_MEMORY, RELEASE, Trace
+from synthetic import COMPLETE, CREATE, CUDA_STREAM, DIED, OPENCL_MEMORY, RELEASE, Trace
 
 RUNTIMES = {"shared": [SIM / "runtime/libcudart.so.13", f"-Wl,-rpath,{SIM}/runtime"],
             "static": [SIM / "runtime/libcudart_static.a"]}
@@ -257,3 +257,13 @@ def test_a_librarys_frames_do_not_crowd_out_the_users(work):
     trace.allocate(MIB, f"make:1 {inside} handle:2 std::invoke:1 main:3")
     lines = [line.split()[0] for line in text_of(work, trace).splitlines() if line.startswith("    ")]
     assert lines == ["make", "...", "handle", "std::invoke", "main"]
+
+
+def test_holders_that_read_the_same_share_a_row(work):
+    trace = Trace(uuids=(1,))
+    for caller in range(3):
+        trace.allocate(GIB, f"buffer:1 layer:2 main:{10 + caller}")
+    trace.allocate(2 * GIB, "table:1 main:20")
+    trace.write(work.path / "trace.bin", DIED)
+    rows = work.report("oom").stdout.split("by site:")[1].split("by thread:")[0]
+    assert re.findall(r"(\d) GiB  (\w+)", rows) == [("3", "buffer"), ("2", "table")]
