@@ -21,7 +21,7 @@
     X(RECLAIMED,     "reclaimed",     leaks,   true,  "Blocks were freed only by the end of their context") \
     X(OBJECTS,       "objects",       leaks,   true,  "Events, queues or other objects pile up") \
     X(THREAD_BUDGET, "thread-budget", oversub, true,  "A thread held more than its budget") \
-    X(SUDDEN_END,    "sudden-end",    oom,     false, "A process died, or still runs, with no failed call") \
+    X(SUDDEN_END,    "sudden-end",    oom,     false, "A process died, or still runs, with no fatal failure") \
     X(RECOVERED,     "recovered",     oom,     false, "A thread ran out of memory and went on") \
     X(ACCUMULATING,  "accumulating",  leaks,   false, "Blocks grew through the run and were freed at its end") \
     X(SAWTOOTH,      "sawtooth",      thrash,  false, "Frees come late and in bursts") \

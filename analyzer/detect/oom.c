@@ -80,6 +80,14 @@ static void describe_load(struct analysis *analysis, struct finding *finding, co
     finding_detail(finding, (struct detail){.key = "capacity", .number = capacity, .unknown = !capacity});
 }
 
+static bool has_failed(const struct analysis *analysis, const struct process *process)
+{
+    FOR_EACH (struct failure, failure, analysis->failures->all)
+        if (job_thread(analysis->job, failure->event.thread)->process == process)
+            return true;
+    return false;
+}
+
 static void add_sudden_end(struct analysis *analysis, const struct sudden_end *end)
 {
     struct finding *finding =
@@ -93,8 +101,9 @@ static void add_sudden_end(struct analysis *analysis, const struct sudden_end *e
     finding->bytes = end->held;
     finding->from = finding->to = end->process->end_time;
     finding_add_device(finding, device);
-    g_string_printf(finding->message, "pid %u %s with no failed call", end->process->pid,
-                    end->process->end == END_DIED ? "died" : "still runs");
+    g_string_printf(finding->message, "pid %u %s with no %s", end->process->pid,
+                    end->process->end == END_DIED ? "died" : "still runs",
+                    has_failed(analysis, end->process) ? "fatal failure" : "failed call");
     finding_name_devices(finding);
     describe_load(analysis, finding, end->load, end->load->bytes, end->process);
     /* With much room left, a leak is a fault of its own and did not end the process. */
