@@ -36,7 +36,9 @@ static void say_shortened(GString *text, const char *words, glong most)
 
 const char *verdict_name(enum status status)
 {
-    return status == STATUS_CLEAN ? "clean" : status == STATUS_FINDINGS ? "findings" : "inconclusive";
+    if (status == STATUS_CLEAN)
+        return "clean";
+    return status == STATUS_FINDINGS ? "findings" : "inconclusive";
 }
 
 const char *end_name(enum process_end end)
@@ -112,7 +114,10 @@ static guint end_of_interest(const GArray *frames, guint first)
 static void say_way_in(GString *text, const GArray *frames, guint first)
 {
     const struct symbol *outermost = &g_array_index(frames, struct symbol, first - 1);
-    g_autofree char *library = g_path_get_basename(outermost->language == LANGUAGE_NATIVE ? outermost->module ?: "generated code" : outermost->file ?: "?");
+    const char *origin = outermost->file ?: "?";
+    if (outermost->language == LANGUAGE_NATIVE)
+        origin = outermost->module ?: "generated code";
+    g_autofree char *library = g_path_get_basename(origin);
 
     say(text, "    (through ");
     if (outermost->function) {
@@ -477,5 +482,7 @@ const char *change_name(const struct finding *finding)
 
     if (!finding->known_before)
         return finding->in_baseline ? "same" : "new";
-    return now > before ? "grown" : now < before ? "shrunk" : "same";
+    if (now == before)
+        return "same";
+    return now > before ? "grown" : "shrunk";
 }

@@ -8,11 +8,13 @@
  * is not told from one in a name, so lines are ended with end_line(). */
 void say(GString *text, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* Appends a newline. */
 static inline void end_line(GString *text)
 {
     g_string_append_c(text, '\n');
 }
 
+/* The lines that name the traced processes, and say how each ended. */
 void say_processes(GString *text, const struct analysis *analysis);
 /* `thread "name"`, with the pid if the job has several. */
 void say_thread(GString *text, const struct job *job, const struct thread *thread);
@@ -23,17 +25,20 @@ void say_process_name(GString *text, const struct process *process);
 void say_pool_of_site(GString *text, const char *pool, const char *idle_in);
 /* A table of what each process holds, from an array of struct thread_bytes; nothing if there is only one. */
 void say_process_shares(GString *text, const GArray *threads);
+/* A stack from the user's innermost frame outwards, one line a frame. */
 void say_stack(GString *text, struct analysis *analysis, uint32_t stack, unsigned most_frames);
 /* "kind: message", and why it does not fail if its kind would. */
 void say_headline(GString *text, const struct finding *finding);
 /* The lines under the headline. */
 void say_body(GString *text, struct analysis *analysis, const struct finding *finding);
+/* The last line: PASS, FAIL or INCONCLUSIVE, with the reason. */
 void say_verdict(GString *text, const struct report *report);
 
 /* Whether the finding is told in a line under its cause. One that fails never hides under one that does not.
  */
 bool is_told_with_cause(const struct finding *finding);
 
+/* These two return the words that JSON has for an exit status and for a process's end. */
 const char *verdict_name(enum status status);
 const char *end_name(enum process_end end);
 /* Against the baseline or the old run: new, grown, same or shrunk. */
