@@ -102,6 +102,9 @@ static bool looks_like_python_collector(const GArray *freeing, const GArray *buy
     FOR_EACH_VALUE (const struct symbol, at, freeing) {
         if (at->language != LANGUAGE_PYTHON)
             continue;
+        /* Numba queues its frees, and makes them several at a time. */
+        if (mentions(at->path, "/numba/"))
+            return false;
         FOR_EACH_VALUE (const struct symbol, other, buying)
             if (other->function == at->function && other->file == at->file && other->line == at->line)
                 return true;
