@@ -111,7 +111,9 @@ static void add_sudden_end(struct analysis *analysis, const struct sudden_end *e
     if (is_full || (diagnosis.cause == CAUSE_GROWTH && !has_room)) {
         diagnosis_tell(analysis, finding, &diagnosis);
     } else if (capacity) {
-        finding_advise(finding, "The device had room, so GPU memory is unlikely to be the cause.");
+        finding_advise(
+            finding, has_room ? "The device had room, so GPU memory is unlikely to be the cause."
+                              : "The device was not full, unless memory that was not traced took the rest.");
         finding_detail(finding, (struct detail){.key = "blame", .text = "elsewhere"});
     }
     if (is_full)
