@@ -108,18 +108,17 @@ struct failures *failures_start(struct model *model, bool wants_holders)
     return failures;
 }
 
-/* Whether the failure was the process's last event, and it left the user's blocks behind. */
+/* Whether the failure was its thread's last call, and the process left blocks behind. What other threads did
+ * afterwards is a matter of timing, and plays no part. */
 static bool gave_up(struct model *model, const struct failure *failure)
 {
-    const struct process_state *process = model_thread(model, failure->event.thread)->process;
+    const struct thread_state *failed = model_thread(model, failure->event.thread);
     bool holds_memory = false;
 
-    FOR_EACH (struct thread_state, thread, process->threads) {
-        if (thread->last_call_time > failure->event.time)
-            return false;
+    FOR_EACH (struct thread_state, thread, failed->process->threads)
         holds_memory |= thread->bytes != 0;
-    }
-    return holds_memory && !(failure->event.flags & EVENT_INJECTED);
+    return holds_memory && failed->last_call_time <= failure->event.time &&
+           !(failure->event.flags & EVENT_INJECTED);
 }
 
 /* A program that dies of a failure does so at once. This one was killed later, or between two attempts. */

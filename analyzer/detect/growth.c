@@ -49,6 +49,14 @@ static char *user_frames(const struct path *path, guint count)
     return g_string_free(text, false);
 }
 
+static GPtrArray *only_path(struct path *path)
+{
+    GPtrArray *paths = g_ptr_array_new();
+
+    g_ptr_array_add(paths, path);
+    return paths;
+}
+
 static struct sample new_sample(const struct search *search, const struct path *path)
 {
     const struct process *process = path->process->process;
@@ -68,6 +76,18 @@ static void add_lifetimes(uint64_t *lifetimes, const struct path *path)
             lifetimes[class] += site->steps.lifetimes[class];
 }
 
+static guint hash_call_site(gconstpointer data)
+{
+    const struct symbol *symbol = data;
+
+    return g_direct_hash(symbol->function) + (symbol->line ?: (guint)symbol->offset);
+}
+
+static gboolean is_same_call_site(gconstpointer left, gconstpointer right)
+{
+    return same_call_site(left, right);
+}
+
 /* Whether the path runs through a line that none before it did. */
 static bool brings_new_line(GHashTable *seen, const struct path *path)
 {
@@ -75,9 +95,7 @@ static bool brings_new_line(GHashTable *seen, const struct path *path)
 
     FOR_EACH_VALUE (const struct symbol, symbol, path->frames)
         if (symbol->is_user)
-            is_new |= g_hash_table_add(seen, (gpointer)((uintptr_t)symbol->function +
-                                                        ((uint64_t)symbol->line << 40) +
-                                                        (symbol->line ? 0 : symbol->offset)));
+            is_new |= g_hash_table_add(seen, (gpointer)symbol);
     return is_new;
 }
 
@@ -85,7 +103,7 @@ static bool brings_new_line(GHashTable *seen, const struct path *path)
  * program had been through all of its lines before. */
 static void add_survivors(const struct search *search, struct sample *sample, const GPtrArray *paths)
 {
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) seen = g_hash_table_new(hash_call_site, is_same_call_site);
 
     memcpy(sample->lifetimes, search->lifetimes, sizeof sample->lifetimes);
     FOR_EACH (struct path, path, paths) {
@@ -116,9 +134,10 @@ static enum role role_of(const struct search *search, struct path *path)
 {
     struct sample sample = new_sample(search, path);
     g_autoptr(GPtrArray) evidence = sample.survivors;
+    g_autoptr(GPtrArray) alone = only_path(path);
     uint32_t first = UINT32_MAX, last = 0;
 
-    add_survivors(search, &sample, &(GPtrArray){(gpointer *)&path, 1});
+    add_survivors(search, &sample, alone);
     enum trend trend = trend_of(&sample, trend_keep_evidence(&sample));
     FOR_EACH (struct survivor, survivor, evidence) {
         first = MIN(first, survivor->born.step);
@@ -136,7 +155,11 @@ static int most_survivors_first(gconstpointer left, gconstpointer right)
 {
     const struct path *a = *(struct path *const *)left, *b = *(struct path *const *)right;
 
-    return DESCENDING(a->survivors->len, b->survivors->len) ?: DESCENDING(a->site->live_bytes, b->site->live_bytes) ?: -DESCENDING(a->frames->len, b->frames->len);
+    if (a->survivors->len != b->survivors->len)
+        return DESCENDING(a->survivors->len, b->survivors->len);
+    if (a->site->live_bytes != b->site->live_bytes)
+        return DESCENDING(a->site->live_bytes, b->site->live_bytes);
+    return -DESCENDING(a->frames->len, b->frames->len);
 }
 
 static void index_path(struct growths *growths, struct growth *growth, struct path *path)
@@ -204,23 +227,20 @@ static void add_to_group(GHashTable *index, GPtrArray *groups, char *key, struct
 }
 
 /* Blocks of a path that grows do so whatever else is put with them. */
-static enum trend trend_of_group(const struct search *search, const GPtrArray *group,
-                                 const GPtrArray *culprits)
+static enum trend trend_of_group(const struct search *search, const GPtrArray *group)
 {
     enum trend trend = trend_of_paths(search, group);
 
-    FOR_EACH (struct path, path, group) {
-        if (trend == TREND_RISING || group->len == 1 || !g_ptr_array_find((GPtrArray *)culprits, path, NULL))
-            continue;
-        enum trend own = trend_of_paths(search, &(GPtrArray){(gpointer *)&path, 1});
-        trend = MAX(trend, own);
+    for (guint i = 0; i < group->len && group->len > 1 && trend != TREND_RISING; i++) {
+        g_autoptr(GPtrArray) alone = only_path(group->pdata[i]);
+        enum trend own = trend_of_paths(search, alone);
+        trend = own >= TREND_STEPLESS ? MAX(trend, own) : trend;
     }
     return trend;
 }
 
 /* Where other callers of a line do not leak, it is a wrapper, and each caller that does is a finding. */
-static bool judge_callers(const struct search *search, const GPtrArray *suspects, const GPtrArray *culprits,
-                          const GPtrArray *bystanders)
+static bool judge_callers(const struct search *search, const GPtrArray *suspects, const GPtrArray *bystanders)
 {
     g_autoptr(GHashTable) index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
@@ -230,7 +250,7 @@ static bool judge_callers(const struct search *search, const GPtrArray *suspects
         add_to_group(index, groups, distinguishing_frames(path, bystanders), path);
     FOR_EACH (GPtrArray, group, groups) {
         g_autofree char *key = distinguishing_frames(group->pdata[0], bystanders);
-        found |= add_if_growing(search, group, trend_of_group(search, group, culprits), key);
+        found |= add_if_growing(search, group, trend_of_group(search, group), key);
     }
     return found;
 }
@@ -286,18 +306,20 @@ static void judge_line(const struct search *search, const GPtrArray *line)
         if (role < SUSPECT)
             g_ptr_array_add(role == EARLY ? early : bystanders, path);
     }
-    bool has_many_paths = suspects->len > MOST_SEPARATE_PATHS ||
-                          (!suspects->len && early->len >= FEWEST_GROWING) ||
-                          (culprits->len && early->len >= FEWEST_GROWING && !bystanders->len);
+    /* In a run without steps all the blocks of a leak by many paths are early. Many early paths join a leak
+     * too, unless a path that frees shows the line to be a wrapper. */
+    bool early_are_suspects =
+        early->len >= FEWEST_GROWING && (!suspects->len || (culprits->len && !bystanders->len));
+    bool has_many_paths = suspects->len > MOST_SEPARATE_PATHS || early_are_suspects;
     g_ptr_array_extend(has_many_paths ? suspects : bystanders, early, NULL, NULL);
     if (!suspects->len)
         return;
-    if (!has_many_paths && judge_callers(search, suspects, culprits, bystanders)) {
+    if (!has_many_paths && judge_callers(search, suspects, bystanders)) {
         add_first_rounds(search->growths, culprits, bystanders);
         return;
     }
     g_autofree char *key = user_frames(suspects->pdata[0], 1);
-    add_if_growing(search, suspects, trend_of_group(search, suspects, culprits), key);
+    add_if_growing(search, suspects, trend_of_group(search, suspects), key);
 }
 
 /* One call that makes a handle allocates from several places inside the library. They are all one finding. */
@@ -316,15 +338,32 @@ static void judge_handles(const struct search *search, const GPtrArray *line)
     }
 }
 
+static bool note_if_stopped(const struct search *search, GPtrArray *paths)
+{
+    const struct path *path = paths->pdata[0];
+    /* A name is too little to clear a line of filling the device. */
+    bool is_cleared = (names_preparation(path->frames) || is_in_comprehension(path->frames)) &&
+                      !failures_fatal_in(search->failures, path->process->process);
+
+    if (path_buys_slabs(path) || is_cleared || trend_of_paths(search, paths) != TREND_STOPPED)
+        return false;
+    add_growth(search->growths,
+               (struct growth){GROWS_UNPROVEN, false, g_ptr_array_ref(paths), user_frames(path, 1)});
+    return true;
+}
+
 static void note_stopped_growth(const struct search *search, const GPtrArray *line)
 {
-    FOR_EACH (struct path, path, line) {
-        g_autoptr(GPtrArray) paths = g_ptr_array_new();
-        g_ptr_array_add(paths, path);
-        if (!g_hash_table_contains(search->growths->by_path, path) && !path_buys_slabs(path) &&
-            trend_of_paths(search, paths) == TREND_STOPPED && !names_preparation(path->frames))
-            add_growth(search->growths,
-                       (struct growth){GROWS_UNPROVEN, false, g_ptr_array_ref(paths), user_frames(path, 1)});
+    g_autoptr(GPtrArray) left = g_ptr_array_new();
+
+    FOR_EACH (struct path, path, line)
+        if (path->survivors->len && !g_hash_table_contains(search->growths->by_path, path))
+            g_ptr_array_add(left, path);
+    if (left->len > MOST_SEPARATE_PATHS && note_if_stopped(search, left))
+        return;
+    FOR_EACH (struct path, path, left) {
+        g_autoptr(GPtrArray) alone = only_path(path);
+        note_if_stopped(search, alone);
     }
 }
 
@@ -336,9 +375,8 @@ static void find_enlargements(struct growths *growths)
             enlarges |= trend_enlarges(site);
         if (!enlarges || g_hash_table_contains(growths->by_path, path) || path_buys_slabs(path))
             continue;
-        GPtrArray *paths = g_ptr_array_new();
-        g_ptr_array_add(paths, path);
-        add_growth(growths, (struct growth){GROWS_BY_REPLACING, false, paths, user_frames(path, G_MAXUINT)});
+        add_growth(growths,
+                   (struct growth){GROWS_BY_REPLACING, false, only_path(path), user_frames(path, G_MAXUINT)});
     }
 }
 

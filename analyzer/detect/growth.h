@@ -40,6 +40,7 @@ static inline bool growth_includes(const struct growth *growth, const struct sur
     return growth->shape == GROWS_THEN_FREED || survivor->fate != FREED_BY_PROGRAM;
 }
 
+/* Returns the path that stands for the growth in reports. */
 static inline const struct path *growth_main_path(const struct growth *growth)
 {
     return growth->paths->pdata[0];

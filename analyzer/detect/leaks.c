@@ -117,9 +117,11 @@ static enum finding_kind kind_of_bounded(enum excuse excuse, const struct surviv
     return excuse == SLABS_OF_A_POOL || excuse == OWNED_BY_LIBRARY ? FINDING_CACHED : FINDING_HELD;
 }
 
-static void add_bounded(struct leaks *leaks, const struct path *path)
+/* The paths of a growth that is not proven are one finding, as they would be if it were. */
+static void add_bounded(struct leaks *leaks, const struct path *path, const struct growth *growth)
 {
-    g_autofree char *place = g_strdup_printf("%u", path->stack);
+    bool is_gathered = growth && growth->shape == GROWS_UNPROVEN && growth->paths->len > 1;
+    g_autofree char *place = is_gathered ? g_strdup(growth->key) : g_strdup_printf("%u", path->stack);
     struct leak *by_fate[FREED_WITH_CONTEXT + 1][2] = {0};
 
     FOR_EACH_VALUE (const struct survivor, survivor, path->survivors) {
@@ -132,6 +134,9 @@ static void add_bounded(struct leaks *leaks, const struct path *path)
             (*leak)->excuse = excuse;
         }
         add_survivor(leaks, *leak, path, survivor);
+        if (is_gathered)
+            add_part((*leak)->finding,
+                     (struct part){.stack = path->stack, .bytes = survivor->size, .count = 1});
     }
 }
 
@@ -305,7 +310,7 @@ static void report(struct analysis *analysis, void *state)
         const struct growth *growth = g_hash_table_lookup(growths->by_path, path);
         /* A bounded number of objects or views is no finding. */
         if (site_is_memory(path->site) && !(growth && has_own_finding(&leaks, growth)))
-            add_bounded(&leaks, path);
+            add_bounded(&leaks, path, growth);
     }
     FOR_EACH (struct leak, leak, all) {
         settle_parts(leak->finding);

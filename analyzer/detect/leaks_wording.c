@@ -183,9 +183,8 @@ static void tell_other_story(const struct leak *leak)
             "Hardly anything was freed while this line added its blocks, so the program showed no step. "
             "Two stories fit: it was loading, or it leaks. gputrace_step() would tell them apart.");
     else if (leak->unproven)
-        finding_advise(leak->finding,
-                       "This line added blocks for as long as its loop ran, and other work followed. "
-                       "Two stories fit: that loop was loading, or it leaks.");
+        finding_advise(leak->finding, "This line added blocks for as long as its loop ran. "
+                                      "Two stories fit: that loop was loading, or it leaks.");
     else if (leak->may_be_filling)
         finding_advise(
             leak->finding,

@@ -83,10 +83,14 @@ static bool slows_like_a_cache(const struct series *series, uint32_t end)
     double late = MAX((double)(last_step(series) - step_at(series, half)) / (rises - 1 - half),
                       (double)(end - step_at(series, half)) / (rises - half));
 
+    /* Rises at random have a pace that varies by chance, and blocks of one size speak for a leak. */
+    const double slowing_of_many_sizes = 1.1, slowing_of_one_size = 1.4, slowing_at_random = 3;
+
+    if (!began_at_every_round(series))
+        return series->sizes_differ && late > early * slowing_at_random;
     if (series->sizes_differ)
-        return late > early * (began_at_every_round(series) ? 1.1 : 3);
-    /* Blocks of one size speak for a leak, so a clearer sign is needed. */
-    return series->is_cut_short && began_at_every_round(series) && late > early * 1.4;
+        return late > early * slowing_of_many_sizes;
+    return series->is_cut_short && late > early * slowing_of_one_size;
 }
 
 static unsigned sum(const unsigned *counts, unsigned from, unsigned to)

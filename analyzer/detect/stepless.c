@@ -68,8 +68,11 @@ enum story stepless_story(const GPtrArray *paths, const struct circumstances *ci
     bool is_stream_pool =
         site_has(path->site, TRAIT_STREAM) && path->library && tally.count <= LARGEST_STREAM_POOL;
 
-    if (names_preparation(path->frames) || site_has(path->site, TRAIT_COMPILED) || is_stream_pool)
+    if (site_has(path->site, TRAIT_COMPILED) || is_stream_pool)
         return STORY_LOADING;
+    /* A name is too little to clear a line of filling the device. */
+    if (names_preparation(path->frames))
+        return circumstances->fatal ? STORY_EITHER : STORY_LOADING;
     /* A pool that hands the same buffers out again shows steps that no allocation does. */
     if (path->reused * 2 > tally.count && (process_ended_ordinarily(path->process->process) ||
                                            tally.most_of_a_thread >= FEWEST_ALIKE_BESIDE_A_POOL))
@@ -78,6 +81,9 @@ enum story stepless_story(const GPtrArray *paths, const struct circumstances *ci
         return STORY_EITHER;
     /* Where the run fails in any case, or only a note can come of it, the likelier story is told. */
     if (circumstances->counts_freed || fails_anyway(path, &tally, circumstances))
+        return STORY_GROWTH;
+    /* No loader reaches one line by so many paths. */
+    if (paths->len >= FEWEST_ALIKE)
         return STORY_GROWTH;
     return tally.most_of_a_thread >= fewest_alike(path, circumstances) ? STORY_GROWTH : STORY_EITHER;
 }

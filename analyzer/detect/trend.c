@@ -132,6 +132,26 @@ static bool is_staged_loading(const struct sample *sample, struct run run)
            names_model_loading(symbols_of(sample->symbols, companion->stack));
 }
 
+/* A comprehension that ran once has made its blocks at an even pace, and they were used afterwards. */
+static bool is_one_comprehension(const struct sample *sample, struct run run)
+{
+    const struct survivor *newest = newest_of(run);
+    uint64_t length = newest->born.ordinal - run.survivors[0]->born.ordinal;
+
+    return is_in_comprehension(sample->path->frames) && widest_ordinal_gap(run) * (run.count - 1) == length &&
+           newest->thread->steps.last_ordinal > newest->born.ordinal;
+}
+
+/* Whether nine blocks in ten have the size of the one in the middle. */
+static bool is_mostly_one_size(struct run run)
+{
+    guint alike = 0;
+
+    for (guint i = 0; i < run.count; i++)
+        alike += run.survivors[i]->size == run.survivors[run.count / 2]->size;
+    return (uint64_t)alike * 10 >= (uint64_t)run.count * 9;
+}
+
 /* Whether kernels ran between most of the blocks, as they do in a loop of work and seldom while loading. */
 static bool launches_between(struct run run)
 {
@@ -254,6 +274,10 @@ static enum trend trend_of_ended_threads(const struct sample *sample, uint32_t l
         last = survivor->thread;
     }
     series.now = sample->path->process->steps.clock.step;
+    /* Threads that were started together can run one after another, and each may keep a handle or a stream.
+     */
+    if (!site_is_memory(sample->path->site) || set_up_in(sample->path->frames))
+        return series_judge(&series, LARGEST_HANDLE_POOL);
     return series_judge(&series, MAX(fewest_rises(sample, 0), FEWEST_GROWING - 1));
 }
 
@@ -278,6 +302,17 @@ static bool has_risen(const struct sample *sample)
     return rise * 2 >= sample->survivors->len;
 }
 
+/* Weights can be filled by kernels too, but they have several sizes. A lazy library in Python makes them all
+ * in the one call that first uses them. */
+static bool is_loop_of_kernels(const struct sample *sample, struct run run)
+{
+    if (!launches_between(run) || names_preparation(sample->path->frames))
+        return false;
+    if (sample->is_cut_short)
+        return run.count >= FEWEST_RISES_IF_CUT_SHORT && is_mostly_one_size(run);
+    return is_mostly_one_size(run) || !has_managed_frames(sample->path->frames);
+}
+
 /* What the threads show that have too few rises to be judged alone. */
 struct small_threads {
     guint threads, rising;
@@ -295,8 +330,8 @@ static enum trend trend_of_thread(const struct sample *sample, struct run run, u
     enum trend trend = run.count + sample->young >= FEWEST_GROWING
                            ? series_judge(&series, fewest_rises(sample, run.count))
                            : TREND_UNKNOWN;
-    if (trend != TREND_LEVEL && series.steps->len > 1 && is_staged_loading(sample, run))
-        return TREND_LEVEL;
+    if ((series.steps->len > 1 && is_staged_loading(sample, run)) || is_one_comprehension(sample, run))
+        return trend > TREND_LEVEL ? TREND_STOPPED : TREND_LEVEL;
     small->threads++;
     if (trend == TREND_UNKNOWN && series.steps->len >= FEWEST_RISES_A_THREAD &&
         series_reaches_the_end(&series)) {
@@ -305,14 +340,20 @@ static enum trend trend_of_thread(const struct sample *sample, struct run run, u
     }
     if (trend != TREND_UNKNOWN || !is_stepless_to_the_end(sample, run))
         return trend;
-    /* Weights can be filled by kernels, but they have several sizes, and something uses them afterwards. */
-    bool is_loop =
-        launches_between(run) && !names_preparation(sample->path->frames) &&
-        (!sample->is_cut_short || (run.count >= FEWEST_RISES_IF_CUT_SHORT && count_sizes(run) == 1));
-    return is_loop ? TREND_RISING : TREND_STEPLESS;
+    return is_loop_of_kernels(sample, run) ? TREND_RISING : TREND_STEPLESS;
 }
 
-/* Among many threads that run one line, chance makes one look unlike the rest. */
+static guint count_devices(const struct sample *sample)
+{
+    g_autoptr(GHashTable) devices = g_hash_table_new(NULL, NULL);
+
+    FOR_EACH (struct survivor, survivor, sample->survivors)
+        g_hash_table_add(devices, GUINT_TO_POINTER(survivor->site->device));
+    return g_hash_table_size(devices);
+}
+
+/* Among many threads that run one line, chance makes one look unlike the rest. Each block is a vote for its
+ * thread's trend. */
 static enum trend count_votes(const guint *votes)
 {
     if (votes[TREND_RISING] && votes[TREND_RISING] >= votes[TREND_LEVEL])
@@ -330,7 +371,8 @@ enum trend trend_of(struct sample *sample, uint32_t least_age)
     struct small_threads small = {0};
     guint votes[TREND_RISING + 1] = {0};
 
-    if (sample->survivors->len < FEWEST_HANDLES)
+    /* One or two for each device are what a program needs. */
+    if (sample->survivors->len < FEWEST_HANDLES * MAX(count_devices(sample), 1))
         return TREND_UNKNOWN;
     if (least_age > 1 && !has_risen(sample))
         return TREND_LEVEL;
@@ -344,7 +386,7 @@ enum trend trend_of(struct sample *sample, uint32_t least_age)
             end++;
         enum trend own =
             trend_of_thread(sample, (struct run){survivors + first, end - first}, least_age, &small);
-        votes[own]++;
+        votes[own] += end - first;
     }
     enum trend trend = count_votes(votes);
     if (small.rising * 2 > small.threads && small.rises >= 3 * (uint64_t)fewest_rises(sample, 0))

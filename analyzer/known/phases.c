@@ -31,6 +31,24 @@ static bool is_script(const struct symbol *symbol)
     return mentions(symbol->function, "^<module>|^_run_module_as_main");
 }
 
+/* Returns the function's name without its class and its parameters. */
+static char *own_name(const struct symbol *symbol)
+{
+    const char *function = symbol->function ?: "", *end = function + strcspn(function, "("), *start = end;
+
+    while (start > function && !strchr(".:", start[-1]))
+        start--;
+    return g_strndup(start, (gsize)(end - start));
+}
+
+static bool is_main_function(const struct symbol *symbol)
+{
+    static const char *const names[] = {"main", "fit", "run", "serve", "work", "worker", "loop", NULL};
+    g_autofree char *name = own_name(symbol);
+
+    return g_strv_contains(names, name) || mentions(name, "^train|^main_|_main|_loop");
+}
+
 /* Returns the index of the outermost frame of the user's own before `end`, or -1. */
 static int outer_user_frame(const GArray *frames, int end)
 {
@@ -63,8 +81,7 @@ static bool is_return_from_main(const GArray *freeing, const GArray *allocating)
     if (maker < 0 || has_own_line_inside(freeing, freer))
         return false;
     const struct symbol *returned = frame_at(allocating, (guint)maker);
-    return returned->language == LANGUAGE_PYTHON &&
-           mentions(returned->function, "main|train|fit|run|serve|work|loop");
+    return returned->language == LANGUAGE_PYTHON && is_main_function(returned);
 }
 
 bool is_shutdown(const GArray *freeing, const GArray *allocating)
@@ -84,8 +101,21 @@ bool is_shutdown(const GArray *freeing, const GArray *allocating)
 
 bool names_model_loading(const GArray *frames)
 {
-    return frames_mention(frames, "weight|Weight|state_dict|pretrained|checkpoint|Checkpoint|safetensors|"
-                                  "load_model|loadModel|LoadModel|build_model|buildModel|Module._apply");
+    static const char verbs[] = "load|Load|read|Read|restore|Restore|init|Init|build|Build|convert|Convert";
+    static const char nouns[] = "weight|Weight|checkpoint|Checkpoint|model|Model";
+
+    FOR_EACH_VALUE (const struct symbol, symbol, frames) {
+        g_autofree char *name = own_name(symbol);
+        if (mentions(name, verbs) && mentions(name, nouns) && !mentions(name, "__init__|<init>"))
+            return true;
+    }
+    return frames_mention(frames, "load_state_dict|from_pretrained|safetensors|Module._apply");
+}
+
+bool is_in_comprehension(const GArray *frames)
+{
+    return frames->len &&
+           mentions(frame_at(frames, first_user_frame(frames))->function, "<listcomp>|<dictcomp>");
 }
 
 bool names_preparation(const GArray *frames)

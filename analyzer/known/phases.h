@@ -10,6 +10,8 @@ bool is_shutdown(const GArray *freeing, const GArray *allocating);
 
 /* Whether the stack names the loading of a model. */
 bool names_model_loading(const GArray *frames);
+/* Whether the user's line is a Python comprehension, which keeps its blocks on purpose. */
+bool is_in_comprehension(const GArray *frames);
 /* Whether the user's frames name any sort of preparation. */
 bool names_preparation(const GArray *frames);
 

@@ -177,6 +177,34 @@ def on_threads(trace, count, blocks):
     free_all(trace, sum(made, []), "drop:1 exit:1")
 
 
+def one_of_four_workers(trace, leaks):
+    work_once(trace)
+    for step in range(300):
+        for worker in range(4):
+            if step < 20 or (leaks and worker == 0):
+                trace.allocate(MIB, "keep:1", thread=str(worker))
+            work_once(trace, thread=str(worker))
+
+
+def handle_a_thread(trace, count):
+    for worker in map(str, range(count)):
+        trace.allocate(MIB, "cublasCreate_v2:1 serve:1", thread=worker)
+        work_once(trace, thread=worker)
+        trace.event(synthetic.THREAD_END, thread=worker, kind=0)
+
+
+def copying(trace, function):
+    for _ in range(50):
+        trace.allocate(MIB, f"{function}:2 main:5")
+        work_once(trace, f"{function}:1 main:5")
+
+
+def by_depth(trace, count):
+    for depth in range(count):
+        trace.allocate(MIB, "keep:1 " + "descend:3 " * (depth % 100) + "main:5")
+        work_once(trace)
+
+
 def then(*programs):
     return lambda trace: [program(trace) for program in programs]
 
@@ -215,6 +243,14 @@ CASES = {
     "a model and its reloads": (reloading, EXITED, LEAK),
     "five threads with 30 blocks each": (lambda t: on_threads(t, 5, 30), EXITED, ["accumulating"]),
     "five threads with 100 blocks each": (lambda t: on_threads(t, 5, 100), EXITED, LEAK),
+    "one of four workers leaks": (lambda t: one_of_four_workers(t, leaks=True), DIED, LEAK),
+    "four workers warm up": (lambda t: one_of_four_workers(t, leaks=False), DIED, HELD),
+    "a handle for each of twelve threads": (lambda t: handle_a_thread(t, 12), EXITED, ["cached"]),
+    "a handle for each of fifty threads": (lambda t: handle_a_thread(t, 50), EXITED, LEAK),
+    "loading weights through a copy": (lambda t: copying(t, "load_weights"), DIED, HELD),
+    "updating weights": (lambda t: copying(t, "update_weights"), DIED, LEAK),
+    "many paths, then much other work": (
+        then(lambda t: by_depth(t, 200), lambda t: working(t, 200, stack="cell:1")), EXITED, ["unfreed"]),
     "an error path": (lambda t: error_path(t, 20), EXITED, LEAK),
     "a ring": (lambda t: replacing(t, lambda step: step % 64), DIED, HELD),
     "a ring that has just filled": (lambda t: replacing(t, lambda step: step % 64, 100), DIED, HELD),
@@ -310,11 +346,20 @@ def test_a_thread_is_judged_by_its_own_steps(work):
     assert only(check(work, program), "growing")["bytes"] == 50 * MIB
 
 
-def test_a_context_for_each_device_is_no_leak(work):
-    trace = Trace(uuids=(1, 2, 3, 4))
-    contexts(trace, 4, device=lambda index: index)
+@pytest.mark.parametrize("devices", [4, 8, 16])
+def test_a_context_for_each_device_is_no_leak(work, devices):
+    trace = Trace(uuids=range(1, devices + 1))
+    contexts(trace, devices, device=lambda index: index)
     trace.write(work.path / "trace.bin")
     assert kinds(work.json("leaks", status=0)) == []
+
+
+def test_a_killed_leak_by_a_thousand_paths_needs_no_steps(work):
+    def program(trace):
+        for path in range(1024):
+            trace.allocate(MIB, "keep:1" + "".join(f" walk:{2 + (path >> bit & 1)}" for bit in range(10)))
+
+    assert only(check(work, program, DIED), "growing")["count"] == 1024
 
 
 def test_a_run_without_steps_says_so(work):
@@ -394,6 +439,7 @@ def test_one_diagnosis_leads_after_a_failure(work, program, first, blame):
         ("nothing", DIED, 0, "fatal"),
         ("nothing", DIED, -9, "recovered"),
         ("nothing", EXITED, 0, "fatal"),
+        ("another thread works", EXITED, 0, "fatal"),
         ("cache", EXITED, 0, "recovered"),
     ],
 )
@@ -404,6 +450,8 @@ def test_a_failure_is_fatal_if_it_stopped_the_program(work, afterwards, end, sta
         trace.fail(2 * GIB, stack)
         if afterwards == "free":
             trace.free(block)
+        if afterwards == "another thread works":
+            work_once(trace, thread="other")
 
     found = set(kinds(check(work, program, end, status=status)))
     assert found & {"fatal", "recovered"} == {expected}

@@ -50,7 +50,7 @@ def test_what_one_call_takes_for_a_handle_is_told_once(work):
     assert "paths" not in only(document, "growing")
 
 
-@pytest.mark.parametrize("function, kind", [("main", "growing"), ("generate", "accumulating")])
+@pytest.mark.parametrize("function, kind", [("main", "growing"), ("run_batch", "accumulating")])
 def test_a_list_that_dies_with_the_main_function_is_a_leak(work, function, kind):
     """Any other function may need its list until it returns."""
     (work.path / "script.py").write_text(f"""
@@ -65,3 +65,14 @@ def {function}():
     (work.path / "tally").write_bytes(record.TALLY.pack(0, 0))
     work.run(PYTHON, "script.py", status=0, **environment)
     assert only(work.json("leaks"), kind)["bytes"] == 50 * MIB
+
+
+@pytest.mark.parametrize("script", [
+    "layers = [nn.Linear(8, 8) for _ in range(10)]; Tensor.ones(1, 8).sequential(layers).sum().item()",
+    "model = [Tensor.ones(8, 8).contiguous().realize() for _ in range(60)]; (model[0] + 1).sum().item()",
+], ids=["lazy", "realized"])
+def test_a_tinygrad_model_and_one_short_step_pass(work, script):
+    (work.path / "script.py").write_text("from tinygrad import Tensor, nn\n" + script.replace("; ", "\n"))
+    work.trace(PYTHON, "script.py", CL=1)
+    assert work.totals()["allocations"] >= 20
+    work.report("check", status=0)
