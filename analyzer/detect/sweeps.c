@@ -33,8 +33,9 @@ struct sweep {
 };
 
 struct recent_block {
-    uint64_t ordinal; /* 0 once it is freed */
+    uint64_t ordinal;
     const struct site *site;
+    bool is_freed;
 };
 
 struct thread_history {
@@ -90,9 +91,11 @@ static struct recent_block *block_of_age(struct thread_history *history, uint32_
 /* Notes that the block is freed. Returns its age, or OLD_AGE if it is older than that. */
 static uint32_t strike_off(struct thread_history *buyer, const struct block *block)
 {
+    if (block->born.ordinal < block_of_age(buyer, OLD_AGE - 1)->ordinal)
+        return OLD_AGE;
     for (uint32_t age = 0; age < OLD_AGE; age++) {
         if (block_of_age(buyer, age)->ordinal == block->born.ordinal) {
-            block_of_age(buyer, age)->ordinal = 0;
+            block_of_age(buyer, age)->is_freed = true;
             return age;
         }
     }
@@ -103,7 +106,7 @@ static bool last_block_lives(struct thread_history *history, const struct site *
 {
     for (uint32_t age = 0; age < OLD_AGE; age++)
         if (block_of_age(history, age)->site == site)
-            return block_of_age(history, age)->ordinal != 0;
+            return !block_of_age(history, age)->is_freed;
     return false;
 }
 
@@ -230,7 +233,7 @@ static void allocated(void *state, struct model *model, const struct block *bloc
         (struct newest_of_size){block->born.ordinal, rebuys(sweep, block)};
     history->process->newest = block->born.ordinal;
     history->latest[history->allocations++ % OLD_AGE] =
-        (struct recent_block){block->born.ordinal, block->site};
+        (struct recent_block){.ordinal = block->born.ordinal, .site = block->site};
     history->failed = false;
     sweep->blocks = 0;
 }
