@@ -14,6 +14,8 @@ enum {
      */
     FEWEST_RISES_IF_CUT_SHORT = 16,
     FEWEST_RISES_A_THREAD = 3,
+    FEWEST_LONG_STEPS = 3,
+    FEWEST_IN_LONG_STEPS = 24,
     /* An age counts once this many blocks have survived it for each that was freed at that age or later. */
     SURVIVORS_A_FREE = 4,
     /* Launches are only counted to within a factor of two, both between the blocks and after them. */
@@ -313,6 +315,18 @@ static bool is_loop_of_kernels(const struct sample *sample, struct run run)
     return is_mostly_one_size(run) || !has_managed_frames(sample->path->frames);
 }
 
+/* A library that frees several blocks at a time takes few steps, and a leak then adds many blocks in each. */
+static bool rises_in_every_step(const struct series *series, struct run run)
+{
+    guint rises = series->steps->len;
+
+    /* Steps that other threads mark also pass for a thread that is still loading. */
+    if (newest_of(run)->thread->process->steps.marked)
+        return false;
+    return rises >= FEWEST_LONG_STEPS && rises > series->now - run.survivors[0]->born.step &&
+           run.count >= FEWEST_IN_LONG_STEPS && is_mostly_one_size(run);
+}
+
 /* What the threads show that have too few rises to be judged alone. */
 struct small_threads {
     guint threads, rising;
@@ -340,7 +354,8 @@ static enum trend trend_of_thread(const struct sample *sample, struct run run, u
     }
     if (trend != TREND_UNKNOWN || !is_stepless_to_the_end(sample, run))
         return trend;
-    return is_loop_of_kernels(sample, run) ? TREND_RISING : TREND_STEPLESS;
+    return is_loop_of_kernels(sample, run) || rises_in_every_step(&series, run) ? TREND_RISING
+                                                                                : TREND_STEPLESS;
 }
 
 static guint count_devices(const struct sample *sample)

@@ -237,6 +237,7 @@ CASES = {
     ),
     "the main thread loads for a worker": (then(keeping, lambda t: working(t, 90, thread="w")), DIED, HELD),
     "a leak in three long requests": (lambda t: beside_requests(t, keeps=True), EXITED, LEAK),
+    "the same leak, killed": (lambda t: beside_requests(t, keeps=True), DIED, LEAK),
     "three long requests": (lambda t: beside_requests(t, keeps=False), EXITED, []),
     "experts loaded on first use": (lambda t: loaded_on_first_use(t, 64), DIED, HELD),
     "ever new experts": (lambda t: loaded_on_first_use(t, 10**6), DIED, LEAK),
