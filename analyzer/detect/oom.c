@@ -26,7 +26,8 @@ static void find_largest_site(struct model *model, const struct process_state *p
     FOR_EACH (struct site, site, process->sites) {
         if (!site->on_device || !site->level.bytes || by_device[site->device] < end->held)
             continue;
-        if (by_device[site->device] > end->held || site->level.bytes > end->largest->level.bytes)
+        if (!end->largest || by_device[site->device] > end->held ||
+            site->level.bytes > end->largest->level.bytes)
             end->largest = site;
         end->held = by_device[site->device];
     }
