@@ -130,7 +130,8 @@ static enum trend trend_of_paths(const struct search *search, const GPtrArray *p
     return trend;
 }
 
-static enum role role_of(const struct search *search, struct path *path)
+/* A culprit's trend is entered in `own_trends`, by path. */
+static enum role role_of(const struct search *search, struct path *path, GHashTable *own_trends)
 {
     struct sample sample = new_sample(search, path);
     g_autoptr(GPtrArray) evidence = sample.survivors;
@@ -143,8 +144,10 @@ static enum role role_of(const struct search *search, struct path *path)
         first = MIN(first, survivor->born.step);
         last = MAX(last, survivor->born.step);
     }
-    if (trend >= TREND_STEPLESS)
+    if (trend >= TREND_STEPLESS) {
+        g_hash_table_insert(own_trends, path, GUINT_TO_POINTER(trend));
         return CULPRIT;
+    }
     if (!evidence->len || (trend >= TREND_LEVEL && evidence->len >= SURELY_LEVEL) ||
         (evidence->len >= FEWEST_GROWING && first == last))
         return BYSTANDER;
@@ -227,20 +230,20 @@ static void add_to_group(GHashTable *index, GPtrArray *groups, char *key, struct
 }
 
 /* Blocks of a path that grows do so whatever else is put with them. */
-static enum trend trend_of_group(const struct search *search, const GPtrArray *group)
+static enum trend trend_of_group(const struct search *search, const GPtrArray *group, GHashTable *own_trends)
 {
     enum trend trend = trend_of_paths(search, group);
 
-    for (guint i = 0; i < group->len && group->len > 1 && trend != TREND_RISING; i++) {
-        g_autoptr(GPtrArray) alone = only_path(group->pdata[i]);
-        enum trend own = trend_of_paths(search, alone);
-        trend = own >= TREND_STEPLESS ? MAX(trend, own) : trend;
+    FOR_EACH (struct path, path, group) {
+        enum trend own = GPOINTER_TO_UINT(g_hash_table_lookup(own_trends, path));
+        trend = MAX(trend, own);
     }
     return trend;
 }
 
 /* Where other callers of a line do not leak, it is a wrapper, and each caller that does is a finding. */
-static bool judge_callers(const struct search *search, const GPtrArray *suspects, const GPtrArray *bystanders)
+static bool judge_callers(const struct search *search, const GPtrArray *suspects, const GPtrArray *bystanders,
+                          GHashTable *own_trends)
 {
     g_autoptr(GHashTable) index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
@@ -250,7 +253,7 @@ static bool judge_callers(const struct search *search, const GPtrArray *suspects
         add_to_group(index, groups, distinguishing_frames(path, bystanders), path);
     FOR_EACH (GPtrArray, group, groups) {
         g_autofree char *key = distinguishing_frames(group->pdata[0], bystanders);
-        found |= add_if_growing(search, group, trend_of_group(search, group), key);
+        found |= add_if_growing(search, group, trend_of_group(search, group, own_trends), key);
     }
     return found;
 }
@@ -294,11 +297,12 @@ static void judge_line(const struct search *search, const GPtrArray *line)
 {
     g_autoptr(GPtrArray) suspects = g_ptr_array_new(), culprits = g_ptr_array_new(),
                          early = g_ptr_array_new(), bystanders = g_ptr_array_new();
+    g_autoptr(GHashTable) own_trends = g_hash_table_new(NULL, NULL);
 
     FOR_EACH (struct path, path, line) {
         if (g_hash_table_contains(search->growths->by_path, path))
             continue;
-        enum role role = role_of(search, path);
+        enum role role = role_of(search, path, own_trends);
         if (role >= SUSPECT)
             g_ptr_array_add(suspects, path);
         if (role == CULPRIT)
@@ -314,12 +318,12 @@ static void judge_line(const struct search *search, const GPtrArray *line)
     g_ptr_array_extend(has_many_paths ? suspects : bystanders, early, NULL, NULL);
     if (!suspects->len)
         return;
-    if (!has_many_paths && judge_callers(search, suspects, bystanders)) {
+    if (!has_many_paths && judge_callers(search, suspects, bystanders, own_trends)) {
         add_first_rounds(search->growths, culprits, bystanders);
         return;
     }
     g_autofree char *key = user_frames(suspects->pdata[0], 1);
-    add_if_growing(search, suspects, trend_of_group(search, suspects), key);
+    add_if_growing(search, suspects, trend_of_group(search, suspects, own_trends), key);
 }
 
 /* One call that makes a handle allocates from several places inside the library. They are all one finding. */
