@@ -3,7 +3,7 @@
 
 SIM_SOURCE := tests/sim
 SIM_BUILD := $(BUILD)/sim
-SIM_HEADERS := $(wildcard $(SIM_SOURCE)/*.h $(SIM_SOURCE)/*/*.h) $(SIM_SOURCE)/sim.mk
+SIM_HEADERS := $(wildcard $(SIM_SOURCE)/*.h $(SIM_SOURCE)/*/*.h $(SIM_SOURCE)/*/*.def) $(SIM_SOURCE)/sim.mk
 SIM_CC = $(CC) -std=gnu11 -D_GNU_SOURCE $(CFLAGS) $(WARNINGS) -isystem $(CUDA_INCLUDE) -pthread
 SIM_LIBRARY_FLAGS := -fPIC -fvisibility=hidden
 
