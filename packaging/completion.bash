@@ -12,7 +12,8 @@ _gputrace_options_in() {
 # Only the last item of the list is completed, after its sign if it has one.
 _gputrace_kinds() {
     local kinds="growing unfreed reclaimed objects cached held accumulating gc-loop flush-retry sawtooth churn
-        over-capacity thread-budget latent imbalance fatal recovered sudden-end double-free unknown-free wrong-free"
+        over-capacity thread-budget latent imbalance fatal recovered sudden-end double-free unknown-free wrong-free
+        unaccounted deferred fragmented refused"
     local item=${cur##*,}
     item=${item#[+-]}
 

@@ -21,9 +21,13 @@
     X(RECLAIMED,     "reclaimed",     leaks,   true,  "Blocks were freed only by the end of their context") \
     X(OBJECTS,       "objects",       leaks,   true,  "Events, queues or other objects pile up") \
     X(THREAD_BUDGET, "thread-budget", oversub, true,  "A thread held more than its budget") \
+    X(FRAGMENTED,    "fragmented",    oom,     false, "A pool held far more than it used, and could not give it back") \
     X(SUDDEN_END,    "sudden-end",    oom,     false, "A process died, or still runs, with no fatal failure") \
     X(RECOVERED,     "recovered",     oom,     false, "A thread ran out of memory and went on") \
     X(ACCUMULATING,  "accumulating",  leaks,   false, "Blocks grew through the run and were freed at its end") \
+    X(UNACCOUNTED,   "unaccounted",   leaks,   false, "The device's use grew by far more than the trace explains") \
+    X(DEFERRED,      "deferred",      oversub, false, "Released buffers piled up behind queued commands") \
+    X(REFUSED,       "refused",       misuse,  false, "A request failed for a reason other than memory") \
     X(SAWTOOTH,      "sawtooth",      thrash,  false, "Frees come late and in bursts") \
     X(LATENT,        "latent",        oversub, false, "The threads fitted only because their peaks did not meet") \
     X(IMBALANCE,     "imbalance",     oversub, false, "Work or streams are spread unevenly over the devices") \
