@@ -220,6 +220,25 @@ static bool read_stack(struct source *source, uint64_t id, struct cursor *body)
     return define_next(source->stacks, id, job_add_stack(source->job, frames, count, cut)->id);
 }
 
+static bool read_joined_stack(struct source *source, uint64_t id, struct cursor *body)
+{
+    struct frame frames[STACK_MAX_FRAMES];
+    size_t count = 0;
+    bool cut = false;
+
+    for (unsigned part = 0; part < 2; part++) {
+        uint64_t number = take_number(body);
+        if (number >= source->stacks->len)
+            return false;
+        const struct stack *stack = job_stack(source->job, g_array_index(source->stacks, uint32_t, number));
+        size_t kept = MIN(stack->count, STACK_MAX_FRAMES - count);
+        memcpy(&frames[count], stack->frames, kept * sizeof *frames);
+        count += kept;
+        cut |= stack->cut || kept < stack->count;
+    }
+    return define_next(source->stacks, id, job_add_stack(source->job, frames, count, cut)->id);
+}
+
 static bool read_text(struct source *source, uint64_t id, struct cursor *body)
 {
     g_ptr_array_add(source->job->texts, (gpointer)take_string(source, body));
@@ -265,11 +284,13 @@ static bool read_symbol(struct source *source, uint64_t id, struct cursor *body)
 bool records_read(struct source *source, struct cursor payload)
 {
     static bool (*const readers[RECORD_TYPE_COUNT])(struct source *, uint64_t, struct cursor *) = {
-        [RECORD_PROCESS] = read_process, [RECORD_THREAD] = read_thread,     [RECORD_DEVICE] = read_device,
-        [RECORD_MODULE] = read_module,   [RECORD_FUNCTION] = read_function, [RECORD_STACK] = read_stack,
-        [RECORD_TEXT] = read_text,       [RECORD_NOTICE] = read_notice,     [RECORD_SYMBOL] = read_symbol,
-        [RECORD_KIND] = read_kind,       [RECORD_CALL] = read_call,         [RECORD_HEAP] = read_heap,
-        [RECORD_SETTING] = read_setting,
+        [RECORD_PROCESS] = read_process,   [RECORD_THREAD] = read_thread,
+        [RECORD_DEVICE] = read_device,     [RECORD_MODULE] = read_module,
+        [RECORD_FUNCTION] = read_function, [RECORD_STACK] = read_stack,
+        [RECORD_TEXT] = read_text,         [RECORD_NOTICE] = read_notice,
+        [RECORD_SYMBOL] = read_symbol,     [RECORD_KIND] = read_kind,
+        [RECORD_CALL] = read_call,         [RECORD_HEAP] = read_heap,
+        [RECORD_SETTING] = read_setting,   [RECORD_JOINED_STACK] = read_joined_stack,
     };
 
     while (cursor_left(&payload)) {

@@ -90,6 +90,7 @@ enum record_type {
     RECORD_CALL,
     RECORD_HEAP,
     RECORD_SETTING,
+    RECORD_JOINED_STACK,
     RECORD_TYPE_COUNT,
 };
 

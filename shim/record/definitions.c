@@ -214,6 +214,15 @@ uint32_t define_stack(struct recorder *recorder, const struct frame *frames, siz
     return write_once(recorder, RECORD_STACK, &recorder->ids.last_stack, &body);
 }
 
+uint32_t define_joined_stack(struct recorder *recorder, uint32_t inner, uint32_t outer)
+{
+    EMPTY_BODY(body);
+
+    put_number(&body, inner);
+    put_number(&body, outer);
+    return write_once(recorder, RECORD_JOINED_STACK, &recorder->ids.last_stack, &body);
+}
+
 uint32_t define_text(struct recorder *recorder, const char *text)
 {
     EMPTY_BODY(body);

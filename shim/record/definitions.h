@@ -59,6 +59,10 @@ uint32_t define_function(struct recorder *recorder, enum language language, cons
 /* Describes a stack of `count` frames, innermost first. `cut` says that the outermost ones are missing. */
 uint32_t define_stack(struct recorder *recorder, const struct frame *frames, size_t count, bool cut);
 
+/* Returns the id of the stack that has the frames of stack `inner`, and outside them those of stack `outer`.
+ */
+uint32_t define_joined_stack(struct recorder *recorder, uint32_t inner, uint32_t outer);
+
 /* Describes a kind of handle. `parent` is the id of the kind's parent, or 0. */
 uint32_t define_kind(struct recorder *recorder, const struct kind *kind, uint32_t parent);
 

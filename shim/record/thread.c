@@ -83,6 +83,7 @@ void thread_register(struct recorder *recorder)
 {
     static pid_t once;
 
+    this_thread.working_for = 0;
     this_thread.id = __atomic_add_fetch(&recorder->ids.last_thread, 1, __ATOMIC_RELAXED);
     this_thread.has_own_name = false;
     record_name(recorder, true);

@@ -28,6 +28,7 @@ struct thread {
     uint64_t created;    /* by a call nested in the one being forwarded */
     uint64_t forwarding; /* the handle being retained or released */
     uint32_t id;
+    uint32_t working_for; /* the stack of another thread that waits for this one's work, or 0 */
     uint16_t forwarding_call;
     uint8_t writing; /* above 1 in a signal handler that interrupted a ring write */
     uint8_t counter_state;

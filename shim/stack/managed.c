@@ -115,6 +115,34 @@ static bool remember(struct recorder *recorder, uint64_t key, uint64_t value)
     return insertion.done;
 }
 
+struct joining {
+    struct recorder *recorder;
+    uint32_t inner, outer, joined;
+};
+
+static void define_join(void *argument)
+{
+    struct joining *joining = argument;
+
+    joining->joined = define_joined_stack(joining->recorder, joining->inner, joining->outer);
+}
+
+uint32_t managed_join(struct recorder *recorder, uint32_t inner, uint32_t outer)
+{
+    const uint32_t parts[] = {inner, outer};
+    uint64_t key = key_for(parts, sizeof parts), known;
+    struct joining joining = {recorder, inner, outer, 0};
+
+    if (recall(recorder, key, &known))
+        return (uint32_t)known;
+    if (!inner || this_thread.on_side_stack)
+        return inner;
+    run_on_side_stack(define_join, &joining);
+    if (joining.joined)
+        remember(recorder, key, joining.joined);
+    return joining.joined ?: inner;
+}
+
 unsigned managed_runtimes_in(struct recorder *recorder, const struct walk *walk)
 {
     static struct recorder *told;

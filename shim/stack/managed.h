@@ -28,6 +28,10 @@ unsigned managed_runtimes_in(struct recorder *recorder, const struct walk *walk)
 uint32_t managed_capture(struct recorder *recorder, uint32_t native, unsigned runtimes, uintptr_t frame,
                          managed_capture_function *capture);
 
+/* Returns the id of stack `inner` with stack `outer` as its caller. The thread that waits in `outer` has the
+ * user's lines, which a framework's worker lacks. */
+uint32_t managed_join(struct recorder *recorder, uint32_t inner, uint32_t outer);
+
 /* Interleaves the managed frames with the walk's `frames`, and returns the id of that stack, or 0 if there
  * turn out to be no managed ones. Runs on the side stack. */
 uint32_t managed_define_stack(struct recorder *recorder, const struct walk *walk, const struct frame *frames,

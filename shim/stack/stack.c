@@ -121,8 +121,10 @@ uint32_t stack_capture(struct recorder *recorder, void *const *frame)
     if (cache_is_usable(recorder))
         native = cache_find(cache_part.cache, (uintptr_t)frame, readable_bytes((uintptr_t)frame));
     native = native ?: capture_slowly(recorder, (uintptr_t)frame, NULL);
+    uint32_t id = (uint32_t)native;
     if (native >> RUNTIME_SHIFT)
-        return managed_capture(recorder, (uint32_t)native, native >> RUNTIME_SHIFT, (uintptr_t)frame,
-                               capture_with_managed);
-    return (uint32_t)native;
+        id = managed_capture(recorder, id, native >> RUNTIME_SHIFT, (uintptr_t)frame, capture_with_managed);
+    if (__builtin_expect(this_thread.working_for, 0))
+        return managed_join(recorder, id, this_thread.working_for);
+    return id;
 }
