@@ -5,7 +5,7 @@ API_SOURCES := shim/apis/table.c $(filter-out $(API_ATTACH_SOURCES),$(wildcard $
 VERSION_SCRIPTS := shim/link/exports.map $(wildcard $(API_FOLDERS:=/versions.map))
 
 SHIM_SOURCES := $(API_SOURCES) \
-    $(wildcard $(addprefix shim/,link/*.[cS] calls/*.c stack/*.c loaded/*.c record/*.[cS] inject/*.c compat/*.c))
+    $(wildcard $(addprefix shim/,link/*.[cS] calls/*.c pools/*.[cS] stack/*.c loaded/*.c record/*.[cS] inject/*.c compat/*.c))
 # Vector loads of fields just stored one by one stall the processor.
 SHIM_FLAGS := -Ishim -fPIC -fvisibility=hidden -fno-plt -fno-tree-vectorize -fasynchronous-unwind-tables
 # Any other model reaches thread-local data through the loader, which may take its lock.

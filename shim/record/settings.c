@@ -69,6 +69,12 @@ static bool read_quiet(const char *value)
     return shim_settings.quiet || strcmp(value, "0") == 0;
 }
 
+static bool read_pools(const char *value)
+{
+    shim_settings.ignores_pools = strcmp(value, "0") == 0;
+    return shim_settings.ignores_pools || strcmp(value, "1") == 0;
+}
+
 static struct variable {
     const char *name;
     bool (*read)(const char *value);
@@ -81,6 +87,7 @@ static struct variable {
     {"GPUTRACE_FAIL", read_fail, "N or N+, counting from 1", NULL},
     {"GPUTRACE_DEPTH", read_depth, "a number from 1 to 1024", NULL},
     {"GPUTRACE_QUIET", read_quiet, "0 or 1", NULL},
+    {"GPUTRACE_POOLS", read_pools, "0 or 1", NULL},
     {0},
 };
 

@@ -9,6 +9,7 @@ struct settings {
     bool ready;
     bool injecting;
     bool quiet;
+    bool ignores_pools;
     bool fail_later_too;
     unsigned depth;
     uint64_t fail_at;       /* 0: never */
