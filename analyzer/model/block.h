@@ -27,7 +27,9 @@ struct block {
     uint32_t process;
     uint16_t heap; /* the job's id of its pool; 0 for every driver, since a free names no device */
     uint8_t kind, state;
-    bool listed, selected, accounted, view;
+    bool selected, accounted, view;
+    bool listed : 1;
+    bool watched : 1; /* the trace will tell when its driver destroys it, and has not yet */
     uint32_t references;
     uint32_t holders; /* views and mappings that keep it alive */
     uint64_t size;

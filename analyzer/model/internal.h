@@ -59,6 +59,9 @@ void apply_release(struct model *model, struct thread_state *thread, const struc
 /* With `result` NULL, for a call that never returned. */
 void apply_result(struct model *model, struct thread_state *thread, const struct event *result);
 
+/* Notes that the driver has destroyed a watched block. */
+void apply_destruction(struct model *model, struct process_state *process, const struct event *event);
+
 /* Whether a reference, a view or a map keeps the block alive. */
 static inline bool block_is_held(const struct block *block)
 {

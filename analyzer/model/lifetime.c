@@ -33,8 +33,11 @@ void block_end(struct model *model, struct block *block, const struct event *eve
             steps_note_end(block, event ? event->stack : 0);
         }
         /* A block that still has references only goes with its slab or its context. */
-        if (event && block->selected && site_is_memory(site) && !block->references)
+        if (event && block->selected && site_is_memory(site) && !block->references) {
             NOTIFY(model, freed, block, event);
+            if (block->watched)
+                NOTIFY(model, outlived, block, event);
+        }
         block_retire(&model->blocks, block);
         if (parent)
             parent->holders--;
@@ -123,6 +126,7 @@ void apply_create(struct model *model, struct thread_state *thread, const struct
     block->state = BLOCK_LIVE;
     block->references = 1;
     block->view = site->class == SITE_VIEWS;
+    block->watched = event->flags & EVENT_WATCHED;
     block->site = site;
     block->share = model_share(thread, site->device);
     block->born.time = event->time;

@@ -17,6 +17,11 @@ struct observer {
     void (*allocated)(void *state, struct model *model, const struct block *block, const struct event *event);
     /* `block` is NULL for one that a piece of a log never showed being made. */
     void (*freed)(void *state, struct model *model, const struct block *block, const struct event *event);
+    /* The block has just been freed, but its driver has yet to destroy it. */
+    void (*outlived)(void *state, struct model *model, const struct block *block, const struct event *event);
+    /* The driver has destroyed a block that the program no longer had. It may not have been selected. */
+    void (*destroyed)(void *state, struct model *model, const struct process_state *process,
+                      const struct event *event);
     void (*failed)(void *state, struct model *model, const struct event *event, uint64_t size);
     /* A command has succeeded on a thread whose last one ran out of memory. */
     void (*recovered)(void *state, struct model *model, const struct event *event);

@@ -40,9 +40,35 @@ static void open_release(struct model *model, struct process_state *process, str
     }
 }
 
+/* Drivers differ on whether a map keeps a released block alive, and this one has answered. */
+static void note_destruction(struct block *block)
+{
+    block->watched = false;
+    block->maps = 0;
+}
+
+void apply_destruction(struct model *model, struct process_state *process, const struct event *event)
+{
+    struct block *block = event_block(model, process, event);
+
+    if (!block || block->state != BLOCK_LIVE) {
+        NOTIFY(model, destroyed, process, event);
+        return;
+    }
+    note_destruction(block);
+    if (block_is_held(block) || block->open_releases)
+        return;
+    /* A report should name the program's last release as the free. */
+    struct event release = *event;
+    release.stack = block->free_stack;
+    block_end(model, block, &release);
+}
+
 static void close_known(struct model *model, struct block *block, const struct event *event, bool freed)
 {
     block->open_releases--;
+    if (event->flags & EVENT_WATCHED)
+        note_destruction(block);
     if (freed) {
         block->references -= block->references > 0;
         if (block->touches)
@@ -150,6 +176,8 @@ static bool release_simply(struct model *model, const struct process_state *proc
     if (!block || block->state != BLOCK_LIVE || block->references != 1 || block->open_releases ||
         block->holders || block->maps)
         return false;
+    if (event->flags & EVENT_WATCHED)
+        note_destruction(block);
     block->references = 0;
     block->free_stack = event->stack;
     block_end(model, block, event);

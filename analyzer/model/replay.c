@@ -126,6 +126,11 @@ static inline void apply(struct model *model, const struct process *process, con
         return;
     }
     model->now = MAX(model->now, event->time);
+    /* It is no call of the program's, so it says nothing of a thread. */
+    if (event->operation == OPERATION_DESTROY) {
+        apply_destruction(model, model_process(model, process), event);
+        return;
+    }
     struct thread_state *thread = model_thread(model, event->thread);
     thread->end_time = event->time;
     if (event->operation != OPERATION_THREAD_END)

@@ -34,6 +34,7 @@ static const char *operation_name(const struct job *job, const struct event *eve
                                         [OPERATION_RANGE_BEGIN] = "range-begin",
                                         [OPERATION_RANGE_END] = "range-end",
                                         [OPERATION_STEP] = "step",
+                                        [OPERATION_DESTROY] = "destroy",
                                         [OPERATION_LAUNCHES] = "launches"};
 
     if (event->operation == OPERATION_CREATE &&

@@ -113,7 +113,9 @@ enum operation {
     OPERATION_RESULT,  /* of the thread's newest open release */
     OPERATION_MAP,
     OPERATION_UNMAP,
-    OPERATION_FAILURE, /* other: bytes that the driver called free, plus one; 0 if not known */
+    /* other: bytes that the driver called free, plus one; or, if it was not for want of memory, the limit for
+     * one block that `size` is above. It is 0 if not known. */
+    OPERATION_FAILURE,
     OPERATION_THREAD_END,
     OPERATION_HEARTBEAT,
     OPERATION_MARK,        /* other: a text */
@@ -128,6 +130,9 @@ enum operation {
     /* size: how many kernels the thread has launched since it last allocated. It is written when that is a
      * power of two. */
     OPERATION_LAUNCHES,
+    /* The driver has destroyed a watched `handle`, outside a release of it. Whichever thread was running,
+     * this is written as the one that made the handle. */
+    OPERATION_DESTROY,
     OPERATION_COUNT,
 };
 
@@ -143,6 +148,9 @@ enum event_flag {
     EVENT_PAIRED = 1 << 8,    /* a release and its result, packed as one */
     EVENT_LATE = 1 << 9, /* a failure at the use of `handle`; on a heartbeat, the first success after one */
     EVENT_FORCED = 1 << 10, /* injected by count, not for want of room */
+    /* On a creation, the trace will tell when the driver destroys the block. On a release's result, the
+     * driver did so in that call. */
+    EVENT_WATCHED = 1 << 11,
 };
 
 /* What a kind of handle is like. A trace describes each kind that it uses, and the analyzer reads nothing
