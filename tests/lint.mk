@@ -3,7 +3,7 @@ tracked = $(shell git ls-files --cached --others --exclude-standard $(1))
 FORMATTED = $(call tracked,'*.c' '*.h' '*.cpp' '*.cu')
 TIDIED = $(filter-out %.bpf.c $(NOT_TIDIED),$(call tracked,'*.c'))
 TIDY_FLAGS = $(COMMON) -Ishim $(ANALYZER_FLAGS) -Itests/programs -I$(BUILD) -isystem $(CUDA_INCLUDE) \
-    -DATTACH_LACKS='""' -DPLUGIN_NAME=plugin -DRUNTIME_VERSION=13000
+    -DATTACH_LACKS='""' -DPLUGIN_NAME=plugin -DRUNTIME_VERSION=13000 -DLIBRARY_MAJOR=13
 # The default budget for each function takes more minutes than CI has.
 TIDY_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=20000
 # These are only compiled against each Python's or JDK's own headers, by their tests.

@@ -11,6 +11,7 @@ $(VENV_READY): $(wildcard tests/requirements*.txt)
 	touch $@
 
 include tests/sim/sim.mk
+include tests/rig/rig.mk
 include tests/gpu/gpu.mk
 include tests/programs/programs.mk
 include tests/unit/unit.mk
@@ -20,11 +21,17 @@ include tests/score/score.mk
 
 $(SIM_DRIVER_OBJECTS) $(SIM_RUNTIME_OBJECTS) $(SIM_TARGETS): | $(VENV_READY)
 
-.PHONY: test test-unit test-programs test-e2e
-test: test-unit test-fuzz test-e2e
+.PHONY: test test-unit test-programs test-e2e test-torch
+test: test-unit test-fuzz test-e2e test-torch
 
 test-programs: score-programs $(SAMPLES) $(SIM_TARGETS) $(TEST_PROGRAMS)
 
 test-e2e: test-programs $(VENV_READY)
 	BUILD=$(BUILD) $(PYTHON) -m pytest $(PYTEST_FLAGS) tests/e2e tests/sim
+
+TORCH_TESTS := $(wildcard tests/frameworks/test_torch*.py) tests/frameworks/test_rig.py
+
+test-torch: all rig
+	BUILD=$(BUILD) $(PYTHON) -m pytest $(PYTEST_FLAGS) $(TORCH_TESTS)
+
 include tests/lint.mk

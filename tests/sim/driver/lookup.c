@@ -24,6 +24,9 @@ static const struct form {
 #include "forms.def"
 };
 
+/* Only the rig's driver defines this, which has a stub for every call that is not simulated. */
+__attribute__((weak, visibility("hidden"))) void *look_up_beyond_simulator(const char *name);
+
 static CUresult look_up(const char *name, void **function, int version, cuuint64_t flags,
                         CUdriverProcAddressQueryResult *output_status)
 {
@@ -40,6 +43,11 @@ static CUresult look_up(const char *name, void **function, int version, cuuint64
         if (form->version <= version)
             *function = form->function;
         status = *function ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT;
+    }
+    if (status == CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND && look_up_beyond_simulator) {
+        *function = look_up_beyond_simulator(name);
+        if (*function)
+            status = CU_GET_PROC_ADDRESS_SUCCESS;
     }
     if (output_status)
         *output_status = status;

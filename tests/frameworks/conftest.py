@@ -1,0 +1,11 @@
+import pytest
+
+pytest.register_assert_rewrite("harness", "rig")
+
+from rig import Rig  # noqa: E402
+
+
+@pytest.fixture
+def rig(tmp_path):
+    """The rig with the newest PyTorch. A module for another framework overrides this fixture."""
+    return Rig(tmp_path)
