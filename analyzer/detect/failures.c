@@ -138,6 +138,9 @@ static bool is_fatal(const struct failures *failures, struct symbols *symbols, c
     struct model *model = failures->model;
     const struct process *process = job_thread(model->job, failure->event.thread)->process;
 
+    /* Frees after the failure are those of the error's way out, and only an allocation shows a recovery. */
+    if (process->omissions & OMITS_END)
+        return true;
     if (!process_ended_ordinarily(process))
         return process->exit_status != -SIGKILL && process->exit_status != -SIGTERM &&
                !was_carrying_on(failures, failure);

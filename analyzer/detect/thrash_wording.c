@@ -18,7 +18,7 @@ static void tell_driver_time(struct analysis *analysis, struct finding *finding,
         if (!takes_part)
             continue;
         run_time += process->end_time - MIN(process->start_time, process->end_time);
-        known |= !(process->omissions & OMITS_TIMES);
+        known |= !(process->omissions & (OMITS_TIMES | OMITS_DURATIONS));
     }
     finding_detail(finding, (struct detail){.key = "driver_ns", .number = driver_time, .unknown = !known});
     finding_detail(finding, (struct detail){.key = "run_ns", .number = run_time, .unknown = !known});

@@ -47,6 +47,8 @@ static bool is_outside_marked_steps(const struct survivor *survivor)
     const struct process_steps *steps = &process->steps;
     uint64_t longest = MAX(steps->longest_marked, steps->marked == 1 ? steps->first_mark : 0);
 
+    if (process_inherits(process->process, survivor->born.time))
+        return true;
     if (!steps->marked)
         return false;
     if (survivor->born.ordinal <= steps->first_mark)

@@ -113,6 +113,8 @@ void pool_free(gpointer pool);
 /* Finds the slab that a pool's new block lies in, and returns the heap that the block belongs to. */
 struct heap_state *slab_place(struct model *model, struct thread_state *thread, struct block *block,
                               const struct event *event);
+/* Makes a driver's new block a slab of its process's sole pool. */
+void slab_declare(struct model *model, struct block *block);
 /* Does account() for the blocks in a slab whose free has been asked for, or refused. */
 void slab_account_inside(struct model *model, const struct block *slab, bool held);
 /* Takes an ending block out of its slab. */

@@ -74,8 +74,9 @@ static void note_creation(struct model *model, struct thread_state *thread, stru
     share->allocations++;
     share->device_allocations += site->on_device;
     if (site->heap) {
-        site->heap->pool->figures.allocations++;
-        site->heap->place->figures.allocations++;
+        bool is_new = !process_inherits(thread->process->process, event->time);
+        site->heap->pool->figures.allocations += is_new;
+        site->heap->place->figures.allocations += is_new;
     } else {
         model->totals.allocations++;
         model->totals.allocated_bytes += block->size;
@@ -141,6 +142,8 @@ void apply_create(struct model *model, struct thread_state *thread, const struct
         block->scope = event->other;
         ++*scope_count(process, block->scope);
     }
+    if (!heap && process->process->sole_pool)
+        slab_declare(model, block);
     if (process->pools) {
         addresses_add(model, block);
         if (site->tenant && !site->has_several_tenants)

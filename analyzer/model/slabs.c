@@ -138,6 +138,16 @@ struct heap_state *slab_place(struct model *model, struct thread_state *thread, 
     return heap;
 }
 
+void slab_declare(struct model *model, struct block *block)
+{
+    const struct site *site = block->site;
+    struct process_state *process = site->process;
+
+    process->pools = process->pools ?: process_pools_new();
+    heap_claim(model, heap_for(model, process, process->process->sole_pool, site->device, site->on_device),
+               block, true);
+}
+
 void slab_account_inside(struct model *model, const struct block *slab, bool held)
 {
     for (uint32_t at = slab->nesting->first_inside; at; at = model_block(model, at)->nesting->next)

@@ -25,6 +25,9 @@ enum omission {
     OMITS_CALLERS = 1 << 1,      /* its stacks only name the allocator's own functions */
     OMITS_TIMES = 1 << 2,        /* it has no durations, and times only to keep the order */
     OMITS_OUTCOME = 1 << 3,      /* it shows neither failed calls nor how the program ended */
+    OMITS_BEGINNING = 1 << 4,    /* its events at time 0 stand for blocks that were made nobody knows when */
+    OMITS_END = 1 << 5,          /* it stops where the program chose, often in the handler of an error */
+    OMITS_DURATIONS = 1 << 6,    /* it does not say how long a call took */
 };
 
 struct process {
@@ -45,6 +48,7 @@ struct process {
     bool has_unknown_kinds; /* some of its events were left out, since this release cannot judge them */
     unsigned omissions;
     const char *source_noun; /* for what is not a trace, such as "an ArrayFire log"; else NULL */
+    const char *sole_pool;   /* if set, every block of its drivers is a slab of this pool */
     GHashTable *settings;    /* the variables that change how libraries allocate; NULL if none is set */
     struct reported_totals reported;
 };
@@ -90,6 +94,7 @@ struct place {
     const char *build_id; /* in hex, or empty */
     uint64_t size, modified;
     bool is_program;
+    bool is_library; /* its source says that it is not the user's own, and names no module to show that */
     GHashTable *packed_symbols; /* offset to a GArray of struct packed_symbol */
 };
 
@@ -193,6 +198,12 @@ static inline bool process_is_selected(const struct job *job, const struct proce
 static inline bool process_window_holds(const struct process *process, uint64_t time)
 {
     return time >= process->from && time <= process->to;
+}
+
+/* Whether a block with this time is older than the process's events, which only say that it was there. */
+static inline bool process_inherits(const struct process *process, uint64_t time)
+{
+    return !time && (process->omissions & OMITS_BEGINNING);
 }
 
 /* Whether the program went on after the last event that is read. */

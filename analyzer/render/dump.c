@@ -99,7 +99,8 @@ static void dump_json(struct dump *dump, const struct event *event)
     cJSON_AddItemToObject(object, "result",
                           has_result(event) ? cJSON_CreateNumber(event->result) : cJSON_CreateNull());
     json_integer_or_null(object, "duration_ns", event_duration(event),
-                         has_result(event) && !(thread->process->omissions & OMITS_TIMES));
+                         has_result(event) &&
+                             !(thread->process->omissions & (OMITS_TIMES | OMITS_DURATIONS)));
     if (text_of(dump, event))
         json_text(object, "name", text_of(dump, event));
     cJSON_AddRawToObject(object, "stack", printed_stack(dump, event->stack));

@@ -231,8 +231,8 @@ bool render_pack(FILE *out, struct analysis *analysis)
         struct packer packer = {
             .out = out, .analysis = analysis, .source = source, .records = records, .chunk = chunk};
         if (source->log_events)
-            return job_fail(analysis->job, "%s is a log, which needs no packing",
-                            source->process->trace_path);
+            return job_fail(analysis->job, "%s is %s, which needs no packing", source->process->trace_path,
+                            source->process->source_noun);
         if (!pack_source(&packer, sources->len - source_at - 1))
             return false;
     }

@@ -119,6 +119,7 @@ const GArray *symbols_at(struct symbols *symbols, const struct frame *frame)
             symbol.module = job_string(symbols->job, place->path, strlen(place->path));
         symbol.is_user =
             is_users_own(&symbol, place && place->is_program) && !is_in_rust_library(symbol.function);
+        symbol.is_user &= !place || !place->is_library;
         g_array_append_val(known, symbol);
     }
     g_hash_table_insert(module->by_offset, (gpointer)frame->offset, known);
