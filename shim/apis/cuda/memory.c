@@ -142,7 +142,8 @@ int cuda_free_pinned(struct call *call, cuda_handle pointer)
 
 int cuda_register(struct call *call, cuda_handle pointer, size_t size, unsigned flags)
 {
-    struct event event = {.kind = KIND_CUDA_REGISTERED, .size = size, .flags = EVENT_HOST};
+    /* A refusal names the range too, so that a report can find what stood in its way. */
+    struct event event = {.kind = KIND_CUDA_REGISTERED, .handle = pointer, .size = size, .flags = EVENT_HOST};
 
     return cuda_allocated(call, &event, FORWARD_ALLOCATION(call, &event, pointer, size, flags), &pointer,
                           true);

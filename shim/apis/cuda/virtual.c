@@ -30,8 +30,11 @@ int cuda_map(struct call *call, cuda_handle address, size_t size, size_t offset,
              uint64_t flags)
 {
     int result = FORWARD(int, call, address, size, offset, handle, flags);
-    struct event event = {
-        .kind = KIND_CUDA_MAPPING, .size = size, .other = result ? 0 : handle, .flags = EVENT_VIEW};
+    struct event event = {.kind = KIND_CUDA_MAPPING,
+                          .handle = address,
+                          .size = size,
+                          .other = result ? 0 : handle,
+                          .flags = EVENT_VIEW};
 
     return cuda_allocated(call, &event, result, &address, false);
 }
