@@ -29,6 +29,11 @@ static struct kind kinds[] = {
     KIND(EVENT, "event", "clReleaseEvent", TRAIT_OBJECT, .has_stack_only_at_creation = true),
 };
 
+uint8_t opencl_kind_id(enum opencl_kind kind)
+{
+    return (uint8_t)__atomic_load_n(&kinds[kind].known.id, __ATOMIC_RELAXED);
+}
+
 /* The bodies of the templates that symbols.def describes. The last argument is always argument_1. */
 
 #define CUSTOM(type, implementation, ...) return implementation(call, ARGUMENTS(__VA_ARGS__))

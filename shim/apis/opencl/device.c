@@ -66,9 +66,11 @@ static void describe(uint64_t key, struct device_description *description)
     device_info(device, CL_DEVICE_NAME, description->name, sizeof description->name - 1);
     device_info(device, CL_DEVICE_GLOBAL_MEM_SIZE, &capacity, sizeof capacity);
     description->capacity = capacity * members;
-    if (platform)
+    if (platform) {
         ASK(clGetPlatformInfo, platform, (cl_platform_info)CL_PLATFORM_NAME, sizeof description->platform - 1,
             &description->platform[0], (size_t *)NULL);
+        opencl_consider_watching(platform, description->platform);
+    }
     if (members > 1) {
         size_t length = strnlen(description->name, sizeof description->name / 2);
         snprintf(description->name + length, sizeof description->name - length, " and %u more in one context",

@@ -33,6 +33,7 @@ static cl_mem buffer_made(struct call *call, struct event *event, cl_mem buffer,
     if (buffer && (flags & CL_MEM_USE_HOST_PTR) &&
         memory_info(buffer, CL_MEM_USES_SVM_POINTER, &over_svm, sizeof over_svm) && over_svm)
         event->flags = EVENT_VIEW;
+    opencl_watch(event, buffer);
     opencl_created(call, event, buffer, *status);
     return buffer;
 }
@@ -151,6 +152,7 @@ static cl_mem measured(struct call *call, struct event *event, cl_mem memory, co
 
     if (memory && memory_info(memory, CL_MEM_SIZE, &size, sizeof size) && size)
         event->size = size;
+    opencl_watch(event, memory);
     opencl_created(call, event, memory, *status);
     return memory;
 }

@@ -36,6 +36,19 @@ extern const struct api opencl_api;
     cl_int own_status_ = CL_SUCCESS;                                                                         \
     (status) = (status) ?: &own_status_
 
+/* api.c */
+
+/* Returns the trace's id of a kind, of which an event must have been recorded. */
+uint8_t opencl_kind_id(enum opencl_kind kind);
+
+/* destruction.c */
+
+/* Stops opencl_watch() for good if it could change how the platform with this `name` behaves. */
+void opencl_consider_watching(cl_platform_id platform, const char *name);
+
+/* Asks the driver to tell when it destroys `memory`, which may be NULL, and notes that in its creation. */
+void opencl_watch(struct event *creation, cl_mem memory);
+
 /* device.c */
 
 /* Returns the id of `device`, or 0 if the driver does not say. */
