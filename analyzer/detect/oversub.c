@@ -1,7 +1,13 @@
 /* Which threads and processes ask more of a device than it has. */
 #include "detect/oversub.h"
 
+#include "detect/deferred.h"
 #include "text/units.h"
+
+struct oversub {
+    struct budget *budget;
+    struct backlogs *backlogs;
+};
 
 struct finding *add_at_largest_holder(struct analysis *analysis, enum finding_kind kind, uint32_t device)
 {
@@ -28,11 +34,17 @@ static void warn_of_orphans(struct analysis *analysis)
 
 static void *start(struct analysis *analysis)
 {
-    return budget_start(analysis);
+    struct oversub *oversub = g_new(struct oversub, 1);
+
+    oversub->budget = budget_start(analysis);
+    oversub->backlogs = backlogs_start(analysis->model);
+    return oversub;
 }
 
-static void report(struct analysis *analysis, void *budget)
+static void report(struct analysis *analysis, void *state)
 {
+    const struct oversub *oversub = state;
+
     FOR_EACH (struct device_state, device, analysis->model->devices) {
         uint64_t capacity = device ? analysis_capacity(analysis, device->device) : 0;
         if (capacity)
@@ -42,9 +54,19 @@ static void report(struct analysis *analysis, void *budget)
                      "the size of %s is not known, so it was not checked; give it with --capacity",
                      device->device->label);
     }
-    budget_report(analysis, budget);
+    budget_report(analysis, oversub->budget);
+    backlogs_report(analysis, oversub->backlogs);
     find_imbalance(analysis);
     warn_of_orphans(analysis);
+}
+
+static void free_oversub(void *state)
+{
+    struct oversub *oversub = state;
+
+    g_clear_pointer(&oversub->budget, budget_free);
+    backlogs_free(oversub->backlogs);
+    g_free(oversub);
 }
 
 const struct detector oversub_detector = {
@@ -54,6 +76,6 @@ const struct detector oversub_detector = {
     .examples = "--capacity 8G trace.bin\n--thread-budget 512M trace.bin",
     .start = start,
     .report = report,
-    .free = (GDestroyNotify)budget_free,
+    .free = free_oversub,
     .needs_holders = true,
 };
