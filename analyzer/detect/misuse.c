@@ -1,9 +1,12 @@
-/* Frees that should not have been made. */
+/* Frees that should not have been made, and requests that were refused. */
 #include "detect/misuse.h"
+
+#include "detect/refusals.h"
 
 struct offences {
     GHashTable *index;
     GPtrArray *all;
+    struct refusals *refusals;
 };
 
 /* Whether the trace holds all that is needed to call the free wrong. */
@@ -61,7 +64,8 @@ static void *start(struct analysis *analysis)
 {
     struct offences *offences = g_new(struct offences, 1);
 
-    *offences = (struct offences){g_hash_table_new(hash_pair, NULL), g_ptr_array_new_with_free_func(g_free)};
+    *offences = (struct offences){g_hash_table_new(hash_pair, NULL), g_ptr_array_new_with_free_func(g_free),
+                                  refusals_start(analysis->model)};
     model_observe(analysis->model, (struct observer){.state = offences, .misused = misused});
     return offences;
 }
@@ -106,6 +110,7 @@ static void report(struct analysis *analysis, void *state)
         relate_stacks(analysis, finding, offence);
         offence_tell(analysis, finding, offence);
     }
+    refusals_report(analysis, offences->refusals);
 }
 
 static void free_offences(void *state)
@@ -114,13 +119,14 @@ static void free_offences(void *state)
 
     g_hash_table_unref(offences->index);
     g_ptr_array_unref(offences->all);
+    refusals_free(offences->refusals);
     g_free(offences);
 }
 
 const struct detector misuse_detector = {
     .command = "misuse",
     .rule_name = "misuse",
-    .purpose = "Double frees, frees of unknown handles, the wrong free function",
+    .purpose = "Double, unknown and wrong frees, and refused requests",
     .examples = "trace.bin",
     .start = start,
     .report = report,

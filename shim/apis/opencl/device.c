@@ -114,18 +114,36 @@ uint16_t opencl_device(cl_device_id device)
     return group_id(device, 1);
 }
 
+/* Returns how many devices it stored. */
+static size_t list_context(cl_context context, cl_device_id devices[MOST_LISTED])
+{
+    size_t size = 0;
+
+    if (!context || ASK(clGetContextInfo, context, (cl_context_info)CL_CONTEXT_DEVICES,
+                        MOST_LISTED * sizeof(cl_device_id), devices, &size))
+        return 0;
+    return size / sizeof(cl_device_id);
+}
+
 /* Asked every time, because a new context can get an old one's handle. */
 uint16_t opencl_context_device(cl_context context)
 {
     cl_device_id devices[MOST_LISTED];
-    size_t size = 0;
+    size_t count = list_context(context, devices);
 
-    if (!context ||
-        ASK(clGetContextInfo, context, (cl_context_info)CL_CONTEXT_DEVICES, sizeof devices, &devices[0],
-            &size) ||
-        size < sizeof(cl_device_id))
-        return 0;
-    return group_id(devices[0], size / sizeof(cl_device_id));
+    return count ? group_id(devices[0], count) : 0;
+}
+
+uint64_t opencl_largest_buffer(cl_context context)
+{
+    cl_device_id devices[MOST_LISTED];
+    size_t count = list_context(context, devices);
+    cl_ulong largest = 0, limit;
+
+    for (size_t i = 0; i < count && i < MOST_LISTED; i++)
+        if (device_info(devices[i], CL_DEVICE_MAX_MEM_ALLOC_SIZE, &limit, sizeof limit) && limit > largest)
+            largest = limit;
+    return largest;
 }
 
 uint16_t opencl_queue_device(cl_command_queue queue)

@@ -17,8 +17,20 @@ static bool admits(struct call *call, const struct event *event, cl_int *status)
     return false;
 }
 
-#define FORWARD_ALLOCATION(call, event, status, ...)                                                         \
-    (admits(call, event, status) ? FORWARD(void *, call, __VA_ARGS__) : NULL)
+/* Returns `made`. If that is NULL because of its size, the event gets the limit that it was above. */
+static void *note_limit(struct event *event, cl_context context, void *made, const cl_int *status)
+{
+    if (!made && (*status == CL_INVALID_BUFFER_SIZE || *status == CL_INVALID_IMAGE_SIZE)) {
+        uint64_t limit = opencl_largest_buffer(context);
+        event->other = event->size > limit ? limit : 0;
+    }
+    return made;
+}
+
+#define FORWARD_ALLOCATION(call, event, status, context, ...)                                                \
+    (admits(call, event, status)                                                                             \
+         ? note_limit(event, context, FORWARD(void *, call, context, __VA_ARGS__), status)                   \
+         : NULL)
 
 static bool memory_info(cl_mem memory, cl_mem_info what, void *value, size_t size)
 {

@@ -60,6 +60,10 @@ uint16_t opencl_context_device(cl_context context);
 /* Does the same for a queue's device. */
 uint16_t opencl_queue_device(cl_command_queue queue);
 
+/* Returns the most bytes that a device of the context allows in one buffer, or 0 if the driver does not say.
+ */
+uint64_t opencl_largest_buffer(cl_context context);
+
 /* object.c */
 
 /* Records the creation that `event` describes, or without a handle its failure with `status`. */
