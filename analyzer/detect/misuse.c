@@ -9,6 +9,15 @@ struct offences {
     struct refusals *refusals;
 };
 
+#define POOL_DOUBT "a pool may announce only some of the blocks that it hands out"
+
+/* Only what a program announces itself is judged. A framework's pool is watched from some time after its
+ * start, and its frees are not the user's to get wrong. */
+static bool can_judge_pool(const struct job *job, const struct process *process, const struct event *release)
+{
+    return mentions(job_call(job, release->call)->name, "^gputrace_") && !process->lost_events;
+}
+
 /* Whether the trace holds all that is needed to call the free wrong. */
 static bool is_certain(const struct process *process, const struct misuse *misuse)
 {
@@ -46,6 +55,9 @@ static void misused(void *state, struct model *model, const struct misuse *misus
 
     if (!is_certain(process, misuse) || !is_selected(model, process, release))
         return;
+    if (job_heap(model->job, release->event.heap)->pool &&
+        !can_judge_pool(model->job, process, &release->event))
+        return;
     gpointer key = offence_key(misuse);
     struct offence *offence = g_hash_table_lookup(offences->index, key);
     if (!offence) {
@@ -56,6 +68,7 @@ static void misused(void *state, struct model *model, const struct misuse *misus
         g_hash_table_insert(offences->index, key, offence);
         g_ptr_array_add(offences->all, offence);
     }
+    offence->is_in_several_pools |= release->event.heap != offence->release.event.heap;
     offence->count++;
     offence->bytes += release->block_size;
 }
@@ -103,6 +116,8 @@ static void report(struct analysis *analysis, void *state)
                                                  release->event.stack, release->event.call);
         if (!finding->count)
             finding->from = finding->to = release->event.time;
+        if (job_heap(analysis->job, release->event.heap)->pool)
+            finding->doubt = POOL_DOUBT;
         finding->count += offence->count;
         finding->bytes += offence->bytes;
         finding_add_device(finding, job_device(analysis->job, release->block_device));

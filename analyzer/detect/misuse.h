@@ -9,6 +9,7 @@ struct offence {
     struct open_release release;
     uint64_t count, bytes;
     bool accepted, returned;
+    bool is_in_several_pools; /* one line can free into any number of them */
 };
 
 /* misuse_wording.c: writes the finding's message from its totals. If it has no advice yet, it gets that for

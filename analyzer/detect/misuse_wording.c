@@ -31,6 +31,12 @@ static void advise(struct analysis *analysis, struct finding *finding, const str
         g_autofree char *free_function = paired_free_function(
             analysis->job->kinds[release->block_kind].free_function, finding->call, frames);
         finding_advise(finding, "This block is freed with %s.", free_function);
+    } else if (job_heap(analysis->job, release->event.heap)->pool) {
+        finding_advise(
+            finding,
+            "0x%" G_GINT64_MODIFIER "x is no live block of this pool: a pointer into one, a block of "
+            "another pool, one freed long before, or one that gputrace_pool_alloc was not told of.",
+            release->event.handle);
     } else {
         finding_advise(finding,
                        "0x%" G_GINT64_MODIFIER
@@ -44,11 +50,16 @@ void offence_tell(struct analysis *analysis, struct finding *finding, const stru
     static const char *const objects[] = {[SUSPECT_DOUBLE_FREE] = "a block that was already freed",
                                           [SUSPECT_UNKNOWN_FREE] = "a handle that was never allocated",
                                           [SUSPECT_WRONG_FREE] = "a block of another kind"};
+    const char *pool = job_heap(analysis->job, offence->release.event.heap)->pool;
 
     g_string_printf(finding->message, "%s of %s", COUNT_TEXT(finding->count, "free"),
                     objects[offence->release.suspicion]);
     if (finding->bytes)
         g_string_append_printf(finding->message, " (%s)", SIZE_TEXT(finding->bytes));
+    if (pool && offence->is_in_several_pools)
+        g_string_append(finding->message, " in several pools");
+    else if (pool)
+        g_string_append_printf(finding->message, " in pool \"%s\"", pool);
     finding_name_devices(finding);
     if (!finding->advice->len)
         advise(analysis, finding, offence);

@@ -62,6 +62,8 @@ struct block_table {
     unsigned bucket_bits;
     uint32_t *recently_freed;
     uint64_t frees;
+    /* By process and pool, how many blocks have ended that the pool may yet say it takes back. */
+    GHashTable *unreturned;
 };
 
 enum suspicion {

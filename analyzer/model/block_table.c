@@ -29,6 +29,7 @@ void block_table_init(struct block_table *table)
     table->bucket_bits = FIRST_BUCKET_BITS;
     table->buckets = g_new0(uint32_t, 1U << table->bucket_bits);
     table->recently_freed = g_new0(uint32_t, RECENTLY_FREED);
+    table->unreturned = g_hash_table_new(NULL, NULL);
 }
 
 static void free_attachments(struct block *block)
@@ -49,6 +50,7 @@ void block_table_free(struct block_table *table)
     munmap(table->all, table->room * sizeof *table->all);
     g_free(table->buckets);
     g_free(table->recently_freed);
+    g_hash_table_unref(table->unreturned);
 }
 
 static void list(struct block_table *table, struct block *block)
@@ -116,6 +118,29 @@ void block_retire(struct block_table *table, struct block *block)
     block->freed_slot = (uint16_t)(slot - table->recently_freed);
     block->state = BLOCK_FREED;
     free_attachments(block);
+}
+
+static gpointer pool_key(uint32_t process, uint16_t heap)
+{
+    return GSIZE_TO_POINTER((uint64_t)process << 16 | heap);
+}
+
+void block_note_unreturned(struct block_table *table, const struct block *block)
+{
+    gpointer pool = pool_key(block->process, block->heap);
+    gsize count = GPOINTER_TO_SIZE(g_hash_table_lookup(table->unreturned, pool));
+
+    g_hash_table_insert(table->unreturned, pool, GSIZE_TO_POINTER(count + 1));
+}
+
+bool block_take_unreturned(struct block_table *table, struct block_key key)
+{
+    gpointer pool = pool_key(key.process, key.heap);
+    gsize count = GPOINTER_TO_SIZE(g_hash_table_lookup(table->unreturned, pool));
+
+    if (count)
+        g_hash_table_insert(table->unreturned, pool, GSIZE_TO_POINTER(count - 1));
+    return count != 0;
 }
 
 struct block *block_find_memory(const struct block_table *table, uint32_t process, uint64_t handle,

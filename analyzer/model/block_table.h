@@ -22,6 +22,10 @@ struct block *block_add(struct block_table *table, struct block_key key);
 void block_unlist(struct block_table *table, struct block *block);
 /* Marks a block as freed. It stays listed until later frees push it out. */
 void block_retire(struct block_table *table, struct block *block);
+/* Notes that a pool's block has ended without a free of its own, which may still come. */
+void block_note_unreturned(struct block_table *table, const struct block *block);
+/* Returns whether a free of `key` may be that of such a block of its pool, and then counts one off. */
+bool block_take_unreturned(struct block_table *table, struct block_key key);
 /* Counts one retain, release or map of the block from `stack`. */
 void block_touch(struct block *block, unsigned operation, uint32_t stack);
 /* Returns a driver's live memory or view with this handle, of any kind but `except`, or NULL. */

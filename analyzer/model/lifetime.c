@@ -21,8 +21,11 @@ void block_end(struct model *model, struct block *block, const struct event *eve
 
         if (block->nesting) {
             /* Blocks that are still out when their slab is freed are no leak. */
-            while (block->nesting->first_inside)
-                block_end(model, model_block(model, block->nesting->first_inside), event);
+            while (block->nesting->first_inside) {
+                struct block *inside = model_block(model, block->nesting->first_inside);
+                block_note_unreturned(&model->blocks, inside);
+                block_end(model, inside, event);
+            }
             slab_leave(model, block);
         }
         if (block->state == BLOCK_LIVE)
@@ -49,6 +52,9 @@ void block_end(struct model *model, struct block *block, const struct event *eve
 static void displace(struct model *model, struct block *old)
 {
     if (old->state == BLOCK_LIVE && !old->open_releases) {
+        /* A pool may give an empty block the same address as the next, and take both back. */
+        if (old->heap)
+            block_note_unreturned(&model->blocks, old);
         old->references = old->maps = 0;
         if (!old->holders)
             block_end(model, old, NULL);

@@ -11,24 +11,46 @@ static void suspect(struct open_release *release, enum suspicion suspicion, cons
     release->block_device = block->site->device;
 }
 
+/* A pool cannot refuse, even once its context has ended, and its block may go with its slab before a result
+ * could come. */
+static void release_in_pool(struct model *model, struct process_state *process, struct open_release *release)
+{
+    const struct event *event = &release->event;
+    struct block_key key = event_key(model, process, event);
+    struct block *block = block_find(&model->blocks, key);
+
+    if (block && (block->state == BLOCK_LIVE || block->state == BLOCK_RECLAIMED)) {
+        block->references = 0;
+        block->free_stack = event->stack;
+        block_end(model, block, event);
+    } else if (block_take_unreturned(&model->blocks, key) || (block && block->references)) {
+        /* It went with its slab, so this is its first free. */
+        if (block) {
+            block->references = 0;
+            block->free_stack = event->stack;
+        }
+    } else if (block) {
+        suspect(release, SUSPECT_DOUBLE_FREE, block);
+    } else {
+        release->suspicion = SUSPECT_UNKNOWN_FREE;
+    }
+}
+
 /* The bytes come off now, because another thread may be given them before the call returns. */
 static void open_release(struct model *model, struct process_state *process, struct open_release *release)
 {
     const struct event *event = &release->event;
     struct block *block = event_block(model, process, event), *other;
 
-    if (block && block->heap && (block->state == BLOCK_LIVE || block->state == BLOCK_RECLAIMED)) {
-        /* A pool cannot refuse, even once its context has ended, and its block may go with its slab before a
-         * result could come. */
-        block->references = 0;
-        block_end(model, block, event);
+    if (job_heap(model->job, event->heap)->pool) {
+        release_in_pool(model, process, release);
     } else if (block && block->state == BLOCK_LIVE && block->references > block->open_releases &&
                block->open_releases < UINT16_MAX) {
         release->block = block_index(&model->blocks, block);
         block->free_stack = event->stack;
         if (++block->open_releases == block->references && !block->holders && !block->maps)
             account(model, block, false);
-    } else if (kind_has(model->job, event->kind, TRAIT_OBJECT) || job_heap(model->job, event->heap)->pool) {
+    } else if (kind_has(model->job, event->kind, TRAIT_OBJECT)) {
         return;
     } else if ((other =
                     block_find_memory(&model->blocks, process->process->id, event->handle, event->kind))) {
@@ -101,7 +123,9 @@ static void close_suspect(struct model *model, struct thread_state *thread,
     struct process_state *process = thread->process;
     bool accepted = returned && !event->result && !(event->flags & EVENT_UNCHECKED);
 
-    if (process->process->omissions & OMITS_OUTCOME) {
+    if (job_heap(model->job, event->heap)->pool) {
+        NOTIFY(model, misused, &(struct misuse){release, false, true});
+    } else if (process->process->omissions & OMITS_OUTCOME) {
         NOTIFY(model, freed, NULL, event);
     } else if (accepted && release->suspicion == SUSPECT_WRONG_FREE) {
         /* This driver takes either function. */
