@@ -1,22 +1,17 @@
-# Tests on a real NVIDIA GPU. `gpu-programs` only compiles, and so needs nvcc but no device.
+# The kit of tests for a real NVIDIA GPU. See doc/gpu-kit.md.
 
-NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
-# PyTorch and CuPy are tested if this interpreter has them. It must have pytest.
-GPU_PYTHON ?= $(firstword $(wildcard .venv/bin/python) python3)
-GPU_PROGRAMS := $(BUILD)/gpu/families_static $(BUILD)/gpu/families_shared
-GPU_TOOLKIT = $(dir $(realpath $(shell command -v $(NVCC))))..
+GPU_KIT := $(BUILD)/gpu-kit
+GPU_RESULTS ?= $(BUILD)/gpu-results
 
-.PHONY: test-gpu gpu-programs
+.PHONY: gpu-kit test-gpu
 
-gpu-programs: $(GPU_PROGRAMS)
-
-$(BUILD)/gpu/families_%: tests/gpu/families.cu
-	@test -n "$(NVCC)" || { echo "NOT BUILT: $@ needs nvcc; put it on PATH or set NVCC" >&2; exit 1; }
-	@mkdir -p $(@D)
-	$(NVCC) -g -cudart $* -Xcompiler -Wall,-Wextra -Xlinker -rpath=$(GPU_TOOLKIT)/lib64 $< -o $@
+gpu-kit: all
+	@packaging/gpu-kit.sh "$(BUILD)" "$(GPU_KIT)"
 
 # Without a device this fails, so that a run that tested nothing cannot be taken for a pass.
-test-gpu:
-	@$(GPU_PYTHON) tests/gpu/hardware.py
-	$(MAKE) gpu-programs $(BUILD)/libgputrace.so $(BUILD)/gputrace-report
-	BUILD=$(BUILD) PATH="$$PATH:$(GPU_TOOLKIT)/bin" $(GPU_PYTHON) -m pytest -v -rs tests/gpu
+test-gpu: gpu-kit
+	$(GPU_KIT)/run $(GPU_RESULTS)
+
+# The lines of .ci/run that compile with nvcc, where there is one, ask for this.
+.PHONY: gpu-programs
+gpu-programs: gpu-kit

@@ -1,38 +1,19 @@
-/* families.cu: one block from each of the runtime's allocation calls, and with `leak` two more never freed.
+/* families.cu: one block from each family of allocation calls, and with `leak` two more that are never freed.
  *
  * It prints what a tracer must find. Only plain device memory leaks, which every Compute Sanitizer reports.
  */
-#include <cuda_runtime_api.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include "common.h"
 
-#define KIB ((size_t)1 << 10)
-#define MIB ((size_t)1 << 20)
 #define LEAKED_WEIGHTS (3 * MIB)
 #define LEAKED_TABLE (40 * KIB)
 
-#define CHECK(call) check(call, #call)
-
 static size_t allocations, allocated_bytes;
-
-static void check(cudaError_t error, const char *call)
-{
-    if (error == cudaSuccess)
-        return;
-    fprintf(stderr, "%s gave error %d\n", call, (int)error);
-    exit(1);
-}
+static unsigned digest;
 
 static void count(size_t bytes)
 {
     allocations++;
     allocated_bytes += bytes;
-}
-
-__global__ void fill(char *memory)
-{
-    memory[threadIdx.x] = 1;
 }
 
 static void use_linear(void)
@@ -44,9 +25,7 @@ static void use_linear(void)
 
     CHECK(cudaMalloc(&pointer, MIB));
     count(MIB);
-    fill<<<1, 32>>>((char *)pointer);
-    CHECK(cudaGetLastError());
-    CHECK(cudaDeviceSynchronize());
+    compute(pointer);
     CHECK(cudaFree(pointer));
 
     CHECK(cudaMallocPitch(&pointer, &pitch, 1000, 100));
@@ -59,6 +38,10 @@ static void use_linear(void)
 
     CHECK(cudaMallocManaged(&pointer, 5 * MIB, cudaMemAttachGlobal));
     count(5 * MIB);
+    memset(pointer, 7, 256);
+    compute(pointer);
+    for (int i = 0; i < 256; i++)
+        digest = digest * 33 + ((unsigned char *)pointer)[i];
     CHECK(cudaFree(pointer));
 }
 
@@ -120,12 +103,58 @@ static void use_stream_ordered(void)
     CHECK(cudaStreamDestroy(stream));
 }
 
-static void forget_block(size_t bytes)
+static void use_virtual(void)
 {
+    CUmemAllocationProp properties = physical_properties();
+    CUmemAccessDesc access = {properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    CUmemGenericAllocationHandle handle;
+    CUdeviceptr address;
+
+    CHECK(cuMemAddressReserve(&address, 8 * MIB, 0, 0, 0));
+    for (size_t offset = 0; offset < 8 * MIB; offset += 4 * MIB) {
+        CHECK(cuMemCreate(&handle, 4 * MIB, &properties, 0));
+        count(4 * MIB);
+        CHECK(cuMemMap(address + offset, 4 * MIB, 0, handle, 0));
+        CHECK(cuMemRelease(handle));
+    }
+    CHECK(cuMemSetAccess(address, 8 * MIB, &access, 1));
+    compute((void *)address);
+    CHECK(cuMemUnmap(address, 8 * MIB));
+    CHECK(cuMemAddressFree(address, 8 * MIB));
+}
+
+/* A captured allocation only adds a node. Its memory comes alive at each launch. */
+static void use_graph(void)
+{
+    cudaStream_t stream;
+    CUgraphExec executable;
+    CUgraph graph;
     void *pointer;
 
-    CHECK(cudaMalloc(&pointer, bytes));
-    count(bytes);
+    CHECK(cudaStreamCreate(&stream));
+    CHECK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    CHECK(cudaMallocAsync(&pointer, 9 * MIB, stream));
+    CHECK(cudaFreeAsync(pointer, stream));
+    CHECK(cuStreamEndCapture(stream, &graph));
+    CHECK(cuGraphInstantiateWithFlags(&executable, graph, 0));
+    for (int launch = 0; launch < 3; launch++) {
+        CHECK(cuGraphLaunch(executable, stream));
+        count(9 * MIB);
+    }
+    CHECK(cudaDeviceSynchronize());
+    CHECK(cuGraphExecDestroy(executable));
+    CHECK(cuGraphDestroy(graph));
+    CHECK(cudaStreamDestroy(stream));
+}
+
+static void forget_blocks(void)
+{
+    void *weights, *table;
+
+    CHECK(cudaMalloc(&weights, LEAKED_WEIGHTS)); /* planted: leak */
+    count(LEAKED_WEIGHTS);
+    CHECK(cudaMalloc(&table, LEAKED_TABLE)); /* planted: leak */
+    count(LEAKED_TABLE);
 }
 
 int main(int argc, char **argv)
@@ -140,15 +169,16 @@ int main(int argc, char **argv)
     use_host();
     use_arrays();
     use_stream_ordered();
-    if (leaking) {
-        forget_block(LEAKED_WEIGHTS);
-        forget_block(LEAKED_TABLE);
-    }
-    printf("{\"allocations\": %zu, \"allocated_bytes\": %zu, \"leaked\": [", allocations, allocated_bytes);
+    use_virtual();
+    use_graph();
+    if (leaking)
+        forget_blocks();
+    printf("{\"allocations\": %zu, \"allocated_bytes\": %zu, \"digest\": %u, \"leaked\": [", allocations,
+           allocated_bytes, digest);
     if (leaking)
         printf("%zu, %zu", LEAKED_WEIGHTS, LEAKED_TABLE);
     puts("]}");
-    /* Compute Sanitizer looks for leaks when the context goes. */
+    /* Compute Sanitizer looks for leaks when the context goes. This ends only the process's own context. */
     CHECK(cudaDeviceReset());
     return 0;
 }

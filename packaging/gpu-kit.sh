@@ -1,0 +1,26 @@
+#!/bin/sh
+# gpu-kit.sh BUILD FOLDER, from the top of the source tree: the binaries, their libraries and the hardware tests.
+set -eu
+build=$1 kit=$2
+
+rm -rf "$kit"
+mkdir -p "$kit/bin" "$kit/lib"
+cp "$build/gputrace" "$build/libgputrace.so" "$kit/bin"
+cp -R tests/gpu/run tests/gpu/runner tests/gpu/programs tests/gpu/scripts LICENSE "$kit"
+find "$kit" -name __pycache__ -prune -exec rm -r {} +
+git describe --always --dirty >"$kit/VERSION" 2>/dev/null || echo unknown >"$kit/VERSION"
+
+# The analyzer brings every library that it needs, with the C library and the loader that go with them.
+# Naming them on the loader's command line keeps them away from the programs under test.
+cp "$build/gputrace-report" "$kit/lib"
+ldd "$build/gputrace-report" | grep -o '/[^ ]*' | while read -r library; do
+    cp -L "$library" "$kit/lib"
+done
+loader=$(basename "$kit"/lib/ld-*)
+cat >"$kit/bin/gputrace-report" <<END
+#!/bin/sh
+lib=\$(dirname "\$0")/../lib
+exec "\$lib/$loader" --library-path "\$lib" "\$lib/gputrace-report" "\$@"
+END
+chmod +x "$kit/bin/gputrace-report"
+echo "$kit"

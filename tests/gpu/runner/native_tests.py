@@ -1,0 +1,154 @@
+"""CUDA C++ programs, against their own arithmetic and against Compute Sanitizer."""
+
+import re
+
+from trial import MIB, Skipped, Stopped, add_test
+
+RUNTIMES = ("static", "shared")
+UNSUPPORTED = 77
+OUT_OF_MEMORY = 2
+
+# Each fault's kind, and the bytes of its finding where they are a leak's.
+FAULTS = {
+    "growing": ("growing", 60 * MIB),
+    "growing-async": ("growing", 60 * MIB),
+    "unfreed": ("unfreed", 3 * MIB),
+    "double-free": ("double-free", None),
+    "wrong-free": ("wrong-free", None),
+    "unknown-free": ("unknown-free", None),
+}
+# Each kind of object, and the function that the advice must name, without the runtime's or driver's prefix.
+OBJECTS = {
+    "stream": "StreamDestroy",
+    "event": "EventDestroy",
+    "module": "ModuleUnload",
+    "library": "LibraryUnload",
+    "texture": "TexObjectDestroy",
+    "surface": "SurfObjectDestroy",
+    "graph": "GraphDestroy",
+    "executable": "GraphExecDestroy",
+    "pool": "MemPoolDestroy",
+    "reservation": "MemAddressFree",
+    "green-context": "GreenCtxDestroy",
+}
+HANDLES = {
+    "cublas": "cublasDestroy",
+    "cufft": "cufftDestroy",
+    "curand": "curandDestroyGenerator",
+    "cusolver": "cusolverDnDestroy",
+    "cusparse": "cusparseDestroy",
+}
+
+
+def count_and_bytes(findings):
+    return sum(finding["count"] for finding in findings), sum(finding["bytes"] for finding in findings)
+
+
+def families(trial, runtime, mode):
+    program = trial.program("families", runtime)
+    recording = trial.trace(program, mode)
+    announced, totals = recording.output.announced(), recording.report("summary")["totals"]
+    leaked = announced["leaked"]
+    trial.expect_equal("output without the shim", trial.run(program, mode).stdout, recording.output.stdout)
+    for key in ("allocations", "allocated_bytes"):
+        trial.expect_equal(key, totals[key], announced[key])
+    trial.expect_equal("frees", totals["frees"], announced["allocations"] - len(leaked))
+    trial.expect_equal("failures and lost events", (totals["failures"], totals["lost_events"]), (0, 0))
+    trial.expect_equal("leaked blocks and bytes", count_and_bytes(recording.failing),
+                       (len(leaked), sum(leaked)))
+    if leaked:
+        recording.expect_failure(["reclaimed"], "programs/families.cu", "leak")
+    else:
+        recording.expect_clean()
+
+
+def sanitizer(trial, runtime, mode):
+    tool = trial.need_tool("compute-sanitizer")
+    program = trial.program("families", runtime)
+    output = trial.run(tool, "--leak-check", "full", program, mode, statuses=None, LC_ALL="C").stdout
+    if "Device not supported" in output:
+        raise Skipped("Compute Sanitizer does not support this device")
+    match = re.search(r"LEAK SUMMARY: ([\d,]+) bytes leaked in ([\d,]+) allocation", output)
+    if not match:
+        raise Stopped("Compute Sanitizer gave no leak summary")
+    leaked_bytes, leaked_count = (int(number.replace(",", "")) for number in match.groups())
+    trial.expect_equal("leaked blocks and bytes", count_and_bytes(trial.trace(program, mode).failing),
+                       (leaked_count, leaked_bytes))
+
+
+def fault(trial, runtime, name):
+    kind, leaked_bytes = FAULTS[name]
+    program = trial.program("faults", runtime)
+    recording = trial.trace(program, name)
+    recording.expect_failure([kind], "programs/faults.cu", name)
+    if leaked_bytes:
+        trial.expect_equal("leaked bytes", count_and_bytes(recording.failing)[1], leaked_bytes)
+    trial.trace(program, name, "fixed").expect_clean()
+
+
+def late_free(trial, runtime):
+    trial.trace(trial.program("faults", runtime), "late-free").expect_clean()
+
+
+def full_card(trial):
+    program = trial.program("faults")
+    recording = trial.trace(program, "full-card", statuses=(1,))
+    announced = recording.output.announced()
+    trial.expect_equal("the program's error", announced["error"], OUT_OF_MEMORY)
+    recording.expect_full_card("programs/faults.cu", "full-card")
+    trial.expect_equal("held bytes", [finding["held_bytes"] for finding in recording.findings("fatal")],
+                       [announced["blocks"] * announced["block_bytes"]])
+    twin = trial.trace(program, "full-card", "fixed")
+    twin.expect_clean()
+    trial.expect_equal("recovered failures", len(twin.findings("recovered")), 1)
+
+
+def expect_advice(trial, recording, function):
+    advice = " ".join(line for finding in recording.failing for line in finding["advice"])
+    trial.expect(function in advice, f"the advice does not name {function}")
+
+
+def objects(trial, kind):
+    program = trial.program("objects")
+    recording = trial.trace(program, "leak", kind, statuses=(0, UNSUPPORTED))
+    if recording.output.status == UNSUPPORTED:
+        raise Skipped(recording.output.stderr.strip().splitlines()[-1])
+    recording.expect_failure(["objects"], "programs/objects.cu", kind)
+    trial.expect_equal("objects", count_and_bytes(recording.failing)[0],
+                       recording.output.announced()["rounds"])
+    expect_advice(trial, recording, OBJECTS[kind])
+    trial.trace(program, "fixed", kind).expect_clean()
+
+
+def handles_program(trial):
+    return trial.program("handles", "shared", HANDLES)
+
+
+def leaked_handles(trial, library):
+    recording = trial.trace(handles_program(trial), "leak", library)
+    recording.expect_failure(["objects"], "programs/handles.cu", library)
+    trial.expect_equal("failing findings", len(recording.failing), 1)
+    expect_advice(trial, recording, HANDLES[library])
+
+
+def healthy_handles(trial, mode):
+    trial.trace(handles_program(trial), mode, *HANDLES).expect_clean()
+
+
+def add_tests():
+    no_libraries = "has no vendor libraries"
+    for runtime in RUNTIMES:
+        for mode in ("clean", "leak"):
+            add_test(f"families-{runtime}-{mode}", families, runtime, mode)
+            add_test(f"sanitizer-{runtime}-{mode}", sanitizer, runtime, mode,
+                     needs_hardware="cannot run Compute Sanitizer")
+        for name in FAULTS:
+            add_test(f"fault-{runtime}-{name}", fault, runtime, name)
+        add_test(f"exit-{runtime}-late-free", late_free, runtime)
+    for kind in OBJECTS:
+        add_test(f"objects-{kind}", objects, kind)
+    for library in HANDLES:
+        add_test(f"handles-{library}", leaked_handles, library, needs_hardware=no_libraries)
+    for mode in ("fixed", "once"):
+        add_test(f"handles-{mode}", healthy_handles, mode, needs_hardware=no_libraries)
+    add_test("full-card", full_card, alone=True)

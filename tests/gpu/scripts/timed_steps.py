@@ -1,0 +1,44 @@
+"""timed_steps.py [history]: for each line `MODEL STEPS` of its input, prints the seconds of a step."""
+
+import sys
+import time
+
+import torch
+from torch import nn
+
+
+def trainer(model, shape):
+    optimizer, inputs = torch.optim.AdamW(model.cuda().parameters()), torch.randn(shape, device="cuda")
+
+    def take_step():
+        optimizer.zero_grad()
+        with torch.autocast("cuda", torch.bfloat16):
+            loss = model(inputs).square().mean()
+        loss.backward()
+        optimizer.step()
+
+    return take_step
+
+
+def encoder(width, layers):
+    return nn.Sequential(*(nn.TransformerEncoderLayer(width, 8, 4 * width, batch_first=True, device="cuda")
+                           for _ in range(layers)))
+
+
+def main():
+    if sys.argv[1:] == ["history"]:
+        torch.cuda.memory._record_memory_history(stacks="python", max_entries=100_000)
+    # The large model keeps the GPU busy. The small one waits for the CPU, which is where a tracer costs.
+    trainers = {"large": trainer(encoder(1024, 6), (16, 512, 1024)),
+                "small": trainer(encoder(64, 2), (4, 16, 64))}
+    for line in sys.stdin:
+        name, steps = line.split()
+        began = time.perf_counter()
+        for _ in range(int(steps)):
+            trainers[name]()
+        torch.cuda.synchronize()
+        print("seconds", (time.perf_counter() - began) / int(steps), flush=True)
+
+
+if __name__ == "__main__":
+    main()
