@@ -21,7 +21,7 @@ include tests/score/score.mk
 
 $(SIM_DRIVER_OBJECTS) $(SIM_RUNTIME_OBJECTS) $(SIM_TARGETS): | $(VENV_READY)
 
-.PHONY: test test-unit test-programs test-e2e test-torch
+.PHONY: test test-unit test-programs test-e2e test-torch test-frameworks
 test: test-unit test-fuzz test-e2e test-torch
 
 test-programs: score-programs $(SAMPLES) $(SIM_TARGETS) $(TEST_PROGRAMS)
@@ -29,9 +29,10 @@ test-programs: score-programs $(SAMPLES) $(SIM_TARGETS) $(TEST_PROGRAMS)
 test-e2e: test-programs $(VENV_READY)
 	BUILD=$(BUILD) $(PYTHON) -m pytest $(PYTEST_FLAGS) tests/e2e tests/sim
 
-TORCH_TESTS := $(wildcard tests/frameworks/test_torch*.py) tests/frameworks/test_rig.py
-
 test-torch: all rig
-	BUILD=$(BUILD) $(PYTHON) -m pytest $(PYTEST_FLAGS) $(TORCH_TESTS)
+	BUILD=$(BUILD) $(PYTHON) -m pytest $(PYTEST_FLAGS) -m 'not frameworks' tests/frameworks
+
+test-frameworks: all rig-frameworks
+	BUILD=$(BUILD) $(PYTHON) -m pytest $(PYTEST_FLAGS) -m frameworks tests/frameworks
 
 include tests/lint.mk

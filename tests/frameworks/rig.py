@@ -6,7 +6,8 @@ from harness import GPUTRACE, ROOT, SHIM, SIM, Workspace, missing
 
 RUN = SIM / "run"
 FRAMEWORKS = ROOT / ".venv/frameworks"
-TORCH = "torch-2.11"
+TORCH, OLDEST_TORCH = "torch-2.11", "torch-2.0"
+DISTILGPT2 = FRAMEWORKS / "distilgpt2"
 
 
 class Rig(Workspace):

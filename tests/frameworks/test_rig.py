@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from harness import PYTHON, Workspace
-from rig import printed
+from rig import OLDEST_TORCH, Rig, printed
 
 FEATURES = Path(__file__).with_name("torch_features.py")
 # A number counts the parameters that got a gradient, or for `capture` the elements of its result.
@@ -22,6 +22,11 @@ print(hasattr(driver, "cuCoredumpGetAttribute"), bool(function))
 
 def test_pytorch_runs(rig):
     assert printed(rig.python(FEATURES, *EXPECTED)) == EXPECTED
+
+
+@pytest.mark.frameworks
+def test_the_oldest_pytorch_runs(tmp_path):
+    assert printed(Rig(tmp_path, OLDEST_TORCH).python(FEATURES, *EXPECTED)) == EXPECTED
 
 
 @pytest.mark.parametrize("variable, value, call", [

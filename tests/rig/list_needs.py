@@ -1,5 +1,9 @@
-"""list_needs.py FOLDER: prints, as JSON, which of NVIDIA's libraries and functions the wheels there need."""
+"""list_needs.py FOLDER: prints, as JSON, which of NVIDIA's libraries and functions a framework needs.
+
+A framework that loads libraries while it runs has them on `# loads:` lines of its requirements. Every string
+in its code that looks like the name of one of NVIDIA's functions then counts as needed."""
 import json
+import os
 import re
 import subprocess
 import sys
@@ -19,9 +23,18 @@ def shared_objects(folder):
                 yield path
 
 
+def names_in(path):
+    found = subprocess.run(["grep", "-azE", "^(cu|nv|__nv|nccl)[A-Za-z0-9_]+$", path], capture_output=True,
+                           text=True, env={**os.environ, "LC_ALL": "C"})
+    return filter(family_of_function, found.stdout.split("\0"))
+
+
 def needs_of(folder):
-    libraries, functions, versions = set(), set(), {}
+    loaded = " ".join(re.findall(r"^# loads:(.*)", (folder / "requirements.txt").read_text(), re.M)).split()
+    libraries, functions, versions = set(loaded), set(), {}
     for path in shared_objects(folder):
+        if loaded:
+            functions.update(names_in(path))
         needed = re.findall(r"\(NEEDED\).*\[(.*)\]", output_of("readelf", "-dW", path))
         libraries.update(filter(family_of_library, needed))
         for symbol in output_of("nm", "-Du", "--format=just-symbols", path).split():

@@ -19,7 +19,7 @@ $(FRAMEWORKS)/%/requirements.txt: $(RIG_SOURCE)/requirements/%.txt | $(VENV_READ
 	    $(VENV)/bin/pip install -q --no-deps --no-compile --target $(@D)/site-packages -r $< && cp $< $@; }
 
 $(FRAMEWORKS)/%/needs.json: $(FRAMEWORKS)/%/requirements.txt
-	$(PYTHON) -B $(RIG_SOURCE)/list_needs.py $(@D)/site-packages >$@.new
+	$(PYTHON) -B $(RIG_SOURCE)/list_needs.py $(@D) >$@.new
 	mv $@.new $@
 
 RIG_RUNTIME_SOURCES := $(SIM_RUNTIME_SOURCES) $(wildcard $(RIG_SOURCE)/runtime/*.c)
@@ -49,8 +49,16 @@ $(RIG_BUILD)/python/pyvenv.cfg:
 	/usr/bin/python3 -m venv --without-pip $(@D)
 	ln -sfn $(abspath $(FRAMEWORKS)) $(RIG_BUILD)/frameworks
 
-$(SIM_BUILD)/run: $(RIG_SOURCE)/run.sh $(RIG_BUILD)/linked $(RIG_BUILD)/python/pyvenv.cfg
+$(RIG_BUILD)/startup/sitecustomize.py: $(RIG_SOURCE)/sitecustomize.py
+	install -D -m 644 $< $@
+
+$(SIM_BUILD)/run: $(RIG_SOURCE)/run.sh $(addprefix $(RIG_BUILD)/,linked python/pyvenv.cfg startup/sitecustomize.py)
 	install $< $@
 
+$(FRAMEWORKS)/distilgpt2: | $(SIM_BUILD)/run
+	folder=$$(HF_HUB_CACHE=$(abspath $(FRAMEWORKS))/models HF_HUB_DISABLE_PROGRESS_BARS=1 \
+	    $(SIM_BUILD)/run python $(RIG_SOURCE)/fetch_model.py) && ln -sfnr "$$folder" $@
+
 .PHONY: rig rig-frameworks
-rig rig-frameworks: $(SIM_BUILD)/run
+rig: $(SIM_BUILD)/run
+rig-frameworks: rig $(FRAMEWORKS)/distilgpt2

@@ -10,13 +10,18 @@ rig=$(cd "$(dirname "$0")/rig" && pwd)
 packages=
 for name in ${RIG_FRAMEWORKS:-torch-2.11 transformers cupy jax tensorflow}; do
     if [ -e "$rig/frameworks/$name/needs.json" ]; then
-        packages=${packages:+$packages:}$(cd -P "$rig/frameworks/$name/site-packages" && pwd)
+        packages=$packages:$(cd -P "$rig/frameworks/$name/site-packages" && pwd)
     elif [ -n "${RIG_FRAMEWORKS:-}" ]; then
         echo "$0: $name is not installed; run \`make rig-frameworks\`" >&2
         exit 2
     fi
 done
 export PATH="$rig/python/bin:$PATH"
-export PYTHONPATH="${PYTHONPATH:+$PYTHONPATH:}$packages"
-export LD_LIBRARY_PATH="$rig/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+export PYTHONPATH="${PYTHONPATH:+$PYTHONPATH:}$rig/startup$packages"
+export RIG_LIBRARIES="$rig/lib"
+export LD_LIBRARY_PATH="$RIG_LIBRARIES${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+# The stubs have no version to report.
+export JAX_SKIP_CUDA_CONSTRAINTS_CHECK=1
+# Otherwise transformers downloads kernels, which could not run here.
+export USE_HUB_KERNELS=0
 exec "$@"
