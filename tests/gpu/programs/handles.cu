@@ -2,11 +2,23 @@
  * destroyed. */
 #include "common.h"
 
+#ifdef __CUDACC__
 #include <cublas_v2.h>
 #include <cufft.h>
 #include <curand.h>
 #include <cusolverDn.h>
 #include <cusparse.h>
+#else
+/* The simulator has a stand-in for cuBLAS alone, and no headers. */
+typedef struct cublasContext *cublasHandle_t;
+enum {
+    CUBLAS_OP_N
+};
+extern "C" int cublasCreate(cublasHandle_t *) __asm__("cublasCreate_v2");
+extern "C" int cublasDestroy(cublasHandle_t) __asm__("cublasDestroy_v2");
+extern "C" int cublasSgemm(cublasHandle_t, int, int, int, int, int, const float *, const float *, int,
+                           const float *, int, const float *, float *, int) __asm__("cublasSgemm_v2");
+#endif
 
 enum {
     JOBS = 12,
@@ -28,6 +40,7 @@ static void use_cublas(void)
         CHECK(cublasDestroy(handle));
 }
 
+#ifdef __CUDACC__
 static void use_cufft(void)
 {
     cufftHandle plan;
@@ -67,12 +80,16 @@ static void use_cusparse(void)
     if (is_fixed)
         CHECK(cusparseDestroy(handle));
 }
+#endif
 
 int main(int argc, char **argv)
 {
     static const scenario libraries[] = {
-        {"cublas", use_cublas},     {"cufft", use_cufft},       {"curand", use_curand},
+        {"cublas", use_cublas},
+#ifdef __CUDACC__
+        {"cufft", use_cufft},       {"curand", use_curand},
         {"cusolver", use_cusolver}, {"cusparse", use_cusparse},
+#endif
     };
 
     if (argc < 3)

@@ -106,10 +106,11 @@ def add(function, *script, modules=(), **options):
 
 def add_torch_tests():
     add(healthy, "torch", "compiled", slow=True, seconds=120, needs_hardware="cannot run compiled kernels")
-    add(healthy, "torch", "language-model", modules=["transformers"], slow=True,
+    add(healthy, "torch", "fine-tuning", modules=["transformers"], slow=True)
+    add(healthy, "torch", "generating", modules=["transformers"], slow=True,
         needs_hardware="computes no tokens")
     add(healthy, "torch", "nccl", slow=True, needs_hardware="has no NCCL")
-    add(healthy, "torch", "convolutions", slow=True, needs_hardware="has no cuDNN")
+    add(healthy, "torch", "convolutions", slow=True)
     add(healthy, "torch", "profiled", slow=True, needs_hardware="has no CUPTI")
     for scenario in ("training", "autocast", "graphs"):
         add(unchanged, "torch", scenario, slow=True)

@@ -38,6 +38,7 @@ HANDLES = {
     "cusolver": "cusolverDnDestroy",
     "cusparse": "cusparseDestroy",
 }
+SIMULATED_LIBRARY = "cublas"
 
 
 def count_and_bytes(findings):
@@ -120,8 +121,12 @@ def objects(trial, kind):
     trial.trace(program, "fixed", kind).expect_clean()
 
 
+def vendor_libraries(trial):
+    return [SIMULATED_LIBRARY] if trial.machine.is_simulated else list(HANDLES)
+
+
 def handles_program(trial):
-    return trial.program("handles", "shared", HANDLES)
+    return trial.program("handles", "shared", vendor_libraries(trial))
 
 
 def leaked_handles(trial, library):
@@ -132,11 +137,10 @@ def leaked_handles(trial, library):
 
 
 def healthy_handles(trial, mode):
-    trial.trace(handles_program(trial), mode, *HANDLES).expect_clean()
+    trial.trace(handles_program(trial), mode, *vendor_libraries(trial)).expect_clean()
 
 
 def add_tests():
-    no_libraries = "has no vendor libraries"
     for runtime in RUNTIMES:
         for mode in ("clean", "leak"):
             add_test(f"families-{runtime}-{mode}", families, runtime, mode)
@@ -148,7 +152,8 @@ def add_tests():
     for kind in OBJECTS:
         add_test(f"objects-{kind}", objects, kind)
     for library in HANDLES:
-        add_test(f"handles-{library}", leaked_handles, library, needs_hardware=no_libraries)
+        add_test(f"handles-{library}", leaked_handles, library,
+                 needs_hardware="" if library == SIMULATED_LIBRARY else f"has no {library}")
     for mode in ("fixed", "once"):
-        add_test(f"handles-{mode}", healthy_handles, mode, needs_hardware=no_libraries)
+        add_test(f"handles-{mode}", healthy_handles, mode)
     add_test("full-card", full_card, alone=True)

@@ -44,9 +44,10 @@ def nvcc_command(machine, source, runtime, libraries):
     return command
 
 
-def simulator_command(source, runtime):
+def simulator_command(machine, source, runtime, libraries):
     """NVIDIA's runtime cannot start on the simulator, so the host's compiler links the simulated one."""
     folder = KIT / "simulator"
     library = folder / ("libcudart_static.a" if runtime == "static" else "libcudart.so.13")
     return ["c++", "-g", "-pthread", "-isystem", folder / "include", "-x", "c++", source,
-            "-x", "none", library, f"-Wl,-rpath,{folder}", folder / "libcuda.so.1", "-ldl"]
+            "-x", "none", library, f"-Wl,-rpath,{folder}", machine.driver_path, "-ldl",
+            *(path for name in libraries for path in machine.driver_path.parent.glob(f"lib{name}.so*"))]

@@ -163,7 +163,7 @@ class Trial:
         """Builds programs/NAME.cu, unless another test has, and returns its path."""
         source, path = KIT / f"programs/{name}.cu", self.scratch / f"{name}_{runtime}"
         if self.machine.is_simulated:
-            command = toolkit.simulator_command(source, runtime)
+            command = toolkit.simulator_command(self.machine, source, runtime, libraries)
         else:
             self.need_tool("nvcc")
             command = toolkit.nvcc_command(self.machine, source, runtime, map(self.need_library, libraries))

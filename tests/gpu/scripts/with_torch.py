@@ -173,11 +173,15 @@ def profiled():
     announce_statistics()
 
 
-def language_model():
-    """Fine-tunes a small GPT-2 with random weights, and then decodes with its cache of keys and values."""
+def build_language_model():
+    """A small GPT-2 with random weights, since the machine may have no network."""
     import transformers
 
-    model = transformers.GPT2LMHeadModel(transformers.GPT2Config(n_layer=4, n_embd=256, n_head=4)).cuda()
+    return transformers.GPT2LMHeadModel(transformers.GPT2Config(n_layer=4, n_embd=256, n_head=4)).cuda()
+
+
+def fine_tuning():
+    model = build_language_model()
     optimizer = torch.optim.AdamW(model.parameters())
     for step in range(20):
         tokens = torch.randint(1000, (8, 64 + step * 37 % 64), device="cuda")
@@ -186,8 +190,14 @@ def language_model():
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()
-    model.eval().generate(tokens[:2, :8], min_new_tokens=40, max_new_tokens=40, pad_token_id=0)
     announce_statistics()
+
+
+def generating():
+    prompts = torch.randint(1, 1000, (2, 8), device="cuda")
+    tokens = build_language_model().eval().generate(prompts, min_new_tokens=STEPS, max_new_tokens=STEPS,
+                                                    pad_token_id=0)
+    announce_statistics(tokens)
 
 
 def kept_losses():
