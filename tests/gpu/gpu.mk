@@ -2,8 +2,11 @@
 
 GPU_KIT := $(BUILD)/gpu-kit
 GPU_RESULTS ?= $(BUILD)/gpu-results
+NVCC ?= nvcc
+# Compiling needs no device, so a machine that has only nvcc can still show that the kit's programs build.
+GPU_PROGRAMS := $(patsubst tests/gpu/programs/%.cu,$(BUILD)/gpu/%.o,$(wildcard tests/gpu/programs/*.cu))
 
-.PHONY: gpu-kit test-gpu
+.PHONY: gpu-kit gpu-programs test-gpu test-kit
 
 gpu-kit: all
 	@packaging/gpu-kit.sh "$(BUILD)" "$(GPU_KIT)"
@@ -12,6 +15,12 @@ gpu-kit: all
 test-gpu: gpu-kit
 	$(GPU_KIT)/run $(GPU_RESULTS)
 
-# The lines of .ci/run that compile with nvcc, where there is one, ask for this.
-.PHONY: gpu-programs
-gpu-programs: gpu-kit
+test-kit: gpu-kit $(SIM_TARGETS)
+	$(MAKE) --no-print-directory rig-frameworks
+	BUILD=$(BUILD) $(PYTHON) -m pytest $(PYTEST_FLAGS) tests/gpu/test_kit.py
+
+gpu-programs: $(GPU_PROGRAMS)
+
+$(BUILD)/gpu/%.o: tests/gpu/programs/%.cu $(wildcard tests/gpu/programs/*.h)
+	@mkdir -p $(@D)
+	$(NVCC) -Xcompiler -Wall,-Wextra$(if $(WERROR), -Xcompiler -Werror) -c $< -o $@

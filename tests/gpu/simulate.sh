@@ -11,7 +11,21 @@ kit=$scratch/gpu-kit
 cp -R "$build/gpu-kit" "$kit"
 mkdir "$kit/simulator"
 ln -s "$headers" "$kit/simulator/include"
-cp "$build/sim/libcuda.so.1" "$build/sim/runtime/libcudart.so.13" "$kit/simulator"
+cp "$build/sim/runtime/libcudart.so.13" "$kit/simulator"
 # NVIDIA's static runtime has no line numbers. With them, this one would be taken for the program's own code.
 strip --strip-debug -o "$kit/simulator/libcudart_static.a" "$build/sim/runtime/libcudart_static.a"
-"$build/sim/run" "$kit/run" "$@"
+
+# The rig's Python has the frameworks. Another, named by PYTHON, runs on the bare simulator.
+if [ -n "${PYTHON:-}" ]; then
+    set -- env LD_LIBRARY_PATH="$build/sim" "$kit/run" "$@"
+else
+    set -- "$build/sim/run" "$kit/run" "$@"
+fi
+
+# A GPU machine has neither our build nor the libraries that only the analyzer needs, so mounts cover them.
+ldd "$build/gputrace-report" | grep -oE '/[^ ]*lib(glib|dw|elf|cjson)[^ ]*' >"$scratch/hidden"
+printf '%s\n' "$build/gputrace" "$build/gputrace-report" "$build/libgputrace.so" >>"$scratch/hidden"
+# shellcheck disable=SC2016 # the inner shell expands these
+unshare --map-root-user --mount sh -ec '
+    while read -r file; do mount --bind /dev/null "$file"; done <"$0"
+    exec "$@"' "$scratch/hidden" "$@"
