@@ -99,7 +99,8 @@ def test_a_finding_on_another_line_fails_that_test_alone_and_leaves_all_its_evid
     output = tmp_path / "results"
     result = simulate(output, "fault-shared-unfreed", "fault-shared-double-free", "--jobs", "1", build=build)
     assert result.returncode == 1
-    assert outcomes(output) == {"fault-shared-unfreed": ("FAILED", ""), "fault-shared-double-free": ("ok", "")}
+    assert outcomes(output) == {"fault-shared-unfreed": ("FAILED", ""),
+                                "fault-shared-double-free": ("ok", "")}
     assert "blamed lines" in result.stdout
     assert "unfreed: 3 MiB in 1 block" in (output / "logs.txt").read_text()
     with tarfile.open(output / "traces-1.tar") as archive:
