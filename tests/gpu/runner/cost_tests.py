@@ -57,6 +57,12 @@ def time_in_turns(trial, workers, model, rounds, steps):
     return medians
 
 
+def judge(added_percent, noise_percent):
+    if abs(added_percent - TARGET_PERCENT) < noise_percent:
+        return "too close to tell"
+    return "met" if added_percent <= TARGET_PERCENT else "MISSED"
+
+
 def training_step(trial):
     """Reports the figures, and fails only if a traced program does. Time is too noisy for a verdict."""
     workers = [(tool, start_worker(trial, tool)) for tool, copies in COPIES.items() for _ in range(copies)]
@@ -66,7 +72,7 @@ def training_step(trial):
         plain = statistics.median(medians["plain"])
         added = {tool: 100 * (statistics.median(medians[tool]) / plain - 1) for tool in medians}
         noise = 100 * (max(medians["plain"]) - min(medians["plain"])) / plain
-        verdict = "met" if added["gputrace"] <= TARGET_PERCENT else "MISSED"
+        verdict = judge(added["gputrace"], noise)
         trial.figures.append(f"{model} model, {1000 * plain:.2f} ms a step: "
                              f"gputrace {added['gputrace']:+.1f}% (target {TARGET_PERCENT}%: {verdict}), "
                              f"PyTorch's history {added['history']:+.1f}%; "

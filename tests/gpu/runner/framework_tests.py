@@ -38,7 +38,7 @@ class Script:
     def trace(self, trial, statuses=(0,)):
         recording = trial.trace(*self.command(trial), statuses=(*statuses, UNSUPPORTED), **self.variables)
         if recording.output.status == UNSUPPORTED:
-            raise Skipped(recording.output.stderr.strip().splitlines()[-1])
+            raise Skipped(recording.output.complaint())
         return recording
 
 
@@ -111,7 +111,7 @@ def add_torch_tests():
         needs_hardware="computes no tokens")
     add(healthy, "torch", "nccl", slow=True, needs_hardware="has no NCCL")
     add(healthy, "torch", "convolutions", slow=True)
-    add(healthy, "torch", "profiled", slow=True, needs_hardware="has no CUPTI")
+    add(healthy, "torch", "profiled")
     for scenario in ("training", "autocast", "graphs"):
         add(unchanged, "torch", scenario, slow=True)
     for scenario in ("matmul", "ragged", "lengthening", "threads", "loader", "window"):

@@ -56,7 +56,7 @@ def matches(test, patterns):
 
 def pack_traces(trial):
     """Packs even the trace of a program that hung or crashed, since that is the one most wanted."""
-    trial.deadline = time.monotonic() + PACKING_SECONDS
+    trial.deadline = max(trial.deadline, time.monotonic() + PACKING_SECONDS)
     for path in trial.traces:
         try:
             trial.pack(path)

@@ -113,7 +113,7 @@ def objects(trial, kind):
     program = trial.program("objects")
     recording = trial.trace(program, "leak", kind, statuses=(0, UNSUPPORTED))
     if recording.output.status == UNSUPPORTED:
-        raise Skipped(recording.output.stderr.strip().splitlines()[-1])
+        raise Skipped(recording.output.complaint())
     recording.expect_failure(["objects"], "programs/objects.cu", kind)
     trial.expect_equal("objects", count_and_bytes(recording.failing)[0],
                        recording.output.announced()["rounds"])

@@ -74,6 +74,11 @@ class Output:
     stdout: str
     stderr: str
 
+    def complaint(self):
+        """The last line that names an error, or else the last of all. Libraries go on talking at exit."""
+        lines = self.stderr.strip().splitlines() or self.stdout.strip().splitlines() or [""]
+        return ([line for line in lines if "error" in line.lower()] or lines)[-1]
+
     def announced(self):
         """What the program says of itself: the last line of its output that is a JSON object."""
         lines = [line for line in self.stdout.splitlines() if line.startswith("{")]
@@ -141,8 +146,7 @@ class Trial:
         if status is None:
             raise Stopped(f"{name} ran past the time limit")
         if statuses is not None and status not in statuses:
-            last_line = (output.stderr.strip() or output.stdout.strip()).rpartition("\n")[2]
-            raise Stopped(f"{name} exited with {status}: {last_line[:200]}")
+            raise Stopped(f"{name} exited with {status}: {output.complaint()}")
         return output
 
     def need_tool(self, name):
