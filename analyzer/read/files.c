@@ -98,17 +98,31 @@ char *text_from_bytes(const char *bytes, size_t size)
     return text;
 }
 
+bool read_until(int descriptor, GString *bytes, size_t length)
+{
+    char buffer[1 << 16];
+    ssize_t size = 0;
+
+    while (bytes->len < length &&
+           (size = read(descriptor, buffer, MIN(sizeof buffer, length - bytes->len))) > 0)
+        g_string_append_len(bytes, buffer, size);
+    return size >= 0;
+}
+
+bool read_rest(int descriptor, GString *bytes, size_t limit)
+{
+    struct stat status;
+    bool is_too_big = fstat(descriptor, &status) == 0 && (size_t)status.st_size > limit;
+
+    if (!is_too_big && !read_until(descriptor, bytes, limit + 1))
+        return false;
+    errno = EFBIG;
+    return !is_too_big && bytes->len <= limit;
+}
+
 char *read_text(int descriptor, size_t limit)
 {
     g_autoptr(GString) bytes = g_string_new("");
-    char buffer[1 << 16];
-    struct stat status;
-    bool too_big = fstat(descriptor, &status) == 0 && (size_t)status.st_size > limit;
-    ssize_t size = 0;
 
-    while (!too_big && (size = read(descriptor, buffer, sizeof buffer)) > 0)
-        too_big = g_string_append_len(bytes, buffer, size)->len > limit;
-    if (too_big)
-        errno = EFBIG;
-    return too_big || size < 0 ? NULL : text_from_bytes(bytes->str, bytes->len);
+    return read_rest(descriptor, bytes, limit) ? text_from_bytes(bytes->str, bytes->len) : NULL;
 }

@@ -7,10 +7,11 @@
 
 #include "gputrace/in_use.h"
 #include "read/files.h"
-#include "read/source.h"
+#include "read/snapshot.h"
 
 enum {
     LARGEST_LOG = 256 << 20,
+    LARGEST_SNAPSHOT_GIB = 4,
 };
 
 struct opener {
@@ -38,21 +39,61 @@ static bool is_new(struct opener *opener, int descriptor)
                             g_strdup_printf("%ju %ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino));
 }
 
-static bool open_log(struct job *job, const char *path, int descriptor)
+static bool open_log(struct job *job, const char *path, int descriptor, GString *bytes)
 {
-    g_autofree char *text = read_text(descriptor, LARGEST_LOG);
-
-    if (!text && errno == EFBIG)
-        return job_fail(job, "%s: not a trace, and too large for an ArrayFire log (over %d MiB)", path,
-                        LARGEST_LOG >> 20);
-    if (!text)
-        return job_fail(job, "%s: %s", path, g_strerror(errno));
+    if (!read_rest(descriptor, bytes, LARGEST_LOG))
+        return errno == EFBIG
+                   ? job_fail(job, "%s: not a trace, and too large for an ArrayFire log (over %d MiB)", path,
+                              LARGEST_LOG >> 20)
+                   : job_fail(job, "%s: %s", path, g_strerror(errno));
+    g_autofree char *text = text_from_bytes(bytes->str, bytes->len);
     if (!*text)
         return job_fail(job, "%s: empty, so no trace: nothing recorded to it", path);
     if (g_str_has_prefix(text, TRACE_MAGIC))
         return job_fail(job, "%s: a trace cannot be read from a pipe; name its file", path);
     return arrayfire_import(job, path, text) ||
-           job_fail(job, "%s: not a gputrace trace or an ArrayFire AF_TRACE=mem log", path);
+           job_fail(job, "%s: not a gputrace trace, a PyTorch snapshot or an ArrayFire AF_TRACE=mem log",
+                    path);
+}
+
+static bool open_snapshot(struct job *job, const char *path, int descriptor, GString *bytes)
+{
+    if (read_rest(descriptor, bytes, (size_t)LARGEST_SNAPSHOT_GIB << 30))
+        return snapshot_import(job, path, (const uint8_t *)bytes->str, bytes->len);
+    if (errno == EFBIG)
+        return job_fail(
+            job, "%s: too large for a PyTorch snapshot (over %d GiB); record with a smaller max_entries",
+            path, LARGEST_SNAPSHOT_GIB);
+    return job_fail(job, "%s: %s", path, g_strerror(errno));
+}
+
+/* Returns the command that unpacks a file which begins with these bytes, or NULL. */
+static const char *unpacker_for(const GString *bytes)
+{
+    static const char *const unpackers[][2] = {{"\3757zXZ", "xz -dc"},
+                                               {"\037\213", "gzip -dc"},
+                                               {"\050\265\057\375", "zstd -dc"},
+                                               {"BZh", "bzip2 -dc"},
+                                               {"PK\003\004", "unzip -p"}};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(unpackers); i++)
+        if (g_str_has_prefix(bytes->str, unpackers[i][0]))
+            return unpackers[i][1];
+    return NULL;
+}
+
+/* Opens what is not a trace. It may be a pipe, so nothing is read twice. */
+static bool open_foreign(struct job *job, const char *path, int descriptor)
+{
+    g_autoptr(GString) bytes = g_string_new("");
+
+    if (!read_until(descriptor, bytes, MAGIC_SIZE))
+        return job_fail(job, "%s: %s", path, g_strerror(errno));
+    if (unpacker_for(bytes))
+        return job_fail(job, "%s: compressed; unpack it first, as with `%s`", path, unpacker_for(bytes));
+    if (begins_like_pickle((const uint8_t *)bytes->str, bytes->len))
+        return open_snapshot(job, path, descriptor, bytes);
+    return open_log(job, path, descriptor, bytes);
 }
 
 /* Something with a trace's name that cannot be read may be the very process that leaked. */
@@ -77,7 +118,7 @@ static bool open_found(struct opener *opener, const char *path, int descriptor, 
         return true;
     if (naming == NAMED_LIKE_A_TRACE)
         note_unreadable(opener->job, path, "the trace's header is damaged or cut short");
-    return naming != NAMED_BY_USER || open_log(opener->job, path, descriptor);
+    return naming != NAMED_BY_USER || open_foreign(opener->job, path, descriptor);
 }
 
 static int compare_names(gconstpointer left, gconstpointer right)
@@ -121,14 +162,15 @@ static bool open_named(struct opener *opener, const char *path)
     struct job *job = opener->job;
 
     if (strcmp(path, "-") == 0)
-        return !is_new(opener, STDIN_FILENO) || open_log(job, "standard input", STDIN_FILENO);
+        return !is_new(opener, STDIN_FILENO) || open_foreign(job, "standard input", STDIN_FILENO);
     if (g_file_test(path, G_FILE_TEST_IS_DIR)) {
         guint before = g_hash_table_size(opener->seen), sources = job->sources->len;
         return open_in_folder(opener, path, NULL) &&
                (job->sources->len > sources || (sources && g_hash_table_size(opener->seen) == before) ||
                 job_fail(job, "%s: no trace in this folder", path));
     }
-    /* A pipe, as from <(...), can hold a log. One that nobody writes to reads as empty and does not block. */
+    /* A pipe, as from <(...), can hold a log or a snapshot. One that nobody writes to reads as empty and does
+     * not block. */
     int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (descriptor < 0)
         return job_fail(job, "%s: %s%s", path, g_strerror(errno),

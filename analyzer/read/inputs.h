@@ -3,7 +3,7 @@
 
 #include "read/job.h"
 
-/* Adds what the TRACE arguments name: traces with their siblings, folders of traces, and logs. */
+/* Adds what the TRACE arguments name: traces with their siblings, folders of traces, snapshots and logs. */
 bool inputs_open(struct job *job, char *const *paths);
 
 /* Whether the file begins as a trace or a ring does. */

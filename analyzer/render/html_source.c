@@ -38,6 +38,15 @@ static int open_source(const char *sysroot, const char *path)
     return descriptor >= 0 ? descriptor : open_if_source(path);
 }
 
+/* A snapshot or a log may not say when its run began. */
+static bool is_after_start(const struct job *job, time_t seconds)
+{
+    const struct process *first = job->processes->pdata[0];
+    uint64_t began = job->began_wall ?: first->began_wall;
+
+    return began && (uint64_t)seconds > began / 1000000000;
+}
+
 cJSON *source_excerpt(const struct analysis *analysis, const struct symbol *symbol)
 {
     int descriptor = symbol->path && symbol->line ? open_source(analysis->options.sysroot, symbol->path) : -1;
@@ -55,8 +64,7 @@ cJSON *source_excerpt(const struct analysis *analysis, const struct symbol *symb
     cJSON *excerpt = cJSON_CreateObject(), *shown = cJSON_AddArrayToObject(excerpt, "lines");
     json_integer(excerpt, "first", first);
     json_integer(excerpt, "line", symbol->line);
-    cJSON_AddBoolToObject(excerpt, "edited",
-                          (uint64_t)status.st_mtime > analysis->job->began_wall / 1000000000);
+    cJSON_AddBoolToObject(excerpt, "edited", is_after_start(analysis->job, status.st_mtime));
     for (guint number = first; number <= MIN(symbol->line + LINES_AROUND, count); number++) {
         g_autoptr(GString) line = g_string_new(lines[number - 1]);
         g_string_replace(line, "\t", "    ", 0);

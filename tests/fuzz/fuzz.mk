@@ -1,5 +1,5 @@
 # `make fuzz` runs each target for FUZZ_SECONDS; `make test-fuzz` is the short, seeded run.
-FUZZ_TARGETS := trace packed arrayfire suppressions baseline
+FUZZ_TARGETS := trace packed arrayfire snapshot suppressions baseline
 FUZZ_SECONDS ?= 600
 SANITIZED_CFLAGS := -O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all \
     -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION

@@ -1,5 +1,6 @@
 """Makes the fuzzers' first inputs in the folder named, from the committed samples and a few fresh traces."""
 
+import pickle
 import shutil
 import struct
 import subprocess
@@ -10,6 +11,7 @@ TESTS = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(TESTS / "e2e"))
 
 import harness  # noqa: E402
+import snapshots  # noqa: E402
 import synthetic  # noqa: E402
 
 
@@ -44,6 +46,29 @@ def with_ring(path):
     path.write_bytes(trace.write(path, end=0).read_bytes() + ring)
 
 
+def every_action():
+    snapshot, megabyte = snapshots.Snapshot(), 1 << 20
+    backward = ("backward torch/autograd/__init__.py:3", "<module> train.py:9")
+    snapshot.recorded = False
+    snapshot.add_segment(1 << 40, 20 * megabyte)
+    older = snapshot.allocate(1 << 40, 2 * megabyte)
+    snapshot.recorded = True
+    snapshot.add_segment(1 << 41, 2 * megabyte, "<module> train.py:8")
+    for step in range(3):
+        seed = snapshot.allocate(1 << 41, 4, *backward, block_size=512)
+        snapshot.allocate((1 << 41) + 512 * (step + 1), 512, "torch::autograd::Engine::thread_main() ??:0")
+        snapshot.free(seed)
+    snapshot.free(older)
+    snapshot.free_segment(1 << 40)
+    snapshot.entry("segment_map", addr=1 << 42, size=40 * megabyte)
+    snapshot.entry("segment_unmap", addr=1 << 42, size=20 * megabyte)
+    snapshot.entry("snapshot")
+    snapshot.entry("oom", size=1 << 30, device_free=0)
+    annotation = {"name": "step", "stage": "START", "time_us": snapshot.history[2]["time_us"]}
+    return {**snapshot.data(), "external_annotations": [annotation],
+            "allocator_settings": {"PYTORCH_CUDA_ALLOC_CONF": "a:b", "more": (1.5, None, True, -1, 1 << 70)}}
+
+
 def main():
     corpus = Path(sys.argv[1]).resolve()
     patterns = {
@@ -59,6 +84,9 @@ def main():
             shutil.copy(sample, corpus / target)
     every_operation().write(corpus / "trace/operations")
     with_ring(corpus / "trace/ring")
+    (corpus / "snapshot").mkdir(exist_ok=True)
+    for protocol in 2, 4:
+        (corpus / f"snapshot/protocol-{protocol}").write_bytes(pickle.dumps(every_action(), protocol))
     (corpus / "packed/two").write_bytes(b"")
     subprocess.run(
         [
