@@ -40,6 +40,7 @@ const struct format export_formats[] = {
     {"pprof", .write_run = export_pprof, .binary_noun = "a pprof profile"},
     {"folded", .write_measured = export_folded},
     {"csv", .write_run = export_csv},
+    {"torch", .write_run = export_torch, .binary_noun = "a PyTorch snapshot"},
     {0},
 };
 // clang-format on

@@ -13,6 +13,8 @@ void export_perfetto_end(FILE *out, struct analysis *analysis);
 
 /* Writes a replayed analysis as a gzipped pprof profile. */
 void export_pprof(FILE *out, struct analysis *analysis);
+/* Writes it as a snapshot for PyTorch's memory viewer. */
+void export_torch(FILE *out, struct analysis *analysis);
 /* Writes it as folded stacks, each with its bytes by `measure`. */
 void export_folded(FILE *out, struct analysis *analysis, enum measure measure);
 /* Writes it as CSV, with a row for each site. */

@@ -1,6 +1,6 @@
 """A run whose every byte and moment is known, for the page and the exports."""
 from harness import MIB
-from synthetic import MARK, Trace
+from synthetic import COMPLETE, CREATE, CUDA_MAPPING, CUDA_PHYSICAL, MARK, RELEASE, VIEW, Trace
 
 MILLISECOND = 10**6
 HOSTILE = "</script><img src=x onerror=alert(1)><!--"
@@ -54,6 +54,21 @@ def pooled_run(path, outer="arena"):
         scratch = trace.pool_allocate("tensors", slab + 40 * MIB, 10 * MIB, "scratch:50 main:5")
         trace.pool_free("tensors", scratch)
     trace.free(trace.allocate(8 * MIB, "save:60 main:6"))
+    return trace.write(path)
+
+
+def mapped_run(path):
+    """A pool maps three pieces of 20 MiB side by side, and uses 50 MiB across them. It then keeps 25 MiB that
+    begin 5 MiB in, and gives the last piece back."""
+    trace, start = Trace(pace=MILLISECOND), 1 << 40
+    for piece in range(3):
+        trace.event(CREATE, piece + 1, 20 * MIB, "grow:10 main:1", device=1, kind=CUDA_PHYSICAL)
+        trace.event(CREATE, start + piece * 20 * MIB, 20 * MIB, "grow:11 main:1", other=piece + 1, device=1,
+                    kind=CUDA_MAPPING, flags=VIEW)
+    trace.pool_free("arena", trace.pool_allocate("arena", start, 50 * MIB, "scratch:20 main:2"))
+    trace.pool_allocate("arena", start + 5 * MIB, 25 * MIB, "keep:30 main:3")
+    trace.event(RELEASE, start + 40 * MIB, 20 * MIB, kind=CUDA_MAPPING, flags=COMPLETE)
+    trace.event(RELEASE, 3, kind=CUDA_PHYSICAL, flags=COMPLETE)
     return trace.write(path)
 
 
