@@ -31,22 +31,32 @@ function frameLine(frame) {
         element("span", "faint", frame.location));
 }
 
-function sourceLines({first, line, lines, edited}) {
-    const indent = Math.min(...lines.filter(text => text.trim()).map(text => text.search(/\S/)));
-    const width = String(first + lines.length - 1).length;
-    const rows = lines.map((text, index) => element(first + index === line ? "mark" : "span", "",
-        `${String(first + index).padStart(width)}  ${text.slice(indent)}`));
+/* With `around` lines on each side of the frame's own. */
+function sourceLines({first, line, lines, edited}, around) {
+    const start = Math.max(first, line - around), shown = lines.slice(start - first, line + around - first + 1);
+    const indent = Math.min(...shown.filter(text => text.trim()).map(text => text.search(/\S/)));
+    const width = String(start + shown.length - 1).length;
+    const rows = shown.map((text, index) => element(start + index === line ? "mark" : "span", "",
+        `${String(start + index).padStart(width)}  ${text.slice(indent)}`));
     return element("pre", "source", ...rows, edited && element("em", "", "The file has changed since the run."));
 }
 
-function stackLines({stack, source, cut}) {
-    const frames = framesOf(stack), shown = ownFrames(frames).slice(0, MOST_FRAMES), lines = shown.map(frameLine);
-    if (source)
-        lines.splice(1, 0, sourceLines(source));
+/* The innermost source is where the memory was made, and gets more room than its callers. */
+function framesWithSource(frames) {
+    const innermost = frames.findIndex(frame => run.sources[frame.id]);
+    return frames.flatMap((frame, index) => run.sources[frame.id]
+        ? [frameLine(frame), sourceLines(run.sources[frame.id], index === innermost ? 2 : 1)] : [frameLine(frame)]);
+}
+
+function stackLines({stack, cut}) {
+    const frames = framesOf(stack), own = ownFrames(frames);
+    /* Where no frame is the user's, the innermost that has source says more than the plumbing inside it. */
+    const first = Math.max(own.findIndex(frame => frame.library && run.sources[frame.id]), 0);
+    const shown = own.slice(first, first + MOST_FRAMES), lines = framesWithSource(shown);
     if (shown.length < frames.length || cut) {
         const title = `All ${countText(frames.length, "frame")}${cut ? ", cut at GPUTRACE_DEPTH" : ""}`;
         const whole = element("details", "whole-stack", element("summary", "", title));
-        whole.addEventListener("toggle", () => whole.append(...frames.map(frameLine)), {once: true});
+        whole.addEventListener("toggle", () => whole.append(...framesWithSource(frames)), {once: true});
         lines.push(whole);
     }
     return lines;

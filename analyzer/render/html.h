@@ -20,6 +20,8 @@ struct stack_tree *stack_tree_new(cJSON *document, struct symbols *symbols);
 void stack_tree_free(struct stack_tree *tree);
 /* Node 0 is the empty stack, and is also given once the tree has grown to `most_bytes` of JSON. */
 uint32_t stack_tree_add(struct stack_tree *tree, uint32_t stack, size_t most_bytes);
+/* Returns the id by which the page knows the frame. */
+uint32_t stack_tree_frame(struct stack_tree *tree, const struct symbol *symbol);
 /* A name from a trace: not endless, and with no character that would turn the text around it. */
 cJSON *page_text(const char *text, glong most_characters);
 

@@ -9,8 +9,8 @@
 enum {
     MOST_FINDINGS = 100,
     MOST_ROWS = 8,
+    MOST_EXCERPTS = 500, /* after these, a stack has source only for its innermost frame of the user's own */
     MOST_THREADS = 1000,
-    MOST_POOLS = 100,
     MOST_MARKS_SHOWN = 1000,
     MOST_FLAME_SITES = 10000,
     MOST_NUMBERS = 220000,
@@ -27,6 +27,8 @@ struct page {
     struct analysis *analysis;
     struct stack_tree *tree;
     bool with_source;
+    cJSON *sources;
+    GHashTable *quoted; /* the ids of the frames whose source has been looked for */
 };
 
 static void add_text(cJSON *object, const char *key, const char *text, glong most_characters)
@@ -81,16 +83,27 @@ static void add_process_shares(cJSON *object, const GArray *threads)
     }
 }
 
-static void add_stack(struct page *page, cJSON *object, uint32_t stack, bool with_source)
+/* Stacks share frames, so the page has each frame's source once, under the frame's id. */
+static void add_sources(struct page *page, uint32_t stack)
 {
     const GArray *frames = symbols_of(page->analysis->symbols, stack);
+    guint first = first_user_frame(frames);
 
+    for (guint i = first; i < frames->len; i++) {
+        if (i > first && (!frame_at(frames, i)->is_user || g_hash_table_size(page->quoted) >= MOST_EXCERPTS))
+            continue;
+        g_autofree char *id = g_strdup_printf("%u", stack_tree_frame(page->tree, frame_at(frames, i)));
+        if (g_hash_table_add(page->quoted, g_strdup(id)))
+            cJSON_AddItemToObject(page->sources, id, source_excerpt(page->analysis, frame_at(frames, i)));
+    }
+}
+
+static void add_stack(struct page *page, cJSON *object, uint32_t stack, bool with_source)
+{
     json_integer(object, "stack", stack_tree_add(page->tree, stack, TREE_AFTER_FINDINGS));
     cJSON_AddBoolToObject(object, "cut", job_stack(page->analysis->job, stack)->cut);
-    if (with_source && frames->len)
-        cJSON_AddItemToObject(
-            object, "source",
-            source_excerpt(page->analysis, &g_array_index(frames, struct symbol, first_user_frame(frames))));
+    if (with_source)
+        add_sources(page, stack);
 }
 
 static void add_related(struct page *page, cJSON *object, const struct finding *finding)
@@ -393,7 +406,9 @@ static void add_overview(cJSON *document, const struct report *report)
 cJSON *page_data(const struct report *report, bool with_source)
 {
     cJSON *document = cJSON_CreateObject();
-    struct page page = {report->analysis, stack_tree_new(document, report->analysis->symbols), with_source};
+    g_autoptr(GHashTable) quoted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    struct page page = {report->analysis, stack_tree_new(document, report->analysis->symbols), with_source,
+                        cJSON_AddObjectToObject(document, "sources"), quoted};
 
     add_findings(&page, document);
     add_lanes(&page, document);

@@ -10,7 +10,7 @@ enum {
 struct stack_tree {
     struct symbols *symbols;
     cJSON *frames, *nodes;
-    GHashTable *frame_ids, *node_ids;
+    GHashTable *frame_ids, *node_ids, *by_stack;
     size_t bytes;
 };
 
@@ -28,10 +28,12 @@ cJSON *page_text(const char *text, glong most_characters)
 
 struct stack_tree *stack_tree_new(cJSON *document, struct symbols *symbols)
 {
-    struct stack_tree tree = {symbols, cJSON_AddArrayToObject(document, "frames"),
+    struct stack_tree tree = {symbols,
+                              cJSON_AddArrayToObject(document, "frames"),
                               cJSON_AddArrayToObject(document, "nodes"),
                               g_hash_table_new_full(g_str_hash, g_str_equal, cJSON_free, NULL),
-                              .node_ids = g_hash_table_new(hash_pair, NULL)};
+                              .node_ids = g_hash_table_new(hash_pair, NULL),
+                              .by_stack = g_hash_table_new(NULL, NULL)};
 
     cJSON_AddItemToArray(tree.nodes, cJSON_CreateNull());
     return g_memdup2(&tree, sizeof tree);
@@ -41,11 +43,12 @@ void stack_tree_free(struct stack_tree *tree)
 {
     g_hash_table_unref(tree->frame_ids);
     g_hash_table_unref(tree->node_ids);
+    g_hash_table_unref(tree->by_stack);
     g_free(tree);
 }
 
 /* [function, location, library], where the library is null for the user's own code. */
-static uint32_t add_frame(struct stack_tree *tree, const struct symbol *symbol)
+uint32_t stack_tree_frame(struct stack_tree *tree, const struct symbol *symbol)
 {
     g_autofree char *location = symbol_location(symbol),
                     *library = g_path_get_basename(symbol->module ?: symbol->file ?: "generated code");
@@ -71,13 +74,13 @@ static uint32_t add_frame(struct stack_tree *tree, const struct symbol *symbol)
 
 uint32_t stack_tree_add(struct stack_tree *tree, uint32_t stack, size_t most_bytes)
 {
-    uint32_t node = 0;
+    uint32_t node = GPOINTER_TO_UINT(g_hash_table_lookup(tree->by_stack, GUINT_TO_POINTER(stack)));
 
-    if (tree->bytes >= most_bytes)
-        return 0;
+    if (node || tree->bytes >= most_bytes)
+        return node;
     const GArray *frames = symbols_of(tree->symbols, stack);
     for (guint i = frames->len; i--;) {
-        uint32_t parent = node, frame = add_frame(tree, &g_array_index(frames, struct symbol, i));
+        uint32_t parent = node, frame = stack_tree_frame(tree, &g_array_index(frames, struct symbol, i));
         node = GPOINTER_TO_UINT(g_hash_table_lookup(tree->node_ids, pair_key(parent, frame)));
         if (node)
             continue;
@@ -86,5 +89,6 @@ uint32_t stack_tree_add(struct stack_tree *tree, uint32_t stack, size_t most_byt
         cJSON_AddItemToArray(tree->nodes, cJSON_CreateIntArray((int[]){(int)parent, (int)frame}, 2));
         tree->bytes += BYTES_A_NODE;
     }
+    g_hash_table_insert(tree->by_stack, GUINT_TO_POINTER(stack), GUINT_TO_POINTER(node));
     return node;
 }
