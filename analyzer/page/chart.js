@@ -1,6 +1,6 @@
 /* Draws one device's memory over time. timeline.js says what to draw. */
 /* global d3, run, sizeText, timeText, countText */
-/* exported CHART, sampleAt, columnsOf, thrashOn, drawChart */
+/* exported CHART, sampleAt, columnsOf, thrashOn, drawAxes, drawChart */
 "use strict";
 
 const CHART = {left: 62, right: 12, top: 30, bottom: 24, height: 280};

@@ -1,7 +1,7 @@
 /* The run's data, and its numbers and names as people read them. Names come from a trace: they only ever
  * become text nodes. */
 /* exported run, byId, element, sizeText, timeText, countText, percentText, framesOf, ownFrames, frameText,
-   siteText, threadText, processText, poolText */
+   lineText, siteText, threadText, processText, poolText, onResize */
 "use strict";
 
 const byId = id => document.getElementById(id);
@@ -61,9 +61,20 @@ function frameText({name, location}) {
 }
 
 /* With its caller, since sites often share an allocating helper. */
+function lineText(stack) {
+    return ownFrames(framesOf(stack)).slice(0, 2).map(frameText).join(" \u2190 ") || "an unknown place";
+}
+
+/* One line of the user's can run a whole model, whose sites differ only inside the library that has it. */
+function modelText(stack) {
+    const frames = framesOf(stack), inside = frames.slice(0, Math.max(frames.findIndex(frame => !frame.library), 0));
+    const frame = inside.find(({library, location}) => library.endsWith(".py") && !location.includes("/torch/"));
+    return frame ? `, through ${frame.name} (${frame.location.split("/").pop()})` : "";
+}
+
 function siteText(site) {
-    const place = ownFrames(framesOf(site.stack)).slice(0, 2).map(frameText).join(" \u2190 ") || "an unknown place";
-    return "pool" in site || "idleIn" in site ? `${poolText(site)}, from ${place}` : place;
+    const place = lineText(site.stack);
+    return "pool" in site || "idleIn" in site ? `${poolText(site)}, from ${place}${modelText(site.stack)}` : place;
 }
 
 function poolText(site) {
@@ -77,4 +88,14 @@ function processText({name, pid}) {
 function threadText({name, pid, tid}) {
     const ids = run.processes.length > 1 ? `pid ${pid}, tid ${tid}` : `tid ${tid}`;
     return name ? `${name} (${ids})` : ids;
+}
+
+/* Calls `redraw` whenever the container's width has changed. */
+function onResize(container, redraw) {
+    let width = container.clientWidth;
+    new ResizeObserver(() => {
+        if (width !== container.clientWidth)
+            requestAnimationFrame(redraw);
+        width = container.clientWidth;
+    }).observe(container);
 }

@@ -1,7 +1,7 @@
 /* The timeline's controls: which device, which stretch of time, and who held the memory at which moment. */
 /* global d3, run, byId, element, sizeText, timeText, percentText, siteText, threadText, processText, poolText,
-   CHART, sampleAt, columnsOf, thrashOn, drawChart */
-/* exported drawTimeline, showInTimeline */
+   onResize, CHART, sampleAt, columnsOf, thrashOn, drawChart */
+/* exported COLOURS, MOST_HOLDERS, holderRow, drawTimeline, showInTimeline */
 "use strict";
 
 const COLOURS = 7, MOST_HOLDERS = 12, SHORTEST_SPAN = 100, SHORTEST_DRAG = 5;
@@ -227,10 +227,5 @@ function drawTimeline() {
     if (worst.detector === "oversub")
         byId("dimension").value = lane.process.length > 1 ? "process" : lane.thread.length > 1 ? "thread" : "site";
     chooseLane(lane);
-    let width = byId("chart").clientWidth;
-    new ResizeObserver(() => {
-        if (width !== byId("chart").clientWidth)
-            requestAnimationFrame(redraw);
-        width = byId("chart").clientWidth;
-    }).observe(byId("chart"));
+    onResize(byId("chart"), redraw);
 }

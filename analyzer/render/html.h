@@ -25,6 +25,9 @@ uint32_t stack_tree_frame(struct stack_tree *tree, const struct symbol *symbol);
 /* A name from a trace: not endless, and with no character that would turn the text around it. */
 cJSON *page_text(const char *text, glong most_characters);
 
+/* html_pools.c. Adds the pools with their histories, whose stacks may grow the tree to `tree_bytes`. */
+void page_add_pools(cJSON *document, struct analysis *analysis, struct stack_tree *tree, size_t tree_bytes);
+
 /* html_source.c. The lines around a frame's own, or NULL. */
 cJSON *source_excerpt(const struct analysis *analysis, const struct symbol *symbol);
 

@@ -19,6 +19,7 @@ enum {
     TREE_AFTER_FINDINGS = 500 << 10,
     TREE_AFTER_TIMELINE = 800 << 10,
     TREE_AFTER_FLAME = 1200 << 10,
+    TREE_AFTER_POOLS = 1400 << 10,
     LONGEST_NAME = 100,
     LONGEST_SENTENCE = 600,
 };
@@ -356,28 +357,6 @@ static void add_threads(struct model *model, cJSON *document)
     json_integer(document, "threadCount", threads->len);
 }
 
-static void add_pools(const struct model *model, cJSON *document)
-{
-    cJSON *list = cJSON_AddArrayToObject(document, "pools");
-    guint count = 0;
-
-    FOR_EACH (struct pool, pool, model->pools) {
-        FOR_EACH (struct pool_device, place, pool->devices) {
-            if (count++ >= MOST_POOLS)
-                continue;
-            cJSON *object = json_append(list);
-            add_text(object, "name", pool->name, LONGEST_NAME);
-            add_text(object, "device", pool_device_label(model->job, place), LONGEST_NAME);
-            json_integer(object, "allocations", place->figures.allocations);
-            json_integer(object, "peakUsed", place->figures.peak_used);
-            json_integer(object, "peakReserved", pool_peak_reserved(&place->figures));
-            json_integer(object, "used", place->figures.left_used);
-            json_integer(object, "reserved", place->figures.left_reserved);
-        }
-    }
-    json_integer(document, "poolCount", count);
-}
-
 static void add_overview(cJSON *document, const struct report *report)
 {
     const struct analysis *analysis = report->analysis;
@@ -415,7 +394,7 @@ cJSON *page_data(const struct report *report, bool with_source)
     add_flame(&page, document);
     add_marks(document, page.analysis->model->marks);
     add_threads(page.analysis->model, document);
-    add_pools(page.analysis->model, document);
+    page_add_pools(document, page.analysis, page.tree, TREE_AFTER_POOLS);
     /* Looking names up can add warnings, so this comes last. */
     add_overview(document, report);
     stack_tree_free(page.tree);

@@ -5,7 +5,7 @@ import pytest
 
 from browser import Page, chromium
 from harness import GPUTRACE, MIB, ROOT, SAMPLES, line_of
-from pictured import HOSTILE, MILLISECOND, crowded_run, known_run, mark, pooled_run, spiky_run
+from pictured import HOSTILE, MILLISECOND, crowded_run, known_run, mapped_run, mark, pooled_run, spiky_run
 from synthetic import CREATE, DIED, HOST, Trace
 
 LEFT, RIGHT, DOWN, ENTER, ESCAPE, TAB = "\ue012", "\ue014", "\ue015", "\ue007", "\ue00c", "\ue004"
@@ -283,3 +283,120 @@ def test_each_processes_total(work, show):
     crowded_run(work.path)
     assert show().rows(".finding .shares")[1:3] == \
         [["180 MiB", "rank2 (pid 2)"], ["100 MiB", "rank1 (pid 1)"]]
+
+
+def segments(page):
+    """Each segment's blocks, as where they begin and end in hundredths of it."""
+    return page.each("#map .segment", """[...it.querySelectorAll('.block')].map(block => {
+        const {x, width} = block.getBBox(), whole = it.querySelector('.room').getBBox().width;
+        return [Math.round(100 * x / whole), Math.round(100 * (x + width) / whole)];
+    })""")
+
+
+def fragmented_run(path):
+    """Two slabs of 100 MiB each serve a temporary of 80 MiB, and keep a block of 10 MiB from just behind it.
+    Then a request for 90 MiB fails."""
+    trace = Trace(capacity=256 * MIB, pace=MILLISECOND)
+    slabs = [trace.allocate(100 * MIB, "grow:10 main:1", (1 + index) << 40) for index in range(2)]
+    for slab in slabs:
+        trace.pool_allocate("arena", slab, 80 * MIB, "scratch:20 main:2")
+        trace.pool_allocate("arena", slab + 80 * MIB, 10 * MIB, "keep:30 main:3")
+    trace.wait(10)
+    for slab in slabs:
+        trace.pool_free("arena", slab)
+    trace.wait(10)
+    trace.fail(90 * MIB)
+    return trace.write(path)
+
+
+def test_the_map_opens_on_a_failure_and_follows_the_reader(work, show):
+    from selenium.webdriver import ActionChains
+    fragmented_run(work.path / "trace.bin")
+    page = show()
+    assert page.one("#map-moment").text.endswith(
+        "used 20 MiB of 200 MiB in 2 segments. Its largest gap was 80 MiB. A request for 90 MiB failed.")
+    assert segments(page) == [[[80, 90]]] * 2
+    assert [row[1:] for row in page.rows("#map-holders")] == \
+        [["20 MiB", "100%", "2 blocks from keep (src/app.c:30) \u2190 main (src/app.c:3)"]]
+    page.one("#map-peak").click()
+    assert segments(page) == [[[0, 80], [80, 90]]] * 2 and "its peak" in page.one("#map-moment").text
+    page.one("#map-slider").send_keys(LEFT, LEFT)
+    assert segments(page) == [[[0, 80], [80, 90]], []]
+    # The chart's 29 ms have the temporaries from 5 to 17, and only the kept blocks after 18.
+    chart = page.one("#pool-charts .chart")
+    for fraction, used in (0.35, "180 MiB"), (0.8, "20 MiB"):
+        ActionChains(page.driver, duration=0).move_to_element_with_offset(
+            chart, round(chart.rect["width"] * (fraction - 0.5)), 0).click().perform()
+        assert f"used {used} of" in page.one("#map-moment").text
+    used, reserved = (page.each(f"#pool-charts path.{name}", "it.getBBox().height")[0]
+                      for name in ("used", "reserved"))
+    assert used / reserved == pytest.approx(180 / 200, abs=0.01) and page.one("#map-note").text == ""
+
+
+def test_each_pool_has_its_own_chart_and_map(work, show):
+    pooled_run(work.path / "trace.bin", outer=HOSTILE)
+    page = show()
+    assert page.texts("#pool-charts figcaption > *") == [
+        f'Pool "{HOSTILE}" on cuda:0', "in use, at most 96 MiB", "reserved, at most 256 MiB",
+        'Pool "tensors" on cuda:0', "in use, at most 30 MiB", "reserved, at most 64 MiB"]
+    assert segments(page) == [[[0, 25], [25, 38]]]
+    page.one("#pool-charts figure:nth-child(2) button").click()
+    page.one("#map-end").click()
+    assert "used 20 MiB of 64 MiB in 1 segment. Its largest gap was 44 MiB" in page.one("#map-moment").text
+
+
+def test_mapped_pieces_are_one_segment_on_the_map(work, show):
+    mapped_run(work.path / "trace.bin")
+    page = show()
+    assert segments(page) == [[[0, 83]]]
+    page.one("#map-end").click()
+    assert "used 25 MiB of 40 MiB in 1 segment. Its largest gap was 10 MiB" in page.one("#map-moment").text
+
+
+def test_a_busy_pool_keeps_its_peak_and_says_that_it_is_thinned(work, show):
+    trace = Trace()
+    slab = trace.allocate(100 * MIB, handle=1 << 40)
+    trace.pool_allocate("arena", slab + 90 * MIB, 10 * MIB)
+    for round_number in range(60000):
+        size = 70 * MIB if round_number == 31337 else MIB
+        trace.pool_free("arena", trace.pool_allocate("arena", slab, size))
+    trace.write(work.path / "trace.bin")
+    page = show()
+    assert segments(page) == [[[0, 70], [90, 100]]] and "too often" in page.one("#map-note").text
+    assert (work.path / "report.html").stat().st_size < MIB
+    page.one("#map-end").click()
+    assert segments(page) == [[[90, 100]]]
+
+
+def test_a_crowded_pool_is_drawn_in_part_and_says_so(work, show):
+    trace = Trace()
+    slab = trace.allocate(100_000 << 10, handle=1 << 40)
+    for index in range(100_000):
+        trace.pool_allocate("arena", slab + (index << 10), 1 << 10)
+    trace.write(work.path / "trace.bin")
+    page = show()
+    drawn = len(page.texts("#map .block"))
+    assert 10_000 < drawn <= 16_000 and "used 97.7 MiB of 97.7 MiB." in page.one("#map-moment").text
+    assert f"only the {drawn / 1024:.1f} MiB at its lowest addresses" in page.one("#map-note").text
+    assert (work.path / "report.html").stat().st_size < MIB
+
+
+def test_every_frame_of_the_users_has_its_source(work, show):
+    trace = Trace()
+    (work.path / "code.py").write_text("".join(f"line {number}\n" for number in range(1, 100)))
+    (work.path / "site-packages").mkdir()
+    (work.path / "site-packages/library.py").write_text("in the library\n")
+    names = [f"f{depth}" for depth in range(10)]
+    for name in [*names, "library"]:
+        file = "site-packages/library.py" if name == "library" else "code.py"
+        trace.define(trace.places, name, 5, lambda: (1, name, str(work.path / file)))
+    trace.allocate(MIB, ("library:1", *(f"{name}:{5 + 9 * depth}" for depth, name in enumerate(names))))
+    trace.write(work.path / "trace.bin")
+    page, lines = show(), [f"line {5 + 9 * depth}" for depth in range(10)]
+    assert [text.split("  ")[1] for text in page.texts(".source mark")] == lines[:8]
+    page.one(".whole-stack summary").click()
+    page.driver.implicitly_wait(5)
+    page.one(".whole-stack mark")
+    page.driver.implicitly_wait(0)
+    assert [text.split("  ")[1] for text in page.texts(".whole-stack mark")] == lines
+    assert "in the library" not in (work.path / "report.html").read_text()

@@ -8,6 +8,8 @@
 #include "gate/suppressions.h"
 #include "read/files.h"
 #include "read/inputs.h"
+#include "render/export.h"
+#include "render/html.h"
 #include "render/pack.h"
 #include "render/render.h"
 
@@ -51,6 +53,8 @@ static void render_all(const struct report *report)
     render_suppressions(sink, report);
     for (const struct format *format = summary_formats; format->name; format++)
         format->write_run(sink, report->analysis);
+    cJSON_Delete(page_data(report, false));
+    export_torch(sink, report->analysis);
     render_pack(sink, report->analysis);
     render_dump(sink, report->analysis, false);
 }
@@ -75,7 +79,7 @@ static void analyse(struct gate_options *gate)
     report_clear(&report);
 }
 
-/* The input is a trace, followed by its ring if it has one. */
+/* The input is a log, a snapshot, or a trace followed by its ring if it has one. */
 static void fuzz_trace(const uint8_t *bytes, size_t size)
 {
     const uint8_t *ring = memmem(bytes, size, RING_MAGIC, MAGIC_SIZE) ?: bytes + size;
