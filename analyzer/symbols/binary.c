@@ -9,12 +9,14 @@
 
 #include "read/files.h"
 #include "symbols/names.h"
+#include "symbols/symbol_table.h"
 
 struct binary {
     struct job *job;
     Dwfl *session;
     Dwfl_Module *module;
     Dwfl_Callbacks callbacks;
+    struct symbol_table *symbol_table;
     char *debug_folders;
     GElf_Addr bias;
     bool has_go;
@@ -129,6 +131,7 @@ struct binary *binary_open(struct job *job, const struct place *module, const ch
     Elf *elf = binary->module ? dwfl_module_getelf(binary->module, &binary->bias) : NULL;
     if (elf) {
         binary->has_go = has_section(elf, ".go.buildinfo");
+        binary->symbol_table = symbol_table_new(binary->module);
         return binary;
     }
     if (strchr(module->path, '/'))
@@ -143,6 +146,7 @@ void binary_close(struct binary *binary)
 {
     if (!binary)
         return;
+    symbol_table_free(binary->symbol_table);
     dwfl_end(binary->session);
     g_free(binary->debug_folders);
     g_free(binary);
@@ -245,8 +249,6 @@ void binary_resolve(struct binary *binary, uint64_t offset, GArray *symbols)
     Dwarf_Die *unit = find_unit(binary, address, &bias);
     g_autoptr(GArray) functions = g_array_new(false, false, sizeof(Dwarf_Die));
     struct packed_symbol symbol = {0};
-    GElf_Off into = 0;
-    GElf_Sym entry = {0};
 
     if (unit) {
         Dwarf_Line *row = dwarf_getsrc_die(unit, address - bias);
@@ -263,9 +265,7 @@ void binary_resolve(struct binary *binary, uint64_t offset, GArray *symbols)
         symbol = (struct packed_symbol){0};
         set_call_site(binary, &symbol, unit, inlined);
     }
-    /* In a stripped file the nearest symbol is often not the function's own. */
-    const char *name = dwfl_module_addrinfo(binary->module, address, &into, &entry, NULL, NULL, NULL);
-    name = into < entry.st_size ? name : NULL;
+    const char *name = symbol_table_find(binary->symbol_table, address);
     /* The linker may have folded identical functions, so the debug entry's name comes first, unless the
      * symbol table has the fuller C++ or Rust one. */
     if (functions->len) {
