@@ -35,7 +35,7 @@ static const struct command commands[] = {
      .purpose = "Every event, one a line",
      .examples = "trace.bin | less\n--format json trace.bin"},
     {"html", run_html, ONLY_FORMAT("html"), all_detectors,
-     .takes = {[FOR_SELECTING] = true, [FOR_GATE] = true, [FOR_PAGE] = true},
+     .takes = {[FOR_SELECTING] = true, [FOR_GATE] = true},
      .operands = "TRACE...",
      .purpose = "One page with the findings, a timeline and a flame graph, to open offline",
      .examples = "-o report.html trace.bin\n--no-source --capacity 8G -o report.html traces/"},

@@ -12,7 +12,6 @@ enum option_group {
     FOR_SELECTING,
     FOR_GATE,
     FOR_BASELINE,
-    FOR_PAGE,
     FOR_EXPORT,
     OPTION_GROUP_COUNT,
 };
@@ -27,7 +26,7 @@ struct options {
     struct kind_choices fail_on;
     enum measure measure;
     uint64_t run;
-    bool has_measure, generate_suppressions, only_validate, no_source, wants_help, wants_version;
+    bool has_measure, generate_suppressions, only_validate, wants_help, wants_version;
 };
 
 struct option_row {

@@ -22,7 +22,7 @@ int run_html(const struct options *options)
     gate_judge(&report, &options->gate);
     bool written = output_open(&output, path, analysis->job, false);
     if (written) {
-        render_html(output.file, &report, !options->no_source);
+        render_html(output.file, &report, !options->analysis.hides_source);
         written = output_close(&output, true);
     }
     if (written && path != options->output)

@@ -9,6 +9,7 @@ struct analysis_options {
     struct selection selection;
     uint64_t capacity, thread_budget; /* 0: not given */
     const char *sysroot;
+    bool hides_source;
     GPtrArray *libraries; /* the patterns of --library, or NULL */
 };
 

@@ -10,10 +10,7 @@ enum {
     MOST_ARGUMENT_CHARACTERS = 100,
     MOST_FRAMES = 12,
     MOST_RELATED_FRAMES = 5,
-    FEWEST_FOLDED_FRAMES = 3,
     MOST_ROWS = 8,
-    WIDEST_FUNCTION = 44,
-    LONGEST_FUNCTION = 120,
 };
 
 void say(GString *text, const char *format, ...)
@@ -26,7 +23,7 @@ void say(GString *text, const char *format, ...)
     append_printable(text, raw);
 }
 
-static void say_shortened(GString *text, const char *words, glong most)
+void say_shortened(GString *text, const char *words, glong most)
 {
     if (g_utf8_strlen(words, -1) <= most)
         say(text, "%s", words);
@@ -97,90 +94,6 @@ void say_thread(GString *text, const struct job *job, const struct thread *threa
         say(text, "thread %u", thread->tid);
     if (job->processes->len > 1)
         say(text, " of pid %u", thread->process->pid);
-}
-
-/* Start-up code and a runtime's main loop, outside the user's outermost frame, tell nothing. */
-static guint end_of_interest(const GArray *frames, guint first)
-{
-    guint end = frames->len;
-
-    if (!g_array_index(frames, struct symbol, first).is_user)
-        return end;
-    while (!g_array_index(frames, struct symbol, end - 1).is_user)
-        end--;
-    return end;
-}
-
-static void say_way_in(GString *text, const GArray *frames, guint first)
-{
-    const struct symbol *outermost = &g_array_index(frames, struct symbol, first - 1);
-    const char *origin = outermost->file ?: "?";
-    if (outermost->language == LANGUAGE_NATIVE)
-        origin = outermost->module ?: "generated code";
-    g_autofree char *library = g_path_get_basename(origin);
-
-    say(text, "    (through ");
-    if (outermost->function) {
-        say_shortened(text, outermost->function, WIDEST_FUNCTION + 16);
-        say(text, " in ");
-    }
-    say(text, "%s)", library);
-    end_line(text);
-}
-
-/* Returns how many frames the line that begins at frames[at] stands for. A run of libraries' frames between
- * two of the user's is one line, or it would crowd out the caller. */
-static guint frames_in_line(const GArray *frames, guint at, guint end)
-{
-    guint next = at;
-
-    while (next < end && !frame_at(frames, next)->is_user)
-        next++;
-    return next < end && next - at >= FEWEST_FOLDED_FRAMES ? next - at : 1;
-}
-
-static void say_frame(GString *text, const struct symbol *symbol, glong width)
-{
-    g_autofree char *location = symbol_location(symbol);
-    const char *function = symbol->function ?: "??";
-
-    say(text, "    ");
-    say_shortened(text, function, LONGEST_FUNCTION);
-    if (*location)
-        say(text, "%*s   %s", (int)MAX(0, width - g_utf8_strlen(function, -1)), "", location);
-}
-
-void say_stack(GString *text, struct analysis *analysis, uint32_t stack, unsigned most_frames)
-{
-    const GArray *frames = symbols_of(analysis->symbols, stack);
-    glong width = 0;
-
-    if (!frames->len)
-        return;
-    guint first = first_user_frame(frames), end = end_of_interest(frames, first), shown = first;
-    for (guint line = 0; line < most_frames && shown < end; line++) {
-        guint count = frames_in_line(frames, shown, end);
-        if (count == 1)
-            width = MAX(width,
-                        MIN(g_utf8_strlen(frame_at(frames, shown)->function ?: "??", -1), WIDEST_FUNCTION));
-        shown += count;
-    }
-    for (guint at = first; at < shown;) {
-        guint count = frames_in_line(frames, at, end);
-        if (count == 1)
-            say_frame(text, frame_at(frames, at), width);
-        else
-            say(text, "    ... %s in libraries", COUNT_TEXT(count, "frame"));
-        end_line(text);
-        at += count;
-    }
-    if (shown < end || job_stack(analysis->job, stack)->cut) {
-        say(text, shown < end ? "    ... %s" : "    ... cut at GPUTRACE_DEPTH",
-            COUNT_TEXT(end - shown, "more frame"));
-        end_line(text);
-    }
-    if (first)
-        say_way_in(text, frames, first);
 }
 
 void say_headline(GString *text, const struct finding *finding)

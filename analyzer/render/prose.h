@@ -8,6 +8,9 @@
  * is not told from one in a name, so lines are ended with end_line(). */
 void say(GString *text, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* Appends `words`, cut to `most` characters. */
+void say_shortened(GString *text, const char *words, glong most);
+
 /* Appends a newline. */
 static inline void end_line(GString *text)
 {
@@ -25,7 +28,7 @@ void say_process_name(GString *text, const struct process *process);
 void say_pool_of_site(GString *text, const char *pool, const char *idle_in);
 /* A table of what each process holds, from an array of struct thread_bytes; nothing if there is only one. */
 void say_process_shares(GString *text, const GArray *threads);
-/* A stack from the user's innermost frame outwards, one line a frame. */
+/* prose_stack.c: a stack from the user's innermost frame outwards, in at most `most_frames` rows. */
 void say_stack(GString *text, struct analysis *analysis, uint32_t stack, unsigned most_frames);
 /* "kind: message", and why it does not fail if its kind would. */
 void say_headline(GString *text, const struct finding *finding);

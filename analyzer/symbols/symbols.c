@@ -6,6 +6,7 @@
 #include "known/libraries.h"
 #include "known/ownership.h"
 #include "known/python_code.h"
+#include "known/pytorch.h"
 #include "symbols/binary.h"
 #include "symbols/rust.h"
 #include "text/patterns.h"
@@ -20,7 +21,7 @@ struct symbols {
     struct job *job;
     const char *sysroot;
     struct pattern_index *libraries; /* NULL if none was named */
-    GHashTable *modules, *by_stack, *by_text, *canonical;
+    GHashTable *modules, *by_stack, *by_text, *canonical, *sources;
 };
 
 static void free_module(gpointer data)
@@ -39,13 +40,15 @@ static GHashTable *new_array_table(void)
 
 struct symbols *symbols_new(struct job *job, const char *sysroot, GPtrArray *libraries)
 {
-    struct symbols symbols = {job,
-                              sysroot,
-                              libraries ? pattern_index_new(libraries) : NULL,
-                              g_hash_table_new_full(NULL, NULL, NULL, free_module),
-                              new_array_table(),
-                              g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                              g_hash_table_new(NULL, NULL)};
+    struct symbols symbols = {
+        job,
+        sysroot,
+        libraries ? pattern_index_new(libraries) : NULL,
+        g_hash_table_new_full(NULL, NULL, NULL, free_module),
+        new_array_table(),
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        g_hash_table_new(NULL, NULL),
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)source_text_free)};
 
     return g_memdup2(&symbols, sizeof symbols);
 }
@@ -56,6 +59,7 @@ void symbols_free(struct symbols *symbols)
     g_hash_table_unref(symbols->by_stack);
     g_hash_table_unref(symbols->by_text);
     g_hash_table_unref(symbols->canonical);
+    g_hash_table_unref(symbols->sources);
     pattern_index_free(symbols->libraries);
     g_free(symbols);
 }
@@ -156,6 +160,18 @@ const GArray *symbols_of(struct symbols *symbols, uint32_t stack_id)
     return frames;
 }
 
+const struct source_text *symbols_source(struct symbols *symbols, const struct symbol *symbol)
+{
+    if (!symbol->path || !symbol->line)
+        return NULL;
+    struct source_text *source = g_hash_table_lookup(symbols->sources, symbol->path);
+    if (!source) {
+        source = source_text_read(symbols->job, symbols->sysroot, symbol->path);
+        g_hash_table_insert(symbols->sources, (gpointer)symbol->path, source);
+    }
+    return symbol->line <= source->count ? source : NULL;
+}
+
 char *symbol_location(const struct symbol *symbol)
 {
     if (symbol->file)
@@ -179,10 +195,13 @@ uint32_t symbols_canonical(struct symbols *symbols, uint32_t stack)
     g_autoptr(GString) text = g_string_new("");
     bool is_handle = set_up_in(frames) && frame_at(frames, first_user_frame(frames))->is_user;
     bool skips_libraries = is_handle || has_managed_frames(frames);
-    /* They do say who owns the block, though, and one line can call several libraries. */
-    if (skips_libraries)
-        g_string_printf(text, "%p %p %d\n", (const void *)library_in(frames), (const void *)set_up_in(frames),
-                        user_can_free(frames));
+    /* They do say who owns the block, though, and one line can call several libraries or operations. */
+    if (skips_libraries) {
+        g_autofree char *operation = is_handle ? NULL : torch_operation(frames);
+        g_string_printf(text, "%p %p %d %s %d\n", (const void *)library_in(frames),
+                        (const void *)set_up_in(frames), user_can_free(frames), operation ?: "",
+                        operation && torch_work_in(frames) == TORCH_MAKES_WORKSPACE);
+    }
     FOR_EACH_VALUE (const struct symbol, symbol, frames) {
         if (skips_libraries && symbol->language == LANGUAGE_NATIVE && !symbol->is_user)
             continue;

@@ -4,6 +4,7 @@
 #define ANALYZER_SYMBOLS_H
 
 #include "known/frames.h"
+#include "symbols/source_text.h"
 
 struct symbols;
 
@@ -19,6 +20,9 @@ struct job *symbols_job(const struct symbols *symbols);
 const GArray *symbols_of(struct symbols *symbols, uint32_t stack);
 /* The same for one frame. Only symbols_of() has the last word on which frames are the user's. */
 const GArray *symbols_at(struct symbols *symbols, const struct frame *frame);
+
+/* Returns the text of the frame's file, or NULL if that cannot be read or lacks the frame's line. */
+const struct source_text *symbols_source(struct symbols *symbols, const struct symbol *symbol);
 
 /* One id for all stacks that read the same: unrolled loops, and copies of a program at several paths. */
 uint32_t symbols_canonical(struct symbols *symbols, uint32_t stack);

@@ -1,0 +1,119 @@
+#include "known/pytorch.h"
+
+/* Patterns are as mentions() takes them. A row without functions fits every frame in its files. */
+static const struct sign {
+    enum torch_work work;
+    const char *functions, *files;
+} signs[] = {
+    {TORCH_MAKES_WORKSPACE,
+     "^at::cuda::getCurrentCUDABlasHandle|^at::cuda::getCUDABlasLtWorkspace|"
+     "^at::cuda::setWorkspaceForHandle|^at::cuda::getNewWorkspace",
+     NULL},
+    {TORCH_MAKES_BUCKETS, "^c10d::Reducer::initialize_buckets", NULL},
+    {TORCH_RUNS_BACKWARD, "^torch::autograd::Engine::", NULL},
+    {TORCH_RUNS_BACKWARD, "^backward|^grad|^_engine_run_backward|^_make_grads", "torch/autograd/"},
+    {TORCH_BUILDS_MODEL, "^_apply|^__init__|^__deepcopy__|^__new__|^materialize",
+     "torch/nn/modules/|torch/nn/parameter.py"},
+    {TORCH_BUILDS_MODEL, "^from_pretrained|^set_module_tensor_to_device", NULL},
+    {TORCH_BUILDS_MODEL, NULL, "transformers/core_model_loading.py"},
+    {TORCH_BUILDS_MODEL, "^_init_|^shard|^flatten_tensors", "torch/distributed/fsdp/"},
+    {TORCH_RUNS_FORWARD, "^_call_impl", "torch/nn/modules/module.py"},
+    {TORCH_RUNS_FORWARD, NULL, "torch/nn/functional.py"},
+    /* An optimizer may be given the whole step to run. */
+    {TORCH_RUNS_FORWARD, "closure|^training_step", NULL},
+    {TORCH_OTHER_WORK, "^zero_grad", NULL},
+    {TORCH_RUNS_OPTIMIZER, NULL, "torch/optim/"},
+    {TORCH_RUNS_OPTIMIZER, "^torch::optim::", NULL},
+};
+
+bool torch_goes_past_cache(const GArray *frames)
+{
+    return frames_mention(frames, "CUDACachingAllocator::CudaMallocAsync::|::uncached_allocate");
+}
+
+bool is_tensor(const GArray *frames, const char *pool)
+{
+    if (pool)
+        return strcmp(pool, PYTORCH_POOL) == 0;
+    /* The allocator's outer layer calls the driver itself only when its cache is off. */
+    return torch_goes_past_cache(frames) ||
+           (frames_mention(frames, "NativeCachingAllocator::allocate") &&
+            !frames_mention(frames, "DeviceCachingAllocator|NativeCachingAllocator::malloc"));
+}
+
+static bool shows(const struct symbol *symbol, const struct sign *sign)
+{
+    return (!sign->functions || mentions(symbol->function, sign->functions)) &&
+           (!sign->files || mentions(symbol->path, sign->files));
+}
+
+enum torch_work torch_work_in(const GArray *frames)
+{
+    FOR_EACH_VALUE (const struct symbol, symbol, frames)
+        for (const struct sign *sign = signs; sign < signs + G_N_ELEMENTS(signs); sign++)
+            if (shows(symbol, sign))
+                return sign->work;
+    return TORCH_OTHER_WORK;
+}
+
+/* Returns the name that lies between `prefix` and `suffix` at the start of the function's, or NULL. */
+static char *name_between(const char *function, const char *prefix, const char *suffix)
+{
+    if (!function || !g_str_has_prefix(function, prefix))
+        return NULL;
+    const char *name = function + strlen(prefix);
+    size_t length = strcspn(name, ":(<");
+    return length && g_str_has_prefix(name + length, suffix) ? g_strndup(name, length) : NULL;
+}
+
+char *torch_operation(const GArray *frames)
+{
+    g_autofree char *outermost = NULL;
+
+    FOR_EACH_VALUE (const struct symbol, symbol, frames) {
+        if (symbol->language != LANGUAGE_NATIVE || symbol->is_user)
+            break;
+        char *node = name_between(symbol->function, "torch::autograd::generated::", "::apply(")
+                         ?: name_between(symbol->function, "torch::autograd::", "::apply(");
+        if (node)
+            return node;
+        char *operation = name_between(symbol->function, "at::_ops::", "::call(");
+        if (operation) {
+            g_free(outermost);
+            outermost = operation;
+        }
+    }
+    if (!outermost)
+        return NULL;
+    /* The name of one overload follows that of its operation, as in add_Tensor. */
+    static const char *const overloads[] = {"_Tensor", "_Scalar", "_memory_format", "_dtype",
+                                            "_dim",    "_int",    "_device",        NULL};
+    for (const char *const *overload = overloads; *overload; overload++) {
+        char *start = strstr(outermost + 1, *overload);
+        if (start && !g_ascii_islower(start[strlen(*overload)]))
+            *start = '\0';
+    }
+    return g_strconcat("aten::", outermost, NULL);
+}
+
+bool torch_drops_graph(const GArray *frames)
+{
+    return frames_mention(frames, "^torch::autograd::deleteNode|AutogradMeta::~AutogradMeta") &&
+           frames_mention(frames, "^torch::autograd::deleteNode|SavedVariable|Backward|PyNode") &&
+           !frames_mention(frames, "^torch::autograd::Engine::");
+}
+
+bool is_torch_plumbing(const struct symbol *symbol)
+{
+    static const struct sign plumbing[] = {
+        {.functions = "_call_impl|^inner", .files = "torch/nn/modules/module.py"},
+        {.functions = "^forward", .files = "torch/nn/modules/container.py"},
+        {.functions = "^decorate_", .files = "torch/utils/_contextlib.py|torch/amp/autocast_mode.py"},
+        {.functions = "^wrapper|^_use_grad", .files = "torch/optim/"},
+    };
+
+    for (size_t i = 0; !symbol->is_user && i < G_N_ELEMENTS(plumbing); i++)
+        if (shows(symbol, &plumbing[i]))
+            return true;
+    return false;
+}

@@ -1,0 +1,136 @@
+/* A stack for people: the user's own lines first, and libraries' frames folded. */
+#include "known/pytorch.h"
+#include "render/prose.h"
+#include "text/units.h"
+
+enum {
+    FEWEST_FOLDED_FRAMES = 3,
+    WIDEST_FUNCTION = 44,
+    LONGEST_WAY_IN = 60,
+    LONGEST_FUNCTION = 120,
+    LONGEST_SOURCE_LINE = 120,
+};
+
+/* Start-up code and a runtime's main loop, outside the user's outermost frame, tell nothing. */
+static guint end_of_interest(const GArray *frames, guint first)
+{
+    guint end = frames->len;
+
+    if (!frame_at(frames, first)->is_user)
+        return end;
+    while (!frame_at(frames, end - 1)->is_user)
+        end--;
+    return end;
+}
+
+/* Returns the frames from `first` outwards that are worth a reader's time. */
+static GArray *frames_of_interest(const GArray *frames, guint first)
+{
+    GArray *kept = g_array_new(false, false, sizeof(struct symbol));
+
+    for (guint i = first, end = end_of_interest(frames, first); i < end; i++)
+        if (i == first || !is_torch_plumbing(frame_at(frames, i)))
+            g_array_append_vals(kept, frame_at(frames, i), 1);
+    return kept;
+}
+
+/* Says what the frame at `first` called. PyTorch's operation says more than its native functions do. */
+static void say_way_in(GString *text, const GArray *frames, guint first)
+{
+    g_autofree char *operation = torch_operation(frames);
+
+    while (first > 1 && is_torch_plumbing(frame_at(frames, first - 1)))
+        first--;
+    const struct symbol *callee = frame_at(frames, first - 1);
+    const char *origin = callee->file ?: "?";
+    if (callee->language == LANGUAGE_NATIVE)
+        origin = callee->module ?: "generated code";
+    g_autofree char *library = g_path_get_basename(origin);
+
+    say(text, "    (");
+    if (operation)
+        say(text, "in %s", operation);
+    if (!operation || callee->language != LANGUAGE_NATIVE) {
+        say(text, operation ? ", through " : "through ");
+        if (callee->function) {
+            say_shortened(text, callee->function, LONGEST_WAY_IN);
+            say(text, " in ");
+        }
+        say(text, "%s", library);
+    }
+    say(text, ")");
+    end_line(text);
+}
+
+/* Returns how many frames the row that begins at frames[at] stands for. A run of libraries' frames between
+ * two of the user's is one row, or it would crowd out the caller. */
+static guint frames_in_row(const GArray *frames, guint at)
+{
+    guint next = at;
+
+    while (next < frames->len && !frame_at(frames, next)->is_user)
+        next++;
+    return next < frames->len && next - at >= FEWEST_FOLDED_FRAMES ? next - at : 1;
+}
+
+/* Python's users know a line by its text, as their tracebacks show it. */
+static void say_source(GString *text, struct analysis *analysis, const struct symbol *symbol)
+{
+    if (!symbol->is_user || symbol->language != LANGUAGE_PYTHON || analysis->options.hides_source)
+        return;
+    const struct source_text *source = symbols_source(analysis->symbols, symbol);
+    if (!source || source->was_edited)
+        return;
+    g_autofree char *line = g_strstrip(g_strdup(source->lines[symbol->line - 1]));
+    say(text, "      | ");
+    say_shortened(text, g_strdelimit(line, "\t", ' '), LONGEST_SOURCE_LINE);
+    end_line(text);
+}
+
+static void say_frame(GString *text, struct analysis *analysis, const struct symbol *symbol, glong width)
+{
+    g_autofree char *location = symbol_location(symbol);
+    const char *function = symbol->function ?: "??";
+
+    say(text, "    ");
+    say_shortened(text, function, LONGEST_FUNCTION);
+    if (*location)
+        say(text, "%*s   %s", (int)MAX(0, width - g_utf8_strlen(function, -1)), "", location);
+    end_line(text);
+    say_source(text, analysis, symbol);
+}
+
+void say_stack(GString *text, struct analysis *analysis, uint32_t stack, unsigned most_frames)
+{
+    const GArray *all = symbols_of(analysis->symbols, stack);
+    glong width = 0;
+    guint shown = 0;
+
+    if (!all->len)
+        return;
+    guint first = first_user_frame(all);
+    g_autoptr(GArray) frames = frames_of_interest(all, first);
+    for (guint row = 0; row < most_frames && shown < frames->len; row++) {
+        guint count = frames_in_row(frames, shown);
+        if (count == 1)
+            width = MAX(width,
+                        MIN(g_utf8_strlen(frame_at(frames, shown)->function ?: "??", -1), WIDEST_FUNCTION));
+        shown += count;
+    }
+    for (guint at = 0, count; at < shown; at += count) {
+        count = frames_in_row(frames, at);
+        if (count == 1) {
+            say_frame(text, analysis, frame_at(frames, at), width);
+        } else {
+            say(text, "    ... %s in libraries", COUNT_TEXT(count, "frame"));
+            end_line(text);
+        }
+    }
+    if (shown < frames->len || job_stack(analysis->job, stack)->cut) {
+        say(text, shown < frames->len ? "    ... %s" : "    ... cut at GPUTRACE_DEPTH",
+            COUNT_TEXT(frames->len - shown, "more frame"));
+        end_line(text);
+    }
+    if (first)
+        say_way_in(text, all, first);
+}
