@@ -1,5 +1,6 @@
 #include "detect/growth.h"
 
+#include "detect/passes.h"
 #include "detect/stepless.h"
 #include "detect/trend.h"
 #include "known/freeing.h"
@@ -186,7 +187,7 @@ static bool add_if_growing(const struct search *search, GPtrArray *paths, enum t
 {
     enum growth_shape shape = search->shape;
 
-    if (trend < TREND_STEPLESS)
+    if (trend < TREND_STEPLESS || is_one_forward_pass(paths, search->growths->paths))
         return false;
     if (trend == TREND_STEPLESS) {
         const struct path *path = paths->pdata[0];
@@ -349,7 +350,8 @@ static bool note_if_stopped(const struct search *search, GPtrArray *paths)
     bool is_cleared = (names_preparation(path->frames) || is_in_comprehension(path->frames)) &&
                       !failures_fatal_in(search->failures, path->process->process);
 
-    if (path_buys_slabs(path) || is_cleared || trend_of_paths(search, paths) != TREND_STOPPED)
+    if (path_buys_slabs(path) || is_cleared || trend_of_paths(search, paths) != TREND_STOPPED ||
+        is_one_forward_pass(paths, search->growths->paths))
         return false;
     add_growth(search->growths,
                (struct growth){GROWS_UNPROVEN, false, g_ptr_array_ref(paths), user_frames(path, 1)});

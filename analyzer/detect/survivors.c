@@ -3,6 +3,7 @@
 #include "detect/finding.h"
 #include "detect/trend.h"
 #include "known/phases.h"
+#include "known/pytorch.h"
 
 enum {
     /* Fewer survivors than this in a process can be no trend, so only its unfreed memory needs names. */
@@ -46,7 +47,9 @@ static struct path *path_for(struct collection *collection, const struct site *s
                           .sites = g_ptr_array_new(),
                           .survivors = g_array_new(false, false, sizeof(struct survivor))};
     path->library = path->is_retained ? NULL : library_in(path->frames);
-    if (path->library && library_is_switched_off(path->library, process))
+    path->makes_tensors = site_is_memory(site) && is_tensor(path->frames, site_pool(site));
+    if (path->library && site_is_memory(site) &&
+        (library_is_switched_off(path->library, process) || (path->makes_tensors && !site->heap)))
         path->library = NULL;
     g_hash_table_insert(collection->index, g_steal_pointer(&key), path);
     g_ptr_array_add(collection->paths, path);

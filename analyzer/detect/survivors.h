@@ -33,6 +33,7 @@ struct path {
     const GArray *frames;
     const struct library *library; /* NULL if none is known, or its cache is switched off */
     bool is_retained;              /* `stack` is that of a retain, which keeps a pool's buffer from it */
+    bool makes_tensors;            /* of PyTorch's */
     GPtrArray *sites;
     GArray *survivors; /* oldest first */
     uint64_t allocations, frees;
@@ -51,6 +52,12 @@ static inline bool path_buys_slabs(const struct path *path)
         return false;
     return path->site->tenant ||
            (!path->site->heap && path->library && path->library->keeping == KEEPS_A_CACHE);
+}
+
+/* Whether its blocks are the slabs of a framework's pool whose own blocks are seen. */
+static inline bool path_buys_seen_slabs(const struct path *path)
+{
+    return path->site->tenant && path->library && path->library->keeping == KEEPS_A_CACHE;
 }
 
 #endif

@@ -1,9 +1,10 @@
 #include "known/libraries.h"
 
 static const struct library libraries[] = {
-    {"PyTorch's caching allocator", KEEPS_A_CACHE, "CUDACachingAllocator|CachingHostAllocator",
-     "/libc10_cuda.so", "Run with PYTORCH_NO_CUDA_MEMORY_CACHING=1 to see each tensor.",
-     "PYTORCH_NO_CUDA_MEMORY_CACHING", "1"},
+    {"PyTorch's cache of pinned memory", KEEPS_A_CACHE, "CachingHostAllocator", NULL,
+     "Its blocks hold the tensors that were made with pin_memory.", NULL, NULL},
+    {"PyTorch's caching allocator", KEEPS_A_CACHE, "CUDACachingAllocator", "/libc10_cuda.so",
+     "Run with PYTORCH_NO_CUDA_MEMORY_CACHING=1 to see each tensor.", "PYTORCH_NO_CUDA_MEMORY_CACHING", "1"},
     {"CuPy's memory pool", KEEPS_A_CACHE, "SingleDeviceMemoryPool|PinnedMemoryPool",
      "/cupy/cuda/memory.|/cupy/cuda/pinned_memory.",
      "Call cupy.cuda.set_allocator(None) and cupy.cuda.set_pinned_memory_allocator(None) first to see each "

@@ -96,6 +96,30 @@ char *torch_operation(const GArray *frames)
     return g_strconcat("aten::", outermost, NULL);
 }
 
+guint torch_model_call(const GArray *frames)
+{
+    static const struct sign call = {.functions = "_call_impl", .files = "torch/nn/modules/module.py"};
+
+    for (guint i = frames->len; i--;)
+        if (shows(frame_at(frames, i), &call))
+            return i;
+    return frames->len;
+}
+
+bool torch_uses_parameter(const GArray *frames)
+{
+    g_autofree char *operation = torch_operation(frames);
+
+    return mentions(operation,
+                    "::linear|::addmm|::conv|::embedding|::layer_norm|::batch_norm|::group_norm") &&
+           torch_work_in(frames) == TORCH_RUNS_FORWARD;
+}
+
+bool is_on_autograd_thread(const GArray *frames)
+{
+    return frames_mention(frames, "^torch::autograd::Engine::thread_init");
+}
+
 bool torch_drops_graph(const GArray *frames)
 {
     return frames_mention(frames, "^torch::autograd::deleteNode|AutogradMeta::~AutogradMeta") &&

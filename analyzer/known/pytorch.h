@@ -30,6 +30,15 @@ enum torch_work torch_work_in(const GArray *frames);
 /* Returns the operation that was running, such as "aten::linear" or "AddmmBackward0", or NULL. */
 char *torch_operation(const GArray *frames);
 
+/* Returns the index of the frame of the outermost call of a module, or frames->len if there is none. */
+guint torch_model_call(const GArray *frames);
+
+/* Whether the operation is one that takes a layer's weights, such as a linear one or a convolution. */
+bool torch_uses_parameter(const GArray *frames);
+
+/* Whether this is a stack of a thread that runs backward passes while their callers wait. */
+bool is_on_autograd_thread(const GArray *frames);
+
 /* Whether this is the stack of a free that dropped an autograd graph, with no backward pass through it. */
 bool torch_drops_graph(const GArray *frames);
 

@@ -198,9 +198,11 @@ uint32_t symbols_canonical(struct symbols *symbols, uint32_t stack)
     /* They do say who owns the block, though, and one line can call several libraries or operations. */
     if (skips_libraries) {
         g_autofree char *operation = is_handle ? NULL : torch_operation(frames);
-        g_string_printf(text, "%p %p %d %s %d\n", (const void *)library_in(frames),
-                        (const void *)set_up_in(frames), user_can_free(frames), operation ?: "",
-                        operation && torch_work_in(frames) == TORCH_MAKES_WORKSPACE);
+        if (operation)
+            g_string_printf(text, "%s %p %d\n", operation, (const void *)frame_at(frames, 0)->function,
+                            torch_work_in(frames) == TORCH_MAKES_WORKSPACE);
+        g_string_append_printf(text, "%p %p %d\n", (const void *)library_in(frames),
+                               (const void *)set_up_in(frames), user_can_free(frames));
     }
     FOR_EACH_VALUE (const struct symbol, symbol, frames) {
         if (skips_libraries && symbol->language == LANGUAGE_NATIVE && !symbol->is_user)
