@@ -1,5 +1,7 @@
 #include "detect/analysis.h"
 
+#include "known/pytorch.h"
+
 struct analysis *analysis_new(struct job *job, const struct analysis_options *options,
                               const struct detector *const *detectors)
 {
@@ -78,20 +80,35 @@ struct finding *analysis_merge(struct analysis *analysis, GHashTable *merged, en
     return finding;
 }
 
-/* Among findings that fail, a big leak is worse than a small one of a worse kind. After a leak, the failure
- * that stopped the program comes before whatever else it led to. */
+/* The failure that stopped the program comes before all but the leak that is to blame for it. Among findings
+ * that fail, a big leak is worse than a small one of a worse kind. An effect comes after its cause. */
 static unsigned rank(const struct finding *finding)
 {
-    if (finding->kind == FINDING_GROWING || finding->leads)
-        return finding->leads;
-    return 2 + (finding->kind == FINDING_RECLAIMED ? FINDING_UNFREED : finding->kind);
+    enum {
+        FAILURE_WITHOUT_LEAK,
+        LEAK,
+        PART_OF_A_LEAK,
+        FAILURE_FROM_LEAK,
+        OTHERS
+    };
+
+    if (finding->leads)
+        return finding->cause_stack ? FAILURE_FROM_LEAK : FAILURE_WITHOUT_LEAK;
+    if (finding->kind == FINDING_GROWING)
+        return finding->cause ? PART_OF_A_LEAK : LEAK;
+    return OTHERS + 2 * (finding->kind == FINDING_RECLAIMED ? FINDING_UNFREED : finding->kind) +
+           (finding->cause != NULL);
 }
 
 static int worst_first(gconstpointer left, gconstpointer right)
 {
     const struct finding *a = *(struct finding *const *)left, *b = *(struct finding *const *)right;
 
-    return -DESCENDING(rank(a), rank(b)) ?: DESCENDING(a->bytes, b->bytes) ?: DESCENDING(a->count, b->count) ?: -DESCENDING(a->stack, b->stack);
+    if (rank(a) != rank(b))
+        return -DESCENDING(rank(a), rank(b));
+    if (a->bytes != b->bytes)
+        return DESCENDING(a->bytes, b->bytes);
+    return DESCENDING(a->count, b->count) ?: -DESCENDING(a->stack, b->stack);
 }
 
 static bool share_a_device(const struct finding *left, const struct finding *right)
@@ -123,7 +140,8 @@ static bool follows_from(const struct finding *effect, const struct finding *cau
         return (effect->kind == FINDING_FATAL || effect->kind == FINDING_SUDDEN_END) &&
                share_a_device(effect, cause);
     case FINDING_FATAL:
-        return (effect->kind == FINDING_OVER_CAPACITY || effect->kind == FINDING_HELD) &&
+        return (effect->kind == FINDING_OVER_CAPACITY || effect->kind == FINDING_HELD ||
+                effect->kind == FINDING_FRAGMENTED) &&
                share_a_device(effect, cause);
     case FINDING_SAWTOOTH:
         return effect->kind == FINDING_CHURN && effect->stack == cause->stack;
@@ -157,9 +175,21 @@ static void link_causes(GPtrArray *findings)
     }
 }
 
+/* Only a process that has run a backward pass has such threads, and a backward pass is a step. */
+static void find_autograd_threads(struct analysis *analysis)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+
+    FOR_EACH (struct site, site, analysis->model->sites)
+        if (site->process->steps.marked && g_hash_table_add(seen, (gpointer)site->first_thread))
+            job_thread(analysis->job, site->first_thread->id)->stands_in =
+                is_on_autograd_thread(symbols_of(analysis->symbols, site->stack));
+}
+
 void analysis_report(struct analysis *analysis)
 {
     g_ptr_array_set_size(analysis->findings, 0);
+    find_autograd_threads(analysis);
     failures_judge(analysis->failures, analysis->symbols);
     FOR_EACH_VALUE (struct running_detector, running, analysis->detectors)
         running->detector->report(analysis, running->state);

@@ -102,10 +102,11 @@ struct finding {
     bool leads;                   /* it goes before all others, since it tells why the program stopped */
     bool explains_first;          /* its first sentence of advice is the cause, and goes before its stacks */
     uint64_t curve[CURVE_POINTS]; /* for growth, the bytes that had piled up at even times */
-    bool shows_shares;            /* the threads' bytes are the point of it */
-    uint64_t from, to;            /* when it happened, if it has a time */
-    const char *doubt;            /* why it cannot fail the gate, whatever its kind */
-    uint32_t cause_stack;         /* the site to blame, if another finding may tell of it */
+    bool hides_stack;     /* its stack is only that of whoever came first, and people need not see it */
+    bool shows_shares;    /* the threads' bytes are the point of it */
+    uint64_t from, to;    /* when it happened, if it has a time */
+    const char *doubt;    /* why it cannot fail the gate, whatever its kind */
+    uint32_t cause_stack; /* the site to blame, if another finding may tell of it */
     const struct finding *cause;
 
     /* Set by the gate. */

@@ -3,6 +3,7 @@
 
 #include "detect/references.h"
 #include "known/freeing.h"
+#include "known/pytorch.h"
 
 enum {
     /* Explaining more of a path's blocks than this finds no new reference worth the time. */
@@ -95,6 +96,8 @@ static enum excuse excuse_for(struct leaks *leaks, const struct path *path, cons
         return SLABS_OF_A_POOL;
     if (!path->site->heap && path->library && path->library->keeping == KEEPS_ITS_SET_UP)
         return OWNED_BY_LIBRARY;
+    if (path->makes_tensors && torch_work_in(path->frames) == TORCH_MAKES_WORKSPACE)
+        return OWNED_BY_LIBRARY;
     if (survivor->fate == FREED_WITH_CONTEXT)
         return user_can_free(path->frames) ? NO_EXCUSE : OWNED_BY_LIBRARY;
     if (failures_fatal_in(leaks->analysis->failures, process) &&
@@ -117,6 +120,24 @@ static enum finding_kind kind_of_bounded(enum excuse excuse, const struct surviv
     return excuse == SLABS_OF_A_POOL || excuse == OWNED_BY_LIBRARY ? FINDING_CACHED : FINDING_HELD;
 }
 
+/* What a framework keeps for itself was made by whichever lines came first, and those say nothing about it.
+ * Returns the key of the one finding that tells of it all, or NULL if the path's blocks are something else.
+ */
+static const char *framework_keeping(const struct path *path, enum excuse excuse)
+{
+    if (excuse == SLABS_OF_A_POOL && path_buys_seen_slabs(path))
+        return path->site->tenant->pool->name;
+    if (excuse == SLABS_OF_A_POOL && !path->site->on_device && path->library &&
+        has_managed_frames(path->frames))
+        return path->library->name;
+    if (excuse != OWNED_BY_LIBRARY)
+        return NULL;
+    if (path->makes_tensors)
+        return torch_work_in(path->frames) == TORCH_MAKES_WORKSPACE ? "workspaces" : "tensors";
+    const struct set_up *set_up = set_up_in(path->frames);
+    return set_up && frames_mention(path->frames, "^at::cuda::|^at::native::") ? set_up->noun : NULL;
+}
+
 /* The paths of a growth that is not proven are one finding, as they would be if it were. */
 static void add_bounded(struct leaks *leaks, const struct path *path, const struct growth *growth)
 {
@@ -130,11 +151,13 @@ static void add_bounded(struct leaks *leaks, const struct path *path, const stru
         struct leak **leak = &by_fate[survivor->fate][has_blocks_inside(leaks->analysis->model, survivor)];
         if (!*leak) {
             enum excuse excuse = excuse_for(leaks, path, survivor);
-            *leak = leak_for(leaks, kind_of_bounded(excuse, survivor), path, place);
+            const char *keeping = framework_keeping(path, excuse);
+            *leak = leak_for(leaks, kind_of_bounded(excuse, survivor), path, keeping ?: place);
             (*leak)->excuse = excuse;
+            (*leak)->finding->hides_stack = keeping;
         }
         add_survivor(leaks, *leak, path, survivor);
-        if (is_gathered)
+        if (is_gathered || (*leak)->finding->hides_stack)
             add_part((*leak)->finding,
                      (struct part){.stack = path->stack, .bytes = survivor->size, .count = 1});
     }
@@ -244,7 +267,8 @@ static enum finding_kind kind_of_growth(struct leaks *leaks, const struct growth
     if (is_leak(leaks, growth))
         return site_is_memory(site) ? FINDING_GROWING : FINDING_OBJECTS;
     /* A pool's slabs never leak, but its blocks may. Where those are not seen, its growth is worth a note. */
-    if (path_buys_slabs(path) && (growth->is_stepless || (site->tenant && site->tenant->live_count)))
+    if (path_buys_slabs(path) &&
+        (growth->is_stepless || path_buys_seen_slabs(path) || (site->tenant && site->tenant->live_count)))
         return FINDING_KIND_COUNT;
     if (growth->shape != GROWS_UNPROVEN)
         return FINDING_ACCUMULATING;
@@ -312,6 +336,7 @@ static void report(struct analysis *analysis, void *state)
         if (site_is_memory(path->site) && !(growth && has_own_finding(&leaks, growth)))
             add_bounded(&leaks, path, growth);
     }
+    leaks_link_tensors(analysis, all);
     FOR_EACH (struct leak, leak, all) {
         settle_parts(leak->finding);
         finding_sort_threads(leak->finding);
@@ -322,7 +347,8 @@ static void report(struct analysis *analysis, void *state)
         const struct growth *growth = g_hash_table_lookup(growths->by_path, leak->path);
         if (growth && growth->shape == GROWS_UNPROVEN && !path_buys_slabs(leak->path))
             leak->unproven = growth;
-        leak->may_be_filling = growth && growth_may_be_filling(growth, analysis->failures);
+        leak->may_be_filling =
+            growth && !path_buys_seen_slabs(leak->path) && growth_may_be_filling(growth, analysis->failures);
         leak_tell(analysis, leak);
     }
 }

@@ -28,7 +28,18 @@ struct leak {
     bool has_sound_process;
     const struct growth *unproven; /* what it is part of that may have been loading, or NULL */
     bool may_be_filling;           /* it has freed nothing yet, and its process was stopped */
+
+    /* Of the leak that stands for others, which tensors.c has found to go with it. */
+    uint64_t followers, followers_bytes;
+    double followers_bytes_a_second;
+    bool holds_graph, is_graph_seen; /* a free that dropped the graph proves it */
 };
+
+/* tensors.c: finds the leaks in `all` that have one cause, and makes all but one of them its effects. */
+void leaks_link_tensors(struct analysis *analysis, const GPtrArray *all);
+
+/* tensors_wording.c: says what to do about tensors that pile up. */
+void leak_advise_on_tensors(const struct leak *leak);
 
 /* leaks_wording.c: writes the finding's message and advice. */
 void leak_tell(struct analysis *analysis, const struct leak *leak);

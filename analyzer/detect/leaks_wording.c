@@ -1,6 +1,7 @@
 #include "detect/leaks.h"
 #include "detect/trend.h"
 #include "known/freeing.h"
+#include "known/pytorch.h"
 #include "text/units.h"
 
 static void describe_outlook(struct analysis *analysis, const struct leak *leak)
@@ -13,7 +14,7 @@ static void describe_outlook(struct analysis *analysis, const struct leak *leak)
     if (!capacity)
         return;
     uint64_t room = capacity - MIN(model_device(analysis->model, device->id)->peak_bytes, capacity);
-    double nanoseconds = (double)room / leak->bytes_a_second * 1e9;
+    double nanoseconds = (double)room / (leak->bytes_a_second + leak->followers_bytes_a_second) * 1e9;
     if (room < leak->largest)
         g_string_append_printf(finding->message, " (%s, full)", SIZE_TEXT(capacity));
     else if (nanoseconds < 0x1p62)
@@ -63,6 +64,9 @@ static void describe(struct analysis *analysis, const struct leak *leak)
     finding_name_devices(finding);
     if (has_rate)
         describe_outlook(analysis, leak);
+    g_autofree char *operation = leak->path->makes_tensors ? torch_operation(leak->path->frames) : NULL;
+    if (operation)
+        finding_detail(finding, (struct detail){.key = "operation", .text = g_intern_string(operation)});
     if (finding->parts->len)
         finding_detail(finding, (struct detail){.key = "paths", .number = finding->parts->len});
 }
@@ -94,7 +98,9 @@ static void advise_on_growth(struct analysis *analysis, const struct leak *leak,
     if (finding->parts->len)
         finding_advise(finding, "It was reached by %s; the stack is that of the commonest.",
                        COUNT_TEXT(finding->parts->len, "call path"));
-    if (!is_explained)
+    if (leak->path->makes_tensors && has_managed_frames(leak->path->frames))
+        leak_advise_on_tensors(leak);
+    else if (!is_explained)
         advise_to_free(analysis, leak, "", ".");
     /* Workers that are replaced, and each leave a block, look like a loop that leaks. */
     if (leak->ended_threads >= FEWEST_GROWING && leak->ended_threads * 2 >= finding->count)
@@ -119,6 +125,11 @@ static void advise_on_accumulation(const struct leak *leak)
     else if (!leak->unproven)
         finding_advise(finding, "It grew for as long as its loop ran, and was freed only at the end. Unless "
                                 "that loop only loads, a longer run needs more.");
+    if (is_enlargement(leak) && leak->followers)
+        finding_advise(finding, "The tensors of %s grew in the same way.",
+                       COUNT_TEXT(leak->followers, "other operation"));
+    else if (leak->holds_graph)
+        leak_advise_on_tensors(leak);
 }
 
 static void advise_on_owner(const struct leak *leak)
@@ -132,6 +143,12 @@ static void advise_on_owner(const struct leak *leak)
     else if (leak->excuse == SLABS_OF_A_POOL)
         finding_advise(leak->finding, "Owned by %s; the stack is only that of whoever made it grow.",
                        path->library->name);
+    else if (path->makes_tensors && torch_work_in(path->frames) == TORCH_MAKES_WORKSPACE)
+        finding_advise(leak->finding,
+                       "PyTorch keeps this workspace for cuBLAS, one for each thread and stream.");
+    else if (path->makes_tensors)
+        finding_advise(leak->finding,
+                       "These tensors were live when the program ended. They were not growing.");
     else if (set_up)
         finding_advise(leak->finding, "Part of a %s, which %s frees.", set_up->noun, set_up->destroy);
     else
@@ -185,7 +202,7 @@ static void tell_other_story(const struct leak *leak)
     else if (leak->unproven)
         finding_advise(leak->finding, "This line added blocks for as long as its loop ran. "
                                       "Two stories fit: that loop was loading, or it leaks.");
-    else if (leak->may_be_filling)
+    else if (leak->may_be_filling && !leak->holds_graph)
         finding_advise(
             leak->finding,
             "The process was stopped before it could show a limit. If this line loads a model or fills a "

@@ -59,6 +59,7 @@ struct thread {
     struct process *process;
     const char *name;
     bool named_by_runtime;
+    bool stands_in; /* it only works while another thread waits for it; the analysis sets this */
 };
 
 struct device {

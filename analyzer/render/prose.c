@@ -10,6 +10,7 @@ enum {
     MOST_ARGUMENT_CHARACTERS = 100,
     MOST_FRAMES = 12,
     MOST_RELATED_FRAMES = 5,
+    MOST_RELATED_LEAKS = 3,
     MOST_ROWS = 8,
 };
 
@@ -113,7 +114,7 @@ static void say_call(GString *text, struct analysis *analysis, const struct find
 {
     const GArray *threads = finding->threads;
 
-    if (!finding->call && !finding->stack)
+    if ((!finding->call && !finding->stack) || (finding->hides_stack && !finding->fails))
         return;
     say(text, "  %s%s",
         finding_detector(finding) == &oversub_detector && finding->shows_shares &&
@@ -268,7 +269,7 @@ bool is_told_with_cause(const struct finding *finding)
 
 static void say_effects(GString *text, struct analysis *analysis, const struct finding *cause)
 {
-    guint count = 0;
+    guint count = 0, leak_count = 0;
     bool has_holders = false;
 
     if (cause->kind != FINDING_GROWING && finding_detector(cause) == &leaks_detector)
@@ -276,7 +277,7 @@ static void say_effects(GString *text, struct analysis *analysis, const struct f
     FOR_EACH (struct finding, effect, analysis->findings) {
         /* What was held is listed among the holders already. */
         if (effect->cause != cause || !is_told_with_cause(effect) || effect->kind == FINDING_HELD ||
-            count++ >= MOST_ROWS)
+            (effect->kind == FINDING_GROWING ? leak_count++ >= MOST_RELATED_LEAKS : count++ >= MOST_ROWS))
             continue;
         g_autofree char *place = symbols_describe_with_caller(analysis->symbols, effect->stack);
         say(text, "  Hence ");
@@ -358,6 +359,18 @@ static void say_failures(GString *text, const GPtrArray *findings)
     }
 }
 
+static void say_pass(GString *text, const struct model *model)
+{
+    uint64_t in_pools = 0;
+
+    FOR_EACH (struct pool, pool, model->pools)
+        in_pools += pool->figures.allocations;
+    say(text, "PASS: nothing fails in %s", COUNT_TEXT(model->totals.allocations, "allocation"));
+    if (in_pools)
+        say(text, ", and %s inside %s", COUNT_TEXT(in_pools, "block"),
+            model->pools->len > 1 ? "pools" : "a pool");
+}
+
 void say_verdict(GString *text, const struct report *report)
 {
     const struct analysis *analysis = report->analysis;
@@ -370,14 +383,15 @@ void say_verdict(GString *text, const struct report *report)
             accumulating++;
             accumulated += finding->bytes;
         }
-        notes += !finding->fails && !finding->suppressed && !finding->in_baseline;
+        notes +=
+            !finding->fails && !finding->suppressed && !finding->in_baseline && !is_told_with_cause(finding);
     }
     if (report->status == STATUS_FINDINGS)
         say_failures(text, analysis->findings);
     else if (report->status == STATUS_INCONCLUSIVE)
         say(text, "INCONCLUSIVE: %s", (const char *)report->obstacles->pdata[0]);
     else
-        say(text, "PASS: nothing fails in %s", COUNT_TEXT(analysis->model->totals.allocations, "allocation"));
+        say_pass(text, analysis->model);
     if (notes && report->status == STATUS_CLEAN)
         say(text, "; %s above", COUNT_TEXT(notes, "note"));
     if (accumulating)

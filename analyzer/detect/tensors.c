@@ -1,0 +1,125 @@
+/* One fault in a PyTorch script makes many lines grow. A tensor that is kept keeps its autograd graph, and
+ * with it what every layer saved. A batch that lengthens makes every layer's output longer. */
+#include "detect/leaks.h"
+#include "known/pytorch.h"
+
+/* What keeps the tensors of a line that grows. */
+enum keeper {
+    KEEPER_PROGRAM,
+    /* They were never freed. That is so in a killed process, and for much of a graph at Python's shutdown. */
+    KEEPER_UNKNOWN,
+    KEEPER_GRAPH,
+};
+
+struct member {
+    struct leak *leak;
+    enum keeper keeper;
+    uint64_t first_ordinal;
+    bool is_from_forward;
+};
+
+static struct member member_for(struct analysis *analysis, struct leak *leak)
+{
+    struct member member = {leak, KEEPER_UNKNOWN, 0, torch_work_in(leak->path->frames) == TORCH_RUNS_FORWARD};
+    bool has_direct_free = false;
+
+    FOR_EACH (struct path, path, leak->growth->paths) {
+        if (!path->survivors->len)
+            continue;
+        const struct survivor *first = &g_array_index(path->survivors, struct survivor, 0);
+        const struct survivor *typical = first + path->survivors->len / 2;
+        bool with_graph =
+            typical->free_stack && torch_drops_graph(symbols_of(analysis->symbols, typical->free_stack));
+        member.first_ordinal = MAX(member.first_ordinal, first->born.ordinal);
+        member.keeper = with_graph ? KEEPER_GRAPH : member.keeper;
+        has_direct_free |= typical->free_stack && !with_graph;
+    }
+    if (member.keeper == KEEPER_UNKNOWN && has_direct_free)
+        member.keeper = KEEPER_PROGRAM;
+    return member;
+}
+
+static int in_order_of_making(gconstpointer left, gconstpointer right)
+{
+    return -DESCENDING(((const struct member *)left)->first_ordinal,
+                       ((const struct member *)right)->first_ordinal);
+}
+
+static void follow(struct leak *lead, struct leak *follower)
+{
+    follower->finding->cause = lead->finding;
+    lead->followers++;
+    lead->followers_bytes += follower->finding->bytes;
+    lead->followers_bytes_a_second += follower->bytes_a_second;
+}
+
+/* The tensor that the program keeps is the last that its round made, and the others came before it. */
+static void link_graph(GArray *members)
+{
+    struct member *all = (struct member *)(void *)members->data, *last = NULL;
+    bool is_seen = false, is_likely = false;
+
+    g_array_sort(members, in_order_of_making);
+    FOR_EACH_VALUE (struct member, member, members) {
+        is_seen |= member->keeper == KEEPER_GRAPH;
+        is_likely |= member->keeper == KEEPER_UNKNOWN && member->is_from_forward && members->len > 1;
+        last = member->keeper == KEEPER_PROGRAM ? last : member;
+    }
+    if (!last || (!is_seen && !is_likely))
+        return;
+    struct leak *lead = last + 1 < all + members->len ? last[1].leak : last->leak;
+    lead->holds_graph = true;
+    lead->is_graph_seen = is_seen;
+    for (struct member *member = all; member <= last; member++)
+        if (member->keeper != KEEPER_PROGRAM && member->leak != lead)
+            follow(lead, member->leak);
+}
+
+static void link_enlargements(GArray *members)
+{
+    struct leak *largest = NULL;
+
+    FOR_EACH_VALUE (struct member, member, members)
+        if (!largest || member->leak->largest > largest->largest)
+            largest = member->leak;
+    FOR_EACH_VALUE (struct member, member, members)
+        if (largest && member->leak != largest)
+            follow(largest, member->leak);
+}
+
+static bool can_be_in_graph(const struct leak *leak)
+{
+    enum torch_work work = torch_work_in(leak->path->frames);
+
+    return work == TORCH_RUNS_FORWARD || work == TORCH_OTHER_WORK;
+}
+
+static void link_groups(struct analysis *analysis, const GPtrArray *all, enum growth_shape shape,
+                        void (*link)(GArray *members))
+{
+    g_autoptr(GHashTable) by_process = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    GHashTableIter iterator;
+    gpointer members;
+
+    FOR_EACH (struct leak, leak, all) {
+        if (!leak->path->makes_tensors || !leak->growth || leak->growth->shape != shape ||
+            (shape != GROWS_BY_REPLACING && !can_be_in_graph(leak)))
+            continue;
+        members = g_hash_table_lookup(by_process, leak->path->process);
+        if (!members) {
+            members = g_array_new(false, false, sizeof(struct member));
+            g_hash_table_insert(by_process, (gpointer)leak->path->process, members);
+        }
+        struct member member = member_for(analysis, leak);
+        g_array_append_vals(members, &member, 1);
+    }
+    for (g_hash_table_iter_init(&iterator, by_process); g_hash_table_iter_next(&iterator, NULL, &members);)
+        link(members);
+}
+
+void leaks_link_tensors(struct analysis *analysis, const GPtrArray *all)
+{
+    link_groups(analysis, all, GROWS_UNFREED, link_graph);
+    link_groups(analysis, all, GROWS_THEN_FREED, link_graph);
+    link_groups(analysis, all, GROWS_BY_REPLACING, link_enlargements);
+}

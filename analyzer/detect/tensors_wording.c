@@ -1,0 +1,35 @@
+#include "detect/leaks.h"
+#include "known/pytorch.h"
+#include "text/units.h"
+
+static void advise_on_graph(const struct leak *leak)
+{
+    struct finding *finding = leak->finding;
+    const char *keeps = leak->is_graph_seen ? "keeps" : "probably keeps";
+
+    if (leak->followers)
+        finding_advise(finding,
+                       "A tensor from this line is kept, and it %s its autograd graph: another %s, from %s.",
+                       keeps, SIZE_TEXT(leak->followers_bytes), COUNT_TEXT(leak->followers, "line"));
+    else
+        finding_advise(finding, "A tensor from this line is kept, and it %s its autograd graph.", keeps);
+    finding_advise(finding,
+                   "No backward pass has used these graphs. If this code only evaluates, put it under "
+                   "torch.no_grad(). To sum or keep a loss, take loss.item() or loss.detach().");
+}
+
+void leak_advise_on_tensors(const struct leak *leak)
+{
+    if (leak->holds_graph)
+        advise_on_graph(leak);
+    else if (torch_work_in(leak->path->frames) == TORCH_RUNS_BACKWARD)
+        finding_advise(
+            leak->finding,
+            "These are gradients, and something besides a parameter's .grad keeps them, such as a list "
+            "or a hook. Keep grad.norm().item() or a copy from grad.cpu() instead.");
+    else if (!leak->finding->cause && leak->finding->kind == FINDING_GROWING)
+        finding_advise(
+            leak->finding,
+            "Look for a list, a dict or a cache that grows by these tensors. Keep a number from .item() "
+            "or a copy from .detach().cpu() instead, or only the latest few.");
+}
