@@ -78,8 +78,8 @@ static bool find_over_capacity(struct analysis *analysis, const struct device_st
     finding_add_device(finding, device->device);
     finding_add_holders(finding, load, analysis->symbols);
     if (failure)
-        finding_add_thread(finding, job_thread(analysis->job, failure->event.thread), demand - failure->held,
-                           false);
+        finding_add_thread(finding, job_thread(analysis->job, failure->event.thread),
+                           demand - MIN(demand, failure->held), false);
     diagnosis_tell(analysis, finding, &diagnosis);
     tell_what_fits(finding, capacity, diagnosis_is_crowding(&diagnosis));
     g_string_printf(finding->message, "%s asked for %s at once on %s, which has %s",
@@ -118,11 +118,17 @@ static bool find_reported_excess(struct analysis *analysis, const struct device_
     return false;
 }
 
+/* A thread that stands in for another never reaches its peak beside that one's. */
+static uint64_t own_peak_demand(const struct share *share)
+{
+    return share->thread->thread->stands_in ? 0 : share_peak_demand(share);
+}
+
 static void find_latent(struct analysis *analysis, const struct device_state *device, uint64_t capacity)
 {
     uint64_t total;
     g_autoptr(GPtrArray) shares =
-        heaviest_overlap(analysis->model, device->device->id, share_peak_demand, &total);
+        heaviest_overlap(analysis->model, device->device->id, own_peak_demand, &total);
 
     if (total <= capacity)
         return;

@@ -1,5 +1,7 @@
 #include "detect/sawtooth.h"
 
+#include "known/pytorch.h"
+
 #include "detect/thrash.h"
 #include "known/collectors.h"
 
@@ -113,6 +115,18 @@ static bool looks_like_python_collector(const GArray *freeing, const GArray *buy
     return false;
 }
 
+/* A backward pass frees what the forward pass made, on a thread of its own, and makes what the next step
+ * frees. A line that calls a model also drops the result and the graph of its last call. */
+static bool is_rhythm_of_training(const GArray *freeing, const GArray *buying)
+{
+    if (torch_work_in(freeing) == TORCH_RUNS_BACKWARD || torch_work_in(buying) == TORCH_RUNS_BACKWARD)
+        return true;
+    FOR_EACH_VALUE (const struct symbol, other, buying)
+        if (freeing->len && same_call_site(other, frame_at(freeing, first_user_frame(freeing))))
+            return true;
+    return false;
+}
+
 static enum late_freer freer_of(struct symbols *symbols, const struct site *site, const struct ramps *ramps)
 {
     const GArray *freeing = symbols_of(symbols, ramps->free_stack);
@@ -122,10 +136,12 @@ static enum late_freer freer_of(struct symbols *symbols, const struct site *site
         return FREER_JAVA;
     if (collector == PYTHON_COLLECTOR)
         return FREER_PYTHON;
+    const GArray *buying = symbols_of(symbols, site->stack);
+    if (is_tensor(buying, site_pool(site)) && is_rhythm_of_training(freeing, buying))
+        return FREER_PROGRAM;
     if (ramps->freed_by_others >= FEWEST_RAMPS)
         return FREER_OTHER_THREAD;
-    if (collector == NO_COLLECTOR &&
-        looks_like_python_collector(freeing, symbols_of(symbols, site->stack), ramps))
+    if (collector == NO_COLLECTOR && looks_like_python_collector(freeing, buying, ramps))
         return FREER_PYTHON;
     return FREER_PROGRAM;
 }
