@@ -1,5 +1,7 @@
 #include "detect/diagnosis.h"
 
+#include "detect/fragmentation.h"
+
 enum {
     /* Growth is to blame if it holds at least this part of what is held, and a library's cache at this. */
     GROWTH_PART = 4,
@@ -75,7 +77,12 @@ static enum cause find_cause(struct analysis *analysis, struct diagnosis *diagno
     diagnosis->growth = NULL;
     if (is_too_big)
         return CAUSE_ONE_REQUEST;
-    if (failure && load->idle.name && load->idle.bytes >= failure->size)
+    if (failure && failed_of_fragmentation(failure, capacity))
+        return CAUSE_FRAGMENTATION;
+    if (failure && failure->pool && !failure->driver_refused && failure->demand < capacity &&
+        !failure->thread->process->omissions)
+        return CAUSE_POOL_LIMIT;
+    if (failure && load->idle.name && load->idle.name != failure->pool && load->idle.bytes >= failure->size)
         return CAUSE_IDLE_POOL;
     diagnosis->library = largest_cache(analysis, load, &diagnosis->bytes);
     if (diagnosis->library)
@@ -92,6 +99,10 @@ struct diagnosis diagnose(struct analysis *analysis, const struct load *load, co
 {
     struct diagnosis diagnosis = {.load = load, .failure = failure};
 
+    if (failure && !failure->pool) {
+        const struct library *library = library_in(symbols_of(analysis->symbols, failure->event.stack));
+        diagnosis.is_pools_own_request = library && library->keeping == KEEPS_A_CACHE;
+    }
     diagnosis.cause = find_cause(analysis, &diagnosis);
     return diagnosis;
 }
@@ -103,9 +114,15 @@ bool diagnosis_is_crowding(const struct diagnosis *diagnosis)
 
     if (diagnosis->cause != CAUSE_DEMAND || !load->threads->len)
         return false;
-    const struct thread_bytes *largest = &g_array_index(load->threads, struct thread_bytes, 0);
-    uint64_t others = load->bytes - MIN(load->bytes, largest->bytes);
-    if (failure && failure->event.thread != largest->thread->id)
-        others += failure->demand - failure->held;
+    const struct thread *largest = NULL;
+    uint64_t others = load->bytes;
+    FOR_EACH_VALUE (const struct thread_bytes, holder, load->threads) {
+        if (holder->thread->stands_in || !largest)
+            others -= MIN(others, holder->bytes);
+        if (!holder->thread->stands_in && !largest)
+            largest = holder->thread;
+    }
+    if (failure && largest && failure->event.thread != largest->id && !failure->thread->stands_in)
+        others += failure->demand - MIN(failure->demand, failure->held);
     return others >= load->bytes / CROWD_PART;
 }

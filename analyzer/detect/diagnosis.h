@@ -9,6 +9,8 @@ enum cause {
     CAUSE_ONE_REQUEST, /* it alone is larger than the device */
     CAUSE_GROWTH,
     CAUSE_COLLECTOR,
+    CAUSE_FRAGMENTATION,
+    CAUSE_POOL_LIMIT, /* the pool refused, and the device had room */
     CAUSE_IDLE_POOL,
     CAUSE_LIBRARY_CACHE,
     CAUSE_INJECTION,
@@ -23,6 +25,7 @@ struct diagnosis {
     uint64_t bytes;                /* that the cause held */
     const struct growth *growth;   /* with CAUSE_GROWTH, and with CAUSE_DEMAND if it may have been loading */
     const struct library *library; /* with CAUSE_LIBRARY_CACHE */
+    bool is_pools_own_request;     /* the driver refused a framework's pool another slab */
 };
 
 /* Explains a load. `failure` is the request that did not fit, or NULL if none failed. */

@@ -1,10 +1,14 @@
 #include "detect/diagnosis.h"
+#include "detect/fragmentation.h"
+#include "detect/roles.h"
+#include "known/pools.h"
 #include "text/units.h"
 
 static const char *const blames[] = {
-    [CAUSE_HOST_REQUEST] = "elsewhere", [CAUSE_ONE_REQUEST] = "demand", [CAUSE_GROWTH] = "leak",
-    [CAUSE_COLLECTOR] = "collector",    [CAUSE_IDLE_POOL] = "cache",    [CAUSE_LIBRARY_CACHE] = "cache",
-    [CAUSE_INJECTION] = "injected",     [CAUSE_UNSEEN] = "elsewhere",   [CAUSE_DEMAND] = "demand"};
+    [CAUSE_HOST_REQUEST] = "elsewhere",      [CAUSE_ONE_REQUEST] = "demand", [CAUSE_GROWTH] = "leak",
+    [CAUSE_COLLECTOR] = "collector",         [CAUSE_IDLE_POOL] = "cache",    [CAUSE_LIBRARY_CACHE] = "cache",
+    [CAUSE_INJECTION] = "injected",          [CAUSE_UNSEEN] = "elsewhere",   [CAUSE_DEMAND] = "demand",
+    [CAUSE_FRAGMENTATION] = "fragmentation", [CAUSE_POOL_LIMIT] = "demand"};
 
 static void tell_of_growth(struct analysis *analysis, struct finding *finding,
                            const struct diagnosis *diagnosis)
@@ -22,12 +26,13 @@ static void tell_of_growth(struct analysis *analysis, struct finding *finding,
                        SIZE_TEXT(diagnosis->bytes), place);
 }
 
-static void tell_of_idle_pool(struct finding *finding, const struct idle_pool *pool)
+static void tell_of_idle_pool(struct finding *finding, const struct diagnosis *diagnosis)
 {
-    finding_advise(
-        finding,
-        "A cache is to blame: pool \"%s\" kept %s that it had not handed out. Trim it before giving up.",
-        pool->name, SIZE_TEXT(pool->bytes));
+    const struct idle_pool *pool = &diagnosis->load->idle;
+
+    finding_advise(finding, "A cache is to blame: pool \"%s\" kept %s that it had not handed out. %s",
+                   pool->name, SIZE_TEXT(pool->bytes),
+                   how_to_trim(pool->name, diagnosis->is_pools_own_request));
     finding_detail(finding, (struct detail){.key = "idle_bytes", .number = pool->bytes});
     finding_detail(finding, (struct detail){.key = "largest_gap_bytes",
                                             .number = pool->largest_gap,
@@ -79,8 +84,15 @@ void diagnosis_tell(struct analysis *analysis, struct finding *finding, const st
                        "A garbage collector is to blame: dead objects held the memory until the device "
                        "was full. Collect earlier, or free each object when you are done with it.");
         break;
+    case CAUSE_FRAGMENTATION:
+        tell_of_fragmentation(analysis, finding, diagnosis->failure);
+        break;
+    case CAUSE_POOL_LIMIT:
+        finding_advise(finding, "The device had room, but pool \"%s\" had reached a limit of its own. %s",
+                       diagnosis->failure->pool, limit_of_pool(diagnosis->failure->pool) ?: "Raise it.");
+        break;
     case CAUSE_IDLE_POOL:
-        tell_of_idle_pool(finding, &diagnosis->load->idle);
+        tell_of_idle_pool(finding, diagnosis);
         break;
     case CAUSE_LIBRARY_CACHE:
         finding_advise(
@@ -99,4 +111,8 @@ void diagnosis_tell(struct analysis *analysis, struct finding *finding, const st
         tell_of_demand(analysis, finding, diagnosis);
         break;
     }
+    const struct failure *failure = diagnosis->failure;
+    bool holders_matter = !failure || failure->size <= failure->held;
+    if (holders_matter && (diagnosis->cause == CAUSE_DEMAND || diagnosis->cause == CAUSE_POOL_LIMIT))
+        roles_tell(analysis, finding, diagnosis->load, failure && failure->fatal);
 }

@@ -65,6 +65,26 @@ static void freed(void *state, struct model *model, const struct block *block, c
         failure->relief_stack = event->stack;
 }
 
+/* A pool gives up only after it has tried the driver. Those tries are part of its one failure, and what it
+ * keeps idle is nobody's demand. */
+static void describe_pool_failure(struct model *model, struct failure *failure, const struct failure *open)
+{
+    const struct process_pools *pools = model_thread(model, failure->event.thread)->process->pools;
+
+    failure->count = ++failure->pool_count;
+    failure->driver_refused = open && !open->pool;
+    if (failure->driver_refused) {
+        failure->event.other = open->event.other;
+        failure->event.flags |= open->event.flags & (EVENT_INJECTED | EVENT_FORCED);
+    }
+    for (guint i = 0; pools && i < pools->heaps->len; i++) {
+        const struct heap_state *heap = pools->heaps->pdata[i];
+        if (heap->pool->name == failure->pool && heap->place->device == failure->device &&
+            heap->place->on_device)
+            failure->demand -= MIN(failure->demand, heap->idle);
+    }
+}
+
 static void failed(void *state, struct model *model, const struct event *event, uint64_t size)
 {
     struct failures *failures = state;
@@ -80,17 +100,21 @@ static void failed(void *state, struct model *model, const struct event *event, 
     if (!failures->is_listening)
         model_observe(model, (struct observer){failures, .allocated = allocated, .freed = freed});
     failures->is_listening = true;
-    struct failure failure = {.event = *event,
-                              .device = heap->device,
-                              .pool = heap->pool,
-                              .size = size,
-                              .count = open ? open->count + 1 : 1,
-                              .held = held,
-                              .demand = added > UINT64_MAX - held ? UINT64_MAX : held + added,
-                              .moment = model->events,
-                              .ordinal = model_thread(model, event->thread)->process->ordinal,
-                              .load =
-                                  failures->loads ? loads_take(failures->loads, heap->device, size) : NULL};
+    struct failure failure = {
+        .event = *event,
+        .thread = job_thread(model->job, event->thread),
+        .device = heap->device,
+        .pool = heap->pool,
+        .size = size,
+        .count = open ? open->count + 1 : 1,
+        .pool_count = open ? open->pool_count : 0,
+        .held = held,
+        .demand = added > UINT64_MAX - held ? UINT64_MAX : held + added,
+        .moment = model->events,
+        .ordinal = model_thread(model, event->thread)->process->ordinal,
+        .load = failures->loads ? loads_take(failures->loads, heap->device, heap->pool ? 0 : size) : NULL};
+    if (failure.pool)
+        describe_pool_failure(model, &failure, open);
     g_hash_table_insert(failures->open, GUINT_TO_POINTER(event->thread), g_memdup2(&failure, sizeof failure));
 }
 
@@ -151,6 +175,15 @@ static bool is_fatal(const struct failures *failures, struct symbols *symbols, c
     return gave_up(model, failure) && !has_managed_frames(frames) && !library_in(frames);
 }
 
+/* A framework's error leaves through the script's handlers, which may still make a few tensors. */
+static bool was_last_gasp(struct model *model, const struct failure *failure)
+{
+    const struct process_state *process = model_thread(model, failure->event.thread)->process;
+
+    return failure->pool && process->process->end == END_EXITED && process->process->exit_status &&
+           process->ordinal - failure->ordinal < CREATIONS_AFTER_SURVIVING;
+}
+
 static int by_moment(gconstpointer left, gconstpointer right)
 {
     return -DESCENDING((*(struct failure *const *)left)->moment, (*(struct failure *const *)right)->moment);
@@ -176,8 +209,15 @@ void failures_judge(struct failures *failures, struct symbols *symbols)
     g_ptr_array_sort(failures->all, by_moment);
     FOR_EACH (struct failure, failure, failures->all)
         if (failure->fatal)
-            g_hash_table_insert(failures->fatal,
-                                job_thread(failures->model->job, failure->event.thread)->process, failure);
+            g_hash_table_insert(failures->fatal, failure->thread->process, failure);
+    for (guint i = failures->all->len; i--;) {
+        struct failure *failure = failures->all->pdata[i];
+        if (!failures_fatal_in(failures, failure->thread->process) &&
+            was_last_gasp(failures->model, failure)) {
+            failure->fatal = true;
+            g_hash_table_insert(failures->fatal, failure->thread->process, failure);
+        }
+    }
 }
 
 const struct failure *failures_fatal_in(const struct failures *failures, const struct process *process)

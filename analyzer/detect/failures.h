@@ -7,6 +7,7 @@
 /* One thread's failures at one place, told by the largest, or for a fatal one by the last. */
 struct failure {
     struct event event;
+    const struct thread *thread;
     uint16_t device;
     const char *pool; /* that refused, or NULL for a driver */
     uint64_t size, count;
@@ -15,6 +16,8 @@ struct failure {
     uint64_t moment;       /* orders the failures */
     uint64_t ordinal;      /* its process's count of creations */
     uint32_t relief_stack; /* of the thread's last free before it succeeded again, or 0 */
+    uint64_t pool_count;   /* of the failures in `count` that were a pool's own */
+    bool driver_refused;   /* the pool that failed had asked the driver for more */
     bool fatal;
     struct load *load; /* NULL if no holders were asked for */
 };

@@ -23,6 +23,7 @@ static void clear_load(gpointer data)
 
     g_array_unref(load->sites);
     g_array_unref(load->threads);
+    g_clear_pointer(&load->idle.pins, g_array_unref);
 }
 
 struct load *load_acquire(struct load *load)
@@ -35,15 +36,22 @@ void load_release(struct load *load)
     g_rc_box_release_full(load, clear_load);
 }
 
-static struct load *take(struct model *model, uint32_t device, bool at_peak)
+struct load *load_new(uint32_t device)
 {
-    const struct device_state *state = model_device(model, device);
     struct load *load = g_rc_box_new(struct load);
 
     *load = (struct load){.device = device,
-                          .bytes = at_peak ? state->peak_bytes : state->bytes,
                           .sites = g_array_new(false, false, sizeof(struct site_load)),
                           .threads = g_array_new(false, false, sizeof(struct thread_bytes))};
+    return load;
+}
+
+static struct load *take(struct model *model, uint32_t device, bool at_peak)
+{
+    const struct device_state *state = model_device(model, device);
+    struct load *load = load_new(device);
+
+    load->bytes = at_peak ? state->peak_bytes : state->bytes;
     FOR_EACH (struct site, site, model->sites) {
         struct site_load entry = {site, site->level.bytes, site->level.count};
         if (at_peak)
@@ -78,7 +86,8 @@ static const struct heap_state *find_idle_pool(struct load *load)
         FOR_EACH (const struct heap_state, heap, pools->heaps) {
             if (heap->place->device == load->device && heap->place->on_device &&
                 heap->idle > load->idle.bytes) {
-                load->idle = (struct idle_pool){.name = heap->pool->name, .bytes = heap->idle};
+                load->idle = (struct idle_pool){
+                    .name = heap->pool->name, .bytes = heap->idle, .reserved = heap->reserved};
                 idlest = heap;
             }
         }
@@ -120,8 +129,10 @@ struct load *loads_take(struct loads *loads, uint32_t device, uint64_t size)
     const struct heap_state *idlest = find_idle_pool(load);
     if (idlest && idlest->idle >= size && loads->spent_on_gaps <= allowance) {
         load->idle.largest_gap = heap_largest_gap(model, idlest);
+        load->idle.pins = heap_pins(model, idlest);
         loads->spent_on_gaps +=
-            COST_OF_A_BLOCK * (idlest->live_count + model->totals.allocations - model->totals.frees);
+            COST_OF_A_BLOCK * (idlest->live_count + model->totals.allocations - model->totals.frees) +
+            model->blocks.count;
     }
     g_hash_table_insert(loads->latest, GUINT_TO_POINTER(device), load);
     return load_acquire(load);

@@ -3,7 +3,7 @@
 #define ANALYZER_LOAD_H
 
 #include "detect/finding.h"
-#include "model/model.h"
+#include "model/pins.h"
 
 struct site_load {
     const struct site *site;
@@ -14,7 +14,9 @@ struct site_load {
 struct idle_pool {
     const char *name; /* NULL if none kept any */
     uint64_t bytes;
+    uint64_t reserved;
     uint64_t largest_gap; /* 0 if it is not known */
+    GArray *pins;         /* struct pin, largest first; NULL if they were not looked for */
 };
 
 struct load {
@@ -25,6 +27,8 @@ struct load {
     struct idle_pool idle;
 };
 
+/* Returns a load in which nothing is held. */
+struct load *load_new(uint32_t device);
 /* These return a new reference to the device's load: as the model has it now, and as it was at its peak. */
 struct load *load_now(struct model *model, uint32_t device);
 struct load *load_at_peak(struct model *model, uint32_t device);
@@ -36,7 +40,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(load_t, load_release)
 /* Takes loads for a run of failures, at a cost that stays in proportion to the events. */
 struct loads *loads_new(struct model *model);
 /* Returns the load at a failed request for `size` bytes. In a flood of failures it may be a recent one, or
- * lack the largest gap. */
+ * lack the largest gap and the pins. Those are looked for if a pool keeps `size` bytes idle. */
 struct load *loads_take(struct loads *loads, uint32_t device, uint64_t size);
 void loads_free(struct loads *loads);
 

@@ -1,5 +1,6 @@
 /* For a failed allocation or a sudden death: who held the memory then. */
 #include "detect/diagnosis.h"
+#include "detect/fragmentation.h"
 #include "text/units.h"
 
 enum {
@@ -130,6 +131,10 @@ static void explain_failure(struct analysis *analysis, struct finding *finding, 
     describe_load(analysis, finding, failure->load, failure->held,
                   job_thread(analysis->job, event->thread)->process);
     diagnosis_tell(analysis, finding, &diagnosis);
+    if (failure->pool)
+        tell_of_pool_at_failure(finding, failure);
+    if (diagnosis.cause == CAUSE_FRAGMENTATION)
+        add_fragmented(analysis, failure);
     /* Where threads crowd the device, `over-capacity` tells it better, with how many would fit. */
     finding->leads = failure->fatal && !diagnosis_is_crowding(&diagnosis);
     if (event->flags & EVENT_LATE)

@@ -1,0 +1,137 @@
+#include "detect/roles.h"
+
+#include "known/pytorch.h"
+
+#define ROLE_NAME(name, key, words) [ROLE_##name] = {key, words},
+const struct role_name role_names[ROLE_COUNT] = {MEMORY_ROLES(ROLE_NAME)};
+
+static const GArray *last_free(struct symbols *symbols, const struct site *site)
+{
+    return symbols_of(symbols, site->steps.last_free_stack);
+}
+
+/* Whether the site's blocks are results of `work`, and not its temporaries. */
+static bool outlives(struct symbols *symbols, const struct site *site, enum torch_work work)
+{
+    /* A snapshot gives a free the stack of its allocation, and a process that is killed has temporaries too.
+     */
+    bool shows_frees = site->steps.last_free_stack && site->steps.last_free_stack != site->stack;
+
+    if (site->live_count && (!shows_frees || process_ended_ordinarily(site->process->process)))
+        return true;
+    return shows_frees && torch_work_in(last_free(symbols, site)) != work;
+}
+
+/* A script's own line may make a parameter, an input or anything else. */
+static enum memory_role role_by_lifetime(struct symbols *symbols, const struct site *site)
+{
+    const GArray *freeing = last_free(symbols, site);
+
+    if (site->steps.lifetimes || torch_work_in(freeing) == TORCH_RUNS_BACKWARD || torch_drops_graph(freeing))
+        return ROLE_ACTIVATIONS;
+    return ROLE_OTHER;
+}
+
+static enum memory_role role_by_stacks(struct symbols *symbols, const struct site *site)
+{
+    if (site->tenant)
+        return ROLE_IDLE;
+    const GArray *frames = symbols_of(symbols, site->stack);
+    if (!is_tensor(frames, site_pool(site)))
+        return ROLE_OTHER;
+    enum torch_work work = torch_work_in(frames);
+    switch (work) {
+    case TORCH_BUILDS_MODEL:
+        return ROLE_PARAMETERS;
+    case TORCH_RUNS_FORWARD:
+        return ROLE_ACTIVATIONS;
+    case TORCH_RUNS_BACKWARD:
+        return outlives(symbols, site, work) ? ROLE_GRADIENTS : ROLE_ACTIVATIONS;
+    case TORCH_MAKES_BUCKETS:
+        return ROLE_GRADIENTS;
+    case TORCH_RUNS_OPTIMIZER:
+        return outlives(symbols, site, work) ? ROLE_OPTIMIZER : ROLE_OTHER;
+    case TORCH_MAKES_WORKSPACE:
+        return ROLE_OTHER;
+    default:
+        return role_by_lifetime(symbols, site);
+    }
+}
+
+/* Whether blocks of this size are made as gradients, or as an optimizer's state. */
+static bool has_gradient_of_size(struct symbols *symbols, const struct process_state *process, uint64_t size)
+{
+    FOR_EACH (struct site, site, process->sites) {
+        if (site->steps.first_size != size && site->steps.last_size != size &&
+            site->steps.largest_size != size)
+            continue;
+        enum memory_role role = role_by_stacks(symbols, site);
+        if (role == ROLE_GRADIENTS || role == ROLE_OPTIMIZER)
+            return true;
+    }
+    return false;
+}
+
+/* A tensor that the user's own line made before the first step, that lasts, and that has a gradient's size.
+ */
+static bool is_handmade_parameter(struct symbols *symbols, const struct site *site)
+{
+    const GArray *frames = symbols_of(symbols, site->stack);
+    const struct process_steps *steps = &site->process->steps;
+
+    if (!is_tensor(frames, site_pool(site)) || torch_work_in(frames) != TORCH_OTHER_WORK)
+        return false;
+    for (guint i = 0; i < first_user_frame(frames); i++)
+        if (frame_at(frames, i)->language == LANGUAGE_PYTHON)
+            return false;
+    if (!steps->marked)
+        return torch_model_call(frames) == frames->len && frames->len &&
+               mentions(frame_at(frames, first_user_frame(frames))->function, "^__init__");
+    return site->steps.last_ordinal <= steps->first_mark &&
+           has_gradient_of_size(symbols, site->process, site->steps.largest_size);
+}
+
+enum memory_role role_of_site(struct symbols *symbols, const struct site *site)
+{
+    enum memory_role role = role_by_stacks(symbols, site);
+
+    return role == ROLE_OTHER && is_handmade_parameter(symbols, site) ? ROLE_PARAMETERS : role;
+}
+
+static bool keeps_unused_graph(struct symbols *symbols, const struct site *site, bool was_stopped)
+{
+    static const char evaluating[] = "eval|Eval|valid|Valid|test|infer|predict";
+
+    if (was_stopped && site->process->steps.marked &&
+        !frames_mention(symbols_of(symbols, site->stack), evaluating))
+        return false;
+    /* Python's shutdown leaves much of a graph unfreed. Without a graph, hardly anything of a pass is left.
+     */
+    return torch_drops_graph(last_free(symbols, site)) || (!site->steps.lifetimes && site->live_count > 1 &&
+                                                           process_ended_ordinarily(site->process->process));
+}
+
+struct roles roles_of(struct symbols *symbols, const struct load *load, bool was_stopped)
+{
+    struct roles roles = {0};
+
+    FOR_EACH_VALUE (const struct site_load, entry, load->sites) {
+        const struct site *site = entry->site;
+        enum memory_role role = role_of_site(symbols, site);
+        const GArray *frames = symbols_of(symbols, site->stack);
+        roles.bytes[role] += entry->bytes;
+        if (role == ROLE_IDLE || !is_tensor(frames, site_pool(site)))
+            continue;
+        roles.has_tensors = true;
+        roles.has_backward |=
+            site->process->steps.marked != 0 || role == ROLE_GRADIENTS || role == ROLE_OPTIMIZER;
+        roles.has_autocast |= frames_mention(frames, "at::autocast::");
+        FOR_EACH_VALUE (const struct symbol, symbol, frames)
+            roles.has_checkpoints |= mentions(symbol->path, "torch/utils/checkpoint.py");
+        if (role == ROLE_OTHER && torch_work_in(frames) == TORCH_RUNS_OPTIMIZER)
+            roles.optimizer_temporaries += entry->bytes;
+        if (role == ROLE_ACTIVATIONS && keeps_unused_graph(symbols, site, was_stopped))
+            roles.unused_graphs += entry->bytes;
+    }
+    return roles;
+}

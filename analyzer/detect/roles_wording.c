@@ -1,0 +1,94 @@
+#include "detect/roles.h"
+#include "text/units.h"
+
+enum {
+    /* The optimizer's temporaries are worth a word if they are this part of all that is in use. */
+    TEMPORARIES_PART = 10,
+};
+
+static void advise_on_activations(GPtrArray *advice, const struct roles *roles)
+{
+    bool has_unused_graphs = roles->unused_graphs >= roles->bytes[ROLE_ACTIVATIONS] / 2;
+
+    if (has_unused_graphs)
+        g_ptr_array_add(
+            advice,
+            g_strdup_printf("Autograd kept %s of activations that no backward pass used. If that code "
+                            "only evaluates, torch.no_grad() would help most.",
+                            SIZE_TEXT(roles->unused_graphs)));
+    GString *text = g_string_new(
+        has_unused_graphs ? "If it trains, use a smaller batch"
+                          : "Activations are the largest part, so a smaller batch would help most");
+    if (has_unused_graphs || roles->has_backward) {
+        g_string_append(text, ". Accumulating the gradients of several batches keeps the result the same");
+        if (!roles->has_checkpoints)
+            g_string_append(text,
+                            ". Checkpointing, with torch.utils.checkpoint, trades activations for time");
+        if (!roles->has_autocast)
+            g_string_append(text, ". torch.autocast halves those that are float32");
+    }
+    g_ptr_array_add(advice, g_string_free(g_string_append_c(text, '.'), false));
+}
+
+static const char *advice_on_model(const struct roles *roles, uint64_t optimizer)
+{
+    if (optimizer > roles->bytes[ROLE_PARAMETERS] + roles->bytes[ROLE_PARAMETERS] / 4)
+        return "The optimizer's state is the largest part, so a lighter optimizer would help most: SGD, "
+               "Adafactor "
+               "or one with 8-bit state. A smaller batch would help little.";
+    if (roles->has_backward)
+        return "The model is the largest part, so a smaller batch would help little. Train fewer of its "
+               "parameters, keep them in bfloat16, or shard them over several devices.";
+    return "The parameters are the largest part, so a smaller batch would help little. Load them in bfloat16 "
+           "or "
+           "quantized, or spread them over several devices.";
+}
+
+GPtrArray *roles_advice(const struct roles *roles)
+{
+    GPtrArray *advice = g_ptr_array_new_with_free_func(g_free);
+    const uint64_t *bytes = roles->bytes;
+    uint64_t other = bytes[ROLE_OTHER] - roles->optimizer_temporaries;
+    uint64_t model = MAX(bytes[ROLE_PARAMETERS] + bytes[ROLE_GRADIENTS], bytes[ROLE_OPTIMIZER]);
+    uint64_t in_use = bytes[ROLE_PARAMETERS] + bytes[ROLE_GRADIENTS] + bytes[ROLE_OPTIMIZER] +
+                      bytes[ROLE_ACTIVATIONS] + bytes[ROLE_OTHER];
+
+    if (!roles->has_tensors || other > MAX(model, bytes[ROLE_ACTIVATIONS]))
+        return advice;
+    if (bytes[ROLE_ACTIVATIONS] > model)
+        advise_on_activations(advice, roles);
+    else
+        g_ptr_array_add(advice, g_strdup(advice_on_model(roles, bytes[ROLE_OPTIMIZER])));
+    if (roles->optimizer_temporaries >= in_use / TEMPORARIES_PART && roles->optimizer_temporaries)
+        g_ptr_array_add(advice,
+                        g_strdup_printf("The optimizer's step needed %s of temporaries, which fused=True or "
+                                        "foreach=False would save.",
+                                        SIZE_TEXT(roles->optimizer_temporaries)));
+    return advice;
+}
+
+void roles_tell(struct analysis *analysis, struct finding *finding, const struct load *load, bool was_stopped)
+{
+    bool may_have_tensors = false;
+
+    /* Looking up every site's names is too dear for a program that can have no tensors. */
+    FOR_EACH_VALUE (const struct site_load, entry, load->sites) {
+        const struct stack *stack = job_stack(analysis->job, entry->site->stack);
+        may_have_tensors |= entry->site->heap != NULL;
+        for (uint32_t i = 0; i < stack->count && !may_have_tensors; i++)
+            may_have_tensors = stack->frames[i].place && stack->frames[i].place->language == LANGUAGE_PYTHON;
+    }
+    struct roles roles =
+        may_have_tensors ? roles_of(analysis->symbols, load, was_stopped) : (struct roles){0};
+    if (!roles.has_tensors)
+        return;
+    g_autoptr(GString) text = g_string_new("");
+    for (unsigned role = 0; role < ROLE_COUNT; role++)
+        if (roles.bytes[role])
+            g_string_append_printf(text, "%s%s %s", text->len ? ", " : "", role_names[role].words,
+                                   SIZE_TEXT(roles.bytes[role]));
+    finding_advise(finding, "By role: %s.", text->str);
+    g_autoptr(GPtrArray) advice = roles_advice(&roles);
+    FOR_EACH (const char, sentence, advice)
+        finding_advise(finding, "%s", sentence);
+}

@@ -1,0 +1,72 @@
+#include "known/pools.h"
+
+#include "known/libraries.h"
+#include "known/pytorch.h"
+
+static const struct known_pool {
+    const char *name;
+    const char *limit, *trim;
+    const char *cure; /* or NULL */
+    /* The cure is in use if one of these variables mentions the value. */
+    const char *variables[2], *value;
+} pools[] = {
+    {PYTORCH_POOL,
+     "torch.cuda.set_per_process_memory_fraction() sets that limit.",
+     "Call torch.cuda.empty_cache() before another library needs the memory.",
+     "Run with PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, so that the pool can give idle pages back.",
+     {"PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"},
+     "expandable_segments:True"},
+    {"TensorFlow",
+     "The memory_limit of a logical device sets that limit.",
+     "Run with TF_FORCE_GPU_ALLOW_GROWTH=true, or give the device a memory_limit.",
+     "Run with TF_GPU_ALLOCATOR=cuda_malloc_async, whose pool can join idle pages.",
+     {"TF_GPU_ALLOCATOR"},
+     "cuda_malloc"},
+    {"JAX",
+     "XLA_PYTHON_CLIENT_MEM_FRACTION sets that limit, which is three quarters of the device by default.",
+     "Run with XLA_PYTHON_CLIENT_PREALLOCATE=false, or a lower XLA_PYTHON_CLIENT_MEM_FRACTION.",
+     "Run with XLA_PYTHON_CLIENT_ALLOCATOR=cuda_async, whose pool can join idle pages.",
+     {"XLA_PYTHON_CLIENT_ALLOCATOR"},
+     "cuda_async|platform"},
+    {"CuPy",
+     "CUPY_GPU_MEMORY_LIMIT or the pool's set_limit() sets that limit.",
+     "Call cupy.get_default_memory_pool().free_all_blocks() before another library needs the memory.",
+     NULL,
+     {NULL},
+     NULL},
+};
+
+static const struct known_pool *pool_named(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(pools); i++)
+        if (g_strcmp0(pools[i].name, name) == 0)
+            return &pools[i];
+    return NULL;
+}
+
+const char *cure_for_fragmentation(const char *pool, const struct process *process)
+{
+    const struct known_pool *known = pool_named(pool);
+    bool has_cure = known && known->cure;
+
+    for (size_t i = 0; has_cure && i < G_N_ELEMENTS(known->variables); i++)
+        has_cure = !mentions(process_setting(process, known->variables[i]), known->value);
+    return has_cure ? known->cure
+                    : "Make the blocks that live long before the large temporaries, or free them sooner.";
+}
+
+const char *how_to_trim(const char *pool, bool is_own_request)
+{
+    const struct known_pool *known = pool_named(pool);
+
+    if (!known)
+        return "Trim it before giving up.";
+    return is_own_request ? "A pool gives its idle slabs back by itself, and then tries again." : known->trim;
+}
+
+const char *limit_of_pool(const char *pool)
+{
+    const struct known_pool *known = pool_named(pool);
+
+    return known ? known->limit : NULL;
+}

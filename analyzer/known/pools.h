@@ -1,0 +1,18 @@
+/* The settings of frameworks' pools, by the names that the pools have in a trace. */
+#ifndef ANALYZER_POOLS_H
+#define ANALYZER_POOLS_H
+
+#include "read/job.h"
+
+/* Returns a sentence on what cures the pool's fragmentation, which is no setting that `process` had already.
+ */
+const char *cure_for_fragmentation(const char *pool, const struct process *process);
+
+/* Returns a sentence on how to make the pool give back what it keeps idle. `is_own_request` says that it was
+ * a framework's pool that asked for more. */
+const char *how_to_trim(const char *pool, bool is_own_request);
+
+/* Returns a sentence on what sets the pool's own limit, or NULL if that is not known. */
+const char *limit_of_pool(const char *pool);
+
+#endif

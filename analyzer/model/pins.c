@@ -1,0 +1,51 @@
+#include "model/pins.h"
+
+static struct pin *pin_for(GArray *pins, GHashTable *positions, const struct site *site)
+{
+    guint position = GPOINTER_TO_UINT(g_hash_table_lookup(positions, site));
+
+    if (!position) {
+        position = g_array_append_vals(pins, &(struct pin){.site = site}, 1)->len;
+        g_hash_table_insert(positions, (gpointer)site, GUINT_TO_POINTER(position));
+    }
+    return &g_array_index(pins, struct pin, position - 1);
+}
+
+static void add_slab(const struct model *model, const struct block *slab, GArray *pins, GHashTable *positions)
+{
+    uint64_t used = 0, count = 0;
+
+    for (uint32_t at = slab->nesting->first_inside; at; at = model_block(model, at)->nesting->next) {
+        used += model_block(model, at)->size;
+        count++;
+    }
+    if (!count || used > slab->size / 2)
+        return;
+    for (uint32_t at = slab->nesting->first_inside; at; at = model_block(model, at)->nesting->next) {
+        const struct block *block = model_block(model, at);
+        struct pin *pin = pin_for(pins, positions, block->site);
+        pin->bytes += block->size;
+        pin->count++;
+        pin->idle_bytes += (slab->size - used) / count;
+    }
+}
+
+static int most_idle_first(gconstpointer left, gconstpointer right)
+{
+    return DESCENDING(((const struct pin *)left)->idle_bytes, ((const struct pin *)right)->idle_bytes);
+}
+
+GArray *heap_pins(const struct model *model, const struct heap_state *heap)
+{
+    GArray *pins = g_array_new(false, false, sizeof(struct pin));
+    g_autoptr(GHashTable) positions = g_hash_table_new(NULL, NULL); /* counted from 1 */
+
+    /* A piece of virtual memory has no address of its own, and may hold the tail of a block in the piece
+     * before.
+     */
+    FOR_EACH_BLOCK (slab, model)
+        if (slab->state == BLOCK_LIVE && block_tenant(slab) == heap && site_has(slab->site, TRAIT_ADDRESSED))
+            add_slab(model, slab, pins, positions);
+    g_array_sort(pins, most_idle_first);
+    return pins;
+}
