@@ -29,6 +29,12 @@ const struct format summary_formats[] = {
     {0},
 };
 
+const struct format peak_formats[] = {
+    {"text", .write_run = render_peak_text, .is_for_people = true},
+    {"json", .write_run = render_peak_json},
+    {0},
+};
+
 const struct format dump_formats[] = {
     {"text", .write_run = dump_text, .is_for_people = true},
     {"json", .write_run = dump_json},

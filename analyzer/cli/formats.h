@@ -20,7 +20,8 @@ struct format {
     bool is_for_people;
 };
 
-extern const struct format report_formats[], summary_formats[], dump_formats[], export_formats[];
+extern const struct format report_formats[], summary_formats[], peak_formats[], dump_formats[],
+    export_formats[];
 
 /* Returns the row of `formats` that has this name in any letter case, or NULL. */
 const struct format *format_named(const struct format *formats, const char *name);

@@ -191,7 +191,7 @@ const struct option_row option_rows[] = {
      .meaning = "pass a run that allocated nothing"},
     {"validate", NULL, FOR_GATE, read_flag, INTO(only_validate),
      .meaning = "only check the options and the files that they name"},
-    {"no-source", NULL, FOR_GATE, read_flag, INTO(analysis.hides_source),
+    {"no-source", NULL, FOR_SELECTING, read_flag, INTO(analysis.hides_source),
      .meaning = "leave source lines out of the report"},
     {"measure", "NAME", FOR_EXPORT, read_measure,
      .meaning = "the bytes of folded stacks: allocated (default), peak, live or pooled"},

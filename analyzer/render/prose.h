@@ -30,6 +30,8 @@ void say_pool_of_site(GString *text, const char *pool, const char *idle_in);
 void say_process_shares(GString *text, const GArray *threads);
 /* prose_stack.c: a stack from the user's innermost frame outwards, in at most `most_frames` rows. */
 void say_stack(GString *text, struct analysis *analysis, uint32_t stack, unsigned most_frames);
+/* A row with the text of a user's Python line, as a traceback has; nothing for any other frame. */
+void say_source(GString *text, struct analysis *analysis, const struct symbol *symbol, const char *indent);
 /* "kind: message", and why it does not fail if its kind would. */
 void say_headline(GString *text, const struct finding *finding);
 /* The lines under the headline. */

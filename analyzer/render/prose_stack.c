@@ -73,8 +73,7 @@ static guint frames_in_row(const GArray *frames, guint at)
     return next < frames->len && next - at >= FEWEST_FOLDED_FRAMES ? next - at : 1;
 }
 
-/* Python's users know a line by its text, as their tracebacks show it. */
-static void say_source(GString *text, struct analysis *analysis, const struct symbol *symbol)
+void say_source(GString *text, struct analysis *analysis, const struct symbol *symbol, const char *indent)
 {
     if (!symbol->is_user || symbol->language != LANGUAGE_PYTHON || analysis->options.hides_source)
         return;
@@ -82,7 +81,7 @@ static void say_source(GString *text, struct analysis *analysis, const struct sy
     if (!source || source->was_edited)
         return;
     g_autofree char *line = g_strstrip(g_strdup(source->lines[symbol->line - 1]));
-    say(text, "      | ");
+    say(text, "%s| ", indent);
     say_shortened(text, g_strdelimit(line, "\t", ' '), LONGEST_SOURCE_LINE);
     end_line(text);
 }
@@ -97,7 +96,7 @@ static void say_frame(GString *text, struct analysis *analysis, const struct sym
     if (*location)
         say(text, "%*s   %s", (int)MAX(0, width - g_utf8_strlen(function, -1)), "", location);
     end_line(text);
-    say_source(text, analysis, symbol);
+    say_source(text, analysis, symbol, "      ");
 }
 
 void say_stack(GString *text, struct analysis *analysis, uint32_t stack, unsigned most_frames)

@@ -18,6 +18,9 @@ void render_suppressions(FILE *out, const struct report *report);
 /* These two write the summary of a replayed analysis. */
 void render_summary_text(FILE *out, struct analysis *analysis);
 void render_summary_json(FILE *out, struct analysis *analysis);
+/* These two write what filled each device at its peak. */
+void render_peak_text(FILE *out, struct analysis *analysis);
+void render_peak_json(FILE *out, struct analysis *analysis);
 /* Reads the job's events itself, and writes one a line. */
 void render_dump(FILE *out, struct analysis *analysis, bool as_json);
 
