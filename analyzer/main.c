@@ -47,7 +47,7 @@ static const struct command commands[] = {
     {"export", run_export, export_formats,
      .takes = {[FOR_SELECTING] = true, [FOR_EXPORT] = true},
      .operands = "TRACE...",
-     .purpose = "The run for Perfetto, pprof, a flame-graph tool or a spreadsheet",
+     .purpose = "The run for Perfetto, PyTorch's viewer, pprof, a flame-graph tool or a spreadsheet",
      .examples = "--format pprof -o gpu.pprof trace.bin\n"
                  "--format folded --measure peak trace.bin | flamegraph.pl > peak.svg"},
     {"top", run_top, ONLY_FORMAT("text"), all_detectors,

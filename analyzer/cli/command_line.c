@@ -15,8 +15,8 @@ static bool takes(const struct command *command, const struct option_row *row)
 static void print_overview(FILE *out, const struct command *commands)
 {
     fputs("Usage: gputrace-report COMMAND [OPTION...] TRACE...\n\n"
-          "TRACE is a trace file, a folder of them, or an ArrayFire AF_TRACE=mem log (- for standard "
-          "input).\n\nCommands:\n",
+          "TRACE is a trace file, a folder of them, a PyTorch snapshot, or an ArrayFire AF_TRACE=mem log.\n"
+          "A snapshot or a log may be - for standard input.\n\nCommands:\n",
           out);
     for (const struct command *command = commands; command->name; command++)
         fprintf(out, "  %-8s %s\n", command->name, command->purpose);
