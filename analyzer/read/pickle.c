@@ -100,7 +100,7 @@ static bool push_signed(struct machine *machine, uint64_t width)
         else
             fits = !bytes.at[i];
     }
-    return fits ? push_number(machine, number) : push_new(machine, (struct value){VALUE_OTHER});
+    return fits ? push_number(machine, number) : push_new(machine, (struct value){.type = VALUE_OTHER});
 }
 
 static bool push_text(struct machine *machine, size_t width_of_length)
@@ -253,10 +253,10 @@ static bool follow(struct machine *machine, enum pickle_opcode opcode)
         take_exactly(&machine->input, sizeof(uint64_t));
         return true;
     case PICKLE_NONE:
-        return push_new(machine, (struct value){VALUE_OTHER});
+        return push_new(machine, (struct value){.type = VALUE_OTHER});
     case PICKLE_BINFLOAT:
         take_exactly(&machine->input, sizeof(double));
-        return push_new(machine, (struct value){VALUE_OTHER});
+        return push_new(machine, (struct value){.type = VALUE_OTHER});
     case PICKLE_NEWFALSE:
     case PICKLE_NEWTRUE:
         return push_number(machine, opcode == PICKLE_NEWTRUE);

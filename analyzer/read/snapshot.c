@@ -85,23 +85,31 @@ static struct snapshot_device *device_at(struct reader *reader, uint64_t ordinal
         return NULL;
     }
     while (devices->len <= ordinal) {
-        struct snapshot_device device = {g_array_new(false, false, sizeof(struct snapshot_entry)),
-                                         g_array_new(false, false, sizeof(struct snapshot_entry)),
-                                         g_array_new(false, false, sizeof(struct snapshot_entry))};
+        struct snapshot_device device = {.segments = g_array_new(false, false, sizeof(struct snapshot_entry)),
+                                         .blocks = g_array_new(false, false, sizeof(struct snapshot_entry)),
+                                         .history = g_array_new(false, false, sizeof(struct snapshot_entry))};
         g_array_append_val(devices, device);
     }
     return &g_array_index(devices, struct snapshot_device, ordinal);
 }
 
-/* PyTorch 2.0 keeps a block's frames in a list of its uses. */
 static uint32_t stack_of(struct reader *reader, const struct value *record)
 {
-    const struct value *frames = find(reader, record, "frames", VALUE_LIST),
-                       *uses = frames ? NULL : find(reader, record, "history", VALUE_LIST);
+    return snapshot_stack(reader->stacks, find(reader, record, "frames", VALUE_LIST));
+}
 
-    if (uses && uses->count && pickle_item(reader->pickle, uses, 0)->count <= LONGEST_TEXT)
-        frames = find(reader, pickle_item(reader->pickle, uses, 0), "frames", VALUE_LIST);
-    return snapshot_stack(reader->stacks, frames);
+/* PyTorch 2.0 keeps a block's frames in a list of its uses. */
+static bool read_block_stack(struct reader *reader, const struct value *record, uint32_t *stack)
+{
+    const struct value *uses = find(reader, record, "history", VALUE_LIST);
+
+    if (uses && uses->count) {
+        record = pickle_item(reader->pickle, uses, 0);
+        if (!read_once(reader, record))
+            return false;
+    }
+    *stack = stack_of(reader, record);
+    return true;
 }
 
 /* The blocks lie end to end, and older releases give them no address. */
@@ -123,7 +131,8 @@ static bool read_blocks(struct reader *reader, struct snapshot_device *device, c
             return refuse(reader, "a segment's blocks are larger than the segment");
         if (!value_is(find(reader, record, "state", VALUE_TEXT), "active_allocated"))
             continue;
-        block.stack = stack_of(reader, record);
+        if (!read_block_stack(reader, record, &block.stack))
+            return false;
         g_array_append_val(device->blocks, block);
     }
     return true;

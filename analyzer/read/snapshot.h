@@ -50,6 +50,9 @@ struct snapshot_entry {
 /* The arrays hold struct snapshot_entry. */
 struct snapshot_device {
     GArray *segments, *blocks, *history;
+    /* snapshot_complete_history() sets these. */
+    guint older;    /* how many of the history's entries make what was there before it */
+    bool has_holes; /* it lacks the making or the freeing of some tensor, and so does not lead to `blocks` */
 };
 
 /* The beginning or the end of a record_function() block, such as an optimizer's step. */
@@ -83,9 +86,9 @@ uint32_t snapshot_stack(struct snapshot_stacks *stacks, const struct value *fram
 void snapshot_stacks_find_steps(struct snapshot_stacks *stacks, GArray *history);
 
 /* snapshot_history.c. Makes the device's history whole: it gains entries, with no time, that make what is
- * older than its beginning, and each tensor gets the size of its block. Returns how many entries were put
- * first, or -1 if its mappings lie in too many pieces. */
-int64_t snapshot_complete_history(struct snapshot_device *device);
+ * older than its beginning, and each tensor gets the size of its block. Returns false if its mappings lie in
+ * too many pieces. */
+bool snapshot_complete_history(struct snapshot_device *device);
 
 /* snapshot_events.c. Adds a process that has the snapshot's events. Returns false, with job->error set, if it
  * is refused. */

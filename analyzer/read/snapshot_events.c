@@ -30,7 +30,7 @@ struct builder {
     uint16_t calls[ACTION_COUNT], step_calls[STEP_COUNT];
     enum snapshot_step last_step;
     const struct lane *last_stepping_lane;
-    bool has_times;
+    bool has_times, has_holes;
     uint64_t first_microsecond, time;
     const GArray *ranges;
     guint next_range, open_ranges, snapshots;
@@ -201,11 +201,10 @@ static void define_kinds(struct builder *builder)
 static bool add_lane(struct builder *builder, struct process *process, unsigned ordinal,
                      struct snapshot_device *device)
 {
-    int64_t older = snapshot_complete_history(device);
     g_autofree char *identity = g_strdup_printf("snapshot %u %u", process->id, ordinal);
     struct job *job = builder->job;
 
-    if (older < 0)
+    if (!snapshot_complete_history(device))
         return job_fail(
             job,
             "%s: cannot be read as a PyTorch snapshot: its expandable segments lie in millions of pieces",
@@ -217,9 +216,10 @@ static bool add_lane(struct builder *builder, struct process *process, unsigned 
             job, &(struct device){.api = "cuda", .host = "", .name = "PyTorch's device", .number = ordinal},
             identity)
             ->id;
-    struct lane lane = {device->history, (guint)older, 0, (uint16_t)job_add_heap(job, NULL, id),
+    struct lane lane = {device->history, device->older, 0, (uint16_t)job_add_heap(job, NULL, id),
                         (uint16_t)job_add_heap(job, process->sole_pool, id)};
     g_array_append_val(builder->lanes, lane);
+    builder->has_holes |= device->has_holes;
     for (guint i = lane.older; i < lane.history->len; i++) {
         builder->has_times &= entry_at(&lane, i)->microseconds != 0;
         builder->first_microsecond = MIN(builder->first_microsecond, entry_at(&lane, i)->microseconds);
@@ -245,6 +245,8 @@ static void warn_of_omissions(const struct builder *builder, struct source *sour
                                 "torch.cuda.memory._record_memory_history() early in the program");
         return;
     }
+    if (builder->has_holes)
+        source_note_gap(source, "its history lacks some allocations or frees, as it does with skip_actions");
     if (older)
         job_warn(builder->job,
                  "%s: the history begins after %s had been made, so only what came later is judged", path,

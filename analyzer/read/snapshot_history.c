@@ -13,11 +13,6 @@ enum {
 
 #define ADDRESS_KEY(address) ((gpointer)(uintptr_t)(address))
 
-static int by_value(gconstpointer left, gconstpointer right)
-{
-    return -DESCENDING(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 static int by_key(gconstpointer left, gconstpointer right)
 {
     return -DESCENDING((uintptr_t)left, (uintptr_t)right);
@@ -73,90 +68,80 @@ static bool cut_mappings(struct snapshot_device *device)
                                      cut_at_edges(&device->segments, edges, &allowance));
 }
 
-/* Segments, or blocks. */
-struct layer {
-    GHashTable *live; /* by address: the entry that stands for it, while the history is walked backwards */
-    GArray *unmade;   /* the entries that make those of which the history has only the end */
-};
-
-static void start_layer(struct layer *layer, GArray *at_the_end)
+/* Returns the segments or the blocks of the end, by address. As the history is undone, each address comes to
+ * have the entry that ended what lay there. */
+static GHashTable *index_by_address(GArray *at_the_end)
 {
-    *layer = (struct layer){g_hash_table_new(NULL, NULL),
-                            g_array_new(false, false, sizeof(struct snapshot_entry))};
+    GHashTable *live = g_hash_table_new(NULL, NULL);
+
     FOR_EACH_VALUE (struct snapshot_entry, entry, at_the_end)
-        g_hash_table_insert(layer->live, ADDRESS_KEY(entry->address), entry);
+        g_hash_table_insert(live, ADDRESS_KEY(entry->address), entry);
+    return live;
 }
 
-static void undo_making(struct layer *layer, struct snapshot_entry *entry)
+/* Returns whether the snapshot says what became of the thing that `entry` made. */
+static bool undo_making(GHashTable *live, struct snapshot_entry *entry)
 {
-    const struct snapshot_entry *later = g_hash_table_lookup(layer->live, ADDRESS_KEY(entry->address));
+    const struct snapshot_entry *later = g_hash_table_lookup(live, ADDRESS_KEY(entry->address));
 
     if (later && later->action == ACTION_ALLOC) {
         entry->size = later->size;
         entry->is_size_exact = true;
     }
-    g_hash_table_remove(layer->live, ADDRESS_KEY(entry->address));
+    return g_hash_table_remove(live, ADDRESS_KEY(entry->address));
 }
 
-/* Puts the entries that make what is still live into `first`, in the order of their addresses. */
-static void finish_layer(struct layer *layer, GArray *first)
+/* Appends the entries that make what is `live` to `older`, in the order of their addresses. */
+static void add_makings(GArray *older, GHashTable *live)
 {
-    GHashTableIter iterator;
-    gpointer known;
+    static const uint8_t making[ACTION_COUNT] = {[ACTION_FREE_REQUESTED] = ACTION_ALLOC,
+                                                 [ACTION_SEGMENT_FREE] = ACTION_SEGMENT_ALLOC,
+                                                 [ACTION_SEGMENT_UNMAP] = ACTION_SEGMENT_MAP};
+    GList *addresses = g_list_sort(g_hash_table_get_keys(live), by_key);
 
-    for (g_hash_table_iter_init(&iterator, layer->live); g_hash_table_iter_next(&iterator, NULL, &known);) {
-        struct snapshot_entry entry = *(const struct snapshot_entry *)known;
-        if (entry.action == ACTION_FREE_REQUESTED || entry.action == ACTION_SEGMENT_FREE ||
-            entry.action == ACTION_SEGMENT_UNMAP)
+    for (const GList *address = addresses; address; address = address->next) {
+        struct snapshot_entry entry =
+            *(const struct snapshot_entry *)g_hash_table_lookup(live, address->data);
+        if (making[entry.action]) {
+            entry.action = making[entry.action];
             entry.stack = 0;
-        if (entry.action == ACTION_FREE_REQUESTED)
-            entry.action = ACTION_ALLOC;
-        if (entry.action == ACTION_SEGMENT_FREE)
-            entry.action = ACTION_SEGMENT_ALLOC;
-        if (entry.action == ACTION_SEGMENT_UNMAP)
-            entry.action = ACTION_SEGMENT_MAP;
+        }
         entry.microseconds = 0;
-        g_array_append_val(layer->unmade, entry);
+        g_array_append_val(older, entry);
     }
-    /* An entry begins with its address. */
-    g_array_sort(layer->unmade, by_value);
-    g_array_append_vals(first, layer->unmade->data, layer->unmade->len);
-    g_array_unref(layer->unmade);
-    g_hash_table_unref(layer->live);
+    g_list_free(addresses);
 }
 
-/* Undoing the history leaves what was there before it. Returns how many entries were put first to make that.
- */
-static guint add_older(struct snapshot_device *device)
+/* Undoing the history leaves what was there before it, and the entries that make that are put first. */
+static void add_older(struct snapshot_device *device)
 {
     g_autoptr(GArray) older = g_array_new(false, false, sizeof(struct snapshot_entry));
-    struct layer segments, blocks;
+    g_autoptr(GHashTable) segments = index_by_address(device->segments),
+                          blocks = index_by_address(device->blocks);
 
-    start_layer(&segments, device->segments);
-    start_layer(&blocks, device->blocks);
     for (guint i = device->history->len; i--;) {
         struct snapshot_entry *entry = &g_array_index(device->history, struct snapshot_entry, i);
         switch (entry->action) {
         case ACTION_ALLOC:
-            undo_making(&blocks, entry);
+            device->has_holes |= !undo_making(blocks, entry);
             break;
         case ACTION_SEGMENT_ALLOC:
         case ACTION_SEGMENT_MAP:
-            undo_making(&segments, entry);
+            undo_making(segments, entry);
             break;
         case ACTION_FREE_REQUESTED:
-            g_hash_table_insert(blocks.live, ADDRESS_KEY(entry->address), entry);
+            device->has_holes |= !g_hash_table_insert(blocks, ADDRESS_KEY(entry->address), entry);
             break;
         case ACTION_SEGMENT_FREE:
         case ACTION_SEGMENT_UNMAP:
-            g_hash_table_insert(segments.live, ADDRESS_KEY(entry->address), entry);
+            g_hash_table_insert(segments, ADDRESS_KEY(entry->address), entry);
             break;
         }
     }
-    finish_layer(&segments, older);
-    finish_layer(&blocks, older);
+    add_makings(older, segments);
+    add_makings(older, blocks);
     g_array_prepend_vals(device->history, older->data, older->len);
-    return older->len;
+    device->older = older->len;
 }
 
 /* Returns how far it is from `address` to the next block, or to the end of its segment; 0 if it lies in no
@@ -209,11 +194,29 @@ static void work_out_sizes(GArray *history, guint older)
     }
 }
 
-int64_t snapshot_complete_history(struct snapshot_device *device)
+/* With skip_actions=["free_requested"], a free is only seen when it is complete. */
+static void add_skipped_requests(struct snapshot_device *device)
+{
+    FOR_EACH_VALUE (const struct snapshot_entry, entry, device->history)
+        if (entry->action == ACTION_FREE_REQUESTED)
+            return;
+    g_autoptr(GArray) recorded = device->history;
+    device->history = g_array_sized_new(false, false, sizeof(struct snapshot_entry), recorded->len);
+    FOR_EACH_VALUE (const struct snapshot_entry, entry, recorded) {
+        struct snapshot_entry request = *entry;
+        request.action = ACTION_FREE_REQUESTED;
+        if (entry->action == ACTION_FREE_COMPLETED)
+            g_array_append_val(device->history, request);
+        g_array_append_val(device->history, *entry);
+    }
+}
+
+bool snapshot_complete_history(struct snapshot_device *device)
 {
     if (!cut_mappings(device))
-        return -1;
-    guint older = add_older(device);
-    work_out_sizes(device->history, older);
-    return older;
+        return false;
+    add_skipped_requests(device);
+    add_older(device);
+    work_out_sizes(device->history, device->older);
+    return true;
 }

@@ -202,6 +202,17 @@ def test_without_a_history_nothing_is_called_clean(work, only_segments):
     assert "_record_memory_history" in work.report("check", status=3).stdout
 
 
+@pytest.mark.parametrize("skipped, statuses", [(["free_requested"], [0, 1]), (["free_completed"], [0, 1]),
+                                               (["free_requested", "free_completed"], [3, 3]),
+                                               (["alloc"], [3, 3])])
+def test_skipped_actions_neither_make_a_leak_nor_hide_one(work, skipped, statuses):
+    for leaks, status in zip((False, True), statuses):
+        snapshot = loop(leaks)
+        snapshot.history = [entry for entry in snapshot.history if entry["action"] not in skipped]
+        snapshot.write(work.path / "trace.bin")
+        work.report("check", status=status)
+
+
 class Command:
     def __reduce__(self):
         return os.mkdir, ("it-ran",)
