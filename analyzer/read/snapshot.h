@@ -81,6 +81,9 @@ struct snapshot_stacks *snapshot_stacks_new(struct job *job, const struct pickle
 void snapshot_stacks_free(struct snapshot_stacks *stacks);
 /* Returns the stack for a list of frames, which may be NULL. */
 uint32_t snapshot_stack(struct snapshot_stacks *stacks, const struct value *frames);
+/* Returns a stack of one frame, which is no function but has these words. They must live as long as the job.
+ */
+uint32_t snapshot_remark(struct job *job, const char *words);
 /* Finds the steps in a device's history. An entry from the autograd thread also gains the frames of the
  * backward() call that it works for. */
 void snapshot_stacks_find_steps(struct snapshot_stacks *stacks, GArray *history);

@@ -149,9 +149,7 @@ static struct lane *earliest_lane(const struct builder *builder)
 /* What is older than the history is made at time 0. Where it has no stack, a frame says why. */
 static void add_older(struct builder *builder)
 {
-    struct place place = {.function = "before the history", .path = "", .build_id = "", .is_library = true};
-    uint32_t before =
-        job_add_stack(builder->job, &(struct frame){job_add_place(builder->job, &place), 0}, 1, false)->id;
+    uint32_t before = snapshot_remark(builder->job, "before the history");
 
     FOR_EACH_VALUE (struct lane, lane, builder->lanes) {
         for (; lane->next < lane->older; lane->next++) {

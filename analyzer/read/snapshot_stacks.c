@@ -85,7 +85,7 @@ static enum frame_class classify(const char *name, const char *file, uint64_t li
 
     if (is_python_file(file, line))
         return FRAME_PYTHON;
-    if (strstr(name, "autograd::Engine::thread_main"))
+    if (strstr(name, "autograd::Engine::thread_init"))
         return FRAME_AUTOGRAD_LOOP;
     /* Of the interpreter's frames, only its collector's say something about a free. */
     if (strstr(name, "gc_collect"))
@@ -192,20 +192,20 @@ static const struct stack_facts *facts_of(struct snapshot_stacks *stacks, uint32
     return facts;
 }
 
-/* Returns the stack `inner`, followed by the frames of `caller` from its backward() outwards. */
-static uint32_t join(struct snapshot_stacks *stacks, uint32_t inner, uint32_t caller)
+/* Returns the stack `inner`, followed by the frames of `outer` but for its `skipped` innermost. */
+static uint32_t join(struct snapshot_stacks *stacks, uint32_t inner, uint32_t outer, uint32_t skipped)
 {
-    const struct stack *first = job_stack(stacks->job, inner), *second = job_stack(stacks->job, caller);
-    uint32_t skipped = facts_of(stacks, caller)->backward_frame, added = second->count - skipped;
+    const struct stack *first = job_stack(stacks->job, inner), *second = job_stack(stacks->job, outer);
+    uint32_t added = second->count - skipped;
     /* The multiplication is one to one, and spreads the pairs over the table. */
-    uint64_t key = ((uint64_t)inner << 32 | caller) * 0x9e3779b97f4a7c15U;
+    uint64_t key = ((uint64_t)inner << 32 | outer) * 0x9e3779b97f4a7c15U;
     gpointer known;
     struct frame frames[STACK_MAX_FRAMES];
 
     if (g_hash_table_lookup_extended(stacks->joined, &key, NULL, &known))
         return GPOINTER_TO_UINT(known);
     if (first->count + added > STACK_MAX_FRAMES || stacks->joined_frames > MOST_JOINED_FRAMES)
-        return inner;
+        return outer;
     stacks->joined_frames += first->count + added;
     memcpy(frames, first->frames, first->count * sizeof *frames);
     memcpy(frames + first->count, second->frames + skipped, added * sizeof *frames);
@@ -214,32 +214,76 @@ static uint32_t join(struct snapshot_stacks *stacks, uint32_t inner, uint32_t ca
     return id;
 }
 
+uint32_t snapshot_remark(struct job *job, const char *words)
+{
+    struct place place = {.function = words, .path = "", .build_id = "", .is_library = true};
+
+    return job_add_stack(job, &(struct frame){job_add_place(job, &place), 0}, 1, false)->id;
+}
+
+struct backward_pass {
+    uint32_t caller;  /* the stack that waits for it; 0 between passes */
+    GHashTable *made; /* by address: the entries that made the blocks which it has not freed */
+};
+
+static void work_for_pass(struct snapshot_stacks *stacks, struct backward_pass *pass,
+                          struct snapshot_entry *entry)
+{
+    entry->stack = join(stacks, entry->stack, pass->caller, facts_of(stacks, pass->caller)->backward_frame);
+    if (entry->action == ACTION_ALLOC)
+        g_hash_table_insert(pass->made, (gpointer)entry->address, entry);
+    else if (entry->action == ACTION_FREE_REQUESTED)
+        g_hash_table_remove(pass->made, (gpointer)entry->address);
+    /* A pass that fails has no results. */
+    else if (entry->action == ACTION_OOM)
+        g_hash_table_remove_all(pass->made);
+}
+
+/* Without the addresses of its calls, a gradient has the very stack of the temporaries beside it. A frame
+ * sets it apart. */
+static void end_pass(struct snapshot_stacks *stacks, struct backward_pass *pass)
+{
+    GHashTableIter iterator;
+    gpointer made;
+
+    pass->caller = 0;
+    if (!g_hash_table_size(pass->made))
+        return;
+    uint32_t remark = snapshot_remark(stacks->job, "a result of the backward pass");
+    for (g_hash_table_iter_init(&iterator, pass->made); g_hash_table_iter_next(&iterator, NULL, &made);) {
+        struct snapshot_entry *entry = made;
+        entry->stack = join(stacks, remark, entry->stack, 0);
+    }
+    g_hash_table_remove_all(pass->made);
+}
+
 /* backward() allocates the first gradient on its own thread, and then waits. So whatever follows is its work,
  * until that thread is seen again. A snapshot names no threads, but the outermost Python frame tells them
- * apart.
- */
+ * apart. */
 static void follow_backward(struct snapshot_stacks *stacks, GArray *history)
 {
-    uint32_t waiting = 0;
+    g_autoptr(GHashTable) made = g_hash_table_new(NULL, NULL);
+    struct backward_pass pass = {0, made};
 
     FOR_EACH_VALUE (struct snapshot_entry, entry, history) {
         if (entry->action == ACTION_FREE_COMPLETED || entry->action == ACTION_SNAPSHOT)
             continue;
         const struct stack_facts *facts = facts_of(stacks, entry->stack);
         const struct place *outermost = facts->outermost_python;
-        bool is_free = entry->action == ACTION_FREE_REQUESTED;
 
-        if (waiting && outermost != facts_of(stacks, waiting)->outermost_python) {
+        if (pass.caller && outermost != facts_of(stacks, pass.caller)->outermost_python) {
             if (!outermost || !g_str_has_suffix(outermost->path, "/threading.py"))
-                entry->stack = join(stacks, entry->stack, waiting);
+                work_for_pass(stacks, &pass, entry);
         } else if (facts->calls_backward && entry->action == ACTION_ALLOC) {
-            entry->step = entry->stack == waiting ? STEP_NONE : STEP_BACKWARD;
-            waiting = entry->stack;
-        } else if (!is_free || facts->calls_backward) {
+            entry->step = entry->stack == pass.caller ? STEP_NONE : STEP_BACKWARD;
+            end_pass(stacks, &pass);
+            pass.caller = entry->stack;
+        } else if (entry->action != ACTION_FREE_REQUESTED || facts->calls_backward) {
             /* A free may be recorded with the stack that made the block, so most show nothing. */
-            waiting = 0;
+            end_pass(stacks, &pass);
         }
     }
+    end_pass(stacks, &pass);
 }
 
 void snapshot_stacks_find_steps(struct snapshot_stacks *stacks, GArray *history)

@@ -151,7 +151,7 @@ def test_a_failure_is_fatal_unless_an_allocation_follows(work, recovers):
 
 @pytest.mark.parametrize("autograd_stack", [
     (), ("torch::autograd::generated::AddmmBackward0::apply() ??:0",
-         "torch::autograd::Engine::thread_main() ??:0",
+         "torch::autograd::Engine::thread_init() ??:0",
          "execute_native_thread_routine /build/thread.cc:82")])
 def test_the_autograd_thread_works_for_the_line_that_called_backward(work, autograd_stack):
     snapshot = Snapshot()
@@ -160,9 +160,12 @@ def test_the_autograd_thread_works_for_the_line_that_called_backward(work, autog
         loss = snapshot.allocate(BASE, 512, "forward /home/me/train.py:12", MODULE)
         seed = snapshot.allocate(BASE + 512, 512, *BACKWARD)
         snapshot.allocate(BASE + MIB + step * KIB, KIB, *autograd_stack)
+        snapshot.entry("alloc", autograd_stack, addr=BASE + 32 * MIB, size=MIB)
+        snapshot.entry("free_requested", autograd_stack, addr=BASE + 32 * MIB, size=MIB)
         snapshot.free(seed), snapshot.free(loss)
     snapshot.write(work.path / "trace.bin")
     assert top(only(work.json("check", status=1), "growing"))["line"] == 33
+    assert work.json("peak", status=0)["devices"][0]["roles"]["activations"] >= MIB
     assert sum(event["event"] == "step" for event in work.events()) == 40
 
 

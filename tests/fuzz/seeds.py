@@ -56,7 +56,7 @@ def every_action():
     snapshot.add_segment(1 << 41, 2 * megabyte, "<module> train.py:8")
     for step in range(3):
         seed = snapshot.allocate(1 << 41, 4, *backward, block_size=512)
-        snapshot.allocate((1 << 41) + 512 * (step + 1), 512, "torch::autograd::Engine::thread_main() ??:0")
+        snapshot.allocate((1 << 41) + 512 * (step + 1), 512, "torch::autograd::Engine::thread_init() ??:0")
         snapshot.free(seed)
     snapshot.free(older)
     snapshot.free_segment(1 << 40)
