@@ -90,8 +90,12 @@ function pickColumn(index) {
     drawMoment();
 }
 
+/* A pool reaches its peak as it buys a slab, which is then empty. The moment that it is fullest says more. */
 function pickPeak() {
-    view.sample = view.lane.totals.indexOf(view.lane.peak);
+    const {totals, peak, pool} = view.lane, idlePools = pool.filter(series => "idleIn" in series);
+    const idle = sample => d3.sum(idlePools, series => series.bytes[sample]);
+    view.sample = d3.range(totals.length).filter(sample => totals[sample] === peak)
+        .reduce((best, sample) => idle(sample) < idle(best) ? sample : best, totals.indexOf(peak));
     view.time = view.lane.times[view.sample] || view.whole[0];
 }
 
