@@ -60,9 +60,14 @@ function frameText({name, location}) {
     return name && location ? `${name} (${location})` : name || location;
 }
 
+/* In a table a path from the root would crowd out all else, so only its last two names are kept. */
+function briefText({name, location}) {
+    return frameText({name, location: location.replace(/^\/.+\/(?=[^/]+\/[^/]+$)/, ".../")});
+}
+
 /* With its caller, since sites often share an allocating helper. */
 function lineText(stack) {
-    return ownFrames(framesOf(stack)).slice(0, 2).map(frameText).join(" \u2190 ") || "an unknown place";
+    return ownFrames(framesOf(stack)).slice(0, 2).map(briefText).join(" \u2190 ") || "an unknown place";
 }
 
 /* One line of the user's can run a whole model, whose sites differ only inside the library that has it. */

@@ -41,18 +41,27 @@ function sourceLines({first, line, lines, edited}, around) {
     return element("pre", "source", ...rows, edited && element("em", "", "The file has changed since the run."));
 }
 
-/* The innermost source is where the memory was made, and gets more room than its callers. */
+/* The innermost source is where the memory was made, and gets more room than its callers. That a file has changed
+ * is said once. */
 function framesWithSource(frames) {
-    const innermost = frames.findIndex(frame => run.sources[frame.id]);
-    return frames.flatMap((frame, index) => run.sources[frame.id]
-        ? [frameLine(frame), sourceLines(run.sources[frame.id], index === innermost ? 2 : 1)] : [frameLine(frame)]);
+    const files = new Set();
+    return frames.flatMap(frame => {
+        const source = run.sources[frame.id], file = frame.location.replace(/:\d+$/, "");
+        if (!source)
+            return [frameLine(frame)];
+        const lines = sourceLines({...source, edited: source.edited && !files.has(file)}, files.size ? 1 : 2);
+        files.add(file);
+        return [frameLine(frame), lines];
+    });
 }
 
-function stackLines({stack, cut}) {
+function stackLines({stack, cut, operation}) {
     const frames = framesOf(stack), own = ownFrames(frames);
     /* Where no frame is the user's, the innermost that has source says more than the plumbing inside it. */
     const first = Math.max(own.findIndex(frame => frame.library && run.sources[frame.id]), 0);
     const shown = own.slice(first, first + MOST_FRAMES), lines = framesWithSource(shown);
+    if (operation)
+        lines.unshift(element("div", "frame faint", `in ${operation}`));
     if (shown.length < frames.length || cut) {
         const title = `All ${countText(frames.length, "frame")}${cut ? ", cut at GPUTRACE_DEPTH" : ""}`;
         const whole = element("details", "whole-stack", element("summary", "", title));

@@ -1,9 +1,10 @@
-/* global drawVerdict, drawFindings, drawTimeline, drawFlame, drawPools, drawThreads */
+/* global drawVerdict, drawFindings, drawTimeline, drawFlame, drawRoles, drawPools, drawThreads */
 "use strict";
 
 drawVerdict();
 drawFindings();
 drawTimeline();
 drawFlame();
+drawRoles();
 drawPools();
 drawThreads();

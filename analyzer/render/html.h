@@ -28,6 +28,9 @@ cJSON *page_text(const char *text, glong most_characters);
 /* html_pools.c. Adds the pools with their histories, whose stacks may grow the tree to `tree_bytes`. */
 void page_add_pools(cJSON *document, struct analysis *analysis, struct stack_tree *tree, size_t tree_bytes);
 
+/* html_roles.c. Adds the peak of each device that has tensors, split by role. */
+void page_add_roles(cJSON *document, struct analysis *analysis);
+
 /* html_source.c. The lines around a frame's own, or NULL. */
 cJSON *source_excerpt(const struct analysis *analysis, const struct symbol *symbol);
 

@@ -1,6 +1,7 @@
 /* What the page shows, as JSON. Every list is bounded, so that no run makes a page too large to send. */
 #include <inttypes.h>
 
+#include "known/pytorch.h"
 #include "model/usage.h"
 #include "render/html.h"
 #include "render/prose.h"
@@ -103,6 +104,9 @@ static void add_stack(struct page *page, cJSON *object, uint32_t stack, bool wit
 {
     json_integer(object, "stack", stack_tree_add(page->tree, stack, TREE_AFTER_FINDINGS));
     cJSON_AddBoolToObject(object, "cut", job_stack(page->analysis->job, stack)->cut);
+    g_autofree char *operation = torch_operation(symbols_of(page->analysis->symbols, stack));
+    if (operation)
+        add_text(object, "operation", operation, LONGEST_NAME);
     if (with_source)
         add_sources(page, stack);
 }
@@ -395,6 +399,7 @@ cJSON *page_data(const struct report *report, bool with_source)
     add_marks(document, page.analysis->model->marks);
     add_threads(page.analysis->model, document);
     page_add_pools(document, page.analysis, page.tree, TREE_AFTER_POOLS);
+    page_add_roles(document, page.analysis);
     /* Looking names up can add warnings, so this comes last. */
     add_overview(document, report);
     stack_tree_free(page.tree);

@@ -6,6 +6,7 @@ import pytest
 from browser import Page, chromium
 from harness import GPUTRACE, MIB, ROOT, SAMPLES, line_of
 from pictured import HOSTILE, MILLISECOND, crowded_run, known_run, mapped_run, mark, pooled_run, spiky_run
+from snapshots import Snapshot
 from synthetic import CREATE, DIED, HOST, Trace
 
 LEFT, RIGHT, DOWN, ENTER, ESCAPE, TAB = "\ue012", "\ue014", "\ue015", "\ue007", "\ue00c", "\ue004"
@@ -276,7 +277,7 @@ def test_pools_in_the_timeline_the_flame_graph_and_their_table(work, show):
 
 
 def test_a_run_without_pools_offers_none(page):
-    assert page.texts("#pools, #by-pool, #pooled") == []
+    assert page.texts("#pools, #by-pool, #pooled, #roles") == []
 
 
 def test_each_processes_total(work, show):
@@ -400,3 +401,23 @@ def test_every_frame_of_the_users_has_its_source(work, show):
     page.driver.implicitly_wait(0)
     assert [text.split("  ")[1] for text in page.texts(".whole-stack mark")] == lines
     assert "in the library" not in (work.path / "report.html").read_text()
+
+
+def test_the_peak_by_role_and_the_operation_of_a_tensor(work, show):
+    torch, main = "/env/site-packages/torch", "<module> /home/me/project/train.py:"
+    snapshot = Snapshot()
+    snapshot.add_segment(1 << 40, 100 * MIB)
+    snapshot.allocate(1 << 40, 10 * MIB, f"_apply {torch}/nn/modules/module.py:900", main + "1")
+    snapshot.allocate((1 << 40) + 10 * MIB, 20 * MIB, f"_init_group {torch}/optim/adam.py:170", main + "2")
+    snapshot.allocate((1 << 40) + 30 * MIB, 50 * MIB, "at::_ops::relu::call(at::Tensor const&) ??:0",
+                      "forward /env/site-packages/models/llama.py:64",
+                      f"_call_impl {torch}/nn/modules/module.py:1500", main + "3")
+    snapshot.write(work.path / "trace.bin")
+    page = show()
+    assert page.texts("#roles li") == ["parameters 10 MiB 13%", "optimizer state 20 MiB 25%",
+                                       "activations 50 MiB 63%", "idle cache 20 MiB besides"]
+    assert page.each("#roles .bar span", "it.style.width") == ["10%", "20%", "50%", "20%"]
+    assert "smaller batch" in page.one("#roles-advice").text
+    assert page.one(".finding .frame").text == "in aten::relu"
+    assert page.rows("#holders")[0][3] == \
+        'in pool "PyTorch", from <module> (.../project/train.py:3), through forward (llama.py:64)'
