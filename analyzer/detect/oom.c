@@ -161,8 +161,11 @@ static void add_failure(struct analysis *analysis, GHashTable *merged, const str
         finding->bytes = failure->size;
         finding->from = event->time;
         finding->doubt = LOST_EVENTS_DOUBT;
-        g_string_printf(finding->message, "thread \"%s\" (pid %u) ran out of memory", thread->name,
-                        thread->process->pid);
+        if (thread->process->pid)
+            g_string_printf(finding->message, "thread \"%s\" (pid %u) ran out of memory", thread->name,
+                            thread->process->pid);
+        else
+            g_string_assign(finding->message, "the program ran out of memory");
         if (failure->size)
             g_string_append_printf(finding->message, " for %s", SIZE_TEXT(failure->size));
         if (failure->pool)

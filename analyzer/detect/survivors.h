@@ -57,7 +57,8 @@ static inline bool path_buys_slabs(const struct path *path)
 /* Whether its blocks are the slabs of a framework's pool whose own blocks are seen. */
 static inline bool path_buys_seen_slabs(const struct path *path)
 {
-    return path->site->tenant && path->library && path->library->keeping == KEEPS_A_CACHE;
+    return path->site->tenant &&
+           (path->process->process->sole_pool || (path->library && path->library->keeping == KEEPS_A_CACHE));
 }
 
 #endif
