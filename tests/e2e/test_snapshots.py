@@ -181,6 +181,14 @@ def test_native_frames_are_not_the_users(work):
         [("at::empty()", False), (HOSTILE, True)]
 
 
+def test_pytorch_2_0_has_a_blocks_frames_in_its_history(work):
+    block = {"size": 2 * MIB, "state": "active_allocated",
+             "history": [{"addr": BASE, "real_size": 2 * MIB, "frames": frames(MODULE)}]}
+    segment = {"device": 0, "address": BASE, "total_size": 2 * MIB, "blocks": [block]}
+    (work.path / "trace.bin").write_bytes(pickle.dumps({"segments": [segment], "device_traces": [[]]}))
+    assert top(only(work.json("leaks", status=3), "held"))["line"] == 30
+
+
 def test_earlier_snapshots_are_marks_and_annotations_are_ranges(work):
     snapshot = loop(leaks=True)
     snapshot.history.insert(40, {**snapshot.history[39], "action": "snapshot"})
