@@ -232,13 +232,17 @@ static void put_segments_of(struct exporter *exporter, const struct portion *por
 static void put_entry(struct exporter *exporter, uint64_t *count, const struct entry *entry,
                       enum snapshot_action action)
 {
+    /* A job without traces counts each process's time from its own beginning. */
+    uint64_t began =
+        exporter->analysis->job->began_wall ?: exporter->numbered[entry->number]->process->began_wall;
+
     next_item(exporter, count);
     begin(exporter, PICKLE_EMPTY_DICT);
     put_text_item(exporter, "action", snapshot_action_names[action]);
     put_number_item(exporter, action == ACTION_OOM ? "device_free" : "addr", entry->address);
     put_number_item(exporter, "size", entry->size);
     put_number_item(exporter, "stream", 0);
-    put_number_item(exporter, "time_us", (exporter->analysis->job->began_wall + entry->time) / 1000 + 1);
+    put_number_item(exporter, "time_us", (began + entry->time) / 1000 + 1);
     put_frames_item(exporter, entry->stack);
     put_opcode(exporter, PICKLE_SETITEMS);
 }
@@ -344,7 +348,7 @@ static void number_portions(struct exporter *exporter)
                 job,
                 "the snapshot has room for %d devices, one for each process on a device; choose with --pid",
                 MOST_DEVICES);
-        else if (next <= 16)
+        else
             job_warn(job, "device %d of the snapshot is %s of pid %u", portion->number,
                      portion->device->label, portion->process->pid);
     }
