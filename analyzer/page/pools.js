@@ -1,6 +1,6 @@
 /* The table of pools, each pool's use against what it reserved, and the choice of a moment for its map. */
 /* global d3, run, byId, element, sizeText, timeText, countText, lineText, onResize, CHART, COLOURS, MOST_HOLDERS,
-   drawAxes, holderRow, segmentsAt, largestGap, drawSegments */
+   SHORTEST_SPAN, drawAxes, holderRow, segmentsAt, largestGap, drawSegments */
 /* exported drawPools */
 "use strict";
 
@@ -84,9 +84,9 @@ function curvePath(history, key, x, y) {
     return d3.svg.area().interpolate("step-after").x((height, index) => left + index).y0(y(0)).y1(y)(heights);
 }
 
-function drawCurves(history, container) {
+function drawCurves(history, container, [from, to]) {
     const width = Math.max(150, container.clientWidth), {moments} = history;
-    const [from, to] = [moments[0].time, moments[moments.length - 1].time], margin = Math.max((to - from) / 100, 1);
+    const margin = Math.max((to - from) / 100, SHORTEST_SPAN);
     const x = d3.scale.linear().domain([Math.max(0, from - margin), to + margin])
         .range([CHART.left, width - CHART.right]);
     const y = d3.scale.linear().domain([0, Math.max(history.mostReserved, 1) * 1.06])
@@ -185,7 +185,9 @@ function drawPools() {
     }
     histories.forEach(unpackHistory);
     byId("pool-charts").append(...histories.map(poolFigure));
-    const drawCharts = () => histories.forEach(history => drawCurves(history, history.chart));
+    /* All share one stretch of time, so that they can be compared. */
+    const span = d3.extent(histories.flatMap(({moments}) => [moments[0].time, moments[moments.length - 1].time]));
+    const drawCharts = () => histories.forEach(history => drawCurves(history, history.chart, span));
     const lastFailure = history => history.moments[history.failures[history.failures.length - 1].moment];
     const moves = {
         "map-peak": history => history.peak,

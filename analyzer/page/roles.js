@@ -19,8 +19,9 @@ function roleFigure(peak, longest) {
         key.append(element("li", "", swatch, `${words} `, element("b", "", sizeText(bytes)),
             element("span", "faint", inUse ? ` ${percentText(bytes, peak.bytes)}` : " besides")));
     }
-    return element("figure", "", element("figcaption", "",
-        `${peak.device} had ${sizeText(peak.bytes)} in use at ${timeText(peak.time, peak.time / 1000)}`), bar, key);
+    const when = peak.time ? timeText(peak.time, peak.time / 1000) : "the start";
+    return element("figure", "",
+        element("figcaption", "", `${peak.device} had ${sizeText(peak.bytes)} in use at ${when}`), bar, key);
 }
 
 function drawRoles() {

@@ -1,7 +1,7 @@
 /* The timeline's controls: which device, which stretch of time, and who held the memory at which moment. */
 /* global d3, run, byId, element, sizeText, timeText, percentText, siteText, threadText, processText, poolText,
    onResize, CHART, sampleAt, columnsOf, thrashOn, drawChart */
-/* exported COLOURS, MOST_HOLDERS, holderRow, drawTimeline, showInTimeline */
+/* exported COLOURS, MOST_HOLDERS, SHORTEST_SPAN, holderRow, drawTimeline, showInTimeline */
 "use strict";
 
 const COLOURS = 7, MOST_HOLDERS = 12, SHORTEST_SPAN = 100, SHORTEST_DRAG = 5;
