@@ -116,6 +116,8 @@ class Trial:
         words = [str(word) for word in command]
         inherited = {name: value for name, value in os.environ.items()
                      if not name.startswith(OVERRIDDEN_SETTINGS)}
+        # Without compiled modules an import of PyTorch is slow, and its own folder may be read-only.
+        inherited.update(PYTHONPYCACHEPREFIX=str(self.scratch / "bytecode"), PYTHONDONTWRITEBYTECODE="")
         self.log.append("$ " + shlex.join([f"{name}={value}" for name, value in variables.items()] + words))
         process = subprocess.Popen(words, cwd=self.folder, env={**inherited, **variables}, text=True,
                                    start_new_session=True, **streams)
@@ -181,7 +183,7 @@ class Trial:
         for module in modules:
             if not importlib.util.find_spec(module):
                 raise Skipped(f"this Python has no {module}")
-        return [sys.executable, "-B", "-X", "faulthandler", KIT / f"scripts/{name}.py"]
+        return [sys.executable, "-X", "faulthandler", KIT / f"scripts/{name}.py"]
 
     def new_trace(self):
         """The path for one more trace, which comes back packed with the results."""
