@@ -12,6 +12,18 @@ EXPORT size_t cublasLtGetVersion(void)
     return LIBRARY_MAJOR * 10000 + 100;
 }
 
+EXPORT int cublasLtCreate(struct handle **handle)
+{
+    *handle = handle_create(&(struct recipe){0});
+    return 0;
+}
+
+EXPORT int cublasLtDestroy(struct handle *handle)
+{
+    handle_destroy(handle);
+    return 0;
+}
+
 EXPORT int cublasLtMatmulAlgoGetHeuristic(void *handle, void *product, void *a, void *b, void *c, void *d,
                                           void *preference, int wanted, void *results, int *count)
 {

@@ -1,6 +1,8 @@
 /* nvidia-ml.c: a stand-in for NVML, with the few calls that frameworks insist on. It starts no CUDA. */
 #include "handle.h"
 
+#include <stdio.h>
+
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
 #define ERROR_NOT_SUPPORTED 3
@@ -30,6 +32,12 @@ EXPORT int nvmlDeviceGetCount_v2(unsigned *count)
     const char *setting = getenv("SIM_CUDA_DEVICES");
 
     *count = setting && *setting ? strtoul(setting, NULL, 10) : DEFAULT_DEVICES;
+    return 0;
+}
+
+EXPORT int nvmlSystemGetDriverVersion(char *text, unsigned size)
+{
+    snprintf(text, size, "580.65.06");
     return 0;
 }
 
