@@ -24,8 +24,8 @@ export LD_LIBRARY_PATH="$RIG_LIBRARIES${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 export JAX_SKIP_CUDA_CONSTRAINTS_CHECK=1
 # Otherwise transformers downloads kernels, which could not run here.
 export USE_HUB_KERNELS=0
-# XLA would time its kernels, and check what they wrote.
-export XLA_FLAGS="--xla_gpu_autotune_level=0 ${XLA_FLAGS:-}"
+# XLA would time its kernels, and check what they wrote. It would also put them in graphs, which here hold none.
+export XLA_FLAGS="--xla_gpu_autotune_level=0 --xla_gpu_enable_command_buffer= ${XLA_FLAGS:-}"
 # Kernels that were never compiled must stay out of the user's own cache.
 export CUPY_CACHE_IN_MEMORY=1 CUPY_CACHE_DIR="$rig/cupy-cache"
 exec "$@"

@@ -6,8 +6,10 @@ import sys
 JUMP_TO_NEXT_WORD = b"\xff\x25\x00\x00\x00\x00"
 
 
-def pretend_that_a_device_file_exists(module):
-    module.has_visible_nvidia_gpu = lambda: True
+def adjust_jax(hardware):
+    """JAX looks for /dev/nvidia0, and runs one program on several devices only if they have one name."""
+    hardware.has_visible_nvidia_gpu = lambda: True
+    os.environ["SIM_CUDA_ONE_NAME"] = "1"
 
 
 def runtime_functions(path):
@@ -29,7 +31,7 @@ def replace_static_runtime(path):
     with open("/proc/self/mem", "r+b", buffering=0) as memory:
         for name, address in runtime_functions(path).items():
             # The library's constructors have registered its kernels with the runtime that it came with.
-            if name in ours and "Register" not in name.replace("HostRegister", "") and "FatBinary" not in name:
+            if name in ours and not name.startswith(("__cudaRegister", "__cudaUnregister")):
                 memory.seek(address)
                 memory.write(JUMP_TO_NEXT_WORD + ours[name].to_bytes(8, "little"))
 
@@ -37,7 +39,7 @@ def replace_static_runtime(path):
 class AdjustingLoader(importlib.machinery.SourceFileLoader):
     def exec_module(self, module):
         super().exec_module(module)
-        pretend_that_a_device_file_exists(module)
+        adjust_jax(module)
 
 
 class Finder:

@@ -116,7 +116,7 @@ EXPORT CUresult cuDeviceGetName(char *name, int length, CUdevice device)
     TRY(device_check(device));
     if (!name || length <= 0)
         return CUDA_ERROR_INVALID_VALUE;
-    snprintf(name, length, "Simulated GPU %d", physical_index[device]);
+    snprintf(name, length, "Simulated GPU %d", setting("SIM_CUDA_ONE_NAME", 0) ? 0 : physical_index[device]);
     return CUDA_SUCCESS;
 }
 
