@@ -6,6 +6,7 @@
 #include "link/forwarders.h"
 #include "link/hooks.h"
 #include "link/rebind.h"
+#include "link/watchers.h"
 #include "loaded/segments.h"
 #include "loaded/symbols.h"
 #include "stack/stack.h"
@@ -103,12 +104,32 @@ static struct decision decide(const struct lookup *lookup, void *handle, const v
     return (struct decision){found, lookup->real};
 }
 
+/* Returns what a watcher of the name hands out in place of the function, or NULL. */
+static void *show_to_watcher(const struct lookup *lookup, void *handle, const void *return_address)
+{
+    const struct watcher *watcher = watchers;
+
+    if (handle == RTLD_NEXT || handle == RTLD_DEFAULT || !lookup->name)
+        return NULL;
+    while (watcher->symbol && !same_text(watcher->symbol, lookup->name))
+        watcher++;
+    if (!watcher->symbol)
+        return NULL;
+    int error = errno;
+    void *found = ask(lookup, handle);
+    void *answer = found ? watcher->found(found, return_address) : NULL;
+    errno = error;
+    return answer;
+}
+
 struct decision decide_dlsym(void *handle, const char *name, const char *unused, const void *return_address)
 {
     static void *real;
+    struct lookup lookup = {find_in_libc(&real, "dlsym"), name, NULL};
+    void *answer = show_to_watcher(&lookup, handle, return_address);
 
     (void)unused;
-    return decide(&(struct lookup){find_in_libc(&real, "dlsym"), name, NULL}, handle, return_address);
+    return answer ? (struct decision){.answer = answer} : decide(&lookup, handle, return_address);
 }
 
 static void *not_found(void *handle, const char *name, const char *version)

@@ -178,6 +178,23 @@ void *rebind_driver(const struct loaded_object *driver, const struct hook *wante
     return rebinding.wanted_function;
 }
 
+bool rebind_word(const struct loaded_object *object, uintptr_t *word, uintptr_t old, uintptr_t new)
+{
+    uintptr_t page_size = (uintptr_t)getpagesize();
+    void *page = (void *)((uintptr_t)word & -page_size);
+    bool is_protected = range_holds(protected_pages(object), (uintptr_t)word), is_replaced = false;
+
+    if (!is_data(object, (uintptr_t)word))
+        return false;
+    lock();
+    if (!is_protected || mprotect(page, page_size, PROT_READ | PROT_WRITE) == 0)
+        is_replaced = __atomic_compare_exchange_n(word, &old, new, false, __ATOMIC_RELEASE, __ATOMIC_RELAXED);
+    if (is_protected)
+        mprotect(page, page_size, PROT_READ);
+    unlock();
+    return is_replaced;
+}
+
 void *rebind_driver_at(const void *address, const struct hook *wanted)
 {
     struct running_object running;
