@@ -118,15 +118,13 @@ static inline CUDA_MEM_ALLOC_NODE_PARAMS node_parameters(size_t bytes)
     return parameters;
 }
 
-/* Makes a context on the first device with the call of this toolkit's version, and returns the result. */
-static inline CUresult create_context(CUcontext *context)
-{
+/* Makes a context on the first device with the call of this toolkit's version. As a macro, it leaves its
+ * user's line innermost in the stack. */
 #if CUDA_VERSION >= 13000
-    return cuCtxCreate(context, NULL, 0, 0);
+#define CREATE_CONTEXT(context) cuCtxCreate(context, NULL, 0, 0)
 #else
-    return cuCtxCreate(context, 0, 0);
+#define CREATE_CONTEXT(context) cuCtxCreate(context, 0, 0)
 #endif
-}
 
 /* A module with an empty kernel and a table of 4 MiB, which any device since Turing can load. */
 static const char MODULE_TEXT[] = ".version 7.0\n.target sm_75\n.address_size 64\n"

@@ -50,6 +50,22 @@ static void unfreed(void)
         CHECK(cudaFree(table));
 }
 
+/* A context takes hundreds of MiB, so a few jobs must be enough to show the leak. */
+static void context_per_job(void)
+{
+    CHECK(cuInit(0));
+    for (int job = 0; job < 4; job++) {
+        CUcontext context;
+        CUdeviceptr scratch;
+
+        CHECK(CREATE_CONTEXT(&context)); /* planted: context */
+        CHECK(cuMemAlloc(&scratch, MIB));
+        CHECK(cuMemFree(scratch));
+        if (is_fixed)
+            CHECK(cuCtxDestroy(context));
+    }
+}
+
 static void *global_table;
 
 static void free_global_table(void)
@@ -122,7 +138,7 @@ int main(int argc, char **argv)
     static const scenario scenarios[] = {
         {"growing", growing},           {"growing-async", growing_async}, {"unfreed", unfreed},
         {"late-free", late_free},       {"double-free", double_free},     {"wrong-free", wrong_free},
-        {"unknown-free", unknown_free}, {"full-card", full_card},
+        {"unknown-free", unknown_free}, {"full-card", full_card},         {"context", context_per_job},
     };
 
     is_fixed = argc > 2 && strcmp(argv[2], "fixed") == 0;

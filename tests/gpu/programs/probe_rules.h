@@ -110,7 +110,7 @@ static void contexts(void)
 
     start();
     block = allocate(4 * MIB);
-    CHECK(create_context(&context));
+    CHECK(CREATE_CONTEXT(&context));
     say("cuMemFree of another context's block", cuMemFree(block));
     block = allocate(4 * MIB);
     CHECK(cuCtxSetCurrent(NULL));

@@ -13,7 +13,7 @@ template <typename Make> static void say_left_by_context(const char *question, M
     CUcontext context;
 
     say_change(NULL);
-    CHECK(create_context(&context));
+    CHECK(CREATE_CONTEXT(&context));
     make();
     CHECK(cuCtxDestroy(context));
     CHECK(cuCtxSetCurrent(primary));
@@ -120,7 +120,7 @@ static void costs(void)
 
     start();
     say_size("in use with one context", used());
-    say_cost("a second context", 1, [&] { return create_context(&context); });
+    say_cost("a second context", 1, [&] { return CREATE_CONTEXT(&context); });
     say_cost("a block of 1 byte", 1, [&] { return cuMemAlloc(&block, 1); });
     say_cost("a block of 1 KiB", MANY, [&] { return cuMemAlloc(&block, KIB); });
     say_cost("a block of 1 MiB and 1 byte", 10, [&] { return cuMemAlloc(&block, MIB + 1); });

@@ -13,6 +13,7 @@ FAULTS = {
     "growing": ("growing", 60 * MIB),
     "growing-async": ("growing", 60 * MIB),
     "unfreed": ("unfreed", 3 * MIB),
+    "context": ("objects", None),
     "double-free": ("double-free", None),
     "wrong-free": ("wrong-free", None),
     "unknown-free": ("unknown-free", None),
@@ -75,6 +76,14 @@ def sanitizer(trial, runtime, mode):
     leaked_bytes, leaked_count = (int(number.replace(",", "")) for number in match.groups())
     trial.expect_equal("leaked blocks and bytes", count_and_bytes(trial.trace(program, mode).failing),
                        (leaked_count, leaked_bytes))
+
+
+def sharing(trial, scenario):
+    recording = trial.trace(trial.program("sharing"), scenario)
+    recording.expect_clean()
+    totals = recording.report("summary")["totals"]
+    trial.expect_equal("allocations, their bytes and frees",
+                       (totals["allocations"], totals["allocated_bytes"], totals["frees"]), (1, 4 * MIB, 1))
 
 
 def fault(trial, runtime, name):
@@ -149,6 +158,8 @@ def add_tests():
         for name in FAULTS:
             add_test(f"fault-{runtime}-{name}", fault, runtime, name)
         add_test(f"exit-{runtime}-late-free", late_free, runtime)
+    add_test("sharing-ipc", sharing, "ipc", needs_hardware="shares no memory between processes")
+    add_test("sharing-descriptor", sharing, "descriptor")
     for kind in OBJECTS:
         add_test(f"objects-{kind}", objects, kind)
     for library in HANDLES:
