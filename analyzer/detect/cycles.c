@@ -31,19 +31,25 @@ struct thread_total {
     uint64_t bytes;
 };
 
-/* What tells a site's loops apart is kept beside the pointer, so that a search reads none of them. */
-struct loop_entry {
-    uint32_t free_stack;
-    uint8_t occasion;
-    bool gives_back;
-    struct loop *loop;
+/* A site's loops that differ only in where they free. The stacks are kept beside the pointers, so that a
+ * search reads none of the loops. */
+struct alike_loops {
+    uint32_t count;
+    uint32_t free_stacks[MOST_FREE_STACKS_A_SITE];
+    struct loop *loops[MOST_FREE_STACKS_A_SITE];
+};
+
+/* Only a site that has had a cycle has these. */
+struct site_loops {
+    struct thread_total first_thread;            /* most sites have no other */
+    GArray *other_threads;                       /* struct thread_total, or NULL */
+    struct alike_loops alike[OCCASION_COUNT][2]; /* by their occasion, and by whether they give back */
 };
 
 struct site_memory {
     uint64_t unmatched_frees; /* of its own blocks, that no cycle has gone with yet */
     uint32_t last_free_stack;
-    GArray *loops;   /* struct loop_entry, or NULL */
-    GArray *threads; /* struct thread_total, or NULL */
+    struct site_loops *loops;
 };
 
 struct cycles {
@@ -53,16 +59,19 @@ struct cycles {
     uint64_t bursts;
 };
 
-static struct thread_memory *memory_of(struct cycles *cycles, uint32_t thread, unsigned depth)
+static G_GNUC_NO_INLINE struct thread_memory *new_memory(struct cycles *cycles, uint32_t index)
 {
-    gpointer *memory = table_entry(cycles->threads, depth_index(thread, depth));
-
-    if (!*memory)
-        *memory = g_new0(struct thread_memory, 1);
-    return *memory;
+    return *table_entry(cycles->threads, index) = g_new0(struct thread_memory, 1);
 }
 
-static struct site_memory *site_memory(struct cycles *cycles, const struct site *site)
+static inline struct thread_memory *memory_of(struct cycles *cycles, uint32_t thread, unsigned depth)
+{
+    uint32_t index = depth_index(thread, depth);
+
+    return known_entry(cycles->threads, index) ?: new_memory(cycles, index);
+}
+
+static inline struct site_memory *site_memory(struct cycles *cycles, const struct site *site)
 {
     if (site->index >= cycles->sites->len)
         g_array_set_size(cycles->sites, site->index + 1);
@@ -82,15 +91,13 @@ static void note_own_free(struct cycles *cycles, const struct site *site, uint32
     own->last_free_stack = stack;
 }
 
-static void freed(void *state, struct model *model, const struct block *block, const struct event *event)
+void cycles_freed(struct cycles *cycles, const struct block *block, const struct event *event)
 {
-    struct cycles *cycles = state;
     struct thread_memory *memory = memory_of(cycles, event->thread, block_depth(block));
     uint64_t size = block ? block->size : event->size;
     uint8_t kind = block ? block->kind : event->kind;
     struct recent_free *recent = recent_free(memory, size, kind);
 
-    (void)model;
     if (block)
         note_own_free(cycles, block->site, event->stack);
     if (!memory->in_burst)
@@ -108,13 +115,10 @@ static void freed(void *state, struct model *model, const struct block *block, c
     recent->count++;
 }
 
-static void failed(void *state, struct model *model, const struct event *event, uint64_t size)
+void cycles_ran_out(struct cycles *cycles, const struct event *event)
 {
-    struct thread_memory *memory = memory_of(state, event->thread, failure_depth(model->job, event));
+    struct thread_memory *memory = memory_of(cycles, event->thread, failure_depth(cycles->model->job, event));
 
-    (void)size;
-    if (!(event->flags & EVENT_OUT_OF_MEMORY))
-        return;
     memory->time_since_failure = (memory->failed ? memory->time_since_failure : 0) + event_duration(event);
     memory->failed = true;
     memory->failure_stack = event->stack;
@@ -125,50 +129,58 @@ void warn_of_too_many_loops(struct job *job, int most)
     job_warn(job, "thrash follows the first %d loops; --from, --to or --pid would narrow the run", most);
 }
 
-/* Returns the site's loop that is like `wanted`, which is added if it is new. Returns NULL if there is no
- * room. */
-static struct loop *loop_of(struct cycles *cycles, struct site_memory *own, const struct loop *wanted)
+/* Adds a loop to those that are like it, and returns it. */
+static struct loop *add_loop(struct cycles *cycles, struct alike_loops *alike, struct loop loop)
 {
-    struct loop *alike = NULL;
-    unsigned free_stacks = 0;
+    struct loop *added = g_memdup2(&loop, sizeof loop);
 
-    if (!own->loops)
-        own->loops = g_array_new(false, false, sizeof(struct loop_entry));
-    FOR_EACH_VALUE (const struct loop_entry, entry, own->loops) {
-        if (entry->occasion != wanted->occasion || entry->gives_back != wanted->gives_back)
-            continue;
-        if (entry->free_stack == wanted->free_stack)
-            return entry->loop;
-        alike = entry->loop;
-        free_stacks++;
-    }
-    /* Which place freed matters only if it was on the way. The last loop takes the places that find no room,
-     * or there would be a loop for every two stacks. */
-    if (free_stacks == (wanted->occasion == FREED_EARLIER ? 1 : MOST_FREE_STACKS_A_SITE) ||
-        cycles->loops->len == MOST_LOOPS)
-        return alike;
-    struct loop *added = g_memdup2(wanted, sizeof *wanted);
     added->from = cycles->model->now;
-    struct loop_entry entry = {added->free_stack, added->occasion, added->gives_back, added};
-    g_array_append_val(own->loops, entry);
+    alike->free_stacks[alike->count] = added->free_stack;
+    alike->loops[alike->count++] = added;
     g_ptr_array_add(cycles->loops, added);
     if (cycles->loops->len == MOST_LOOPS)
         warn_of_too_many_loops(cycles->model->job, MOST_LOOPS);
     return added;
 }
 
-static void credit_thread(struct site_memory *site, uint32_t thread, uint64_t bytes)
+/* Returns the site's loop for this cycle, which is added if it is new. Returns NULL if there is no room. */
+static struct loop *loop_of(struct cycles *cycles, struct site_memory *own, const struct site *site,
+                            uint32_t free_stack, enum occasion occasion)
 {
-    if (!site->threads)
-        site->threads = g_array_new(false, false, sizeof(struct thread_total));
-    FOR_EACH_VALUE (struct thread_total, total, site->threads) {
+    bool gives_back = own->unmatched_frees > 0;
+    struct alike_loops *alike = &own->loops->alike[occasion][gives_back];
+    /* Which place freed matters only if it was on the way. The last loop takes the places that find no room,
+     * or there would be a loop for every two stacks. */
+    unsigned room = occasion == FREED_EARLIER ? 1 : MOST_FREE_STACKS_A_SITE;
+
+    for (unsigned i = 0; i < alike->count; i++)
+        if (i + 1 == room || alike->free_stacks[i] == free_stack)
+            return alike->loops[i];
+    if (cycles->loops->len == MOST_LOOPS)
+        return alike->count ? alike->loops[alike->count - 1] : NULL;
+    return add_loop(
+        cycles, alike,
+        (struct loop){
+            .site = site, .free_stack = free_stack, .occasion = occasion, .gives_back = gives_back});
+}
+
+static void credit_thread(struct site_loops *site, uint32_t thread, uint64_t bytes)
+{
+    if (site->first_thread.thread == thread || !site->first_thread.thread) {
+        site->first_thread.thread = thread;
+        site->first_thread.bytes += bytes;
+        return;
+    }
+    if (!site->other_threads)
+        site->other_threads = g_array_new(false, false, sizeof(struct thread_total));
+    FOR_EACH_VALUE (struct thread_total, total, site->other_threads) {
         if (total->thread == thread) {
             total->bytes += bytes;
             return;
         }
     }
-    if (site->threads->len < MOST_THREADS_A_SITE)
-        g_array_append_vals(site->threads, &(struct thread_total){thread, bytes}, 1);
+    if (1 + site->other_threads->len < MOST_THREADS_A_SITE)
+        g_array_append_vals(site->other_threads, &(struct thread_total){thread, bytes}, 1);
 }
 
 /* Returns the loop that the cycle went to, or NULL if there is no room for it. */
@@ -176,12 +188,10 @@ static struct loop *count_cycle(struct cycles *cycles, const struct site *site, 
                                 uint32_t free_stack, enum occasion occasion, uint64_t burst, uint64_t time)
 {
     struct site_memory *own = site_memory(cycles, site);
-    struct loop *loop = loop_of(cycles, own,
-                                &(struct loop){.site = site,
-                                               .free_stack = free_stack,
-                                               .occasion = occasion,
-                                               .gives_back = own->unmatched_frees > 0});
 
+    if (!own->loops)
+        own->loops = g_new0(struct site_loops, 1);
+    struct loop *loop = loop_of(cycles, own, site, free_stack, occasion);
     if (!loop)
         return NULL;
     own->unmatched_frees -= loop->gives_back;
@@ -192,19 +202,20 @@ static struct loop *count_cycle(struct cycles *cycles, const struct site *site, 
     loop->bytes += event->size;
     loop->driver_time += time + event_duration(event);
     loop->to = event->time;
-    credit_thread(own, event->thread, event->size);
+    credit_thread(own->loops, event->thread, event->size);
     return loop;
 }
 
-static void allocated(void *state, struct model *model, const struct block *block, const struct event *event)
+void cycles_allocated(struct cycles *cycles, const struct block *block, const struct event *event)
 {
-    struct cycles *cycles = state;
     struct thread_memory *memory = memory_of(cycles, event->thread, block_depth(block));
     struct recent_free *recent = recent_free(memory, block->size, block->kind);
     bool matches = recent->count && recent->size == block->size && recent->kind == block->kind;
-    uint64_t free_time = matches ? recent->duration / recent->count : 0;
+    uint64_t free_time = matches ? recent->duration : 0;
 
-    (void)model;
+    /* A division is slow, and most sizes have one free waiting. */
+    if (matches && recent->count > 1)
+        free_time /= recent->count;
     if (memory->freed_since_failure) {
         struct loop *loop = count_cycle(cycles, block->site, event, memory->last_free_stack,
                                         FREED_AFTER_FAILURE, memory->burst, memory->time_since_failure);
@@ -228,8 +239,9 @@ static void clear_site(gpointer data)
 {
     struct site_memory *site = data;
 
-    g_clear_pointer(&site->loops, g_array_unref);
-    g_clear_pointer(&site->threads, g_array_unref);
+    if (site->loops)
+        g_clear_pointer(&site->loops->other_threads, g_array_unref);
+    g_free(site->loops);
 }
 
 struct cycles *cycles_start(struct model *model)
@@ -241,8 +253,6 @@ struct cycles *cycles_start(struct model *model)
     cycles->loops = g_ptr_array_new_with_free_func(g_free);
     cycles->sites = g_array_new(false, true, sizeof(struct site_memory));
     g_array_set_clear_func(cycles->sites, clear_site);
-    model_observe(
-        model, (struct observer){.state = cycles, .allocated = allocated, .freed = freed, .failed = failed});
     return cycles;
 }
 
@@ -254,8 +264,12 @@ const GPtrArray *cycles_loops(const struct cycles *cycles)
 void cycles_each_thread(const struct cycles *cycles, const struct site *site,
                         void (*each)(const struct thread *, uint64_t bytes, void *), void *state)
 {
-    FOR_EACH_VALUE (struct thread_total, total,
-                    g_array_index(cycles->sites, struct site_memory, site->index).threads)
+    const struct site_loops *own = g_array_index(cycles->sites, struct site_memory, site->index).loops;
+
+    each(job_thread(cycles->model->job, own->first_thread.thread), own->first_thread.bytes, state);
+    if (!own->other_threads)
+        return;
+    FOR_EACH_VALUE (struct thread_total, total, own->other_threads)
         each(job_thread(cycles->model->job, total->thread), total->bytes, state);
 }
 

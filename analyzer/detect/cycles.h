@@ -29,8 +29,12 @@ struct loop {
 
 struct cycles;
 
-/* Starts watching the model. */
+/* Returns a count of no cycles yet. */
 struct cycles *cycles_start(struct model *model);
+/* These three take what the model's observers hear. The last is for a failure for want of memory. */
+void cycles_allocated(struct cycles *cycles, const struct block *block, const struct event *event);
+void cycles_freed(struct cycles *cycles, const struct block *block, const struct event *event);
+void cycles_ran_out(struct cycles *cycles, const struct event *event);
 /* Returns the struct loop so far. */
 const GPtrArray *cycles_loops(const struct cycles *cycles);
 /* Calls `each` for the threads that went round loops that allocate at `site`. */
@@ -40,6 +44,12 @@ void cycles_free(struct cycles *cycles);
 
 /* Tells the user that only the first `most` loops are followed. */
 void warn_of_too_many_loops(struct job *job, int most);
+
+/* Returns the table's entry at `index`, or NULL if it has none. */
+static inline gpointer known_entry(const GPtrArray *table, uint32_t index)
+{
+    return index < table->len ? table->pdata[index] : NULL;
+}
 
 /* Returns how many pools lie between the block and the driver. `block` may be NULL. */
 static inline unsigned block_depth(const struct block *block)

@@ -15,11 +15,17 @@ enum {
     RARELY = 100, /* once in this many times */
 };
 
+/* Sums of struct sweep_counts. */
+struct sweep_sums {
+    uint64_t all, young, fresh, rebought, from_other_thread, from_other_caller, excessive, partial,
+        out_of_order;
+};
+
 /* The sweeps of one allocator, summed over its callers. */
 struct evidence {
     struct allocator allocator;
     struct parting parting; /* of the sample */
-    struct sweep_counts counts;
+    struct sweep_sums counts;
     uint64_t blocks;
     uint64_t of_own_blocks; /* sweeps whose blocks had come from this allocator */
 };
@@ -66,7 +72,7 @@ static bool find_allocator(struct symbols *symbols, const struct sweeps *sweeps,
 static void add_sweeps(struct symbols *symbols, struct evidence *evidence, const struct sweeps *sweeps,
                        const struct parting *parting)
 {
-    struct sweep_counts *counts = &evidence->counts;
+    struct sweep_sums *counts = &evidence->counts;
 
     if (!evidence->allocator.sample || sweeps->counts.all > evidence->allocator.sample->counts.all) {
         evidence->allocator.sample = sweeps;
@@ -175,7 +181,7 @@ static bool may_be_cache(const struct evidence *evidence)
  * them in order, though, and often leaves its own last one waiting. */
 static bool may_be_queue(const struct evidence *evidence)
 {
-    const struct sweep_counts *counts = &evidence->counts;
+    const struct sweep_sums *counts = &evidence->counts;
 
     return !counts->out_of_order && counts->partial * RARELY > counts->all &&
            !names_allocator(parting_function(&evidence->parting)->function);
@@ -184,7 +190,7 @@ static bool may_be_queue(const struct evidence *evidence)
 static enum emptying judge_by_shape(const struct evidence *evidence)
 {
     const struct parting *parting = &evidence->parting;
-    const struct sweep_counts *counts = &evidence->counts;
+    const struct sweep_sums *counts = &evidence->counts;
     const struct symbol *function = parting_function(parting);
 
     if (!may_be_cache(evidence))
@@ -215,7 +221,7 @@ static enum emptying judge(struct symbols *symbols, const struct sweep_watch *wa
                            const struct evidence *evidence)
 {
     const struct parting *parting = &evidence->parting;
-    const struct sweep_counts *counts = &evidence->counts;
+    const struct sweep_sums *counts = &evidence->counts;
     const struct process *process = evidence->allocator.sample->site->process->process;
 
     if (counts->all < evidence->allocator.fewest_cycles)
@@ -235,11 +241,12 @@ static enum emptying judge(struct symbols *symbols, const struct sweep_watch *wa
     return judge_by_shape(evidence);
 }
 
-static void gather(struct allocators *allocators, const struct sweep_watch *watch)
+static void gather(struct allocators *allocators, struct sweep_watch *watch)
 {
     g_autoptr(GHashTable) index = g_hash_table_new(hash_pair, NULL);
+    const GPtrArray *all = sweep_watch_all(watch);
 
-    FOR_EACH (struct sweeps, sweeps, sweep_watch_all(watch)) {
+    FOR_EACH (struct sweeps, sweeps, all) {
         const struct site *site = sweeps->site;
         uint64_t fewest = fewest_sweeps(site->process);
         struct parting parting;
@@ -264,7 +271,7 @@ static void gather(struct allocators *allocators, const struct sweep_watch *watc
     }
 }
 
-struct allocators *allocators_judge(struct analysis *analysis, const struct sweep_watch *watch)
+struct allocators *allocators_judge(struct analysis *analysis, struct sweep_watch *watch)
 {
     struct allocators *allocators = g_new(struct allocators, 1);
 

@@ -22,7 +22,7 @@ struct allocator {
 struct allocators;
 
 /* Judges the sweeps so far. */
-struct allocators *allocators_judge(struct analysis *analysis, const struct sweep_watch *watch);
+struct allocators *allocators_judge(struct analysis *analysis, struct sweep_watch *watch);
 /* Returns the allocator through which the site allocates, if it empties itself or may; else NULL. */
 const struct allocator *allocators_find(const struct allocators *allocators, const struct site *site);
 void allocators_free(struct allocators *allocators);

@@ -38,12 +38,11 @@ static struct ramps *ramps_of(struct sawtooth *sawtooth, const struct site *site
     return &g_array_index(sawtooth->by_site, struct ramps, site->index);
 }
 
-static void allocated(void *state, struct model *model, const struct block *block, const struct event *event)
+void sawtooth_allocated(struct sawtooth *sawtooth, const struct block *block, const struct event *event)
 {
-    struct ramps *ramps = ramps_of(state, block->site);
+    struct ramps *ramps = ramps_of(sawtooth, block->site);
     struct ramp *ramp = &ramps->current;
 
-    (void)model;
     ramp->top_bytes = MAX(ramp->top_bytes, block->site->live_bytes);
     ramp->top_count = MAX(ramp->top_count, block->site->live_count);
     ramp->driver_time += event_duration(event);
@@ -70,15 +69,14 @@ static void count_ramp(struct ramps *ramps, const struct event *last_free)
         ramps->free_stack = last_free->stack;
 }
 
-static void freed(void *state, struct model *model, const struct block *block, const struct event *event)
+void sawtooth_freed(struct sawtooth *sawtooth, const struct thread_state *thread, const struct block *block,
+                    const struct event *event)
 {
-    if (!block)
-        return;
-    struct ramps *ramps = ramps_of(state, block->site);
+    struct ramps *ramps = ramps_of(sawtooth, block->site);
     struct ramp *ramp = &ramps->current;
 
     ramp->frees++;
-    ramp->frees_by_others += !model_thread(model, event->thread)->allocations_at[block->heap != 0];
+    ramp->frees_by_others += !thread->allocations_at[block->heap != 0];
     ramp->driver_time += event_duration(event);
     if (block->site->live_bytes > ramp->top_bytes / FALL_RATIO)
         return;
@@ -87,12 +85,11 @@ static void freed(void *state, struct model *model, const struct block *block, c
     *ramp = (struct ramp){0};
 }
 
-struct sawtooth *sawtooth_start(struct model *model)
+struct sawtooth *sawtooth_start(void)
 {
     struct sawtooth *sawtooth = g_new(struct sawtooth, 1);
 
     sawtooth->by_site = g_array_new(false, true, sizeof(struct ramps));
-    model_observe(model, (struct observer){.state = sawtooth, .allocated = allocated, .freed = freed});
     return sawtooth;
 }
 

@@ -6,8 +6,12 @@
 
 struct sawtooth;
 
-/* Starts watching the model. */
-struct sawtooth *sawtooth_start(struct model *model);
+/* Returns a count of no ramps yet. */
+struct sawtooth *sawtooth_start(void);
+/* These two take what the model's observers hear. `thread` made the free, and `block` is never NULL. */
+void sawtooth_allocated(struct sawtooth *sawtooth, const struct block *block, const struct event *event);
+void sawtooth_freed(struct sawtooth *sawtooth, const struct thread_state *thread, const struct block *block,
+                    const struct event *event);
 /* Adds its findings on the events so far. */
 void sawtooth_report(struct analysis *analysis, const struct sawtooth *sawtooth);
 void sawtooth_free(struct sawtooth *sawtooth);

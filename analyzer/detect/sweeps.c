@@ -1,11 +1,14 @@
 #include "detect/sweeps.h"
 
+#include <stdlib.h>
+
 #include "detect/cycles.h"
 #include "detect/finding.h"
 
 enum {
     SIZE_BITS = 8,
-    RECENT_SWEEPS = 1024,
+    BATCH = 64,
+    FIRST_INDEX_BITS = 8,
     /* Beyond this many pairs of stacks, further ones are not followed. */
     MOST_SWEEPS = 1 << 18,
 };
@@ -24,12 +27,12 @@ struct process_history {
 /* The sweep that a thread is making. */
 struct sweep {
     uint32_t stack, first_origin, last_origin;
-    uint32_t youngest, oldest;
+    uint32_t youngest;
     uint64_t blocks, bytes_before_last, last_size, last_ordinal;
     const struct thread_state *first_buyer, *last_buyer;
     bool is_out_of_order;
     bool is_mixed; /* its blocks came by several threads or stacks */
-    bool has_newest, has_newest_of_size, has_rebought_block;
+    bool has_old_block, has_newest, has_newest_of_size, has_rebought_block;
 };
 
 struct recent_block {
@@ -39,43 +42,80 @@ struct recent_block {
 };
 
 struct thread_history {
+    const struct thread_state *thread;
     struct process_history *process;
     struct recent_block latest[OLD_AGE]; /* a ring of its last blocks */
     uint32_t allocations;
     bool failed; /* since its last allocation; its frees are then a retry's */
+    bool is_of_log;
     struct sweep sweep;
 };
 
-struct sweep_watch {
-    GPtrArray *threads, *processes; /* by depth_index() */
-    GPtrArray *all;
-    GPtrArray *last_frees; /* a stack for each site */
-    GPtrArray *old_sweeps; /* a struct sweeps for each site */
-    GHashTable *index;
-    struct sweeps *recent[RECENT_SWEEPS];
+/* Sweeps of old blocks are the commonest, and say little. Those before one site are counted together under
+ * the latest one's stack, or there would be a record for every two stacks. */
+struct site_history {
+    uint32_t last_free_stack; /* of its own blocks */
+    /* The old sweeps' figures are kept here, close together, and copied to `record` when it is asked for. */
+    uint32_t free_stack, first_origin, last_origin, sweeps;
+    uint64_t blocks;
+    struct sweeps *record;
 };
 
-static struct thread_history *new_history(struct sweep_watch *watch, const struct model *model,
-                                          uint32_t thread, unsigned depth)
+/* What one sweep adds to the counts of its pair of stacks. */
+struct finished_sweep {
+    const struct site *site;
+    uint32_t free_stack, hash, first_origin, last_origin;
+    uint64_t blocks;
+    bool young, fresh, excessive, partial, out_of_order, rebought, from_other_thread, from_other_caller;
+};
+
+/* One pair of stacks in their index, which is searched by linear probing and is at most half full. */
+struct slot {
+    uint32_t hash;
+    uint32_t place; /* in `pairs`; 0 if the slot is free */
+};
+
+struct sweep_watch {
+    struct model *model;
+    GPtrArray *threads, *processes; /* by depth_index() */
+    GArray *sites;                  /* struct site_history, by the site's index */
+    GPtrArray *all;
+    struct sweeps *pairs; /* from 1 on; there is room for all, and only what is used takes memory */
+    uint32_t pair_count;
+    struct slot *index;
+    unsigned index_bits;
+    /* The records of many pairs do not fit the processor's caches. Sweeps are counted in batches, so that the
+     * waits for them overlap. */
+    struct finished_sweep batch[BATCH];
+    unsigned batch_count;
+};
+
+static G_GNUC_NO_INLINE struct thread_history *new_history(struct sweep_watch *watch, uint32_t thread,
+                                                           unsigned depth)
 {
-    uint32_t process_id = job_thread(model->job, thread)->process->id;
+    uint32_t process_id = job_thread(watch->model->job, thread)->process->id;
     gpointer *process = table_entry(watch->processes, depth_index(process_id, depth));
     struct thread_history *history = g_new0(struct thread_history, 1);
 
     if (!*process)
         *process = g_new0(struct process_history, 1);
+    history->thread = model_thread(watch->model, thread);
+    history->is_of_log = history->thread->process->process->omissions & OMITS_CALLERS;
     history->process = *process;
+    *table_entry(watch->threads, depth_index(thread, depth)) = history;
     return history;
 }
 
-static inline struct thread_history *history_of(struct sweep_watch *watch, const struct model *model,
-                                                uint32_t thread, unsigned depth)
+static inline struct thread_history *history_of(struct sweep_watch *watch, uint32_t thread, unsigned depth)
 {
-    gpointer *history = table_entry(watch->threads, depth_index(thread, depth));
+    return known_entry(watch->threads, depth_index(thread, depth)) ?: new_history(watch, thread, depth);
+}
 
-    if (!*history)
-        *history = new_history(watch, model, thread, depth);
-    return *history;
+static inline struct site_history *site_history(struct sweep_watch *watch, const struct site *site)
+{
+    if (site->index >= watch->sites->len)
+        g_array_set_size(watch->sites, site->index + 1);
+    return &g_array_index(watch->sites, struct site_history, site->index);
 }
 
 static struct newest_of_size *newest_of_size(const struct thread_history *history, uint64_t size)
@@ -110,10 +150,9 @@ static bool last_block_lives(struct thread_history *history, const struct site *
     return false;
 }
 
-static void freed(void *state, struct model *model, const struct block *block, const struct event *event)
+void sweep_watch_freed(struct sweep_watch *watch, const struct block *block, const struct event *event)
 {
-    struct sweep_watch *watch = state;
-    struct thread_history *history = history_of(watch, model, event->thread, block_depth(block));
+    struct thread_history *history = history_of(watch, event->thread, block_depth(block));
     struct sweep *sweep = &history->sweep;
 
     if (!sweep->blocks || sweep->stack != event->stack)
@@ -122,112 +161,201 @@ static void freed(void *state, struct model *model, const struct block *block, c
     if (!block)
         return;
     const struct thread_state *buyer = block->share->thread;
-    const struct newest_of_size *newest = newest_of_size(history, block->size);
-    uint32_t age = strike_off(history_of(watch, model, buyer->thread->id, block_depth(block)), block);
+    struct thread_history *buyers_history = history;
 
+    if (buyer != history->thread)
+        buyers_history = history_of(watch, buyer->thread->id, block_depth(block));
+    uint32_t age = strike_off(buyers_history, block);
+    sweep->last_origin = block->site->stack;
     if (!sweep->first_buyer) {
         sweep->first_buyer = buyer;
-        sweep->first_origin = block->site->stack;
+        sweep->first_origin = sweep->last_origin;
+    } else {
+        sweep->is_mixed |= buyer != sweep->first_buyer || sweep->last_origin != sweep->first_origin;
+        sweep->is_out_of_order |= buyer == sweep->last_buyer && block->born.ordinal < sweep->last_ordinal;
+        sweep->bytes_before_last += sweep->last_size;
     }
-    sweep->last_origin = block->site->stack;
-    sweep->is_mixed |= buyer != sweep->first_buyer || sweep->last_origin != sweep->first_origin;
-    sweep->is_out_of_order |= buyer == sweep->last_buyer && block->born.ordinal < sweep->last_ordinal;
     sweep->last_buyer = buyer;
     sweep->last_ordinal = block->born.ordinal;
-    sweep->youngest = MIN(sweep->youngest, age);
-    sweep->oldest = MAX(sweep->oldest, age);
-    sweep->bytes_before_last += sweep->last_size;
     sweep->last_size = block->size;
+    sweep->has_old_block |= age == OLD_AGE;
+    site_history(watch, block->site)->last_free_stack = event->stack;
+    /* The rest only matters for a block that its thread has made lately. */
+    if (age == OLD_AGE)
+        return;
+    const struct newest_of_size *newest = newest_of_size(history, block->size);
+    sweep->youngest = MIN(sweep->youngest, age);
     sweep->has_newest |= block->born.ordinal == history->process->newest;
     sweep->has_newest_of_size = block->born.ordinal == newest->ordinal;
     sweep->has_rebought_block = sweep->has_newest_of_size && newest->was_rebought;
-    *table_entry(watch->last_frees, block->site->index) = GUINT_TO_POINTER(event->stack);
 }
 
-static void failed(void *state, struct model *model, const struct event *event, uint64_t size)
+void sweep_watch_ran_out(struct sweep_watch *watch, const struct event *event)
 {
-    (void)size;
-    if (event->flags & EVENT_OUT_OF_MEMORY)
-        history_of(state, model, event->thread, failure_depth(model->job, event))->failed = true;
+    history_of(watch, event->thread, failure_depth(watch->model->job, event))->failed = true;
 }
 
-static struct sweeps *sweeps_of(struct sweep_watch *watch, struct job *job, const struct site *site,
-                                uint32_t free_stack)
+/* Both numbers count up from 0, so each is spread over the word before they are mixed. */
+static uint32_t hash_of_pair(const struct site *site, uint32_t free_stack)
 {
-    gpointer key = pair_key(site->index, free_stack);
-    struct sweeps **recent = &watch->recent[hash_pair(key) % RECENT_SWEEPS];
+    uint64_t mixed = site->index * 0x9e3779b97f4a7c15 + free_stack * 0xc2b2ae3d27d4eb4f;
 
-    if (*recent && (*recent)->site == site && (*recent)->free_stack == free_stack)
-        return *recent;
-    *recent = g_hash_table_lookup(watch->index, key);
-    if (!*recent && g_hash_table_size(watch->index) < MOST_SWEEPS) {
-        *recent = g_memdup2(&(struct sweeps){.site = site, .free_stack = free_stack}, sizeof **recent);
-        g_hash_table_insert(watch->index, key, *recent);
-        g_ptr_array_add(watch->all, *recent);
-        if (g_hash_table_size(watch->index) == MOST_SWEEPS)
-            warn_of_too_many_loops(job, MOST_SWEEPS);
+    return (uint32_t)(mixed >> 32);
+}
+
+static struct slot *first_slot(const struct sweep_watch *watch, uint32_t hash)
+{
+    return &watch->index[hash >> (32 - watch->index_bits)];
+}
+
+static struct slot *next_slot(const struct sweep_watch *watch, const struct slot *slot)
+{
+    return &watch->index[(size_t)(slot + 1 - watch->index) & ((1U << watch->index_bits) - 1)];
+}
+
+/* Returns the first slot from `slot` on that is free or has this hash. */
+static struct slot *probe(const struct sweep_watch *watch, struct slot *slot, uint32_t hash)
+{
+    while (slot->place && slot->hash != hash)
+        slot = next_slot(watch, slot);
+    return slot;
+}
+
+static void grow_index(struct sweep_watch *watch)
+{
+    g_autofree struct slot *old = watch->index;
+    size_t old_size = 1U << watch->index_bits++;
+
+    watch->index = g_new0(struct slot, 2 * old_size);
+    for (size_t i = 0; i < old_size; i++) {
+        struct slot *slot = first_slot(watch, old[i].hash);
+        while (old[i].place && slot->place)
+            slot = next_slot(watch, slot);
+        if (old[i].place)
+            *slot = old[i];
     }
-    return *recent;
 }
 
-/* Sweeps of old blocks are the commonest, and say little. Those before one site are counted together under
- * the latest one's stack, or there would be a record for every two stacks. */
-static struct sweeps *old_sweeps_of(struct sweep_watch *watch, const struct site *site, uint32_t free_stack)
+/* Returns the record of the sweep's pair of stacks, or NULL if there is no room for another. */
+static struct sweeps *sweeps_of(struct sweep_watch *watch, const struct finished_sweep *sweep)
 {
-    struct sweeps **sweeps = (struct sweeps **)table_entry(watch->old_sweeps, site->index);
+    struct slot *slot = probe(watch, first_slot(watch, sweep->hash), sweep->hash);
 
-    if (!*sweeps) {
-        *sweeps = g_memdup2(&(struct sweeps){.site = site}, sizeof **sweeps);
-        g_ptr_array_add(watch->all, *sweeps);
+    for (; slot->place; slot = probe(watch, next_slot(watch, slot), sweep->hash)) {
+        struct sweeps *known = &watch->pairs[slot->place];
+        if (known->site == sweep->site && known->free_stack == sweep->free_stack)
+            return known;
     }
-    (*sweeps)->free_stack = free_stack;
-    return *sweeps;
+    if (watch->pair_count == MOST_SWEEPS)
+        return NULL;
+    *slot = (struct slot){sweep->hash, ++watch->pair_count};
+    struct sweeps *added = &watch->pairs[slot->place];
+    *added = (struct sweeps){.site = sweep->site, .free_stack = sweep->free_stack};
+    g_ptr_array_add(watch->all, added);
+    if (watch->pair_count * 2 > 1U << watch->index_bits)
+        grow_index(watch);
+    if (watch->pair_count == MOST_SWEEPS)
+        warn_of_too_many_loops(watch->model->job, MOST_SWEEPS);
+    return added;
 }
 
-static bool rebuys(const struct sweep *sweep, const struct block *block)
+static void count_sweep(struct sweeps *sweeps, const struct finished_sweep *sweep)
 {
-    return sweep->blocks == 1 && sweep->has_newest_of_size && sweep->last_size == block->size &&
-           sweep->youngest <= FRESH_AGE;
-}
-
-static void count_sweep(struct sweeps *sweeps, const struct model *model, struct thread_history *history,
-                        const struct block *block)
-{
-    const struct sweep *sweep = &history->sweep;
     struct sweep_counts *counts = &sweeps->counts;
 
     sweeps->first_origin = sweep->first_origin;
     sweeps->last_origin = sweep->last_origin;
     sweeps->blocks += sweep->blocks;
     counts->all++;
-    counts->young += sweep->youngest < OLD_AGE;
-    counts->fresh += sweep->youngest <= FRESH_AGE && sweep->oldest < OLD_AGE;
-    counts->excessive += sweep->is_mixed && sweep->has_newest && sweep->bytes_before_last >= block->size;
-    if (sweep->youngest == OLD_AGE)
-        return;
-    counts->partial += !sweep->has_newest && last_block_lives(history, block->site);
-    counts->out_of_order += sweep->is_out_of_order;
-    if (!rebuys(sweep, block))
-        return;
-    counts->rebought++;
-    counts->from_other_thread += sweep->has_rebought_block && sweep->first_buyer != block->share->thread;
-    counts->from_other_caller +=
-        sweep->last_origin != block->site->stack && model->totals.bytes / 2 >= block->size;
+    counts->young += sweep->young;
+    counts->fresh += sweep->fresh;
+    counts->excessive += sweep->excessive;
+    counts->partial += sweep->partial;
+    counts->out_of_order += sweep->out_of_order;
+    counts->rebought += sweep->rebought;
+    counts->from_other_thread += sweep->from_other_thread;
+    counts->from_other_caller += sweep->from_other_caller;
 }
 
-static void allocated(void *state, struct model *model, const struct block *block, const struct event *event)
+static void count_batch(struct sweep_watch *watch)
 {
-    struct thread_history *history = history_of(state, model, event->thread, block_depth(block));
+    const struct finished_sweep *sweep, *end = watch->batch + watch->batch_count;
+
+    for (sweep = watch->batch; sweep < end; sweep++)
+        __builtin_prefetch(first_slot(watch, sweep->hash));
+    for (sweep = watch->batch; sweep < end; sweep++)
+        __builtin_prefetch(&watch->pairs[probe(watch, first_slot(watch, sweep->hash), sweep->hash)->place]);
+    for (sweep = watch->batch; sweep < end; sweep++) {
+        struct sweeps *sweeps = sweeps_of(watch, sweep);
+        if (sweeps && sweeps->counts.all < UINT32_MAX)
+            count_sweep(sweeps, sweep);
+    }
+    watch->batch_count = 0;
+}
+
+static bool rebuys(const struct sweep *sweep, const struct block *block)
+{
+    return sweep->youngest <= FRESH_AGE && sweep->blocks == 1 && sweep->has_newest_of_size &&
+           sweep->last_size == block->size;
+}
+
+/* Adds the thread's sweep, which `block` has ended, to the batch. */
+static G_GNUC_NO_INLINE void finish_sweep(struct sweep_watch *watch, struct thread_history *history,
+                                          const struct block *block)
+{
+    const struct sweep *sweep = &history->sweep;
+    struct finished_sweep *finished = &watch->batch[watch->batch_count++];
+    bool is_young = sweep->youngest < OLD_AGE, rebought = rebuys(sweep, block);
+
+    *finished = (struct finished_sweep){
+        .site = block->site,
+        .free_stack = sweep->stack,
+        .hash = hash_of_pair(block->site, sweep->stack),
+        .first_origin = sweep->first_origin,
+        .last_origin = sweep->last_origin,
+        .blocks = sweep->blocks,
+        .young = is_young,
+        .fresh = sweep->youngest <= FRESH_AGE && !sweep->has_old_block,
+        .excessive = sweep->is_mixed && sweep->has_newest && sweep->bytes_before_last >= block->size,
+        .partial = is_young && !sweep->has_newest && last_block_lives(history, block->site),
+        .out_of_order = is_young && sweep->is_out_of_order,
+        .rebought = rebought,
+        .from_other_thread = rebought && sweep->has_rebought_block && sweep->first_buyer != history->thread,
+        .from_other_caller = rebought && sweep->last_origin != block->site->stack &&
+                             watch->model->totals.bytes / 2 >= block->size};
+    if (watch->batch_count == BATCH)
+        count_batch(watch);
+}
+
+static void count_old_sweep(struct sweep_watch *watch, const struct sweep *sweep, const struct site *site)
+{
+    struct site_history *old = site_history(watch, site);
+
+    if (old->sweeps == UINT32_MAX)
+        return;
+    /* The records are listed in the order of their first sweeps. */
+    if (!old->sweeps++) {
+        count_batch(watch);
+        old->record = g_memdup2(&(struct sweeps){.site = site}, sizeof *old->record);
+        g_ptr_array_add(watch->all, old->record);
+    }
+    old->free_stack = sweep->stack;
+    old->first_origin = sweep->first_origin;
+    old->last_origin = sweep->last_origin;
+    old->blocks += sweep->blocks;
+}
+
+void sweep_watch_allocated(struct sweep_watch *watch, const struct block *block, const struct event *event)
+{
+    struct thread_history *history = history_of(watch, event->thread, block_depth(block));
     struct sweep *sweep = &history->sweep;
 
     if (sweep->blocks && !history->failed) {
         /* A log has few stacks, and only they tell its collections from other frees. */
-        bool is_old =
-            sweep->youngest == OLD_AGE && !(block->site->process->process->omissions & OMITS_CALLERS);
-        struct sweeps *sweeps = is_old ? old_sweeps_of(state, block->site, sweep->stack)
-                                       : sweeps_of(state, model->job, block->site, sweep->stack);
-        if (sweeps)
-            count_sweep(sweeps, model, history, block);
+        if (sweep->youngest == OLD_AGE && !history->is_of_log)
+            count_old_sweep(watch, sweep, block->site);
+        else
+            finish_sweep(watch, history, block);
     }
     *newest_of_size(history, block->size) =
         (struct newest_of_size){block->born.ordinal, rebuys(sweep, block)};
@@ -244,23 +372,36 @@ struct sweep_watch *sweep_watch_start(struct model *model)
 
     watch->threads = g_ptr_array_new_with_free_func(g_free);
     watch->processes = g_ptr_array_new_with_free_func(g_free);
-    watch->all = g_ptr_array_new_with_free_func(g_free);
-    watch->last_frees = g_ptr_array_new();
-    watch->old_sweeps = g_ptr_array_new();
-    watch->index = g_hash_table_new(hash_pair, NULL);
-    model_observe(
-        model, (struct observer){.state = watch, .allocated = allocated, .freed = freed, .failed = failed});
+    watch->model = model;
+    watch->sites = g_array_new(false, true, sizeof(struct site_history));
+    watch->all = g_ptr_array_new();
+    watch->pairs = aligned_alloc(sizeof *watch->pairs, (1 + (size_t)MOST_SWEEPS) * sizeof *watch->pairs);
+    if (!watch->pairs)
+        g_error("no memory for the table of sweeps");
+    watch->index_bits = FIRST_INDEX_BITS;
+    watch->index = g_new0(struct slot, 1U << watch->index_bits);
     return watch;
 }
 
-const GPtrArray *sweep_watch_all(const struct sweep_watch *watch)
+const GPtrArray *sweep_watch_all(struct sweep_watch *watch)
 {
+    count_batch(watch);
+    FOR_EACH_VALUE (const struct site_history, old, watch->sites)
+        if (old->record)
+            *old->record = (struct sweeps){.site = old->record->site,
+                                           .free_stack = old->free_stack,
+                                           .first_origin = old->first_origin,
+                                           .last_origin = old->last_origin,
+                                           .blocks = old->blocks,
+                                           .counts.all = old->sweeps};
     return watch->all;
 }
 
 uint32_t sweep_watch_last_free(const struct sweep_watch *watch, const struct site *site)
 {
-    return site->index < watch->last_frees->len ? GPOINTER_TO_UINT(watch->last_frees->pdata[site->index]) : 0;
+    if (site->index >= watch->sites->len)
+        return 0;
+    return g_array_index(watch->sites, struct site_history, site->index).last_free_stack;
 }
 
 void sweep_watch_free(struct sweep_watch *watch)
@@ -268,8 +409,10 @@ void sweep_watch_free(struct sweep_watch *watch)
     g_ptr_array_unref(watch->threads);
     g_ptr_array_unref(watch->processes);
     g_ptr_array_unref(watch->all);
-    g_ptr_array_unref(watch->last_frees);
-    g_ptr_array_unref(watch->old_sweeps);
-    g_hash_table_unref(watch->index);
+    FOR_EACH_VALUE (struct site_history, old, watch->sites)
+        g_free(old->record);
+    g_array_unref(watch->sites);
+    free(watch->pairs);
+    g_free(watch->index);
     g_free(watch);
 }

@@ -32,13 +32,47 @@ struct totals_by_key {
     GHashTable *index;
 };
 
+/* The three rules share one observer, since these calls come with nearly every event. */
+static void allocated(void *state, struct model *model, const struct block *block, const struct event *event)
+{
+    const struct thrash *thrash = state;
+
+    (void)model;
+    sweep_watch_allocated(thrash->sweeps, block, event);
+    sawtooth_allocated(thrash->sawtooth, block, event);
+    cycles_allocated(thrash->cycles, block, event);
+}
+
+static void freed(void *state, struct model *model, const struct block *block, const struct event *event)
+{
+    const struct thrash *thrash = state;
+
+    sweep_watch_freed(thrash->sweeps, block, event);
+    if (block)
+        sawtooth_freed(thrash->sawtooth, model_thread(model, event->thread), block, event);
+    cycles_freed(thrash->cycles, block, event);
+}
+
+static void failed(void *state, struct model *model, const struct event *event, uint64_t size)
+{
+    const struct thrash *thrash = state;
+
+    (void)model, (void)size;
+    if (!(event->flags & EVENT_OUT_OF_MEMORY))
+        return;
+    sweep_watch_ran_out(thrash->sweeps, event);
+    cycles_ran_out(thrash->cycles, event);
+}
+
 static void *start(struct analysis *analysis)
 {
     struct thrash *thrash = g_new(struct thrash, 1);
 
     thrash->cycles = cycles_start(analysis->model);
     thrash->sweeps = sweep_watch_start(analysis->model);
-    thrash->sawtooth = sawtooth_start(analysis->model);
+    thrash->sawtooth = sawtooth_start();
+    model_observe(analysis->model,
+                  (struct observer){thrash, .allocated = allocated, .freed = freed, .failed = failed});
     return thrash;
 }
 

@@ -192,6 +192,10 @@ def analysis() -> None:
     ratio(
         "check, time", column(costs["check"], "cpu"), column(costs["leaks"], "cpu"), "s", 2, "that of leaks,"
     )
+    measure(workload("crossed", (512, 1), 5_000_000), {**TRACED, "GPUTRACE_OUTPUT": "crossed"})
+    costs = interleave({name: ([REPORT, name, "crossed"], {}) for name in ("leaks", "check")})
+    check, leaks = column(costs["check"], "cpu"), column(costs["leaks"], "cpu")
+    ratio("check on 512 by 512 stacks, time", check, leaks, "s", 2, "that of leaks,")
 
 
 def scale() -> None:

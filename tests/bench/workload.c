@@ -1,5 +1,6 @@
-/* workload gpu|heap STACKS LIVE_BLOCKS PAIRS THREADS
- * Allocates and frees from 20 frames down, through the do-nothing driver or straight from malloc. */
+/* workload gpu|heap|crossed STACKS LIVE_BLOCKS PAIRS THREADS
+ * Allocates and frees from 20 frames down, through the do-nothing driver or straight from malloc. Crossed is
+ * like gpu, but each block is freed at once, from a stack that is chosen apart from the one that made it. */
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -10,9 +11,9 @@ int cuMemAlloc_v2(uint64_t *pointer, size_t size);
 int cuMemFree_v2(uint64_t pointer);
 
 enum {
-    /* With the thread's own four, 20 frames. The last eight each choose between two callees. */
+    /* With the thread's own four, 20 frames. The last nine each choose between two callees. */
     DEPTH = 15,
-    CHOICES = 8,
+    CHOICES = 9,
     MOST_THREADS = 1024,
 };
 
@@ -69,6 +70,18 @@ static void *work(void *seed)
     return NULL;
 }
 
+static void *work_crossed(void *seed)
+{
+    uint64_t slot = 0, random = (uintptr_t)seed + 1;
+
+    for (uint64_t i = 0; i < pair_count; i++) {
+        random = random * 6364136223846793005 + 1442695040888963407;
+        left(&slot, 64, DEPTH - 1, (random >> 30) & (stack_count - 1));
+        left(&slot, 0, DEPTH - 1, (random >> 45) & (stack_count - 1));
+    }
+    return NULL;
+}
+
 int main(int argc, char **argv)
 {
     pthread_t threads[MOST_THREADS];
@@ -76,12 +89,13 @@ int main(int argc, char **argv)
 
     if (!thread_count || thread_count > MOST_THREADS)
         return 2;
-    on_gpu = strcmp(argv[1], "gpu") == 0;
+    bool is_crossed = strcmp(argv[1], "crossed") == 0;
+    on_gpu = is_crossed || strcmp(argv[1], "gpu") == 0;
     stack_count = strtoull(argv[2], NULL, 10);
     live_count = (strtoull(argv[3], NULL, 10) + thread_count - 1) / thread_count;
     pair_count = strtoull(argv[4], NULL, 10) / thread_count;
     for (uintptr_t i = 0; i < thread_count; i++)
-        pthread_create(&threads[i], NULL, work, (void *)i);
+        pthread_create(&threads[i], NULL, is_crossed ? work_crossed : work, (void *)i);
     for (uint64_t i = 0; i < thread_count; i++)
         pthread_join(threads[i], NULL);
     return 0;
