@@ -97,30 +97,25 @@ struct site *model_site(struct model *model, struct process_state *process, cons
     return site;
 }
 
-struct share *model_share(struct thread_state *thread, uint16_t device)
+struct share *model_new_share(struct thread_state *thread, uint16_t device)
 {
     struct share **link = &thread->shares;
 
-    while (*link && (*link)->device != device)
+    while (*link)
         link = &(*link)->next;
-    if (!*link) {
-        *link = g_new(struct share, 1);
-        **link = (struct share){.thread = thread, .device = device};
-    }
+    *link = g_new(struct share, 1);
+    **link = (struct share){.thread = thread, .device = device};
     return *link;
 }
 
-uint64_t *scope_count(struct process_state *process, uint64_t scope)
+void scope_look_up(struct process_state *process, uint64_t scope)
 {
-    if (scope != process->last_scope) {
-        process->last_scope = scope;
-        process->last_scope_count = g_hash_table_lookup(process->scopes, (gpointer)scope);
-        if (!process->last_scope_count) {
-            process->last_scope_count = g_new0(uint64_t, 1);
-            g_hash_table_insert(process->scopes, (gpointer)scope, process->last_scope_count);
-        }
+    process->last_scope = scope;
+    process->last_scope_count = g_hash_table_lookup(process->scopes, (gpointer)scope);
+    if (!process->last_scope_count) {
+        process->last_scope_count = g_new0(uint64_t, 1);
+        g_hash_table_insert(process->scopes, (gpointer)scope, process->last_scope_count);
     }
-    return process->last_scope_count;
 }
 
 static inline void change_level(struct level *level, const struct device_state *device, uint64_t bytes,
@@ -178,7 +173,9 @@ void account_level(struct model *model, struct site *site, struct share *share, 
     change_levels(model, site, share, bytes, count);
 }
 
-void account(struct model *model, struct block *block, bool held)
+/* It is compiled once for each direction, which leaves about half of its tests out. */
+static inline __attribute__((always_inline)) void change_accounts(struct model *model, struct block *block,
+                                                                  bool held)
 {
     if (!block->selected || block->accounted == held)
         return;
@@ -214,6 +211,16 @@ void account(struct model *model, struct block *block, bool held)
         NOTIFY(model, settled, site, (int64_t)driver_bytes);
     if (block->nesting && held)
         slab_account_inside(model, block, true);
+}
+
+void account_add(struct model *model, struct block *block)
+{
+    change_accounts(model, block, true);
+}
+
+void account_take_off(struct model *model, struct block *block)
+{
+    change_accounts(model, block, false);
 }
 
 static void empty_level(struct level *level, const struct device_state *device)

@@ -2,6 +2,38 @@
  * runs never ask about their innermost blocks, which are the many, and then pay nothing for them. */
 #include "model/internal.h"
 
+enum {
+    /* An index remembers its answers once it has been asked this often. */
+    BUSY_SEARCHES = 1024,
+    ANSWER_BITS = 10,
+    ANSWER_SPAN_BITS = 20,
+};
+
+/* The addresses from `start` on for `length` bytes are in this block. */
+struct answer {
+    uint64_t start, length;
+    uint64_t version; /* of the index */
+    uint32_t block;
+};
+
+struct address_index {
+    GTree *tree;
+    uint64_t version, searches;
+    /* A pool's slabs seldom change, and are searched for each of its blocks. NULL until the index is busy. */
+    struct answer *answers;
+};
+
+void address_index_free(gpointer data)
+{
+    struct address_index *index = data;
+
+    if (!index)
+        return;
+    g_tree_unref(index->tree);
+    g_free(index->answers);
+    g_free(index);
+}
+
 static int by_address(gconstpointer left, gconstpointer right)
 {
     return -DESCENDING((uintptr_t)left, (uintptr_t)right);
@@ -17,46 +49,53 @@ static bool has_addresses(const struct block *block)
     return block->size && site_has(block->site, TRAIT_ADDRESSED);
 }
 
-static GTree *tree_of(const struct process_state *process, unsigned depth)
+static struct address_index *index_at(const struct process_state *process, unsigned depth)
 {
-    gpointer *tree = table_entry(process->pools->addresses, depth);
+    gpointer *index = table_entry(process->pools->addresses, depth);
 
-    *tree = *tree ?: g_tree_new(by_address);
-    return *tree;
+    if (!*index)
+        *index =
+            g_memdup2(&(struct address_index){.tree = g_tree_new(by_address)}, sizeof(struct address_index));
+    return *index;
 }
 
-static GTree *existing_index(const struct model *model, const struct block *block)
+/* Returns the tree that the block belongs in, for a change. It is NULL if the block is in no index. */
+static GTree *tree_to_change(const struct model *model, const struct block *block)
 {
     unsigned depth = depth_of(block);
 
-    return (model->indexed_depths >> depth & 1) && has_addresses(block) ? tree_of(block->site->process, depth)
-                                                                        : NULL;
+    if (!(model->indexed_depths >> depth & 1) || !has_addresses(block))
+        return NULL;
+    struct address_index *index = index_at(block->site->process, depth);
+    index->version++;
+    return index->tree;
 }
 
 void addresses_add(struct model *model, const struct block *block)
 {
-    GTree *index = existing_index(model, block);
+    GTree *tree = tree_to_change(model, block);
 
-    if (index)
-        g_tree_insert(index, (gpointer)block->handle, GUINT_TO_POINTER(block_index(&model->blocks, block)));
+    if (tree)
+        g_tree_insert(tree, (gpointer)block->handle, GUINT_TO_POINTER(block_index(&model->blocks, block)));
 }
 
 void addresses_remove(struct model *model, const struct block *block)
 {
-    GTree *index = existing_index(model, block);
+    GTree *tree = tree_to_change(model, block);
 
     /* A later block may have taken the address while this one's free was under way. */
-    if (index &&
-        GPOINTER_TO_UINT(g_tree_lookup(index, (gpointer)block->handle)) == block_index(&model->blocks, block))
-        g_tree_remove(index, (gpointer)block->handle);
+    if (tree &&
+        GPOINTER_TO_UINT(g_tree_lookup(tree, (gpointer)block->handle)) == block_index(&model->blocks, block))
+        g_tree_remove(tree, (gpointer)block->handle);
 }
 
 /* Finding one process's blocks takes a walk over everybody's. So a depth is indexed for all processes at
  * once, and those that begin later keep theirs from the start. */
-static GTree *index_of(struct model *model, const struct process_state *process, unsigned depth)
+static struct address_index *index_of(struct model *model, const struct process_state *process,
+                                      unsigned depth)
 {
     if (model->indexed_depths >> depth & 1)
-        return tree_of(process, depth);
+        return index_at(process, depth);
     model->indexed_depths |= 1U << depth;
     FOR_EACH (struct process_state, other, model->processes)
         if (other && !other->pools && !other->ended)
@@ -64,7 +103,7 @@ static GTree *index_of(struct model *model, const struct process_state *process,
     FOR_EACH_BLOCK (block, model)
         if (block->state == BLOCK_LIVE && !block->site->process->ended && depth_of(block) == depth)
             addresses_add(model, block);
-    return tree_of(process, depth);
+    return index_at(process, depth);
 }
 
 static struct block *block_at(const struct model *model, GTreeNode *node)
@@ -72,15 +111,34 @@ static struct block *block_at(const struct model *model, GTreeNode *node)
     return model_block(model, GPOINTER_TO_UINT(g_tree_node_value(node)));
 }
 
+/* Returns the answer for an address, which has no length if no block holds it. */
+static struct answer search(const struct model *model, const struct address_index *index, uint64_t address)
+{
+    GTreeNode *after = g_tree_upper_bound(index->tree, (gpointer)address);
+    GTreeNode *node = after ? g_tree_node_previous(after) : g_tree_node_last(index->tree);
+    const struct block *block = node ? block_at(model, node) : NULL;
+
+    if (!block || address - block->handle >= block->size)
+        return (struct answer){0};
+    /* Where blocks overlap after all, the one that begins later has the address. */
+    uint64_t room = after ? (uintptr_t)g_tree_node_key(after) - block->handle : UINT64_MAX;
+    return (struct answer){block->handle, MIN(block->size, room), index->version,
+                           block_index(&model->blocks, block)};
+}
+
 struct block *addresses_find(struct model *model, struct process_state *process, unsigned depth,
                              uint64_t address)
 {
-    GTree *index = index_of(model, process, depth);
-    GTreeNode *after = g_tree_upper_bound(index, (gpointer)address);
-    GTreeNode *node = after ? g_tree_node_previous(after) : g_tree_node_last(index);
-    struct block *block = node ? block_at(model, node) : NULL;
+    struct address_index *index = index_of(model, process, depth);
+    struct answer fresh = {0}, *answer = &fresh;
 
-    return block && address - block->handle < block->size ? block : NULL;
+    if (++index->searches == BUSY_SEARCHES)
+        index->answers = g_new0(struct answer, 1 << ANSWER_BITS);
+    if (index->answers)
+        answer = &index->answers[(address >> ANSWER_SPAN_BITS) * 0x9e3779b97f4a7c15 >> (64 - ANSWER_BITS)];
+    if (answer->version != index->version || address - answer->start >= answer->length)
+        *answer = search(model, index, address);
+    return answer->length ? model_block(model, answer->block) : NULL;
 }
 
 struct block *memory_behind(const struct model *model, struct block *block)
@@ -106,8 +164,8 @@ static uint64_t largest_gap_between(struct model *model, GTree *blocks, uint64_t
 
 uint64_t heap_largest_gap(struct model *model, const struct heap_state *heap)
 {
-    GTree *slabs = index_of(model, heap->process, heap->depth - 1);
-    GTree *blocks = index_of(model, heap->process, heap->depth);
+    GTree *slabs = index_of(model, heap->process, heap->depth - 1)->tree;
+    GTree *blocks = index_of(model, heap->process, heap->depth)->tree;
     uint64_t largest = 0, start = 0, end = 0;
     bool ends_in_mapping = false;
 

@@ -64,6 +64,8 @@ struct block_table {
     uint64_t frees;
     /* By process and pool, how many blocks have ended that the pool may yet say it takes back. */
     GHashTable *unreturned;
+    GPtrArray *nesting_arrays;
+    union nesting_place *spare_nestings;
 };
 
 enum suspicion {

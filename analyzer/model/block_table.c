@@ -2,13 +2,40 @@
 
 #include <sys/mman.h>
 
+#include "model/heaps.h"
+
 enum {
     FIRST_ROOM = 1024,
     FIRST_BUCKET_BITS = 12,
-    /* A second free is explained if it comes within this many frees of the first. */
-    RECENTLY_FREED = 1 << 14,
     MOST_TOUCHES = 32,
+    NESTINGS_AT_ONCE = 1024,
+    HUGE_PAGE_BYTES = 2 << 20,
+    RETIRE_AHEAD = 8,
 };
+
+/* Blocks and buckets are visited in no order, so with small pages most visits begin with a walk of the page
+ * tables. A small table is spared the memory of a huge page. */
+static void prefer_huge_pages(void *pages, size_t size)
+{
+    if (size >= HUGE_PAGE_BYTES)
+        madvise(pages, size, MADV_HUGEPAGE);
+}
+
+static uint32_t *map_buckets(unsigned bits)
+{
+    size_t size = sizeof(uint32_t) << bits;
+    uint32_t *buckets = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (buckets == MAP_FAILED)
+        g_error("no memory for the table of blocks");
+    prefer_huge_pages(buckets, size);
+    return buckets;
+}
+
+static void unmap_buckets(const struct block_table *table)
+{
+    munmap(table->buckets, sizeof(uint32_t) << table->bucket_bits);
+}
 
 /* Mapped pages keep each block on two cache lines, and grow without being copied. They begin as zeros. */
 static void set_room(struct block_table *table, uint32_t room)
@@ -19,6 +46,7 @@ static void set_room(struct block_table *table, uint32_t room)
                         : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (table->all == MAP_FAILED)
         g_error("no memory for %u blocks", room);
+    prefer_huge_pages(table->all, size);
     table->room = room;
 }
 
@@ -27,28 +55,54 @@ void block_table_init(struct block_table *table)
     table->count = 1;
     set_room(table, FIRST_ROOM);
     table->bucket_bits = FIRST_BUCKET_BITS;
-    table->buckets = g_new0(uint32_t, 1U << table->bucket_bits);
+    table->buckets = map_buckets(table->bucket_bits);
     table->recently_freed = g_new0(uint32_t, RECENTLY_FREED);
+    table->nesting_arrays = g_ptr_array_new_with_free_func(g_free);
     table->unreturned = g_hash_table_new(NULL, NULL);
 }
 
-static void free_attachments(struct block *block)
+/* A nesting that no block uses is in the list of spare ones. */
+union nesting_place {
+    struct nesting nesting;
+    union nesting_place *next_spare;
+};
+
+static void spare_nesting(struct block_table *table, union nesting_place *place)
+{
+    place->next_spare = table->spare_nestings;
+    table->spare_nestings = place;
+}
+
+struct nesting *nesting_new(struct block_table *table)
+{
+    if (!table->spare_nestings) {
+        union nesting_place *places = g_new(union nesting_place, NESTINGS_AT_ONCE);
+        g_ptr_array_add(table->nesting_arrays, places);
+        for (size_t i = NESTINGS_AT_ONCE; i--;)
+            spare_nesting(table, &places[i]);
+    }
+    union nesting_place *place = table->spare_nestings;
+    table->spare_nestings = place->next_spare;
+    place->nesting = (struct nesting){0};
+    return &place->nesting;
+}
+
+static void free_touches(struct block *block)
 {
     while (block->touches) {
         struct touch *touch = block->touches;
         block->touches = touch->next;
         g_free(touch);
     }
-    if (block->nesting)
-        g_clear_pointer(&block->nesting, g_free);
 }
 
 void block_table_free(struct block_table *table)
 {
     for (struct block *block = table->all + 1; block < table->all + table->count; block++)
-        free_attachments(block);
+        free_touches(block);
+    g_ptr_array_unref(table->nesting_arrays);
     munmap(table->all, table->room * sizeof *table->all);
-    g_free(table->buckets);
+    unmap_buckets(table);
     g_free(table->recently_freed);
     g_hash_table_unref(table->unreturned);
 }
@@ -63,8 +117,8 @@ static void list(struct block_table *table, struct block *block)
 
 static void grow_buckets(struct block_table *table)
 {
-    g_free(table->buckets);
-    table->buckets = g_new0(uint32_t, (size_t)1 << ++table->bucket_bits);
+    unmap_buckets(table);
+    table->buckets = map_buckets(++table->bucket_bits);
     for (struct block *block = table->all + 1; block < table->all + table->count; block++)
         if (block->listed)
             list(table, block);
@@ -107,17 +161,30 @@ void block_unlist(struct block_table *table, struct block *block)
     }
 }
 
+/* Returns the freed block that will be forgotten after this many more frees, or block 0. */
+static const struct block *block_pushed_out(const struct block_table *table, unsigned frees)
+{
+    return &table->all[table->recently_freed[(table->frees + frees) % RECENTLY_FREED]];
+}
+
 void block_retire(struct block_table *table, struct block *block)
 {
     uint32_t *slot = &table->recently_freed[table->frees++ % RECENTLY_FREED];
 
+    /* The blocks that are pushed out next are cold by now, and so are their buckets. */
+    const struct block *soon = block_pushed_out(table, RETIRE_AHEAD);
+    __builtin_prefetch(block_pushed_out(table, 2 * RETIRE_AHEAD));
+    __builtin_prefetch(block_bucket(table, soon->process, soon->handle));
     /* A block that was given out again has left its slot empty. */
     if (*slot)
         block_unlist(table, &table->all[*slot]);
     *slot = block_index(table, block);
     block->freed_slot = (uint16_t)(slot - table->recently_freed);
     block->state = BLOCK_FREED;
-    free_attachments(block);
+    free_touches(block);
+    if (block->nesting)
+        spare_nesting(table, (union nesting_place *)block->nesting);
+    block->nesting = NULL;
 }
 
 static gpointer pool_key(uint32_t process, uint16_t heap)

@@ -4,6 +4,11 @@
 
 #include "model/block.h"
 
+enum {
+    /* A second free is explained if it comes within this many frees of the first. */
+    RECENTLY_FREED = 1 << 14,
+};
+
 struct block_key {
     uint64_t handle;
     uint32_t process;
@@ -22,6 +27,8 @@ struct block *block_add(struct block_table *table, struct block_key key);
 void block_unlist(struct block_table *table, struct block *block);
 /* Marks a block as freed. It stays listed until later frees push it out. */
 void block_retire(struct block_table *table, struct block *block);
+/* Returns a zeroed nesting. It goes back to the table when the block that has it is retired. */
+struct nesting *nesting_new(struct block_table *table);
 /* Notes that a pool's block has ended without a free of its own, which may still come. */
 void block_note_unreturned(struct block_table *table, const struct block *block);
 /* Returns whether a free of `key` may be that of such a block of its pool, and then counts one off. */

@@ -7,12 +7,6 @@ void pool_free(gpointer pool)
     g_free(pool);
 }
 
-static void free_index(gpointer index)
-{
-    if (index)
-        g_tree_unref(index);
-}
-
 void process_pools_free(struct process_pools *pools)
 {
     g_ptr_array_unref(pools->heaps);
@@ -107,8 +101,9 @@ static void free_heap(gpointer heap)
 
 struct process_pools *process_pools_new(void)
 {
-    struct process_pools pools = {g_ptr_array_new_with_free_func(free_heap), g_hash_table_new(NULL, NULL),
-                                  g_ptr_array_new_with_free_func(free_index)};
+    struct process_pools pools = {.heaps = g_ptr_array_new_with_free_func(free_heap),
+                                  .latest = g_hash_table_new(NULL, NULL),
+                                  .addresses = g_ptr_array_new_with_free_func(address_index_free)};
 
     return g_memdup2(&pools, sizeof pools);
 }
@@ -179,7 +174,7 @@ static void take_off_demand(const struct block *slab)
 
 static void set_tenant(struct model *model, struct heap_state *heap, struct block *slab, bool is_proven)
 {
-    struct nesting *nesting = slab->nesting = slab->nesting ?: g_new0(struct nesting, 1);
+    struct nesting *nesting = slab->nesting = slab->nesting ?: nesting_new(&model->blocks);
     uint64_t bytes = slab->accounted ? slab->size : 0;
 
     if (nesting->tenant) {

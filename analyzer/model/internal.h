@@ -36,17 +36,42 @@ static inline struct block *event_block(const struct model *model, const struct 
 /* Returns the site of a creation. `heap` is the pool that made it, or NULL. */
 struct site *model_site(struct model *model, struct process_state *process, const struct event *event,
                         struct heap_state *heap);
-/* Returns the thread's share of a device. */
-struct share *model_share(struct thread_state *thread, uint16_t device);
-/* Adds the block to all that holds it, or takes it off. Either may be repeated. */
-void account(struct model *model, struct block *block, bool held);
+/* These serve the inline functions below. */
+struct share *model_new_share(struct thread_state *thread, uint16_t device);
+void scope_look_up(struct process_state *process, uint64_t scope);
+void account_add(struct model *model, struct block *block);
+void account_take_off(struct model *model, struct block *block);
 /* Changes what a site and a thread hold. Taking off is adding the two's complement. */
 void account_level(struct model *model, struct site *site, struct share *share, uint64_t bytes,
                    uint64_t count);
 /* Takes what the process still holds off the devices. */
 void account_process_end(struct model *model, struct process_state *process);
+
+/* Returns the thread's share of a device. */
+static inline struct share *model_share(struct thread_state *thread, uint16_t device)
+{
+    for (struct share *share = thread->shares; share; share = share->next)
+        if (share->device == device)
+            return share;
+    return model_new_share(thread, device);
+}
+
+/* Adds the block to all that holds it, or takes it off. Either may be repeated. */
+static inline void account(struct model *model, struct block *block, bool held)
+{
+    if (held)
+        account_add(model, block);
+    else
+        account_take_off(model, block);
+}
+
 /* Returns the count of the live blocks that the end of the context `scope` would reclaim. */
-uint64_t *scope_count(struct process_state *process, uint64_t scope);
+static inline uint64_t *scope_count(struct process_state *process, uint64_t scope)
+{
+    if (scope != process->last_scope)
+        scope_look_up(process, scope);
+    return process->last_scope_count;
+}
 
 /* lifetime.c and releases.c: each applies one event of `thread`. */
 
@@ -122,6 +147,8 @@ void slab_leave(struct model *model, const struct block *block);
 
 /* addresses.c: an ordered index of a process's blocks at each depth, built when it is first asked. */
 
+/* Frees one entry of a process's `addresses`, which may be NULL. */
+void address_index_free(gpointer index);
 /* Tells the indexes of a block that has begun or is ending. The process must have pools. */
 void addresses_add(struct model *model, const struct block *block);
 void addresses_remove(struct model *model, const struct block *block);

@@ -123,7 +123,7 @@ struct heap_state *slab_place(struct model *model, struct thread_state *thread, 
     const char *pool = job_heap(model->job, event->heap)->pool;
 
     process->pools = process->pools ?: process_pools_new();
-    block->nesting = g_new0(struct nesting, 1);
+    block->nesting = nesting_new(&model->blocks);
     block->nesting->depth = 1;
     struct block *piece = find_in_driver(model, process, block), *memory = memory_behind(model, piece);
     const struct block *opaque = memory && !site_has(piece->site, TRAIT_ADDRESSED) ? memory : NULL;

@@ -81,6 +81,9 @@ void steps_note_end(const struct block *block, uint32_t free_stack)
     keeper->late_frees[keeper->late_count++] = (struct late_free){
         block->site, thread, block->size, block->born, free_stack, block->site->heap && block->references};
     block->site->steps.last_free_stack = free_stack;
+    /* The thread's next allocation will count the block's age. */
+    if (block->site->steps.lifetimes)
+        __builtin_prefetch(&block->site->steps.lifetimes[age_class(clock->step - block->born.step)]);
     objects->is_due = true;
     clock->companion = objects->companion = block->site->index + 1;
     keeper->is_due = true;

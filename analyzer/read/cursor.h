@@ -23,6 +23,11 @@ static inline uint64_t take_number(struct cursor *cursor)
             cursor->at += 1 + is_longer;
             return (first & 0x7f) | second << 7;
         }
+        /* The distance between two addresses mostly takes three. */
+        if (cursor->end - cursor->at >= 3 && cursor->at[2] < 0x80) {
+            cursor->at += 3;
+            return (first & 0x7f) | (second & 0x7f) << 7 | (unsigned)cursor->at[-1] << 14;
+        }
     }
     for (unsigned shift = 0; cursor->at < cursor->end && shift < 64; shift += 7) {
         uint8_t byte = *cursor->at++;

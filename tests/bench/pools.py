@@ -18,6 +18,7 @@ LAYOUTS = {
     "nested": "in 10,000 blocks of another pool",
     "many-pools": "in 1,000 pools with one call site",
 }
+RECYCLING_LAYOUTS = {"segments": "in 313 slabs of 2 MiB"}
 
 
 def record(work: Workspace, layout: str, fate: str) -> int:
@@ -26,7 +27,7 @@ def record(work: Workspace, layout: str, fate: str) -> int:
     summary = work.json("summary", trace=layout)
     blocks = summary["totals"]["allocations"] + sum(pool["allocations"] for pool in summary["pools"])
     assert blocks >= BLOCKS
-    return blocks + BLOCKS * (fate == "freed")
+    return blocks + BLOCKS * (fate != "live")
 
 
 def cpu_seconds(work: Workspace, layout: str) -> float:
@@ -66,11 +67,11 @@ def main() -> int:
         write_processes(work.path / "driver", in_pool=False)
         write_processes(work.path / "pooled", in_pool=True)
         missed = compare(work, "pooled", f"live blocks in {PROCESSES:,} processes", 1)
-    for fate in "live", "freed":
+    for fate in "live", "freed", "recycled":
         with tempfile.TemporaryDirectory() as folder:
             work = Workspace(Path(folder))
             driver_events = record(work, "driver", fate)
-            for layout, label in LAYOUTS.items():
+            for layout, label in (RECYCLING_LAYOUTS if fate == "recycled" else LAYOUTS).items():
                 events = record(work, layout, fate)
                 missed |= compare(work, layout, f"{fate} blocks {label}", events / driver_events)
     return int(missed)
