@@ -1,0 +1,196 @@
+"""PyTorch's real allocator under the shim: the figures, the verdicts, the peak and the failures."""
+import pytest
+
+from harness import GIB, KIB, MIB, kinds, only, top
+from rig import DISTILGPT2, OLDEST_TORCH, TORCH, printed
+from torch_runs import Run, recorded, recordings, runs  # noqa: F401
+
+OLD = (OLDEST_TORCH,)
+FINE_TUNING = Run("fine_tuning", (str(DISTILGPT2),), frameworks=(TORCH, "transformers"))
+# The scripts' batch has 64 rows, and their layers are 512 wide.
+HIDDEN_STATE, WEIGHT = 64 * 512 * 4, 512 * 512 * 4
+
+
+def pool_of(recorded):
+    pool, = recorded.json("summary")["pools"]
+    assert pool["name"] == "PyTorch"
+    return pool
+
+
+def advice(finding):
+    return " ".join(finding["advice"])
+
+
+def assert_equals_statistics(figures, statistics):
+    assert figures["allocations"] == statistics["allocation.all.allocated"]
+    assert figures["peak_used_bytes"] == statistics["allocated_bytes.all.peak"]
+    assert figures["peak_reserved_bytes"] == statistics["reserved_bytes.all.peak"]
+
+
+@runs(Run("threads_and_devices"), Run("threads_and_devices", allocator="expandable"),
+      Run("threads_and_devices", frameworks=OLD))
+def test_figures_equal_pytorchs_own_on_two_devices_and_four_threads(recorded):
+    devices = {device["id"]: device for device in pool_of(recorded)["devices"]}
+    assert sorted(devices) == ["cuda:0", "cuda:1"]
+    for ordinal, statistics in enumerate(printed(recorded.result)):
+        assert_equals_statistics(devices[f"cuda:{ordinal}"], statistics)
+        assert devices[f"cuda:{ordinal}"]["used_bytes"] == statistics["allocated_bytes.all.current"]
+
+
+@runs(*map(Run, ["training", "ragged_batches", "window_of_results", "one_step", "decoding", "batch_size_search",
+                 "graph_capture", "loader_workers", "threads_and_devices", "handmade"]),
+      Run("threads_and_devices", allocator="expandable"), Run("one_step", allocator="uncached"),
+      Run("decoding", allocator="async"), Run("training", frameworks=OLD), Run("one_step", frameworks=OLD),
+      FINE_TUNING)
+def test_a_healthy_script_passes(recorded, run):
+    assert recorded.result.returncode == 0, recorded.result.stderr
+    report = recorded.json("check")
+    assert report["verdict"] == "clean", [finding["message"] for finding in report["findings"]]
+    notes = {"cached", "recovered"}
+    if run.allocator in ("uncached", "async"):
+        notes.add("churn")
+    if run.frameworks == OLD:
+        # It selects every device, and the simulated runtime then makes a context, as CUDA 12 does.
+        notes.add("imbalance")
+    assert set(kinds(report)) <= notes
+    assert kinds(report).count("cached") <= 5
+
+
+@runs(*map(Run, ["kept_losses", "kept_hidden_states", "kept_gradients", "summed_loss", "evaluation",
+                 "repeated_passes"]),
+      Run("kept_losses", allocator="uncached"), Run("summed_loss", allocator="uncached"),
+      Run("summed_loss", allocator="async"), Run("summed_loss", allocator="expandable"),
+      Run("kept_gradients", frameworks=OLD), Run("summed_loss", frameworks=OLD))
+def test_a_leak_fails_on_the_users_line_and_is_told_once(recorded, run):
+    first, *others = recorded.json("check", status=1)["findings"]
+    assert (first["kind"], top(first)["line"]) == ("growing", run.line("# leaks"))
+    assert {other["caused_by"] for other in others if other["fails"]} <= {first["fingerprint"]}
+    assert ("torch.no_grad()" in advice(first)) == (not run.script.startswith("kept_"))
+    assert "PYTORCH_NO_CUDA_MEMORY_CACHING" not in advice(first)
+
+
+@runs(Run("kept_hidden_states"))
+def test_a_leak_has_the_size_of_what_was_kept(recorded):
+    finding = only(recorded.json("leaks"), "growing")
+    assert (finding["count"], finding["bytes"], finding["pool"]) == (40, 40 * HIDDEN_STATE, "PyTorch")
+    assert ".item()" in advice(finding)
+
+
+@runs(Run("kept_gradients"), Run("kept_gradients", frameworks=OLD))
+def test_a_gradient_names_its_operation_and_the_line_that_waits(recorded):
+    finding = only(recorded.json("leaks"), "growing")
+    assert finding["bytes"] >= 40 * 3 * WEIGHT
+    assert "These are gradients" in advice(finding)
+    text = recorded.report("leaks").stdout
+    assert "      | loss.backward()  # leaks\n    (in AddmmBackward0, through backward in _tensor.py)" in text
+    assert "loss.backward()" not in recorded.report("leaks", "--no-source").stdout
+
+
+@runs(Run("evaluation"))
+def test_a_stack_has_the_users_lines_and_no_plumbing(recorded, run):
+    rows = recorded.report("check").stdout.split("\n\n")[1].splitlines()[2:7]
+    assert [row.split()[0] for row in rows] == ["forward", "|", "<module>", "|", "(in"]
+    assert rows[1].strip() == "| return self.last(hidden)  # leaks"
+    assert rows[4].strip() == "(in aten::linear, through forward in linear.py)"
+
+
+@runs(Run("training"), Run("training", frameworks=OLD))
+def test_each_backward_pass_and_each_optimizer_step_is_a_step(recorded):
+    steps = [event["call"] for event in recorded.events() if event["event"] == "step"]
+    assert steps == ["backward", "Optimizer.step"] * 40
+
+
+@runs(Run("handmade", allocator="unfollowed"))
+def test_the_pool_and_its_steps_can_be_left_alone(recorded):
+    assert recorded.json("summary")["pools"] == []
+    assert "step" not in {event["event"] for event in recorded.events()}
+    assert "PYTORCH_NO_CUDA_MEMORY_CACHING" in recorded.report("check", status=0).stdout
+
+
+@runs(Run("own_tools"))
+def test_results_errors_the_profiler_and_the_history_are_unchanged(recorded):
+    assert printed(recorded.result) == {"profiled": MIB, "first in history": MIB, "last value": 256 * KIB - 1,
+                                        "error": "from the backward pass"}
+
+
+def peak_of(recorded):
+    device, = recorded.json("peak", status=0)["devices"]
+    roles = device["roles"]
+    assert sum(roles.values()) - roles["idle"] - roles["driver"] == device["bytes"]
+    assert sum(site["bytes"] for site in device["sites"]) == device["bytes"]
+    return device
+
+
+# Adam keeps two numbers for each parameter, and SGD one if it has momentum.
+@runs(Run("large_batch", ("16", "AdamW")), Run("large_batch", ("16", "momentum")),
+      Run("large_batch", ("20000", "SGD")), Run("large_batch", ("16", "AdamW"), frameworks=OLD))
+def test_the_peak_has_parameters_and_state_of_their_arithmetic_size(recorded, run):
+    figures, peak = printed(recorded.result), peak_of(recorded)
+    rows, copies = int(run.arguments[0]), {"AdamW": 2, "momentum": 1, "SGD": 0}[run.arguments[1]]
+    assert peak["roles"]["parameters"] == pytest.approx(figures["parameters"], rel=0.05)
+    assert peak["roles"]["optimizer"] == pytest.approx(copies * figures["parameters"], rel=0.05)
+    assert sum(site["bytes"] for site in peak["sites"] if site["pool"]) == figures["peak"]
+    if rows > 1000:
+        # Each of the 24 layers keeps its output, and a few more are in flight.
+        assert 24 <= peak["roles"]["activations"] / (rows * 512 * 4) <= 30
+        assert "a smaller batch would help most" in advice(peak) and "no_grad" not in advice(peak)
+    else:
+        assert peak["roles"]["gradients"] == pytest.approx(figures["parameters"], rel=0.05)
+        assert ("a lighter optimizer" in advice(peak)) == (copies == 2)
+
+
+@runs(Run("handmade"))
+def test_weights_outside_a_module_are_parameters_and_a_data_set_is_not(recorded):
+    assert peak_of(recorded)["roles"]["parameters"] == (1024 * 256 + 256 * 512) * 4
+
+
+@runs(Run("summed_loss"), Run("summed_loss", allocator="uncached"))
+def test_the_peak_of_an_evaluation_with_graphs_advises_no_grad(recorded):
+    peak = peak_of(recorded)
+    # Each graph keeps the output of three layers.
+    assert peak["roles"]["activations"] == pytest.approx(40 * 3 * HIDDEN_STATE, rel=0.05)
+    assert "torch.no_grad() would help most" in advice(peak)
+
+
+@runs(FINE_TUNING)
+def test_a_real_model_has_exact_figures_and_roles(recorded):
+    figures, peak = printed(recorded.result), recorded.json("peak")["devices"][0]
+    assert_equals_statistics(pool_of(recorded), figures["statistics"])
+    assert peak["roles"]["parameters"] == pytest.approx(figures["parameters"], rel=0.05)
+    assert peak["roles"]["optimizer"] == pytest.approx(2 * figures["parameters"], rel=0.05)
+
+
+@runs(Run("large_batch", ("300000", "SGD")))
+def test_a_batch_that_does_not_fit_is_demand_and_no_leak(recorded, run):
+    report = recorded.json("check", status=1)
+    fatal = report["findings"][0]
+    assert (fatal["kind"], fatal["blame"], fatal["count"]) == ("fatal", "demand", 1)
+    assert top(fatal)["line"] == top(fatal["related"][0])["line"] == run.line("# activations")
+    assert "smaller batch" in advice(fatal)
+    assert not {"growing", "fragmented"} & set(kinds(report))
+
+
+@runs(Run("fragmented"), Run("fragmented", frameworks=OLD))
+def test_fragmentation_names_the_line_that_pins_and_the_cure(recorded, run):
+    figures, report = printed(recorded.result), recorded.json("check", status=1)
+    fatal = report["findings"][0]
+    assert (fatal["kind"], fatal["blame"], top(fatal)["line"]) == ("fatal", "fragmentation", run.line("# fails"))
+    assert (fatal["used_bytes"], fatal["reserved_bytes"]) == (figures["allocated"], figures["reserved"])
+    assert fatal["largest_gap_bytes"] == figures["segment"] - 2 * MIB
+    assert "expandable_segments:True" in advice(fatal)
+    fragmented = only(report, "fragmented")
+    assert (top(fragmented)["line"], fragmented["fails"]) == (run.line("# pins"), False)
+    assert "over-capacity" not in kinds(report)
+
+
+@runs(Run("fragmented", allocator="expandable"))
+def test_the_cure_cures(recorded):
+    assert recorded.result.returncode == 0
+    assert not {"fatal", "fragmented"} & set(kinds(recorded.json("oom")))
+
+
+@runs(Run("limited"))
+def test_a_pools_own_limit_is_named_though_a_handler_allocates(recorded, run):
+    fatal = only(recorded.json("check", status=1), "fatal")
+    assert (top(fatal)["line"], fatal["bytes"]) == (run.line("# fails"), 8 * GIB // 16)
+    assert "set_per_process_memory_fraction" in advice(fatal)
