@@ -159,6 +159,9 @@ static int most_survivors_first(gconstpointer left, gconstpointer right)
 {
     const struct path *a = *(struct path *const *)left, *b = *(struct path *const *)right;
 
+    /* The operations of one line make about as many tensors each, of very different sizes. */
+    if (a->makes_tensors && a->bytes != b->bytes)
+        return DESCENDING(a->bytes, b->bytes);
     if (a->survivors->len != b->survivors->len)
         return DESCENDING(a->survivors->len, b->survivors->len);
     if (a->site->live_bytes != b->site->live_bytes)

@@ -95,7 +95,10 @@ static void advise_on_growth(struct analysis *analysis, const struct leak *leak,
                        COUNT_TEXT(leak->allocations, noun_of(analysis, site)),
                        is_memory ? "freed" : "released", frees ? COUNT_TEXT(frees, "") : "none",
                        leak->freed_by_shutdown ? " before the end" : "");
-    if (finding->parts->len)
+    if (finding->parts->len && leak->path->makes_tensors)
+        finding_advise(finding, "They came by %s or operations; the stack is that of the largest.",
+                       COUNT_TEXT(finding->parts->len, "call path"));
+    else if (finding->parts->len)
         finding_advise(finding, "It was reached by %s; the stack is that of the commonest.",
                        COUNT_TEXT(finding->parts->len, "call path"));
     if (leak->path->makes_tensors && has_managed_frames(leak->path->frames))

@@ -196,7 +196,10 @@ GPtrArray *paths_collect(struct model *model, struct symbols *symbols)
     FOR_EACH (struct process_state, process, model->processes)
         if (process)
             add_freed(&collection, process);
-    FOR_EACH (struct path, path, collection.paths)
+    FOR_EACH (struct path, path, collection.paths) {
         g_array_sort(path->survivors, oldest_first);
+        FOR_EACH_VALUE (const struct survivor, survivor, path->survivors)
+            path->bytes += survivor->size;
+    }
     return collection.paths;
 }

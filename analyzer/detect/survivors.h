@@ -37,6 +37,7 @@ struct path {
     GPtrArray *sites;
     GArray *survivors; /* oldest first */
     uint64_t allocations, frees;
+    uint64_t bytes;            /* of the survivors */
     uint64_t freed_by_program; /* of the survivors */
     uint64_t reused;           /* of the retained ones, those that the pool had handed out before */
 };

@@ -15,27 +15,27 @@ struct member {
     struct leak *leak;
     enum keeper keeper;
     uint64_t first_ordinal;
-    bool is_from_forward;
+    bool has_unfreed_layer; /* a path in a forward pass whose tensors were never freed */
 };
 
 static struct member member_for(struct analysis *analysis, struct leak *leak)
 {
-    struct member member = {leak, KEEPER_UNKNOWN, 0, torch_work_in(leak->path->frames) == TORCH_RUNS_FORWARD};
-    bool has_direct_free = false;
+    struct member member = {.leak = leak, .keeper = KEEPER_PROGRAM};
 
     FOR_EACH (struct path, path, leak->growth->paths) {
         if (!path->survivors->len)
             continue;
         const struct survivor *first = &g_array_index(path->survivors, struct survivor, 0);
         const struct survivor *typical = first + path->survivors->len / 2;
-        bool with_graph =
-            typical->free_stack && torch_drops_graph(symbols_of(analysis->symbols, typical->free_stack));
+        enum keeper keeper = KEEPER_UNKNOWN;
+        if (typical->free_stack)
+            keeper = torch_drops_graph(symbols_of(analysis->symbols, typical->free_stack)) ? KEEPER_GRAPH
+                                                                                           : KEEPER_PROGRAM;
+        member.keeper = MAX(member.keeper, keeper);
         member.first_ordinal = MAX(member.first_ordinal, first->born.ordinal);
-        member.keeper = with_graph ? KEEPER_GRAPH : member.keeper;
-        has_direct_free |= typical->free_stack && !with_graph;
+        member.has_unfreed_layer |=
+            keeper == KEEPER_UNKNOWN && torch_work_in(path->frames) == TORCH_RUNS_FORWARD;
     }
-    if (member.keeper == KEEPER_UNKNOWN && has_direct_free)
-        member.keeper = KEEPER_PROGRAM;
     return member;
 }
 
@@ -62,7 +62,7 @@ static void link_graph(GArray *members)
     g_array_sort(members, in_order_of_making);
     FOR_EACH_VALUE (struct member, member, members) {
         is_seen |= member->keeper == KEEPER_GRAPH;
-        is_likely |= member->keeper == KEEPER_UNKNOWN && member->is_from_forward && members->len > 1;
+        is_likely |= member->has_unfreed_layer && (members->len > 1 || member->leak->growth->paths->len > 1);
         last = member->keeper == KEEPER_PROGRAM ? last : member;
     }
     if (!last || (!is_seen && !is_likely))
