@@ -94,7 +94,7 @@ static unsigned rank(const struct finding *finding)
 
     if (finding->leads)
         return finding->cause_stack ? FAILURE_FROM_LEAK : FAILURE_WITHOUT_LEAK;
-    if (finding->kind == FINDING_GROWING)
+    if (finding_is_leak(finding))
         return finding->cause ? PART_OF_A_LEAK : LEAK;
     return OTHERS + 2 * (finding->kind == FINDING_RECLAIMED ? FINDING_UNFREED : finding->kind) +
            (finding->cause != NULL);
@@ -133,6 +133,7 @@ static bool follows_from(const struct finding *effect, const struct finding *cau
 {
     switch (cause->kind) {
     case FINDING_GROWING:
+    case FINDING_OBJECTS:
         return effect->cause_stack && effect->cause_stack == cause->stack;
     case FINDING_FLUSH_RETRY:
         return effect->kind == FINDING_RECOVERED && is_retried_by(effect->stack, cause);
@@ -154,7 +155,7 @@ static bool follows_from(const struct finding *effect, const struct finding *cau
 
 static bool can_be_cause(const struct finding *finding)
 {
-    return finding->kind == FINDING_GROWING || finding->kind == FINDING_FLUSH_RETRY ||
+    return finding_is_leak(finding) || finding->kind == FINDING_FLUSH_RETRY ||
            finding->kind == FINDING_OVER_CAPACITY || finding->kind == FINDING_FATAL ||
            finding->kind == FINDING_SAWTOOTH || finding->kind == FINDING_SUDDEN_END;
 }

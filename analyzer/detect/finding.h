@@ -143,6 +143,12 @@ static inline const struct detector *finding_detector(const struct finding *find
     return finding_kinds[finding->kind].detector;
 }
 
+/* Whether it tells of something that piles up and takes memory, so that it can be to blame for a failure. */
+static inline bool finding_is_leak(const struct finding *finding)
+{
+    return finding->kind == FINDING_GROWING || (finding->kind == FINDING_OBJECTS && finding->bytes);
+}
+
 /* Hash keys are pointers, which hold 64 bits on every supported machine. */
 static inline gpointer pair_key(uint64_t high, uint32_t low)
 {

@@ -1,5 +1,6 @@
 #include "detect/growth.h"
 
+#include "detect/handles.h"
 #include "detect/passes.h"
 #include "detect/stepless.h"
 #include "detect/trend.h"
@@ -204,7 +205,7 @@ static bool add_if_growing(const struct search *search, GPtrArray *paths, enum t
         shape = story == STORY_EITHER ? GROWS_UNPROVEN : shape;
     }
     add_growth(search->growths,
-               (struct growth){shape, trend == TREND_STEPLESS, g_ptr_array_ref(paths), g_strdup(key)});
+               (struct growth){shape, trend == TREND_STEPLESS, g_ptr_array_ref(paths), g_strdup(key), 0});
     return true;
 }
 
@@ -330,20 +331,36 @@ static void judge_line(const struct search *search, const GPtrArray *line)
     add_if_growing(search, suspects, trend_of_group(search, suspects, own_trends), key);
 }
 
-/* One call that makes a handle allocates from several places inside the library. They are all one finding. */
-static void judge_handles(const struct search *search, const GPtrArray *line)
+static int most_bytes_of_path_first(gconstpointer left, gconstpointer right)
 {
-    g_autoptr(GHashTable) index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GPtrArray) callers = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    return DESCENDING((*(struct path *const *)left)->bytes, (*(struct path *const *)right)->bytes);
+}
 
-    FOR_EACH (struct path, path, line)
-        if (path->survivors->len)
-            add_to_group(index, callers, user_frames(path, G_MAXUINT), path);
-    FOR_EACH (GPtrArray, paths, callers) {
-        g_autofree char *key = user_frames(paths->pdata[0], G_MAXUINT);
-        if (trend_of_paths(search, paths) == TREND_RISING)
-            add_if_growing(search, paths, TREND_RISING, key);
-    }
+/* `paths` are all that lie beneath one call of a vendor library. They are one finding, or none. */
+static bool judge_handles(const struct search *search, GPtrArray *paths)
+{
+    g_autoptr(GPtrArray) handles = handles_among(paths, search->shape == GROWS_THEN_FREED);
+    uint64_t count = handles->len;
+
+    if (!count)
+        return false;
+    const struct site *site = ((const struct survivor *)handles->pdata[0])->site;
+    struct sample sample = {0};
+    FOR_EACH (struct path, path, paths)
+        if (!sample.path && g_ptr_array_find(path->sites, site, NULL))
+            sample = new_sample(search, path);
+    if (!sample.path)
+        return false;
+    g_autoptr(GPtrArray) evidence = sample.survivors;
+    g_ptr_array_extend(evidence, handles, NULL, NULL);
+    for (unsigned class = 0; site->steps.lifetimes && class < AGE_CLASSES; class ++)
+        sample.lifetimes[class] = site->steps.lifetimes[class];
+    if (trend_of(&sample, trend_keep_evidence(&sample)) != TREND_RISING)
+        return false;
+    add_growth(search->growths, (struct growth){search->shape, false, g_ptr_array_ref(paths),
+                                                user_frames(sample.path, G_MAXUINT), count});
+    g_ptr_array_sort(paths, most_bytes_of_path_first);
+    return true;
 }
 
 static bool note_if_stopped(const struct search *search, GPtrArray *paths)
@@ -357,7 +374,7 @@ static bool note_if_stopped(const struct search *search, GPtrArray *paths)
         is_one_forward_pass(paths, search->growths->paths))
         return false;
     add_growth(search->growths,
-               (struct growth){GROWS_UNPROVEN, false, g_ptr_array_ref(paths), user_frames(path, 1)});
+               (struct growth){GROWS_UNPROVEN, false, g_ptr_array_ref(paths), user_frames(path, 1), 0});
     return true;
 }
 
@@ -384,9 +401,16 @@ static void find_enlargements(struct growths *growths)
             enlarges |= trend_enlarges(site);
         if (!enlarges || g_hash_table_contains(growths->by_path, path) || path_buys_slabs(path))
             continue;
-        add_growth(growths,
-                   (struct growth){GROWS_BY_REPLACING, false, only_path(path), user_frames(path, G_MAXUINT)});
+        add_growth(growths, (struct growth){GROWS_BY_REPLACING, false, only_path(path),
+                                            user_frames(path, G_MAXUINT), 0});
     }
+}
+
+/* The code that a library loads belongs to the library, and a pool's block to whoever asked the pool. */
+static bool is_part_of_handle(const struct path *path)
+{
+    return !path->site->heap && !path_buys_slabs(path) && !site_has(path->site, TRAIT_COMPILED) &&
+           set_up_in(path->frames);
 }
 
 static void free_growth(gpointer data)
@@ -402,6 +426,7 @@ struct growths *growths_find(struct model *model, struct symbols *symbols, const
 {
     g_autoptr(GHashTable) index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GPtrArray) calls = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     struct growths *growths = g_new(struct growths, 1);
 
     *growths = (struct growths){paths_collect(model, symbols), g_ptr_array_new_with_free_func(free_growth),
@@ -412,12 +437,27 @@ struct growths *growths_find(struct model *model, struct symbols *symbols, const
         g_autofree char *line = user_frames(path, 1);
         if (path_buys_slabs(path) && !site->tenant)
             g_hash_table_add(growths->with_hidden_pool, (gpointer)path->process);
+        if (is_part_of_handle(path)) {
+            g_autofree char *call = user_frames(path, G_MAXUINT);
+            add_to_group(
+                index, calls,
+                g_strdup_printf("%u %s %s", path->process->process->id, set_up_in(path->frames)->noun, call),
+                path);
+            continue;
+        }
         add_to_group(index, lines,
                      g_strdup_printf("%u %u %u %u %d %p %p %s", path->process->process->id, site->call,
                                      site->kind, site->class, path_buys_slabs(path),
                                      (const void *)path->library,
                                      site->heap ? (void *)site->heap->pool : NULL, line),
                      path);
+    }
+    FOR_EACH (GPtrArray, paths, calls) {
+        struct search search = {model, symbols, failures, growths, .shape = GROWS_UNFREED};
+        if (judge_handles(&search, paths))
+            continue;
+        search.shape = GROWS_THEN_FREED;
+        judge_handles(&search, paths);
     }
     FOR_EACH (GPtrArray, line, lines) {
         const struct path *first = line->pdata[0];
@@ -431,8 +471,6 @@ struct growths *growths_find(struct model *model, struct symbols *symbols, const
             add_lifetimes(unfreed.lifetimes, line->pdata[i]);
         struct search then_freed = unfreed;
         then_freed.shape = GROWS_THEN_FREED;
-        if (set_up_in(first->frames))
-            judge_handles(&unfreed, line);
         judge_line(&unfreed, line);
         if (!site_is_memory(first->site))
             continue;

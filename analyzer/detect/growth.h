@@ -15,8 +15,9 @@ enum growth_shape {
 struct growth {
     enum growth_shape shape;
     bool is_stepless;
-    GPtrArray *paths; /* the one with the most survivors first */
+    GPtrArray *paths; /* the one that stands for all comes first */
     char *key;        /* the user's frames that tell it from the line's other uses */
+    uint64_t handles; /* if its paths make a vendor library's handles, how many */
 };
 
 struct growths {

@@ -94,7 +94,8 @@ static enum excuse excuse_for(struct leaks *leaks, const struct path *path, cons
     /* What one pool took from another must go back to it, unless a leak inside already tells of it. */
     if (path_buys_slabs(path) && (!path->site->heap || has_blocks_inside(leaks->analysis->model, survivor)))
         return SLABS_OF_A_POOL;
-    if (!path->site->heap && path->library && path->library->keeping == KEEPS_ITS_SET_UP)
+    if (!path->site->heap &&
+        (set_up_in(path->frames) || (path->library && path->library->keeping == KEEPS_ITS_SET_UP)))
         return OWNED_BY_LIBRARY;
     if (path->makes_tensors && torch_work_in(path->frames) == TORCH_MAKES_WORKSPACE)
         return OWNED_BY_LIBRARY;
@@ -216,6 +217,7 @@ static void add_growing(struct leaks *leaks, const struct growth *growth, enum f
         leak->allocations += path->allocations;
         leak->frees += path->frees;
     }
+    leak->handles += growth->handles;
     add_curve(leak->finding, growth, first_time, last_time);
     if (last_time > first_time)
         leak->bytes_a_second += (double)(bytes - first_size) * 1e9 / (double)(last_time - first_time);
@@ -261,6 +263,8 @@ static enum finding_kind kind_of_growth(struct leaks *leaks, const struct growth
     const struct path *path = growth_main_path(growth);
     const struct site *site = path->site;
 
+    if (growth->handles)
+        return growth->shape == GROWS_UNFREED ? FINDING_OBJECTS : FINDING_ACCUMULATING;
     if (!site_is_memory(site) &&
         (only_keeps_parent(leaks->analysis->model, path) || comes_with_leaked_memory(leaks, path)))
         return FINDING_KIND_COUNT;

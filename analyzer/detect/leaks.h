@@ -22,6 +22,7 @@ struct leak {
     const struct growth *growth; /* NULL if it is bounded */
     enum excuse excuse;
     uint64_t allocations, frees, smallest, largest;
+    uint64_t handles; /* of a vendor library, if the blocks are their parts */
     uint64_t freed_by_shutdown, ended_threads;
     double bytes_a_second;
     int free_error;

@@ -32,6 +32,22 @@ static bool is_enlargement(const struct leak *leak)
     return leak->growth && leak->growth->shape == GROWS_BY_REPLACING;
 }
 
+static void tell_of_handles(const struct leak *leak)
+{
+    struct finding *finding = leak->finding;
+    const struct set_up *set_up = set_up_in(leak->path->frames);
+
+    finding->count = leak->handles;
+    g_string_printf(finding->message, "%s %s", COUNT_TEXT(leak->handles, set_up->noun),
+                    finding->kind == FINDING_OBJECTS && !leak->freed_by_shutdown ? "never destroyed"
+                                                                                 : "kept until the end");
+    if (finding->bytes)
+        g_string_append_printf(finding->message, ", holding %s", SIZE_TEXT(finding->bytes));
+    finding_name_devices(finding);
+    finding_advise(finding, "Destroy each %s with %s, or make one and reuse it.", set_up->noun,
+                   set_up->destroy);
+}
+
 static void describe(struct analysis *analysis, const struct leak *leak)
 {
     struct finding *finding = leak->finding;
@@ -219,6 +235,10 @@ void leak_tell(struct analysis *analysis, const struct leak *leak)
     /* A retain, a view or a map has been named, and freeing is then not what is missing. */
     bool is_explained = finding->advice->len;
 
+    if (leak->handles) {
+        tell_of_handles(leak);
+        return;
+    }
     describe(analysis, leak);
     if (path->is_retained)
         finding_advise(finding, "This line took a buffer from a library's pool, and never gave it back.");

@@ -199,9 +199,12 @@ static bool repeats_handle(const struct sample *sample, struct run run)
     bool is_context = site_has(sample->path->site, TRAIT_CONTEXT);
     g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL), totals = g_hash_table_new(NULL, NULL);
 
-    if (!is_context && (!site_is_memory(sample->path->site) || !set_up_in(sample->path->frames)))
+    const struct set_up *set_up =
+        site_has(sample->path->site, TRAIT_COMPILED) ? NULL : set_up_in(sample->path->frames);
+    if (!is_context && (!set_up || set_up->is_cached_by_shape))
         return false;
-    bool is_stepless = is_stepless_to_the_end(sample, run);
+    bool is_stepless =
+        (is_context || site_is_memory(sample->path->site)) && is_stepless_to_the_end(sample, run);
     for (guint i = 0; i < run.count; i++) {
         const struct survivor *survivor = run.survivors[i];
         const struct site *companion = companion_of(sample, survivor);

@@ -93,34 +93,62 @@ const struct cache_limit *cache_limit_of(const struct library *library)
     return NULL;
 }
 
+// clang-format off
 static const struct set_up set_ups[] = {
-    {"^cublasLtCreate", "/libcublasLt", "cuBLASLt handle", "cublasLtDestroy"},
-    {"^cublasCreate", "/libcublas", "cuBLAS handle", "cublasDestroy"},
-    {"^cudnnCreate", "/libcudnn", "cuDNN handle", "cudnnDestroy"},
-    {"^cusparseCreate", "/libcusparse", "cuSPARSE handle", "cusparseDestroy"},
-    {"^cusolverDnCreate", "/libcusolver", "cuSOLVER handle", "cusolverDnDestroy"},
-    {"^cusolverSpCreate", NULL, "cuSOLVER handle", "cusolverSpDestroy"},
-    {"^curandCreateGenerator", "/libcurand", "cuRAND generator", "curandDestroyGenerator"},
-    {"^ncclCommInit|^ncclCommSplit", "/libnccl", "NCCL communicator", "ncclCommDestroy"},
-    {"^cufftPlan|^cufftMakePlan|^cufftXtMakePlan", NULL, "cuFFT plan", "cufftDestroy"},
-    {"^clfftBakePlan", NULL, "clFFT plan", "clfftDestroyPlan"},
-    {"^clfftSetup", NULL, "clFFT set-up", "clfftTeardown"},
-    {"^clblasSetup", NULL, "clBLAS set-up", "clblasTeardown"},
+    {"^cublasLtCreate", "/libcublasLt", "cuBLASLt handle", "cublasLtDestroy", false},
+    {"^cublasXtCreate", NULL, "cuBLASXt handle", "cublasXtDestroy", false},
+    {"^cublasCreate", "/libcublas", "cuBLAS handle", "cublasDestroy", false},
+    {"^cudnnCreate", "/libcudnn", "cuDNN handle", "cudnnDestroy", false},
+    {"^cusparseCreate", "/libcusparse", "cuSPARSE handle", "cusparseDestroy", false},
+    {"^cusolverDnCreate", "/libcusolver", "cuSOLVER handle", "cusolverDnDestroy", false},
+    {"^cusolverSpCreate", NULL, "cuSOLVER sparse handle", "cusolverSpDestroy", false},
+    /* A generator takes its memory when it is first used. */
+    {"^curandCreateGenerator|^curandGenerate", "/libcurand", "cuRAND generator", "curandDestroyGenerator", false},
+    {"^ncclCommInit|^ncclCommSplit", "/libnccl", "NCCL communicator", "ncclCommDestroy", false},
+    {"^cufftPlan|^cufftMakePlan|^cufftXtMakePlan", "/libcufft", "cuFFT plan", "cufftDestroy", true},
+    {"^clfftBakePlan", NULL, "clFFT plan", "clfftDestroyPlan", true},
+    {"^clfftSetup", NULL, "clFFT set-up", "clfftTeardown", false},
+    {"^clblasSetup", NULL, "clBLAS set-up", "clblasTeardown", false},
+    {"^CLBlastFillCache|^clblast::FillCache|^clblast::Routine::InitProgram", NULL, "CLBlast program",
+     "CLBlastClearCache", true},
 };
+// clang-format on
+
+static const struct set_up *set_up_named(const char *function)
+{
+    for (const struct set_up *row = set_ups; row < set_ups + G_N_ELEMENTS(set_ups); row++)
+        if (mentions(function, row->functions))
+            return row;
+    return NULL;
+}
+
+void disown_set_up_frames(GArray *frames)
+{
+    bool has_users_caller = false, is_inside = false;
+
+    for (guint i = frames->len; i--;) {
+        struct symbol *symbol = &g_array_index(frames, struct symbol, i);
+        is_inside |=
+            has_users_caller && symbol->language == LANGUAGE_NATIVE && set_up_named(symbol->function);
+        symbol->is_user &= !is_inside;
+        has_users_caller |= symbol->is_user;
+    }
+}
 
 /* The outermost call counts, since that is the one that the program made: cuBLAS makes a cuBLASLt handle. */
 const struct set_up *set_up_in(const GArray *frames)
 {
     const struct set_up *by_file = NULL;
+    guint user = first_user_frame(frames);
 
     for (guint i = frames->len; i--;) {
         const struct symbol *symbol = frame_at(frames, i);
-        for (const struct set_up *row = set_ups; row < set_ups + G_N_ELEMENTS(set_ups); row++) {
-            if (mentions(symbol->function, row->functions))
-                return row;
-            if (!by_file && i < first_user_frame(frames) && mentions(symbol->module, row->files))
-                by_file = row;
-        }
+        const struct set_up *named = set_up_named(symbol->function);
+        if (named)
+            return named;
+        for (const struct set_up *row = set_ups;
+             !by_file && i < user && row < set_ups + G_N_ELEMENTS(set_ups); row++)
+            by_file = mentions(symbol->module, row->files) ? row : NULL;
     }
     return by_file;
 }

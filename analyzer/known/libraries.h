@@ -23,10 +23,14 @@ struct library {
 /* A vendor library's function that makes a handle, and the one that destroys it. */
 struct set_up {
     const char *functions, *files, *noun, *destroy;
+    bool is_cached_by_shape; /* a program needs one for each size, and not one for each thread and device */
 };
 
 /* Returns the handle that the stack is making, or NULL. */
 const struct set_up *set_up_in(const GArray *frames);
+
+/* Marks the frames that make a handle as not the user's own, which they seem if the library is linked in. */
+void disown_set_up_frames(GArray *frames);
 
 /* Returns the value with which the process ran, or NULL if the variable was not set or is NULL. */
 const char *process_setting(const struct process *process, const char *variable);

@@ -272,7 +272,7 @@ static void say_effects(GString *text, struct analysis *analysis, const struct f
     guint count = 0, leak_count = 0;
     bool has_holders = false;
 
-    if (cause->kind != FINDING_GROWING && finding_detector(cause) == &leaks_detector)
+    if (!finding_is_leak(cause) && finding_detector(cause) == &leaks_detector)
         return;
     FOR_EACH (struct finding, effect, analysis->findings) {
         /* What was held is listed among the holders already. */
@@ -284,7 +284,7 @@ static void say_effects(GString *text, struct analysis *analysis, const struct f
         say_headline(text, effect);
         say(text, effect->kind == FINDING_OVER_CAPACITY ? "." : ", at %s.", place);
         end_line(text);
-        if (cause->kind == FINDING_GROWING && effect->kind == FINDING_FATAL && !has_holders) {
+        if (finding_is_leak(cause) && effect->kind == FINDING_FATAL && !has_holders) {
             say_related(text, analysis, effect);
             has_holders = true;
         }

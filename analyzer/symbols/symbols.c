@@ -153,6 +153,7 @@ const GArray *symbols_of(struct symbols *symbols, uint32_t stack_id)
         g_array_append_vals(frames, here->data, here->len);
     }
     claim_script_frames(frames, symbols->job);
+    disown_set_up_frames(frames);
     FOR_EACH_VALUE (struct symbol, symbol, frames)
         if (symbol->is_user && is_in_named_library(symbols, symbol))
             symbol->is_user = false;

@@ -247,7 +247,7 @@ CASES = {
     "one of four workers leaks": (lambda t: one_of_four_workers(t, leaks=True), DIED, LEAK),
     "four workers warm up": (lambda t: one_of_four_workers(t, leaks=False), DIED, HELD),
     "a handle for each of twelve threads": (lambda t: handle_a_thread(t, 12), EXITED, ["cached"]),
-    "a handle for each of fifty threads": (lambda t: handle_a_thread(t, 50), EXITED, LEAK),
+    "a handle for each of fifty threads": (lambda t: handle_a_thread(t, 50), EXITED, ["objects"]),
     "loading weights through a copy": (lambda t: copying(t, "load_weights"), DIED, HELD),
     "updating weights": (lambda t: copying(t, "update_weights"), DIED, LEAK),
     "many paths, then much other work": (
@@ -285,7 +285,7 @@ CASES = {
         [],
     ),
     "a framework's streams": (lambda t: in_a_row(t, 32, POOL, lambda _: 0, kind=CUDA_STREAM), EXITED, []),
-    "three communicators": (lambda t: keeping(t, 3, "ncclCommInitRank:1 main:5"), EXITED, LEAK),
+    "three communicators": (lambda t: keeping(t, 3, "ncclCommInitRank:1 main:5"), EXITED, ["objects"]),
     "three handles at once": (lambda t: in_a_row(t, 3, "cublasCreate_v2:1 main:1"), EXITED, ["cached"]),
     "a known pool": (lambda t: in_a_row(t, 300, POOL), EXITED, ["cached"]),
     "a known pool that grows": (lambda t: keeping(t, 30, POOL), EXITED, ["accumulating", "cached"]),

@@ -37,7 +37,9 @@ def report_on(work, name):
     ("communicator_per_job", "with ncclCommDestroy", "cudaFree"),
 ])
 def test_advice_is_in_the_users_language(work, program, advice, foreign):
-    said = " ".join(only(report_on(work, program + ":faulty"), "growing")["advice"])
+    leak, = [finding for finding in report_on(work, program + ":faulty")["findings"]
+             if finding["kind"] in ("growing", "objects")]
+    said = " ".join(leak["advice"])
     assert advice in said and foreign not in said
 
 
@@ -47,7 +49,7 @@ def test_what_one_call_takes_for_a_handle_is_told_once(work):
     lines = [next(frame["line"] for frame in holder["stack"] if frame["user"])
              for holder in only(document, "fatal")["related"] if holder["role"] == "holder"]
     assert len(lines) == len(set(lines)) == 3
-    assert "paths" not in only(document, "growing")
+    assert "paths" not in only(document, "objects")
 
 
 @pytest.mark.parametrize("function, kind", [("main", "growing"), ("run_batch", "accumulating")])

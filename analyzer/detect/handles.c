@@ -1,0 +1,67 @@
+#include "detect/handles.h"
+
+enum {
+    /* What a library makes only for its first handle lies in this first part of all that it made. */
+    FIRST_CALL_PART = 4,
+};
+
+static int by_birth(gconstpointer left, gconstpointer right)
+{
+    const struct survivor *a = *(struct survivor *const *)left, *b = *(struct survivor *const *)right;
+
+    return -DESCENDING(a->born.ordinal, b->born.ordinal);
+}
+
+static guint count_of(GHashTable *counts, const struct survivor *survivor)
+{
+    return GPOINTER_TO_UINT(g_hash_table_lookup(counts, GUINT_TO_POINTER(survivor->site->stack)));
+}
+
+/* Between the markers of two handles lie their other parts. Without those, a row of markers is a loop inside
+ * one call, unless a block of memory is all that a handle has. */
+static void add_handles(GPtrArray *handles, const GPtrArray *all, GHashTable *counts,
+                        const struct survivor *marker)
+{
+    bool is_whole_handle = marker->size != 0;
+    const struct survivor *previous = NULL;
+
+    FOR_EACH (struct survivor, survivor, all)
+        is_whole_handle &= survivor->site->stack == marker->site->stack || count_of(counts, survivor) == 1;
+    FOR_EACH (struct survivor, survivor, all) {
+        if (survivor->site->stack != marker->site->stack)
+            continue;
+        if (is_whole_handle || !previous || survivor->born.ordinal != previous->born.ordinal + 1)
+            g_ptr_array_add(handles, survivor);
+        previous = survivor;
+    }
+}
+
+/* A library makes some things in a loop, such as an event for each of its queues. The place inside it that
+ * made fewest is one that runs once for each handle. */
+GPtrArray *handles_among(const GPtrArray *paths, bool with_destroyed)
+{
+    g_autoptr(GPtrArray) all = g_ptr_array_new();
+    g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL); /* by stack */
+    GPtrArray *handles = g_ptr_array_new();
+    const struct survivor *marker = NULL;
+
+    FOR_EACH (struct path, path, paths) {
+        FOR_EACH_VALUE (struct survivor, survivor, path->survivors) {
+            if (survivor->fate == FREED_BY_PROGRAM && !with_destroyed)
+                continue;
+            g_ptr_array_add(all, survivor);
+            g_hash_table_insert(counts, GUINT_TO_POINTER(survivor->site->stack),
+                                GUINT_TO_POINTER(count_of(counts, survivor) + 1));
+        }
+    }
+    g_ptr_array_sort(all, by_birth);
+    for (guint i = all->len / FIRST_CALL_PART; i < all->len; i++) {
+        const struct survivor *survivor = all->pdata[i];
+        if (!marker || count_of(counts, survivor) < count_of(counts, marker) ||
+            (count_of(counts, survivor) == count_of(counts, marker) && survivor->size > marker->size))
+            marker = survivor;
+    }
+    if (marker)
+        add_handles(handles, all, counts, marker);
+    return handles;
+}
