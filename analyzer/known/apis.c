@@ -25,6 +25,15 @@ static bool uses_runtime(const char *call, const GArray *frames)
     return is_of_runtime(call);
 }
 
+guint linked_runtime_entry(const GArray *frames)
+{
+    for (guint i = first_user_frame(frames); i--;)
+        if (is_of_runtime(frame_at(frames, i)->function) && !frame_at(frames, i)->file &&
+            !mentions(frame_at(frames, i)->module, "/libcudart"))
+            return i;
+    return frames->len;
+}
+
 char *paired_free_function(const char *free_functions, const char *call, const GArray *frames)
 {
     g_auto(GStrv) names = g_strsplit(free_functions, " or ", 0);

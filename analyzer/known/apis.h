@@ -10,6 +10,10 @@ bool call_is_stream_ordered(const char *call);
 /* Whether the call of this name pins host memory, which serves all devices alike. */
 bool call_pins_host_memory(const char *call);
 
+/* Returns the index of the frame of the function that the user called in a runtime which is linked into their
+ * program, or frames->len if they called none. */
+guint linked_runtime_entry(const GArray *frames);
+
 /* Returns the one of `free_functions`, which are a kind's, that belongs with `call` made from `frames`: the
  * runtime's or the driver's, whichever the program uses. Returns them all if the stack does not tell. */
 char *paired_free_function(const char *free_functions, const char *call, const GArray *frames);

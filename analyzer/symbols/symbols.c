@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "known/apis.h"
 #include "known/freeing.h"
 #include "known/libraries.h"
 #include "known/ownership.h"
@@ -205,7 +206,10 @@ uint32_t symbols_canonical(struct symbols *symbols, uint32_t stack)
         g_string_append_printf(text, "%p %p %d\n", (const void *)library_in(frames),
                                (const void *)set_up_in(frames), user_can_free(frames));
     }
-    FOR_EACH_VALUE (const struct symbol, symbol, frames) {
+    /* NVIDIA's runtime tries its first call again from another place, once it has made a context. */
+    guint entry = linked_runtime_entry(frames);
+    for (guint i = entry < frames->len ? entry : 0; i < frames->len; i++) {
+        const struct symbol *symbol = frame_at(frames, i);
         if (skips_libraries && symbol->language == LANGUAGE_NATIVE && !symbol->is_user)
             continue;
         g_autofree char *location = symbol_location(symbol);
