@@ -1,5 +1,6 @@
 #include "detect/leaks.h"
 #include "detect/trend.h"
+#include "known/apis.h"
 #include "known/freeing.h"
 #include "known/pytorch.h"
 #include "text/units.h"
@@ -187,6 +188,11 @@ static void advise_on_bounded(struct analysis *analysis, const struct leak *leak
             advise_to_free(analysis, leak,
                            leak->unproven ? "Live at exit. " : "Live at exit, but not growing. ",
                            "; suppress the finding if it is meant.");
+        if (finding->kind == FINDING_UNFREED &&
+            linked_runtime_entry(leak->path->frames) < leak->path->frames->len)
+            finding_advise(finding,
+                           "If a global's destructor or an exit handler frees it, the static CUDA runtime "
+                           "had shut down by then and refused. Free it before main returns.");
         break;
     case STILL_AT_WORK:
         finding_advise(finding, "Live when the trace ends; the program may have meant to free it later.");
