@@ -18,6 +18,6 @@ $(CLIFF_PROGRAMS): $(BUILD)/bench/libnull_driver.so
 test-programs: $(CLIFF_PROGRAMS)
 
 .PHONY: bench
-bench: test-programs $(BENCH_PROGRAMS)
+bench: test-programs rig $(BENCH_PROGRAMS)
 	BUILD=$(BUILD) $(PYTHON) tests/bench/bench.py $(SECTIONS)
-	$(if $(SECTIONS),,for part in languages page attach pools suppressions; do BUILD=$(BUILD) $(PYTHON) tests/bench/$$part.py || status=1; done; exit $${status:-0})
+	$(if $(SECTIONS),,for part in languages page attach pools suppressions tensors; do BUILD=$(BUILD) $(PYTHON) tests/bench/$$part.py || status=1; done; exit $${status:-0})
