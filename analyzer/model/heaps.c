@@ -43,7 +43,9 @@ static struct pool_device *pool_place(struct pool *pool, uint16_t device, bool o
 
 struct heap_state *heap_last_used(const struct process_state *process, const char *name)
 {
-    return g_hash_table_lookup(process->pools->latest, name);
+    struct heap_state *newest = process->pools->newest;
+
+    return newest && newest->pool->name == name ? newest : g_hash_table_lookup(process->pools->latest, name);
 }
 
 static struct heap_state *find_namesake(struct heap_state *first, uint16_t device, bool on_device)
@@ -79,6 +81,7 @@ struct heap_state *heap_for(struct model *model, struct process_state *process, 
     }
     if (heap != last)
         g_hash_table_insert(process->pools->latest, (gpointer)name, heap);
+    process->pools->newest = heap;
     return heap;
 }
 

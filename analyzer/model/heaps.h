@@ -59,9 +59,10 @@ struct nesting {
 };
 
 struct process_pools {
-    GPtrArray *heaps;     /* struct heap_state */
-    GHashTable *latest;   /* by the name of a pool, the struct heap_state of its last block */
-    GPtrArray *addresses; /* an ordered index for each depth; NULL until one is needed */
+    GPtrArray *heaps;          /* struct heap_state */
+    GHashTable *latest;        /* by the name of a pool, the struct heap_state of its last block */
+    struct heap_state *newest; /* the last of those to be used, or NULL */
+    GPtrArray *addresses;      /* an ordered index for each depth; NULL until one is needed */
 };
 
 /* Whether a pool of this process has handed out a block. */
