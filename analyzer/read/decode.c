@@ -58,46 +58,34 @@ static int64_t unzigzag(uint64_t value)
     return (int64_t)(value >> 1 ^ -(value & 1));
 }
 
-/* Each column is decoded by a loop of its own, which keeps its cursor in registers. */
-
-static bool decode_times(struct source *source, struct cursor column, size_t count)
+/* Decodes the times, durations and handles. Where a number begins depends on the one before it, so one loop
+ * over the three columns keeps the processor busy where three loops would wait. */
+static bool decode_unpredicted(struct source *source, const struct cursor *columns, size_t count)
 {
-    const uint64_t offset = source->anchor_wall - source->anchor_time - source->job->began_wall;
-    uint64_t time = offset;
+    struct cursor times = columns[COLUMN_TIME], durations = columns[COLUMN_DURATION],
+                  handles = columns[COLUMN_HANDLE];
+    const uint8_t *all_changes = columns[COLUMN_CHANGES].at;
+    uint64_t time = source->anchor_wall - source->anchor_time - source->job->began_wall, handle = 0;
     int64_t latest = (int64_t)source->last_time;
-
-    for (struct event *event = source->events; event < source->events + count; event++) {
-        time += take_number(&column);
-        latest = MAX(latest, (int64_t)time);
-        event->time = (uint64_t)latest;
-    }
-    source->last_time = (uint64_t)latest;
-    return !column.failed;
-}
-
-static bool decode_durations(const struct source *source, struct cursor column, size_t count)
-{
-    struct event *events = source->events;
     bool is_in_nanoseconds = source->header.version == 1;
 
-    for (struct event *event = events; event < events + count; event++) {
-        uint64_t duration = take_number(&column);
+    for (struct event *event = source->events, *end = event + count; event < end; event++) {
+        unsigned changes = *all_changes++;
+        uint64_t duration = take_number(&durations);
+
+        time += take_number(&times);
+        latest = MAX(latest, (int64_t)time);
+        if (changes & (CHANGE_HANDLE | CHANGE_HANDLE_ALIGNED))
+            handle +=
+                (uint64_t)unzigzag(take_number(&handles)) * (changes & CHANGE_HANDLE ? 1 : HANDLE_ALIGNMENT);
+        event->time = (uint64_t)latest;
+        event->handle = handle;
         event->duration = is_in_nanoseconds ? duration_encode(duration) : (uint32_t)duration;
     }
-    return !column.failed;
-}
-
-static bool decode_handles(struct event *events, struct cursor column, const uint8_t *changes, size_t count)
-{
-    uint64_t handle = 0;
-
-    for (size_t i = 0; i < count; i++) {
-        if (changes[i] & (CHANGE_HANDLE | CHANGE_HANDLE_ALIGNED))
-            handle += (uint64_t)unzigzag(take_number(&column)) *
-                      (changes[i] & CHANGE_HANDLE ? 1 : HANDLE_ALIGNMENT);
-        events[i].handle = handle;
-    }
-    return !column.failed;
+    if (times.failed || durations.failed || handles.failed)
+        return false;
+    source->last_time = (uint64_t)latest;
+    return true;
 }
 
 /* What the last event with a stack had: as it was stored, and in the job's terms. */
@@ -180,10 +168,7 @@ bool decode_events(struct source *source, struct cursor payload)
         return false;
     source_reserve(source, count);
     if (count &&
-        !(decode_rest(source, columns, count, &position) &&
-          decode_handles(source->events, columns[COLUMN_HANDLE], columns[COLUMN_CHANGES].at, count) &&
-          decode_durations(source, columns[COLUMN_DURATION], count) &&
-          decode_times(source, columns[COLUMN_TIME], count)))
+        !(decode_rest(source, columns, count, &position) && decode_unpredicted(source, columns, count)))
         return false;
     source->count = count;
     source->next_position = position;
