@@ -37,7 +37,7 @@ void block_end(struct model *model, struct block *block, const struct event *eve
         }
         /* A block that still has references only goes with its slab or its context. */
         if (event && block->selected && site_is_memory(site) && !block->references) {
-            NOTIFY(model, freed, block, event);
+            NOTIFY_OF_BLOCK(model, freed, block, event);
             if (block->watched)
                 NOTIFY(model, outlived, block, event);
         }
@@ -89,7 +89,7 @@ static void note_creation(struct model *model, struct thread_state *thread, stru
         thread->allocations++;
         thread->last_block = block_index(&model->blocks, block);
     }
-    NOTIFY(model, allocated, block, event);
+    NOTIFY_OF_BLOCK(model, allocated, block, event);
 }
 
 static bool reopens(const struct block *block, const struct event *event)

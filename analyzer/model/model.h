@@ -27,6 +27,7 @@ struct model {
     GArray *marks;
     uint64_t marks_left_out;
     GArray *observers;
+    GArray *block_observers; /* those that have `allocated` or `freed` */
     bool observes_levels;
     void (*progress)(const struct model *model); /* now and then during model_replay(), and last with NULL */
 };

@@ -2,7 +2,10 @@
 #include "read/stream.h"
 
 enum {
-    PREFETCH_AHEAD = 8,
+    /* How many events ahead each is prefetched. */
+    BUCKET_AHEAD = 12,
+    BLOCK_AHEAD = 8,
+    REST_AHEAD = 4,
     MOST_MARKS = 1000000,
 };
 
@@ -61,6 +64,7 @@ struct model *model_new(struct job *job, const struct selection *selection)
     model->pools_by_name = g_hash_table_new(NULL, NULL);
     model->marks = g_array_new(false, false, sizeof(struct mark));
     model->observers = g_array_new(false, false, sizeof(struct observer));
+    model->block_observers = g_array_new(false, false, sizeof(struct observer));
     block_table_init(&model->blocks);
     return model;
 }
@@ -76,12 +80,15 @@ void model_free(struct model *model)
     g_hash_table_unref(model->pools_by_name);
     g_array_unref(model->marks);
     g_array_unref(model->observers);
+    g_array_unref(model->block_observers);
     g_free(model);
 }
 
 void model_observe(struct model *model, struct observer observer)
 {
     g_array_append_val(model->observers, observer);
+    if (observer.allocated || observer.freed)
+        g_array_append_val(model->block_observers, observer);
     model->observes_levels |= observer.changed || observer.settled;
 }
 
@@ -117,7 +124,8 @@ static void end_process(struct model *model, struct process_state *process)
     account_process_end(model, process);
 }
 
-static inline void apply(struct model *model, const struct process *process, const struct event *event)
+static inline __attribute__((always_inline)) void apply(struct model *model, const struct process *process,
+                                                        const struct event *event)
 {
     model->events++;
     if (event->operation == OPERATION_PROCESS_END) {
@@ -182,20 +190,26 @@ void model_apply(struct model *model, const struct process *process, const struc
     apply(model, process, event);
 }
 
-/* Nearly every event starts with two dependent cache misses, which can be under way before it is reached.
- * GCC drops a call to a function that only prefetches, unless it is inlined first. */
+/* Nearly every event starts with dependent cache misses: a bucket, the first block there, and what that leads
+ * to. Each can be under way before the event is reached. GCC drops a call to a function that only prefetches,
+ * unless it is inlined first. */
 static inline __attribute__((always_inline)) void prefetch(const struct model *model,
                                                            const struct batch *batch, size_t at)
 {
-    if (at + 2 * (size_t)PREFETCH_AHEAD >= batch->count)
-        return;
+    const struct block_table *table = &model->blocks;
+    const struct event *event = &batch->events[at];
     uint32_t process = batch->process->id;
-    const char *block = (const char *)model_block(
-        model, *block_bucket(&model->blocks, process, batch->events[at + PREFETCH_AHEAD].handle));
-    __builtin_prefetch(
-        block_bucket(&model->blocks, process, batch->events[at + 2 * (size_t)PREFETCH_AHEAD].handle));
-    __builtin_prefetch(block);
-    __builtin_prefetch(block + 64);
+
+    if (at + BUCKET_AHEAD >= batch->count)
+        return;
+    __builtin_prefetch(block_bucket(table, process, event[BUCKET_AHEAD].handle));
+    const struct block *later = model_block(model, *block_bucket(table, process, event[BLOCK_AHEAD].handle));
+    __builtin_prefetch(later);
+    __builtin_prefetch(&later->nesting);
+    const struct block *soon = model_block(model, *block_bucket(table, process, event[REST_AHEAD].handle));
+    __builtin_prefetch(model_block(model, soon->next));
+    __builtin_prefetch(&model_block(model, soon->next)->nesting);
+    __builtin_prefetch(&table->recently_freed[soon->freed_slot % RECENTLY_FREED]);
 }
 
 void model_replay(struct model *model)
