@@ -1,0 +1,140 @@
+"""CuPy's memory pools, held to CuPy's own figures."""
+import pytest
+
+from harness import GIB, MIB
+from pool_checks import Usage, failing, failures, fatal_line, marked_line, pool_events, usage_by_device
+from rig import Rig, printed
+
+pytestmark = pytest.mark.frameworks
+
+# CuPy keeps neither a count nor a peak, so its own hook gives them. That also shows that it still works.
+COUNTED = """
+    import json, os, sys, threading
+    import cupy
+
+    usage, kept = {device: [0, 0, 0] for device in (0, 1)}, []
+    pool, lock = cupy.get_default_memory_pool(), threading.Lock()
+
+    class Counter(cupy.cuda.MemoryHook):
+        name = "counter"
+
+        def malloc_postprocess(self, mem_size, mem_ptr, **rest):
+            device_id = cupy.cuda.Device().id  # The hook is told 0 on every device.
+            with lock:
+                count, in_use, peak = usage[device_id]
+                usage[device_id] = [count + bool(mem_ptr), in_use + mem_size, max(peak, in_use + mem_size)]
+
+        def free_preprocess(self, device_id, mem_size, **rest):
+            with lock:
+                usage[device_id][1] -= mem_size
+
+    def work(device):
+        with cupy.cuda.Device(device), Counter():
+            for size in range(1, 60):
+                square = cupy.ones((size * 3, size * 3))
+                kept.append(((square * 2 + 1) @ square).sum(axis=0))
+            cupy.empty(0)
+            cupy.cuda.alloc(1000).mem.free()
+            del square
+
+    threads = [threading.Thread(target=work, args=(n % 2,)) for n in range(int(sys.argv[1]))]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    for device in usage:
+        with cupy.cuda.Device(device):
+            assert pool.used_bytes() == usage[device][1]
+    print(json.dumps({f"cuda:{device}": figures for device, figures in usage.items()}), flush=True)
+    os._exit(0)
+"""
+
+
+@pytest.fixture
+def rig(tmp_path):
+    return Rig(tmp_path, "cupy")
+
+
+def test_figures_equal_cupys_with_a_thread_on_each_device(rig):
+    expected = {device: Usage(*row) for device, row in printed(rig.record(rig.script(COUNTED), 2)).items()}
+    assert all(usage.allocations > 200 and usage.peak > usage.in_use > 0 for usage in expected.values())
+    assert usage_by_device(pool_events(rig, "CuPy")) == expected
+
+
+def test_figures_equal_cupys_when_threads_share_a_device(rig):
+    expected = printed(rig.record(rig.script(COUNTED), 6))
+    recorded = usage_by_device(pool_events(rig, "CuPy"))
+    assert {device: [usage.allocations, usage.in_use] for device, usage in recorded.items()} == {
+        device: row[:2] for device, row in expected.items()}
+
+
+def test_a_growing_list_fails_on_its_line(rig):
+    script = rig.script("""
+        import cupy
+        weights, kept = cupy.ones((256, 256)), []
+        for step in range(200):
+            hidden = weights * 2 + 1
+            kept.append(hidden @ weights)  # leak
+    """)
+    rig.record(script, flags=["--check"], status=1)
+    assert failing(rig) == [("growing", "CuPy", marked_line(script, "leak"))]
+
+
+@pytest.mark.parametrize("size, window",
+                         [("256", 1), ("256", 20), ("32 + step * 37 % 400", 1), ("32 + step", 1)])
+def test_a_healthy_loop_passes(rig, size, window):
+    rig.record(rig.script(f"""
+        import collections, cupy
+        kept = collections.deque(maxlen={window})
+        weights = cupy.ones((256, 256))
+        for step in range(200):
+            batch = cupy.ones(({size}, 256))
+            kept.append((batch * 2 + 1) @ weights)
+    """), flags=["--check"])
+
+
+def test_the_pools_own_limit_is_seen_and_the_error_is_unchanged(rig):
+    script = rig.script("""
+        import cupy
+        with cupy.cuda.Device(1):
+            cupy.get_default_memory_pool().set_limit(64 << 20)
+            held = cupy.empty(40 << 20, "uint8")
+            try:
+                cupy.empty(30 << 20, "uint8")  # too much
+            except cupy.cuda.memory.OutOfMemoryError as error:
+                print(error)
+            try:
+                cupy.get_default_memory_pool().malloc("no number")
+            except TypeError as error:
+                print(error)
+    """)
+    assert rig.record(script).stdout == rig.python(script).stdout != ""
+    assert failures(pool_events(rig, "CuPy")) == [("cuda:1", 30 * MIB, marked_line(script, "too much"))]
+
+
+def test_an_uncaught_error_fails_the_gate(rig):
+    script = rig.script(f"""
+        import cupy
+        cupy.empty({9 * GIB}, "uint8")  # too much
+    """)
+    rig.record(script, status=1)
+    assert fatal_line(rig, "CuPy") == marked_line(script, "too much")
+
+
+def test_a_pool_of_the_programs_own_is_followed_and_pinned_memory_is_not(rig):
+    rig.record(rig.script("""
+        import cupy, cupyx
+        pool = cupy.cuda.MemoryPool()
+        cupy.cuda.set_allocator(pool.malloc)
+        assert cupy.cuda.get_allocator() == pool.malloc
+        cupy.empty(1 << 20, "uint8")
+        cupyx.empty_pinned(2 << 20, "uint8")
+        single = cupy.cuda.memory.SingleDeviceMemoryPool()
+        single.malloc(3 << 20)
+    """))
+    assert usage_by_device(pool_events(rig, "CuPy")) == {"cuda:0": Usage(2, 0, 3 * MIB)}
+
+
+def test_pools_can_be_left_alone(rig):
+    rig.record(rig.script("import cupy; cupy.empty(1 << 20)"), GPUTRACE_POOLS=0)
+    assert pool_events(rig, "CuPy") == [] and rig.totals()["allocations"] == 1

@@ -1,0 +1,109 @@
+"""JAX's pools, held to JAX's own figures."""
+import pytest
+
+from harness import GIB, MIB
+from pool_checks import Usage, failing, failures, fatal_line, marked_line, pool_events, usage_by_device
+from rig import Rig, printed
+
+pytestmark = pytest.mark.frameworks
+
+# JAX frees a buffer once the device is done with it, a little after the result is ready.
+COUNTED = """
+    import json, os, sys, threading, time
+    import jax, numpy
+
+    kept, layer = [], jax.jit(lambda square: jax.numpy.tanh(square * 2).sum(axis=0))
+
+    def work(device):
+        for step in range(100):
+            square = jax.device_put(numpy.ones((64 << step % 3, 128), "float32"), device)
+            kept.append(layer(square).block_until_ready())
+
+    def figures():
+        return {f"cuda:{device.id}": [device.memory_stats()[key]
+                                      for key in ("num_allocs", "bytes_in_use", "peak_bytes_in_use")]
+                for device in jax.devices()}
+
+    threads = [threading.Thread(target=work, args=(jax.devices()[n % 2],)) for n in range(int(sys.argv[1]))]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    numpy.asarray(kept[0])
+    while sum(row[1] for row in figures().values()) > sum(array.nbytes for array in kept):
+        time.sleep(0.01)
+    print(json.dumps(figures()), flush=True)
+    os._exit(0)
+"""
+LARGEST_ARRAY = 256 * 128 * 4
+
+
+@pytest.fixture
+def rig(tmp_path):
+    return Rig(tmp_path, "jax")
+
+
+@pytest.mark.parametrize("threads", [2, 6])
+def test_figures_equal_jaxs(rig, threads):
+    result = rig.record(rig.script(COUNTED), threads, timeout=100)
+    expected = {device: Usage(*row) for device, row in printed(result).items()}
+    recorded = usage_by_device(pool_events(rig, "JAX"))
+    assert recorded.keys() == expected.keys()
+    for device, usage in recorded.items():
+        assert (usage.allocations, usage.in_use) == (expected[device].allocations, expected[device].in_use)
+        assert usage.allocations >= 200
+        # Each other thread on the device, JAX's own among them, may have had a block that was not recorded.
+        assert 0 <= expected[device].peak - usage.peak <= (threads // 2) * LARGEST_ARRAY
+
+
+def test_growing_lists_fail_on_their_lines_though_workers_launch_on_two_devices(rig):
+    script = rig.script("""
+        import jax, numpy
+        from jax.sharding import Mesh, NamedSharding, PartitionSpec
+        halves = NamedSharding(Mesh(numpy.array(jax.devices()), "rows"), PartitionSpec("rows"))
+        whole, kept = jax.numpy.ones((256, 256)), []
+        split = jax.device_put(numpy.ones((256, 256), "float32"), halves)
+        layer = jax.jit(lambda batch: jax.numpy.tanh(batch * 2))
+        for step in range(200):
+            kept.append(whole * 2)  # one device
+            kept.append(layer(split))  # two devices
+    """)
+    assert "Traceback" not in rig.record(script, flags=["--check"], status=1).stderr
+    assert set(failing(rig)) == {("growing", "JAX", marked_line(script, name))
+                                 for name in ("one device", "two devices")}
+
+
+@pytest.mark.parametrize("preallocates", ["true", "false"])
+def test_training_passes(rig, preallocates):
+    rig.record(rig.script("""
+        import collections, jax, numpy
+        weights, window = jax.numpy.ones((256, 256)), collections.deque(maxlen=20)
+
+        @jax.jit
+        def update(weights, batch):
+            loss, gradient = jax.value_and_grad(lambda w: jax.numpy.tanh(batch @ w).mean())(weights)
+            return weights - 0.1 * gradient, loss
+
+        for step in range(200):
+            weights, loss = update(weights, numpy.ones((32 << step % 2, 256), "float32"))
+            window.append(weights)
+            float(loss)
+    """), flags=["--check"], XLA_PYTHON_CLIENT_PREALLOCATE=preallocates)
+    assert usage_by_device(pool_events(rig, "JAX"))["cuda:0"].peak >= 20 * 256 * 256 * 4
+
+
+def test_an_out_of_memory_error_is_seen_even_as_a_devices_first_request(rig):
+    script = rig.script(f"""
+        import jax, numpy
+        jax.device_put(numpy.zeros({GIB // 4}, "uint8"), jax.devices()[1]).block_until_ready()  # too much
+    """)
+    assert "RESOURCE_EXHAUSTED" in rig.record(script, status=1, SIM_CUDA_MEMORY=300 * MIB).stderr
+    line = marked_line(script, "too much")
+    assert failures(pool_events(rig, "JAX")) == [("cuda:1", GIB // 4, line)]
+    assert fatal_line(rig, "JAX") == line
+
+
+def test_pools_can_be_left_alone(rig):
+    rig.record(rig.script("import jax, numpy; jax.device_put(numpy.ones(8)).block_until_ready()"),
+               GPUTRACE_POOLS=0)
+    assert pool_events(rig, "JAX") == [] and rig.totals()["allocations"] > 0
