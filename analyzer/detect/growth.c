@@ -433,6 +433,8 @@ struct growths *growths_find(struct model *model, struct symbols *symbols, const
                                 g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL),
                                 g_hash_table_new(NULL, NULL)};
     FOR_EACH (struct path, path, growths->paths) {
+        if (path_fills_frameworks_cache(path))
+            continue;
         const struct site *site = path->site;
         g_autofree char *line = user_frames(path, 1);
         if (path_buys_slabs(path) && !site->tenant)

@@ -1,6 +1,7 @@
 /* The messages and the advice of `imbalance`. */
 #include "detect/imbalance.h"
 #include "known/apis.h"
+#include "known/frameworks.h"
 #include "text/units.h"
 
 void pile_tell(struct analysis *analysis, const struct pile *pile)
@@ -44,7 +45,11 @@ void strays_tell(struct analysis *analysis, const struct strays *strays)
     bool is_first_device = finding->devices->len == 1 && device->number == 0;
 
     write_stray_message(analysis->job, strays);
-    if (choice && is_first_device && site_has(strays->site, TRAIT_CONTEXT))
+    if (is_called_by_xla(symbols_of(analysis->symbols, finding->stack)))
+        finding_advise(finding,
+                       "TensorFlow and JAX set up every device that they can see, which takes memory "
+                       "there. Hide the others with CUDA_VISIBLE_DEVICES.");
+    else if (choice && is_first_device && site_has(strays->site, TRAIT_CONTEXT))
         finding_advise(
             finding,
             "This line made a context on %s, where every process starts, but the work is on another "

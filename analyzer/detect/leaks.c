@@ -2,6 +2,7 @@
 #include "detect/leaks.h"
 
 #include "detect/references.h"
+#include "known/frameworks.h"
 #include "known/freeing.h"
 #include "known/pytorch.h"
 
@@ -129,14 +130,19 @@ static const char *framework_keeping(const struct path *path, enum excuse excuse
     if (excuse == SLABS_OF_A_POOL && path_buys_seen_slabs(path))
         return path->site->tenant->pool->name;
     if (excuse == SLABS_OF_A_POOL && !path->site->on_device && path->library &&
-        has_managed_frames(path->frames))
+        (has_managed_frames(path->frames) || is_called_by_xla(path->frames)))
         return path->library->name;
     if (excuse != OWNED_BY_LIBRARY)
         return NULL;
+    if (path_fills_frameworks_cache(path))
+        return "scalars";
     if (path->makes_tensors)
         return torch_work_in(path->frames) == TORCH_MAKES_WORKSPACE ? "workspaces" : "tensors";
     const struct set_up *set_up = set_up_in(path->frames);
-    return set_up && frames_mention(path->frames, "^at::cuda::|^at::native::") ? set_up->noun : NULL;
+    if (set_up &&
+        (frames_mention(path->frames, "^at::cuda::|^at::native::") || is_called_by_xla(path->frames)))
+        return set_up->noun;
+    return path->site->heap && frames_mention(path->frames, "^tensorflow::") ? "tensors" : NULL;
 }
 
 /* The paths of a growth that is not proven are one finding, as they would be if it were. */

@@ -169,6 +169,9 @@ static void advise_on_owner(const struct leak *leak)
     else if (path->makes_tensors)
         finding_advise(leak->finding,
                        "These tensors were live when the program ended. They were not growing.");
+    else if (path_fills_frameworks_cache(path))
+        finding_advise(leak->finding,
+                       "TensorFlow keeps each Python number that an eager operation is given.");
     else if (set_up)
         finding_advise(leak->finding, "Part of a %s, which %s frees.", set_up->noun, set_up->destroy);
     else

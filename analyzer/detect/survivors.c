@@ -2,6 +2,7 @@
 
 #include "detect/finding.h"
 #include "detect/trend.h"
+#include "known/frameworks.h"
 #include "known/phases.h"
 #include "known/pytorch.h"
 
@@ -202,4 +203,15 @@ GPtrArray *paths_collect(struct model *model, struct symbols *symbols)
             path->bytes += survivor->size;
     }
     return collection.paths;
+}
+
+bool path_fills_frameworks_cache(const struct path *path)
+{
+    uint64_t largest = 0;
+
+    if (!site_is_memory(path->site))
+        return makes_event_for_array(path->frames);
+    FOR_EACH_VALUE (const struct survivor, survivor, path->survivors)
+        largest = MAX(largest, survivor->size);
+    return largest && is_tensorflow_scalar(path->frames, largest);
 }

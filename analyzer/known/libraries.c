@@ -1,5 +1,7 @@
 #include "known/libraries.h"
 
+#include "known/frameworks.h"
+
 static const struct library libraries[] = {
     {"PyTorch's cache of pinned memory", KEEPS_A_CACHE, "CachingHostAllocator", NULL,
      "Its blocks hold the tensors that were made with pin_memory.", NULL, NULL},
@@ -10,6 +12,15 @@ static const struct library libraries[] = {
      "Call cupy.cuda.set_allocator(None) and cupy.cuda.set_pinned_memory_allocator(None) first to see each "
      "array.",
      NULL, NULL},
+    /* JAX and TensorFlow are known by their files, so what they only call comes before them. */
+    {"a vendor library's set-up", KEEPS_ITS_SET_UP,
+     "^cublasCreate|^cublasLtCreate|^cudnnCreate|^cusparseCreate|^cusolverDnCreate|^cusolverSpCreate|^"
+     "curandCreateGenerator|"
+     "^ncclCommInit|^clfftSetup|^clblasSetup",
+     "/libcublas|/libcudnn|/libcusparse|/libcusolver|/libcurand|/libnccl",
+     "It is made once for a handle, and goes when the handle is destroyed.", NULL, NULL},
+    {"XLA's pool of pinned memory", KEEPS_A_CACHE, "CudaHostAllocator::Allocate", NULL,
+     "TensorFlow and JAX pass their copies to and from the host through it.", NULL, NULL},
     {"JAX's allocator", KEEPS_A_CACHE, NULL, "/jaxlib/|/jax_plugins/",
      "Run with XLA_PYTHON_CLIENT_ALLOCATOR=platform to see each array.", "XLA_PYTHON_CLIENT_ALLOCATOR",
      "platform"},
@@ -24,12 +35,6 @@ static const struct library libraries[] = {
      NULL, NULL},
     {"CUB's caching allocator", KEEPS_A_CACHE, "CachingDeviceAllocator", NULL,
      "Construct it with max_cached_bytes of 0 to see each block.", NULL, NULL},
-    {"a vendor library's set-up", KEEPS_ITS_SET_UP,
-     "^cublasCreate|^cublasLtCreate|^cudnnCreate|^cusparseCreate|^cusolverDnCreate|^cusolverSpCreate|^"
-     "curandCreateGenerator|"
-     "^ncclCommInit|^clfftSetup|^clblasSetup",
-     "/libcublas|/libcudnn|/libcusparse|/libcusolver|/libcurand|/libnccl",
-     "It is made once for a handle, and goes when the handle is destroyed.", NULL, NULL},
     {"OpenCV", MAY_BE_POOLED, NULL, "/libopencv_core|/cv2/",
      "OpenCV may keep released buffers; run with OPENCV_OPENCL_BUFFERPOOL_LIMIT=0 to rule that out.",
      "OPENCV_OPENCL_BUFFERPOOL_LIMIT", "0"},
@@ -49,6 +54,8 @@ const struct library *library_in(const GArray *frames)
     guint user = first_user_frame(frames);
     guint count = frames->len && g_array_index(frames, struct symbol, user).is_user ? user + 1 : frames->len;
 
+    if (framework_goes_past_pool(frames))
+        return NULL;
     for (const struct library *library = libraries; library < libraries + G_N_ELEMENTS(libraries);
          library++) {
         for (guint i = 0; i < frames->len; i++) {

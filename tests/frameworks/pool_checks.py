@@ -38,7 +38,7 @@ def marked_line(script, marker):
 
 def failing(rig):
     """The kind, the pool and the user's line of each finding that fails the gate."""
-    return sorted((finding["kind"], finding["pool"], top(finding)["line"])
+    return sorted((finding["kind"], finding.get("pool"), top(finding)["line"])
                   for finding in rig.json("check")["findings"] if finding["fails"])
 
 

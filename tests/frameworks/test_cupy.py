@@ -68,16 +68,18 @@ def test_figures_equal_cupys_when_threads_share_a_device(rig):
         device: row[:2] for device, row in expected.items()}
 
 
-def test_a_growing_list_fails_on_its_line(rig):
-    script = rig.script("""
+@pytest.mark.parametrize("setting, pool", [("", "CuPy"), ("cupy.cuda.set_allocator(None)", None)])
+def test_a_growing_list_fails_on_its_line(rig, setting, pool):
+    script = rig.script(f"""
         import cupy
+        {setting}
         weights, kept = cupy.ones((256, 256)), []
         for step in range(200):
             hidden = weights * 2 + 1
             kept.append(hidden @ weights)  # leak
     """)
     rig.record(script, flags=["--check"], status=1)
-    assert failing(rig) == [("growing", "CuPy", marked_line(script, "leak"))]
+    assert failing(rig) == [("growing", pool, marked_line(script, "leak"))]
 
 
 @pytest.mark.parametrize("size, window",

@@ -73,6 +73,17 @@ def test_growing_lists_fail_on_their_lines_though_workers_launch_on_two_devices(
                                  for name in ("one device", "two devices")}
 
 
+def test_a_growing_list_fails_with_the_drivers_own_pool(rig):
+    script = rig.script("""
+        import jax
+        whole, kept = jax.numpy.ones((256, 256)), []
+        for step in range(200):
+            kept.append(whole * 2)  # leak
+    """)
+    rig.record(script, flags=["--check"], status=1, XLA_PYTHON_CLIENT_ALLOCATOR="cuda_async")
+    assert failing(rig) == [("growing", None, marked_line(script, "leak"))]
+
+
 @pytest.mark.parametrize("preallocates", ["true", "false"])
 def test_training_passes(rig, preallocates):
     rig.record(rig.script("""

@@ -80,14 +80,16 @@ def test_growing_lists_fail_on_their_lines_though_workers_run_a_function(rig):
             hidden = weights * 2 + 1
             kept.append(hidden @ weights)  # eager
             kept.append(layer(hidden))  # function
+            kept.append(tf.constant([float(step)] * 1024))  # constant
+            kept.append(tf.reduce_sum(hidden))  # scalar
     """)
     rig.record(script, flags=["--check"], status=1)
     assert failing(rig) == [("growing", "TensorFlow", marked_line(script, name))
-                            for name in ("eager", "function")]
+                            for name in ("eager", "function", "constant", "scalar")]
     assert {event["thread"] for event in pool_events(rig, "TensorFlow")} > {"main"}
 
 
-def test_healthy_loops_pass(rig):
+def test_a_healthy_loop_passes_though_tensorflow_keeps_a_scalar_for_each_batch_size(rig):
     rig.record(rig.script("""
         import collections, tensorflow as tf
         weights, window = tf.Variable(tf.ones((256, 256))), collections.deque(maxlen=20)

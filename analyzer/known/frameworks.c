@@ -1,0 +1,28 @@
+#include "known/frameworks.h"
+
+enum {
+    SMALLEST_TENSORFLOW_BLOCK = 256,
+};
+
+bool is_called_by_xla(const GArray *frames)
+{
+    return frames_mention(frames, "^stream_executor::");
+}
+
+/* CuPy's pools buy their slabs from the same functions, so those count only outside a pool. */
+bool framework_goes_past_pool(const GArray *frames)
+{
+    return frames_mention(frames, "GpuCudaMallocAsyncAllocator::|GPUcudaMallocAllocator::") ||
+           (frames_mention(frames, "4cupy_4cuda_6memory_") &&
+            !frames_mention(frames, "SingleDeviceMemoryPool"));
+}
+
+bool is_tensorflow_scalar(const GArray *frames, uint64_t bytes)
+{
+    return bytes <= SMALLEST_TENSORFLOW_BLOCK && frames_mention(frames, "^tensorflow::ConvertToEagerTensor");
+}
+
+bool makes_event_for_array(const GArray *frames)
+{
+    return frames_mention(frames, "^xla::EventPool::AllocateEvent");
+}

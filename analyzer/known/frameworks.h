@@ -1,0 +1,22 @@
+/* What a stack says about the memory of TensorFlow, JAX and CuPy. */
+#ifndef ANALYZER_FRAMEWORKS_H
+#define ANALYZER_FRAMEWORKS_H
+
+#include "known/frames.h"
+
+/* Whether XLA's layer over CUDA, which TensorFlow and JAX share, makes this call. */
+bool is_called_by_xla(const GArray *frames);
+
+/* Whether the stack takes one array straight from the driver, because the framework's pool is not in use. */
+bool framework_goes_past_pool(const GArray *frames);
+
+/* Whether a block of `bytes` may be one of the scalars that TensorFlow keeps for good. It keeps one for each
+ * Python number that an eager operation has been given, so a loop with a changing number adds one each time.
+ */
+bool is_tensorflow_scalar(const GArray *frames, uint64_t bytes);
+
+/* Whether the stack makes an event for XLA's pool of them. Each live array holds one, so if they grow it is
+ * the arrays that leak. */
+bool makes_event_for_array(const GArray *frames);
+
+#endif
