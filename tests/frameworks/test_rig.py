@@ -29,6 +29,13 @@ def test_the_oldest_pytorch_runs(tmp_path):
     assert printed(Rig(tmp_path, OLDEST_TORCH).python(FEATURES, *EXPECTED)) == EXPECTED
 
 
+@pytest.mark.frameworks
+def test_cuda_11_makes_no_context_for_a_device_that_is_only_chosen(tmp_path):
+    rig = Rig(tmp_path, OLDEST_TORCH)
+    rig.python("-c", "import torch; torch.ones(1, device='cuda:1')", SIM_CUDA_LEDGER="ledger")
+    assert json.loads((rig.path / "ledger").read_text())["calls"]["cuDevicePrimaryCtxRetain"] == 1
+
+
 @pytest.mark.parametrize("variable, value, call", [
     ("PYTORCH_CUDA_ALLOC_CONF", "expandable_segments:True", "cuMemCreate"),
     ("PYTORCH_CUDA_ALLOC_CONF", "backend:cudaMallocAsync", "cuMemAllocAsync"),

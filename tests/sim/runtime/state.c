@@ -102,6 +102,21 @@ static CUresult reset_device(void)
     return result;
 }
 
+/* Before CUDA 12, choosing a device made no context. The first call that needed one did. */
+static CUresult choose_device(int device)
+{
+    unsigned flags;
+    int is_active;
+    CUresult result = runtime_driver.cuDevicePrimaryCtxGetState(device, &flags, &is_active);
+
+    if (result != CUDA_SUCCESS)
+        return result;
+    if (is_active)
+        return bind_primary(device);
+    chosen_device = device;
+    return runtime_driver.cuCtxSetCurrent(NULL);
+}
+
 EXPORT cudaError_t cudaGetDeviceCount(int *count)
 {
     return WITH_DRIVER(runtime_driver.cuDeviceGetCount(count));
@@ -109,7 +124,7 @@ EXPORT cudaError_t cudaGetDeviceCount(int *count)
 
 EXPORT cudaError_t cudaSetDevice(int device)
 {
-    return WITH_DRIVER(bind_primary(device));
+    return WITH_DRIVER(RUNTIME_VERSION < 12000 ? choose_device(device) : bind_primary(device));
 }
 
 EXPORT cudaError_t cudaGetDevice(int *device)
