@@ -1,11 +1,11 @@
-/* cublas.c: a stand-in for cuBLAS, whose handle takes what the real one does. */
+/* cublas.c: a stand-in for cuBLAS, whose handle takes what the real one does on an H100. */
 #include "handle.h"
 
 #define STATUS_ALLOC_FAILED 3
 
 EXPORT int cublasCreate_v2(struct handle **handle)
 {
-    static const struct recipe recipe = {.block_bytes = {1 << 10, 128 << 10, 8 << 20}, .events = 18};
+    static const struct recipe recipe = {.block_bytes = {1 << 10, 128 << 10, 64 << 20}, .events = 18};
 
     *handle = handle_create(&recipe);
     return *handle ? 0 : STATUS_ALLOC_FAILED;

@@ -1,4 +1,5 @@
-/* cudnn.c: a stand-in for cuDNN, which knows one engine for every convolution. */
+/* cudnn.c: a stand-in for cuDNN, which knows one engine for every convolution. Its handle takes what the
+ * real one does on an H100. */
 #include "handle.h"
 
 #include <stdint.h>
@@ -40,7 +41,8 @@ EXPORT const char *cudnnGetErrorString(int status)
 
 EXPORT int cudnnCreate(struct handle **handle)
 {
-    static const struct recipe recipe = {.block_bytes = {1 << 10, 128 << 10}, .events = 8, .streams = 8};
+    static const struct recipe recipe = {
+        .block_bytes = {25344, 4}, .pinned_bytes = 4, .events = 1, .streams = 16};
 
     *handle = handle_create(&recipe);
     return *handle ? 0 : STATUS_ALLOC_FAILED;

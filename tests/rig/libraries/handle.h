@@ -12,12 +12,12 @@
 
 /* What a library's handle is made of. A size of 0 ends the blocks. */
 struct recipe {
-    size_t block_bytes[MOST_PARTS];
+    size_t block_bytes[MOST_PARTS], pinned_bytes;
     int events, streams;
 };
 
 struct handle {
-    void *blocks[MOST_PARTS];
+    void *blocks[MOST_PARTS], *pinned;
     cudaEvent_t events[MOST_PARTS];
     cudaStream_t streams[MOST_PARTS];
 };
@@ -32,6 +32,8 @@ __attribute__((always_inline)) static inline void handle_destroy(struct handle *
         if (handle->streams[part])
             cudaStreamDestroy(handle->streams[part]);
     }
+    if (handle)
+        cudaFreeHost(handle->pinned);
     free(handle);
 }
 
@@ -50,6 +52,8 @@ __attribute__((always_inline)) static inline struct handle *handle_create(const 
         if (part < recipe->streams)
             cudaStreamCreate(&handle->streams[part]);
     }
+    if (handle && recipe->pinned_bytes)
+        cudaHostAlloc(&handle->pinned, recipe->pinned_bytes, cudaHostAllocDefault);
     return handle;
 }
 
