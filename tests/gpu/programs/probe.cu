@@ -3,6 +3,7 @@
  * It runs without the shim, on a GPU and on the simulator alike, so that the two can be compared line by
  * line.
  */
+#include "probe_captures.h"
 #include "probe_rules.h"
 #include "probe_sizes.h"
 
@@ -85,6 +86,7 @@ int main(int argc, char **argv)
         {"virtual", virtual_memory},
         {"graphs", graphs},
         {"captures", captures},
+        {"beside-captures", beside_captures},
         {"fork", forked_child},
         {"exit-return", exit_by_return},
         {"exit-reset", exit_after_reset},

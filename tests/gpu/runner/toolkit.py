@@ -38,7 +38,7 @@ def nvcc_command(machine, source, runtime, libraries):
         libraries = [*libraries, find_library("cudart")]
     command = [find_tool("nvcc"), "-g", "-arch=native", source,
                "-cudart", "static" if runtime == "static" else "none",
-               f"-L{machine.driver_path.parent}", f"-l:{machine.driver_path.name}", "-ldl"]
+               f"-L{machine.driver_path.parent}", f"-l:{machine.driver_path.name}", "-ldl", "-lpthread"]
     for library in libraries:
         command += ["-Xcompiler", f"-idirafter{library.parents[1]}/include", *link_flags(library)]
     return command
