@@ -7,7 +7,9 @@ from trial import GPUTRACE, Stopped, add_test
 
 TARGET_PERCENT = 1
 ROUNDS = 7
-STEPS_PER_ROUND = {"large": 5, "small": 25}
+STEPS_PER_ROUND = {"small": 20, "medium": 5, "large": 3}
+# What the card must have for all the processes to hold the model at once.
+CARD_GIB = {"small": 6, "medium": 40, "large": 70}
 # Two processes of the same program differ in speed, so the two that matter most run three times each.
 COPIES = {"plain": 3, "gputrace": 3, "history": 1}
 
@@ -67,6 +69,9 @@ def training_step(trial):
     """Reports the figures, and fails only if a traced program does. Time is too noisy for a verdict."""
     workers = [(tool, start_worker(trial, tool)) for tool, copies in COPIES.items() for _ in range(copies)]
     for model, steps in STEPS_PER_ROUND.items():
+        if trial.machine.device_bytes < CARD_GIB[model] << 30:
+            trial.figures.append(f"{model} model: not timed, since it needs a card of {CARD_GIB[model]} GiB")
+            continue
         warm_up(trial, workers, model, steps)
         medians = time_in_turns(trial, workers, model, ROUNDS, steps)
         plain = statistics.median(medians["plain"])

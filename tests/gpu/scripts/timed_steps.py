@@ -6,6 +6,10 @@ import time
 import torch
 from torch import nn
 
+# Width, layers, batch and length. On an H100 only the large model keeps the GPU busy. The others wait for the
+# CPU, which is where a tracer costs.
+MODELS = {"small": (64, 2, 4, 16), "medium": (1024, 6, 16, 512), "large": (1024, 6, 4, 4096)}
+
 
 def trainer(model, shape):
     optimizer, inputs = torch.optim.AdamW(model.cuda().parameters()), torch.randn(shape, device="cuda")
@@ -28,11 +32,12 @@ def encoder(width, layers):
 def main():
     if sys.argv[1:] == ["history"]:
         torch.cuda.memory._record_memory_history(stacks="python", max_entries=100_000)
-    # The large model keeps the GPU busy. The small one waits for the CPU, which is where a tracer costs.
-    trainers = {"large": trainer(encoder(1024, 6), (16, 512, 1024)),
-                "small": trainer(encoder(64, 2), (4, 16, 64))}
+    trainers = {}
     for line in sys.stdin:
         name, steps = line.split()
+        if name not in trainers:
+            width, layers, batch, length = MODELS[name]
+            trainers[name] = trainer(encoder(width, layers), (batch, length, width))
         began = time.perf_counter()
         for _ in range(int(steps)):
             trainers[name]()
