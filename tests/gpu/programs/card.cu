@@ -53,6 +53,7 @@ int main(int argc, char **argv)
 
     if (argc > 1 && strcmp(argv[1], "tenant") == 0)
         return be_tenant();
+    CHECK(cuInit(0));
     long long others = used_by_nvml();
 
     CHECK(cudaDeviceGetDefaultMemPool(&pool, 0));
@@ -63,12 +64,13 @@ int main(int argc, char **argv)
     CHECK(cudaMalloc(&block, BLOCK_BYTES));
     compute(block);
     CHECK(cudaMemGetInfo(&free_bytes, &total_bytes));
+    long long nvml_used = used_by_nvml();
     /* A failure is a moment at which gputrace asks the driver too. */
     cudaError_t error = cudaMalloc(&too_large, total_bytes);
 
     printf("{\"blocks\": %zu, \"idle\": %zu, \"used\": %zu, \"total\": %zu, \"nvml_used\": %lld, "
            "\"nvml_others\": %lld, \"error\": %d}\n",
-           BLOCK_BYTES, IDLE_BYTES, total_bytes - free_bytes, total_bytes, used_by_nvml(), others, error);
+           BLOCK_BYTES, IDLE_BYTES, total_bytes - free_bytes, total_bytes, nvml_used, others, error);
     CHECK(cudaFree(block));
     return 0;
 }

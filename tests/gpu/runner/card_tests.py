@@ -6,6 +6,8 @@ from trial import MIB, Stopped, add_test
 
 # The driver hands out memory in pages of 2 MiB, and takes a few for itself between two questions.
 TOLERANCE_BYTES = 16 * MIB
+# Simulated processes do not share a card, so the simulator is told what the tenant and a context take.
+SIMULATED_CARD = {"SIM_CUDA_TENANT_BYTES": str(512 * MIB), "SIM_CUDA_CONTEXT_BYTES": str(300 * MIB)}
 
 
 def split(trial):
@@ -13,13 +15,25 @@ def split(trial):
     tenant = trial.start([program, "tenant"], {}, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     if tenant.stdout.readline() != "ready\n":
         raise Stopped("the other tenant did not start")
-    recording = trial.trace(program)
+    recording = trial.trace(program, **(SIMULATED_CARD if trial.machine.is_simulated else {}))
     recording.expect_clean()
-    told = recording.output.announced()
-    device = recording.report("summary")["devices"][0]
     trial.log.append(recording.text("summary"))
+    told, device = recording.output.announced(), recording.report("summary")["devices"][0]
     trial.expect_equal("capacity", device["capacity"], told["total"])
-    trial.expect_equal("peak", device["peak_bytes"], told["blocks"])
+    if not device.get("card"):
+        raise Stopped("the summary has no split of the card")
+    found = device["card"]["fullest"]
+    trial.expect_equal("the program's blocks", found["blocks_bytes"], told["blocks"])
+    trial.expect_equal("idle in pools", found["idle_bytes"], told["idle"])
+    trial.expect_near("in use, by cuMemGetInfo", found["used_bytes"], told["used"], TOLERANCE_BYTES)
+    if told["nvml_used"] < 0:
+        trial.figures.append("not compared with NVML, which does not answer")
+        return
+    own_bytes = told["nvml_used"] - told["nvml_others"]
+    trial.expect_near("in use, by NVML", found["used_bytes"], told["nvml_used"], TOLERANCE_BYTES)
+    trial.expect_near("other processes'", found["other_bytes"], told["nvml_others"], TOLERANCE_BYTES)
+    trial.expect_near("the driver's own", found["driver_bytes"], own_bytes - told["blocks"] - told["idle"],
+                      TOLERANCE_BYTES)
 
 
 def add_tests():
