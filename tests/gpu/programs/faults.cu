@@ -70,14 +70,14 @@ static void *global_table;
 
 static void free_global_table(void)
 {
-    (void)cudaFree(global_table);
+    printf("{\"error\": %d}\n", cudaFree(global_table));
 }
 
 /* A handler that is older than the runtime's own runs after it, so its free comes too late and fails. */
 static void late_free(void)
 {
     atexit(free_global_table);
-    CHECK(cudaMalloc(&global_table, 3 * MIB));
+    CHECK(cudaMalloc(&global_table, 3 * MIB)); /* planted: late-free */
     do_step();
 }
 
@@ -124,8 +124,8 @@ static void full_card(void)
         count++;
         do_step();
     }
-    printf("{\"blocks\": %zu, \"block_bytes\": %zu, \"error\": %d}\n", count, block_bytes,
-           cudaGetLastError());
+    printf("{\"blocks\": %zu, \"block_bytes\": %zu, \"total\": %zu, \"error\": %d}\n", count, block_bytes,
+           total_bytes, cudaGetLastError());
     if (!is_fixed)
         exit(1);
     while (count > 0)

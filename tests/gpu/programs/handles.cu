@@ -22,7 +22,10 @@ extern "C" int cublasSgemm(cublasHandle_t, int, int, int, int, int, const float 
 
 enum {
     JOBS = 12,
-    SIDE = 256
+    SIDE = 256,
+    /* A plan for a large prime needs a work area on the device. A small one holds nothing. */
+    PRIME = 100003,
+    SIGNALS = 8
 };
 
 static bool is_fixed;
@@ -45,7 +48,7 @@ static void use_cufft(void)
 {
     cufftHandle plan;
 
-    CHECK(cufftPlan2d(&plan, SIDE, SIDE, CUFFT_C2C)); /* planted: cufft */
+    CHECK(cufftPlan1d(&plan, PRIME, CUFFT_C2C, SIGNALS)); /* planted: cufft */
     CHECK(cufftExecC2C(plan, (cufftComplex *)matrices, (cufftComplex *)matrices, CUFFT_FORWARD));
     CHECK(cudaDeviceSynchronize());
     if (is_fixed)
@@ -72,11 +75,12 @@ static void use_cusolver(void)
         CHECK(cusolverDnDestroy(handle));
 }
 
+/* This handle holds nothing on the device, so only the healthy runs use it. */
 static void use_cusparse(void)
 {
     cusparseHandle_t handle;
 
-    CHECK(cusparseCreate(&handle)); /* planted: cusparse */
+    CHECK(cusparseCreate(&handle));
     if (is_fixed)
         CHECK(cusparseDestroy(handle));
 }
@@ -98,7 +102,7 @@ int main(int argc, char **argv)
     int jobs = strcmp(argv[1], "once") == 0 ? 1 : JOBS;
 
     for (int job = 0; job < jobs; job++) {
-        CHECK(cudaMalloc((void **)&matrices, 2 * SIDE * SIDE * sizeof(float)));
+        CHECK(cudaMalloc((void **)&matrices, 8 * MIB));
         for (int i = 2; i < argc; i++) {
             if (run_scenario(libraries, argv[i]) != 0)
                 return 2;

@@ -6,7 +6,7 @@ from trial import MIB, Skipped, Stopped, add_test
 
 RUNTIMES = ("static", "shared")
 UNSUPPORTED = 77
-OUT_OF_MEMORY = 2
+OUT_OF_MEMORY, SHUT_DOWN = 2, 4
 
 # Each fault's kind, and the bytes of its finding where they are a leak's.
 FAULTS = {
@@ -37,7 +37,6 @@ HANDLES = {
     "cufft": "cufftDestroy",
     "curand": "curandDestroyGenerator",
     "cusolver": "cusolverDnDestroy",
-    "cusparse": "cusparseDestroy",
 }
 SIMULATED_LIBRARY = "cublas"
 
@@ -97,7 +96,13 @@ def fault(trial, runtime, name):
 
 
 def late_free(trial, runtime):
-    trial.trace(trial.program("faults", runtime), "late-free").expect_clean()
+    """NVIDIA's static runtime refuses the free by itself, so nothing that gputrace can see hears of it."""
+    recording = trial.trace(trial.program("faults", runtime), "late-free")
+    if runtime == "static" and recording.output.announced()["error"] == SHUT_DOWN:
+        recording.expect_failure(["unfreed"], "programs/faults.cu", "late-free")
+        expect_advice(trial, recording, "static CUDA runtime")
+    else:
+        recording.expect_clean()
 
 
 def full_card(trial):
@@ -108,14 +113,16 @@ def full_card(trial):
     recording.expect_full_card("programs/faults.cu", "full-card")
     trial.expect_equal("held bytes", [finding["held_bytes"] for finding in recording.findings("fatal")],
                        [announced["blocks"] * announced["block_bytes"]])
+    trial.expect_equal("over-capacity", bool(recording.findings("over-capacity")),
+                       (announced["blocks"] + 1) * announced["block_bytes"] > announced["total"])
     twin = trial.trace(program, "full-card", "fixed")
     twin.expect_clean()
     trial.expect_equal("recovered failures", len(twin.findings("recovered")), 1)
 
 
-def expect_advice(trial, recording, function):
+def expect_advice(trial, recording, words):
     advice = " ".join(line for finding in recording.failing for line in finding["advice"])
-    trial.expect(function in advice, f"the advice does not name {function}")
+    trial.expect(words in advice, f"the advice does not say {words}")
 
 
 def objects(trial, kind):
@@ -131,7 +138,7 @@ def objects(trial, kind):
 
 
 def vendor_libraries(trial):
-    return [SIMULATED_LIBRARY] if trial.machine.is_simulated else list(HANDLES)
+    return [SIMULATED_LIBRARY] if trial.machine.is_simulated else [*HANDLES, "cusparse"]
 
 
 def handles_program(trial):

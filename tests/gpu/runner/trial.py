@@ -264,8 +264,12 @@ class Recording:
                                 sorted(planted_lines(source, fault)))
 
     def expect_full_card(self, source, fault):
-        """The planted line's leak leads the report, and is blamed for the fatal failure."""
-        self.expect_failure(["fatal", "growing", "over-capacity"], source, fault)
+        """The planted line's leak leads the report, and is blamed for the fatal failure.
+
+        The demand need not be over the capacity, since the context's own memory may be what fills the card.
+        """
+        consequences = ["over-capacity"] if self.findings("over-capacity") else []
+        self.expect_failure(["fatal", "growing", *consequences], source, fault)
         self.trial.expect_equal("first finding", [finding["kind"] for finding in self.failing[:1]],
                                 ["growing"])
         self.trial.expect_equal("blame", [finding["blame"] for finding in self.findings("fatal")], ["leak"])

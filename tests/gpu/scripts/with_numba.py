@@ -5,6 +5,8 @@ from numba import cuda
 
 from scenario import MIB, STEPS, announce, chosen, digest
 
+# Numba 0.68 asks for this name when it compiles a kernel, and NumPy 2.5 no longer has it.
+numpy.row_stack = numpy.vstack
 history = []
 
 
