@@ -15,7 +15,7 @@ SIM_STATIC_RUNTIME := $(SIM_BUILD)/runtime/libcudart_static.a
 SIM_DRIVER_CLIENT := $(wildcard $(SIM_SOURCE)/clients/driver_*.c) $(SIM_SOURCE)/clients/family.c
 SIM_RUNTIME_CLIENT := $(SIM_SOURCE)/clients/runtime_families.c $(SIM_SOURCE)/clients/family.c
 
-SIM_TARGETS := $(SIM_DRIVER) $(SIM_BUILD)/libcuda.so $(SIM_STATIC_RUNTIME) \
+SIM_TARGETS := $(SIM_DRIVER) $(SIM_BUILD)/libcuda.so $(SIM_STATIC_RUNTIME) $(SIM_BUILD)/nvml/libnvidia-ml.so.1 \
 	$(SIM_BUILD)/runtime/libcudart.so.12 $(SIM_BUILD)/runtime/libcudart.so.13 \
 	$(addprefix $(SIM_BUILD)/bin/,driver_families driver_families_unlinked room \
 		runtime_families runtime_families_12 runtime_families_ptsz runtime_families_static)
@@ -31,6 +31,11 @@ $(SIM_DRIVER): $(SIM_DRIVER_OBJECTS)
 
 $(SIM_BUILD)/libcuda.so: | $(SIM_DRIVER)
 	ln -sf libcuda.so.1 $@
+
+# It has a folder of its own, so that a test chooses whether NVML is there.
+$(SIM_BUILD)/nvml/libnvidia-ml.so.1: $(SIM_SOURCE)/nvml/nvml.c $(SIM_DRIVER) $(SIM_HEADERS)
+	@mkdir -p $(@D)
+	$(SIM_CC) $(SIM_LIBRARY_FLAGS) -shared -Wl,-soname,$(@F) $< $(SIM_DRIVER) -o $@
 
 # --default-symver versions every symbol with the soname, as NVIDIA's runtime does.
 $(SIM_BUILD)/runtime/libcudart.so.%: $(SIM_RUNTIME_SOURCES) $(SIM_HEADERS)

@@ -78,6 +78,8 @@ CUresult block_allocate(struct block model, CUdeviceptr *address)
 void block_release(struct block *block, enum block_fate fate)
 {
     ledger_discharge(block, fate);
+    if (block->pool)
+        pool_take_back(block->pool, block->bytes);
     block->is_live = false;
     /* A graph's block keeps its address for the next launch. */
     if (block->kind != BLOCK_GRAPH)

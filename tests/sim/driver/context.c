@@ -36,6 +36,8 @@ static void tear_down(CUcontext context)
         block_release(LIST_FIRST(&context->blocks), FATE_RECLAIMED);
     while (!LIST_EMPTY(&context->objects))
         object_destroy(LIST_FIRST(&context->objects));
+    if (context->is_active)
+        cards[context->device].driver -= prices.context;
     context->is_active = false;
 }
 
@@ -65,6 +67,7 @@ static CUresult create(CUcontext *output, unsigned flags, CUdevice device)
         return CUDA_ERROR_INVALID_VALUE;
     if (depth == DEEPEST_STACK)
         return CUDA_ERROR_OUT_OF_MEMORY;
+    TRY(card_charge(device, prices.context));
     CUcontext context = object_create(OBJECT_CONTEXT, sizeof *context, NULL);
     context->device = device;
     context->flags = flags;
@@ -144,7 +147,10 @@ EXPORT CUresult cuDevicePrimaryCtxRetain(CUcontext *output, CUdevice device)
 
     ENTER();
     TRY(find_primary(device, &context));
-    TRY(ANSWER(output, context));
+    if (!output)
+        return CUDA_ERROR_INVALID_VALUE;
+    TRY(card_charge(device, context->is_active ? 0 : prices.context));
+    *output = context;
     context->retains++;
     context->is_active = true;
     return CUDA_SUCCESS;
@@ -197,3 +203,33 @@ ENTRY(cuDevicePrimaryCtxReset, (CUdevice device), reset_primary(device))
 ENTRY(cuDevicePrimaryCtxReset_v2, (CUdevice device), reset_primary(device))
 ENTRY(cuDevicePrimaryCtxSetFlags, (CUdevice device, unsigned flags), set_primary_flags(device, flags))
 ENTRY(cuDevicePrimaryCtxSetFlags_v2, (CUdevice device, unsigned flags), set_primary_flags(device, flags))
+
+/* A green context only has to be destroyed. Its streams belong to the device's primary context. */
+struct CUgreenCtx_st {
+    struct object object;
+    CUdevice device;
+};
+
+EXPORT CUresult cuGreenCtxCreate(CUgreenCtx *output, CUdevResourceDesc resources, CUdevice device,
+                                 unsigned flags)
+{
+    ENTER();
+    (void)resources, (void)flags;
+    TRY(device_check(device));
+    TRY(ANSWER(output, object_create(OBJECT_GREEN_CONTEXT, sizeof **output, NULL)));
+    (*output)->device = device;
+    return CUDA_SUCCESS;
+}
+
+EXPORT CUresult cuGreenCtxStreamCreate(CUstream *stream, CUgreenCtx green, unsigned flags, int priority)
+{
+    CUcontext context;
+
+    ENTER();
+    (void)flags, (void)priority;
+    TRY(object_check(green, OBJECT_GREEN_CONTEXT));
+    TRY(find_primary(green->device, &context));
+    return ANSWER(stream, object_create(OBJECT_STREAM, sizeof **stream, context));
+}
+
+ENTRY(cuGreenCtxDestroy, (CUgreenCtx green), object_check_and_destroy(green, OBJECT_GREEN_CONTEXT))

@@ -76,6 +76,35 @@ static CUresult append(CUgraph graph, CUgraphNodeType type, struct block *block,
     return CUDA_SUCCESS;
 }
 
+EXPORT CUresult cuGraphClone(CUgraph *clone, CUgraph graph)
+{
+    ENTER();
+    TRY(object_check(graph, OBJECT_GRAPH));
+    /* The real driver too refuses a graph with memory nodes. */
+    for (CUgraphNode node = STAILQ_FIRST(&graph->nodes); node; node = STAILQ_NEXT(node, siblings))
+        if (node->step.block)
+            return CUDA_ERROR_NOT_SUPPORTED;
+    TRY(graph_create(clone));
+    for (size_t i = 0; i < graph->node_count; i++)
+        TRY(append(*clone, CU_GRAPH_NODE_TYPE_EMPTY, NULL, &(CUgraphNode){NULL}));
+    return CUDA_SUCCESS;
+}
+
+static CUresult begin_capture_into(CUstream stream, CUgraph graph)
+{
+    TRY(object_check(stream, OBJECT_STREAM));
+    TRY(object_check(graph, OBJECT_GRAPH));
+    if (stream->capture)
+        return CUDA_ERROR_ILLEGAL_STATE;
+    stream->capture = graph;
+    return CUDA_SUCCESS;
+}
+
+ENTRY(cuStreamBeginCaptureToGraph,
+      (CUstream stream, CUgraph graph, const CUgraphNode *dependencies, const CUgraphEdgeData *edges,
+       size_t count, CUstreamCaptureMode mode),
+      ((void)dependencies, (void)edges, (void)count, (void)mode, begin_capture_into(stream, graph)))
+
 CUresult graph_add_allocation(CUgraph graph, CUdevice device, size_t bytes, CUdeviceptr *address,
                               CUgraphNode *node)
 {
@@ -168,12 +197,12 @@ static CUresult instantiate(CUgraphExec *output, CUgraph graph, unsigned long lo
     TRY(object_check(graph, OBJECT_GRAPH));
     if (!output)
         return CUDA_ERROR_INVALID_VALUE;
-    CUgraphExec executable =
-        object_create(OBJECT_EXECUTABLE, sizeof *executable + graph->node_count * sizeof(struct step), NULL);
+    TRY(object_create_costly(OBJECT_EXECUTABLE, sizeof **output + graph->node_count * sizeof(struct step),
+                             prices.object, output));
+    CUgraphExec executable = *output;
     executable->frees_on_launch = flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
     for (node = STAILQ_FIRST(&graph->nodes); node; node = STAILQ_NEXT(node, siblings))
         executable->steps[executable->step_count++] = node->step;
-    *output = executable;
     return CUDA_SUCCESS;
 }
 

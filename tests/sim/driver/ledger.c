@@ -22,6 +22,7 @@ static unsigned fork_depth;
 
 void ledger_note_call(struct call_counter *counter)
 {
+    card_let_tenant_grow();
     if (counter->count++ == 0) {
         counter->next = counters;
         counters = counter;
@@ -82,7 +83,9 @@ void ledger_discharge(const struct block *block, enum block_fate fate)
 
 size_t ledger_device_usage(CUdevice device)
 {
-    return totals.devices[device].live_bytes;
+    const struct card *card = &cards[device];
+
+    return totals.devices[device].live_bytes + card->driver + card->pool_idle + card->tenant;
 }
 
 void ledger_restart_in_child(void)
@@ -133,6 +136,10 @@ void ledger_write(void)
         fprintf(file, "%s\n    {\"ordinal\": %d, \"peak_bytes\": %" PRIu64 ", \"live_bytes\": %" PRIu64 "}",
                 device ? "," : "", device, totals.devices[device].peak_bytes,
                 totals.devices[device].live_bytes);
+    fputs("\n  ],\n  \"cards\": [", file);
+    for (int device = 0; device < device_count(); device++)
+        fprintf(file, "%s\n    {\"driver_bytes\": %zu, \"pool_idle_bytes\": %zu, \"tenant_bytes\": %zu}",
+                device ? "," : "", cards[device].driver, cards[device].pool_idle, cards[device].tenant);
     fputs("\n  ],\n  \"calls\": {", file);
     for (const struct call_counter *counter = counters; counter; counter = counter->next)
         fprintf(file, "\n    \"%s\": %" PRIu64 "%s", counter->name, counter->count, counter->next ? "," : "");

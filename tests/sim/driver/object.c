@@ -3,6 +3,7 @@
 
 #include <search.h>
 #include <stdlib.h>
+#include <string.h>
 
 static void *objects;
 
@@ -24,6 +25,20 @@ void *object_create(enum object_kind kind, size_t size, CUcontext owner)
     return object;
 }
 
+CUresult object_create_costly(enum object_kind kind, size_t size, size_t cost, void *handle)
+{
+    CUcontext context;
+
+    TRY(context_current(&context));
+    if (!handle)
+        return CUDA_ERROR_INVALID_VALUE;
+    TRY(card_charge(context->device, cost));
+    void *object = object_create(kind, size, context);
+    ((struct object *)object)->cost = cost;
+    memcpy(handle, &object, sizeof object);
+    return CUDA_SUCCESS;
+}
+
 bool object_is(const void *handle, enum object_kind kind)
 {
     return tfind(handle, &objects, compare_addresses) && ((const struct object *)handle)->kind == kind;
@@ -33,8 +48,10 @@ void object_destroy(void *handle)
 {
     struct object *object = handle;
 
-    if (object->owner)
+    if (object->owner) {
+        cards[object->owner->device].driver -= object->cost;
         LIST_REMOVE(object, siblings);
+    }
     tdelete(object, &objects, compare_addresses);
     free(object);
 }
@@ -49,6 +66,9 @@ CUresult object_check(const void *handle, enum object_kind kind)
     case OBJECT_STREAM:
     case OBJECT_EVENT:
     case OBJECT_EXTERNAL_MEMORY:
+    case OBJECT_MODULE:
+    case OBJECT_GRAPHICS:
+    case OBJECT_SEMAPHORE:
         return CUDA_ERROR_INVALID_HANDLE;
     default:
         return CUDA_ERROR_INVALID_VALUE;

@@ -1,12 +1,21 @@
 /* pool.c: stream-ordered allocation. Its blocks belong to no context, and outlive their pool. */
 #include "sim.h"
 
+#include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+
+/* What a pool has handed out, and what it keeps. It is never freed, since blocks can outlive their pool. */
+struct pool_account {
+    CUdevice device;
+    uint64_t used, idle, threshold, most_used, most_reserved;
+};
 
 struct CUmemPoolHandle_st {
     struct object object;
     CUdevice device; /* NO_DEVICE for a pool of host or managed memory */
     bool is_default;
+    struct pool_account *account;
 };
 
 static CUmemoryPool default_pools[MOST_DEVICES], current_pools[MOST_DEVICES];
@@ -16,7 +25,34 @@ static CUmemoryPool create_pool(CUdevice device)
     CUmemoryPool pool = object_create(OBJECT_POOL, sizeof *pool, NULL);
 
     pool->device = device;
+    pool->account = calloc(1, sizeof *pool->account);
+    if (!pool->account)
+        abort();
+    pool->account->device = device;
     return pool;
+}
+
+static void set_idle(struct pool_account *pool, uint64_t idle)
+{
+    if (pool->device != NO_DEVICE)
+        cards[pool->device].pool_idle += idle - pool->idle;
+    pool->idle = idle;
+}
+
+static void trim(struct pool_account *pool, uint64_t kept)
+{
+    uint64_t most_idle = kept > pool->used ? kept - pool->used : 0;
+
+    if (pool->idle > most_idle)
+        set_idle(pool, most_idle);
+}
+
+/* A real pool gives back its excess at the next synchronisation. Here every stream has always finished. */
+void pool_take_back(struct pool_account *pool, size_t bytes)
+{
+    pool->used -= bytes;
+    set_idle(pool, pool->idle + bytes);
+    trim(pool, pool->threshold);
 }
 
 static CUmemoryPool default_pool(CUdevice device)
@@ -107,22 +143,80 @@ EXPORT CUresult cuMemPoolDestroy(CUmemoryPool pool)
         return CUDA_ERROR_INVALID_VALUE;
     if (pool->device != NO_DEVICE && pool == current_pools[pool->device])
         current_pools[pool->device] = NULL;
+    pool->account->threshold = 0;
+    trim(pool->account, 0);
     object_destroy(pool);
     return CUDA_SUCCESS;
 }
 
-/* These pools cache nothing, so there is nothing to trim or to tune. */
-ENTRY(cuMemPoolTrimTo, (CUmemoryPool pool, size_t keep), ((void)keep, object_check(pool, OBJECT_POOL)))
-ENTRY(cuMemPoolSetAttribute, (CUmemoryPool pool, CUmemPool_attribute attribute, void *value),
-      attribute &&value ? object_check(pool, OBJECT_POOL) : CUDA_ERROR_INVALID_VALUE)
+EXPORT CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t kept)
+{
+    ENTER();
+    TRY(object_check(pool, OBJECT_POOL));
+    trim(pool->account, kept);
+    return CUDA_SUCCESS;
+}
 
-static CUresult allocate_on(CUdevice device, CUdeviceptr *address, size_t bytes, CUstream stream)
+EXPORT CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value)
+{
+    ENTER();
+    TRY(object_check(pool, OBJECT_POOL));
+    if (!attribute || !value)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)
+        pool->account->threshold = *(cuuint64_t *)value;
+    return CUDA_SUCCESS;
+}
+
+EXPORT CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value)
+{
+    cuuint64_t *bytes = value;
+
+    ENTER();
+    TRY(object_check(pool, OBJECT_POOL));
+    const struct pool_account *account = pool->account;
+    switch (attribute) {
+    case CU_MEMPOOL_ATTR_RELEASE_THRESHOLD:
+        return ANSWER(bytes, account->threshold);
+    case CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT:
+        return ANSWER(bytes, account->used + account->idle);
+    case CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH:
+        return ANSWER(bytes, account->most_reserved);
+    case CU_MEMPOOL_ATTR_USED_MEM_CURRENT:
+        return ANSWER(bytes, account->used);
+    case CU_MEMPOOL_ATTR_USED_MEM_HIGH:
+        return ANSWER(bytes, account->most_used);
+    default:
+        return ANSWER((int *)value, 1); /* every kind of reuse is allowed */
+    }
+}
+
+/* What the pool keeps is used first, and never fragments. */
+static CUresult take_from(struct pool_account *pool, CUdeviceptr *address, size_t bytes)
+{
+    struct block model = {.kind = BLOCK_ASYNC, .bytes = bytes, .device = pool->device, .pool = pool};
+    uint64_t idle = pool->idle;
+
+    set_idle(pool, idle > bytes ? idle - bytes : 0);
+    CUresult result = block_allocate(model, address);
+    if (result != CUDA_SUCCESS) {
+        set_idle(pool, idle);
+        return result;
+    }
+    pool->used += bytes;
+    pool->most_used = MAX(pool->most_used, pool->used);
+    pool->most_reserved = MAX(pool->most_reserved, pool->used + pool->idle);
+    return CUDA_SUCCESS;
+}
+
+static CUresult allocate_in(CUmemoryPool pool, CUdeviceptr *address, size_t bytes, CUstream stream)
 {
     if (bytes == 0)
         return ANSWER(address, 0);
     if (stream_capture(stream))
-        return graph_add_allocation(stream_capture(stream), device, bytes, address, &(CUgraphNode){NULL});
-    return block_allocate((struct block){.kind = BLOCK_ASYNC, .bytes = bytes, .device = device}, address);
+        return graph_add_allocation(stream_capture(stream), pool->device, bytes, address,
+                                    &(CUgraphNode){NULL});
+    return take_from(pool->account, address, bytes);
 }
 
 static CUresult allocate(CUdeviceptr *address, size_t bytes, CUstream stream)
@@ -130,14 +224,15 @@ static CUresult allocate(CUdeviceptr *address, size_t bytes, CUstream stream)
     CUcontext context;
 
     TRY(stream_context(stream, &context));
-    return allocate_on(context->device, address, bytes, stream);
+    return allocate_in(current_pools[context->device] ?: default_pool(context->device), address, bytes,
+                       stream);
 }
 
 static CUresult allocate_from_pool(CUdeviceptr *address, size_t bytes, CUmemoryPool pool, CUstream stream)
 {
     TRY(stream_context(stream, &(CUcontext){NULL}));
     TRY(object_check(pool, OBJECT_POOL));
-    return allocate_on(pool->device, address, bytes, stream);
+    return allocate_in(pool, address, bytes, stream);
 }
 
 static CUresult free_in_order(CUdeviceptr address, CUstream stream)

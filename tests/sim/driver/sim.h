@@ -78,15 +78,26 @@ enum object_kind {
     OBJECT_NODE,
     OBJECT_EXECUTABLE,
     OBJECT_EXTERNAL_MEMORY,
+    OBJECT_MODULE,
+    OBJECT_LIBRARY,
+    OBJECT_LINKER,
+    OBJECT_TEXTURE,
+    OBJECT_SURFACE,
+    OBJECT_GRAPHICS,
+    OBJECT_SEMAPHORE,
+    OBJECT_GREEN_CONTEXT,
 };
 
 struct object {
     enum object_kind kind;
     CUcontext owner; /* NULL if the object outlives contexts */
+    size_t cost;     /* of the driver's own memory, on its owner's device */
     LIST_ENTRY(object) siblings;
 };
 
 void *object_create(enum object_kind kind, size_t size, CUcontext owner);
+/* Makes an object in the current context, if that device has room for `cost`. `handle` gets its address. */
+CUresult object_create_costly(enum object_kind kind, size_t size, size_t cost, void *handle);
 bool object_is(const void *handle, enum object_kind kind);
 void object_destroy(void *handle);
 CUresult object_check(const void *handle, enum object_kind kind);
@@ -134,6 +145,7 @@ struct block {
     bool is_live;    /* false only for a graph's block between launches */
     unsigned fork_depth;
     unsigned references, mappings; /* virtual memory only */
+    struct pool_account *pool;     /* stream-ordered blocks only */
     unsigned ipc_slot;             /* IPC views only */
     LIST_ENTRY(block) siblings;
 };
@@ -160,9 +172,25 @@ void ledger_note_call(struct call_counter *counter);
 CUresult ledger_note_result(CUresult result);
 CUresult ledger_charge(struct block *block);
 void ledger_discharge(const struct block *block, enum block_fate fate);
+/* All that is in use on the device, as cuMemGetInfo tells it. */
 size_t ledger_device_usage(CUdevice device);
 void ledger_restart_in_child(void);
 void ledger_write(void);
+
+/* card.c: what fills a device besides the program's blocks */
+
+extern struct prices {
+    size_t context, module, object, launch;
+} prices;
+
+extern struct card {
+    size_t driver, pool_idle, tenant;
+} cards[MOST_DEVICES];
+
+/* Adds to the driver's own memory, if there is room. */
+CUresult card_charge(CUdevice device, size_t bytes);
+/* Lets the other tenant take more, if it is one that grows. */
+void card_let_tenant_grow(void);
 
 /* device.c */
 
@@ -202,6 +230,9 @@ CUgraph stream_capture(CUstream stream);
 /* Finds the device that memory of this type and location fills, which is NO_DEVICE for host and managed
  * memory. */
 CUresult pool_device(CUmemAllocationType type, const CUmemLocation *location, CUdevice *device);
+
+/* Gives the bytes of a freed block back to its pool. */
+void pool_take_back(struct pool_account *pool, size_t bytes);
 
 /* graph.c */
 

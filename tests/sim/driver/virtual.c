@@ -196,3 +196,14 @@ EXPORT CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *han
     struct block view = {.kind = BLOCK_PHYSICAL, .bytes = status.st_size, .is_view = true, .references = 1};
     return block_allocate(view, handle);
 }
+
+/* Nothing can be bound to it, so it is only a handle to release. */
+EXPORT CUresult cuMulticastCreate(CUmemGenericAllocationHandle *handle,
+                                  const CUmulticastObjectProp *properties)
+{
+    ENTER();
+    if (!properties)
+        return CUDA_ERROR_INVALID_VALUE;
+    struct block view = {.kind = BLOCK_PHYSICAL, .bytes = properties->size, .is_view = true, .references = 1};
+    return block_allocate(view, handle);
+}
