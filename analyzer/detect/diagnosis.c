@@ -8,6 +8,13 @@ enum {
     CACHE_PART = 2,
     /* Threads crowd a device if those besides the largest hold this part of it. */
     CROWD_PART = 4,
+    /* These are parts of all that was in use on the card. */
+    OBJECTS_PART = 4,
+    DRIVER_PART = 2,
+    DRIVER_POOL_PART = 10,
+    OTHERS_PART = 4,
+    /* A leak that holds less is not to blame for a card of which others hold half. */
+    SMALL_LEAK_PART = 8,
 };
 
 /* Returns the growth that holds most, and in `bytes` what all of them hold. */
@@ -59,12 +66,58 @@ static const struct library *largest_cache(struct analysis *analysis, const stru
     return *bytes >= load->bytes / CACHE_PART ? largest : NULL;
 }
 
+/* A failure that gputrace brought on says nothing of the real card. */
+static bool card_matters(const struct diagnosis *diagnosis)
+{
+    return diagnosis->load->card.is_read &&
+           !(diagnosis->failure && (diagnosis->failure->event.flags & EVENT_INJECTED));
+}
+
+static bool driver_filled_card(const struct diagnosis *diagnosis)
+{
+    const struct card_split *card = &diagnosis->load->card;
+
+    if (!card_matters(diagnosis) || card->driver <= (diagnosis->growth ? diagnosis->bytes : 0))
+        return false;
+    return card->in_objects > card_used(card) / OBJECTS_PART || card->driver > card_used(card) / DRIVER_PART;
+}
+
+static bool driver_pool_starved(const struct diagnosis *diagnosis, uint64_t capacity)
+{
+    const struct card_split *card = &diagnosis->load->card;
+    uint64_t used = card_used(card), room = capacity - MIN(capacity, used);
+
+    return card_matters(diagnosis) && diagnosis->load->driver_pool.name &&
+           card->idle_in_driver >= used / DRIVER_POOL_PART &&
+           (!diagnosis->failure || card->idle_in_driver + room >= diagnosis->failure->size);
+}
+
+/* Whether others held much, and the program would have fitted alone. */
+static bool others_filled_card(const struct diagnosis *diagnosis, uint64_t capacity)
+{
+    const struct card_split *card = &diagnosis->load->card;
+    uint64_t demand = diagnosis->failure ? diagnosis->failure->demand : diagnosis->load->bytes;
+
+    return card_matters(diagnosis) && card->other > card_used(card) / OTHERS_PART && demand <= capacity &&
+           card->driver + card->idle_in_driver <= capacity - demand;
+}
+
+static bool leak_is_beside_the_point(const struct diagnosis *diagnosis, uint64_t capacity)
+{
+    const struct card_split *card = &diagnosis->load->card;
+
+    return others_filled_card(diagnosis, capacity) && card->other > card_used(card) / 2 &&
+           diagnosis->bytes < card_used(card) / SMALL_LEAK_PART;
+}
+
 static enum cause find_cause(struct analysis *analysis, struct diagnosis *diagnosis)
 {
     const struct load *load = diagnosis->load;
     const struct failure *failure = diagnosis->failure;
     uint64_t capacity = analysis_capacity(analysis, job_device(analysis->job, load->device));
 
+    if (failure && failure_is_of_address_space(analysis->job, failure))
+        return CAUSE_ADDRESS_SPACE;
     if (failure && (failure->event.flags & EVENT_HOST))
         return CAUSE_HOST_REQUEST;
     if (failure && failure->relief_stack &&
@@ -72,11 +125,17 @@ static enum cause find_cause(struct analysis *analysis, struct diagnosis *diagno
         return CAUSE_COLLECTOR;
     diagnosis->growth = largest_growth(analysis, diagnosis, true, &diagnosis->bytes);
     bool is_too_big = failure && capacity && failure->size > capacity;
+    if (!is_too_big && driver_filled_card(diagnosis))
+        return CAUSE_DRIVER;
+    if (leak_is_beside_the_point(diagnosis, capacity))
+        diagnosis->growth = NULL;
     if (diagnosis->growth && (!is_too_big || diagnosis->growth->shape == GROWS_BY_REPLACING))
         return CAUSE_GROWTH;
     diagnosis->growth = NULL;
     if (is_too_big)
         return CAUSE_ONE_REQUEST;
+    if (driver_pool_starved(diagnosis, capacity))
+        return CAUSE_DRIVER_POOL;
     if (failure && failed_of_fragmentation(failure, capacity))
         return CAUSE_FRAGMENTATION;
     if (failure && failure->pool && !failure->driver_refused && failure->demand < capacity &&
@@ -84,6 +143,8 @@ static enum cause find_cause(struct analysis *analysis, struct diagnosis *diagno
         return CAUSE_POOL_LIMIT;
     if (failure && load->idle.name && load->idle.name != failure->pool && load->idle.bytes >= failure->size)
         return CAUSE_IDLE_POOL;
+    if (others_filled_card(diagnosis, capacity))
+        return CAUSE_UNSEEN;
     diagnosis->library = largest_cache(analysis, load, &diagnosis->bytes);
     if (diagnosis->library)
         return CAUSE_LIBRARY_CACHE;

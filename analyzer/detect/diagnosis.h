@@ -5,10 +5,13 @@
 #include "detect/analysis.h"
 
 enum cause {
+    CAUSE_ADDRESS_SPACE,
     CAUSE_HOST_REQUEST,
     CAUSE_ONE_REQUEST, /* it alone is larger than the device */
     CAUSE_GROWTH,
     CAUSE_COLLECTOR,
+    CAUSE_DRIVER,      /* its own memory, for objects or otherwise */
+    CAUSE_DRIVER_POOL, /* what its pools kept idle */
     CAUSE_FRAGMENTATION,
     CAUSE_POOL_LIMIT, /* the pool refused, and the device had room */
     CAUSE_IDLE_POOL,
@@ -33,6 +36,21 @@ struct diagnosis diagnose(struct analysis *analysis, const struct load *load, co
 
 /* Whether the demand came from several threads, of which fewer would have fitted. */
 bool diagnosis_is_crowding(const struct diagnosis *diagnosis);
+
+/* Whether the request was for addresses and not for memory. */
+static inline bool failure_is_of_address_space(const struct job *job, const struct failure *failure)
+{
+    return kind_has(job, failure->event.kind, TRAIT_ADDRESS_SPACE);
+}
+
+/* card_wording.c */
+
+/* These three tell of the causes CAUSE_ADDRESS_SPACE, CAUSE_DRIVER and CAUSE_DRIVER_POOL. */
+void tell_of_address_space(struct analysis *analysis, struct finding *finding, const struct load *load);
+void tell_of_driver(struct analysis *analysis, struct finding *finding, const struct load *load);
+void tell_of_driver_pool(struct analysis *analysis, struct finding *finding, const struct load *load);
+/* Gives the finding the split of the whole card, and the other processes on it. */
+void tell_of_card(struct finding *finding, const struct load *load);
 
 /* diagnosis_wording.c: gives the finding its `blame`, its cause and the sentences that tell of it. */
 void diagnosis_tell(struct analysis *analysis, struct finding *finding, const struct diagnosis *diagnosis);

@@ -4,11 +4,20 @@
 #include "known/pools.h"
 #include "text/units.h"
 
-static const char *const blames[] = {
-    [CAUSE_HOST_REQUEST] = "elsewhere",      [CAUSE_ONE_REQUEST] = "demand", [CAUSE_GROWTH] = "leak",
-    [CAUSE_COLLECTOR] = "collector",         [CAUSE_IDLE_POOL] = "cache",    [CAUSE_LIBRARY_CACHE] = "cache",
-    [CAUSE_INJECTION] = "injected",          [CAUSE_UNSEEN] = "elsewhere",   [CAUSE_DEMAND] = "demand",
-    [CAUSE_FRAGMENTATION] = "fragmentation", [CAUSE_POOL_LIMIT] = "demand"};
+static const char *const blames[] = {[CAUSE_HOST_REQUEST] = "elsewhere",
+                                     [CAUSE_ONE_REQUEST] = "demand",
+                                     [CAUSE_GROWTH] = "leak",
+                                     [CAUSE_COLLECTOR] = "collector",
+                                     [CAUSE_IDLE_POOL] = "cache",
+                                     [CAUSE_LIBRARY_CACHE] = "cache",
+                                     [CAUSE_INJECTION] = "injected",
+                                     [CAUSE_UNSEEN] = "elsewhere",
+                                     [CAUSE_DEMAND] = "demand",
+                                     [CAUSE_FRAGMENTATION] = "fragmentation",
+                                     [CAUSE_POOL_LIMIT] = "demand",
+                                     [CAUSE_ADDRESS_SPACE] = "driver",
+                                     [CAUSE_DRIVER] = "driver",
+                                     [CAUSE_DRIVER_POOL] = "driver"};
 
 static void tell_of_growth(struct analysis *analysis, struct finding *finding,
                            const struct diagnosis *diagnosis)
@@ -41,6 +50,21 @@ static void tell_of_idle_pool(struct finding *finding, const struct diagnosis *d
         finding_advise(finding, "The largest gap between its blocks was %s.", SIZE_TEXT(pool->largest_gap));
 }
 
+static void tell_of_unseen(struct finding *finding, const struct card_split *card)
+{
+    if (card->other <= card_used(card) / 4)
+        finding_advise(finding, "The traced processes left room for it. Look for a process that was not "
+                                "traced, fragmentation, or a limit on one block's size.");
+    else if (card->is_listed)
+        finding_advise(finding, "The traced processes left room for it, but other processes held %s.",
+                       SIZE_TEXT(card->other));
+    else
+        finding_advise(finding,
+                       "The traced processes left room for it, but about %s was in use elsewhere. Look for a "
+                       "process that was not traced, or for memory that came by another API.",
+                       SIZE_TEXT(card->other));
+}
+
 static void tell_of_demand(struct analysis *analysis, struct finding *finding,
                            const struct diagnosis *diagnosis)
 {
@@ -70,6 +94,15 @@ void diagnosis_tell(struct analysis *analysis, struct finding *finding, const st
     finding_detail(finding, (struct detail){.key = "blame", .text = blames[diagnosis->cause]});
     finding->explains_first = !finding->advice->len;
     switch (diagnosis->cause) {
+    case CAUSE_ADDRESS_SPACE:
+        tell_of_address_space(analysis, finding, diagnosis->load);
+        break;
+    case CAUSE_DRIVER:
+        tell_of_driver(analysis, finding, diagnosis->load);
+        break;
+    case CAUSE_DRIVER_POOL:
+        tell_of_driver_pool(analysis, finding, diagnosis->load);
+        break;
     case CAUSE_HOST_REQUEST:
         finding_advise(finding, "The request was for pinned or managed memory, which comes from the host.");
         break;
@@ -104,8 +137,7 @@ void diagnosis_tell(struct analysis *analysis, struct finding *finding, const st
         finding->explains_first = false;
         break;
     case CAUSE_UNSEEN:
-        finding_advise(finding, "The traced processes left room for it. Look for a process that was not "
-                                "traced, fragmentation, or a limit on one block's size.");
+        tell_of_unseen(finding, &diagnosis->load->card);
         break;
     case CAUSE_DEMAND:
         tell_of_demand(analysis, finding, diagnosis);

@@ -23,6 +23,7 @@ static void clear_load(gpointer data)
 
     g_array_unref(load->sites);
     g_array_unref(load->threads);
+    g_clear_pointer(&load->tenants, g_array_unref);
     g_clear_pointer(&load->idle.pins, g_array_unref);
 }
 
@@ -46,6 +47,16 @@ struct load *load_new(uint32_t device)
     return load;
 }
 
+/* Only a site's sum is kept, so its live reservations are taken to be of its average size. */
+static void note_reservations(struct load *load, const struct site *site)
+{
+    if (!site_has(site, TRAIT_ADDRESS_SPACE) || !site->live_count || site->process->ended)
+        return;
+    uint64_t bytes = site->allocated_bytes / site->allocations * site->live_count;
+    if (bytes > load->reservations.bytes)
+        load->reservations = (struct driver_objects){site, site->live_count, bytes};
+}
+
 static struct load *take(struct model *model, uint32_t device, bool at_peak)
 {
     const struct device_state *state = model_device(model, device);
@@ -59,6 +70,13 @@ static struct load *take(struct model *model, uint32_t device, bool at_peak)
                                        level_count_at_peak(&site->level, state)};
         if (site->device == device && site->on_device && entry.bytes)
             g_array_append_val(load->sites, entry);
+        if (!at_peak)
+            note_reservations(load, site);
+    }
+    load->card = at_peak ? card_at_peak(model, device) : card_now(model, device);
+    if (!at_peak) {
+        load->tenants = card_tenants(model, device);
+        load->driver_pool = load->card.idle_in_driver ? driver_pool_idlest(model, device) : load->driver_pool;
     }
     FOR_EACH (struct thread_state, thread, model->threads) {
         for (const struct share *share = thread ? thread->shares : NULL; share; share = share->next) {

@@ -3,6 +3,7 @@
 #define ANALYZER_LOAD_H
 
 #include "detect/finding.h"
+#include "model/card.h"
 #include "model/pins.h"
 
 struct site_load {
@@ -25,6 +26,11 @@ struct load {
     GArray *sites;   /* struct site_load */
     GArray *threads; /* struct thread_bytes, largest first */
     struct idle_pool idle;
+    struct card_split card;
+    /* The rest are not known at a peak. */
+    GArray *tenants;                    /* as card_tenants() gives them */
+    struct driver_pool driver_pool;     /* the one that kept most idle */
+    struct driver_objects reservations; /* those that took most address space, which is their `bytes` */
 };
 
 /* Returns a load in which nothing is held. */

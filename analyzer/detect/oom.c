@@ -7,6 +7,8 @@ enum {
     /* Each costs a walk over the sites and their names. Fatal findings come first. */
     MOST_EXPLAINED = 32,
     FULL_PART = 10,
+    /* The rest of the card belongs in a message if it is this part of what was held. */
+    NOTABLE_PART = 10,
 };
 
 /* A process that died, or still runs, and the load on the device of which it held most. */
@@ -77,6 +79,9 @@ static void describe_load(struct analysis *analysis, struct finding *finding, co
     g_string_append(finding->message, " was held");
     if (others)
         g_string_append_printf(finding->message, ", %s of it by other processes", SIZE_TEXT(others));
+    uint64_t besides = card_used(&load->card) - MIN(card_used(&load->card), load->bytes);
+    if (load->card.is_read && besides > load->bytes / NOTABLE_PART)
+        g_string_append_printf(finding->message, ", and %s more was in use on the card", SIZE_TEXT(besides));
     finding_detail(finding, (struct detail){.key = "held_bytes", .number = held});
     finding_detail(finding, (struct detail){.key = "other_processes_bytes", .number = others});
     finding_detail(finding, (struct detail){.key = "capacity", .number = capacity, .unknown = !capacity});
@@ -97,7 +102,9 @@ static void add_sudden_end(struct analysis *analysis, const struct sudden_end *e
     const struct device *device = job_device(analysis->job, end->load->device);
     uint64_t capacity = analysis_capacity(analysis, device);
     struct diagnosis diagnosis = diagnose(analysis, end->load, NULL);
-    bool is_full = capacity && end->load->bytes >= capacity - capacity / FULL_PART;
+    /* The real card's use says nothing of one whose size the user has given. */
+    uint64_t used = analysis->options.capacity ? end->load->bytes : card_used(&end->load->card);
+    bool is_full = capacity && used >= capacity - capacity / FULL_PART;
 
     finding->count = 1;
     finding->bytes = end->held;
@@ -109,7 +116,7 @@ static void add_sudden_end(struct analysis *analysis, const struct sudden_end *e
     finding_name_devices(finding);
     describe_load(analysis, finding, end->load, end->load->bytes, end->process);
     /* With much room left, a leak is a fault of its own and did not end the process. */
-    bool has_room = capacity && end->load->bytes < capacity / 2;
+    bool has_room = capacity && used < capacity / 2;
     if (is_full || (diagnosis.cause == CAUSE_GROWTH && !has_room)) {
         diagnosis_tell(analysis, finding, &diagnosis);
     } else if (capacity) {
@@ -118,6 +125,7 @@ static void add_sudden_end(struct analysis *analysis, const struct sudden_end *e
                               : "The device was not full, unless memory that was not traced took the rest.");
         finding_detail(finding, (struct detail){.key = "blame", .text = "elsewhere"});
     }
+    tell_of_card(finding, end->load);
     if (is_full)
         finding_advise(finding,
                        "The device was full. Some drivers then stall or crash instead of failing a call.");
@@ -128,8 +136,9 @@ static void explain_failure(struct analysis *analysis, struct finding *finding, 
     const struct event *event = &failure->event;
     struct diagnosis diagnosis = diagnose(analysis, failure->load, failure);
 
-    describe_load(analysis, finding, failure->load, failure->held,
-                  job_thread(analysis->job, event->thread)->process);
+    if (diagnosis.cause != CAUSE_ADDRESS_SPACE)
+        describe_load(analysis, finding, failure->load, failure->held,
+                      job_thread(analysis->job, event->thread)->process);
     diagnosis_tell(analysis, finding, &diagnosis);
     if (failure->pool)
         tell_of_pool_at_failure(finding, failure);
@@ -142,6 +151,8 @@ static void explain_failure(struct analysis *analysis, struct finding *finding, 
             finding,
             "%s allocates a buffer at its first use, so this call is the victim; the holders are the cause.",
             analysis->job->kinds[event->kind].api);
+    if (!(event->flags & (EVENT_HOST | EVENT_INJECTED)))
+        tell_of_card(finding, failure->load);
     if (event->other)
         finding_advise(finding, "The driver said that %s was free.", SIZE_TEXT(event->other - 1));
     if (event->flags & EVENT_INJECTED)
@@ -161,11 +172,13 @@ static void add_failure(struct analysis *analysis, GHashTable *merged, const str
         finding->bytes = failure->size;
         finding->from = event->time;
         finding->doubt = LOST_EVENTS_DOUBT;
+        const char *wanting =
+            failure_is_of_address_space(analysis->job, failure) ? "address space" : "memory";
         if (thread->process->pid)
-            g_string_printf(finding->message, "thread \"%s\" (pid %u) ran out of memory", thread->name,
-                            thread->process->pid);
+            g_string_printf(finding->message, "thread \"%s\" (pid %u) ran out of %s", thread->name,
+                            thread->process->pid, wanting);
         else
-            g_string_assign(finding->message, "the program ran out of memory");
+            g_string_printf(finding->message, "the program ran out of %s", wanting);
         if (failure->size)
             g_string_append_printf(finding->message, " for %s", SIZE_TEXT(failure->size));
         if (failure->pool)

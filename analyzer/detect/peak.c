@@ -3,7 +3,8 @@
 struct device_use {
     uint64_t bytes;
     uint64_t peak_bytes, peak_time, peak_event;
-    uint64_t stamp; /* changes with every new peak */
+    uint64_t stamp;          /* changes with every new peak */
+    struct card_split *card; /* at the peak */
 };
 
 /* What a site held at its device's peak is saved just before it next changes. */
@@ -57,9 +58,21 @@ static void settled(void *state, struct model *model, const struct site *site, i
     if (!counts(search, site))
         return;
     struct device_use *device = &search->devices[site->device];
-    if (device->bytes > device->peak_bytes)
-        *device =
-            (struct device_use){device->bytes, device->bytes, model->now, model->events, device->stamp + 1};
+    if (device->bytes <= device->peak_bytes)
+        return;
+    *device =
+        (struct device_use){device->bytes, device->bytes,     model->now,
+                            model->events, device->stamp + 1, device->card ?: g_new(struct card_split, 1)};
+    *device->card = card_now(model, site->device);
+}
+
+/* What is learned in the very call that made the peak belongs to it. */
+static void card_changed(void *state, struct model *model, uint32_t id)
+{
+    struct device_use *device = &((struct search *)state)->devices[id];
+
+    if (device->card && model->now == device->peak_time)
+        *device->card = card_now(model, id);
 }
 
 static void process_ended(void *state, struct model *model, const struct process_state *process)
@@ -96,6 +109,9 @@ static struct peak *new_peak(struct analysis *analysis, const struct search *sea
     FOR_EACH (struct failure, failure, analysis->failures->all)
         was_stopped |= failure->fatal && failure->device == device->id;
     peak->roles = roles_of(analysis->symbols, peak->load, was_stopped);
+    peak->load->card = *use->card;
+    peak->roles.bytes[ROLE_IDLE] += use->card->idle_in_driver;
+    peak->roles.bytes[ROLE_DRIVER] = use->card->driver;
     return peak;
 }
 
@@ -124,14 +140,16 @@ GPtrArray *peaks_find(struct analysis *analysis)
     bool has_ranges = false;
 
     model_observe(model, (struct observer){&search, .changed = changed, .settled = settled,
-                                           .process_ended = process_ended});
+                                           .card_changed = card_changed, .process_ended = process_ended});
     model_replay(model);
     FOR_EACH (struct thread_state, thread, model->threads)
         has_ranges |= thread && thread->steps.outer_range;
     model_free(model);
-    FOR_EACH (struct device, device, analysis->job->devices)
+    FOR_EACH (struct device, device, analysis->job->devices) {
         if (devices[device->id].peak_bytes)
             g_ptr_array_add(peaks, new_peak(analysis, &search, device));
+        g_free(devices[device->id].card);
+    }
     g_ptr_array_sort(peaks, by_label);
     if (has_ranges)
         peaks_add_ranges(analysis, peaks);

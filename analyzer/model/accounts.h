@@ -17,6 +17,7 @@ struct device_state {
     uint64_t bytes, peak_bytes, peak_time;
     uint64_t peak_stamp; /* changes with every new peak */
     bool selected, touched;
+    struct card *card; /* NULL until the driver has told something of the device */
 };
 
 enum site_class {
@@ -24,6 +25,12 @@ enum site_class {
     SITE_POOL_MEMORY,
     SITE_VIEWS,
     SITE_OBJECTS,
+};
+
+/* How much a device's use rose while some of a site's objects were made. */
+struct site_cost {
+    uint64_t measured, bytes, largest;
+    uint64_t guess; /* for a process's first context, which cannot be measured */
 };
 
 /* One process's use of one stack and call, in one heap. */
@@ -47,6 +54,7 @@ struct site {
      * keeps idle stays with a slab's site. So the levels of a device's sites add up to the device's bytes. */
     struct level level;
     struct site_steps steps;
+    struct site_cost *cost; /* NULL unless it makes objects, and one was measured */
 };
 
 /* One thread's use of one device. */
@@ -76,6 +84,8 @@ struct thread_state {
     struct open_release *open_releases;
     unsigned open_count, open_room;
     struct thread_steps steps;
+    uint64_t work_at_reading; /* its steps and launches when it last read a device */
+    GArray *listed;           /* the struct tenants of a list that it has not finished, or NULL */
 };
 
 struct process_state {
@@ -83,6 +93,7 @@ struct process_state {
     GPtrArray *sites, *threads;
     struct process_pools *pools; /* NULL until a pool of the job needs it */
     GHashTable *plans, *scopes;
+    GHashTable *driver_pools; /* struct driver_pool by handle, or NULL */
     uint64_t last_scope, *last_scope_count;
     uint64_t ordinal;    /* counts its creations */
     uint64_t first_time; /* of its first selected creation */

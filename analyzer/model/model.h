@@ -22,6 +22,8 @@ struct model {
     GPtrArray *sites, *sites_by_stack;
     GPtrArray *pools;
     GHashTable *pools_by_name;
+    GPtrArray *driver_pools; /* struct pool: the drivers' own, whose blocks count as the drivers' */
+    bool hears_driver_pools;
     uint32_t indexed_depths; /* a bit for each depth of nesting whose blocks are kept in order of address */
     struct block_table blocks;
     GArray *marks;

@@ -32,6 +32,8 @@ struct observer {
     void (*process_ending)(void *state, struct model *model, const struct process_state *process);
     /* That has happened, and `changed` was not called for it. */
     void (*process_ended)(void *state, struct model *model, const struct process_state *process);
+    /* What card_now() returns for the device has changed, other than by a block. */
+    void (*card_changed)(void *state, struct model *model, uint32_t device);
     /* Every other change in a site's level. One block can move bytes among several sites. */
     void (*changed)(void *state, struct model *model, const struct site *site, const struct share *share,
                     int64_t bytes);

@@ -1,5 +1,5 @@
 /* Plans: lists of allocations and frees that take effect each time they are run, as a graph's do. */
-#include "model/internal.h"
+#include "model/card_events.h"
 
 static bool is_live(const struct model *model, const struct thread_state *thread, const struct event *step)
 {
@@ -27,6 +27,10 @@ static void run(struct model *model, struct thread_state *thread, const GArray *
             apply_release(model, thread, &release);
         }
         step.operation = OPERATION_CREATE;
+        if (step.flags & EVENT_FROM_POOL) {
+            step.other = plan_pool_of(event_device(model->job, &step));
+            driver_pools_listen(model);
+        }
         if (planned->operation == OPERATION_PLAN_CREATE)
             apply_create(model, thread, &step);
     }

@@ -1,4 +1,4 @@
-#include "model/internal.h"
+#include "model/card_events.h"
 #include "read/stream.h"
 
 enum {
@@ -20,6 +20,7 @@ static void free_process(gpointer data)
     g_hash_table_unref(process->plans);
     g_hash_table_unref(process->scopes);
     g_free(process->steps.clock.late_frees);
+    g_clear_pointer(&process->driver_pools, g_hash_table_unref);
     g_clear_pointer(&process->pools, process_pools_free);
     g_free(process);
 }
@@ -38,6 +39,7 @@ static void free_thread(gpointer data)
     for (unsigned id = 0; id < CLOCK_COUNT; id++)
         g_free(thread->steps.clocks[id].late_frees);
     g_free(thread->open_releases);
+    g_clear_pointer(&thread->listed, g_array_unref);
     g_free(thread);
 }
 
@@ -46,7 +48,17 @@ static void free_site(gpointer data)
     struct site *site = data;
 
     g_free(site->steps.lifetimes);
+    g_free(site->cost);
     g_free(site);
+}
+
+static void free_device(gpointer data)
+{
+    struct device_state *device = data;
+
+    if (device)
+        g_clear_pointer(&device->card, card_free);
+    g_free(device);
 }
 
 struct model *model_new(struct job *job, const struct selection *selection)
@@ -57,10 +69,11 @@ struct model *model_new(struct job *job, const struct selection *selection)
     model->selection = *selection;
     model->processes = g_ptr_array_new_with_free_func(free_process);
     model->threads = g_ptr_array_new_with_free_func(free_thread);
-    model->devices = g_ptr_array_new_with_free_func(g_free);
+    model->devices = g_ptr_array_new_with_free_func(free_device);
     model->sites = g_ptr_array_new_with_free_func(free_site);
     model->sites_by_stack = g_ptr_array_new();
     model->pools = g_ptr_array_new_with_free_func(pool_free);
+    model->driver_pools = g_ptr_array_new_with_free_func(pool_free);
     model->pools_by_name = g_hash_table_new(NULL, NULL);
     model->marks = g_array_new(false, false, sizeof(struct mark));
     model->observers = g_array_new(false, false, sizeof(struct observer));
@@ -77,6 +90,7 @@ void model_free(struct model *model)
     block_table_free(&model->blocks);
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_ptr_array_unref(tables[i]);
+    g_ptr_array_unref(model->driver_pools);
     g_hash_table_unref(model->pools_by_name);
     g_array_unref(model->marks);
     g_array_unref(model->observers);
@@ -101,7 +115,10 @@ static void apply_failure(struct model *model, struct thread_state *thread, cons
     if (!device->selected || !process_window_holds(process->process, event->time))
         return;
     device->touched |= event_device(model->job, event) != 0;
-    model->totals.failures += !job_heap(model->job, event->heap)->pool;
+    /* Programs try objects out, such as code for several processors, and those refusals ask for no memory. */
+    bool asked_for_memory =
+        (event->flags & EVENT_OUT_OF_MEMORY) || !kind_has(model->job, event->kind, TRAIT_OBJECT);
+    model->totals.failures += asked_for_memory && !job_heap(model->job, event->heap)->pool;
     NOTIFY(model, failed, event, used && used->state == BLOCK_LIVE ? used->size : event->size);
 }
 
@@ -122,6 +139,8 @@ static void end_process(struct model *model, struct process_state *process)
         while (thread->open_count)
             apply_result(model, thread, NULL);
     account_process_end(model, process);
+    driver_pools_end_process(model, process);
+    cards_end_process(model, process);
 }
 
 static inline __attribute__((always_inline)) void apply(struct model *model, const struct process *process,
@@ -141,10 +160,12 @@ static inline __attribute__((always_inline)) void apply(struct model *model, con
     }
     struct thread_state *thread = model_thread(model, event->thread);
     thread->end_time = event->time;
-    if (event->operation != OPERATION_THREAD_END)
+    if (event->operation != OPERATION_THREAD_END && !event_is_reading(event))
         thread->last_call_time = event->time;
     switch (event->operation) {
     case OPERATION_CREATE:
+        if (event->flags & EVENT_FROM_POOL)
+            driver_pools_listen(model);
         apply_create(model, thread, event);
         break;
     case OPERATION_RELEASE:
@@ -175,6 +196,14 @@ static inline __attribute__((always_inline)) void apply(struct model *model, con
     case OPERATION_HEARTBEAT:
         if (event->flags & EVENT_LATE)
             NOTIFY(model, recovered, event);
+        break;
+    case OPERATION_CARD_USE:
+    case OPERATION_TENANT:
+    case OPERATION_POOL_SIZE:
+        apply_reading(model, thread, event);
+        break;
+    case OPERATION_POOL_THRESHOLD:
+        driver_pools_apply(model, thread->process, event);
         break;
     case OPERATION_MARK:
         apply_mark(model, process, event);

@@ -34,6 +34,10 @@ static const char *operation_name(const struct job *job, const struct event *eve
                                         [OPERATION_RANGE_BEGIN] = "range-begin",
                                         [OPERATION_RANGE_END] = "range-end",
                                         [OPERATION_STEP] = "step",
+                                        [OPERATION_CARD_USE] = "card-use",
+                                        [OPERATION_TENANT] = "card-process",
+                                        [OPERATION_POOL_SIZE] = "pool-size",
+                                        [OPERATION_POOL_THRESHOLD] = "pool-threshold",
                                         [OPERATION_DESTROY] = "destroy",
                                         [OPERATION_LAUNCHES] = "launches"};
 
@@ -47,7 +51,8 @@ static const char *text_of(const struct dump *dump, const struct event *event)
 {
     const struct job *job = dump->analysis->job;
 
-    if (event->operation == OPERATION_MARK || event->operation == OPERATION_RANGE_BEGIN)
+    if (event->operation == OPERATION_MARK || event->operation == OPERATION_RANGE_BEGIN ||
+        (event->operation == OPERATION_TENANT && event->other))
         return job->texts->pdata[event->other];
     return job_heap(job, event->heap)->pool;
 }
@@ -83,7 +88,8 @@ static void dump_json(struct dump *dump, const struct event *event)
     const struct thread *thread = job_thread(job, event->thread);
     cJSON *object = cJSON_CreateObject();
 
-    json_text(object, "event", operation_name(job, event));
+    /* Scripts that count the program's calls go by the key. */
+    json_text(object, event_is_reading(event) ? "reading" : "event", operation_name(job, event));
     json_integer(object, "time_ns", event->time);
     json_integer_or_null(object, "pid", thread->process->pid, thread->process->pid);
     json_integer(object, "tid", thread->tid);

@@ -1,6 +1,7 @@
 /* What filled each device at its peak: by role, by line and by range. */
 #include "detect/peak.h"
 
+#include "render/card.h"
 #include "render/json_parts.h"
 #include "render/prose.h"
 #include "render/render.h"
@@ -52,6 +53,8 @@ static GArray *rows_of(struct symbols *symbols, const struct peak *peak, bool by
 
 static void say_roles(GString *text, const struct peak *peak)
 {
+    const struct card_split *card = &peak->load->card;
+
     g_string_append(text, "  by role:\n");
     for (unsigned role = 0; role < ROLE_COUNT; role++) {
         uint64_t bytes = peak->roles.bytes[role];
@@ -63,6 +66,12 @@ static void say_roles(GString *text, const struct peak *peak)
                                                                : role_names[role].words);
         else
             say(text, "    %9s        %s, besides", SIZE_TEXT(bytes), role_names[role].words);
+        say(text, "%s", role == ROLE_DRIVER && !card->is_listed ? " (an estimate)" : "");
+        end_line(text);
+    }
+    if (card->other) {
+        say(text, "    %9s        %s, besides%s", SIZE_TEXT(card->other), card_other_name(card),
+            card->is_listed ? "" : " (an estimate)");
         end_line(text);
     }
 }
@@ -121,7 +130,8 @@ static void say_peak(FILE *out, GString *text, struct analysis *analysis, const 
         say(text, " of %s", SIZE_TEXT(capacity));
     say(text, " was in use, %s into the run", DURATION_TEXT(peak->time));
     end_line(text);
-    if (peak->roles.has_tensors || peak->roles.bytes[ROLE_IDLE] || peak->roles.bytes[ROLE_DRIVER])
+    if (peak->roles.has_tensors || peak->roles.bytes[ROLE_IDLE] || peak->roles.bytes[ROLE_DRIVER] ||
+        peak->load->card.other)
         say_roles(text, peak);
     say_lines(text, analysis, peak);
     say_ranges(text, peak);
@@ -174,6 +184,7 @@ static void add_peak(cJSON *object, struct analysis *analysis, const struct peak
     cJSON *roles = cJSON_AddObjectToObject(object, "roles");
     for (unsigned role = 0; role < ROLE_COUNT; role++)
         json_integer(roles, role_names[role].key, peak->roles.bytes[role]);
+    json_card_split(object, "card", peak->load->card);
     cJSON *advice = cJSON_AddArrayToObject(object, "advice");
     FOR_EACH (const char, sentence, sentences)
         cJSON_AddItemToArray(advice, cJSON_CreateString(sentence));

@@ -1,4 +1,5 @@
 /* What ran, the totals, and who held each device at its peak. */
+#include "render/card.h"
 #include "render/json_parts.h"
 #include "render/prose.h"
 #include "render/render.h"
@@ -138,9 +139,9 @@ static void say_pool_figures(GString *text, const struct pool_figures *figures)
     end_line(text);
 }
 
-static void say_annotations(GString *text, const struct model *model)
+static void say_pools(GString *text, const struct model *model, const GPtrArray *pools)
 {
-    FOR_EACH (struct pool, pool, model->pools) {
+    FOR_EACH (struct pool, pool, pools) {
         end_line(text);
         say(text, "pool \"%s\"", pool->name);
         say_pool_figures(text, &pool->figures);
@@ -150,6 +151,12 @@ static void say_annotations(GString *text, const struct model *model)
             say_pool_figures(text, &place->figures);
         }
     }
+}
+
+static void say_annotations(GString *text, const struct model *model)
+{
+    say_pools(text, model, model->pools);
+    say_pools(text, model, model->driver_pools);
     g_string_append(text, model->marks->len ? "\nmarks\n" : "");
     for (guint i = 0; i < MIN(model->marks->len, MOST_MARKS_SHOWN); i++) {
         const struct mark *mark = &g_array_index(model->marks, struct mark, i);
@@ -172,6 +179,7 @@ void render_summary_text(FILE *out, struct analysis *analysis)
         say_device(out, text, analysis, device);
         if (analysis->history && is_terminal(out))
             say_history(text, analysis->history, device);
+        say_card(text, analysis, device->device->id);
     }
     say_threads(text, analysis);
     say_annotations(text, analysis->model);
@@ -232,6 +240,7 @@ static void add_device(cJSON *list, struct analysis *analysis, const struct devi
     json_text(object, "host", *device->host ? device->host : NULL);
     json_integer_or_null(object, "capacity", capacity, capacity);
     json_integer(object, "peak_bytes", state->peak_bytes);
+    json_card(object, analysis, device->id);
     cJSON *peak = cJSON_AddObjectToObject(object, "at_peak");
     json_integer(peak, "time_ns", state->peak_time);
     json_thread_bytes(peak, load->threads);
@@ -282,13 +291,10 @@ static void add_pool_figures(cJSON *object, const struct pool_figures *figures)
     json_integer(object, "peak_reserved_bytes", pool_peak_reserved(figures));
 }
 
-static void add_annotations(cJSON *document, const struct model *model)
+static void add_pools(cJSON *list, const struct model *model, const GPtrArray *pools)
 {
-    cJSON *pools = cJSON_AddArrayToObject(document, "pools"),
-          *marks = cJSON_AddArrayToObject(document, "marks");
-
-    FOR_EACH (struct pool, pool, model->pools) {
-        cJSON *object = json_append(pools);
+    FOR_EACH (struct pool, pool, pools) {
+        cJSON *object = json_append(list);
         json_text(object, "name", pool->name);
         add_pool_figures(object, &pool->figures);
         cJSON *devices = cJSON_AddArrayToObject(object, "devices");
@@ -299,6 +305,15 @@ static void add_annotations(cJSON *document, const struct model *model)
             add_pool_figures(entry, &place->figures);
         }
     }
+}
+
+static void add_annotations(cJSON *document, const struct model *model)
+{
+    cJSON *pools = cJSON_AddArrayToObject(document, "pools"),
+          *marks = cJSON_AddArrayToObject(document, "marks");
+
+    add_pools(pools, model, model->pools);
+    add_pools(pools, model, model->driver_pools);
     FOR_EACH_VALUE (struct mark, mark, model->marks) {
         cJSON *object = json_append(marks);
         json_text(object, "name", mark->name);

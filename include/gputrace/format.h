@@ -28,6 +28,10 @@ enum {
     FIRST_OPTIONAL = 128,
     /* A heap with a lower id is the driver of the device that has this id. */
     FIRST_POOL_HEAP = 256,
+    /* A first reading that shows more bytes than this has more in it than the process's own context. */
+    LARGEST_CONTEXT = 768 << 20,
+    /* The handle of the driver's pool from which a device's plans allocate. */
+    PLAN_POOL = 1,
 };
 
 enum process_end {
@@ -133,6 +137,17 @@ enum operation {
     /* The driver has destroyed a watched `handle`, outside a release of it. Whichever thread was running,
      * this is written as the one that made the handle. */
     OPERATION_DESTROY,
+    /* The next three are readings: the shim's own questions to a driver, and no calls of the program's. */
+    /* size: the bytes in use on the whole device. The object `handle`, if any, has just been made, and
+     * `other` is the use before that plus one, or 0. */
+    OPERATION_CARD_USE,
+    /* One of a list of the device's processes, whose last has EVENT_COMPLETE. handle: its pid; size: its
+     * bytes, or 0 if not known; other: a text, its name. */
+    OPERATION_TENANT,
+    /* size: the bytes that the driver's pool `handle` has reserved. `call` is the one that trims it. With
+     * EVENT_COMPLETE the pool is being destroyed. */
+    OPERATION_POOL_SIZE,
+    OPERATION_POOL_THRESHOLD, /* size: how much the driver's pool `handle` may keep from now on */
     OPERATION_COUNT,
 };
 
@@ -151,6 +166,7 @@ enum event_flag {
     /* On a creation, the trace will tell when the driver destroys the block. On a release's result, the
      * driver did so in that call. */
     EVENT_WATCHED = 1 << 11,
+    EVENT_FROM_POOL = 1 << 12, /* the block is from the driver's own pool `other` */
 };
 
 /* What a kind of handle is like. A trace describes each kind that it uses, and the analyzer reads nothing
@@ -166,7 +182,10 @@ enum kind_trait {
     TRAIT_REOPENS = 1 << 6,  /* importing the same memory again gives the same handle another reference */
     TRAIT_TRUSTED = 1 << 7,  /* drivers accept a stale handle, so an accepted release proves nothing */
     TRAIT_COMPILED = 1 << 8, /* it is code, which libraries build at its first use and keep */
-    KNOWN_TRAITS = (1 << 9) - 1,
+    TRAIT_COSTLY = 1 << 9,   /* it is an object on which a driver can spend memory of its own */
+    TRAIT_DRAFT = 1 << 10,   /* it is made on the way to another object, so its end is no sign of work */
+    TRAIT_ADDRESS_SPACE = 1 << 11, /* its size is a range of addresses, with no memory behind them */
+    KNOWN_TRAITS = (1 << 12) - 1,
 };
 
 /* A reader that does not know one of these traits cannot judge the kind. It may ignore the higher ones. */
@@ -201,6 +220,12 @@ static inline uint32_t duration_encode(uint64_t nanoseconds)
     if (__builtin_expect(nanoseconds < DURATION_IN_MILLISECONDS, 1))
         return (uint32_t)nanoseconds;
     return (uint32_t)(nanoseconds / 1000000) | DURATION_IN_MILLISECONDS;
+}
+
+/* Returns whether the event is one of the shim's own readings. */
+static inline bool event_is_reading(const struct event *event)
+{
+    return event->operation >= OPERATION_CARD_USE && event->operation <= OPERATION_POOL_SIZE;
 }
 
 /* Returns how long the event's call took, in nanoseconds. */
