@@ -118,8 +118,9 @@ void call_launched(const struct call *call)
     struct recorder *recorder = (count & (count - 1)) == 0 && recorder_if_started() ? recorder_get() : NULL;
 
     if (recorder)
-        recorder_write(recorder,
-                       &(struct event){.operation = OPERATION_LAUNCHES, .size = count, .time = call->ended});
+        recorder_write(recorder, &(struct event){.operation = OPERATION_LAUNCHES,
+                                                 .size = count,
+                                                 .time = call->ended ?: clock_now()});
 }
 
 void call_heartbeat(const struct call *call)

@@ -106,6 +106,17 @@ static inline void call_leave_real(struct call *call, bool was_in_runtime)
         call_leave_real(call, was_in_runtime_);                                                              \
     })
 
+/* Is FORWARD() for a call of a driver that is so frequent and so seldom recorded that reading the clock would
+ * be most of its cost. It returns an int. */
+#define FORWARD_UNTIMED(call, ...)                                                                           \
+    ({                                                                                                       \
+        this_thread.created = 0;                                                                             \
+        *(call)->errno_location = (call)->program_errno;                                                     \
+        int result_ = ((int (*)(TYPES_OF(__VA_ARGS__)))(call)->real)(__VA_ARGS__);                           \
+        (call)->program_errno = *(call)->errno_location;                                                     \
+        result_;                                                                                             \
+    })
+
 /* Asks a driver something for the shim itself. Returns the function's result, or -1 if there is no such
  * function. */
 #define ASK(name, ...)                                                                                       \

@@ -42,7 +42,7 @@ struct probed_api {
 
     /* The rest may be left out. Each list ends with NULL. */
 
-    /* The calls that are wrapped only to change their answers, and so need no probe. */
+    /* The calls that get no probe, since they make no events or too few for what a probe costs. */
     const char *const *unprobed_calls;
     /* A library whose allocations all pass through another, so that none is missed if it is probed late. */
     const char *runtime_library;

@@ -1,7 +1,10 @@
 // Compiles the shim's CUDA declarations against NVIDIA's headers. Nothing runs: a mismatch fails the build.
 #include "../sim/cuda_all_versions.h"
 
+#include <cudaEGLTypedefs.h>
+#include <cudaGLTypedefs.h>
 #include <cudaTypedefs.h>
+#include <cudaVDPAUTypedefs.h>
 #include <cuda_runtime_api.h>
 
 #include <type_traits>
@@ -20,6 +23,9 @@ template <typename Ours, typename Theirs> constexpr bool passed_alike()
         // The shim does not look behind a void pointer, and may read just the start of a constant.
         if constexpr (!std::is_pointer_v<Theirs> || std::is_void_v<Pointee>)
             return std::is_pointer_v<Theirs>;
+        // What lies behind a void pointer of theirs depends on another argument.
+        else if constexpr (std::is_void_v<std::remove_pointer_t<Theirs>>)
+            return true;
         else if constexpr (std::is_const_v<Pointee>)
             return sizeof(Pointee) <= sizeof(std::remove_pointer_t<Theirs>);
         else
@@ -39,14 +45,20 @@ constexpr bool agree(int (*)(Ours...), Result (*)(Theirs...))
         return sizeof(Result) == sizeof(int) && (passed_alike<Ours, Theirs>() && ...);
 }
 
+template <typename Result> constexpr bool agree(int (*)(cuda_nothing), Result (*)())
+{
+    return sizeof(Result) == sizeof(int);
+}
+
 #define AGREES(theirs, ...) agree(static_cast<int (*)(__VA_ARGS__)>(nullptr), static_cast<theirs>(nullptr))
 
 static_assert(!AGREES(PFN_cuMemAlloc_v3020, cuda_handle *, unsigned), "the check must be able to fail");
 static_assert(!AGREES(PFN_cuMemAlloc_v3020, unsigned *, size_t), "the check must be able to fail");
 static_assert(!AGREES(PFN_cuMemAlloc_v3020, cuda_handle *), "the check must be able to fail");
 
-// A stream flavour's typedef has a suffix, and only in one case a version of its own.
+// A stream flavour's typedef has a suffix, and only in these cases a version of its own.
 using PFN_cuStreamSynchronize_v7000 = PFN_cuStreamSynchronize_v7000_ptsz;
+using PFN_cuLaunchKernel_v7000 = PFN_cuLaunchKernel_v7000_ptsz;
 
 // Both the exported symbol and what cuGetProcAddress gives at the row's version.
 #define DRIVER(symbol, call, since, implementation, ...)                                                     \
@@ -69,6 +81,14 @@ SAME_VALUE(CUDA_CAPTURE_ACTIVE, CU_STREAM_CAPTURE_STATUS_ACTIVE);
 SAME_VALUE(CUDA_POINTER_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
 SAME_VALUE(CUDA_LOCATION_DEVICE, CU_MEM_LOCATION_TYPE_DEVICE);
 SAME_VALUE(CUDA_ALLOCATION_MANAGED, CU_MEM_ALLOCATION_TYPE_MANAGED);
+SAME_VALUE(CUDA_CAPTURE_RELAXED, CU_STREAM_CAPTURE_MODE_RELAXED);
+SAME_VALUE(CUDA_CAPTURE_INVALIDATED, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+SAME_VALUE(CUDA_CAPTURE_UNJOINED, CUDA_ERROR_STREAM_CAPTURE_UNJOINED);
+SAME_VALUE(CUDA_POOL_RELEASE_THRESHOLD, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
+SAME_VALUE(CUDA_POOL_RESERVED, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT);
+SAME_VALUE(CUDA_GRAPH_POOL_RESERVED, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT);
+SAME_VALUE(CUDA_NODE_GRAPH, CU_GRAPH_NODE_TYPE_GRAPH);
+SAME_VALUE(CUDA_CHILD_IS_MOVED, CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE);
 SAME_VALUE(CUDA_NODE_ALLOCATION, CU_GRAPH_NODE_TYPE_MEM_ALLOC);
 SAME_VALUE(CUDA_NODE_FREE, CU_GRAPH_NODE_TYPE_MEM_FREE);
 SAME_VALUE(CUDA_INSTANTIATE_AUTO_FREE, CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH);
@@ -129,4 +149,6 @@ SAME_FIELD(cuda_node, type, CUgraphNodeParams, type);
 SAME_FIELD(cuda_node, allocation.size, CUgraphNodeParams, alloc.bytesize);
 SAME_FIELD(cuda_node, allocation.pointer, CUgraphNodeParams, alloc.dptr);
 SAME_FIELD(cuda_node, freed, CUgraphNodeParams, free.dptr);
+SAME_FIELD(cuda_node, child.graph, CUgraphNodeParams, graph.graph);
+SAME_FIELD(cuda_node, child.ownership, CUgraphNodeParams, graph.ownership);
 SAME_FIELD(cuda_instantiation, flags, CUDA_GRAPH_INSTANTIATE_PARAMS, flags);

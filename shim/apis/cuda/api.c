@@ -1,10 +1,20 @@
 /* CUDA as link/ and the trace know it. */
+#include <string.h>
+
 #include "apis/cuda/cuda.h"
 
 #define KIND(name, noun, free_function, traits, ...)                                                         \
     [KIND_CUDA_##name] = {"CUDA_" #name, "CUDA", noun, free_function, traits, .known = {0}, __VA_ARGS__}
 
-/* Baselines and traces of format 1 know these by their names and traits. */
+#define COSTLY_OBJECT (TRAIT_OBJECT | TRAIT_COSTLY)
+
+/* cuMemRelease ends a multicast object as it does any handle, so the two are of one kind. */
+static const char *physical_view_noun(const char *call)
+{
+    return strcmp(call, "cuMulticastCreate") == 0 ? "multicast object" : "";
+}
+
+/* Baselines know these by their names, and traces of format 1 also by their traits. */
 static struct kind kinds[] = {
     KIND(MEMORY, "block", "cuMemFree or cudaFree", TRAIT_ADDRESSED | TRAIT_REOPENS),
     KIND(PINNED, "block", "cuMemFreeHost or cudaFreeHost", TRAIT_ADDRESSED),
@@ -12,12 +22,28 @@ static struct kind kinds[] = {
     KIND(IPC, "block", "cuIpcCloseMemHandle or cudaIpcCloseMemHandle", TRAIT_REOPENS),
     KIND(ARRAY, "block", "cuArrayDestroy or cudaFreeArray", 0),
     KIND(MIPMAP, "block", "cuMipmappedArrayDestroy or cudaFreeMipmappedArray", TRAIT_REOPENS),
-    KIND(PHYSICAL, "block", "cuMemRelease", TRAIT_REOPENS),
+    KIND(PHYSICAL, "block", "cuMemRelease", TRAIT_REOPENS, .view_noun = physical_view_noun),
     KIND(MAPPING, "mapping", "cuMemUnmap", TRAIT_ADDRESSED | TRAIT_MAPPING,
          .parent = &kinds[KIND_CUDA_PHYSICAL]),
     KIND(CONTEXT, "context", "cuCtxDestroy", TRAIT_OBJECT | TRAIT_CONTEXT | TRAIT_RECLAIMS),
     KIND(STREAM, "stream", "cuStreamDestroy or cudaStreamDestroy", TRAIT_OBJECT | TRAIT_STREAM),
     KIND(EVENT, "event", "cuEventDestroy or cudaEventDestroy", TRAIT_OBJECT),
+    KIND(MODULE, "module", "cuModuleUnload", COSTLY_OBJECT | TRAIT_COMPILED),
+    KIND(LIBRARY, "library module", "cuLibraryUnload or cudaLibraryUnload", COSTLY_OBJECT | TRAIT_COMPILED),
+    KIND(LINKER, "linker", "cuLinkDestroy", COSTLY_OBJECT | TRAIT_DRAFT),
+    KIND(TEXTURE, "texture object", "cuTexObjectDestroy or cudaDestroyTextureObject", COSTLY_OBJECT),
+    KIND(SURFACE, "surface object", "cuSurfObjectDestroy or cudaDestroySurfaceObject", COSTLY_OBJECT),
+    KIND(GRAPH, "graph", "cuGraphDestroy or cudaGraphDestroy", COSTLY_OBJECT | TRAIT_DRAFT),
+    KIND(EXECUTABLE, "graph executable", "cuGraphExecDestroy or cudaGraphExecDestroy", COSTLY_OBJECT),
+    KIND(POOL, "stream-ordered pool", "cuMemPoolDestroy or cudaMemPoolDestroy", COSTLY_OBJECT),
+    KIND(RESERVATION, "address reservation", "cuMemAddressFree", COSTLY_OBJECT | TRAIT_ADDRESS_SPACE),
+    KIND(GRAPHICS, "graphics registration", "cuGraphicsUnregisterResource or cudaGraphicsUnregisterResource",
+         COSTLY_OBJECT),
+    KIND(EXTERNAL_MEMORY, "external memory object", "cuDestroyExternalMemory or cudaDestroyExternalMemory",
+         COSTLY_OBJECT),
+    KIND(SEMAPHORE, "external semaphore", "cuDestroyExternalSemaphore or cudaDestroyExternalSemaphore",
+         COSTLY_OBJECT),
+    KIND(GREEN_CONTEXT, "green context", "cuGreenCtxDestroy", COSTLY_OBJECT),
 };
 
 #define RELEASE_1 "libcudart.so.11.0"

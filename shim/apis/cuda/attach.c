@@ -17,15 +17,7 @@ enum {
     X(cuCtxPushCurrent_v2, hear_push_context, cuda_handle)                                                   \
     X(cuCtxPopCurrent, hear_pop_context, void *)                                                             \
     X(cuCtxPopCurrent_v2, hear_pop_context, void *)                                                          \
-    X(cudaSetDevice, hear_set_device, int)                                                                   \
-    X(cuStreamBeginCapture, hear_begin_capture, cuda_handle)                                                 \
-    X(cuStreamBeginCapture_ptsz, hear_begin_capture, cuda_handle)                                            \
-    X(cuStreamBeginCapture_v2, hear_begin_capture, cuda_handle)                                              \
-    X(cuStreamBeginCapture_v2_ptsz, hear_begin_capture, cuda_handle)                                         \
-    X(cuStreamBeginCaptureToGraph, hear_begin_capture, cuda_handle)                                          \
-    X(cuStreamBeginCaptureToGraph_ptsz, hear_begin_capture, cuda_handle)                                     \
-    X(cuStreamEndCapture, hear_end_capture, cuda_handle, cuda_handle *)                                      \
-    X(cuStreamEndCapture_ptsz, hear_end_capture, cuda_handle, cuda_handle *)
+    X(cudaSetDevice, hear_set_device, int)
 
 // clang-format off
 #define POINTEE_BYTES(type) _Generic(*(type *)NULL, \
@@ -33,7 +25,7 @@ enum {
     POINTER_TO(struct cuda_node), POINTER_TO(struct cuda_instantiation), \
     POINTER_TO(const struct cuda_array), POINTER_TO(const struct cuda_array_3d), \
     POINTER_TO(const struct cuda_channels), POINTER_TO(const struct cuda_physical), \
-    POINTER_TO(const struct cuda_location), default: 0)
+    POINTER_TO(const struct cuda_location), POINTER_TO(const struct cuda_image), default: 0)
 // clang-format on
 
 static const struct probed_function functions[] = {
@@ -176,6 +168,10 @@ static void learn_from_wrapped(const char *call, const uint64_t *words, int last
     } else if (g_str_equal(call, "cuDevicePrimaryCtxRelease") ||
                g_str_equal(call, "cuDevicePrimaryCtxReset")) {
         learn_of_primary(call, last_argument);
+    } else if (g_str_has_prefix(call, "cuStreamBeginCapture")) {
+        g_hash_table_add(capturing, (gpointer)capture_name(words[0]));
+    } else if (g_str_equal(call, "cuStreamEndCapture")) {
+        end_capture(words[0], (const cuda_handle *)words[1]);
     }
 }
 
@@ -201,16 +197,6 @@ static void hear_pop_context(const uint64_t *arguments)
 static void hear_set_device(const uint64_t *arguments)
 {
     learn_device(*current_context(), (int)arguments[0]);
-}
-
-static void hear_begin_capture(const uint64_t *arguments)
-{
-    g_hash_table_add(capturing, (gpointer)capture_name(arguments[0]));
-}
-
-static void hear_end_capture(const uint64_t *arguments)
-{
-    end_capture(arguments[0], (const cuda_handle *)arguments[1]);
 }
 
 static void overhear(unsigned function, const uint64_t *arguments, unsigned count)
@@ -278,11 +264,20 @@ static void *answerer(const char *symbol)
     return NULL;
 }
 
+/* The first are wrapped only to change their answers or to take readings. A program can make the others for
+ * every kernel, and a probe would cost more than the call itself. */
+// clang-format off
+static const char *const unprobed_calls[] = {
+    "cuGetProcAddress", "cuMemGetInfo", "cuDeviceTotalMem", "cudaMemGetInfo", "cuCtxSynchronize",
+    "cuMemPoolTrimTo", "cuDeviceGraphMemTrim", "cuDeviceSetMemPool", "cuMemSetMemPool",
+    "cuLaunchKernel", "cuLaunchKernelEx", "cuLaunchCooperativeKernel", "cuModuleGetFunction",
+    "cuKernelGetFunction", NULL};
+// clang-format on
+
 const struct probed_api cuda_probed = {
     .functions = functions,
     .function_count = G_N_ELEMENTS(functions),
-    .unprobed_calls =
-        (const char *const[]){"cuGetProcAddress", "cuMemGetInfo", "cuDeviceTotalMem", "cudaMemGetInfo", NULL},
+    .unprobed_calls = unprobed_calls,
     .runtime_library = "libcudart",
     .overhear = overhear,
     .answerer = answerer,

@@ -5,58 +5,44 @@
 
 static cuda_handle primary_contexts[MOST_DEVICES];
 
-static int object_made(struct call *call, enum cuda_kind kind, int result, const cuda_handle *handle,
-                       int ordinal)
+static int context_made(struct call *call, int result, const cuda_handle *context, int ordinal,
+                        struct cuda_reading before)
 {
-    struct event event = {.kind = kind};
+    struct event event = {.kind = KIND_CUDA_CONTEXT};
 
-    call->silent = false;
-    if (result == CUDA_OUT_OF_MEMORY && !this_thread.in_runtime) {
+    if (result == 0 || result == CUDA_OUT_OF_MEMORY)
         event.heap = cuda_device(ordinal);
-        return cuda_allocated(call, &event, result, NULL, false);
-    }
-    if (result || !handle)
-        return result;
-    event.handle = *handle;
-    event.heap = kind == KIND_CUDA_CONTEXT ? cuda_device(ordinal) : cuda_current_device();
-    event.other = kind == KIND_CUDA_CONTEXT ? 0 : cuda_current_context();
-    if (kind == KIND_CUDA_STREAM)
-        cuda_remember_stream(*handle);
-    call_created(call, &event);
-    return result;
-}
-
-static int destroy(struct call *call, enum cuda_kind kind, cuda_handle handle)
-{
-    call->silent = false;
-    return cuda_release(call, kind, handle);
+    return cuda_object_made(call, event, result, context, before);
 }
 
 int cuda_create_context(struct call *call, cuda_handle *context, unsigned flags, int ordinal)
 {
-    return object_made(call, KIND_CUDA_CONTEXT, FORWARD(int, call, context, flags, ordinal), context,
-                       ordinal);
+    struct cuda_reading before = cuda_read_before(KIND_CUDA_CONTEXT);
+
+    return context_made(call, FORWARD(int, call, context, flags, ordinal), context, ordinal, before);
 }
 
 int cuda_create_context_affinity(struct call *call, cuda_handle *context, void *affinities, int count,
                                  unsigned flags, int ordinal)
 {
+    struct cuda_reading before = cuda_read_before(KIND_CUDA_CONTEXT);
     int result = FORWARD(int, call, context, affinities, count, flags, ordinal);
 
-    return object_made(call, KIND_CUDA_CONTEXT, result, context, ordinal);
+    return context_made(call, result, context, ordinal, before);
 }
 
 int cuda_create_context_parameters(struct call *call, cuda_handle *context, void *parameters, unsigned flags,
                                    int ordinal)
 {
+    struct cuda_reading before = cuda_read_before(KIND_CUDA_CONTEXT);
     int result = FORWARD(int, call, context, parameters, flags, ordinal);
 
-    return object_made(call, KIND_CUDA_CONTEXT, result, context, ordinal);
+    return context_made(call, result, context, ordinal, before);
 }
 
 int cuda_destroy_context(struct call *call, cuda_handle context)
 {
-    return destroy(call, KIND_CUDA_CONTEXT, context);
+    return cuda_destroy_object(call, KIND_CUDA_CONTEXT, context);
 }
 
 static bool primary_is_active(int ordinal)
@@ -74,7 +60,8 @@ int cuda_retain_primary(struct call *call, cuda_handle *context, int ordinal)
 
     if (result == 0 && context && ordinal >= 0 && ordinal < MOST_DEVICES)
         __atomic_store_n(&primary_contexts[ordinal], *context, __ATOMIC_RELAXED);
-    return was_active ? result : object_made(call, KIND_CUDA_CONTEXT, result, context, ordinal);
+    /* The context is not current yet, so its device cannot be read. */
+    return was_active ? result : context_made(call, result, context, ordinal, (struct cuda_reading){0});
 }
 
 /* The runtime lets go of its context when the process exits. What is live then was never freed, and the
@@ -109,35 +96,84 @@ int cuda_reset_primary(struct call *call, int ordinal)
     return result;
 }
 
+int cuda_create_green_context(struct call *call, cuda_handle *context, void *resources, int ordinal,
+                              unsigned flags)
+{
+    struct cuda_reading before = cuda_read_before(KIND_CUDA_GREEN_CONTEXT);
+    int result = FORWARD(int, call, context, resources, ordinal, flags);
+    struct event event = {.kind = KIND_CUDA_GREEN_CONTEXT, .heap = result ? 0 : cuda_device(ordinal)};
+
+    return cuda_object_made(call, event, result, context, before);
+}
+
+int cuda_destroy_green_context(struct call *call, cuda_handle context)
+{
+    return cuda_destroy_object(call, KIND_CUDA_GREEN_CONTEXT, context);
+}
+
+static int stream_made(int result, const cuda_handle *stream)
+{
+    if (result == 0 && stream)
+        cuda_remember_stream(*stream);
+    return result;
+}
+
+int cuda_create_green_stream(struct call *call, cuda_handle *stream, cuda_handle context, unsigned flags,
+                             int priority)
+{
+    return FORWARD_CREATION(call, KIND_CUDA_STREAM, stream, stream, context, flags, priority);
+}
+
 int cuda_create_stream(struct call *call, cuda_handle *stream, unsigned flags)
 {
-    return object_made(call, KIND_CUDA_STREAM, FORWARD(int, call, stream, flags), stream, -1);
+    return stream_made(FORWARD_CREATION(call, KIND_CUDA_STREAM, stream, stream, flags), stream);
 }
 
 int cuda_create_stream_priority(struct call *call, cuda_handle *stream, unsigned flags, int priority)
 {
-    return object_made(call, KIND_CUDA_STREAM, FORWARD(int, call, stream, flags, priority), stream, -1);
+    return stream_made(FORWARD_CREATION(call, KIND_CUDA_STREAM, stream, stream, flags, priority), stream);
 }
 
 int cuda_destroy_stream(struct call *call, cuda_handle stream)
 {
-    return destroy(call, KIND_CUDA_STREAM, stream);
+    return cuda_destroy_object(call, KIND_CUDA_STREAM, stream);
+}
+
+/* This is when a pool gives back what is above its threshold. */
+static int synchronized(struct call *call, int result)
+{
+    call_heartbeat(call);
+    if (result == 0 && recorder_if_started())
+        cuda_read_card_if_due(call);
+    return result;
 }
 
 int cuda_synchronize_stream(struct call *call, cuda_handle stream)
 {
-    int result = FORWARD(int, call, stream);
+    return synchronized(call, FORWARD(int, call, stream));
+}
 
-    call_heartbeat(call);
-    return result;
+int cuda_synchronize(struct call *call, cuda_nothing nothing)
+{
+    return synchronized(call, FORWARD(int, call, nothing));
 }
 
 int cuda_create_event(struct call *call, cuda_handle *event, unsigned flags)
 {
-    return object_made(call, KIND_CUDA_EVENT, FORWARD(int, call, event, flags), event, -1);
+    return FORWARD_CREATION(call, KIND_CUDA_EVENT, event, event, flags);
+}
+
+int cuda_open_event(struct call *call, cuda_handle *event, struct cuda_ipc_handle handle)
+{
+    return FORWARD_CREATION(call, KIND_CUDA_EVENT, event, event, handle);
+}
+
+int cuda_import_event(struct call *call, cuda_handle *event, void *fence, unsigned flags)
+{
+    return FORWARD_CREATION(call, KIND_CUDA_EVENT, event, event, fence, flags);
 }
 
 int cuda_destroy_event(struct call *call, cuda_handle event)
 {
-    return destroy(call, KIND_CUDA_EVENT, event);
+    return cuda_destroy_object(call, KIND_CUDA_EVENT, event);
 }

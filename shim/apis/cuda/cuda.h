@@ -18,6 +18,20 @@ enum cuda_kind {
     KIND_CUDA_CONTEXT,
     KIND_CUDA_STREAM,
     KIND_CUDA_EVENT,
+    KIND_CUDA_MODULE,
+    KIND_CUDA_LIBRARY,
+    KIND_CUDA_LINKER,
+    KIND_CUDA_TEXTURE,
+    KIND_CUDA_SURFACE,
+    KIND_CUDA_GRAPH,
+    KIND_CUDA_EXECUTABLE,
+    KIND_CUDA_POOL,
+    KIND_CUDA_RESERVATION,
+    KIND_CUDA_GRAPHICS,
+    KIND_CUDA_EXTERNAL_MEMORY,
+    KIND_CUDA_SEMAPHORE,
+    KIND_CUDA_GREEN_CONTEXT,
+    KIND_CUDA_COUNT,
 };
 
 extern const struct api cuda_api;
@@ -41,8 +55,8 @@ cuda_handle cuda_current_context(void);
 uint16_t cuda_current_device(void);
 /* Returns the current device before a call, or 0 if that call is the one that will start the driver. */
 uint16_t cuda_expected_device(void);
-/* Returns the device that `pointer` lies on, or 0 if the driver does not say. */
-uint16_t cuda_device_of(cuda_handle pointer);
+/* Returns the ordinal of the device that `pointer` lies on, or -1 if the driver does not say. */
+int cuda_ordinal_of(cuda_handle pointer);
 
 /* place.c */
 
@@ -56,6 +70,102 @@ void cuda_place_on_stream(struct event *event, cuda_handle stream);
 void cuda_place_in_pool(struct event *event, cuda_handle pool);
 /* Notes that a new stream is on the current device; a driver may not be asked that during a capture. */
 void cuda_remember_stream(cuda_handle stream);
+
+/* Notes where a new pool with these properties lies. */
+void cuda_remember_pool(cuda_handle pool, const struct cuda_physical *properties);
+
+/* card.c */
+
+/* What the driver said was in use on a device. */
+struct cuda_reading {
+    int ordinal;
+    uint16_t device; /* 0 if there was no answer */
+    uint64_t used, free;
+};
+
+/* The time from which the next routine reading may be taken. */
+extern uint64_t cuda_reading_due __attribute__((visibility("hidden")));
+
+/* Records the use of the current device and the sizes of the pools, and sets the time of the next reading. */
+void cuda_read_card(const struct call *call);
+
+/* Does that if it is time. The call must have ended. */
+static inline void cuda_read_card_if_due(const struct call *call)
+{
+    if (__builtin_expect(call->ended >= __atomic_load_n(&cuda_reading_due, __ATOMIC_RELAXED), 0))
+        cuda_read_card(call);
+}
+
+/* Does that if it is time, or if enough such chances have come since the last. The call must have ended. */
+void cuda_read_card_among_launches(const struct call *call);
+/* Records all that can be learned of the current device at a failure, and returns the reading. */
+struct cuda_reading cuda_read_full_card(const struct call *call);
+/* Returns a reading to compare with once an object of `kind` is made, or none if enough have been measured.
+ */
+struct cuda_reading cuda_read_before(enum cuda_kind kind);
+/* Records what the object `handle` of `kind` has added since `before`. */
+void cuda_read_after(const struct call *call, struct cuda_reading before, enum cuda_kind kind,
+                     cuda_handle handle);
+/* Writes a reading, which has no stack. `name` may be NULL. */
+void cuda_write_reading(const struct call *call, struct call_name *name, struct event event);
+
+/* gate.c: keeps the shim's own questions away from a capture, and from a pool that is being destroyed. */
+
+/* Returns whether questions may be asked now. If so, cuda_end_asking() must follow. */
+bool cuda_begin_asking(void);
+/* Ends those questions. */
+void cuda_end_asking(void);
+/* Stops new questions, and waits for those under way. Such pauses nest. */
+void cuda_pause_asking(void);
+/* Ends one pause, if there is any. */
+void cuda_resume_asking(void);
+
+/* tenants.c */
+
+/* Loads and starts NVML, unless that has been tried. */
+void cuda_start_nvml(void);
+/* Returns whether that has succeeded. */
+bool cuda_has_nvml(void);
+/* Records the processes on the device of `reading`, if NVML has been started and such lists have not taken
+ * more than one in `time_part` of the time. With 0 the time does not matter. */
+void cuda_list_tenants(const struct call *call, struct cuda_reading reading, unsigned time_part);
+
+/* pools.c */
+
+/* Says in `event` that its block is from `pool`, and watches that pool from now on. A pool of 0 is the
+ * current one of the device with this ordinal. */
+void cuda_note_pool(struct event *event, cuda_handle pool, int ordinal);
+/* Records the size of each watched pool, and of the one for graphs on the device of `reading`. The
+ * caller has begun asking. */
+void cuda_read_pools(const struct call *call, struct cuda_reading reading);
+
+/* objects.c */
+
+/* Records the object or the failure of a call that makes one of `kind`, and returns `result`. `event` may
+ * name a device and a size. */
+int cuda_object_made(struct call *call, struct event event, int result, const cuda_handle *handle,
+                     struct cuda_reading before);
+/* Forwards and records a call that takes only the object to destroy, and returns its result. */
+int cuda_destroy_object(struct call *call, enum cuda_kind kind, cuda_handle handle);
+
+/* Calls the real function, which makes an object of this kind in `*handle`, and records that with its cost.
+ * Returns the result. */
+#define FORWARD_CREATION(call, kind_, handle, ...)                                                           \
+    ({                                                                                                       \
+        struct cuda_reading before_ = cuda_read_before(kind_);                                               \
+        cuda_object_made(call, (struct event){.kind = (kind_)}, FORWARD(int, call, __VA_ARGS__), handle,     \
+                         before_);                                                                           \
+    })
+
+/* launch.c */
+
+/* Records the failure of a call that asked for no size, if `result` says that memory ran out. Returns
+ * `result`. */
+int cuda_needed_memory(struct call *call, int result);
+/* Records that the thread is past such a failure, if its last was one. */
+void cuda_note_success(struct call *call);
+/* Does one of those two for a launch, counts it, and returns `result`. */
+int cuda_launched(struct call *call, int result);
 
 /* memory.c */
 
@@ -75,7 +185,7 @@ int cuda_released(struct call *call, int result);
 #define FORWARD_ALLOCATION(call, event, ...)                                                                 \
     (cuda_admits(call, event) ? FORWARD(int, call, __VA_ARGS__) : CUDA_OUT_OF_MEMORY)
 
-/* graph.c */
+/* graph.c and capture.c */
 
 /* Returns whether any graph of this process has had a memory node. */
 bool cuda_has_plans(void);

@@ -73,13 +73,11 @@ uint16_t cuda_expected_device(void)
     return cuda_current_device();
 }
 
-uint16_t cuda_device_of(cuda_handle pointer)
+int cuda_ordinal_of(cuda_handle pointer)
 {
     int ordinal = 0, attribute = CUDA_POINTER_DEVICE_ORDINAL;
 
-    if (ASK(cuPointerGetAttribute, &ordinal, attribute, pointer) == 0 && ordinal >= 0)
-        return cuda_device(ordinal);
-    return 0;
+    return ASK(cuPointerGetAttribute, &ordinal, attribute, pointer) == 0 ? ordinal : -1;
 }
 
 int cuda_memory_info(struct call *call, size_t *free_bytes, size_t *total_bytes)

@@ -1,6 +1,4 @@
 /* Graphs. Their memory nodes are recorded as plans, which the analyzer carries out at each launch. */
-#include <string.h>
-
 #include "apis/cuda/cuda.h"
 
 /* The recorder whose trace has a memory node. A forked child has another. */
@@ -11,25 +9,6 @@ bool cuda_has_plans(void)
     struct recorder *recorder = recorder_if_started();
 
     return recorder && __atomic_load_n(&planned_in, __ATOMIC_RELAXED) == recorder;
-}
-
-cuda_handle cuda_capturing_graph(const struct call *call, cuda_handle stream)
-{
-    cuda_handle graph = 0;
-    int status = 0;
-    void *unwanted = NULL;
-
-    /* The legacy default stream cannot capture, and asking about it can spoil another stream's capture. */
-    if (!stream && strstr(cuda_api.hooks[call->hook].symbol, "_ptsz"))
-        stream = CUDA_PER_THREAD_STREAM;
-    if (call->silent || stream < CUDA_PER_THREAD_STREAM || ASK(cuStreamIsCapturing, stream, &status) ||
-        status != CUDA_CAPTURE_ACTIVE)
-        return 0;
-    if (ASK(cuStreamGetCaptureInfo_v2, stream, &status, unwanted, &graph, unwanted, unwanted) &&
-        ASK(cuStreamGetCaptureInfo_v3, stream, &status, unwanted, &graph, unwanted, unwanted, unwanted))
-        recorder_notice(true,
-                        "this driver does not tell which graph a stream captures; its memory is not seen");
-    return graph ?: stream;
 }
 
 static void record_step(struct call *call, struct event *step)
@@ -44,6 +23,7 @@ void cuda_plan_allocation(struct call *call, cuda_handle graph, cuda_handle poin
     block.operation = OPERATION_PLAN_CREATE;
     block.handle = pointer;
     block.other = graph;
+    block.flags |= block.flags & EVENT_HOST ? 0 : EVENT_FROM_POOL;
     record_step(call, &block);
 }
 
@@ -84,6 +64,12 @@ static int added_node(struct call *call, int result, cuda_handle graph, const st
         return added_allocation(call, result, graph, &node->allocation);
     if (result == 0 && node && node->type == CUDA_NODE_FREE)
         return added_free(call, result, graph, node->freed);
+    /* The parent has taken the child over, and the program must no longer destroy it. */
+    if (result == 0 && node && node->type == CUDA_NODE_GRAPH && node->child.ownership == CUDA_CHILD_IS_MOVED)
+        call_record(call, &(struct event){.operation = OPERATION_RELEASE,
+                                          .kind = KIND_CUDA_GRAPH,
+                                          .handle = node->child.graph,
+                                          .flags = EVENT_COMPLETE});
     return result;
 }
 
@@ -126,20 +112,25 @@ static int instantiated(struct call *call, int result, const cuda_handle *execut
 int cuda_instantiate(struct call *call, cuda_handle *executable, cuda_handle graph, void *bad_node, char *log,
                      size_t log_size)
 {
-    return instantiated(call, FORWARD(int, call, executable, graph, bad_node, log, log_size), executable,
-                        graph, 0);
+    int result =
+        FORWARD_CREATION(call, KIND_CUDA_EXECUTABLE, executable, executable, graph, bad_node, log, log_size);
+
+    return instantiated(call, result, executable, graph, 0);
 }
 
 int cuda_instantiate_flags(struct call *call, cuda_handle *executable, cuda_handle graph, uint64_t flags)
 {
-    return instantiated(call, FORWARD(int, call, executable, graph, flags), executable, graph, flags);
+    int result = FORWARD_CREATION(call, KIND_CUDA_EXECUTABLE, executable, executable, graph, flags);
+
+    return instantiated(call, result, executable, graph, flags);
 }
 
 int cuda_instantiate_parameters(struct call *call, cuda_handle *executable, cuda_handle graph,
                                 struct cuda_instantiation *parameters)
 {
-    return instantiated(call, FORWARD(int, call, executable, graph, parameters), executable, graph,
-                        parameters ? parameters->flags : 0);
+    int result = FORWARD_CREATION(call, KIND_CUDA_EXECUTABLE, executable, executable, graph, parameters);
+
+    return instantiated(call, result, executable, graph, parameters ? parameters->flags : 0);
 }
 
 int cuda_launch_graph(struct call *call, cuda_handle executable, cuda_handle stream)
@@ -149,15 +140,35 @@ int cuda_launch_graph(struct call *call, cuda_handle executable, cuda_handle str
 
     if (!cuda_has_plans() || inject_admits_plan(&call->admission, executable, &failure))
         result = FORWARD(int, call, executable, stream);
+    if (call->admission.refused)
+        return cuda_allocated(call, &failure, result, NULL, false);
     if (result == 0)
         record_if_planned(call, &(struct event){.operation = OPERATION_PLAN_RUN, .handle = executable});
-    else if (result == CUDA_OUT_OF_MEMORY)
-        cuda_allocated(call, &failure, result, NULL, false);
-    return result;
+    return cuda_launched(call, result);
+}
+
+int cuda_create_graph(struct call *call, cuda_handle *graph, unsigned flags)
+{
+    return FORWARD_CREATION(call, KIND_CUDA_GRAPH, graph, graph, flags);
+}
+
+int cuda_clone_graph(struct call *call, cuda_handle *clone, cuda_handle graph)
+{
+    return FORWARD_CREATION(call, KIND_CUDA_GRAPH, clone, clone, graph);
+}
+
+static int destroy_plan(struct call *call, enum cuda_kind kind, cuda_handle plan)
+{
+    record_if_planned(call, &(struct event){.operation = OPERATION_PLAN_END, .handle = plan});
+    return cuda_destroy_object(call, kind, plan);
 }
 
 int cuda_destroy_graph(struct call *call, cuda_handle graph)
 {
-    record_if_planned(call, &(struct event){.operation = OPERATION_PLAN_END, .handle = graph});
-    return FORWARD(int, call, graph);
+    return destroy_plan(call, KIND_CUDA_GRAPH, graph);
+}
+
+int cuda_destroy_executable(struct call *call, cuda_handle executable)
+{
+    return destroy_plan(call, KIND_CUDA_EXECUTABLE, executable);
 }

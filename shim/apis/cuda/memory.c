@@ -31,15 +31,16 @@ bool cuda_admits(struct call *call, struct event *event)
 
 static void describe_failure(const struct call *call, struct event *event, int result)
 {
-    size_t free_bytes, total_bytes;
-
     event->result = result;
     if (result != CUDA_OUT_OF_MEMORY)
         return;
     event->flags |= EVENT_OUT_OF_MEMORY;
-    if (!call->admission.refused && !(event->flags & EVENT_HOST) && event->heap == cuda_current_device() &&
-        ASK(cuMemGetInfo_v2, &free_bytes, &total_bytes) == 0)
-        event->other = free_bytes + 1;
+    this_thread.enqueue_failed = false;
+    if (call->admission.refused || (event->flags & EVENT_HOST) || event->heap != cuda_current_device())
+        return;
+    struct cuda_reading reading = cuda_read_full_card(call);
+    if (reading.device)
+        event->other = reading.free + 1;
 }
 
 int cuda_allocated(struct call *call, struct event *event, int result, const cuda_handle *handle, bool scoped)
@@ -58,6 +59,8 @@ int cuda_allocated(struct call *call, struct event *event, int result, const cud
         event->other = scoped ? cuda_current_context() : event->other;
     }
     call_created(call, event);
+    if (!result)
+        cuda_read_card_if_due(call);
     return result;
 }
 
@@ -154,9 +157,10 @@ int cuda_unregister(struct call *call, cuda_handle pointer)
     return cuda_release(call, KIND_CUDA_REGISTERED, pointer);
 }
 
-/* Under capture the call only adds a node, and the memory comes alive when the graph is launched. */
+/* Under capture the call only adds a node, and the memory comes alive when the graph is launched. `pool` is 0
+ * for the device's current one. */
 static int allocated_on_stream(struct call *call, struct event *event, int result, const cuda_handle *pointer,
-                               cuda_handle graph)
+                               cuda_handle graph, cuda_handle pool)
 {
     bool made = result == 0 && pointer && event->size && !call->silent;
 
@@ -164,8 +168,11 @@ static int allocated_on_stream(struct call *call, struct event *event, int resul
         cuda_plan_allocation(call, graph, *pointer, *event);
         return result;
     }
-    if (made && !(event->flags & EVENT_HOST))
-        event->heap = cuda_device_of(*pointer) ?: event->heap;
+    if (made && !(event->flags & EVENT_HOST)) {
+        int ordinal = cuda_ordinal_of(*pointer);
+        event->heap = cuda_device(ordinal) ?: event->heap;
+        cuda_note_pool(event, pool, ordinal);
+    }
     return cuda_allocated(call, event, result, pointer, false);
 }
 
@@ -178,7 +185,7 @@ int cuda_allocate_async(struct call *call, cuda_handle *pointer, size_t size, cu
     int result =
         graph || cuda_admits(call, &event) ? FORWARD(int, call, pointer, size, stream) : CUDA_OUT_OF_MEMORY;
 
-    return allocated_on_stream(call, &event, result, pointer, graph);
+    return allocated_on_stream(call, &event, result, pointer, graph, 0);
 }
 
 int cuda_allocate_from_pool(struct call *call, cuda_handle *pointer, size_t size, cuda_handle pool,
@@ -191,7 +198,7 @@ int cuda_allocate_from_pool(struct call *call, cuda_handle *pointer, size_t size
     int result = graph || cuda_admits(call, &event) ? FORWARD(int, call, pointer, size, pool, stream)
                                                     : CUDA_OUT_OF_MEMORY;
 
-    return allocated_on_stream(call, &event, result, pointer, graph);
+    return allocated_on_stream(call, &event, result, pointer, graph, pool);
 }
 
 int cuda_free_async(struct call *call, cuda_handle pointer, cuda_handle stream)

@@ -102,14 +102,9 @@ void cuda_remember_stream(cuda_handle stream)
     __atomic_store_n(&streams[hash_of(stream, STREAM_BITS)], entry_for(stream, ordinal), __ATOMIC_RELAXED);
 }
 
-/* A pool's properties begin as a physical allocation's do. */
-int cuda_create_pool(struct call *call, cuda_handle *pool, const struct cuda_physical *properties)
+void cuda_remember_pool(cuda_handle pool, const struct cuda_physical *properties)
 {
-    int result = FORWARD(int, call, pool, properties);
-
-    if (result == 0 && pool && properties)
-        remember_pool(*pool, place_of(properties->type, &properties->location));
-    return result;
+    remember_pool(pool, place_of(properties->type, &properties->location));
 }
 
 int cuda_get_pool(struct call *call, cuda_handle *pool, int ordinal)

@@ -14,6 +14,8 @@ enum {
     CUDA_OUT_OF_MEMORY = 2,
     CUDA_NOT_INITIALIZED = 3,
     CUDA_SHUT_DOWN = 4,
+    CUDA_CAPTURE_INVALIDATED = 901,
+    CUDA_CAPTURE_UNJOINED = 904,
 };
 
 enum {
@@ -21,9 +23,16 @@ enum {
     CUDA_ASK_PER_THREAD_STREAM = 2,
     CUDA_PER_THREAD_STREAM = 2,
     CUDA_CAPTURE_ACTIVE = 1,
+    CUDA_CAPTURE_RELAXED = 2,
     CUDA_POINTER_DEVICE_ORDINAL = 9,
     CUDA_LOCATION_DEVICE = 1,
     CUDA_ALLOCATION_MANAGED = 2,
+    CUDA_POOL_RELEASE_THRESHOLD = 4,
+    CUDA_POOL_RESERVED = 5,
+    CUDA_GRAPH_POOL_RESERVED = 2,
+    CUDA_FATBIN_WRAPPER_MAGIC = 0x466243b1,
+    CUDA_NODE_GRAPH = 4,
+    CUDA_CHILD_IS_MOVED = 1,
     CUDA_NODE_ALLOCATION = 10,
     CUDA_NODE_FREE = 11,
     CUDA_INSTANTIATE_AUTO_FREE = 1,
@@ -81,14 +90,28 @@ struct cuda_allocation_node {
     cuda_handle pointer;
 };
 
+struct cuda_child_graph {
+    cuda_handle graph;
+    int ownership;
+};
+
 struct cuda_node {
     int type, reserved[3];
     union {
         struct cuda_allocation_node allocation;
         cuda_handle freed;
+        struct cuda_child_graph child;
         uint64_t unread[30];
     };
 };
+
+/* The start of the code that a library is loaded from. */
+struct __attribute__((packed)) cuda_image {
+    uint32_t magic;
+};
+
+/* A row needs a parameter. A function that has none is given this one, which is never read. */
+typedef struct cuda_unread *cuda_nothing;
 
 struct cuda_instantiation {
     uint64_t flags;

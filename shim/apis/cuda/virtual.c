@@ -44,3 +44,27 @@ int cuda_unmap(struct call *call, cuda_handle address, size_t size)
     call_releasing(call, KIND_CUDA_MAPPING, address, size);
     return cuda_released(call, FORWARD(int, call, address, size));
 }
+
+int cuda_reserve_addresses(struct call *call, cuda_handle *address, size_t size, size_t alignment,
+                           cuda_handle hint, uint64_t flags)
+{
+    struct event event = {.kind = KIND_CUDA_RESERVATION, .size = size, .flags = EVENT_HOST};
+    int result = FORWARD(int, call, address, size, alignment, hint, flags);
+
+    return cuda_object_made(call, event, result, address, (struct cuda_reading){0});
+}
+
+int cuda_free_addresses(struct call *call, cuda_handle address, size_t size)
+{
+    call->silent = false;
+    call_releasing(call, KIND_CUDA_RESERVATION, address, 0);
+    return cuda_released(call, FORWARD(int, call, address, size));
+}
+
+/* It owns no memory: what is bound to it was counted when that was made. */
+int cuda_create_multicast(struct call *call, cuda_handle *handle, const void *properties)
+{
+    struct event event = {.kind = KIND_CUDA_PHYSICAL, .flags = EVENT_VIEW};
+
+    return cuda_allocated(call, &event, FORWARD(int, call, handle, properties), handle, false);
+}

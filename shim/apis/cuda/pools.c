@@ -1,0 +1,198 @@
+/* The driver's own pools. They keep memory that the program has freed, and only the driver knows how much. So
+ * each pool that has served a block is watched, and asked for its size at every reading. */
+#include "apis/cuda/cuda.h"
+#include "record/definitions.h"
+
+enum {
+    WATCH_BITS = 10,
+    /* A pool goes in the first free slot among this many. If there is none, it is not watched. */
+    WATCH_PROBES = 8,
+};
+
+static cuda_handle watches[1 << WATCH_BITS];
+static bool watches_any;
+/* By a device's ordinal. Each is watched, or is 0. */
+static cuda_handle current_pools[MOST_DEVICES];
+
+static struct call_name pool_trimmer = {.name = "cuMemPoolTrimTo or cudaMemPoolTrimTo"};
+static struct call_name graph_trimmer = {.name = "cuDeviceGraphMemTrim or cudaDeviceGraphMemTrim"};
+
+static cuda_handle *watch_slot(cuda_handle pool, unsigned probe)
+{
+    return &watches[((pool * 0x9e3779b97f4a7c15 >> (64 - WATCH_BITS)) + probe) % (1 << WATCH_BITS)];
+}
+
+static void watch(cuda_handle pool)
+{
+    for (unsigned probe = 0; probe < WATCH_PROBES; probe++)
+        if (__atomic_load_n(watch_slot(pool, probe), __ATOMIC_RELAXED) == pool)
+            return;
+    for (unsigned probe = 0; probe < WATCH_PROBES; probe++) {
+        cuda_handle none = 0;
+        if (__atomic_compare_exchange_n(watch_slot(pool, probe), &none, pool, false, __ATOMIC_RELAXED,
+                                        __ATOMIC_RELAXED)) {
+            __atomic_store_n(&watches_any, true, __ATOMIC_RELAXED);
+            return;
+        }
+    }
+}
+
+static void forget_current_pools(void)
+{
+    for (unsigned ordinal = 0; ordinal < MOST_DEVICES; ordinal++)
+        __atomic_store_n(&current_pools[ordinal], 0, __ATOMIC_RELAXED);
+}
+
+/* Two threads that began to watch a pool at once have given it a slot each. */
+static void unwatch(cuda_handle pool)
+{
+    for (unsigned probe = 0; probe < WATCH_PROBES; probe++) {
+        cuda_handle expected = pool;
+        __atomic_compare_exchange_n(watch_slot(pool, probe), &expected, 0, false, __ATOMIC_RELAXED,
+                                    __ATOMIC_RELAXED);
+    }
+    forget_current_pools();
+}
+
+static cuda_handle current_pool(int ordinal)
+{
+    if (ordinal < 0 || ordinal >= MOST_DEVICES)
+        return 0;
+    cuda_handle pool = __atomic_load_n(&current_pools[ordinal], __ATOMIC_RELAXED);
+    if (pool || !cuda_begin_asking())
+        return pool;
+    if (ASK(cuDeviceGetMemPool, &pool, ordinal) == 0 && pool) {
+        watch(pool);
+        __atomic_store_n(&current_pools[ordinal], pool, __ATOMIC_RELAXED);
+    }
+    cuda_end_asking();
+    return pool;
+}
+
+void cuda_note_pool(struct event *event, cuda_handle pool, int ordinal)
+{
+    if (pool)
+        watch(pool);
+    event->other = pool ?: current_pool(ordinal);
+    event->flags |= event->other ? EVENT_FROM_POOL : 0;
+}
+
+/* This question spoils a capture on any thread. The gate keeps it from those that the shim has seen begin,
+ * and the relaxed mode from any other. */
+static void read_pool(const struct call *call, cuda_handle pool)
+{
+    int attribute = CUDA_POOL_RESERVED, mode = CUDA_CAPTURE_RELAXED;
+    struct event event = {.operation = OPERATION_POOL_SIZE, .handle = pool};
+    bool is_relaxed = ASK(cuThreadExchangeStreamCaptureMode, &mode) == 0;
+    int result = ASK(cuMemPoolGetAttribute, pool, attribute, &event.size);
+
+    if (is_relaxed)
+        ASK(cuThreadExchangeStreamCaptureMode, &mode);
+    if (result == 0)
+        cuda_write_reading(call, &pool_trimmer, event);
+}
+
+static void read_graph_pool(const struct call *call, int ordinal)
+{
+    int attribute = CUDA_GRAPH_POOL_RESERVED;
+    struct event event = {
+        .operation = OPERATION_POOL_SIZE, .handle = PLAN_POOL, .heap = cuda_device(ordinal)};
+
+    if (ASK(cuDeviceGetGraphMemAttribute, ordinal, attribute, &event.size) == 0)
+        cuda_write_reading(call, &graph_trimmer, event);
+}
+
+void cuda_read_pools(const struct call *call, struct cuda_reading reading)
+{
+    if (reading.device && cuda_has_plans())
+        read_graph_pool(call, reading.ordinal);
+    if (!__atomic_load_n(&watches_any, __ATOMIC_RELAXED))
+        return;
+    for (const cuda_handle *slot = watches; slot < watches + (1 << WATCH_BITS); slot++) {
+        cuda_handle pool = __atomic_load_n(slot, __ATOMIC_RELAXED);
+        if (pool)
+            read_pool(call, pool);
+    }
+}
+
+/* A pool's properties begin as a physical allocation's do. */
+int cuda_create_pool(struct call *call, cuda_handle *pool, const struct cuda_physical *properties)
+{
+    struct event event = {.kind = KIND_CUDA_POOL};
+    int result = FORWARD(int, call, pool, properties);
+
+    if (result == 0 && pool && properties) {
+        cuda_remember_pool(*pool, properties);
+        cuda_place_in_pool(&event, *pool);
+    }
+    return cuda_object_made(call, event, result, pool, (struct cuda_reading){0});
+}
+
+int cuda_import_pool(struct call *call, cuda_handle *pool, void *shared, int type, uint64_t flags)
+{
+    return FORWARD_CREATION(call, KIND_CUDA_POOL, pool, pool, shared, type, flags);
+}
+
+int cuda_destroy_pool(struct call *call, cuda_handle pool)
+{
+    cuda_pause_asking();
+    unwatch(pool);
+    /* This comes first, because another thread may be given the handle as soon as the pool has gone. */
+    cuda_write_reading(
+        call, &pool_trimmer,
+        (struct event){.operation = OPERATION_POOL_SIZE, .handle = pool, .flags = EVENT_COMPLETE});
+    int result = cuda_destroy_object(call, KIND_CUDA_POOL, pool);
+    cuda_resume_asking();
+    return result;
+}
+
+/* A program may trim in its loop, so only the one pool is read. */
+int cuda_trim_pool(struct call *call, cuda_handle pool, size_t kept)
+{
+    int result = FORWARD(int, call, pool, kept);
+
+    if (result || !cuda_begin_asking())
+        return result;
+    read_pool(call, pool);
+    cuda_end_asking();
+    return result;
+}
+
+int cuda_trim_graph_pool(struct call *call, int ordinal)
+{
+    int result = FORWARD(int, call, ordinal);
+
+    if (result || !cuda_has_plans() || !cuda_begin_asking())
+        return result;
+    read_graph_pool(call, ordinal);
+    cuda_end_asking();
+    return result;
+}
+
+int cuda_set_pool_attribute(struct call *call, cuda_handle pool, int attribute, uint64_t *value)
+{
+    int result = FORWARD(int, call, pool, attribute, value);
+
+    if (result == 0 && attribute == CUDA_POOL_RELEASE_THRESHOLD && value)
+        call_record(call, &(struct event){.operation = OPERATION_POOL_THRESHOLD,
+                                          .kind = KIND_CUDA_POOL,
+                                          .handle = pool,
+                                          .size = *value});
+    return result;
+}
+
+int cuda_set_pool(struct call *call, int ordinal, cuda_handle pool)
+{
+    int result = FORWARD(int, call, ordinal, pool);
+
+    forget_current_pools();
+    return result;
+}
+
+int cuda_set_pool_at(struct call *call, void *location, int type, cuda_handle pool)
+{
+    int result = FORWARD(int, call, location, type, pool);
+
+    forget_current_pools();
+    return result;
+}
