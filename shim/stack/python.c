@@ -3,12 +3,15 @@
 #include <string.h>
 
 #include "gputrace/format.h"
+#include "loaded/objects.h"
 #include "stack/python_attribute.h"
 #include "stack/python_string.h"
 
 enum {
     INSTRUCTION_BYTES = 2,
     LONGEST_NAME = 1024,
+    LONG_LINE_TABLE = 128,
+    REMEMBERED_CODES = 8,
 };
 
 struct cursor {
@@ -130,24 +133,48 @@ static inline __attribute__((flatten)) uint64_t hash_in_pieces(const char *data,
     return hash * 0x9e3779b97f4a7c15 + XXH3_64bits(data, size);
 }
 
+/* An installed package is not edited while it runs, and its functions' line tables can be long. */
+static inline bool is_installed(struct python_string file)
+{
+    static const char folder[] = "-packages/";
+
+    return file.width == 1 && memmem(file.data, file.length, folder, sizeof folder - 1);
+}
+
 /* By content: code that is freed and compiled anew comes back at the same addresses, strings and all. */
+static inline uint64_t hash_code(const struct cursor *cursor)
+{
+    const struct python_layout *layout = cursor->interpreter->layout;
+    struct python_string file = code_string(cursor, layout->code_file);
+    const char *lines = pointer_at(cursor->code, layout->code_lines);
+    size_t size = *(const size_t *)(lines + OBJECT_SIZE);
+    uint64_t hash = stamp_with(hash_string(code_string(cursor, layout->code_name)), size);
+
+    hash = stamp_with(stamp_with(hash, hash_string(file)),
+                      (uint32_t)number_at(cursor->code, layout->code_first_line));
+    if (size > LONG_LINE_TABLE && is_installed(file))
+        return hash;
+    return stamp_with(hash, hash_in_pieces(lines + BYTES_DATA, size));
+}
+
 uint64_t python_hash_frames(const struct interpreter *interpreter, size_t most)
 {
-    const struct python_layout *layout = interpreter->layout;
+    /* A framework's stack runs through the same few functions at every level, and none is freed meanwhile. */
+    struct {
+        const char *code;
+        uint64_t hash;
+    } met[REMEMBERED_CODES] = {0};
     struct cursor cursor = start(interpreter);
     uint64_t hash = 0;
 
     for (size_t count = 0; count < most && advance(&cursor); count++) {
-        const char *lines = pointer_at(cursor.code, layout->code_lines);
-        const uint64_t parts[] = {
-            hash,
-            hash_string(code_string(&cursor, layout->code_name)),
-            hash_string(code_string(&cursor, layout->code_file)),
-            hash_in_pieces(lines + BYTES_DATA, *(const size_t *)(lines + OBJECT_SIZE)),
-            (uint64_t)number_at(cursor.code, layout->code_first_line) << 32 | (uint32_t)cursor.instruction,
-            cursor.activation,
-        };
-        hash = XXH3_64bits(parts, sizeof parts);
+        size_t slot = stamp_with(0, (uintptr_t)cursor.code) % REMEMBERED_CODES;
+        if (met[slot].code != cursor.code) {
+            met[slot].code = cursor.code;
+            met[slot].hash = hash_code(&cursor);
+        }
+        hash = stamp_with(stamp_with(hash, met[slot].hash),
+                          cursor.activation << 32 | (uint32_t)cursor.instruction);
     }
     return is_finalizing(interpreter) ? 0 : hash;
 }
