@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 
+#include "loaded/objects.h"
 #include "record/part.h"
 #include "record/settings.h"
 #include "record/side_stack.h"
@@ -15,6 +16,7 @@ enum {
     RUNTIME_JAVA = 1 << 1,
     CACHE_BITS = 18,
     CACHE_SLOTS = 1 << CACHE_BITS,
+    RECENT_STACKS = 1024,
     THREAD_NAME_SIZE = 128,
 };
 
@@ -115,6 +117,26 @@ static bool remember(struct recorder *recorder, uint64_t key, uint64_t value)
     return insertion.done;
 }
 
+/* The cache is too large to stay near the processor while a framework works between two calls. So the stacks
+ * of late are also kept here, each in one word with the upper half of its key. */
+static uint64_t recent_stacks[RECENT_STACKS];
+
+static inline bool recall_stack(struct recorder *recorder, uint64_t key, uint32_t *id)
+{
+    /* A forked child numbers its stacks afresh. */
+    uint64_t mixed = stamp_with(key, (uintptr_t)recorder), check = mixed >> 32 << 32;
+    uint64_t *slot = &recent_stacks[mixed % RECENT_STACKS], known = __atomic_load_n(slot, __ATOMIC_RELAXED);
+
+    *id = (uint32_t)known;
+    if (*id && known == (check | *id))
+        return true;
+    if (!recall(recorder, key, &known))
+        return false;
+    *id = (uint32_t)known;
+    __atomic_store_n(slot, check | *id, __ATOMIC_RELAXED);
+    return true;
+}
+
 struct joining {
     struct recorder *recorder;
     uint32_t inner, outer, joined;
@@ -130,11 +152,11 @@ static void define_join(void *argument)
 uint32_t managed_join(struct recorder *recorder, uint32_t inner, uint32_t outer)
 {
     const uint32_t parts[] = {inner, outer};
-    uint64_t key = key_for(parts, sizeof parts), known;
+    uint64_t key = key_for(parts, sizeof parts);
     struct joining joining = {recorder, inner, outer, 0};
 
-    if (recall(recorder, key, &known))
-        return (uint32_t)known;
+    if (recall_stack(recorder, key, &joining.joined))
+        return joining.joined;
     if (!inner || this_thread.on_side_stack)
         return inner;
     run_on_side_stack(define_join, &joining);
@@ -232,15 +254,16 @@ static __attribute__((noinline)) uint32_t capture_new(const struct request *requ
 static inline uint32_t identify(const struct request *request, uint64_t java_hash)
 {
     const uint64_t parts[] = {request->native, request->python_hash, java_hash};
-    uint64_t key = key_for(parts, sizeof parts), id;
+    uint64_t key = key_for(parts, sizeof parts);
+    uint32_t id;
 
     if (!request->python_hash && !request->position_count)
         return request->native;
-    if (!recall(request->recorder, key, &id))
+    if (!recall_stack(request->recorder, key, &id))
         id = capture_new(request, key);
     if (__builtin_expect(this_thread.asked_name_in != request->recorder, 0))
         name_thread(request);
-    return (uint32_t)id;
+    return id;
 }
 
 /* Apart, so that only a Java thread's stack pays for the array. */
