@@ -49,6 +49,9 @@ static void record(struct pool *pool, void *const *frame, int device, struct eve
     struct recorder *recorder = recorder_get();
     struct call call = {.name = &pool->call, .kinds = pool->kinds, .frame = frame};
 
+    /* Where in its work a worker frees a block tells a user nothing, and would cost as much as the rest. */
+    if (recorder && event->operation == OPERATION_RELEASE)
+        call.stack = this_thread.working_for;
     event->kind = KIND_BLOCK;
     event->heap = recorder ? heap_on(pool, recorder, device) : 0;
     if (event->heap)
