@@ -26,7 +26,9 @@ static void tell_what_fits(struct finding *finding, uint64_t capacity, bool advi
             common += holder->bytes;
     worker = worker ?: largest;
     uint64_t fit = worker && common < capacity ? (capacity - common) / worker : 0;
-    finding->count = finding->threads->len;
+    finding->count = 0;
+    FOR_EACH_VALUE (struct thread_bytes, holder, finding->threads)
+        finding->count += !holder->thread->stands_in || finding->threads->len == 1;
     finding_detail(finding, (struct detail){.key = "threads_that_fit", .number = fit});
     finding_detail(finding, (struct detail){.key = "capacity", .number = capacity});
     if (advises && fit)
