@@ -253,8 +253,8 @@ static __attribute__((noinline)) uint32_t capture_new(const struct request *requ
 
 static inline uint32_t identify(const struct request *request, uint64_t java_hash)
 {
-    const uint64_t parts[] = {request->native, request->python_hash, java_hash};
-    uint64_t key = key_for(parts, sizeof parts);
+    uint64_t key =
+        stamp_with(stamp_with(stamp_with(0, request->native), request->python_hash), java_hash) | 1;
     uint32_t id;
 
     if (!request->python_hash && !request->position_count)

@@ -141,18 +141,35 @@ static inline bool is_installed(struct python_string file)
     return file.width == 1 && memmem(file.data, file.length, folder, sizeof folder - 1);
 }
 
+/* The interpreter compiles the script that it was started with only once. What it reads from a person has a
+ * name such as <stdin>. */
+static inline bool is_main_script(const struct cursor *cursor, struct python_string name,
+                                  struct python_string file)
+{
+    static const char top_level[] = "<module>";
+    const char *caller = cursor->next;
+    const struct python_layout *layout = cursor->interpreter->layout;
+
+    if (caller && is_entry_marker(layout, caller))
+        caller = pointer_at(caller, layout->frame_previous);
+    return !caller && cursor->interpreter->program_is_python && name.width == 1 &&
+           name.length == sizeof top_level - 1 && memcmp(name.data, top_level, name.length) == 0 &&
+           file.length && *(const char *)file.data != '<';
+}
+
 /* By content: code that is freed and compiled anew comes back at the same addresses, strings and all. */
-static inline uint64_t hash_code(const struct cursor *cursor)
+static inline __attribute__((flatten)) uint64_t hash_code(const struct cursor *cursor)
 {
     const struct python_layout *layout = cursor->interpreter->layout;
-    struct python_string file = code_string(cursor, layout->code_file);
+    struct python_string name = code_string(cursor, layout->code_name),
+                         file = code_string(cursor, layout->code_file);
     const char *lines = pointer_at(cursor->code, layout->code_lines);
     size_t size = *(const size_t *)(lines + OBJECT_SIZE);
-    uint64_t hash = stamp_with(hash_string(code_string(cursor, layout->code_name)), size);
+    uint64_t hash = stamp_with(hash_string(name), size);
 
     hash = stamp_with(stamp_with(hash, hash_string(file)),
                       (uint32_t)number_at(cursor->code, layout->code_first_line));
-    if (size > LONG_LINE_TABLE && is_installed(file))
+    if (size > LONG_LINE_TABLE && (is_main_script(cursor, name, file) || is_installed(file)))
         return hash;
     return stamp_with(hash, hash_in_pieces(lines + BYTES_DATA, size));
 }
