@@ -11,7 +11,7 @@ kit=$scratch/gpu-kit
 cp -R "$build/gpu-kit" "$kit"
 mkdir "$kit/simulator"
 ln -s "$headers" "$kit/simulator/include"
-cp "$build/sim/runtime/libcudart.so.13" "$kit/simulator"
+cp -R "$build/sim/nvml" "$build/sim/runtime/libcudart.so.13" "$kit/simulator"
 # NVIDIA's static runtime has no line numbers. With them, this one would be taken for the program's own code.
 strip --strip-debug -o "$kit/simulator/libcudart_static.a" "$build/sim/runtime/libcudart_static.a"
 

@@ -1,13 +1,22 @@
 """gputrace's split of the card, against cuMemGetInfo and NVML."""
 
+import os
 import subprocess
 
-from trial import MIB, Stopped, add_test
+from machine import KIT
+from trial import MIB, Skipped, Stopped, add_test
 
 # The driver hands out memory in pages of 2 MiB, and takes a few for itself between two questions.
 TOLERANCE_BYTES = 16 * MIB
-# Simulated processes do not share a card, so the simulator is told what the tenant and a context take.
-SIMULATED_CARD = {"SIM_CUDA_TENANT_BYTES": str(512 * MIB), "SIM_CUDA_CONTEXT_BYTES": str(300 * MIB)}
+SIMULATED_TENANT_BYTES = 512 * MIB
+
+
+def card_settings(machine):
+    """Simulated processes do not share a card, so the simulator is told what the others take."""
+    if not machine.is_simulated:
+        return {}
+    return {"SIM_CUDA_TENANT_BYTES": str(SIMULATED_TENANT_BYTES), "SIM_CUDA_CONTEXT_BYTES": str(300 * MIB),
+            "LD_LIBRARY_PATH": f"{KIT / 'simulator/nvml'}:{os.environ.get('LD_LIBRARY_PATH', '')}"}
 
 
 def split(trial):
@@ -15,7 +24,7 @@ def split(trial):
     tenant = trial.start([program, "tenant"], {}, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     if tenant.stdout.readline() != "ready\n":
         raise Stopped("the other tenant did not start")
-    recording = trial.trace(program, **(SIMULATED_CARD if trial.machine.is_simulated else {}))
+    recording = trial.trace(program, **card_settings(trial.machine))
     recording.expect_clean()
     trial.log.append(recording.text("summary"))
     told, device = recording.output.announced(), recording.report("summary")["devices"][0]
@@ -26,14 +35,16 @@ def split(trial):
     trial.expect_equal("the program's blocks", found["blocks_bytes"], told["blocks"])
     trial.expect_equal("idle in pools", found["idle_bytes"], told["idle"])
     trial.expect_near("in use, by cuMemGetInfo", found["used_bytes"], told["used"], TOLERANCE_BYTES)
-    if told["nvml_used"] < 0:
-        trial.figures.append("not compared with NVML, which does not answer")
-        return
-    own_bytes = told["nvml_used"] - told["nvml_others"]
-    trial.expect_near("in use, by NVML", found["used_bytes"], told["nvml_used"], TOLERANCE_BYTES)
-    trial.expect_near("other processes'", found["other_bytes"], told["nvml_others"], TOLERANCE_BYTES)
-    trial.expect_near("the driver's own", found["driver_bytes"], own_bytes - told["blocks"] - told["idle"],
-                      TOLERANCE_BYTES)
+    if trial.machine.is_simulated:
+        others = SIMULATED_TENANT_BYTES
+    elif told["nvml_used"] >= 0:
+        others = told["nvml_others"]
+        trial.expect_near("in use, by NVML", found["used_bytes"], told["nvml_used"], TOLERANCE_BYTES)
+    else:
+        raise Skipped("NVML does not answer, so nothing says how much is other processes'")
+    trial.expect_near("other processes'", found["other_bytes"], others, TOLERANCE_BYTES)
+    trial.expect_near("the driver's own", found["driver_bytes"],
+                      told["used"] - others - told["blocks"] - told["idle"], TOLERANCE_BYTES)
 
 
 def add_tests():
