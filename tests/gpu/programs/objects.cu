@@ -47,6 +47,15 @@ static void make_library(void)
         CHECK(DRIVER(cuLibraryUnload)(library));
 }
 
+static void make_linker(void)
+{
+    CUlinkState linker;
+
+    CHECK(DRIVER(cuLinkCreate)(0, NULL, NULL, &linker)); /* planted: linker */
+    if (is_fixed)
+        CHECK(DRIVER(cuLinkDestroy)(linker));
+}
+
 static void make_texture(void)
 {
     CUDA_RESOURCE_DESC resource = {};
@@ -137,17 +146,12 @@ static void make_green_context(void)
 int main(int argc, char **argv)
 {
     static const scenario kinds[] = {
-        {"stream", make_stream},
-        {"event", make_event},
-        {"module", make_module},
-        {"library", make_library},
-        {"texture", make_texture},
-        {"surface", make_surface},
-        {"graph", make_graph},
-        {"executable", make_executable},
-        {"pool", make_pool},
-        {"reservation", make_reservation},
-        {"green-context", make_green_context},
+        {"stream", make_stream},           {"event", make_event},
+        {"module", make_module},           {"library", make_library},
+        {"linker", make_linker},           {"texture", make_texture},
+        {"surface", make_surface},         {"graph", make_graph},
+        {"executable", make_executable},   {"pool", make_pool},
+        {"reservation", make_reservation}, {"green-context", make_green_context},
     };
     CUDA_ARRAY3D_DESCRIPTOR shape = {64, 64, 0, CU_AD_FORMAT_FLOAT, 1, CUDA_ARRAY3D_SURFACE_LDST};
 

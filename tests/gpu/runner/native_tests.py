@@ -24,6 +24,7 @@ OBJECTS = {
     "event": "EventDestroy",
     "module": "ModuleUnload",
     "library": "LibraryUnload",
+    "linker": "LinkDestroy",
     "texture": "TexObjectDestroy",
     "surface": "SurfObjectDestroy",
     "graph": "GraphDestroy",
