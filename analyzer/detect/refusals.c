@@ -112,7 +112,8 @@ static void failed(void *state, struct model *model, const struct event *event, 
     if (event->thread >= refusals->streaks->len)
         g_array_set_size(refusals->streaks, event->thread + 1);
     struct streak *streak = streak_of(refusals, event->thread);
-    if (event->flags & (EVENT_OUT_OF_MEMORY | EVENT_SHUT_DOWN)) {
+    /* A failure whose reason is not known may have been for want of memory too. */
+    if (event->flags & (EVENT_OUT_OF_MEMORY | EVENT_UNCHECKED | EVENT_SHUT_DOWN)) {
         streak->refusal = NULL;
         return;
     }

@@ -133,6 +133,12 @@ def test_a_probe_is_not_blamed_for_a_later_want_of_memory(work):
     assert judge(work, trace, status=1) == []
 
 
+def test_a_failure_of_unknown_reason_is_not_called_a_refusal(work):
+    trace, unchecked = registering(), 64
+    refuse(trace, MIB, "main:5", flags=unchecked)
+    assert judge(work, trace, status=1) == []
+
+
 def test_each_error_of_a_line_is_one_finding_over_all_threads(work):
     trace = registering()
     for thread in "abc":
@@ -167,6 +173,33 @@ def test_each_errors_name_has_its_number_in_the_vendors_headers():
     assert len(rows) > 50
     for number, *names in rows:
         assert {numbers[name] for name in names if name != "NULL"} == {number}
+
+
+CHECKPOINTS = """#include <cuda.h>
+#include <sys/mman.h>
+int main(int count, char **arguments) {
+    CUcontext context;
+    cuInit(0), cuDevicePrimaryCtxRetain(&context, 0), cuCtxSetCurrent(context);
+    void *file = 0;
+    for (int round = 0; round < 4; round++) {
+        file = mmap(file, 64 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (cuMemHostRegister(file, 64 << 20, 0))
+            return 1;
+        if (count > 1)
+            cuMemHostUnregister(file);
+        munmap(file, 64 << 20);
+    }
+}"""
+
+
+def test_a_mapping_that_was_never_unregistered(work):
+    program = work.compile("checkpoints", CHECKPOINTS)
+    work.trace(program, status=1)
+    finding = work.json("check", status=1)["findings"][0]
+    assert (finding["error"], finding["bytes"]) == ("CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED", 64 * MIB)
+    assert top(finding["related"][0])["line"] == 9 and "Call cuMemHostUnregister" in finding["advice"][1]
+    work.trace(program, "fixed")
+    assert work.json("check", status=0)["findings"] == []
 
 
 TOO_LARGE = """#include "../../samples/opencl_setup.h"

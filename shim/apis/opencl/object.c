@@ -13,6 +13,8 @@ void opencl_created(struct call *call, struct event *event, const void *handle, 
     if (!handle) {
         event->result = status ?: CL_INVALID_VALUE;
         event->flags |= is_out_of_memory(status) ? EVENT_OUT_OF_MEMORY : 0;
+        /* Attach cannot learn the reason if the program passes no place for it. */
+        event->flags |= status ? 0 : EVENT_UNCHECKED;
         event->other = event->flags & EVENT_VIEW ? 0 : event->other;
     }
     call_created(call, event);
