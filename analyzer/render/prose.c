@@ -328,7 +328,7 @@ static void say_failing_kind(GString *text, enum finding_kind kind, uint64_t sit
     if (detector == &thrash_detector)
         say(text, " (%s)", COUNT_TEXT(count, kind == FINDING_SAWTOOTH ? "ramp" : "cycle"));
     else if (detector == &misuse_detector)
-        say(text, " (%s)", COUNT_TEXT(count, "free"));
+        say(text, " (%s)", COUNT_TEXT(count, kind == FINDING_REFUSED ? "request" : "free"));
     if (sites > 1)
         say(text, " at %s", COUNT_TEXT(sites, "site"));
 }

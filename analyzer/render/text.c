@@ -24,12 +24,18 @@ static void say_finding(FILE *out, GString *text, struct analysis *analysis, con
     say_body(text, analysis, finding);
 }
 
+/* What stopped the program goes before the findings that it left behind, even if it does not fail itself. */
+static bool comes_before_notes(const struct finding *finding)
+{
+    return finding->fails || (finding->leads && !finding->suppressed && !finding->in_baseline);
+}
+
 static void say_notes(FILE *out, GString *text, struct analysis *analysis)
 {
     unsigned counts[FINDING_KIND_COUNT] = {0};
 
     FOR_EACH (struct finding, finding, analysis->findings)
-        if (!finding->fails && !finding->suppressed && !finding->in_baseline &&
+        if (!comes_before_notes(finding) && !finding->suppressed && !finding->in_baseline &&
             !is_told_with_cause(finding) && counts[finding->kind]++ < MOST_NOTES)
             say_finding(out, text, analysis, finding);
     for (unsigned kind = 0; kind < FINDING_KIND_COUNT; kind++) {
@@ -73,7 +79,7 @@ void render_text(FILE *out, const struct report *report)
 
     say_processes(text, analysis);
     FOR_EACH (struct finding, finding, analysis->findings)
-        if (finding->fails && !is_told_with_cause(finding))
+        if (comes_before_notes(finding) && !is_told_with_cause(finding))
             say_finding(out, text, analysis, finding);
     say_notes(out, text, analysis);
     if (report->fixed)

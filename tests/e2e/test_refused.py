@@ -150,7 +150,7 @@ def test_each_error_of_a_line_is_one_finding_over_all_threads(work):
         None: 3,
     }
     assert "error 12345" in found[None]["message"]
-    work.report("misuse", "--fail-on", "+refused", status=1)
+    assert "refused (6 requests)" in work.report("misuse", "--fail-on", "+refused", status=1).stdout
 
 
 def test_the_refusal_that_stopped_the_program_comes_first(work):
@@ -159,6 +159,8 @@ def test_the_refusal_that_stopped_the_program_comes_first(work):
     register(trace, ADDRESS, MIB, "load:7", ALREADY_REGISTERED)
     trace.write(work.path / "trace.bin", status=1)
     assert [finding["kind"] for finding in work.json("check")["findings"]] == ["refused", "unfreed"]
+    text = work.report("check", "--fail-on", "unfreed").stdout
+    assert text.index("refused:") < text.index("unfreed:")
 
 
 def test_each_errors_name_has_its_number_in_the_vendors_headers():
