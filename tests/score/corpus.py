@@ -153,6 +153,8 @@ OTHER_FAULTS = [
         Healthy(("imbalance",)),
         environment={"SIM_CUDA_DEVICES": "4"},
     ),
+    *twins("c/register_never_undone.c", Story(("refused",), innocent_of=()), status=1),
+    *twins("c/queue_runs_ahead.c", Note("deferred"), Healthy(("deferred",)), points=250),
     *twins("c/double_free.c", Story(("double-free",))),
     *twins("c/arrayfire_collector.c", Story(("gc-loop",)), points=1300),
     single("c/arrayfire_arrays.c", HEALTHY, "arrayfire_log", **ARRAYFIRE_LOG),
@@ -160,8 +162,6 @@ OTHER_FAULTS = [
 
 UNSEEN_FAULTS = [
     *twins("c/address_space_exhausted.c", Story(("fatal",)), status=1, is_unseen=True),
-    *twins("c/register_never_undone.c", Story(("refused",), innocent_of=()), status=1, is_unseen=True),
-    *twins("c/queue_runs_ahead.c", Note("deferred"), Healthy(("deferred",)), points=250, is_unseen=True),
     # These leak inside a pool that the tracer does not see into, so the driver's block is another line's.
     *twins(
         "python/pyopencl_arrays.py",
