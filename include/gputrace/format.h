@@ -134,8 +134,8 @@ enum operation {
     /* size: how many kernels the thread has launched since it last allocated. It is written when that is a
      * power of two. */
     OPERATION_LAUNCHES,
-    /* The driver has destroyed a watched `handle`, outside a release of it. Whichever thread was running,
-     * this is written as the one that made the handle. */
+    /* The driver has destroyed a watched `handle`, outside a release of it. A thread of the driver's own
+     * writes this as the thread that made the handle. */
     OPERATION_DESTROY,
     /* The next three are readings: the shim's own questions to a driver, and no calls of the program's. */
     /* size: the bytes in use on the whole device. The object `handle`, if any, has just been made, and
@@ -158,7 +158,7 @@ enum event_flag {
     EVENT_HOST = 1 << 3,      /* does not count against the device */
     EVENT_COMPLETE = 1 << 4,  /* a release with no result to follow */
     EVENT_SHUT_DOWN = 1 << 5, /* failed because the driver had shut down */
-    EVENT_UNCHECKED = 1 << 6, /* the call has no way to refuse */
+    EVENT_UNCHECKED = 1 << 6, /* the call has no way to refuse; on a failure, its reason is not known */
     EVENT_AUTO_FREE = 1 << 7, /* a plan that frees its last run's blocks */
     EVENT_PAIRED = 1 << 8,    /* a release and its result, packed as one */
     EVENT_LATE = 1 << 9, /* a failure at the use of `handle`; on a heartbeat, the first success after one */
