@@ -5,9 +5,10 @@
 "use strict";
 
 const COLOURS = 7, MOST_HOLDERS = 12, SHORTEST_SPAN = 100, SHORTEST_DRAG = 5;
-const SERIES_TEXT = {site: siteText, thread: threadText, process: processText, pool: poolText};
-/* `sample` is kept beside `time` because several samples can share a time. */
-const view = {lane: null, whole: null, span: null, time: 0, sample: -1, columns: null, scale: null, heights: null};
+const SERIES_TEXT = {site: siteText, thread: threadText, process: processText, pool: poolText, card: cardText};
+/* `lane` is what is drawn of `device`. `sample` is kept beside `time` because several samples can share a time. */
+const view = {device: null, lane: null, whole: null, span: null, time: 0, sample: -1, columns: null, scale: null,
+    heights: null};
 
 function sumUp(differences) {
     for (let index = 1; index < differences.length; index++)
@@ -15,7 +16,27 @@ function sumUp(differences) {
     return differences.reduce((most, value) => Math.max(most, value), 0);
 }
 
+function cardText({words, isEstimate}) {
+    return isEstimate && isEstimate[view.sample] ? `${words} (an estimate)` : words;
+}
+
+/* The same lane, but with all that nvidia-smi would show as its total. */
+function wholeCard(lane) {
+    const {blocks, idle, driver, other, isEstimate} = lane.cardParts;
+    const card = [
+        {words: "the program's blocks", bytes: blocks, colour: "var(--series-1)"},
+        {words: "idle in pools", bytes: idle, colour: "var(--series-4)"},
+        {words: "the driver's own", bytes: driver, colour: "var(--series-3)", isEstimate},
+        {words: lane.cardOther, bytes: other, colour: "var(--series-5)", isEstimate},
+    ];
+    card.forEach(series => series.peak = sumUp(series.bytes));
+    sumUp(isEstimate);
+    const totals = lane.times.map((time, sample) => d3.sum(card, series => series.bytes[sample]));
+    return {...lane, card, totals, peak: d3.max(totals)};
+}
+
 function unpack(lane) {
+    lane.card = [];
     sumUp(lane.times);
     lane.peak = sumUp(lane.totals);
     for (const dimension of Object.keys(SERIES_TEXT)) {
@@ -24,6 +45,7 @@ function unpack(lane) {
         lane[dimension].sort((left, right) => right.peak - left.peak);
         lane[dimension].slice(0, COLOURS).forEach((series, index) => series.colour = `var(--series-${index})`);
     }
+    lane.wholeCard = lane.cardParts && wholeCard(lane);
 }
 
 /* Start-up, before the first allocation, is often most of a short run. */
@@ -90,27 +112,36 @@ function pickColumn(index) {
     drawMoment();
 }
 
-/* A pool reaches its peak as it buys a slab, which is then empty. The moment that it is fullest says more. */
+/* A pool reaches its peak as it buys a slab, which is then empty. The moment that it is fullest says more, and so
+ * does one at which the card's parts are no estimates. */
 function pickPeak() {
-    const {totals, peak, pool} = view.lane, idlePools = pool.filter(series => "idleIn" in series);
+    const {totals, peak, pool, cardParts} = view.lane, idlePools = pool.filter(series => "idleIn" in series);
     const idle = sample => d3.sum(idlePools, series => series.bytes[sample]);
+    const isEstimate = sample => view.lane === view.device ? 0 : cardParts.isEstimate[sample];
+    const compare = (left, right) => isEstimate(left) - isEstimate(right) || idle(left) - idle(right);
     view.sample = d3.range(totals.length).filter(sample => totals[sample] === peak)
-        .reduce((best, sample) => idle(sample) < idle(best) ? sample : best, totals.indexOf(peak));
+        .reduce((best, sample) => compare(sample, best) < 0 ? sample : best, totals.indexOf(peak));
     view.time = view.lane.times[view.sample] || view.whole[0];
 }
 
 function chooseLane(lane) {
     const spans = thrashOn(lane).slice(0, 3).map(finding => `${finding.kind}, ${finding.message}`).join("; ");
-    view.lane = lane;
+    byId("by-card").hidden = byId("by-card").disabled = !lane.wholeCard;
+    if (!lane.wholeCard && byId("dimension").value === "card")
+        byId("dimension").value = "site";
+    view.device = lane;
+    view.lane = byId("dimension").value === "card" ? lane.wholeCard : lane;
     run.lanes.forEach(other => other.button.setAttribute("aria-pressed", other === lane));
     byId("timeline-title").textContent = `Memory over time on ${lane.label}${lane.name && ` (${lane.name})`}`;
     byId("to-capacity").disabled = !lane.capacity;
     /* A nearly empty device would be a flat line. */
-    byId("to-capacity").checked = lane.capacity && lane.peak * 3 >= lane.capacity;
+    byId("to-capacity").checked = lane.capacity && view.lane.peak * 3 >= lane.capacity;
     byId("chart-key").replaceChildren(...[
         lane.failures.length && element("span", "failure", "failed allocation"),
         spans && element("span", "thrash", `thrashing: ${spans}`),
         run.marks.length && element("span", "mark", "mark"),
+        lane.wholeCard && view.lane === lane && element("span", "faint",
+            `The whole card held up to ${sizeText(lane.wholeCard.peak)}; colour by its parts to see the rest.`),
         lane.thinned && element("span", "faint", "Thinned: each stretch keeps its highest and lowest moment."),
     ].filter(entry => entry));
     pickPeak();
@@ -119,8 +150,8 @@ function chooseLane(lane) {
 
 function showInTimeline({devices, from, to}) {
     const margin = (to - from) / 20 || (view.whole[1] - view.whole[0]) / 20;
-    chooseLane(devices.includes(view.lane.label) ? view.lane
-        : run.lanes.find(lane => devices.includes(lane.label)) || view.lane);
+    chooseLane(devices.includes(view.device.label) ? view.device
+        : run.lanes.find(lane => devices.includes(lane.label)) || view.device);
     view.time = to;
     view.sample = sampleAt(view.lane, to);
     zoomTo(from - margin, to + margin);
@@ -218,7 +249,9 @@ function drawTimeline() {
     const tallest = d3.max(run.lanes, lane => lane.peak) || 1;
     byId("lanes").append(...run.lanes.map(lane => lane.button = laneButton(lane, tallest)));
     byId("lanes").hidden = run.lanes.length === 1;
-    byId("dimension").addEventListener("change", redraw);
+    /* The whole card has a peak and a scale of its own. */
+    byId("dimension").addEventListener("change", () =>
+        byId("dimension").value === "card" || view.lane !== view.device ? chooseLane(view.device) : redraw());
     byId("to-capacity").addEventListener("change", redraw);
     byId("reset-zoom").addEventListener("click", () => zoomTo(...view.whole));
     followPointer(byId("chart"));
@@ -230,6 +263,10 @@ function drawTimeline() {
     const lane = (concerned.length ? concerned : run.lanes).reduce((a, b) => b.peak > a.peak ? b : a);
     if (worst.detector === "oversub")
         byId("dimension").value = lane.process.length > 1 ? "process" : lane.thread.length > 1 ? "thread" : "site";
+    /* If the program's blocks were the smaller part of a card that ran out, the rest is the story. */
+    const isCrowdedOut = lane.wholeCard && lane.failures.length && lane.peak * 2 < lane.wholeCard.peak;
+    if (isCrowdedOut || (lane.wholeCard && worst.kind === "unaccounted"))
+        byId("dimension").value = "card";
     chooseLane(lane);
     onResize(byId("chart"), redraw);
 }

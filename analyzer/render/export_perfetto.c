@@ -110,10 +110,28 @@ static void write_counters(FILE *out, const struct lane *lane)
     for (size_t at = 0; at < lane->samples->len; at += lane_row_length(lane)) {
         const uint64_t *row = &g_array_index(lane->samples, uint64_t, at);
         /* A pool's blocks come and go without changing what the driver holds. */
-        if (at && lane->series->len && row[SAMPLE_TOTAL] == (row - lane_row_length(lane))[SAMPLE_TOTAL])
+        if (at && lane_row_length(lane) > SAMPLE_SERIES &&
+            row[SAMPLE_TOTAL] == (row - lane_row_length(lane))[SAMPLE_TOTAL])
             continue;
         cJSON *event = new_event("C", lane_label(lane), DEVICES_PID, 0, row[SAMPLE_TIME]);
         json_integer(cJSON_AddObjectToObject(event, "args"), "bytes", row[SAMPLE_TOTAL]);
+        write_event(out, event);
+    }
+}
+
+/* Perfetto names the track by `name` and `key` together. */
+static void write_changes(FILE *out, const struct lane *lane, size_t column, const char *name,
+                          const char *key)
+{
+    uint64_t before = 0;
+
+    for (size_t at = 0; at < lane->samples->len; at += lane_row_length(lane)) {
+        const uint64_t *row = &g_array_index(lane->samples, uint64_t, at);
+        if (row[column] == before)
+            continue;
+        before = row[column];
+        cJSON *event = new_event("C", name, DEVICES_PID, 0, row[SAMPLE_TIME]);
+        json_integer(cJSON_AddObjectToObject(event, "args"), key, before);
         write_event(out, event);
     }
 }
@@ -122,16 +140,28 @@ static void write_pool_counter(FILE *out, const struct lane *lane, guint index)
 {
     const struct series *series = &g_array_index(lane->series, struct series, index);
     g_autofree char *name = g_strdup_printf("%s pool %s", lane_label(lane), series->idle_in ?: series->pool);
-    uint64_t before = 0;
+
+    write_changes(out, lane, SAMPLE_SERIES + index, name, series->idle_in ? "idle" : "used");
+}
+
+/* A track has one name, so it is called an estimate if it ever was one. */
+static void write_card_counters(FILE *out, const struct lane *lane)
+{
+    const char *const parts[] = {[CARD_BLOCKS] = "the program's blocks",
+                                 [CARD_IDLE] = "idle in pools",
+                                 [CARD_DRIVER] = "the driver's own",
+                                 [CARD_OTHER] = lane->card_other};
+    g_autofree char *name = g_strdup_printf("%s card:", lane_label(lane));
+    bool has_estimates = false;
 
     for (size_t at = 0; at < lane->samples->len; at += lane_row_length(lane)) {
-        const uint64_t *row = &g_array_index(lane->samples, uint64_t, at);
-        if (row[SAMPLE_SERIES + index] == before)
-            continue;
-        before = row[SAMPLE_SERIES + index];
-        cJSON *event = new_event("C", name, DEVICES_PID, 0, row[SAMPLE_TIME]);
-        json_integer(cJSON_AddObjectToObject(event, "args"), series->idle_in ? "idle" : "used", before);
-        write_event(out, event);
+        const uint64_t *card = &g_array_index(lane->samples, uint64_t, at + lane_card_column(lane, 0));
+        has_estimates |= card[CARD_IS_ESTIMATE] && (card[CARD_DRIVER] || card[CARD_OTHER]);
+    }
+    for (enum card_column part = 0; part < G_N_ELEMENTS(parts); part++) {
+        g_autofree char *key =
+            g_strconcat(parts[part], has_estimates && part >= CARD_DRIVER ? " (an estimate)" : "", NULL);
+        write_changes(out, lane, lane_card_column(lane, part), name, key);
     }
 }
 
@@ -145,6 +175,8 @@ void export_perfetto_end(FILE *out, struct analysis *analysis)
         write_counters(out, lane);
         for (guint index = 0; index < lane->series->len; index++)
             write_pool_counter(out, lane, index);
+        if (lane->card_other)
+            write_card_counters(out, lane);
     }
     FOR_EACH (struct process_state, state, model->processes) {
         if (!state || !state->threads->len)

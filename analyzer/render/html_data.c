@@ -214,6 +214,20 @@ static void add_series(struct page *page, cJSON *object, const struct lane *lane
     }
 }
 
+static void add_card(cJSON *object, const struct lane *lane)
+{
+    static const char *const keys[CARD_COLUMN_COUNT] = {[CARD_BLOCKS] = "blocks",
+                                                        [CARD_IDLE] = "idle",
+                                                        [CARD_DRIVER] = "driver",
+                                                        [CARD_OTHER] = "other",
+                                                        [CARD_IS_ESTIMATE] = "isEstimate"};
+    cJSON *parts = cJSON_AddObjectToObject(object, "cardParts");
+
+    json_text(object, "cardOther", lane->card_other);
+    for (enum card_column part = 0; part < CARD_COLUMN_COUNT; part++)
+        add_column(parts, keys[part], lane, lane_card_column(lane, part));
+}
+
 static void add_lanes(struct page *page, cJSON *document)
 {
     g_autoptr(GPtrArray) lanes =
@@ -230,6 +244,8 @@ static void add_lanes(struct page *page, cJSON *document)
         add_column(object, "times", lane, SAMPLE_TIME);
         add_column(object, "totals", lane, SAMPLE_TOTAL);
         add_series(page, object, lane);
+        if (lane->card_other)
+            add_card(object, lane);
         FOR_EACH_VALUE (const struct lane_failure, failure, lane->failures) {
             cJSON *entry = json_append(failures);
             json_integer(entry, "time", failure->time);

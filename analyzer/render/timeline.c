@@ -1,5 +1,7 @@
 #include "render/timeline.h"
 
+#include "model/card.h"
+
 enum {
     MOST_SERIES = 40, /* in each dimension */
     SERIES_IN_ALL_LANES = 256,
@@ -20,7 +22,10 @@ struct track {
     uint64_t count, highest_at, lowest_at, end_time; /* of the open stretch */
     uint64_t idle, idle_at_highest, idle_at_lowest;  /* in all pools */
     uint64_t failures_until;
-    bool is_changing; /* `now` is between two samples */
+    bool is_changing;        /* `now` is between two samples */
+    uint64_t changing_event; /* the count of events when that began */
+    struct card_split card;  /* the latest */
+    uint64_t fullest_card;   /* the most that the card had in use; 0 once a sample has that */
 };
 
 struct timeline {
@@ -69,7 +74,7 @@ static guint track_index(const struct timeline *timeline, const struct site *sit
 static gpointer add_series(struct track *track, struct series series)
 {
     g_array_append_val(track->lane.series, series);
-    return GSIZE_TO_POINTER(lane_row_length(&track->lane) - 1);
+    return GSIZE_TO_POINTER(SAMPLE_SERIES + track->lane.series->len - 1);
 }
 
 static int largest_site_first(gconstpointer left, gconstpointer right)
@@ -193,9 +198,24 @@ static int compare_with_now(const struct track *track, const uint64_t *row, uint
     return DESCENDING(track->now[SAMPLE_TOTAL], row[SAMPLE_TOTAL]) ?: DESCENDING(idle, track->idle);
 }
 
+/* Fills in the card's columns, and returns all that is in use on it. */
+static uint64_t split_card(struct track *track)
+{
+    uint64_t *parts = &track->now[lane_card_column(&track->lane, 0)], total = track->now[SAMPLE_TOTAL];
+
+    parts[CARD_BLOCKS] = total - MIN(track->idle, total);
+    parts[CARD_IDLE] = total - parts[CARD_BLOCKS] + track->card.idle_in_driver;
+    parts[CARD_DRIVER] = track->card.driver;
+    parts[CARD_OTHER] = track->card.other;
+    parts[CARD_IS_ESTIMATE] = !track->card.is_listed;
+    return parts[CARD_BLOCKS] + parts[CARD_IDLE] + parts[CARD_DRIVER] + parts[CARD_OTHER];
+}
+
 static void after_change(struct track *track)
 {
     size_t size = lane_row_length(&track->lane) * sizeof *track->now;
+    bool is_fullest =
+        track->lane.card_other && split_card(track) == track->fullest_card && track->fullest_card;
 
     track->is_changing = false;
     if (++track->count == 1 || compare_with_now(track, track->highest, track->idle_at_highest) < 0) {
@@ -207,6 +227,11 @@ static void after_change(struct track *track)
         track->idle_at_lowest = track->idle;
         memcpy(track->lowest, track->now, size);
         track->lowest_at = track->count;
+    }
+    /* The card may be fullest when the program's blocks are not. A stretch keeps its last moment. */
+    if (is_fullest) {
+        track->fullest_card = 0;
+        close_stretch(track);
     }
 }
 
@@ -240,12 +265,34 @@ static struct track *track_of(const struct timeline *timeline, const struct site
     return site_is_backed(known) && index == track_index(timeline, known) ? timeline->tracks[index] : NULL;
 }
 
-/* The row of the last sample is only kept when its stretch closes, so that must come before any change. */
-static void begin_sample(struct timeline *timeline, struct track *track, uint64_t time)
+/* The row of the last sample is only kept when its stretch closes, so that must come before any change. One
+ * event may move bytes between the card's parts in several changes, so a card's sample stays open until the
+ * next event. */
+static void begin_sample(struct timeline *timeline, struct track *track, const struct model *model)
 {
+    if (track->is_changing && track->lane.card_other && track->changing_event != model->events)
+        after_change(track);
     if (!track->is_changing)
-        before_change(timeline, track, time);
+        before_change(timeline, track, model->now);
     track->is_changing = true;
+    track->changing_event = model->events;
+}
+
+static void end_sample(struct track *track)
+{
+    if (!track->lane.card_other)
+        after_change(track);
+}
+
+static void card_changed(void *state, struct model *model, uint32_t device)
+{
+    struct timeline *timeline = state;
+    struct track *track = device < timeline->host ? timeline->tracks[device] : NULL;
+
+    if (!track || !track->lane.card_other)
+        return;
+    begin_sample(timeline, track, model);
+    track->card = card_now(model, device);
 }
 
 static void changed(void *state, struct model *model, const struct site *site, const struct share *share,
@@ -256,7 +303,7 @@ static void changed(void *state, struct model *model, const struct site *site, c
 
     if (!track)
         return;
-    begin_sample(timeline, track, model->now);
+    begin_sample(timeline, track, model);
     add_to_site(timeline, track, site, (uint64_t)bytes);
     add_to(track, GPOINTER_TO_SIZE(g_hash_table_lookup(track->thread_columns, share->thread->thread)),
            (uint64_t)bytes);
@@ -268,11 +315,12 @@ static void settled(void *state, struct model *model, const struct site *site, i
 {
     struct track *track = track_of(state, site);
 
-    (void)model;
     if (!track)
         return;
+    if (track->lane.card_other)
+        begin_sample(state, track, model);
     track->now[SAMPLE_TOTAL] += (uint64_t)driver_bytes;
-    after_change(track);
+    end_sample(track);
 }
 
 static void process_ending(void *state, struct model *model, const struct process_state *process)
@@ -290,7 +338,7 @@ static void process_ending(void *state, struct model *model, const struct proces
             continue;
         if (!g_ptr_array_find(emptied, track, NULL))
             g_ptr_array_add(emptied, track);
-        begin_sample(timeline, track, model->now);
+        begin_sample(timeline, track, model);
         add_to_site(timeline, track, site, -site->level.bytes);
         add_to(track, SAMPLE_TOTAL, site->class == SITE_DRIVER_MEMORY ? -site->live_bytes : 0);
     }
@@ -298,7 +346,7 @@ static void process_ending(void *state, struct model *model, const struct proces
         for (guint i = 0; i < track->lane.series->len; i++)
             if (g_array_index(track->lane.series, struct series, i).process == process->process)
                 track->now[SAMPLE_SERIES + i] = 0;
-        after_change(track);
+        end_sample(track);
     }
 }
 
@@ -316,6 +364,24 @@ static void failed(void *state, struct model *model, const struct event *event, 
         track->failures_until = model->now + timeline->failure_time;
     }
     g_array_index(failures, struct lane_failure, failures->len - 1).count++;
+}
+
+/* Any event that is not a block's may be a reading of the card. */
+static void add_cards(struct model *model, GPtrArray *tracks)
+{
+    uint64_t readings = model->events;
+
+    FOR_EACH (struct site, site, model->sites)
+        readings -= MIN(readings, site->allocations + site->frees);
+    FOR_EACH (struct track, track, tracks) {
+        const struct device *device = track->lane.device;
+        struct card_split fullest = device ? card_at_fullest(model, device->id) : (struct card_split){0};
+        if (!fullest.is_read || !(fullest.driver || fullest.other || fullest.idle_in_driver))
+            continue;
+        track->lane.card_other = card_other_name(&fullest);
+        track->fullest_card = card_used(&fullest);
+        track->changes += readings;
+    }
 }
 
 static void share_out_limits(struct timeline *timeline, GPtrArray *tracks, struct timeline_limits limits)
@@ -380,15 +446,20 @@ GPtrArray *timeline_record(struct analysis *analysis, struct timeline_limits lim
         g_ptr_array_add(track->sites, site);
         track->changes += 2 * site->allocations;
     }
+    add_cards(analysis->model, tracks);
     share_out_limits(&timeline, tracks, limits);
     struct model *again = model_new(analysis->job, &model->selection);
     again->progress = model->progress;
-    model_observe(again, (struct observer){&timeline, .changed = changed, .settled = settled,
-                                           .failed = failed, .process_ending = process_ending});
+    model_observe(again,
+                  (struct observer){&timeline, .changed = changed, .settled = settled, .failed = failed,
+                                    .card_changed = card_changed, .process_ending = process_ending});
     model_replay(again);
     model_free(again);
-    FOR_EACH (struct track, track, tracks)
+    FOR_EACH (struct track, track, tracks) {
+        if (track->is_changing && track->lane.card_other)
+            after_change(track);
         close_stretch(track);
+    }
     g_ptr_array_sort(tracks, by_label);
     return tracks;
 }

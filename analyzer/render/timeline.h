@@ -23,6 +23,16 @@ struct series {
     const char *pool, *idle_in; /* as site_pool() and site_idle_in() give them */
 };
 
+/* The whole of a device, as model/card.h divides it. */
+enum card_column {
+    CARD_BLOCKS,
+    CARD_IDLE,
+    CARD_DRIVER,
+    CARD_OTHER,
+    CARD_IS_ESTIMATE, /* 1 while the two before are estimates */
+    CARD_COLUMN_COUNT,
+};
+
 /* The first failure of a stretch stands for them all. */
 struct lane_failure {
     uint64_t time, size, count;
@@ -32,7 +42,7 @@ struct lane_failure {
 enum {
     SAMPLE_TIME,
     SAMPLE_TOTAL,
-    SAMPLE_SERIES, /* and one more for each */
+    SAMPLE_SERIES, /* and one more for each, and then those of the card */
 };
 
 struct lane {
@@ -40,12 +50,20 @@ struct lane {
     GArray *series, *failures;
     GArray *samples; /* rows of uint64_t */
     bool thinned;
+    const char *card_other; /* what to call CARD_OTHER; NULL if the driver was never asked, and there are no
+                               card columns */
 };
+
+/* Returns where the lane's samples have this part of the card. */
+static inline size_t lane_card_column(const struct lane *lane, enum card_column part)
+{
+    return SAMPLE_SERIES + lane->series->len + part;
+}
 
 /* Returns how many numbers each of the lane's samples has. */
 static inline size_t lane_row_length(const struct lane *lane)
 {
-    return SAMPLE_SERIES + lane->series->len;
+    return SAMPLE_SERIES + lane->series->len + (lane->card_other ? CARD_COLUMN_COUNT : 0);
 }
 
 /* Returns the label of the lane's device, or "host". */
