@@ -270,7 +270,7 @@ static CUresult launch(CUgraphExec executable, CUstream stream)
         const struct step *step = &executable->steps[index];
 
         if (step->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
-            TRY(ledger_note_result(block_awaken(step->block)));
+            TRY(ledger_note_result(pool_awaken_for_graph(step->block)));
         else if (step->type == CU_GRAPH_NODE_TYPE_MEM_FREE)
             TRY(block_free(step->block->range.start, BLOCK_GRAPH));
     }

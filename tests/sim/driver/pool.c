@@ -170,9 +170,12 @@ EXPORT CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute att
 
 EXPORT CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value)
 {
+    static struct call_counter stale = {.name = "stale pool"};
     cuuint64_t *bytes = value;
 
     ENTER();
+    if (!object_is(pool, OBJECT_POOL))
+        ledger_note_call(&stale);
     TRY(object_check(pool, OBJECT_POOL));
     const struct pool_account *account = pool->account;
     switch (attribute) {
@@ -191,22 +194,68 @@ EXPORT CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute att
     }
 }
 
-/* What the pool keeps is used first, and never fragments. */
-static CUresult take_from(struct pool_account *pool, CUdeviceptr *address, size_t bytes)
+/* What the pool keeps is used first, and never fragments. Returns what it kept before. */
+static uint64_t offer(struct pool_account *pool, size_t bytes)
 {
-    struct block model = {.kind = BLOCK_ASYNC, .bytes = bytes, .device = pool->device, .pool = pool};
     uint64_t idle = pool->idle;
 
     set_idle(pool, idle > bytes ? idle - bytes : 0);
-    CUresult result = block_allocate(model, address);
+    return idle;
+}
+
+static CUresult settle(struct pool_account *pool, size_t bytes, uint64_t idle_before, CUresult result)
+{
     if (result != CUDA_SUCCESS) {
-        set_idle(pool, idle);
+        set_idle(pool, idle_before);
         return result;
     }
     pool->used += bytes;
     pool->most_used = MAX(pool->most_used, pool->used);
     pool->most_reserved = MAX(pool->most_reserved, pool->used + pool->idle);
     return CUDA_SUCCESS;
+}
+
+static CUresult take_from(struct pool_account *pool, CUdeviceptr *address, size_t bytes)
+{
+    struct block model = {.kind = BLOCK_ASYNC, .bytes = bytes, .device = pool->device, .pool = pool};
+    uint64_t idle = offer(pool, bytes);
+
+    return settle(pool, bytes, idle, block_allocate(model, address));
+}
+
+static struct pool_account *graph_pool(CUdevice device)
+{
+    static struct pool_account pools[MOST_DEVICES];
+
+    pools[device].device = device;
+    pools[device].threshold = prices.graph_pool;
+    return &pools[device];
+}
+
+CUresult pool_awaken_for_graph(struct block *block)
+{
+    if (block->device == NO_DEVICE)
+        return block_awaken(block);
+    block->pool = graph_pool(block->device);
+    uint64_t idle = offer(block->pool, block->bytes);
+    return settle(block->pool, block->bytes, idle, block_awaken(block));
+}
+
+EXPORT CUresult cuDeviceGraphMemTrim(CUdevice device)
+{
+    ENTER();
+    TRY(device_check(device));
+    trim(graph_pool(device), 0);
+    return CUDA_SUCCESS;
+}
+
+EXPORT CUresult cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attribute, void *value)
+{
+    ENTER();
+    TRY(device_check(device));
+    if (attribute != CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    return ANSWER((cuuint64_t *)value, graph_pool(device)->used + graph_pool(device)->idle);
 }
 
 static CUresult allocate_in(CUmemoryPool pool, CUdeviceptr *address, size_t bytes, CUstream stream)

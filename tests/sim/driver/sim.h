@@ -145,7 +145,7 @@ struct block {
     bool is_live;    /* false only for a graph's block between launches */
     unsigned fork_depth;
     unsigned references, mappings; /* virtual memory only */
-    struct pool_account *pool;     /* stream-ordered blocks only */
+    struct pool_account *pool;     /* stream-ordered and graphs' blocks only */
     unsigned ipc_slot;             /* IPC views only */
     LIST_ENTRY(block) siblings;
 };
@@ -181,6 +181,7 @@ void ledger_write(void);
 
 extern struct prices {
     size_t context, module, object, launch;
+    size_t graph_pool; /* how much of its freed blocks a device's pool for graphs keeps */
 } prices;
 
 extern struct card {
@@ -231,6 +232,8 @@ CUgraph stream_capture(CUstream stream);
  * memory. */
 CUresult pool_device(CUmemAllocationType type, const CUmemLocation *location, CUdevice *device);
 
+/* Brings a graph's block to life from its device's pool for graphs. */
+CUresult pool_awaken_for_graph(struct block *block);
 /* Gives the bytes of a freed block back to its pool. */
 void pool_take_back(struct pool_account *pool, size_t bytes);
 
