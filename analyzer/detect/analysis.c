@@ -155,9 +155,10 @@ static bool follows_from(const struct finding *effect, const struct finding *cau
 
 static bool can_be_cause(const struct finding *finding)
 {
-    return finding_is_leak(finding) || finding->kind == FINDING_FLUSH_RETRY ||
-           finding->kind == FINDING_OVER_CAPACITY || finding->kind == FINDING_FATAL ||
-           finding->kind == FINDING_SAWTOOTH || finding->kind == FINDING_SUDDEN_END;
+    return finding->kind == FINDING_GROWING || finding->kind == FINDING_OBJECTS ||
+           finding->kind == FINDING_FLUSH_RETRY || finding->kind == FINDING_OVER_CAPACITY ||
+           finding->kind == FINDING_FATAL || finding->kind == FINDING_SAWTOOTH ||
+           finding->kind == FINDING_SUDDEN_END;
 }
 
 /* Each root cause is told once. Its effects stay findings of their own, for scripts and for --fail-on. */
@@ -187,6 +188,15 @@ static void find_autograd_threads(struct analysis *analysis)
                 is_on_autograd_thread(symbols_of(analysis->symbols, site->stack));
 }
 
+/* Objects that filled a device are as bad as memory that did. */
+static void mark_culprits(GPtrArray *findings)
+{
+    FOR_EACH (struct finding, failure, findings)
+        if (failure->kind == FINDING_FATAL && failure->cause_stack)
+            FOR_EACH (struct finding, finding, findings)
+                finding->is_culprit |= finding->kind == FINDING_OBJECTS && follows_from(failure, finding);
+}
+
 void analysis_report(struct analysis *analysis)
 {
     g_ptr_array_set_size(analysis->findings, 0);
@@ -197,6 +207,7 @@ void analysis_report(struct analysis *analysis)
     g_clear_pointer(&analysis->growths, growths_free);
     FOR_EACH (struct finding, finding, analysis->findings)
         finding_sort_threads(finding);
+    mark_culprits(analysis->findings);
     g_ptr_array_sort(analysis->findings, worst_first);
     link_causes(analysis->findings);
 }

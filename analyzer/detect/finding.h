@@ -100,6 +100,7 @@ struct finding {
     GArray *related, *details;
     GArray *parts;                /* struct part; empty unless the blocks came by several stacks */
     bool leads;                   /* it goes before all others, since it tells why the program stopped */
+    bool is_culprit;              /* it is to blame for such a failure, and goes before even that */
     bool explains_first;          /* its first sentence of advice is the cause, and goes before its stacks */
     uint64_t curve[CURVE_POINTS]; /* for growth, the bytes that had piled up at even times */
     bool hides_stack;     /* its stack is only that of whoever came first, and people need not see it */
@@ -146,7 +147,8 @@ static inline const struct detector *finding_detector(const struct finding *find
 /* Whether it tells of something that piles up and takes memory, so that it can be to blame for a failure. */
 static inline bool finding_is_leak(const struct finding *finding)
 {
-    return finding->kind == FINDING_GROWING || (finding->kind == FINDING_OBJECTS && finding->bytes);
+    return finding->kind == FINDING_GROWING ||
+           (finding->kind == FINDING_OBJECTS && (finding->bytes || finding->is_culprit));
 }
 
 /* Hash keys are pointers, which hold 64 bits on every supported machine. */

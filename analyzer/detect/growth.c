@@ -422,6 +422,13 @@ static void free_growth(gpointer data)
     g_free(growth);
 }
 
+/* Libraries load a kernel's code when it is first needed, all through a run, and keep it. */
+static bool is_librarys_code(const struct path *path)
+{
+    return site_has(path->site, TRAIT_COMPILED) && site_has(path->site, TRAIT_COSTLY) &&
+           is_made_by_library(path->frames);
+}
+
 struct growths *growths_find(struct model *model, struct symbols *symbols, const struct failures *failures)
 {
     g_autoptr(GHashTable) index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -436,6 +443,8 @@ struct growths *growths_find(struct model *model, struct symbols *symbols, const
         if (path_fills_frameworks_cache(path))
             continue;
         const struct site *site = path->site;
+        if (is_librarys_code(path))
+            continue;
         g_autofree char *line = user_frames(path, 1);
         if (path_buys_slabs(path) && !site->tenant)
             g_hash_table_add(growths->with_hidden_pool, (gpointer)path->process);

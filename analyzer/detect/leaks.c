@@ -2,6 +2,7 @@
 #include "detect/leaks.h"
 
 #include "detect/references.h"
+#include "detect/unaccounted.h"
 #include "known/frameworks.h"
 #include "known/freeing.h"
 #include "known/pytorch.h"
@@ -361,6 +362,7 @@ static void report(struct analysis *analysis, void *state)
             growth && !path_buys_seen_slabs(leak->path) && growth_may_be_filling(growth, analysis->failures);
         leak_tell(analysis, leak);
     }
+    unaccounted_report(analysis);
 }
 
 const struct detector leaks_detector = {

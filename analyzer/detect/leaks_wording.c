@@ -3,6 +3,7 @@
 #include "known/apis.h"
 #include "known/freeing.h"
 #include "known/pytorch.h"
+#include "model/card.h"
 #include "text/units.h"
 
 static void describe_outlook(struct analysis *analysis, const struct leak *leak)
@@ -237,6 +238,26 @@ static void tell_other_story(const struct leak *leak)
             "cache of bounded size, it is no leak.");
 }
 
+/* Objects have no size of their own, and a reservation's is no memory. */
+static void tell_what_objects_take(const struct leak *leak)
+{
+    struct finding *finding = leak->finding;
+    uint64_t bytes = 0;
+
+    if (site_has(leak->path->site, TRAIT_ADDRESS_SPACE)) {
+        finding_advise(finding, "They take %s of address space, and no memory.", SIZE_TEXT(finding->bytes));
+        finding_detail(finding, (struct detail){.key = "address_space_bytes", .number = finding->bytes});
+        finding->bytes = 0;
+    }
+    FOR_EACH (struct path, path, leak->growth->paths)
+        FOR_EACH (struct site, site, path->sites)
+            bytes += site_driver_bytes(site);
+    if (!bytes)
+        return;
+    finding_advise(finding, "The driver holds about %s for them.", SIZE_TEXT(bytes));
+    finding_detail(finding, (struct detail){.key = "driver_bytes", .number = bytes});
+}
+
 void leak_tell(struct analysis *analysis, const struct leak *leak)
 {
     struct finding *finding = leak->finding;
@@ -248,6 +269,8 @@ void leak_tell(struct analysis *analysis, const struct leak *leak)
         tell_of_handles(leak);
         return;
     }
+    if (leak->growth && path->site->class == SITE_OBJECTS)
+        tell_what_objects_take(leak);
     describe(analysis, leak);
     if (path->is_retained)
         finding_advise(finding, "This line took a buffer from a library's pool, and never gave it back.");

@@ -5,6 +5,7 @@ enum {
     QUIET_PAUSES = 3,
     /* Other code may run afterwards, such as a notebook's next cell, for this part of the growth's length. */
     AFTERMATH_PART = 3,
+    AFTERMATH_PART_OF_WARM_UP = 16,
     /* A burst with this many rises is growth after all. */
     LONGEST_BURST = 64,
     FEWEST_RISES_IF_STOPPED = 24,
@@ -58,8 +59,8 @@ bool series_reaches_the_end(struct series *series)
     uint64_t quiet = end_step(series) - last_step(series), length = last_step(series) - step_at(series, 0);
     if (length < series->least_age)
         return false;
-    return quiet <= QUIET_PAUSES * longest_pause ||
-           (!series->loop_goes_on && quiet <= length / AFTERMATH_PART);
+    uint64_t aftermath = length / (series->may_be_warm_up ? AFTERMATH_PART_OF_WARM_UP : AFTERMATH_PART);
+    return quiet <= QUIET_PAUSES * longest_pause || (!series->loop_goes_on && quiet <= aftermath);
 }
 
 /* Whether most of the first rises came at the same distance, as they do when every round adds a block. */

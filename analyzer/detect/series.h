@@ -5,12 +5,13 @@
 #include "detect/trend.h"
 
 typedef struct series {
-    GArray *steps;      /* uint32_t; each is a rise */
-    uint32_t now;       /* the clock's last step */
-    uint32_t least_age; /* younger blocks were left out, so this many last steps can show no rise */
-    bool sizes_differ;  /* as in a cache by shape */
-    bool is_cut_short;  /* the process was killed, or still runs */
-    bool loop_goes_on;  /* the code that ran between the rises went on running after the last */
+    GArray *steps;       /* uint32_t; each is a rise */
+    uint32_t now;        /* the clock's last step */
+    uint32_t least_age;  /* younger blocks were left out, so this many last steps can show no rise */
+    bool sizes_differ;   /* as in a cache by shape */
+    bool is_cut_short;   /* the process was killed, or still runs */
+    bool loop_goes_on;   /* the code that ran between the rises went on running after the last */
+    bool may_be_warm_up; /* programs make and try out many such objects before a short piece of work */
 } series_t;
 
 /* Returns a series with no rises. */

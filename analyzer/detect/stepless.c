@@ -44,6 +44,9 @@ static bool fails_anyway(const struct path *path, const struct tally *tally,
 {
     const struct failure *fatal = circumstances->fatal;
 
+    /* A bounded number of objects may be left at exit. */
+    if (site_has(path->site, TRAIT_COSTLY))
+        return false;
     if (!fatal)
         return tally->was_never_freed && process_ended_ordinarily(path->process->process) &&
                user_can_free(path->frames);
@@ -55,8 +58,9 @@ static uint64_t fewest_alike(const struct path *path, const struct circumstances
 {
     if (circumstances->has_hidden_pool && !path->is_retained && !path_buys_slabs(path))
         return FEWEST_ALIKE_BESIDE_A_POOL;
-    /* Objects take so little time to make that a kill seldom falls among them. */
-    bool may_be_loading = path->process->process->end == END_DIED && site_is_memory(path->site);
+    /* Most objects take so little time to make that a kill seldom falls among them. */
+    bool may_be_loading = path->process->process->end == END_DIED &&
+                          (site_is_memory(path->site) || site_has(path->site, TRAIT_COSTLY));
     return may_be_loading ? FEWEST_ALIKE_IF_KILLED : FEWEST_ALIKE;
 }
 
@@ -85,5 +89,7 @@ enum story stepless_story(const GPtrArray *paths, const struct circumstances *ci
     /* No loader reaches one line by so many paths. */
     if (paths->len >= FEWEST_ALIKE)
         return STORY_GROWTH;
-    return tally.most_of_a_thread >= fewest_alike(path, circumstances) ? STORY_GROWTH : STORY_EITHER;
+    if (tally.most_of_a_thread >= fewest_alike(path, circumstances))
+        return STORY_GROWTH;
+    return site_has(path->site, TRAIT_COSTLY) ? STORY_LOADING : STORY_EITHER;
 }

@@ -6,6 +6,8 @@
 enum {
     /* Libraries compile a program at its first use and keep it, all from one place. */
     FEWEST_COMPILED = 32,
+    /* More modules than this from one line of a program's own are judged like any other objects. */
+    MOST_LOADED_ON_DEMAND = 128,
     FEWEST_HANDLES = 3,
     /* With no work between them, a pool of handles can be this large: one for each of a device's streams. */
     LARGEST_HANDLE_POOL = 32,
@@ -227,7 +229,9 @@ static bool repeats_handle(const struct sample *sample, struct run run)
 
 static unsigned fewest_rises(const struct sample *sample, guint blocks)
 {
-    if (site_has(sample->path->site, TRAIT_COMPILED))
+    const struct site *site = sample->path->site;
+
+    if (site_has(site, TRAIT_COMPILED) && !(site_has(site, TRAIT_COSTLY) && blocks > MOST_LOADED_ON_DEMAND))
         return FEWEST_COMPILED;
     return sample->is_cut_short && blocks < 2 * FEWEST_RISES_IF_CUT_SHORT ? FEWEST_RISES_IF_CUT_SHORT
                                                                           : FEWEST_RISES;
@@ -258,6 +262,7 @@ static void series_of_thread(struct series *series, const struct sample *sample,
         series->now =
             newest->born.step + newest->thread->process->steps.clock.step - newest->born.process_step;
     series->is_cut_short = sample->is_cut_short;
+    series->may_be_warm_up = site_has(newest->site, TRAIT_COSTLY);
     for (guint i = 0; i < run.count; i++)
         series_add(series, borrows_steps ? run.survivors[i]->born.process_step : run.survivors[i]->born.step);
     series->sizes_differ = count_sizes(run) * 4 > run.count * 3;

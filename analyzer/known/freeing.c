@@ -35,11 +35,16 @@ static const struct symbol *owner_of(const GArray *frames)
     return NULL;
 }
 
-bool user_can_free(const GArray *frames)
+bool is_made_by_library(const GArray *frames)
 {
     const struct symbol *owner = owner_of(frames);
 
-    return !has_managed_frames(frames) || !owner || owner->is_user;
+    return owner && !owner->is_user;
+}
+
+bool user_can_free(const GArray *frames)
+{
+    return !has_managed_frames(frames) || !is_made_by_library(frames);
 }
 
 static bool is_in_constructor(const GArray *frames)

@@ -8,6 +8,8 @@
  * where their own code calls the driver through a thin binding; otherwise a library's object holds the block.
  */
 bool user_can_free(const GArray *frames);
+/* Whether a library decided to make the call, and did not merely pass on one of the user's. */
+bool is_made_by_library(const GArray *frames);
 
 /* Whether the block belongs to a Python object in a worker of `multiprocessing`, which ends without running
  * any finalizer. */

@@ -1,5 +1,10 @@
 #include "model/internal.h"
 
+enum {
+    /* A clock has 32 bits, and a service may launch more kernels than that. */
+    MOST_STEPS_AT_ONCE = 1 << 24,
+};
+
 /* The work goes on, so the latest frees were no clean-up. */
 static inline void advance(struct step_clock *clock, bool is_process_clock)
 {
@@ -58,6 +63,8 @@ void steps_note_creation(struct thread_state *thread, struct block *block)
         process->clock.is_due |= clock->is_due;
         advance(clock, false);
         compare_with_last(block->site, thread, block->size);
+    } else if (site_has(block->site, TRAIT_COSTLY)) {
+        thread->steps.has_costly_objects = true;
     }
     advance(&process->clock, true);
     block->born.step = clock->step;
@@ -84,6 +91,8 @@ void steps_note_end(const struct block *block, uint32_t free_stack)
     /* The thread's next allocation will count the block's age. */
     if (block->site->steps.lifetimes)
         __builtin_prefetch(&block->site->steps.lifetimes[age_class(clock->step - block->born.step)]);
+    if (site_has(block->site, TRAIT_DRAFT))
+        return;
     objects->is_due = true;
     clock->companion = objects->companion = block->site->index + 1;
     keeper->is_due = true;
@@ -113,6 +122,19 @@ static void begin_range(struct thread_state *thread, const char *name)
     steps->outer_range = name;
 }
 
+/* A program that has made its graphs or loaded its code may only launch from then on, and that is its work.
+ */
+static void count_launches(struct thread_state *thread, uint64_t count)
+{
+    struct step_clock *objects = &thread->steps.clocks[OBJECT_CLOCK];
+
+    thread->steps.launches += count;
+    if (!thread->steps.has_costly_objects)
+        return;
+    advance(objects, false);
+    objects->step += (uint32_t)MIN(count, MOST_STEPS_AT_ONCE);
+}
+
 void steps_apply(struct model *model, struct thread_state *thread, const struct event *event)
 {
     switch (event->operation) {
@@ -120,7 +142,7 @@ void steps_apply(struct model *model, struct thread_state *thread, const struct 
         mark_step(thread->process);
         break;
     case OPERATION_LAUNCHES:
-        thread->steps.launches += (event->size + 1) / 2;
+        count_launches(thread, (event->size + 1) / 2);
         break;
     case OPERATION_RANGE_BEGIN:
         begin_range(thread, model->job->texts->pdata[event->other]);

@@ -272,7 +272,8 @@ static void say_effects(GString *text, struct analysis *analysis, const struct f
     guint count = 0, leak_count = 0;
     bool has_holders = false;
 
-    if (!finding_is_leak(cause) && finding_detector(cause) == &leaks_detector)
+    if (cause->kind != FINDING_GROWING && cause->kind != FINDING_OBJECTS &&
+        finding_detector(cause) == &leaks_detector)
         return;
     FOR_EACH (struct finding, effect, analysis->findings) {
         /* What was held is listed among the holders already. */

@@ -112,6 +112,7 @@ OBJECT_LEAKS = [
     *twins("c/timing_events.c", OBJECTS),
     *twins("c/command_events.c", OBJECTS, points=350),
     *twins("c/context_per_encoder.c", OBJECTS),
+    *twins("c/module_never_unloaded.c", OBJECTS, environment={"SIM_CUDA_MODULE_BYTES": "65536"}),
     *twins("c/communicator_per_job.c", Leak(HANDLES), device_each=True),
 ]
 
@@ -155,13 +156,14 @@ OTHER_FAULTS = [
     ),
     *twins("c/register_never_undone.c", Story(("refused",), innocent_of=()), status=1),
     *twins("c/queue_runs_ahead.c", Note("deferred"), Healthy(("deferred",)), points=250),
+    *twins("c/address_space_exhausted.c", Story(("fatal",), ("driver",)), status=1),
+    *twins("c/release_threshold.c", Story(("fatal",), ("driver",)), status=1, environment=SMALL_DEVICE, device_each=True),
     *twins("c/double_free.c", Story(("double-free",))),
     *twins("c/arrayfire_collector.c", Story(("gc-loop",)), points=1300),
     single("c/arrayfire_arrays.c", HEALTHY, "arrayfire_log", **ARRAYFIRE_LOG),
 ]
 
 UNSEEN_FAULTS = [
-    *twins("c/address_space_exhausted.c", Story(("fatal",)), status=1, is_unseen=True),
     # These leak inside a pool that the tracer does not see into, so the driver's block is another line's.
     *twins(
         "python/pyopencl_arrays.py",
@@ -176,8 +178,6 @@ UNSEEN_FAULTS = [
         GROWING,
         is_unseen=True,
     ),
-    # The simulator's pools keep nothing, so the faulty twin would not run out of memory.
-    single("c/release_threshold.c", HEALTHY, environment=SMALL_DEVICE, device_each=True),
 ]
 
 REAL_LIBRARIES = [
