@@ -120,6 +120,8 @@ struct roles roles_of(struct symbols *symbols, const struct load *load, bool was
         enum memory_role role = role_of_site(symbols, site);
         const GArray *frames = symbols_of(symbols, site->stack);
         roles.bytes[role] += entry->bytes;
+        if (role == ROLE_OTHER && (set_up_in(frames) || torch_work_in(frames) == TORCH_MAKES_WORKSPACE))
+            roles.set_up += entry->bytes;
         if (role == ROLE_IDLE || !is_tensor(frames, site_pool(site)))
             continue;
         roles.has_tensors = true;

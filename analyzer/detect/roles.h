@@ -29,6 +29,7 @@ struct roles {
     uint64_t bytes[ROLE_COUNT];
     bool has_tensors;
     uint64_t optimizer_temporaries; /* they are part of "other" */
+    uint64_t set_up;                /* vendor libraries' handles and workspaces, also part of "other" */
     uint64_t unused_graphs; /* the activations that a graph kept, through which no backward pass went */
     bool has_backward, has_checkpoints, has_autocast;
 };
@@ -41,6 +42,9 @@ struct roles roles_of(struct symbols *symbols, const struct load *load, bool was
 enum memory_role role_of_site(struct symbols *symbols, const struct site *site);
 
 /* roles_wording.c */
+
+/* Returns words for what a site of this role holds, or NULL if they would say no more than "blocks". */
+char *role_words_for(struct symbols *symbols, const struct site *site, enum memory_role role);
 
 /* Returns sentences on what would help most, which are none without tensors. */
 GPtrArray *roles_advice(const struct roles *roles);

@@ -1,10 +1,24 @@
 #include "detect/roles.h"
+#include "known/pytorch.h"
 #include "text/units.h"
 
 enum {
     /* The optimizer's temporaries are worth a word if they are this part of all that is in use. */
     TEMPORARIES_PART = 10,
 };
+
+char *role_words_for(struct symbols *symbols, const struct site *site, enum memory_role role)
+{
+    const GArray *frames = symbols_of(symbols, site->stack);
+
+    if (role != ROLE_OTHER)
+        return g_strdup(role_names[role].words);
+    if (set_up_in(frames))
+        return g_strconcat(set_up_in(frames)->noun, "s", NULL);
+    if (torch_work_in(frames) == TORCH_MAKES_WORKSPACE)
+        return g_strdup("cuBLAS workspaces");
+    return torch_work_in(frames) == TORCH_RUNS_OPTIMIZER ? g_strdup("the optimizer's temporaries") : NULL;
+}
 
 static void advise_on_activations(GPtrArray *advice, const struct roles *roles)
 {
@@ -48,7 +62,7 @@ GPtrArray *roles_advice(const struct roles *roles)
 {
     GPtrArray *advice = g_ptr_array_new_with_free_func(g_free);
     const uint64_t *bytes = roles->bytes;
-    uint64_t other = bytes[ROLE_OTHER] - roles->optimizer_temporaries;
+    uint64_t other = bytes[ROLE_OTHER] - MIN(bytes[ROLE_OTHER], roles->optimizer_temporaries + roles->set_up);
     uint64_t model = MAX(bytes[ROLE_PARAMETERS] + bytes[ROLE_GRADIENTS], bytes[ROLE_OPTIMIZER]);
     uint64_t in_use = bytes[ROLE_PARAMETERS] + bytes[ROLE_GRADIENTS] + bytes[ROLE_OPTIMIZER] +
                       bytes[ROLE_ACTIVATIONS] + bytes[ROLE_OTHER];

@@ -40,7 +40,8 @@ static GArray *rows_of(struct symbols *symbols, const struct peak *peak, bool by
         g_autofree char *place =
             by_line ? symbols_describe_with_caller(symbols, site->stack)
                     : g_strdup_printf("%u %u", symbols_canonical(symbols, site->stack), site_origin(site));
-        char *key = g_strdup_printf("%u %s", role, place);
+        g_autofree char *words = role_words_for(symbols, site, role);
+        char *key = g_strdup_printf("%s %s", words ?: "", place);
         guint position = GPOINTER_TO_UINT(g_hash_table_lookup(positions, key));
         position = position ?: g_array_append_vals(rows, &(struct row){.site = site, .role = role}, 1)->len;
         g_hash_table_insert(positions, key, GUINT_TO_POINTER(position));
@@ -91,10 +92,8 @@ static void say_lines(GString *text, struct analysis *analysis, const struct pea
         const GArray *frames = symbols_of(analysis->symbols, row->site->stack);
         g_autofree char *place = symbols_describe_with_caller(analysis->symbols, row->site->stack);
         say(text, "    %9s  ", SIZE_TEXT(row->bytes));
-        if (row->role == ROLE_OTHER)
-            say(text, "%s from %s", COUNT_TEXT(row->count, "block"), place);
-        else
-            say(text, "%s from %s", role_names[row->role].words, place);
+        g_autofree char *words = role_words_for(analysis->symbols, row->site, row->role);
+        say(text, "%s from %s", words ?: COUNT_TEXT(row->count, "block"), place);
         end_line(text);
         if (frames->len)
             say_source(text, analysis, frame_at(frames, first_user_frame(frames)), "               ");
