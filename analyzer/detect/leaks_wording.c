@@ -80,7 +80,8 @@ static void describe(struct analysis *analysis, const struct leak *leak)
                        (struct detail){.key = "bytes_per_second", .number = (uint64_t)leak->bytes_a_second});
     }
     finding_name_devices(finding);
-    if (has_rate)
+    /* The finding that this one follows tells when the device is full, from the rates of both. */
+    if (has_rate && !finding->cause)
         describe_outlook(analysis, leak);
     g_autofree char *operation = leak->path->makes_tensors ? torch_operation(leak->path->frames) : NULL;
     if (operation)
