@@ -89,11 +89,15 @@ static int device_of(const struct allocator_type *type, void *allocator, const v
     return device;
 }
 
-/* Returns the stack that the thread worked for until now. */
+/* Returns the stack that the thread worked for until now. A new thread is registered first, since that would
+ * clear the stack again. */
 static uint32_t begin_working(const struct allocator_type *type)
 {
-    uint32_t before = this_thread.working_for;
+    int error = errno;
 
+    recorder_get();
+    errno = error;
+    uint32_t before = this_thread.working_for;
     this_thread.working_for = before ?: waiters_stack(&type->framework->waiters);
     return before;
 }

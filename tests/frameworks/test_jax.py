@@ -1,7 +1,7 @@
 """JAX's pools, held to JAX's own figures."""
 import pytest
 
-from harness import GIB, MIB
+from harness import GIB, MIB, top
 from pool_checks import Usage, failing, failures, fatal_line, marked_line, pool_events, usage_by_device
 from rig import Rig, printed
 
@@ -71,6 +71,9 @@ def test_growing_lists_fail_on_their_lines_though_workers_launch_on_two_devices(
     assert "Traceback" not in rig.record(script, flags=["--check"], status=1).stderr
     assert set(failing(rig)) == {("growing", "JAX", marked_line(script, name))
                                  for name in ("one device", "two devices")}
+    blocks = [event for event in pool_events(rig, "JAX") if event["event"] == "allocate"]
+    on_workers = [event for event in blocks if event["thread"] != "main"]
+    assert [top(event)["line"] for event in on_workers] == [marked_line(script, "two devices")] * 400
 
 
 def test_a_growing_list_fails_with_the_drivers_own_pool(rig):
