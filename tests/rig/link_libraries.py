@@ -41,6 +41,8 @@ class Linker:
             return [*self.compiled(SIMULATOR.glob("runtime/*.c"), f"rig/runtime-{major}"),
                     *self.compiled(SOURCE.glob("runtime/*.c"), f"rig/runtime-{major}")]
         source = SOURCE / f"libraries/{family}.c"
+        if family == "nvidia-ml":
+            return [SIMULATOR / "nvml/nvml.c", source, self.output / "libcuda.so.1"]
         if not source.exists():
             return []
         # NVIDIA's libraries each hold a private copy of the runtime.

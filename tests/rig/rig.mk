@@ -40,7 +40,7 @@ $(foreach folder,$(SIM_SOURCE)/runtime $(RIG_SOURCE)/runtime,$(foreach version,1
     $(eval $(call RIG_RUNTIME,$(word 1,$(subst :, ,$(version))),$(folder),$(word 2,$(subst :, ,$(version)))))))
 
 $(RIG_BUILD)/linked: $(RIG_NEEDS) $(RIG_OBJECTS) $(SIM_DRIVER_OBJECTS) $(SIM_STATIC_RUNTIME) $(RIG_HEADERS) \
-        $(wildcard $(RIG_SOURCE)/*.py $(RIG_SOURCE)/libraries/*.c)
+        $(wildcard $(RIG_SOURCE)/*.py $(RIG_SOURCE)/libraries/*.c $(SIM_SOURCE)/nvml/*.c)
 	$(PYTHON) -B $(RIG_SOURCE)/link_libraries.py $(BUILD) '$(RIG_CC)' $(RIG_NEEDS)
 	touch $@
 

@@ -1,4 +1,4 @@
-/* nvidia-ml.c: a stand-in for NVML, with the few calls that frameworks insist on. It starts no CUDA. */
+/* nvidia-ml.c: the calls that frameworks insist on, beside the simulator's NVML. None starts CUDA. */
 #include "handle.h"
 
 #include <stdio.h>
@@ -20,9 +20,9 @@
     }
 
 SUCCEEDS(nvmlInit)
-SUCCEEDS(nvmlInit_v2)
 SUCCEEDS(nvmlShutdown)
 IS_NOT_SUPPORTED(nvmlDeviceGetGpuFabricInfoV)
+IS_NOT_SUPPORTED(nvmlDeviceGetGraphicsRunningProcesses_v3)
 IS_NOT_SUPPORTED(nvmlDeviceGetNvLinkRemoteDeviceType)
 IS_NOT_SUPPORTED(nvmlDeviceGetNvLinkRemotePciInfo_v2)
 IS_NOT_SUPPORTED(nvmlSystemGetCudaDriverVersion_v2)
