@@ -18,6 +18,9 @@ for name in ${RIG_FRAMEWORKS:-torch-2.11 transformers cupy jax tensorflow}; do
 done
 export PATH="$rig/python/bin:$PATH"
 export PYTHONPATH="${PYTHONPATH:+$PYTHONPATH:}$rig/startup$packages"
+# Compiling a framework's Python anew would double the time of a short run.
+unset PYTHONDONTWRITEBYTECODE
+export PYTHONPYCACHEPREFIX="$rig/frameworks/bytecode"
 export RIG_LIBRARIES="$rig/lib"
 export LD_LIBRARY_PATH="$RIG_LIBRARIES${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 # The stubs have no version to report.
