@@ -114,10 +114,8 @@ static void advise_on_growth(struct analysis *analysis, const struct leak *leak,
                        COUNT_TEXT(leak->allocations, noun_of(analysis, site)),
                        is_memory ? "freed" : "released", frees ? COUNT_TEXT(frees, "") : "none",
                        leak->freed_by_shutdown ? " before the end" : "");
-    if (finding->parts->len && leak->path->makes_tensors)
-        finding_advise(finding, "They came by %s or operations; the stack is that of the largest.",
-                       COUNT_TEXT(finding->parts->len, "call path"));
-    else if (finding->parts->len)
+    /* The paths of one line of tensors are mostly the operations of its model. */
+    if (finding->parts->len && !leak->path->makes_tensors)
         finding_advise(finding, "It was reached by %s; the stack is that of the commonest.",
                        COUNT_TEXT(finding->parts->len, "call path"));
     if (leak->path->makes_tensors && has_managed_frames(leak->path->frames))
