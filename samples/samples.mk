@@ -18,7 +18,7 @@ $(call twins,many_devices): $(BUILD)/sim/runtime/libcudart.so.13 $(BUILD)/sim/li
 $(call twins,many_devices): SAMPLE_LIBRARIES = -isystem $(CUDA_INCLUDE) $(BUILD)/sim/runtime/libcudart.so.13 \
     -Wl,-rpath,'$$ORIGIN/../sim/runtime'
 
-.PHONY: samples demo
+.PHONY: samples demo demo-pytorch
 samples: $(SAMPLES)
 
 # The first report must fail, with status 1, and the second pass.
@@ -29,3 +29,7 @@ demo: all $(call twins,decode)
 	@echo; echo "== its fixed twin"
 	GPUTRACE_OUTPUT=$(BUILD)/demo-fixed.bin LD_PRELOAD=$(abspath $(BUILD))/libgputrace.so $(BUILD)/samples/decode_fixed
 	@$(BUILD)/gputrace-report leaks $(BUILD)/demo-fixed.bin
+
+# The real wheel of PyTorch runs on the simulated device. The check must fail, with status 1.
+demo-pytorch: all rig
+	@$(BUILD)/sim/run $(BUILD)/gputrace run -o $(BUILD)/demo-pytorch.bin --check -- python samples/evaluate.py; test $$? = 1
