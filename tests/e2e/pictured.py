@@ -1,5 +1,7 @@
 """A run whose every byte and moment is known, for the page and the exports."""
-from harness import MIB
+import json
+
+from harness import MIB, ROOT, SIM
 from synthetic import COMPLETE, CREATE, CUDA_MAPPING, CUDA_PHYSICAL, MARK, RELEASE, VIEW, Trace
 
 MILLISECOND = 10**6
@@ -81,3 +83,15 @@ def crowded_run(folder):
         for block in blocks:
             trace.free(block)
         trace.write(folder / ("trace.bin" if pid == 1 else f"trace.bin.p{pid}"))
+
+
+def whole_card_run(work, request_mib, status, **variables):
+    """Traces a program that has blocks, an idle pool, a context and modules, and then asks for `request_mib`.
+    Returns the bytes of the blocks, the idle pool, the driver and other tenants in the simulator's ledger."""
+    client = work.compile("whole_card", (ROOT / "tests/e2e/clients/whole_card.c").read_text(),
+                          SIM / "runtime/libcudart.so.13", f"-Wl,-rpath,{SIM}/runtime")
+    work.trace(client, "some_of_each", request_mib, status=status, SIM_CUDA_LEDGER="ledger.json",
+               SIM_CUDA_CONTEXT_BYTES=300 * MIB, **variables)
+    ledger = json.loads((work.path / "ledger.json").read_text())
+    return [ledger["devices"][0]["live_bytes"],
+            *(ledger["cards"][0][f"{part}_bytes"] for part in ("pool_idle", "driver", "tenant"))]

@@ -13,7 +13,7 @@ import pytest
 
 import trace_processor
 from harness import MIB, SAMPLES, SIM, missing, need
-from pictured import HOSTILE, MILLISECOND, known_run, pooled_run, spiky_run
+from pictured import HOSTILE, MILLISECOND, known_run, pooled_run, spiky_run, whole_card_run
 from synthetic import Trace
 
 FLAMEGRAPH = Path(shutil.which("flamegraph.pl") or "/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
@@ -207,3 +207,13 @@ def test_thinning_keeps_a_peak_inside_a_pool(work):
     events = json.loads(export(work, "perfetto"))["traceEvents"]
     used = [event["args"]["used"] for event in events if "used" in event.get("args", ())]
     assert len(used) < 320_000 / 2 and max(used) == 200 * MIB
+
+
+def test_perfetto_has_the_parts_of_the_whole_card(work):
+    blocks, idle, driver, _ = whole_card_run(work, 24, 0)
+    [counters] = trace_processor.query(
+        export(work, "perfetto"),
+        ("name, value", "from counter join counter_track on track_id = counter_track.id order by value"))
+    assert dict(map(tuple, counters)) == {
+        "cuda:0 bytes": blocks, "cuda:0 card: the program's blocks": blocks,
+        "cuda:0 card: idle in pools": idle, "cuda:0 card: the driver's own (an estimate)": driver}

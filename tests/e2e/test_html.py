@@ -4,8 +4,9 @@ import re
 import pytest
 
 from browser import Page, chromium
-from harness import GPUTRACE, MIB, ROOT, SAMPLES, line_of
-from pictured import HOSTILE, MILLISECOND, crowded_run, known_run, mapped_run, mark, pooled_run, spiky_run
+from harness import GPUTRACE, MIB, ROOT, SAMPLES, SIM, line_of
+from pictured import (HOSTILE, MILLISECOND, crowded_run, known_run, mapped_run, mark, pooled_run, spiky_run,
+                      whole_card_run)
 from snapshots import Snapshot
 from synthetic import CREATE, DIED, HOST, Trace
 
@@ -421,3 +422,31 @@ def test_the_peak_by_role_and_the_operation_of_a_tensor(work, show):
     assert page.one(".finding .frame").text == "in aten::relu"
     assert page.rows("#holders")[0][3] == \
         'in pool "PyTorch", from <module> (.../project/train.py:3), through forward (llama.py:64)'
+
+
+def card_rows(page):
+    return {row[3]: row[1] for row in page.rows("#holders") if row[1] != "0 B"}
+
+
+def test_the_timeline_splits_the_whole_card_and_marks_estimates(work, show):
+    assert whole_card_run(work, 24, 0) == [1024 * MIB, 300 * MIB, 340 * MIB, 0]
+    page = show()
+    assert "held 1 GiB" in page.one("#moment").text and "up to 1.63 GiB" in page.one("#chart-key").text
+    page.choose("#dimension", "card")
+    assert "held 1.63 GiB" in page.one("#moment").text
+    assert card_rows(page) == {"the program's blocks": "1 GiB", "idle in pools": "300 MiB",
+                               "the driver's own (an estimate)": "340 MiB"}
+    page.choose("#dimension", "site")
+    assert "held 1 GiB" in page.one("#moment").text
+
+
+def test_a_card_that_others_filled_opens_on_its_parts(work, show):
+    ledger = whole_card_run(work, 1500, 1, SIM_CUDA_MEMORY=4096 * MIB, SIM_CUDA_TENANT_BYTES=1536 * MIB,
+                            LD_LIBRARY_PATH=f"{SIM}:{SIM}/nvml")
+    assert ledger == [1000 * MIB, 300 * MIB, 340 * MIB, 1536 * MIB]
+    assert card_rows(show()) == {"the program's blocks": "1000 MiB", "idle in pools": "300 MiB",
+                                 "the driver's own": "340 MiB", "other processes or unknown": "1.5 GiB"}
+
+
+def test_a_card_that_was_never_read_has_no_parts(page):
+    assert page.each("#by-card", "it.hidden") == [True] and "whole card" not in page.one("#chart-key").text
