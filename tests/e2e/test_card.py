@@ -1,4 +1,4 @@
-"""The whole card: the program's blocks, idle pools, the driver's own and other processes, against the simulator's ledger."""
+"""The split of a whole card and what follows from it, against the simulator's ledger."""
 
 import json
 
@@ -14,7 +14,9 @@ CONTEXT = 300 * MIB
 
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
-    return Workspace(tmp_path_factory.mktemp("card")).compile("whole_card", (ROOT / SOURCE).read_text(), *RUNTIME)
+    return Workspace(tmp_path_factory.mktemp("card")).compile(
+        "whole_card", (ROOT / SOURCE).read_text(), *RUNTIME
+    )
 
 
 def record(work, client, *arguments, status=0, **variables):
@@ -26,7 +28,12 @@ def record(work, client, *arguments, status=0, **variables):
 
 def parts_in(ledger):
     card = ledger["cards"][0]
-    return [ledger["devices"][0]["live_bytes"], card["pool_idle_bytes"], card["driver_bytes"], card["tenant_bytes"]]
+    return [
+        ledger["devices"][0]["live_bytes"],
+        card["pool_idle_bytes"],
+        card["driver_bytes"],
+        card["tenant_bytes"],
+    ]
 
 
 def parts(split, prefix=""):
@@ -49,7 +56,10 @@ def test_the_parts_are_those_of_the_ledger(work, client):
     assert parts(card["fullest"]) == parts(card["at_peak"]) == parts_in(ledger)
     assert card["fullest"]["estimated"] and card["fullest"]["used_bytes"] == sum(parts_in(ledger))
     text = work.report("summary").stdout
-    assert "340 MiB  the driver's own (an estimate)" in text and "about 40 MiB for 10 modules from some_of_each" in text
+    assert (
+        "340 MiB  the driver's own (an estimate)" in text
+        and "about 40 MiB for 10 modules from some_of_each" in text
+    )
     roles = work.json("peak")["devices"][0]["roles"]
     assert (roles["idle"], roles["driver"]) == (300 * MIB, CONTEXT + 40 * MIB)
 
@@ -64,17 +74,36 @@ def test_beside_another_tenant_the_first_context_is_not_claimed(work, client):
 
 @pytest.mark.parametrize("variables", [{}, {"SIM_NVML_IN_CONTAINER": 1}], ids=["host", "container"])
 def test_nvml_makes_the_split_exact_at_a_failure(work, client, variables):
-    ledger = record(work, client, "some_of_each", 1500, status=1, SIM_CUDA_MEMORY=4 * GIB,
-                    SIM_CUDA_TENANT_BYTES=1200 * MIB, **NVML, **variables)
+    ledger = record(
+        work,
+        client,
+        "some_of_each",
+        1500,
+        status=1,
+        SIM_CUDA_MEMORY=4 * GIB,
+        SIM_CUDA_TENANT_BYTES=1200 * MIB,
+        **NVML,
+        **variables,
+    )
     fatal = only(work.json("oom", status=1), "fatal")
     assert parts(fatal, "card_") == parts_in(ledger) and fatal["card_split"] == "listed"
     assert "Also on the card: pid 4000001 (/usr/bin/other-tenant) with 1.17 GiB." in fatal["advice"]
-    assert card_of(work)["processes"] == [{"pid": 4000001, "name": "/usr/bin/other-tenant", "bytes": 1200 * MIB}]
+    assert card_of(work)["processes"] == [
+        {"pid": 4000001, "name": "/usr/bin/other-tenant", "bytes": 1200 * MIB}
+    ]
 
 
 def test_a_list_in_which_the_program_cannot_be_found_settles_nothing(work, client):
-    ledger = record(work, client, "some_of_each", 2000, status=1, SIM_CUDA_TENANT_BYTES=6 * GIB,
-                    SIM_NVML_IN_CONTAINER=1, **NVML)
+    ledger = record(
+        work,
+        client,
+        "some_of_each",
+        2000,
+        status=1,
+        SIM_CUDA_TENANT_BYTES=6 * GIB,
+        SIM_NVML_IN_CONTAINER=1,
+        **NVML,
+    )
     fatal = only(work.json("oom", status=1), "fatal")
     assert (fatal["card_split"], fatal["card_used_bytes"]) == ("estimated", sum(parts_in(ledger)))
     assert "pid 4000001" in said(fatal) and "this program is among them" in said(fatal)
@@ -82,14 +111,24 @@ def test_a_list_in_which_the_program_cannot_be_found_settles_nothing(work, clien
 
 @pytest.mark.parametrize("variables", [{}, NVML], ids=["alone", "nvml"])
 @pytest.mark.parametrize("tenant, request_mib, blame", [(3 * GIB, 4000, "elsewhere"), (0, 7000, "demand")])
-def test_another_tenant_is_blamed_if_the_program_would_have_fitted(work, client, variables, tenant, request_mib, blame):
+def test_another_tenant_is_blamed_if_the_program_would_have_fitted(
+    work, client, variables, tenant, request_mib, blame
+):
     record(work, client, "some_of_each", request_mib, status=1, SIM_CUDA_TENANT_BYTES=tenant, **variables)
     assert only(work.json("oom", status=1), "fatal")["blame"] == blame
 
 
 def test_a_tenants_name_stays_text(work, client):
-    record(work, client, "some_of_each", 7000, status=1, SIM_CUDA_TENANT_BYTES=GIB,
-           SIM_NVML_TENANT_NAME="a\x1b[31m%s%n", **NVML)
+    record(
+        work,
+        client,
+        "some_of_each",
+        7000,
+        status=1,
+        SIM_CUDA_TENANT_BYTES=GIB,
+        SIM_NVML_TENANT_NAME="a\x1b[31m%s%n",
+        **NVML,
+    )
     for command in "summary", "oom", "dump":
         text = work.report(command).stdout
         assert "%s%n" in text and "\x1b" not in text
@@ -118,19 +157,29 @@ def test_a_pool_that_hoards_is_to_blame(work, client):
     assert work.totals()["peak_bytes"] == ledger["peak_bytes"] == 7524 * MIB
 
 
-@pytest.mark.parametrize("remedy, left", [(1, 0), (2, 0), (3, 100 * MIB)], ids=["trim", "destroy", "threshold"])
+@pytest.mark.parametrize(
+    "remedy, left", [(1, 0), (2, 0), (3, 100 * MIB)], ids=["trim", "destroy", "threshold"]
+)
 def test_a_pool_gives_its_memory_back(work, client, remedy, left):
     assert record(work, client, "hoard", remedy)["cards"][0]["pool_idle_bytes"] == left
     assert work.json("check", status=0)["findings"] == []
     (pool,) = work.json("summary")["pools"]
-    assert (pool["name"], pool["peak_reserved_bytes"], pool["reserved_bytes"]) == ("CUDA stream-ordered", 6500 * MIB, left)
+    assert (pool["name"], pool["peak_reserved_bytes"], pool["reserved_bytes"]) == (
+        "CUDA stream-ordered",
+        6500 * MIB,
+        left,
+    )
 
 
 def test_the_default_pool_is_followed_and_advice_is_in_the_runtimes_names(work, client):
     record(work, client, "default_pool", 1)
     (pool,) = work.json("summary")["pools"]
     assert [pool[key] for key in ("allocations", "used_bytes", "reserved_bytes", "peak_used_bytes")] == [
-        3, 0, 300 * MIB, 300 * MIB]
+        3,
+        0,
+        300 * MIB,
+        300 * MIB,
+    ]
     record(work, client, "default_pool", 500, status=1, SIM_CUDA_MEMORY=GIB)
     assert "Call cudaMemPoolTrimTo" in said(only(work.json("oom"), "fatal"))
 
@@ -138,7 +187,10 @@ def test_the_default_pool_is_followed_and_advice_is_in_the_runtimes_names(work, 
 def test_pools_that_are_never_destroyed(work, client):
     record(work, client, "pool_per_job", 0, status=1)
     document = work.json("check", status=1)
-    assert (document["findings"][0]["kind"], document["findings"][0]["call"]) == ("objects", "cuMemPoolCreate")
+    assert (document["findings"][0]["kind"], document["findings"][0]["call"]) == (
+        "objects",
+        "cuMemPoolCreate",
+    )
     assert only(document, "fatal")["blame"] == "driver"
     record(work, client, "pool_per_job", 1)
     assert kinds(work.json("check", status=0), failing=True) == []
@@ -172,7 +224,9 @@ def test_growth_that_nvml_lists_for_the_program_is_unaccounted(work, client):
     assert work.json("leaks", status=0)["findings"] == []
 
 
-@pytest.mark.parametrize("variables", [{}, NVML, {**NVML, "SIM_NVML_IN_CONTAINER": 1}], ids=["alone", "nvml", "container"])
+@pytest.mark.parametrize(
+    "variables", [{}, NVML, {**NVML, "SIM_NVML_IN_CONTAINER": 1}], ids=["alone", "nvml", "container"]
+)
 @pytest.mark.parametrize("textures", [0, 1])
 def test_a_tenant_that_grows_is_no_finding(work, client, variables, textures):
     """It grows at every call, so also between the two readings around each texture."""
@@ -182,22 +236,28 @@ def test_a_tenant_that_grows_is_no_finding(work, client, variables, textures):
 
 
 def test_readings_are_few(work, client):
-    """After the first 64 they are a 32nd of the time so far apart, so 1,000 would take far more than a year."""
+    """Later ones are apart by a 32nd of the time so far, up to a second, so 1,000 take minutes."""
     assert 64 <= record(work, client, "pairs", 100_000)["calls"]["cuMemGetInfo_v2"] < 1000
 
 
 def test_no_reading_is_taken_during_a_capture(work, client):
-    without, during = (record(work, client, "capture", count)["calls"]["cuMemGetInfo_v2"] for count in (0, 20))
+    without, during = (
+        record(work, client, "capture", count)["calls"]["cuMemGetInfo_v2"] for count in (0, 20)
+    )
     assert without == during < record(work, client, "pairs", 20)["calls"]["cuMemGetInfo_v2"]
 
 
 def test_no_context_is_made_for_a_reading(work, client):
     ledger = record(work, client, "no_context")
-    assert parts_in(ledger) == [0, 0, 0, 0] and not any("Retain" in call or "CtxCreate" in call for call in ledger["calls"])
+    assert parts_in(ledger) == [0, 0, 0, 0] and not any(
+        "Retain" in call or "CtxCreate" in call for call in ledger["calls"]
+    )
     assert work.json("summary")["devices"] == []
 
 
-@pytest.mark.parametrize("variables, flags", [({"GPUTRACE_DEVICE_MEMORY": "2G"}, []), ({}, ["--from", "0.000001"])])
+@pytest.mark.parametrize(
+    "variables, flags", [({"GPUTRACE_DEVICE_MEMORY": "2G"}, []), ({}, ["--from", "0.000001"])]
+)
 def test_the_card_is_left_out_where_it_would_mislead(work, client, variables, flags):
     record(work, client, "some_of_each", 24, **variables)
     assert card_of(work, *flags) is None
@@ -216,3 +276,51 @@ def test_nvml_is_asked_at_once_on_a_card_that_is_shared(work, client):
     ledger = record(work, client, "some_of_each", 24, SIM_CUDA_TENANT_BYTES=2 * GIB, **NVML)
     split = card_of(work)["fullest"]
     assert parts(split) == parts_in(ledger) and not split["estimated"]
+
+
+def test_the_pool_behind_graphs_keeps_their_memory(work, client):
+    ledger = record(work, client, "graph_pool", 0, status=1, SIM_CUDA_GRAPH_POOL_BYTES=8 * GIB)
+    fatal = only(work.json("oom", status=1), "fatal")
+    assert parts(fatal, "card_") == parts_in(ledger) == [0, 6 * GIB, CONTEXT, 0]
+    assert (
+        fatal["blame"] == "driver"
+        and '"CUDA graphs"' in said(fatal)
+        and "cuDeviceGraphMemTrim" in said(fatal)
+    )
+    record(work, client, "graph_pool", 1, SIM_CUDA_GRAPH_POOL_BYTES=8 * GIB)
+    assert work.json("check", status=0)["findings"] == []
+
+
+PLUGIN = """#include <cuda.h>
+#include <pthread.h>
+static void *fail(void *result)
+{
+    CUcontext context;
+    CUdeviceptr block;
+    cuInit(0);
+    cuCtxCreate(&context, 0, 0, 0);
+    *(int *)result = cuMemAlloc(&block, 1ULL << 40);
+    return 0;
+}
+int result;
+__attribute__((constructor)) static void start(void)
+{
+    pthread_t thread;
+    pthread_create(&thread, 0, fail, &result);
+    pthread_join(thread, 0);
+}"""
+LOADER = """#include <dlfcn.h>
+int main(void) { return *(int *)dlsym(dlopen("./plugin.so", RTLD_NOW), "result"); }"""
+
+
+def test_a_failure_while_the_loader_is_locked_does_not_wait_for_nvml_for_ever(work):
+    work.compile("plugin.so", PLUGIN, "-shared", "-fPIC")
+    work.trace(work.compile("app", LOADER), status=2, timeout=60, **NVML)
+    assert only(work.json("oom"), "fatal")["card_split"] == "estimated"
+
+
+def test_pools_are_destroyed_while_other_threads_read_them(work, client):
+    """The simulated driver counts a question about a pool that is gone, which could crash a real one."""
+    ledger = record(work, client, "pools_on_threads", 3000)
+    assert ledger["calls"]["cuMemPoolGetAttribute"] and "stale pool" not in ledger["calls"]
+    assert work.json("leaks", status=0)["findings"] == []

@@ -1,14 +1,15 @@
-"""What a CUDA program creates and must destroy: it is followed, piles up as `objects`, and can run out of memory."""
+"""What a CUDA program must destroy is followed, piles up as `objects`, and can run out of memory."""
 
 import re
 
 import pytest
 
 from harness import GIB, MIB, PYTHON, ROOT, SIM, Workspace, kinds, only, top
+from test_attach import built, finish, scene  # noqa: F401
 
 RUNTIME = (SIM / "runtime/libcudart.so.13", f"-Wl,-rpath,{SIM}/runtime")
 
-# The client's name for a kind: the call that makes it, its noun, and the function that NVIDIA pairs with that call.
+# By the client's name for a kind: the call that makes it, its noun, and the function that destroys it.
 KINDS = {
     "module": ("cuModuleLoadData", "modules", "cuModuleUnload"),
     "linked_module": ("cuModuleLoadDataEx", "modules", "cuModuleUnload"),
@@ -31,12 +32,13 @@ KINDS = {
     "green_context": ("cuGreenCtxCreate", "green contexts", "cuGreenCtxDestroy"),
 }
 
-# Every function of NVIDIA's headers whose name or output suggests that it creates something is either in symbols.def or here.
+# Every function of NVIDIA's headers that seems to create something is either in symbols.def or here.
 LEFT_OUT = {
     "belongs to a graph, and goes with it": r"cuGraphAdd\w+Node|cuGraphConditionalHandleCreate",
-    "finds something that exists already": r"\w+(Get|Enumerate)\w*|cuGraphNodeFindInClone|cuCtxFromGreenCtx|cuCtxPopCurrent",
-    "only counts references to an object of the host's": r"cuUserObject(Create|Retain)|cuGraphRetainUserObject",
-    "registers a callback, which holds nothing on a device": r"cuDeviceRegisterAsyncNotification|cuLogsRegisterCallback",
+    "finds something that exists already": r"\w+(Get|Enumerate)\w*|cuGraphNodeFindInClone",
+    "names a context that exists already": r"cuCtxFromGreenCtx|cuCtxPopCurrent",
+    "counts references on the host": r"cuUserObject(Create|Retain)|cuGraphRetainUserObject",
+    "only registers a callback": r"cuDeviceRegisterAsyncNotification|cuLogsRegisterCallback",
     "makes a description on the host, which has no destroy function": r"cuDevResourceGenerateDesc",
     "is deprecated, and holds no memory": r"cuTexRefCreate|cuCtxAttach",
     "was replaced by the graphics registrations in CUDA 3.0": r"cuGLRegisterBufferObject",
@@ -49,9 +51,11 @@ LEFT_OUT = {
 def creating_functions():
     """Goes by a function's name, or by its first parameter being a place for a new opaque handle."""
     include = ROOT / ".venv/cuda/include"
-    text = "".join((include / name).read_text() for name in ("cuda.h", "cudaGL.h", "cudaEGL.h", "cudaVDPAU.h"))
+    text = "".join(
+        (include / name).read_text() for name in ("cuda.h", "cudaGL.h", "cudaEGL.h", "cudaVDPAU.h")
+    )
     handles = re.findall(r"typedef struct \w+_st\s*\*\s*(\w+);", text)
-    verbs = "Create|Alloc(?!NodeGet|ation)|Load|Import|Register|Open|Reserve|Instantiate|Clone|Retain|Attach$|EndCapture"
+    verbs = "Create|Alloc|Load|Import|Register|Open|Reserve|Instantiate|Clone|Retain|Attach$|EndCapture"
     declared = re.findall(r"CUresult CUDAAPI (cu\w+?)(?:_v\d)?(?:_pt..)?\s*\(\s*(\w+)\s*(\*?)", text)
     return {name for name, first, star in declared if re.search(verbs, name) or (star and first in handles)}
 
@@ -63,7 +67,9 @@ def test_each_function_that_creates_something_is_followed_or_left_out_for_a_reas
     assert {"cuMemAlloc", "cuModuleLoadData", "cuTexObjectCreate", "cuGraphicsGLRegisterBuffer"} <= creating
     others = creating - followed
     assert {name for name in others if not re.fullmatch("|".join(LEFT_OUT.values()), name)} == set()
-    assert [why for why, names in LEFT_OUT.items() if not any(re.fullmatch(names, name) for name in others)] == []
+    assert [
+        why for why, names in LEFT_OUT.items() if not any(re.fullmatch(names, name) for name in others)
+    ] == []
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +83,11 @@ def test_one_for_each_round_piles_up_unless_it_is_destroyed(work, client, kind):
     call, noun, destroy = KINDS[kind]
     work.trace(client, kind, "buffers", 60)
     finding = only(work.json("check", status=1), "objects")
-    assert (finding["call"], finding["count"], top(finding)["file"].endswith("cuda_objects.c")) == (call, 60, True)
+    assert (finding["call"], finding["count"], top(finding)["file"].endswith("cuda_objects.c")) == (
+        call,
+        60,
+        True,
+    )
     assert finding["message"].startswith(f"60 {noun} never released")
     assert f" {destroy} " in work.report("check").stdout.replace("\n", " ")
     work.trace(client, kind, "buffers,destroy", 60)
@@ -135,7 +145,9 @@ def run_new_kernel():
 def test_a_library_may_load_code_all_through_a_run(work, folder, failing):
     (work.path / folder).mkdir()
     (work.path / folder / "jit.py").write_text(LOADER)
-    (work.path / "app.py").write_text("import jit\njit.start()\nfor _ in range(200):\n    jit.run_new_kernel()\n")
+    (work.path / "app.py").write_text(
+        "import jit\njit.start()\nfor _ in range(200):\n    jit.run_new_kernel()\n"
+    )
     work.trace(PYTHON, "app.py", PYTHONPATH=work.path / folder, SIM_CUDA_MODULE_BYTES=MIB // 8)
     assert kinds(work.json("leaks")) == failing
 
@@ -163,7 +175,8 @@ int main(void)
 {
     void *cache;
     dim3 one = {1, 1, 1};
-    if (cudaMalloc(&cache, 900 << 20) || cudaLaunchKernel(main, one, one, 0, 0, 0) != cudaErrorMemoryAllocation)
+    if (cudaMalloc(&cache, 900 << 20) ||
+        cudaLaunchKernel(main, one, one, 0, 0, 0) != cudaErrorMemoryAllocation)
         return 9;
     cudaFree(cache);
     return RETRIES && cudaLaunchKernel(main, one, one, 0, 0, 0) ? 9 : 1;
@@ -179,13 +192,33 @@ def test_a_launch_that_succeeds_is_a_recovery(work, retries, kind):
 
 def test_a_refused_object_is_recorded_but_is_no_failed_allocation(work):
     source = """#include <cuda.h>
-    int main(void) { CUcontext c; CUmodule m; cuInit(0); cuCtxCreate(&c, 0, 0, 0); return cuModuleLoadData(&m, 0); }"""
+    CUcontext context;
+    CUmodule module;
+    int main(void) { cuInit(0); cuCtxCreate(&context, 0, 0, 0); return cuModuleLoadData(&module, 0); }"""
     work.trace(work.compile("app", source), status=1)
-    assert [(e["call"], e["result"]) for e in work.events() if e["event"] == "failure"] == [("cuModuleLoadData", 1)]
+    assert [(e["call"], e["result"]) for e in work.events() if e["event"] == "failure"] == [
+        ("cuModuleLoadData", 1)
+    ]
     assert work.totals()["failures"] == 0
 
 
 def test_launches_leave_few_events(work, client):
     """They are written at the powers of two, of which there are 7 up to 100."""
     work.trace(client, "module", "start-up", 1)
-    assert [event["bytes"] for event in work.events() if event["event"] == "launches"] == [1 << n for n in range(7)]
+    assert [event["bytes"] for event in work.events() if event["event"] == "launches"] == [
+        1 << n for n in range(7)
+    ]
+
+
+def test_attach_follows_objects_too(scene, client):  # noqa: F811
+    for kind, pattern, failing in [
+        ("executable", "buffers", ["objects"]),
+        ("executable", "buffers,destroy", []),
+        ("library", "buffers", ["objects"]),
+        ("built_in", "buffers", []),
+    ]:
+        program = scene.gated(SIM / "libcuda.so.1", client, kind, pattern, 60)
+        tracer = scene.attach(program.pid)
+        program.communicate("\n", timeout=60)
+        finish(tracer)
+        assert (program.returncode, kinds(scene.json("leaks"), failing=True)) == (0, failing)

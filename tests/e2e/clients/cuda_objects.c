@@ -153,7 +153,7 @@ static void start_up(const struct kind *kind, int count, const char *pattern)
 static void cache(const struct kind *kind, int keys, int room)
 {
     uint64_t by_key[256] = {0};
-    int order[256], made = 0;
+    int order[256] = {0}, made = 0;
 
     for (int request = 0; request < 2000; request++) {
         int key = rand() % keys;

@@ -100,6 +100,28 @@ static void default_pool(void)
     CHECK(cudaFree(allocate(count * MIB)));
 }
 
+/* A graph with a temporary of 6 GiB runs once and is destroyed. With COUNT its pool is trimmed. */
+static void graph_pool(void)
+{
+    CUstream stream;
+    CUdeviceptr temporary;
+    CUgraph graph;
+    CUgraphExec executable;
+
+    CHECK(cudaStreamCreate(&stream));
+    CHECK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    CHECK(cuMemAllocAsync(&temporary, 6144 * MIB, stream));
+    CHECK(cuMemFreeAsync(temporary, stream));
+    CHECK(cuStreamEndCapture(stream, &graph));
+    CHECK(cuGraphInstantiate(&executable, graph, 0));
+    CHECK(cuGraphLaunch(executable, stream));
+    CHECK(cuGraphExecDestroy(executable));
+    CHECK(cuGraphDestroy(graph));
+    if (count)
+        CHECK(cuDeviceGraphMemTrim(0));
+    CHECK(cudaFree(allocate(4096 * MIB)));
+}
+
 static void pool_per_job(void)
 {
     CHECK(cudaSetDevice(0));
@@ -203,6 +225,29 @@ static void capture(void)
     CHECK(pthread_join(thread, NULL));
 }
 
+static void *use_pools(void *unused)
+{
+    CHECK(cudaSetDevice(0));
+    for (int i = 0; i < count; i++) {
+        void *too_large;
+        CUmemoryPool pool = primed_pool(MIB, UINT64_MAX);
+        /* Every failure brings a reading of all the pools. */
+        CHECK(cudaMalloc(&too_large, MIB << 20) != cudaErrorMemoryAllocation);
+        CHECK(cuMemPoolDestroy(pool));
+    }
+    return unused;
+}
+
+static void pools_on_threads(void)
+{
+    pthread_t threads[4];
+
+    for (int i = 0; i < 4; i++)
+        CHECK(pthread_create(&threads[i], NULL, use_pools, NULL));
+    for (int i = 0; i < 4; i++)
+        CHECK(pthread_join(threads[i], NULL));
+}
+
 static void no_context(void)
 {
     CUlibrary library;
@@ -223,6 +268,7 @@ int main(int argc, char **argv)
     SCENARIO(modules);
     SCENARIO(hoard);
     SCENARIO(default_pool);
+    SCENARIO(graph_pool);
     SCENARIO(pool_per_job);
     SCENARIO(tables);
     SCENARIO(contexts);
@@ -230,6 +276,7 @@ int main(int argc, char **argv)
     SCENARIO(texture_per_launch);
     SCENARIO(pairs);
     SCENARIO(capture);
+    SCENARIO(pools_on_threads);
     SCENARIO(no_context);
     return 0;
 }
