@@ -236,8 +236,8 @@ def test_a_tenant_that_grows_is_no_finding(work, client, variables, textures):
 
 
 def test_readings_are_few(work, client):
-    """Later ones are apart by a 32nd of the time so far, up to a second, so 1,000 take minutes."""
-    assert 64 <= record(work, client, "pairs", 100_000)["calls"]["cuMemGetInfo_v2"] < 1000
+    """After the first 64 they are a quarter of a second apart, and the run is stopped after 120 seconds."""
+    assert 64 <= record(work, client, "pairs", 100_000)["calls"]["cuMemGetInfo_v2"] < 64 + 4 * 120
 
 
 def test_no_reading_is_taken_during_a_capture(work, client):

@@ -5,15 +5,17 @@
 enum {
     /* This many are taken at every chance, so that a short program is read closely. */
     FIRST_READINGS = 64,
-    /* Later ones are apart by this part of the time since the first, up to the longest gap. */
+    /* Later ones are apart by this part of the time since the first, within these bounds. So a short
+     * run has the same readings whatever its speed. */
     GAP_PART = 32,
+    SHORTEST_GAP_NS = 250 * 1000 * 1000,
     LONGEST_GAP_NS = 1000 * 1000 * 1000,
     /* However slow the driver's answer is, routine readings take no more than this part of the time. */
     TIME_PART = 200,
     TIME_PART_AT_FAILURES = 10,
     /* So many objects of each kind are measured, and then this many more whenever their number doubles. The
-     * same goes for the readings among launches, and for lists of processes. What is learned then does not
-     * hang on a program's speed. */
+     * same goes for the readings at launches and synchronisations, and for lists of processes. What is
+     * learned then does not hang on a program's speed. */
     DENSE_BITS = 8,
     SPARSE_BITS = 5,
     /* After this many new highs it is worth starting NVML, which tells whose the growth is. So it is if the
@@ -44,6 +46,11 @@ static uint64_t least(uint64_t left, uint64_t right)
     return left < right ? left : right;
 }
 
+static uint64_t most(uint64_t left, uint64_t right)
+{
+    return left > right ? left : right;
+}
+
 /* Counts one more, and returns whether it is among the first, or among the ever fewer that follow. */
 static bool is_its_turn(uint64_t *counter, unsigned dense_bits)
 {
@@ -65,7 +72,7 @@ static void plan_next(uint64_t began)
         set(&pace.first_time, now);
     uint64_t gap = least((now - least(now, get(&pace.first_time))) / GAP_PART, LONGEST_GAP_NS);
     if (count >= FIRST_READINGS)
-        set(&cuda_reading_due, now + (gap > affordable_gap ? gap : affordable_gap));
+        set(&cuda_reading_due, now + most(most(gap, SHORTEST_GAP_NS), affordable_gap));
 }
 
 void cuda_write_reading(const struct call *call, struct call_name *name, struct event event)
@@ -142,7 +149,7 @@ void cuda_read_card(const struct call *call)
     finish_routine(call, take(call, (struct event){0}, (struct cuda_reading){0}), began);
 }
 
-void cuda_read_card_among_launches(const struct call *call)
+void cuda_read_card_in_turn(const struct call *call)
 {
     if (is_its_turn(&pace.looks, SPARSE_BITS))
         cuda_read_card(call);

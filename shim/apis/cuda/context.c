@@ -144,7 +144,7 @@ static int synchronized(struct call *call, int result)
 {
     call_heartbeat(call);
     if (result == 0 && recorder_if_started())
-        cuda_read_card_if_due(call);
+        cuda_read_card_in_turn(call);
     return result;
 }
 

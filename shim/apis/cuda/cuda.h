@@ -97,7 +97,7 @@ static inline void cuda_read_card_if_due(const struct call *call)
 }
 
 /* Does that if it is time, or if enough such chances have come since the last. The call must have ended. */
-void cuda_read_card_among_launches(const struct call *call);
+void cuda_read_card_in_turn(const struct call *call);
 /* Records all that can be learned of the current device at a failure, and returns the reading. */
 struct cuda_reading cuda_read_full_card(const struct call *call);
 /* Returns a reading to compare with once an object of `kind` is made, or none if enough have been measured.

@@ -40,7 +40,7 @@ int cuda_launched(struct call *call, int result)
     uint64_t count = this_thread.launches;
     if ((count % LAUNCHES_A_LOOK == 0 || (count & (count - 1)) == 0) && recorder_if_started()) {
         stamp(call);
-        cuda_read_card_among_launches(call);
+        cuda_read_card_in_turn(call);
     }
     return result;
 }
