@@ -321,6 +321,6 @@ def test_a_failure_while_the_loader_is_locked_does_not_wait_for_nvml_for_ever(wo
 
 def test_pools_are_destroyed_while_other_threads_read_them(work, client):
     """The simulated driver counts a question about a pool that is gone, which could crash a real one."""
-    ledger = record(work, client, "pools_on_threads", 3000)
+    ledger = record(work, client, "pools_on_threads", 300)
     assert ledger["calls"]["cuMemPoolGetAttribute"] and "stale pool" not in ledger["calls"]
     assert work.json("leaks", status=0)["findings"] == []

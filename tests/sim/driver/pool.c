@@ -1,6 +1,7 @@
 /* pool.c: stream-ordered allocation. Its blocks belong to no context, and outlive their pool. */
 #include "sim.h"
 
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -173,6 +174,8 @@ EXPORT CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute att
     static struct call_counter stale = {.name = "stale pool"};
     cuuint64_t *bytes = value;
 
+    /* This gives another thread the time to destroy the pool, if the caller has not ruled that out. */
+    sched_yield();
     ENTER();
     if (!object_is(pool, OBJECT_POOL))
         ledger_note_call(&stale);
