@@ -17,7 +17,7 @@ test-gpu: gpu-kit
 
 test-kit: gpu-kit $(SIM_TARGETS)
 	$(MAKE) --no-print-directory rig-frameworks
-	BUILD=$(BUILD) $(PYTHON) -m pytest $(PYTEST_FLAGS) tests/gpu/test_kit.py
+	BUILD=$(BUILD) $(PYTHON) -m pytest $(PYTEST_FLAGS) $(wildcard tests/gpu/test_*.py)
 
 gpu-programs: $(GPU_PROGRAMS)
 
