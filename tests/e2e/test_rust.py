@@ -108,3 +108,9 @@ def test_files_of_the_first_release_still_excuse_their_build(work, mangling):
         document = work.json("check", option, "former", status=1)
         assert [f["bytes"] for f in document["findings"] if f["fails"]] == [6]
         assert document["warnings"] == []
+
+
+def test_the_advice_speaks_of_drop(work):
+    build_and_trace(work, "-g")
+    for finding in work.json("leaks", status=1)["findings"]:
+        assert "in the Drop of the type" in finding["advice"][0] and "delete" not in finding["advice"][0]
