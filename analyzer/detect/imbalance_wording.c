@@ -26,8 +26,14 @@ void pile_tell(struct analysis *analysis, const struct pile *pile)
 static void write_stray_message(const struct job *job, const struct strays *strays)
 {
     struct finding *finding = strays->finding;
+    g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
 
-    g_string_printf(finding->message, "%s held ", COUNT_TEXT(finding->threads->len, "thread"));
+    FOR_EACH_VALUE (const struct thread_bytes, holder, finding->threads)
+        g_hash_table_add(processes, holder->thread->process);
+    bool is_one_for_each_process =
+        finding->threads->len > 1 && g_hash_table_size(processes) == finding->threads->len;
+    g_string_printf(finding->message, "%s held ",
+                    COUNT_TEXT(finding->threads->len, is_one_for_each_process ? "process" : "thread"));
     if (strays->streams && strays->contexts)
         g_string_append_printf(finding->message, "%s streams and contexts", COUNT_TEXT(finding->count, ""));
     else
