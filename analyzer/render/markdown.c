@@ -45,13 +45,13 @@ void render_markdown(FILE *out, const struct report *report)
     say_processes(text, analysis);
     put_block(out, text->str);
     g_string_truncate(text, 0);
-    for (int fails = 1; fails >= 0; fails--) {
+    for (int is_first = 1; is_first >= 0; is_first--) {
         FOR_EACH (struct finding, finding, analysis->findings) {
-            if (finding->fails != fails || finding->suppressed || finding->in_baseline ||
+            if (comes_before_notes(finding) != is_first || finding->suppressed || finding->in_baseline ||
                 is_told_with_cause(finding))
                 continue;
             say_headline(text, finding);
-            put_line(out, fails ? "### " : "#### Note, ", text);
+            put_line(out, finding->fails ? "### " : "#### Note, ", text);
             say_body(text, analysis, finding);
             put_block(out, text->str);
             g_string_truncate(text, 0);

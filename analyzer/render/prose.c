@@ -261,6 +261,11 @@ static void say_related(GString *text, struct analysis *analysis, const struct f
     say_holders(text, analysis, finding);
 }
 
+bool comes_before_notes(const struct finding *finding)
+{
+    return finding->fails || (finding->leads && !finding->suppressed && !finding->in_baseline);
+}
+
 bool is_told_with_cause(const struct finding *finding)
 {
     return finding->cause && !finding->cause->suppressed && !finding->cause->in_baseline &&
@@ -334,13 +339,20 @@ static void say_failing_kind(GString *text, enum finding_kind kind, uint64_t sit
         say(text, " at %s", COUNT_TEXT(sites, "site"));
 }
 
+/* These fail only by --fail-on, and it would be wrong to call them leaked. */
+static bool is_only_noted_leak(const struct finding *finding)
+{
+    return !finding_kinds[finding->kind].fails_by_default;
+}
+
 static void say_failures(GString *text, const GPtrArray *findings)
 {
     uint64_t leaked = 0, sites = 0, others[FINDING_KIND_COUNT] = {0}, counts[FINDING_KIND_COUNT] = {0};
     const char *separator = " ";
 
     FOR_EACH (struct finding, finding, findings) {
-        bool is_memory = finding_detector(finding) == &leaks_detector && finding->bytes;
+        bool is_memory =
+            finding_detector(finding) == &leaks_detector && finding->bytes && !is_only_noted_leak(finding);
         leaked += finding->fails && is_memory ? finding->bytes : 0;
         sites += finding->fails && is_memory;
         others[finding->kind] += finding->fails && !is_memory;

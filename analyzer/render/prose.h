@@ -39,6 +39,9 @@ void say_body(GString *text, struct analysis *analysis, const struct finding *fi
 /* The last line: PASS, FAIL or INCONCLUSIVE, with the reason. */
 void say_verdict(GString *text, const struct report *report);
 
+/* Whether the finding fails, or tells what stopped the program. That goes before what it left behind. */
+bool comes_before_notes(const struct finding *finding);
+
 /* Whether the finding is told in a line under its cause. One that fails never hides under one that does not.
  */
 bool is_told_with_cause(const struct finding *finding);

@@ -24,12 +24,6 @@ static void say_finding(FILE *out, GString *text, struct analysis *analysis, con
     say_body(text, analysis, finding);
 }
 
-/* What stopped the program goes before the findings that it left behind, even if it does not fail itself. */
-static bool comes_before_notes(const struct finding *finding)
-{
-    return finding->fails || (finding->leads && !finding->suppressed && !finding->in_baseline);
-}
-
 static void say_notes(FILE *out, GString *text, struct analysis *analysis)
 {
     unsigned counts[FINDING_KIND_COUNT] = {0};

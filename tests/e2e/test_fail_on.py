@@ -1,7 +1,7 @@
 """--fail-on: lists that replace the default set, and lists with signs that change it."""
 import pytest
 from harness import GPUTRACE, MIB, kinds
-from synthetic import Trace
+from synthetic import DIED, Trace
 
 
 @pytest.fixture
@@ -57,3 +57,10 @@ def test_a_list_that_is_unclear_is_refused(three_kinds, lists, complaint):
 def test_through_the_launcher(work, words, status):
     app = work.compile("app", '#include "blocks.h"\nint main(void) { use_device(0); ALLOCATE(1000); }')
     work.run(GPUTRACE, "run", "--check", *words, "--", app, status=status)
+
+
+def test_what_fails_only_by_choice_is_not_called_leaked(work):
+    trace = Trace()
+    trace.allocate(MIB, "kept:1")
+    trace.write(work.path / "trace.bin", DIED)
+    assert work.report("check", "--fail-on", "+held", status=1).stdout.splitlines()[-1] == "FAIL: held"
