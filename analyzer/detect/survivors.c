@@ -210,7 +210,7 @@ bool path_fills_frameworks_cache(const struct path *path)
     uint64_t largest = 0;
 
     if (!site_is_memory(path->site))
-        return makes_event_for_array(path->frames);
+        return makes_object_for_xla(path->frames);
     FOR_EACH_VALUE (const struct survivor, survivor, path->survivors)
         largest = MAX(largest, survivor->size);
     return largest && is_tensorflow_scalar(path->frames, largest);

@@ -46,7 +46,7 @@ struct path {
  * For a process that has not ended, the model's present moment is the end of the work. */
 GPtrArray *paths_collect(struct model *model, struct symbols *symbols);
 
-/* Whether what it leaves is a framework's own scalars or events, whose growth is no fault of the program. */
+/* Whether what it leaves is a framework's own scalars or objects, whose growth is no fault of the program. */
 bool path_fills_frameworks_cache(const struct path *path);
 
 /* Whether its blocks are a pool's slabs. */

@@ -22,7 +22,8 @@ bool is_tensorflow_scalar(const GArray *frames, uint64_t bytes)
     return bytes <= SMALLEST_TENSORFLOW_BLOCK && frames_mention(frames, "^tensorflow::ConvertToEagerTensor");
 }
 
-bool makes_event_for_array(const GArray *frames)
+bool makes_object_for_xla(const GArray *frames)
 {
-    return frames_mention(frames, "^xla::EventPool::AllocateEvent");
+    return frames_mention(frames, "^xla::EventPool::AllocateEvent|^stream_executor::gpu::CudaExecutor::Load|"
+                                  "^stream_executor::gpu::CudaCommandBuffer::");
 }

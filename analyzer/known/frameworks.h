@@ -15,8 +15,9 @@ bool framework_goes_past_pool(const GArray *frames);
  */
 bool is_tensorflow_scalar(const GArray *frames, uint64_t bytes);
 
-/* Whether the stack makes an event for XLA's pool of them. Each live array holds one, so if they grow it is
- * the arrays that leak. */
-bool makes_event_for_array(const GArray *frames);
+/* Whether the stack makes an object that XLA keeps by itself. Each live array holds an event, so if those
+ * grow it is the arrays that leak. Each shape of input is compiled to modules and graphs, which a cache
+ * holds. */
+bool makes_object_for_xla(const GArray *frames);
 
 #endif

@@ -106,6 +106,15 @@ def test_training_passes(rig, preallocates):
     assert usage_by_device(pool_events(rig, "JAX"))["cuda:0"].peak >= 20 * 256 * 256 * 4
 
 
+def test_ragged_batches_pass_though_each_shape_is_compiled(rig):
+    rig.record(rig.script("""
+        import jax, numpy
+        for step in range(60):
+            batch = jax.device_put(numpy.ones((32 + step * 37 % 400, 256), "float32"))
+            (batch * 2).block_until_ready()
+    """), flags=["--check"])
+
+
 def test_an_out_of_memory_error_is_seen_even_as_a_devices_first_request(rig):
     script = rig.script(f"""
         import jax, numpy
