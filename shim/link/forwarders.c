@@ -40,7 +40,8 @@ void forwarders_note_lookup(const struct loaded_object *caller, const char *name
 }
 
 /* The shim exports each function under its vendor's versions, so a version that differs from one of the
- * shim's only in its number is a vendor's too, from a release that the shim does not know. */
+ * shim's only in its number is a vendor's too, from a release that the shim does not know. A version
+ * with no number, such as TensorFlow's, is no vendor's. */
 static bool is_a_vendors(const char *version)
 {
     struct loaded_object shim;
@@ -51,7 +52,7 @@ static bool is_a_vendors(const char *version)
         return true;
     for (unsigned number = VER_NDX_GLOBAL + 1; object_version_name(&shim, number, known, sizeof known);
          number++)
-        if (strcspn(known, "0123456789") == stem && strncmp(known, version, stem) == 0)
+        if (strcspn(known, "0123456789") == stem && known[stem] && strncmp(known, version, stem) == 0)
             return true;
     return false;
 }
