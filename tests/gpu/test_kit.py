@@ -52,7 +52,7 @@ def build_with_edit(folder, source, old, new):
 ])
 def test_every_test_passes_but_those_that_need_hardware(tmp_path, arguments, variables):
     result = simulate(tmp_path, *arguments, **variables)
-    assert result.returncode == 0, f"{result.stdout}{result.stderr[-500:]}\nSee {tmp_path}/logs.txt."
+    assert result.returncode == 0, f"{result.stdout}{result.stderr[-200:]}\nSee {tmp_path}/logs.txt."
     assert result.stdout == (tmp_path / "summary.txt").read_text()
     assert result.stdout.startswith("SIMULATED, not on a GPU: PASSED")
     found = outcomes(tmp_path)

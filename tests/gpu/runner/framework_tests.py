@@ -70,6 +70,11 @@ def unchanged(trial, script):
     expect_statistics(trial, script, recording)
 
 
+def computed_alike(trial, script):
+    """The simulator's kernels do nothing, so there a result is whatever its block happened to hold."""
+    (healthy if trial.machine.is_simulated else unchanged)(trial, script)
+
+
 def leaking(trial, script):
     recording = script.trace(trial)
     recording.expect_failure(["growing"], script.source, script.scenario)
@@ -113,7 +118,7 @@ def add_torch_tests():
     add(healthy, "torch", "convolutions", slow=True)
     add(healthy, "torch", "profiled")
     for scenario in ("training", "autocast", "graphs"):
-        add(unchanged, "torch", scenario, slow=True)
+        add(computed_alike, "torch", scenario, slow=True)
     for scenario in ("matmul", "ragged", "lengthening", "threads", "loader", "window"):
         add(healthy, "torch", scenario)
     for scenario in ("kept-losses", "kept-outputs", "kept-gradients", "summed-loss"):
@@ -130,13 +135,13 @@ def add_torch_tests():
 def add_tests():
     add_torch_tests()
     no_kernels = "runs no kernels"
-    add(unchanged, "jax", "training", slow=True)
+    add(computed_alike, "jax", "training", slow=True)
     add(leaking, "jax", "kept-results", slow=True)
-    add(unchanged, "cupy", "products", slow=True)
+    add(computed_alike, "cupy", "products", slow=True)
     add(healthy, "cupy", "libraries", slow=True, needs_hardware="has no vendor libraries")
     add(leaking, "cupy", "kept-results")
     add(unchanged, "numba", "kernels", needs_hardware=no_kernels)
-    add(healthy, "numba", "copies")
+    add(unchanged, "numba", "copies")
     add(leaking, "numba", "kept-results")
     add(unchanged, "triton", "kernels", slow=True, needs_hardware=no_kernels)
     add(leaking, "triton", "kept-results", needs_hardware=no_kernels)
