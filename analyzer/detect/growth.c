@@ -191,7 +191,7 @@ static bool add_if_growing(const struct search *search, GPtrArray *paths, enum t
 {
     enum growth_shape shape = search->shape;
 
-    if (trend < TREND_STEPLESS || is_one_forward_pass(paths, search->growths->paths))
+    if (trend < TREND_STEPLESS || is_bounded_by_model(paths, search->growths->paths))
         return false;
     if (trend == TREND_STEPLESS) {
         const struct path *path = paths->pdata[0];
@@ -371,7 +371,7 @@ static bool note_if_stopped(const struct search *search, GPtrArray *paths)
                       !failures_fatal_in(search->failures, path->process->process);
 
     if (path_buys_slabs(path) || is_cleared || trend_of_paths(search, paths) != TREND_STOPPED ||
-        is_one_forward_pass(paths, search->growths->paths))
+        is_bounded_by_model(paths, search->growths->paths))
         return false;
     add_growth(search->growths,
                (struct growth){GROWS_UNPROVEN, false, g_ptr_array_ref(paths), user_frames(path, 1), 0});

@@ -5,6 +5,7 @@
 enum {
     /* An operation that uses a parameter makes its result, and at times a workspace or a copy. */
     RESULTS_A_PARAMETER = 2,
+    STATES_A_PARAMETER = 2,
     FEWEST_ROUNDS = 6,
 };
 
@@ -23,24 +24,6 @@ static bool have_same_callers(const GArray *left, guint left_at, const GArray *r
     }
 }
 
-/* The creations from the first survivor to the last. */
-struct span {
-    uint64_t first, last;
-};
-
-static struct span span_of(const GPtrArray *paths)
-{
-    struct span span = {UINT64_MAX, 0};
-
-    FOR_EACH (struct path, path, paths) {
-        FOR_EACH_VALUE (const struct survivor, survivor, path->survivors) {
-            span.first = MIN(span.first, survivor->born.ordinal);
-            span.last = MAX(span.last, survivor->born.ordinal);
-        }
-    }
-    return span;
-}
-
 static bool went_round_during(const struct path *path, struct span span)
 {
     FOR_EACH (struct site, site, path->sites)
@@ -50,31 +33,61 @@ static bool went_round_during(const struct path *path, struct span span)
     return false;
 }
 
+static uint64_t count_parameters(const struct process_state *process, const GPtrArray *all)
+{
+    uint64_t count = 0;
+
+    FOR_EACH (struct path, path, all)
+        if (path->process == process && path->makes_tensors &&
+            torch_work_in(path->frames) == TORCH_BUILDS_MODEL)
+            FOR_EACH (struct site, site, path->sites)
+                count += site->steps.most_live;
+    return count;
+}
+
 /* One pass uses each parameter once. A loop uses them again and again, and mostly makes its inputs or marks
  * its steps between two calls. */
-bool is_one_forward_pass(const GPtrArray *paths, const GPtrArray *all)
+static bool is_one_forward_pass(const struct path *first, struct span span, const GPtrArray *all)
 {
-    const struct path *first = paths->pdata[0];
-    const struct process_steps *steps = &first->process->steps;
-    guint call = first->makes_tensors ? torch_model_call(first->frames) : first->frames->len;
-    uint64_t parameters = 0, uses = 0;
+    guint call = torch_model_call(first->frames);
+    uint64_t uses = 0;
 
-    if (call == first->frames->len)
-        return false;
-    struct span span = span_of(paths);
-    if (steps->marked && steps->first_mark < span.last && steps->last_mark >= span.first)
+    if (call == first->frames->len || span_has_marks(first->process, span))
         return false;
     FOR_EACH (struct path, path, all) {
         if (path->process != first->process || !path->makes_tensors)
             continue;
-        if (have_same_callers(first->frames, call, path->frames, torch_model_call(path->frames))) {
+        if (have_same_callers(first->frames, call, path->frames, torch_model_call(path->frames)))
             uses += torch_uses_parameter(path->frames) ? path->allocations : 0;
-        } else if (went_round_during(path, span)) {
+        else if (went_round_during(path, span))
             return false;
-        } else if (torch_work_in(path->frames) == TORCH_BUILDS_MODEL) {
-            FOR_EACH (struct site, site, path->sites)
-                parameters += site->steps.most_live;
-        }
     }
-    return uses && uses <= RESULTS_A_PARAMETER * parameters;
+    return uses && uses <= RESULTS_A_PARAMETER * count_parameters(first->process, all);
+}
+
+static bool is_within_one_step(const struct process_state *process, struct span span)
+{
+    const struct process_steps *steps = &process->steps;
+
+    return steps->marked &&
+           (steps->marked < FEWEST_ROUNDS || span.last - span.first <= steps->longest_marked);
+}
+
+bool is_bounded_by_model(const GPtrArray *paths, const GPtrArray *all)
+{
+    const struct path *first = paths->pdata[0];
+
+    if (!first->makes_tensors)
+        return false;
+    struct span span = span_of(paths);
+    switch (torch_work_in(first->frames)) {
+    case TORCH_RUNS_BACKWARD:
+        return is_within_one_step(first->process, span);
+    case TORCH_RUNS_OPTIMIZER:
+        /* The state of a parameter is made when that first has a gradient, which may be late. */
+        return is_within_one_step(first->process, span) ||
+               span.count <= STATES_A_PARAMETER * count_parameters(first->process, all);
+    default:
+        return is_one_forward_pass(first, span, all);
+    }
 }

@@ -215,3 +215,18 @@ bool path_fills_frameworks_cache(const struct path *path)
         largest = MAX(largest, survivor->size);
     return largest && is_tensorflow_scalar(path->frames, largest);
 }
+
+struct span span_of(const GPtrArray *paths)
+{
+    struct span span = {.first = UINT64_MAX};
+
+    FOR_EACH (struct path, path, paths) {
+        FOR_EACH_VALUE (const struct survivor, survivor, path->survivors) {
+            span.first = MIN(span.first, survivor->born.ordinal);
+            span.last = MAX(span.last, survivor->born.ordinal);
+        }
+        span.count += path->survivors->len;
+        span.bytes += path->bytes;
+    }
+    return span;
+}

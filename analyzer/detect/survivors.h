@@ -49,6 +49,22 @@ GPtrArray *paths_collect(struct model *model, struct symbols *symbols);
 /* Whether what it leaves is a framework's own scalars or objects, whose growth is no fault of the program. */
 bool path_fills_frameworks_cache(const struct path *path);
 
+/* The survivors of some paths, among their process's creations. */
+struct span {
+    uint64_t first, last; /* ordinals */
+    uint64_t count, bytes;
+};
+
+/* Returns the span of the survivors of `paths`, which are one process's. */
+struct span span_of(const GPtrArray *paths);
+
+/* Whether the process marked a step during the span. */
+static inline bool span_has_marks(const struct process_state *process, struct span span)
+{
+    return process->steps.marked && process->steps.first_mark < span.last &&
+           process->steps.last_mark >= span.first;
+}
+
 /* Whether its blocks are a pool's slabs. */
 static inline bool path_buys_slabs(const struct path *path)
 {
