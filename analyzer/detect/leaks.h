@@ -3,6 +3,7 @@
 #define ANALYZER_LEAKS_H
 
 #include "detect/analysis.h"
+#include "detect/gathering.h"
 
 /* Why bounded blocks that were never freed are no fault. */
 enum excuse {
@@ -34,9 +35,12 @@ struct leak {
     uint64_t followers, followers_bytes;
     double followers_bytes_a_second;
     bool holds_graph, is_graph_seen; /* a free that dropped the graph proves it */
+    bool is_graph_used;              /* backward passes ran while it grew */
+    enum gathering gathering;
 };
 
-/* tensors.c: finds the leaks in `all` that have one cause, and makes all but one of them its effects. */
+/* tensors.c: finds the leaks in `all` that have one cause, and makes all but one of them its effects.
+ * It also corrects their kinds by what the script did with the tensors. */
 void leaks_link_tensors(struct analysis *analysis, const GPtrArray *all);
 
 /* tensors_wording.c: says what to do about tensors that pile up. */

@@ -230,7 +230,7 @@ static void tell_other_story(const struct leak *leak)
     else if (leak->unproven)
         finding_advise(leak->finding, "This line added blocks for as long as its loop ran. "
                                       "Two stories fit: that loop was loading, or it leaks.");
-    else if (leak->may_be_filling && !leak->holds_graph)
+    else if (leak->may_be_filling && !leak->holds_graph && leak->gathering == NOT_GATHERED)
         finding_advise(
             leak->finding,
             "The process was stopped before it could show a limit. If this line loads a model or fills a "
@@ -275,6 +275,8 @@ void leak_tell(struct analysis *analysis, const struct leak *leak)
         finding_advise(finding, "This line took a buffer from a library's pool, and never gave it back.");
     if (!leak->growth)
         advise_on_bounded(analysis, leak, is_explained);
+    else if (leak->gathering != NOT_GATHERED)
+        leak_advise_on_tensors(leak);
     else if (finding->kind == FINDING_ACCUMULATING)
         advise_on_accumulation(leak);
     else

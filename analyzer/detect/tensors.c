@@ -62,7 +62,10 @@ static void link_graph(GArray *members)
     g_array_sort(members, in_order_of_making);
     FOR_EACH_VALUE (struct member, member, members) {
         is_seen |= member->keeper == KEEPER_GRAPH;
-        is_likely |= member->has_unfreed_layer && (members->len > 1 || member->leak->growth->paths->len > 1);
+        /* Python's shutdown would have emptied a plain list. */
+        is_likely |=
+            member->has_unfreed_layer && (members->len > 1 || member->leak->growth->paths->len > 1 ||
+                                          process_ended_ordinarily(member->leak->path->process->process));
         last = member->keeper == KEEPER_PROGRAM ? last : member;
     }
     if (!last || (!is_seen && !is_likely))
@@ -70,6 +73,7 @@ static void link_graph(GArray *members)
     struct leak *lead = last + 1 < all + members->len ? last[1].leak : last->leak;
     lead->holds_graph = true;
     lead->is_graph_seen = is_seen;
+    lead->is_graph_used = span_has_marks(lead->path->process, span_of(lead->growth->paths));
     for (struct member *member = all; member <= last; member++)
         if (member->keeper != KEEPER_PROGRAM && member->leak != lead)
             follow(lead, member->leak);
@@ -117,9 +121,36 @@ static void link_groups(struct analysis *analysis, const GPtrArray *all, enum gr
         link(members);
 }
 
+static const struct leak *lead_of(const GPtrArray *all, const struct leak *leak)
+{
+    FOR_EACH (struct leak, other, all)
+        if (other->finding == leak->finding->cause)
+            return other;
+    return leak;
+}
+
+/* Whether a list lives in a function or at the top of a script says nothing about it. A graph that is dropped
+ * unused was never needed, and a list that is joined was. */
+static void correct_kind(struct analysis *analysis, const GPtrArray *all, struct leak *leak)
+{
+    const struct leak *lead = lead_of(all, leak);
+
+    if (leak->growth->shape == GROWS_THEN_FREED && lead->is_graph_seen)
+        leak->finding->kind = FINDING_GROWING;
+    if (leak->growth->shape != GROWS_UNFREED || lead->holds_graph || !can_be_in_graph(leak) ||
+        failures_fatal_in(analysis->failures, leak->path->process->process))
+        return;
+    leak->gathering = gathering_of(leak->growth, analysis_growths(analysis)->paths);
+    if (leak->gathering != NOT_GATHERED)
+        leak->finding->kind = FINDING_ACCUMULATING;
+}
+
 void leaks_link_tensors(struct analysis *analysis, const GPtrArray *all)
 {
     link_groups(analysis, all, GROWS_UNFREED, link_graph);
     link_groups(analysis, all, GROWS_THEN_FREED, link_graph);
     link_groups(analysis, all, GROWS_BY_REPLACING, link_enlargements);
+    FOR_EACH (struct leak, leak, all)
+        if (leak->path->makes_tensors && leak->growth)
+            correct_kind(analysis, all, leak);
 }

@@ -22,6 +22,13 @@ void leak_advise_on_tensors(const struct leak *leak)
 {
     if (leak->holds_graph)
         advise_on_graph(leak);
+    else if (leak->gathering == JOINED_AFTERWARDS)
+        finding_advise(leak->finding,
+                       "These tensors were gathered and then joined, so a longer loop needs more. "
+                       "Move each to the CPU first if they do not fit.");
+    else if (leak->gathering == PART_OF_SEQUENCE)
+        finding_advise(leak->finding,
+                       "These tensors came with the tokens of one sequence, so a longer one needs more.");
     else if (torch_work_in(leak->path->frames) == TORCH_RUNS_BACKWARD)
         finding_advise(
             leak->finding,

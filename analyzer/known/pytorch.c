@@ -115,6 +115,13 @@ bool torch_uses_parameter(const GArray *frames)
            torch_work_in(frames) == TORCH_RUNS_FORWARD;
 }
 
+bool torch_joins_tensors(const GArray *frames)
+{
+    g_autofree char *operation = torch_operation(frames);
+
+    return mentions(operation, "::cat|::concat|::stack|::vstack|::hstack");
+}
+
 bool is_on_autograd_thread(const GArray *frames)
 {
     return frames_mention(frames, "^torch::autograd::Engine::thread_init");

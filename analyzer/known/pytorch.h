@@ -36,6 +36,9 @@ guint torch_model_call(const GArray *frames);
 /* Whether the operation is one that takes a layer's weights, such as a linear one or a convolution. */
 bool torch_uses_parameter(const GArray *frames);
 
+/* Whether the operation is torch.cat or torch.stack. */
+bool torch_joins_tensors(const GArray *frames);
+
 /* Whether this is a stack of a thread that runs backward passes while their callers wait. */
 bool is_on_autograd_thread(const GArray *frames);
 

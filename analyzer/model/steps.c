@@ -35,6 +35,7 @@ static inline void compare_with_last(struct site *site, const struct thread_stat
         uint64_t launches = thread->steps.launches - steps->last_launches;
         steps->comparisons++;
         steps->enlargements += size > steps->last_size;
+        steps->halvings += size < steps->last_size / 2;
         steps->launches_between += launches != 0;
         steps->most_launches_between = MAX(steps->most_launches_between, launches);
     } else if (!steps->last_thread) {

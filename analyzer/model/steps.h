@@ -72,7 +72,7 @@ struct site_steps {
     uint32_t last_free_stack;
     /* How each block compared with the one that the same thread made here before it. */
     const struct thread_state *last_thread;
-    uint64_t comparisons, enlargements, launches_between, most_launches_between;
+    uint64_t comparisons, enlargements, halvings, launches_between, most_launches_between;
     uint64_t last_size, last_launches;
     uint64_t first_size, largest_size, most_live;
 };

@@ -1,0 +1,16 @@
+/* A list of tensors may be a result that the script is building, and no leak. */
+#ifndef ANALYZER_GATHERING_H
+#define ANALYZER_GATHERING_H
+
+#include "detect/growth.h"
+
+enum gathering {
+    NOT_GATHERED,
+    JOINED_AFTERWARDS, /* one torch.cat or torch.stack took them all */
+    PART_OF_SEQUENCE,  /* they came with the tokens of one sequence that was being decoded */
+};
+
+/* Returns what the process did with the tensors of a growth. `all` has every path. */
+enum gathering gathering_of(const struct growth *growth, const GPtrArray *all);
+
+#endif
