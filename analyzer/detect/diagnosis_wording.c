@@ -145,6 +145,7 @@ void diagnosis_tell(struct analysis *analysis, struct finding *finding, const st
     }
     const struct failure *failure = diagnosis->failure;
     bool holders_matter = !failure || failure->size <= failure->held;
-    if (holders_matter && (diagnosis->cause == CAUSE_DEMAND || diagnosis->cause == CAUSE_POOL_LIMIT))
-        roles_tell(analysis, finding, diagnosis->load, failure && failure->fatal);
+    bool is_demand = diagnosis->cause == CAUSE_DEMAND || diagnosis->cause == CAUSE_POOL_LIMIT;
+    if (holders_matter && (is_demand || diagnosis->cause == CAUSE_GROWTH))
+        roles_tell(analysis, finding, diagnosis->load, failure, is_demand);
 }

@@ -105,10 +105,10 @@ static struct peak *new_peak(struct analysis *analysis, const struct search *sea
             peak->load->bytes += entry.bytes;
         }
     }
-    bool was_stopped = false;
+    const struct failure *fatal = NULL;
     FOR_EACH (struct failure, failure, analysis->failures->all)
-        was_stopped |= failure->fatal && failure->device == device->id;
-    peak->roles = roles_of(analysis->symbols, peak->load, was_stopped);
+        fatal = failure->fatal && failure->device == device->id ? failure : fatal;
+    peak->roles = roles_of(analysis->symbols, peak->load, fatal);
     peak->load->card = *use->card;
     peak->roles.bytes[ROLE_IDLE] += use->card->idle_in_driver;
     peak->roles.bytes[ROLE_DRIVER] = use->card->driver;

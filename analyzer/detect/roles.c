@@ -51,7 +51,11 @@ static enum memory_role role_by_stacks(struct symbols *symbols, const struct sit
         return ROLE_GRADIENTS;
     case TORCH_RUNS_OPTIMIZER:
         return outlives(symbols, site, work) ? ROLE_OPTIMIZER : ROLE_OTHER;
+    case TORCH_RESTORES_OPTIMIZER:
+        return ROLE_OPTIMIZER;
     case TORCH_MAKES_WORKSPACE:
+    case TORCH_LOADS_FILE:
+    case TORCH_COPIES:
         return ROLE_OTHER;
     default:
         return role_by_lifetime(symbols, site);
@@ -102,7 +106,8 @@ static bool keeps_unused_graph(struct symbols *symbols, const struct site *site,
 {
     static const char evaluating[] = "eval|Eval|valid|Valid|test|infer|predict";
 
-    if (was_stopped && site->process->steps.marked &&
+    /* A line that training has run before has had its tensors freed. */
+    if (was_stopped && site->process->steps.marked && site->steps.lifetimes &&
         !frames_mention(symbols_of(symbols, site->stack), evaluating))
         return false;
     /* Python's shutdown leaves much of a graph unfreed. Without a graph, hardly anything of a pass is left.
@@ -111,9 +116,12 @@ static bool keeps_unused_graph(struct symbols *symbols, const struct site *site,
                                                            process_ended_ordinarily(site->process->process));
 }
 
-struct roles roles_of(struct symbols *symbols, const struct load *load, bool was_stopped)
+struct roles roles_of(struct symbols *symbols, const struct load *load, const struct failure *failure)
 {
-    struct roles roles = {0};
+    bool was_stopped = failure && failure->fatal;
+    struct roles roles = {.failed_in_optimizer =
+                              failure && torch_work_in(symbols_of(symbols, failure->event.stack)) ==
+                                             TORCH_RUNS_OPTIMIZER};
 
     FOR_EACH_VALUE (const struct site_load, entry, load->sites) {
         const struct site *site = entry->site;
@@ -125,6 +133,7 @@ struct roles roles_of(struct symbols *symbols, const struct load *load, bool was
         if (role == ROLE_IDLE || !is_tensor(frames, site_pool(site)))
             continue;
         roles.has_tensors = true;
+        roles.has_forward |= torch_work_in(frames) == TORCH_RUNS_FORWARD;
         roles.has_backward |=
             site->process->steps.marked != 0 || role == ROLE_GRADIENTS || role == ROLE_OPTIMIZER;
         roles.has_autocast |= frames_mention(frames, "at::autocast::");

@@ -27,16 +27,16 @@ extern const struct role_name {
 
 struct roles {
     uint64_t bytes[ROLE_COUNT];
-    bool has_tensors;
+    bool has_tensors, failed_in_optimizer;
     uint64_t optimizer_temporaries; /* they are part of "other" */
     uint64_t set_up;                /* vendor libraries' handles and workspaces, also part of "other" */
     uint64_t unused_graphs; /* the activations that a graph kept, through which no backward pass went */
-    bool has_backward, has_checkpoints, has_autocast;
+    bool has_forward, has_backward, has_checkpoints, has_autocast;
 };
 
 /* Sorts a load's sites into roles. It needs their later history, so call it when the replay is over.
- * `was_stopped` says that the program died at that moment, so that its graphs had no chance to be used. */
-struct roles roles_of(struct symbols *symbols, const struct load *load, bool was_stopped);
+ * `failure` is the request that failed then, or NULL. */
+struct roles roles_of(struct symbols *symbols, const struct load *load, const struct failure *failure);
 
 /* Returns the role of a site's blocks, when the replay is over. */
 enum memory_role role_of_site(struct symbols *symbols, const struct site *site);
@@ -49,8 +49,8 @@ char *role_words_for(struct symbols *symbols, const struct site *site, enum memo
 /* Returns sentences on what would help most, which are none without tensors. */
 GPtrArray *roles_advice(const struct roles *roles);
 
-/* Adds a load's split and the advice for it to a finding, if the load has tensors. */
+/* Adds a load's split to a finding if the load has tensors, and with `advises` what would help. */
 void roles_tell(struct analysis *analysis, struct finding *finding, const struct load *load,
-                bool was_stopped);
+                const struct failure *failure, bool advises);
 
 #endif

@@ -15,9 +15,18 @@ char *role_words_for(struct symbols *symbols, const struct site *site, enum memo
         return g_strdup(role_names[role].words);
     if (set_up_in(frames))
         return g_strconcat(set_up_in(frames)->noun, "s", NULL);
-    if (torch_work_in(frames) == TORCH_MAKES_WORKSPACE)
+    switch (torch_work_in(frames)) {
+    case TORCH_MAKES_WORKSPACE:
         return g_strdup("cuBLAS workspaces");
-    return torch_work_in(frames) == TORCH_RUNS_OPTIMIZER ? g_strdup("the optimizer's temporaries") : NULL;
+    case TORCH_RUNS_OPTIMIZER:
+        return g_strdup("the optimizer's temporaries");
+    case TORCH_LOADS_FILE:
+        return g_strdup("tensors loaded from a file");
+    case TORCH_COPIES:
+        return g_strdup("deep copies");
+    default:
+        return NULL;
+    }
 }
 
 static void advise_on_activations(GPtrArray *advice, const struct roles *roles)
@@ -46,8 +55,10 @@ static void advise_on_activations(GPtrArray *advice, const struct roles *roles)
 
 static const char *advice_on_model(const struct roles *roles, uint64_t optimizer)
 {
-    if (optimizer > roles->bytes[ROLE_PARAMETERS] + roles->bytes[ROLE_PARAMETERS] / 4)
-        return "The optimizer's state is the largest part, so a lighter optimizer would help most: SGD, "
+    if (roles->failed_in_optimizer ||
+        optimizer > roles->bytes[ROLE_PARAMETERS] + roles->bytes[ROLE_PARAMETERS] / 4)
+        return "The optimizer's state takes as much as the model or more, so a lighter optimizer would help "
+               "most: SGD, "
                "Adafactor "
                "or one with 8-bit state. A smaller batch would help little.";
     if (roles->has_backward)
@@ -69,11 +80,20 @@ GPtrArray *roles_advice(const struct roles *roles)
 
     if (!roles->has_tensors || other > MAX(model, bytes[ROLE_ACTIVATIONS]))
         return advice;
+    /* A script that runs no model has no batch to make smaller. */
+    if (bytes[ROLE_ACTIVATIONS] > model && !roles->has_forward && !roles->has_backward &&
+        !roles->unused_graphs)
+        return advice;
     if (bytes[ROLE_ACTIVATIONS] > model)
         advise_on_activations(advice, roles);
     else
         g_ptr_array_add(advice, g_strdup(advice_on_model(roles, bytes[ROLE_OPTIMIZER])));
-    if (roles->optimizer_temporaries >= in_use / TEMPORARIES_PART && roles->optimizer_temporaries)
+    if (roles->failed_in_optimizer)
+        g_ptr_array_add(
+            advice,
+            g_strdup("It was the optimizer's step that failed. With fused=True or foreach=False it needs "
+                     "fewer temporaries."));
+    else if (roles->optimizer_temporaries >= in_use / TEMPORARIES_PART && roles->optimizer_temporaries)
         g_ptr_array_add(advice,
                         g_strdup_printf("The optimizer's step needed %s of temporaries, which fused=True or "
                                         "foreach=False would save.",
@@ -81,7 +101,8 @@ GPtrArray *roles_advice(const struct roles *roles)
     return advice;
 }
 
-void roles_tell(struct analysis *analysis, struct finding *finding, const struct load *load, bool was_stopped)
+void roles_tell(struct analysis *analysis, struct finding *finding, const struct load *load,
+                const struct failure *failure, bool advises)
 {
     bool may_have_tensors = false;
 
@@ -92,8 +113,7 @@ void roles_tell(struct analysis *analysis, struct finding *finding, const struct
         for (uint32_t i = 0; i < stack->count && !may_have_tensors; i++)
             may_have_tensors = stack->frames[i].place && stack->frames[i].place->language == LANGUAGE_PYTHON;
     }
-    struct roles roles =
-        may_have_tensors ? roles_of(analysis->symbols, load, was_stopped) : (struct roles){0};
+    struct roles roles = may_have_tensors ? roles_of(analysis->symbols, load, failure) : (struct roles){0};
     if (!roles.has_tensors)
         return;
     g_autoptr(GString) text = g_string_new("");
@@ -102,6 +122,8 @@ void roles_tell(struct analysis *analysis, struct finding *finding, const struct
             g_string_append_printf(text, "%s%s %s", text->len ? ", " : "", role_names[role].words,
                                    SIZE_TEXT(roles.bytes[role]));
     finding_advise(finding, "By role: %s.", text->str);
+    if (!advises)
+        return;
     g_autoptr(GPtrArray) advice = roles_advice(&roles);
     FOR_EACH (const char, sentence, advice)
         finding_advise(finding, "%s", sentence);

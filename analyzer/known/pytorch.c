@@ -22,8 +22,11 @@ static const struct sign {
     /* An optimizer may be given the whole step to run. */
     {TORCH_RUNS_FORWARD, "closure|^training_step", NULL},
     {TORCH_OTHER_WORK, "^zero_grad", NULL},
+    {TORCH_RESTORES_OPTIMIZER, "load_state_dict|^__setstate__|^_cast|^_process_value", "torch/optim/"},
     {TORCH_RUNS_OPTIMIZER, NULL, "torch/optim/"},
     {TORCH_RUNS_OPTIMIZER, "^torch::optim::", NULL},
+    {TORCH_COPIES, "^__deepcopy__", "torch/_tensor.py"},
+    {TORCH_LOADS_FILE, "^load", "torch/serialization.py|safetensors/"},
 };
 
 bool torch_goes_past_cache(const GArray *frames)

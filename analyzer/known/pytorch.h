@@ -15,6 +15,9 @@ enum torch_work {
     TORCH_RUNS_BACKWARD,
     TORCH_MAKES_BUCKETS, /* in which ranks exchange their gradients */
     TORCH_RUNS_OPTIMIZER,
+    TORCH_RESTORES_OPTIMIZER,
+    TORCH_LOADS_FILE,
+    TORCH_COPIES, /* for copy.deepcopy() */
 };
 
 /* Whether a block is a tensor, given its stack and the name of its pool, which is NULL for a driver. With the
