@@ -127,7 +127,10 @@ static enum cause find_cause(struct analysis *analysis, struct diagnosis *diagno
     bool is_too_big = failure && capacity && failure->size > capacity;
     if (!is_too_big && driver_filled_card(diagnosis))
         return CAUSE_DRIVER;
-    if (leak_is_beside_the_point(diagnosis, capacity))
+    /* A request that is larger than all that was held would have passed a pool's own limit in any case. */
+    bool passes_limit = failure && failure->pool && !failure->driver_refused && failure->size > failure->held;
+    if (leak_is_beside_the_point(diagnosis, capacity) ||
+        (passes_limit && diagnosis->growth && diagnosis->growth->shape != GROWS_BY_REPLACING))
         diagnosis->growth = NULL;
     if (diagnosis->growth && (!is_too_big || diagnosis->growth->shape == GROWS_BY_REPLACING))
         return CAUSE_GROWTH;

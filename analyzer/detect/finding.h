@@ -103,6 +103,7 @@ struct finding {
     bool is_culprit;              /* it is to blame for such a failure, and goes before even that */
     bool explains_first;          /* its first sentence of advice is the cause, and goes before its stacks */
     uint64_t curve[CURVE_POINTS]; /* for growth, the bytes that had piled up at even times */
+    bool adds_to_cause;           /* its later sentences are told even under its cause */
     bool hides_stack;     /* its stack is only that of whoever came first, and people need not see it */
     bool shows_shares;    /* the threads' bytes are the point of it */
     uint64_t from, to;    /* when it happened, if it has a time */

@@ -140,6 +140,7 @@ static void explain_failure(struct analysis *analysis, struct finding *finding, 
         describe_load(analysis, finding, failure->load, failure->held,
                       job_thread(analysis->job, event->thread)->process);
     diagnosis_tell(analysis, finding, &diagnosis);
+    finding->adds_to_cause = failure->pool;
     if (failure->pool)
         tell_of_pool_at_failure(finding, failure);
     if (diagnosis.cause == CAUSE_FRAGMENTATION)
@@ -195,6 +196,17 @@ static void add_failure(struct analysis *analysis, GHashTable *merged, const str
     finding_add_thread(finding, thread, 0, false);
 }
 
+/* A pool that is about to give up empties itself and tries again, perhaps with success at first. */
+static bool is_retry_before_the_end(struct analysis *analysis, const struct failure *failure)
+{
+    const struct failure *fatal = failures_fatal_in(analysis->failures, failure->thread->process);
+
+    if (failure->fatal || failure->pool || !fatal || !fatal->pool)
+        return false;
+    const struct library *library = library_in(symbols_of(analysis->symbols, failure->event.stack));
+    return library && library->keeping == KEEPS_A_CACHE;
+}
+
 static void report(struct analysis *analysis, void *state)
 {
     const GArray *ends = state;
@@ -202,7 +214,7 @@ static void report(struct analysis *analysis, void *state)
 
     for (int fatal = 1; fatal >= 0; fatal--)
         FOR_EACH (struct failure, failure, analysis->failures->all)
-            if (failure->fatal == fatal)
+            if (failure->fatal == fatal && !is_retry_before_the_end(analysis, failure))
                 add_failure(analysis, merged, failure);
     /* A fatal failure explains its process's end. */
     FOR_EACH_VALUE (const struct sudden_end, end, ends)

@@ -272,6 +272,12 @@ bool is_told_with_cause(const struct finding *finding)
            (finding->cause->fails || !finding->fails);
 }
 
+static void say_sentence(GString *text, const char *sentence)
+{
+    say(text, "  %s", sentence);
+    end_line(text);
+}
+
 static void say_effects(GString *text, struct analysis *analysis, const struct finding *cause)
 {
     guint count = 0, leak_count = 0;
@@ -292,15 +298,11 @@ static void say_effects(GString *text, struct analysis *analysis, const struct f
         end_line(text);
         if (finding_is_leak(cause) && effect->kind == FINDING_FATAL && !has_holders) {
             say_related(text, analysis, effect);
+            for (guint i = 1; effect->adds_to_cause && i < effect->advice->len; i++)
+                say_sentence(text, effect->advice->pdata[i]);
             has_holders = true;
         }
     }
-}
-
-static void say_sentence(GString *text, const char *sentence)
-{
-    say(text, "  %s", sentence);
-    end_line(text);
 }
 
 void say_body(GString *text, struct analysis *analysis, const struct finding *finding)
