@@ -134,7 +134,8 @@ static enum late_freer freer_of(struct symbols *symbols, const struct site *site
     if (collector == PYTHON_COLLECTOR)
         return FREER_PYTHON;
     const GArray *buying = symbols_of(symbols, site->stack);
-    if (is_tensor(buying, site_pool(site)) && is_rhythm_of_training(freeing, buying))
+    bool is_frameworks = is_tensor(buying, site_pool(site)) || (site->heap && has_managed_frames(buying));
+    if (is_frameworks && is_rhythm_of_training(freeing, buying))
         return FREER_PROGRAM;
     if (ramps->freed_by_others >= FEWEST_RAMPS)
         return FREER_OTHER_THREAD;

@@ -24,6 +24,7 @@ bool is_tensorflow_scalar(const GArray *frames, uint64_t bytes)
 
 bool makes_object_for_xla(const GArray *frames)
 {
-    return frames_mention(frames, "^xla::EventPool::AllocateEvent|^stream_executor::gpu::CudaExecutor::Load|"
-                                  "^stream_executor::gpu::CudaCommandBuffer::");
+    return frames_mention(
+        frames, "^xla::EventPool::AllocateEvent|^stream_executor::gpu::CudaExecutor::Load|"
+                "^stream_executor::gpu::CudaCommandBuffer::|^stream_executor::TfAllocatorAdapter::");
 }

@@ -52,7 +52,8 @@ static void say_way_in(GString *text, const GArray *frames, guint first)
         say(text, "in %s", operation);
     if (!operation || callee->language != LANGUAGE_NATIVE) {
         say(text, operation ? ", through " : "through ");
-        if (callee->function) {
+        /* Cython's names for its functions are made up, and long. */
+        if (callee->function && !g_str_has_prefix(callee->function, "__pyx_")) {
             say_shortened(text, callee->function, LONGEST_WAY_IN);
             say(text, " in ");
         }
