@@ -11,7 +11,6 @@ enum {
     /* Every release so far has fewer types of device than this. */
     DEVICE_TYPE_LIMIT = 64,
     PASS_SLOTS = 256,
-    PASS_CHECK_SHIFT = 32,
 #if defined(__x86_64__)
     /* Where a function returns an object, the address for it comes before the arguments. */
     RESULT_ARGUMENTS = 1,
@@ -58,21 +57,18 @@ static void watch_out_of_memory(const uintptr_t *arguments, void *const *frame)
         pool_failed(&pytorch, frame, ordinal, arguments[0]);
 }
 
-/* A backward pass runs on the autograd threads, while the thread that asked for it waits. Each slot has the
- * hash of a pass's address, and below that the id of the waiting stack. */
-static uint64_t passes[PASS_SLOTS];
-
-/* The slot of the pass that this thread last began, and the stack that it was then working for. */
-static __thread struct {
-    uint64_t slot;
-    uint32_t working_for;
-} own_pass;
+/* A backward pass runs on the autograd threads, while the thread that began it waits or takes part. */
+static struct pass {
+    uint64_t hash; /* 0 while the rest is written */
+    uint32_t stack, thread;
+    uint32_t outer_stack; /* what that thread was working for, if this is a pass inside a pass */
+} passes[PASS_SLOTS];
 
 /* Returns the hash of the pass that the std::shared_ptr at `address` points to. It covers the recorder,
  * because a forked child numbers its stacks afresh. */
 static uint64_t hash_of_pass(const struct recorder *recorder, uintptr_t address)
 {
-    return stamp_with((uintptr_t)recorder, *(const uintptr_t *)address);
+    return stamp_with((uintptr_t)recorder, *(const uintptr_t *)address) | 1;
 }
 
 /* The arguments are the engine and the pass. Both are addresses of objects, as is that of the result. */
@@ -87,24 +83,26 @@ static void watch_backward(const uintptr_t *arguments, void *const *frame)
     /* A checkpoint runs a pass inside a pass, and that is no step. */
     if (!this_thread.working_for)
         pool_stepped(&name, frame);
-    own_pass.slot = hash >> PASS_CHECK_SHIFT << PASS_CHECK_SHIFT | stack_capture(recorder, frame);
-    own_pass.working_for = this_thread.working_for;
-    __atomic_store_n(&passes[hash % PASS_SLOTS], own_pass.slot, __ATOMIC_RELAXED);
+    uint32_t stack = stack_capture(recorder, frame);
+    struct pass *pass = &passes[hash / 2 % PASS_SLOTS];
+    __atomic_store_n(&pass->hash, 0, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&pass->stack, stack, __ATOMIC_RELEASE);
+    __atomic_store_n(&pass->thread, this_thread.id, __ATOMIC_RELEASE);
+    __atomic_store_n(&pass->outer_stack, this_thread.working_for, __ATOMIC_RELEASE);
+    __atomic_store_n(&pass->hash, hash, __ATOMIC_RELEASE);
 }
 
-/* The arguments are the engine, and the pass of which the thread is about to run one operation. */
+/* The arguments are the engine, and the pass of which the thread is about to run one operation. The thread
+ * that began a pass does not work for itself. If another pass has taken the slot, the caller is not known. */
 static void watch_operation(const uintptr_t *arguments, void *const *frame)
 {
     uint64_t hash = hash_of_pass(recorder_get(), arguments[1]);
-    uint64_t slot = __atomic_load_n(&passes[hash % PASS_SLOTS], __ATOMIC_RELAXED);
+    const struct pass *pass = &passes[hash / 2 % PASS_SLOTS];
+    bool is_own = __atomic_load_n(&pass->thread, __ATOMIC_ACQUIRE) == this_thread.id;
+    uint32_t stack = __atomic_load_n(is_own ? &pass->outer_stack : &pass->stack, __ATOMIC_ACQUIRE);
 
     (void)frame;
-    if (hash >> PASS_CHECK_SHIFT == own_pass.slot >> PASS_CHECK_SHIFT && slot == own_pass.slot)
-        this_thread.working_for = own_pass.working_for;
-    else if (hash >> PASS_CHECK_SHIFT == slot >> PASS_CHECK_SHIFT)
-        this_thread.working_for = (uint32_t)slot;
-    else
-        this_thread.working_for = 0;
+    this_thread.working_for = __atomic_load_n(&pass->hash, __ATOMIC_RELAXED) == hash ? stack : 0;
 }
 
 /* The argument is a std::string, which in both of its forms begins with the address of its text. A mangled
