@@ -59,7 +59,7 @@ uint32_t waiters_stack(const struct waiters *waiters)
     uint32_t stack = 0;
 
     /* Without Python, a worker cannot be told from one of the program's own threads. */
-    if (!python_interpreter() || runs_python())
+    if (!recorder || !python_interpreter() || runs_python())
         return 0;
     for (unsigned i = 0; i < count; i++) {
         uint64_t slot = __atomic_load_n(&waiters->slots[i], __ATOMIC_RELAXED);
