@@ -1,4 +1,6 @@
 /* For a failed allocation or a sudden death: who held the memory then. */
+#include <signal.h>
+
 #include "detect/diagnosis.h"
 #include "detect/fragmentation.h"
 #include "text/units.h"
@@ -43,6 +45,9 @@ static void process_ending(void *state, struct model *model, const struct proces
 
     if ((end.process->end != END_DIED && end.process->end != END_RUNNING) || end.process->gap ||
         ends->len == MOST_EXPLAINED)
+        return;
+    /* A person stopped it from the keyboard, and needs no explanation. */
+    if (end.process->exit_status == -SIGINT)
         return;
     find_largest_site(model, ending, &end);
     if (!end.largest)
