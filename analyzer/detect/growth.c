@@ -440,7 +440,7 @@ struct growths *growths_find(struct model *model, struct symbols *symbols, const
                                 g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL),
                                 g_hash_table_new(NULL, NULL)};
     FOR_EACH (struct path, path, growths->paths) {
-        if (path_fills_frameworks_cache(path))
+        if (path_fills_frameworks_cache(path) || path_makes_workspace(path))
             continue;
         const struct site *site = path->site;
         if (is_librarys_code(path))

@@ -5,7 +5,6 @@
 #include "detect/unaccounted.h"
 #include "known/frameworks.h"
 #include "known/freeing.h"
-#include "known/pytorch.h"
 
 enum {
     /* Explaining more of a path's blocks than this finds no new reference worth the time. */
@@ -99,7 +98,7 @@ static enum excuse excuse_for(struct leaks *leaks, const struct path *path, cons
     if (!path->site->heap &&
         (set_up_in(path->frames) || (path->library && path->library->keeping == KEEPS_ITS_SET_UP)))
         return OWNED_BY_LIBRARY;
-    if (path->makes_tensors && torch_work_in(path->frames) == TORCH_MAKES_WORKSPACE)
+    if (path_makes_workspace(path))
         return OWNED_BY_LIBRARY;
     if (survivor->fate == FREED_WITH_CONTEXT)
         return user_can_free(path->frames) ? NO_EXCUSE : OWNED_BY_LIBRARY;
@@ -138,7 +137,7 @@ static const char *framework_keeping(const struct path *path, enum excuse excuse
     if (path_fills_frameworks_cache(path))
         return "scalars";
     if (path->makes_tensors)
-        return torch_work_in(path->frames) == TORCH_MAKES_WORKSPACE ? "workspaces" : "tensors";
+        return path_makes_workspace(path) ? "workspaces" : "tensors";
     const struct set_up *set_up = set_up_in(path->frames);
     if (set_up &&
         (frames_mention(path->frames, "^at::cuda::|^at::native::") || is_called_by_xla(path->frames)))

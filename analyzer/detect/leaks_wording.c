@@ -163,7 +163,7 @@ static void advise_on_owner(const struct leak *leak)
     else if (leak->excuse == SLABS_OF_A_POOL)
         finding_advise(leak->finding, "Owned by %s; the stack is only that of whoever made it grow.",
                        path->library->name);
-    else if (path->makes_tensors && torch_work_in(path->frames) == TORCH_MAKES_WORKSPACE)
+    else if (path_makes_workspace(path))
         finding_advise(leak->finding,
                        "PyTorch keeps this workspace for cuBLAS, one for each thread and stream.");
     else if (path->makes_tensors)

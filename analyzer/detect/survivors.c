@@ -230,3 +230,8 @@ struct span span_of(const GPtrArray *paths)
     }
     return span;
 }
+
+bool path_makes_workspace(const struct path *path)
+{
+    return path->makes_tensors && torch_work_in(path->frames) == TORCH_MAKES_WORKSPACE;
+}

@@ -65,6 +65,9 @@ static inline bool span_has_marks(const struct process_state *process, struct sp
            process->steps.last_mark >= span.first;
 }
 
+/* Whether its blocks are the workspaces that PyTorch keeps for cuBLAS. */
+bool path_makes_workspace(const struct path *path);
+
 /* Whether its blocks are a pool's slabs. */
 static inline bool path_buys_slabs(const struct path *path)
 {
