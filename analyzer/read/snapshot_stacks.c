@@ -137,6 +137,15 @@ static struct known_frame frame_of(struct snapshot_stacks *stacks, const struct 
 }
 
 /* Between Python frames, and outside them, native frames only show how the interpreter made the call. */
+/* In our own export, the stack of an autograd thread goes on in that of the line which waits for it. */
+static bool has_python_after(struct snapshot_stacks *stacks, const struct value *list, uint32_t index)
+{
+    while (++index < list->count)
+        if (frame_of(stacks, pickle_item(stacks->pickle, list, index)).class == FRAME_PYTHON)
+            return true;
+    return false;
+}
+
 static uint32_t read_stack(struct snapshot_stacks *stacks, const struct value *list)
 {
     struct frame frames[STACK_MAX_FRAMES];
@@ -151,7 +160,7 @@ static uint32_t read_stack(struct snapshot_stacks *stacks, const struct value *l
         is_cut = count == STACK_MAX_FRAMES;
         if (!is_cut)
             frames[count++] = known.frame;
-        if (known.class == FRAME_AUTOGRAD_LOOP)
+        if (known.class == FRAME_AUTOGRAD_LOOP && !has_python_after(stacks, list, i))
             break;
     }
     return job_add_stack(stacks->job, frames, count, is_cut)->id;

@@ -38,6 +38,7 @@ struct exporter {
     uint64_t change_count;
     GHashTable *text_slots, *frame_slots, *stack_slots; /* one more than where the pickle remembers each */
     uint32_t slots;
+    uint64_t last_free_bytes; /* at the latest failure */
 };
 
 static void put_opcode(struct exporter *exporter, enum pickle_opcode opcode)
@@ -394,11 +395,14 @@ static void failed(void *state, const struct event *event, uint64_t size)
     struct portion *portion =
         portion_for(exporter, job_thread(job, event->thread)->process, event_device(job, event));
 
+    /* A pool does not say what was free, but the driver has just done so. */
+    if (event->other || !job_heap(job, event->heap)->pool)
+        exporter->last_free_bytes = event->other - (event->other != 0);
     /* The request may have been the process's first. */
     give_number(exporter, portion, portion->device->number);
     if (portion->number >= 0)
-        add_entry(exporter, (struct entry){event->other - (event->other != 0), size, event->time,
-                                           event->stack, ACTION_OOM, (uint8_t)portion->number});
+        add_entry(exporter, (struct entry){exporter->last_free_bytes, size, event->time, event->stack,
+                                           ACTION_OOM, (uint8_t)portion->number});
 }
 
 void export_torch(FILE *out, struct analysis *analysis)
