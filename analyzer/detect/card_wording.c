@@ -81,8 +81,17 @@ void tell_of_driver(struct analysis *analysis, struct finding *finding, const st
     }
     g_autofree char *place = symbols_describe_with_caller(analysis->symbols, objects->site->stack);
     g_autofree char *destroyer = destroyer_of(analysis, objects->site);
+    const struct set_up *set_up = set_up_in(symbols_of(analysis->symbols, objects->site->stack));
 
     blame_if_leaking(analysis, finding, objects->site);
+    if (set_up) {
+        finding_advise(
+            finding,
+            "The driver's objects are to blame: it held about %s for the %ss from %s. Give each back with %s "
+            "once it is no longer needed.",
+            SIZE_TEXT(objects->bytes), set_up->noun, place, set_up->destroy);
+        return;
+    }
     finding_advise(finding,
                    "The driver's objects are to blame: %s from %s held about %s. Give each back with %s once "
                    "it is no longer needed.",

@@ -355,7 +355,11 @@ static bool judge_handles(const struct search *search, GPtrArray *paths)
     g_ptr_array_extend(evidence, handles, NULL, NULL);
     for (unsigned class = 0; site->steps.lifetimes && class < AGE_CLASSES; class ++)
         sample.lifetimes[class] = site->steps.lifetimes[class];
-    if (trend_of(&sample, trend_keep_evidence(&sample)) != TREND_RISING)
+    enum trend trend = trend_of(&sample, trend_keep_evidence(&sample));
+    /* A program may plan for many sizes at its start, but has no use for so many plans of one size. */
+    bool are_alike = count >= FEWEST_ALIKE && site->steps.first_size == site->steps.largest_size &&
+                     !site->steps.enlargements && site->steps.first_size == site->steps.last_size;
+    if (trend != TREND_RISING && !(trend == TREND_STEPLESS && are_alike))
         return false;
     add_growth(search->growths, (struct growth){search->shape, false, g_ptr_array_ref(paths),
                                                 user_frames(sample.path, G_MAXUINT), count});
@@ -413,6 +417,18 @@ static bool is_part_of_handle(const struct path *path)
            set_up_in(path->frames);
 }
 
+/* Whether the process has left handles of the library that `use` calls. Their line then tells of any leak. */
+static bool has_made_handles(const GPtrArray *all, const struct path *use)
+{
+    const struct set_up *set_up = set_up_in(use->frames);
+
+    FOR_EACH (struct path, path, all)
+        if (path->process == use->process && path->survivors->len && set_up_in(path->frames) == set_up &&
+            !is_later_use_of_handle(path->frames))
+            return true;
+    return false;
+}
+
 static void free_growth(gpointer data)
 {
     struct growth *growth = data;
@@ -448,6 +464,9 @@ struct growths *growths_find(struct model *model, struct symbols *symbols, const
         g_autofree char *line = user_frames(path, 1);
         if (path_buys_slabs(path) && !site->tenant)
             g_hash_table_add(growths->with_hidden_pool, (gpointer)path->process);
+        if (is_part_of_handle(path) && is_later_use_of_handle(path->frames) &&
+            has_made_handles(growths->paths, path))
+            continue;
         if (is_part_of_handle(path)) {
             g_autofree char *call = user_frames(path, G_MAXUINT);
             add_to_group(

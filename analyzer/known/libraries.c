@@ -159,3 +159,16 @@ const struct set_up *set_up_in(const GArray *frames)
     }
     return by_file;
 }
+
+bool is_later_use_of_handle(const GArray *frames)
+{
+    const struct set_up *set_up = set_up_in(frames);
+    const char *entry = NULL;
+
+    for (guint i = 0; set_up && i < frames->len; i++) {
+        if (set_up_named(frame_at(frames, i)->function))
+            return false;
+        entry = mentions(frame_at(frames, i)->module, set_up->files) ? frame_at(frames, i)->function : entry;
+    }
+    return entry && !mentions(entry, "Alloc|alloc");
+}

@@ -29,6 +29,9 @@ struct set_up {
 /* Returns the handle that the stack is making, or NULL. */
 const struct set_up *set_up_in(const GArray *frames);
 
+/* Whether a library takes more for a handle that it has made before, as NCCL does at a first collective. */
+bool is_later_use_of_handle(const GArray *frames);
+
 /* Marks the frames that make a handle as not the user's own, which they seem if the library is linked in. */
 void disown_set_up_frames(GArray *frames);
 

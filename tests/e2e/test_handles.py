@@ -1,4 +1,4 @@
-"""Vendor libraries' handles and plans: all that one call makes is one thing, and a bounded number never fails."""
+"""Vendor libraries' handles and plans. All that one call makes is one thing, and a few never fail."""
 import pytest
 
 from harness import KIB, MIB, kinds, only, top
@@ -28,7 +28,8 @@ def check(work, trace, end=EXITED):
 
 @pytest.mark.parametrize("end", [EXITED, DIED])
 @pytest.mark.parametrize("function, destroy", [
-    ("cublasCreate_v2", "cublasDestroy"), ("cublasLtCreate", "cublasLtDestroy"), ("cudnnCreate", "cudnnDestroy"),
+    ("cublasCreate_v2", "cublasDestroy"), ("cublasLtCreate", "cublasLtDestroy"),
+    ("cudnnCreate", "cudnnDestroy"),
     ("cusparseCreate", "cusparseDestroy"), ("cusolverDnCreate", "cusolverDnDestroy"),
     ("curandGenerateUniform", "curandDestroyGenerator"), ("ncclCommInitRank", "ncclCommDestroy"),
     ("cufftPlan1d", "cufftDestroy"), ("clfftBakePlan", "clfftDestroyPlan")])
@@ -83,3 +84,42 @@ def test_handles_that_are_destroyed_are_no_finding(work):
         for block in make_handle(trace, "cublasCreate_v2", streams=0):
             trace.free(block)
     assert kinds(check(work, trace)) == []
+
+
+@pytest.mark.parametrize("size, failing",
+                         [(lambda plan: MIB, ["objects"]), (lambda plan: MIB + plan * KIB, [])])
+def test_many_plans_made_at_once_are_a_leak_if_they_are_alike(work, size, failing):
+    trace = Trace()
+    for plan in range(100):
+        trace.allocate(size(plan), "cufftPlan1d:1 main:5")
+    assert kinds(check(work, trace), failing=True) == failing
+
+
+NCCL = """#include <cuda.h>
+static void take(size_t bytes) { CUdeviceptr block; cuMemAlloc(&block, bytes); }
+void ncclCommInitRank(void) { take(1 << 20); }
+void ncclAllReduce(void) { for (int channel = 0; channel < 4; channel++) take(1 << 19); }
+"""
+JOBS = """#include <cuda.h>
+#include <stdlib.h>
+void ncclCommInitRank(void), ncclAllReduce(void);
+int main(int count, char **arguments) {
+    CUcontext context;
+    CUdeviceptr block;
+    cuInit(0), cuDevicePrimaryCtxRetain(&context, 0), cuCtxSetCurrent(context);
+    for (int job = 0; job < atoi(arguments[1]); job++) {
+        ncclCommInitRank();
+        ncclAllReduce();
+        cuMemAlloc(&block, 256 + job), cuMemFree(block);
+    }
+}"""
+
+
+def test_what_a_communicator_takes_at_its_first_use_is_not_more_communicators(work):
+    library = work.compile("libnccl.so", NCCL, "-shared", "-fPIC")
+    program = work.compile("jobs", JOBS, library)
+    work.trace(program, 50)
+    finding = only(work.json("check", status=1), "objects")
+    assert (finding["count"], top(finding)["line"]) == (50, 9)
+    work.trace(program, 2)
+    work.report("check", status=0)
