@@ -9,12 +9,22 @@ enum {
     FEWEST_TOKENS = 6,
 };
 
-static bool joins_them_all(const struct site *site, struct span span)
+static bool is_about(uint64_t size, uint64_t sum, uint64_t count)
 {
-    uint64_t slack = span.count * SMALLEST_TENSOR + span.bytes / ROUNDING_PART;
+    return size + count * SMALLEST_TENSOR + sum / ROUNDING_PART >= sum && size <= sum + sum / ROUNDING_PART;
+}
 
-    return site->steps.last_ordinal > span.last && site->steps.last_size + slack >= span.bytes &&
-           site->steps.last_size <= span.bytes + span.bytes / ROUNDING_PART;
+/* One line may join several lists, and make other tensors besides those that it gathers. */
+static bool joins_them_all(const struct site *site, const struct path *main_path, struct span span)
+{
+    const uint64_t sizes[] = {site->steps.first_size, site->steps.last_size, site->steps.largest_size};
+    guint count = main_path->survivors->len;
+    uint64_t typical = count ? g_array_index(main_path->survivors, struct survivor, count / 2).size : 0;
+
+    for (size_t i = 0; site->steps.last_ordinal > span.last && i < G_N_ELEMENTS(sizes); i++)
+        if (is_about(sizes[i], span.bytes, span.count) || is_about(sizes[i], typical * count, count))
+            return true;
+    return false;
 }
 
 /* A cache of keys and values is joined anew for each token. Only the next request makes it short again. */
@@ -37,7 +47,8 @@ enum gathering gathering_of(const struct growth *growth, const GPtrArray *all)
         FOR_EACH (struct site, site, path->sites) {
             if (!span_has_marks(process, span) && lengthens_throughout(site, span))
                 return PART_OF_SEQUENCE;
-            if (joins_them_all(site, span) && site->steps.last_ordinal > process->steps.last_mark)
+            if (joins_them_all(site, growth_main_path(growth), span) &&
+                site->steps.last_ordinal > process->steps.last_mark)
                 return JOINED_AFTERWARDS;
         }
     }

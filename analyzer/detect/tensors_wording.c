@@ -13,9 +13,18 @@ static void advise_on_graph(const struct leak *leak)
                        keeps, SIZE_TEXT(leak->followers_bytes), COUNT_TEXT(leak->followers, "line"));
     else
         finding_advise(finding, "A tensor from this line is kept, and it %s its autograd graph.", keeps);
-    finding_advise(finding,
-                   "No backward pass has used these graphs. If this code only evaluates, put it under "
-                   "torch.no_grad(). To sum or keep a loss, take loss.item() or loss.detach().");
+    if (leak->is_graph_used)
+        finding_advise(
+            finding,
+            "Each step's graph hangs on the one before. Call .detach() on what is carried from step to "
+            "step, such as a hidden state, and drop retain_graph=True if you can.");
+    else
+        finding_advise(finding,
+                       "No backward pass has used these graphs. If this code only evaluates, put it under "
+                       "torch.no_grad(). To sum or keep a loss, take loss.item() or loss.detach().");
+    if (leak->may_be_filling && !leak->is_graph_used)
+        finding_advise(finding,
+                       "If this is one long sequence in training, shorten it or use torch.utils.checkpoint.");
 }
 
 void leak_advise_on_tensors(const struct leak *leak)
