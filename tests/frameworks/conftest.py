@@ -3,6 +3,7 @@ import pytest
 pytest.register_assert_rewrite("harness", "rig")
 
 from rig import Rig  # noqa: E402
+from torch_runs import recorded, recordings  # noqa: E402, F401
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import pytest
 
 from harness import GIB, KIB, MIB, kinds, only, top
 from rig import DISTILGPT2, OLDEST_TORCH, TORCH, printed
-from torch_runs import Run, recorded, recordings, runs  # noqa: F401
+from torch_runs import Run, runs
 
 OLD = (OLDEST_TORCH,)
 FINE_TUNING = Run("fine_tuning", (str(DISTILGPT2),), frameworks=(TORCH, "transformers"))
@@ -37,8 +37,9 @@ def test_figures_equal_pytorchs_own_on_two_devices_and_four_threads(recorded):
         assert devices[f"cuda:{ordinal}"]["used_bytes"] == statistics["allocated_bytes.all.current"]
 
 
-@runs(*map(Run, ["training", "ragged_batches", "window_of_results", "one_step", "decoding", "batch_size_search",
-                 "graph_capture", "loader_workers", "threads_and_devices", "handmade"]),
+@runs(*map(Run, ["training", "ragged_batches", "window_of_results", "one_step", "one_training_step",
+                 "thawing", "decoding", "batch_size_search", "graph_capture", "loader_workers",
+                 "threads_and_devices", "handmade"]),
       Run("threads_and_devices", allocator="expandable"), Run("one_step", allocator="uncached"),
       Run("decoding", allocator="async"), Run("training", frameworks=OLD), Run("one_step", frameworks=OLD),
       FINE_TUNING)
@@ -49,15 +50,12 @@ def test_a_healthy_script_passes(recorded, run):
     notes = {"cached", "recovered"}
     if run.allocator in ("uncached", "async"):
         notes.add("churn")
-    if run.frameworks == OLD:
-        # It selects every device, and the simulated runtime then makes a context, as CUDA 12 does.
-        notes.add("imbalance")
     assert set(kinds(report)) <= notes
     assert kinds(report).count("cached") <= 5
 
 
 @runs(*map(Run, ["kept_losses", "kept_hidden_states", "kept_gradients", "summed_loss", "evaluation",
-                 "repeated_passes"]),
+                 "repeated_passes", "evaluation_in_function", "kept_beside_checkpoints"]),
       Run("kept_losses", allocator="uncached"), Run("summed_loss", allocator="uncached"),
       Run("summed_loss", allocator="async"), Run("summed_loss", allocator="expandable"),
       Run("kept_gradients", frameworks=OLD), Run("summed_loss", frameworks=OLD))
@@ -174,7 +172,8 @@ def test_a_batch_that_does_not_fit_is_demand_and_no_leak(recorded, run):
 def test_fragmentation_names_the_line_that_pins_and_the_cure(recorded, run):
     figures, report = printed(recorded.result), recorded.json("check", status=1)
     fatal = report["findings"][0]
-    assert (fatal["kind"], fatal["blame"], top(fatal)["line"]) == ("fatal", "fragmentation", run.line("# fails"))
+    assert (fatal["kind"], fatal["blame"]) == ("fatal", "fragmentation")
+    assert top(fatal)["line"] == run.line("# fails")
     assert (fatal["used_bytes"], fatal["reserved_bytes"]) == (figures["allocated"], figures["reserved"])
     assert fatal["largest_gap_bytes"] == figures["segment"] - 2 * MIB
     assert "expandable_segments:True" in advice(fatal)
@@ -194,3 +193,25 @@ def test_a_pools_own_limit_is_named_though_a_handler_allocates(recorded, run):
     fatal = only(recorded.json("check", status=1), "fatal")
     assert (top(fatal)["line"], fatal["bytes"]) == (run.line("# fails"), 8 * GIB // 16)
     assert "set_per_process_memory_fraction" in advice(fatal)
+
+
+@runs(Run("gathered_results"))
+def test_lists_that_are_joined_are_only_a_note(recorded):
+    report = recorded.json("check", status=0)
+    said = [advice(finding) for finding in report["findings"] if finding["kind"] == "accumulating"]
+    assert sum("gathered and then joined" in sentence for sentence in said) == 1
+
+
+@runs(Run("kept_beside_checkpoints"))
+def test_a_pass_inside_a_pass_leaves_later_stacks_and_steps_right(recorded):
+    finding = only(recorded.json("leaks"), "growing")
+    assert sum(frame["user"] for frame in finding["stack"]) == 1
+    assert sum(event["event"] == "step" for event in recorded.events()) >= 30
+
+
+@runs(Run("large_optimizer"))
+def test_an_optimizer_that_does_not_fit_is_no_leak_of_gradients(recorded, run):
+    report = recorded.json("check", status=1)
+    fatal = report["findings"][0]
+    assert (fatal["kind"], fatal["blame"], top(fatal)["line"]) == ("fatal", "demand", run.line("# fails"))
+    assert "lighter optimizer" in advice(fatal) and "growing" not in kinds(report)

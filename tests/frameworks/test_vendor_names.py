@@ -1,5 +1,5 @@
-"""The vendors' functions that the advice names, against what programs that were linked with the real libraries
-import, and against the libraries that Debian has."""
+"""The vendors' functions that the advice names. They are checked against the imports of wheels that were
+linked with the real libraries, and against the exports of the libraries that Debian has."""
 import re
 import subprocess
 
@@ -19,7 +19,7 @@ def known_names():
         missing("the frameworks that `make rig-frameworks` installs")
     text = "".join(path.read_text() for path in needs)
     for library in OPENCL_LIBRARIES:
-        path = subprocess.run(["cc", f"-print-file-name={library}"], capture_output=True, text=True).stdout.strip()
+        path = subprocess.check_output(["cc", f"-print-file-name={library}"], text=True).strip()
         text += subprocess.run(["nm", "-DC", "--defined-only", path], capture_output=True, text=True,
                                check=True).stdout
     return {name.removesuffix("_v2") for name in re.findall(r"[\w:]+", text)}

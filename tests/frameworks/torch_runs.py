@@ -1,4 +1,4 @@
-"""Records the scripts in torch/ two at a time, and each only once. Starting PyTorch takes most of a test's time."""
+"""Records the scripts in torch/ two at a time and only once, since PyTorch is slow to start."""
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -29,16 +29,17 @@ class Run(NamedTuple):
 
 
 def runs(*all_runs):
-    """Marks a test to be run for each. Its fixture `recorded` is a Rig with the trace and the `result`."""
+    """Runs a test for each. Its fixture `recorded` is a Rig with the trace and the `result`."""
     return pytest.mark.parametrize("run", [
-        pytest.param(run, id="-".join([run.script, *(Path(word).name for word in run.arguments), run.allocator,
-                                       run.frameworks[-1]]),
+        pytest.param(run, id="-".join([run.script, *(Path(word).name for word in run.arguments),
+                                       run.allocator, run.frameworks[-1]]),
                      marks=[pytest.mark.frameworks] * (run.frameworks != (TORCH,)))
         for run in all_runs])
 
 
 def record(rig, run):
-    rig.result = rig.record(SCRIPTS / f"{run.script}.py", *run.arguments, status=None, **ALLOCATORS[run.allocator])
+    script = SCRIPTS / f"{run.script}.py"
+    rig.result = rig.record(script, *run.arguments, status=None, **ALLOCATORS[run.allocator])
     return rig
 
 

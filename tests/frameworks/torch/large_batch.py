@@ -1,4 +1,4 @@
-"""Trains a model on a batch of the size given, with the optimizer given, and prints its parts by arithmetic."""
+"""Trains with the batch size and the optimizer given, and prints the size of the model and the peak."""
 
 import json
 import sys

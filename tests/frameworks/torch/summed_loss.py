@@ -1,6 +1,5 @@
 """Evaluates without no_grad and sums the losses, so that every graph stays alive."""
 
-import torch
 import torch.nn.functional as F
 
 from models import batch, perceptron
