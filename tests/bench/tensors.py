@@ -1,7 +1,7 @@
 """Prints what following PyTorch's pool costs, beside PyTorch's own memory history. Usage: tensors.py
 
-Each worker runs the real wheel on the simulator and times itself in CPU time. They take short turns, so that a
-busy spell falls on all of them. Exits with 1 if a target is missed."""
+Each worker runs the real wheel on the simulator and times itself in CPU time. They take short turns, so
+that a busy spell falls on all of them. Exits with 1 if a target is missed."""
 
 import os
 import resource
@@ -20,7 +20,8 @@ EVENTS = 1_000_000
 
 def start(tool: str, folder: str) -> subprocess.Popen:
     tracing = [BUILD / "gputrace", "run", "-o", f"{folder}/trace.bin", "--"] if tool == "gputrace" else []
-    return subprocess.Popen([BUILD / "sim/run", *tracing, "python", HERE / "tensor_loops.py", tool], text=True,
+    command = [BUILD / "sim/run", *tracing, "python", HERE / "tensor_loops.py", tool]
+    return subprocess.Popen(command, text=True,
                             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
 
 
@@ -62,8 +63,8 @@ def checking(folder: str) -> bool:
                    check=True)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     ours = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    return judge("checking a million tensor events, against PyTorch's dump of them", ours / theirs, CHECK_TARGET,
-                 f"{ours:.2f} s against {theirs:.2f} s")
+    return judge("checking a million tensor events, against PyTorch's dump of them", ours / theirs,
+                 CHECK_TARGET, f"{ours:.2f} s against {theirs:.2f} s")
 
 
 if __name__ == "__main__":
