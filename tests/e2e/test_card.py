@@ -324,3 +324,37 @@ def test_pools_are_destroyed_while_other_threads_read_them(work, client):
     ledger = record(work, client, "pools_on_threads", 300)
     assert ledger["calls"]["cuMemPoolGetAttribute"] and "stale pool" not in ledger["calls"]
     assert work.json("leaks", status=0)["findings"] == []
+
+
+EARLY_PLUGIN = """#include <cuda.h>
+__attribute__((constructor)) static void start(void)
+{
+    CUcontext context;
+    CUdeviceptr block;
+    cuInit(0);
+    cuCtxCreate(&context, 0, 0, 0);
+    cuMemAlloc(&block, 1 << 20);
+}"""
+PATIENT_LOADER = """#include <cuda.h>
+#include <dlfcn.h>
+#include <unistd.h>
+static int has_nvml(void) { return dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_NOLOAD) != 0; }
+int main(void)
+{
+    dlopen("./plugin.so", RTLD_NOW);
+    usleep(300000);
+    if (has_nvml())
+        return 3;
+    for (int i = 0; i < 50 && !has_nvml(); i++) {
+        usleep(100000);
+        cuCtxSynchronize();
+    }
+    return 0;
+}"""
+
+
+def test_nvml_is_put_off_while_a_constructor_runs(work):
+    """It is not loaded behind the program's back either, but in a later call."""
+    work.compile("plugin.so", EARLY_PLUGIN, "-shared", "-fPIC")
+    work.trace(work.compile("app", PATIENT_LOADER), SIM_CUDA_TENANT_BYTES=GIB, **NVML)
+    assert [process["bytes"] for process in card_of(work)["processes"]] == [GIB]

@@ -27,7 +27,7 @@ uint64_t cuda_reading_due;
 
 /* Threads change these without a lock. A lost update only moves a reading. */
 static struct {
-    uint64_t count, first_time, last_cost, highest, highs;
+    uint64_t count, first_time, last_cost, highest, highs, wants_nvml;
     uint64_t made[KIND_CUDA_COUNT], looks, lists;
 } pace;
 
@@ -136,8 +136,10 @@ static void finish_routine(const struct call *call, struct cuda_reading reading,
         uint64_t highs = __atomic_add_fetch(&pace.highs, 1, __ATOMIC_RELAXED);
         set(&pace.highest, reading.used);
         if (highs == HIGHS_BEFORE_NVML || (highs == 1 && reading.used > LARGEST_CONTEXT))
-            cuda_start_nvml();
+            set(&pace.wants_nvml, true);
     }
+    if (get(&pace.wants_nvml))
+        cuda_start_nvml(false);
     if (cuda_has_nvml())
         cuda_list_tenants(call, reading, is_its_turn(&pace.lists, SPARSE_BITS) ? 0 : TIME_PART);
 }
@@ -162,7 +164,7 @@ struct cuda_reading cuda_read_full_card(const struct call *call)
     struct cuda_reading reading = take(call, (struct event){0}, (struct cuda_reading){0});
 
     if (is_worth_telling(reading)) {
-        cuda_start_nvml();
+        cuda_start_nvml(true);
         cuda_list_tenants(call, reading, TIME_PART_AT_FAILURES);
     }
     /* The free bytes alone can be asked for during a capture. */

@@ -122,8 +122,9 @@ void cuda_resume_asking(void);
 
 /* tenants.c */
 
-/* Loads and starts NVML, unless that has been tried. */
-void cuda_start_nvml(void);
+/* Loads and starts NVML, unless that has been tried. If the loader is busy it leaves that to a later call,
+ * after a wait that is longer `at_failure`. */
+void cuda_start_nvml(bool at_failure);
 /* Returns whether that has succeeded. */
 bool cuda_has_nvml(void);
 /* Records the processes on the device of `reading`, if NVML has been started and such lists have not taken

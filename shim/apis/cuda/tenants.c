@@ -10,6 +10,10 @@ enum {
     MOST_TENANTS = 64,
     NAME_ROOM = 128,
     LONGEST_START_NS = 2000 * 1000 * 1000,
+    /* A library's constructor can call CUDA under dlopen, and the loader is then busy until we return. */
+    LOADER_WAIT_NS = 10 * 1000 * 1000,
+    LOADER_WAIT_AT_FAILURE_NS = 200 * 1000 * 1000,
+    MOST_ROUTINE_TRIES = 8,
 };
 
 #define NVML_NOT_AVAILABLE UINT64_MAX
@@ -28,13 +32,26 @@ struct tenants {
 
 enum nvml_state {
     NVML_UNTRIED,
-    NVML_STARTING,
+    NVML_THREAD_STARTING,
+    NVML_AWAITING_LOADER,
+    NVML_PUT_OFF, /* the loader was busy, and our thread has yet to end */
+    NVML_LOADING,
     NVML_READY,
     NVML_MISSING,
 };
 
 static enum nvml_state state;
 static uint64_t last_listed, last_cost, usual_cost;
+
+static enum nvml_state state_now(void)
+{
+    return __atomic_load_n(&state, __ATOMIC_ACQUIRE);
+}
+
+static bool change_state(enum nvml_state from, enum nvml_state to)
+{
+    return __atomic_compare_exchange_n(&state, &from, to, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
+}
 
 /* The library stays loaded and started, so nothing that the program does with it can pull it from under us.
  */
@@ -43,41 +60,69 @@ static void *load_nvml(void *unused)
     static struct helper start = {.symbol = "nvmlInit_v2"};
     int (*function)(void) = NULL;
 
+    change_state(NVML_THREAD_STARTING, NVML_AWAITING_LOADER);
+    /* This loads nothing, and returns as soon as the loader's lock is free. */
+    (void)dlopen(NULL, RTLD_LAZY);
+    /* With nobody waiting, the loading could run beside the program's fork or exit. */
+    if (!change_state(NVML_AWAITING_LOADER, NVML_LOADING)) {
+        change_state(NVML_PUT_OFF, NVML_UNTRIED);
+        return unused;
+    }
     if (dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL)) {
         __atomic_add_fetch(&helper_generation, 1, __ATOMIC_RELAXED);
         function = helper_address(&start);
     }
-    __atomic_store_n(&state, function && function() == 0 ? NVML_READY : NVML_MISSING, __ATOMIC_RELEASE);
+    change_state(NVML_LOADING, function && function() == 0 ? NVML_READY : NVML_MISSING);
     return unused;
+}
+
+/* Returns whether the state went on from `stage` within `limit` nanoseconds. */
+static bool await_end_of(enum nvml_state stage, uint64_t limit)
+{
+    uint64_t deadline = clock_now() + limit;
+
+    while (state_now() == stage && clock_now() < deadline)
+        pause_briefly();
+    return state_now() != stage;
 }
 
 /* A wrapped call must not enter the loader, whose lock may be held by a thread that waits for that call. So a
  * thread of our own does, and is not waited for beyond a limit. It inherits the side stack's blocked signals.
  */
-static void load_on_new_thread(void *unused)
+static void load_on_new_thread(void *patience)
 {
-    uint64_t deadline = clock_now() + LONGEST_START_NS;
     pthread_t thread;
 
-    if (pthread_create(&thread, NULL, load_nvml, unused))
+    if (pthread_create(&thread, NULL, load_nvml, NULL)) {
+        change_state(NVML_THREAD_STARTING, NVML_MISSING);
         return;
+    }
     pthread_detach(thread);
-    while (__atomic_load_n(&state, __ATOMIC_ACQUIRE) == NVML_STARTING && clock_now() < deadline)
-        pause_briefly();
+    if (!await_end_of(NVML_THREAD_STARTING, LONGEST_START_NS) &&
+        change_state(NVML_THREAD_STARTING, NVML_PUT_OFF))
+        return;
+    if (!await_end_of(NVML_AWAITING_LOADER, *(uint64_t *)patience) &&
+        change_state(NVML_AWAITING_LOADER, NVML_PUT_OFF))
+        return;
+    await_end_of(NVML_LOADING, LONGEST_START_NS);
 }
 
-void cuda_start_nvml(void)
+void cuda_start_nvml(bool at_failure)
 {
-    enum nvml_state untried = NVML_UNTRIED;
+    static unsigned routine_tries;
+    uint64_t patience = at_failure ? LOADER_WAIT_AT_FAILURE_NS : LOADER_WAIT_NS;
 
-    if (__atomic_compare_exchange_n(&state, &untried, NVML_STARTING, false, __ATOMIC_RELAXED,
-                                    __ATOMIC_RELAXED))
-        run_on_side_stack(load_on_new_thread, NULL);
+    if (state_now() != NVML_UNTRIED)
+        return;
+    if (!at_failure && __atomic_fetch_add(&routine_tries, 1, __ATOMIC_RELAXED) >= MOST_ROUTINE_TRIES)
+        return;
+    if (change_state(NVML_UNTRIED, NVML_THREAD_STARTING))
+        run_on_side_stack(load_on_new_thread, &patience);
 }
 
 bool cuda_has_nvml(void)
 {
-    return __atomic_load_n(&state, __ATOMIC_ACQUIRE) == NVML_READY;
+    return state_now() == NVML_READY;
 }
 
 /* Returns whether NVML knows the device. A slice of a partitioned card has another prefix. */
