@@ -358,3 +358,16 @@ def test_nvml_is_put_off_while_a_constructor_runs(work):
     work.compile("plugin.so", EARLY_PLUGIN, "-shared", "-fPIC")
     work.trace(work.compile("app", PATIENT_LOADER), SIM_CUDA_TENANT_BYTES=GIB, **NVML)
     assert [process["bytes"] for process in card_of(work)["processes"]] == [GIB]
+
+
+@pytest.mark.parametrize("end", [1, 2, 3], ids=["stream destroyed", "reset", "ended"])
+def test_readings_go_on_however_a_capture_ends(work, client, end):
+    record(work, client, "after_capture", end, status=1, SIM_CUDA_MEMORY=4 * GIB)
+    fatal = only(work.json("oom", status=1), "fatal")
+    assert fatal["blame"] == "driver" and "cuModuleUnload" in said(fatal)
+
+
+def test_a_failure_during_a_capture_has_its_own_reading(work, client):
+    ledger = record(work, client, "after_capture", 0, status=1, SIM_CUDA_MEMORY=4 * GIB, **NVML)
+    fatal = only(work.json("oom", status=1), "fatal")
+    assert (parts(fatal, "card_"), fatal["blame"]) == (parts_in(ledger), "driver")

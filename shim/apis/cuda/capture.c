@@ -5,10 +5,16 @@
 
 enum {
     MOST_LENT_GRAPHS = 64,
+    MOST_OPEN_CAPTURES = 64,
 };
 
 /* The graphs that the program gave to a capture. Its end hands the same one back, which is then not new. */
 static cuda_handle lent_graphs[MOST_LENT_GRAPHS];
+
+/* Each has paused the shim's questions. A slot is free if its stream is 0. */
+static struct open_capture {
+    cuda_handle stream, context;
+} open_captures[MOST_OPEN_CAPTURES];
 
 cuda_handle cuda_capturing_graph(const struct call *call, cuda_handle stream)
 {
@@ -41,23 +47,75 @@ static bool replace_lent_graph(cuda_handle old, cuda_handle new)
     return false;
 }
 
-static int capture_begun(int result)
+/* Of the default streams only a thread's own can capture, and 0 is one of its names. */
+static cuda_handle capturing_stream(cuda_handle stream)
 {
-    if (result)
+    return stream ?: CUDA_PER_THREAD_STREAM;
+}
+
+static bool replace_stream(struct open_capture *capture, cuda_handle old, cuda_handle new)
+{
+    return __atomic_load_n(&capture->stream, __ATOMIC_RELAXED) == old &&
+           __atomic_compare_exchange_n(&capture->stream, &old, new, false, __ATOMIC_RELAXED,
+                                       __ATOMIC_RELAXED);
+}
+
+static int capture_begun(cuda_handle stream, int result)
+{
+    if (result) {
+        cuda_resume_asking();
+        return result;
+    }
+    for (unsigned i = 0; i < MOST_OPEN_CAPTURES; i++) {
+        if (replace_stream(&open_captures[i], 0, capturing_stream(stream))) {
+            __atomic_store_n(&open_captures[i].context, cuda_current_context(), __ATOMIC_RELAXED);
+            break;
+        }
+    }
+    return result;
+}
+
+/* Returns whether the stream had a capture open. */
+static bool forget_capture(cuda_handle stream)
+{
+    for (unsigned i = 0; i < MOST_OPEN_CAPTURES; i++)
+        if (replace_stream(&open_captures[i], capturing_stream(stream), 0))
+            return true;
+    return false;
+}
+
+int cuda_destroy_stream(struct call *call, cuda_handle stream)
+{
+    /* This comes first, because another thread may be given the handle as soon as the stream has gone. */
+    bool was_capturing = stream > CUDA_PER_THREAD_STREAM && forget_capture(stream);
+    int result = cuda_destroy_object(call, KIND_CUDA_STREAM, stream);
+
+    if (was_capturing && result == 0)
         cuda_resume_asking();
     return result;
+}
+
+void cuda_abandon_captures(cuda_handle context)
+{
+    for (unsigned i = 0; i < MOST_OPEN_CAPTURES; i++) {
+        struct open_capture *capture = &open_captures[i];
+        cuda_handle stream = __atomic_load_n(&capture->stream, __ATOMIC_RELAXED);
+        if (stream && __atomic_load_n(&capture->context, __ATOMIC_RELAXED) == context &&
+            replace_stream(capture, stream, 0))
+            cuda_resume_asking();
+    }
 }
 
 int cuda_begin_capture(struct call *call, cuda_handle stream)
 {
     cuda_pause_asking();
-    return capture_begun(FORWARD(int, call, stream));
+    return capture_begun(stream, FORWARD(int, call, stream));
 }
 
 int cuda_begin_capture_mode(struct call *call, cuda_handle stream, int mode)
 {
     cuda_pause_asking();
-    return capture_begun(FORWARD(int, call, stream, mode));
+    return capture_begun(stream, FORWARD(int, call, stream, mode));
 }
 
 int cuda_begin_capture_into(struct call *call, cuda_handle stream, cuda_handle graph, const void *after,
@@ -68,15 +126,17 @@ int cuda_begin_capture_into(struct call *call, cuda_handle stream, cuda_handle g
 
     if (result == 0)
         replace_lent_graph(0, graph);
-    return capture_begun(result);
+    return capture_begun(stream, result);
 }
 
 int cuda_end_capture(struct call *call, cuda_handle stream, cuda_handle *graph)
 {
     int result = FORWARD(int, call, stream, graph);
 
-    if (result == 0 || result == CUDA_CAPTURE_INVALIDATED || result == CUDA_CAPTURE_UNJOINED)
+    if (result == 0 || result == CUDA_CAPTURE_INVALIDATED || result == CUDA_CAPTURE_UNJOINED) {
+        forget_capture(stream);
         cuda_resume_asking();
+    }
     if (result || !graph || !*graph || replace_lent_graph(*graph, 0))
         return cuda_needed_memory(call, result);
     return cuda_object_made(call, (struct event){.kind = KIND_CUDA_GRAPH}, result, graph,

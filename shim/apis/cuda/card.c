@@ -110,6 +110,18 @@ static bool is_worth_telling(struct cuda_reading reading)
 }
 
 /* `event` names the object that was made since `before`, if there is one. */
+static void write_use(const struct call *call, struct event event, struct cuda_reading before,
+                      struct cuda_reading reading)
+{
+    event.operation = OPERATION_CARD_USE;
+    event.heap = reading.device;
+    event.size = reading.used;
+    event.other = before.device && before.device == reading.device ? before.used + 1 : 0;
+    if (is_worth_telling(reading))
+        cuda_write_reading(call, NULL, event);
+}
+
+/* Asks about the device and the pools, if questions are not paused, and writes the answers. */
 static struct cuda_reading take(const struct call *call, struct event event, struct cuda_reading before)
 {
     if (!cuda_begin_asking())
@@ -117,12 +129,7 @@ static struct cuda_reading take(const struct call *call, struct event event, str
     struct cuda_reading reading = ask_driver();
     cuda_read_pools(call, reading);
     cuda_end_asking();
-    event.operation = OPERATION_CARD_USE;
-    event.heap = reading.device;
-    event.size = reading.used;
-    event.other = before.device && before.device == reading.device ? before.used + 1 : 0;
-    if (is_worth_telling(reading))
-        cuda_write_reading(call, NULL, event);
+    write_use(call, event, before, reading);
     return reading;
 }
 
@@ -163,12 +170,16 @@ struct cuda_reading cuda_read_full_card(const struct call *call)
 {
     struct cuda_reading reading = take(call, (struct event){0}, (struct cuda_reading){0});
 
+    /* The device's use can be asked for during a capture, unlike a pool's size. */
+    if (!reading.device) {
+        reading = ask_driver();
+        write_use(call, (struct event){0}, (struct cuda_reading){0}, reading);
+    }
     if (is_worth_telling(reading)) {
         cuda_start_nvml(true);
         cuda_list_tenants(call, reading, TIME_PART_AT_FAILURES);
     }
-    /* The free bytes alone can be asked for during a capture. */
-    return reading.device ? reading : ask_driver();
+    return reading;
 }
 
 struct cuda_reading cuda_read_before(enum cuda_kind kind)

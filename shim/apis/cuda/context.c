@@ -42,7 +42,11 @@ int cuda_create_context_parameters(struct call *call, cuda_handle *context, void
 
 int cuda_destroy_context(struct call *call, cuda_handle context)
 {
-    return cuda_destroy_object(call, KIND_CUDA_CONTEXT, context);
+    int result = cuda_destroy_object(call, KIND_CUDA_CONTEXT, context);
+
+    if (result == 0)
+        cuda_abandon_captures(context);
+    return result;
 }
 
 static bool primary_is_active(int ordinal)
@@ -71,11 +75,13 @@ static void primary_ended(struct call *call, int ordinal)
     if (ordinal < 0 || ordinal >= MOST_DEVICES || process_is_exiting())
         return;
     cuda_handle context = __atomic_load_n(&primary_contexts[ordinal], __ATOMIC_RELAXED);
-    if (context)
-        call_record(call, &(struct event){.operation = OPERATION_RELEASE,
-                                          .kind = KIND_CUDA_CONTEXT,
-                                          .handle = context,
-                                          .flags = EVENT_COMPLETE});
+    if (!context)
+        return;
+    cuda_abandon_captures(context);
+    call_record(call, &(struct event){.operation = OPERATION_RELEASE,
+                                      .kind = KIND_CUDA_CONTEXT,
+                                      .handle = context,
+                                      .flags = EVENT_COMPLETE});
 }
 
 int cuda_release_primary(struct call *call, int ordinal)
@@ -132,11 +138,6 @@ int cuda_create_stream(struct call *call, cuda_handle *stream, unsigned flags)
 int cuda_create_stream_priority(struct call *call, cuda_handle *stream, unsigned flags, int priority)
 {
     return stream_made(FORWARD_CREATION(call, KIND_CUDA_STREAM, stream, stream, flags, priority), stream);
-}
-
-int cuda_destroy_stream(struct call *call, cuda_handle stream)
-{
-    return cuda_destroy_object(call, KIND_CUDA_STREAM, stream);
 }
 
 /* This is when a pool gives back what is above its threshold. */

@@ -192,6 +192,8 @@ int cuda_released(struct call *call, int result);
 bool cuda_has_plans(void);
 /* Returns the graph into which work on `stream` goes instead of running, or 0. */
 cuda_handle cuda_capturing_graph(const struct call *call, cuda_handle stream);
+/* Notes that the captures which were open in `context` have ended with it. */
+void cuda_abandon_captures(cuda_handle context);
 /* Records that each launch of `graph` allocates `block` at `pointer`. */
 void cuda_plan_allocation(struct call *call, cuda_handle graph, cuda_handle pointer, struct event block);
 /* Records that each launch of `graph` frees `pointer`. */

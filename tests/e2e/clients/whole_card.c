@@ -225,6 +225,24 @@ static void capture(void)
     CHECK(pthread_join(thread, NULL));
 }
 
+/* Modules fill the card after a capture was begun. COUNT is 0 to leave it open, 1 to destroy its stream, 2 to
+ * reset the device and 3 to end it. */
+static void after_capture(void)
+{
+    CUstream stream;
+    CUgraph graph;
+
+    CHECK(cudaStreamCreate(&stream));
+    CHECK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+    if (count == 1)
+        CHECK(cuStreamDestroy(stream));
+    if (count == 2)
+        CHECK(cudaDeviceReset());
+    if (count == 3)
+        CHECK(cuStreamEndCapture(stream, &graph));
+    work_units(0);
+}
+
 static void *use_pools(void *unused)
 {
     CHECK(cudaSetDevice(0));
@@ -276,6 +294,7 @@ int main(int argc, char **argv)
     SCENARIO(texture_per_launch);
     SCENARIO(pairs);
     SCENARIO(capture);
+    SCENARIO(after_capture);
     SCENARIO(pools_on_threads);
     SCENARIO(no_context);
     return 0;
