@@ -97,19 +97,21 @@ static int dearest_first(gconstpointer left, gconstpointer right)
 {
     const struct site *a = *(struct site *const *)left, *b = *(struct site *const *)right;
 
-    if (site_driver_bytes(a) != site_driver_bytes(b))
-        return DESCENDING(site_driver_bytes(a), site_driver_bytes(b));
-    return DESCENDING(a->live_count, b->live_count) ?: -DESCENDING(a->index, b->index);
+    if (site_most_driver_bytes(a) != site_most_driver_bytes(b))
+        return DESCENDING(site_most_driver_bytes(a), site_most_driver_bytes(b));
+    return DESCENDING(a->steps.most_live, b->steps.most_live) ?: -DESCENDING(a->index, b->index);
 }
 
-/* Returns the sites that have many objects on the device, or whose objects are a good part of the growth. */
+/* Returns the sites that had many objects on the device, or whose objects were a good part of the growth. A
+ * clean-up may have destroyed them since. */
 static GPtrArray *find_suspects(const struct model *model, uint32_t device, uint64_t growth)
 {
     GPtrArray *sites = g_ptr_array_new();
 
     FOR_EACH (struct site, site, model->sites)
-        if (site->class == SITE_OBJECTS && site->device == device && site->live_count > 1 &&
-            (site->live_count >= FEWEST_NAMED_OBJECTS || site_driver_bytes(site) >= growth / EIGHTHS))
+        if (site->class == SITE_OBJECTS && site->device == device && site->steps.most_live > 1 &&
+            (site->steps.most_live >= FEWEST_NAMED_OBJECTS ||
+             site_most_driver_bytes(site) >= growth / EIGHTHS))
             g_ptr_array_add(sites, site);
     g_ptr_array_sort(sites, dearest_first);
     g_ptr_array_set_size(sites, (gint)MIN(sites->len, MOST_NAMED_SITES));
@@ -125,7 +127,7 @@ static void name_suspect(struct analysis *analysis, struct finding *finding, con
                              symbols_of(analysis->symbols, site->stack));
 
     finding_advise(finding, "With it came %s from %s; %s gives one back.",
-                   COUNT_TEXT(site->live_count, kind->noun), place, free_function);
+                   COUNT_TEXT(site->steps.most_live, kind->noun), place, free_function);
 }
 
 static void add(struct analysis *analysis, const struct device *device, const struct rise *rise)

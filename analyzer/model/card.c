@@ -153,6 +153,11 @@ uint64_t site_driver_bytes(const struct site *site)
     return site->cost ? estimate(site->cost, site->live_count) : 0;
 }
 
+uint64_t site_most_driver_bytes(const struct site *site)
+{
+    return site->cost ? estimate(site->cost, site->steps.most_live) : 0;
+}
+
 static uint64_t sum_of_estimates(const struct card *card)
 {
     uint64_t sum = 0;

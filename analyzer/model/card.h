@@ -76,6 +76,8 @@ const struct card_floor *card_floors(struct model *model, uint32_t id, unsigned 
 
 /* Returns an estimate of what the driver holds for the site's live objects. */
 uint64_t site_driver_bytes(const struct site *site);
+/* Returns the same for the moment when the site had most objects. */
+uint64_t site_most_driver_bytes(const struct site *site);
 
 /* driver_pools.c */
 

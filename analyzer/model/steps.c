@@ -64,8 +64,9 @@ void steps_note_creation(struct thread_state *thread, struct block *block)
         process->clock.is_due |= clock->is_due;
         advance(clock, false);
         compare_with_last(block->site, thread, block->size);
-    } else if (site_has(block->site, TRAIT_COSTLY)) {
-        thread->steps.has_costly_objects = true;
+    } else {
+        thread->steps.has_costly_objects |= site_has(block->site, TRAIT_COSTLY);
+        block->site->steps.most_live = MAX(block->site->steps.most_live, block->site->live_count + 1);
     }
     advance(&process->clock, true);
     block->born.step = clock->step;
@@ -86,8 +87,10 @@ void steps_note_end(const struct block *block, uint32_t free_stack)
         keeper->late_room = keeper->late_room * 2 ?: 1;
         keeper->late_frees = g_renew(struct late_free, keeper->late_frees, keeper->late_room);
     }
-    keeper->late_frees[keeper->late_count++] = (struct late_free){
-        block->site, thread, block->size, block->born, free_stack, block->site->heap && block->references};
+    /* A pool's block can go with its slab, and an object with its context. The program gave back neither. */
+    bool was_swept_away = block->references && (block->site->heap || block->site->class == SITE_OBJECTS);
+    keeper->late_frees[keeper->late_count++] =
+        (struct late_free){block->site, thread, block->size, block->born, free_stack, was_swept_away};
     block->site->steps.last_free_stack = free_stack;
     /* The thread's next allocation will count the block's age. */
     if (block->site->steps.lifetimes)

@@ -371,3 +371,17 @@ def test_a_failure_during_a_capture_has_its_own_reading(work, client):
     ledger = record(work, client, "after_capture", 0, status=1, SIM_CUDA_MEMORY=4 * GIB, **NVML)
     fatal = only(work.json("oom", status=1), "fatal")
     assert (parts(fatal, "card_"), fatal["blame"]) == (parts_in(ledger), "driver")
+
+
+@pytest.mark.parametrize("by_reset, failing", [(0, []), (1, ["objects"])])
+def test_unaccounted_names_objects_that_are_gone_at_the_end(work, client, by_reset, failing):
+    record(work, client, "clean_up", by_reset)
+    document = work.json("leaks")
+    finding = only(document, "unaccounted")
+    assert top(finding)["line"] == line_of(SOURCE, "until the clean-up") and "300 modules" in said(finding)
+    assert kinds(document, failing=True) == failing
+
+
+def test_a_few_objects_may_go_with_each_jobs_context(work, client):
+    record(work, client, "reset_per_job")
+    assert work.json("leaks", status=0)["findings"] == []

@@ -222,3 +222,14 @@ def test_attach_follows_objects_too(scene, client):  # noqa: F811
         program.communicate("\n", timeout=60)
         finish(tracer)
         assert (program.returncode, kinds(scene.json("leaks"), failing=True)) == (0, failing)
+
+
+@pytest.mark.parametrize("kind", ["module", "texture", "executable", "graphics", "external_memory"])
+def test_a_closing_reset_hides_no_pile(work, client, kind):
+    for pattern in "buffers", "launches":
+        work.trace(client, kind, f"{pattern},reset", 60)
+        finding = only(work.json("check", status=1), "objects")
+        assert (finding["call"], finding["count"]) == (KINDS[kind][0], 60)
+    for pattern in "buffers,destroy", "start-up", "cache":
+        work.trace(client, kind, f"{pattern},reset", 60)
+        assert work.json("check", status=0)["findings"] == []

@@ -185,5 +185,7 @@ int main(int argc, char **argv)
         cache(kind, count, strstr(argv[2], "evicting") ? count / 4 : count);
     else
         one_a_round(kind, count, argv[2]);
+    if (strstr(argv[2], "reset"))
+        CHECK(cudaDeviceReset());
     return 0;
 }

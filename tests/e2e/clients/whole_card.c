@@ -177,6 +177,37 @@ static void loop(void)
     }
 }
 
+/* A module for each round. They are unloaded after the loop, or with COUNT they go with their context. */
+static void clean_up(void)
+{
+    CUmodule loaded[300];
+
+    for (int round = 0; round < 300; round++) {
+        CHECK(cudaFree(allocate(MIB)));
+        CHECK(cuModuleLoadData(&loaded[round], "code")); /* until the clean-up */
+        launch();
+    }
+    for (int round = 0; !count && round < 300; round++)
+        CHECK(cuModuleUnload(loaded[round]));
+    CHECK(cudaDeviceReset());
+}
+
+/* Each job has a context of its own, and leaves its few objects to the end of that. */
+static void reset_per_job(void)
+{
+    CUmodule module;
+    CUstream stream;
+
+    for (int job = 0; job < 100; job++) {
+        CHECK(cudaStreamCreate(&stream));
+        for (int i = 0; i < 10; i++)
+            CHECK(cuModuleLoadData(&module, "code"));
+        launch();
+        CHECK(cudaFree(allocate(MIB)));
+        CHECK(cudaDeviceReset());
+    }
+}
+
 static void texture_per_launch(void)
 {
     static const CUDA_RESOURCE_DESC resource;
@@ -291,6 +322,8 @@ int main(int argc, char **argv)
     SCENARIO(tables);
     SCENARIO(contexts);
     SCENARIO(loop);
+    SCENARIO(clean_up);
+    SCENARIO(reset_per_job);
     SCENARIO(texture_per_launch);
     SCENARIO(pairs);
     SCENARIO(capture);
