@@ -1,6 +1,6 @@
 #include "detect/analysis.h"
 
-#include "known/pytorch.h"
+#include "known/tensors.h"
 
 struct analysis *analysis_new(struct job *job, const struct analysis_options *options,
                               const struct detector *const *detectors)

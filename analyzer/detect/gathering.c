@@ -1,6 +1,6 @@
 #include "detect/gathering.h"
 
-#include "known/pytorch.h"
+#include "known/tensors.h"
 
 enum {
     /* PyTorch rounds each size up to a multiple of this, and a large one by up to an eighth more. */
@@ -42,7 +42,7 @@ enum gathering gathering_of(const struct growth *growth, const GPtrArray *all)
     struct span span = span_of(growth->paths);
 
     FOR_EACH (struct path, path, all) {
-        if (path->process != process || !path->makes_tensors || !torch_joins_tensors(path->frames))
+        if (path->process != process || !path->makes_tensors || !joins_tensors(path->frames))
             continue;
         FOR_EACH (struct site, site, path->sites) {
             if (!span_has_marks(process, span) && lengthens_throughout(site, span))

@@ -52,9 +52,7 @@ void strays_tell(struct analysis *analysis, const struct strays *strays)
 
     write_stray_message(analysis->job, strays);
     if (is_called_by_xla(symbols_of(analysis->symbols, finding->stack)))
-        finding_advise(finding,
-                       "TensorFlow and JAX set up every device that they can see, which takes memory "
-                       "there. Hide the others with CUDA_VISIBLE_DEVICES.");
+        finding_advise(finding, "%s", why_xla_takes_every_device);
     else if (choice && is_first_device && site_has(strays->site, TRAIT_CONTEXT))
         finding_advise(
             finding,

@@ -5,6 +5,7 @@
 #include "detect/unaccounted.h"
 #include "known/frameworks.h"
 #include "known/freeing.h"
+#include "known/tensors.h"
 
 enum {
     /* Explaining more of a path's blocks than this finds no new reference worth the time. */
@@ -139,8 +140,7 @@ static const char *framework_keeping(const struct path *path, enum excuse excuse
     if (path->makes_tensors)
         return path_makes_workspace(path) ? "workspaces" : "tensors";
     const struct set_up *set_up = set_up_in(path->frames);
-    if (set_up &&
-        (frames_mention(path->frames, "^at::cuda::|^at::native::") || is_called_by_xla(path->frames)))
+    if (set_up && (is_set_up_for_tensors(path->frames) || is_called_by_xla(path->frames)))
         return set_up->noun;
     return path->site->heap && frames_mention(path->frames, "^tensorflow::") ? "tensors" : NULL;
 }

@@ -2,7 +2,7 @@
 #include "detect/trend.h"
 #include "known/apis.h"
 #include "known/freeing.h"
-#include "known/pytorch.h"
+#include "known/tensors.h"
 #include "model/card.h"
 #include "text/units.h"
 
@@ -83,7 +83,7 @@ static void describe(struct analysis *analysis, const struct leak *leak)
     /* The finding that this one follows tells when the device is full, from the rates of both. */
     if (has_rate && !finding->cause)
         describe_outlook(analysis, leak);
-    g_autofree char *operation = leak->path->makes_tensors ? torch_operation(leak->path->frames) : NULL;
+    g_autofree char *operation = leak->path->makes_tensors ? tensor_operation(leak->path->frames) : NULL;
     if (operation)
         finding_detail(finding, (struct detail){.key = "operation", .text = g_intern_string(operation)});
     if (finding->parts->len)
@@ -164,8 +164,7 @@ static void advise_on_owner(const struct leak *leak)
         finding_advise(leak->finding, "Owned by %s; the stack is only that of whoever made it grow.",
                        path->library->name);
     else if (path_makes_workspace(path))
-        finding_advise(leak->finding,
-                       "PyTorch keeps this workspace for cuBLAS, one for each thread and stream.");
+        finding_advise(leak->finding, "%s", tensor_words.why_workspaces);
     else if (path->makes_tensors)
         finding_advise(leak->finding,
                        "These tensors were live when the program ended. They were not growing.");
@@ -194,8 +193,9 @@ static void advise_on_bounded(struct analysis *analysis, const struct leak *leak
         if (finding->kind == FINDING_UNFREED &&
             linked_runtime_entry(leak->path->frames) < leak->path->frames->len)
             finding_advise(finding,
-                           "If a global's destructor or an exit handler frees it, the static CUDA runtime "
-                           "had shut down by then and refused. Free it before main returns.");
+                           "If a global's destructor or an exit handler frees it, the static %s runtime "
+                           "had shut down by then and refused. Free it before main returns.",
+                           analysis->job->kinds[leak->path->site->kind].api);
         break;
     case STILL_AT_WORK:
         finding_advise(finding, "Live when the trace ends; the program may have meant to free it later.");

@@ -1,6 +1,6 @@
 #include "detect/passes.h"
 
-#include "known/pytorch.h"
+#include "known/tensors.h"
 
 enum {
     /* An operation that uses a parameter makes its result, and at times a workspace or a copy. */
@@ -39,7 +39,7 @@ static uint64_t count_parameters(const struct process_state *process, const GPtr
 
     FOR_EACH (struct path, path, all)
         if (path->process == process && path->makes_tensors &&
-            torch_work_in(path->frames) == TORCH_BUILDS_MODEL)
+            tensor_work_in(path->frames) == WORK_BUILDS_MODEL)
             FOR_EACH (struct site, site, path->sites)
                 count += site->steps.most_live;
     return count;
@@ -49,7 +49,7 @@ static uint64_t count_parameters(const struct process_state *process, const GPtr
  * its steps between two calls. */
 static bool is_one_forward_pass(const struct path *first, struct span span, const GPtrArray *all)
 {
-    guint call = torch_model_call(first->frames);
+    guint call = model_call_in(first->frames);
     uint64_t uses = 0;
 
     if (call == first->frames->len || span_has_marks(first->process, span))
@@ -57,8 +57,8 @@ static bool is_one_forward_pass(const struct path *first, struct span span, cons
     FOR_EACH (struct path, path, all) {
         if (path->process != first->process || !path->makes_tensors)
             continue;
-        if (have_same_callers(first->frames, call, path->frames, torch_model_call(path->frames)))
-            uses += torch_uses_parameter(path->frames) ? path->allocations : 0;
+        if (have_same_callers(first->frames, call, path->frames, model_call_in(path->frames)))
+            uses += uses_parameter(path->frames) ? path->allocations : 0;
         else if (went_round_during(path, span))
             return false;
     }
@@ -80,10 +80,10 @@ bool is_bounded_by_model(const GPtrArray *paths, const GPtrArray *all)
     if (!first->makes_tensors)
         return false;
     struct span span = span_of(paths);
-    switch (torch_work_in(first->frames)) {
-    case TORCH_RUNS_BACKWARD:
+    switch (tensor_work_in(first->frames)) {
+    case WORK_RUNS_BACKWARD:
         return is_within_one_step(first->process, span);
-    case TORCH_RUNS_OPTIMIZER:
+    case WORK_RUNS_OPTIMIZER:
         /* The state of a parameter is made when that first has a gradient, which may be late. */
         return is_within_one_step(first->process, span) ||
                span.count <= STATES_A_PARAMETER * count_parameters(first->process, all);

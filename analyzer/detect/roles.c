@@ -1,6 +1,6 @@
 #include "detect/roles.h"
 
-#include "known/pytorch.h"
+#include "known/tensors.h"
 
 #define ROLE_NAME(name, key, words) [ROLE_##name] = {key, words},
 const struct role_name role_names[ROLE_COUNT] = {MEMORY_ROLES(ROLE_NAME)};
@@ -11,7 +11,7 @@ static const GArray *last_free(struct symbols *symbols, const struct site *site)
 }
 
 /* Whether the site's blocks are results of `work`, and not its temporaries. */
-static bool outlives(struct symbols *symbols, const struct site *site, enum torch_work work)
+static bool outlives(struct symbols *symbols, const struct site *site, enum tensor_work work)
 {
     /* A snapshot gives a free the stack of its allocation, and a process that is killed has temporaries too.
      */
@@ -19,7 +19,7 @@ static bool outlives(struct symbols *symbols, const struct site *site, enum torc
 
     if (site->live_count && (!shows_frees || process_ended_ordinarily(site->process->process)))
         return true;
-    return shows_frees && torch_work_in(last_free(symbols, site)) != work;
+    return shows_frees && tensor_work_in(last_free(symbols, site)) != work;
 }
 
 /* A script's own line may make a parameter, an input or anything else. */
@@ -27,7 +27,7 @@ static enum memory_role role_by_lifetime(struct symbols *symbols, const struct s
 {
     const GArray *freeing = last_free(symbols, site);
 
-    if (site->steps.lifetimes || torch_work_in(freeing) == TORCH_RUNS_BACKWARD || torch_drops_graph(freeing))
+    if (site->steps.lifetimes || tensor_work_in(freeing) == WORK_RUNS_BACKWARD || drops_graph(freeing))
         return ROLE_ACTIVATIONS;
     return ROLE_OTHER;
 }
@@ -39,23 +39,23 @@ static enum memory_role role_by_stacks(struct symbols *symbols, const struct sit
     const GArray *frames = symbols_of(symbols, site->stack);
     if (!is_tensor(frames, site_pool(site)))
         return ROLE_OTHER;
-    enum torch_work work = torch_work_in(frames);
+    enum tensor_work work = tensor_work_in(frames);
     switch (work) {
-    case TORCH_BUILDS_MODEL:
+    case WORK_BUILDS_MODEL:
         return ROLE_PARAMETERS;
-    case TORCH_RUNS_FORWARD:
+    case WORK_RUNS_FORWARD:
         return ROLE_ACTIVATIONS;
-    case TORCH_RUNS_BACKWARD:
+    case WORK_RUNS_BACKWARD:
         return outlives(symbols, site, work) ? ROLE_GRADIENTS : ROLE_ACTIVATIONS;
-    case TORCH_MAKES_BUCKETS:
+    case WORK_MAKES_BUCKETS:
         return ROLE_GRADIENTS;
-    case TORCH_RUNS_OPTIMIZER:
+    case WORK_RUNS_OPTIMIZER:
         return outlives(symbols, site, work) ? ROLE_OPTIMIZER : ROLE_OTHER;
-    case TORCH_RESTORES_OPTIMIZER:
+    case WORK_RESTORES_OPTIMIZER:
         return ROLE_OPTIMIZER;
-    case TORCH_MAKES_WORKSPACE:
-    case TORCH_LOADS_FILE:
-    case TORCH_COPIES:
+    case WORK_MAKES_WORKSPACE:
+    case WORK_LOADS_FILE:
+    case WORK_COPIES:
         return ROLE_OTHER;
     default:
         return role_by_lifetime(symbols, site);
@@ -83,13 +83,13 @@ static bool is_handmade_parameter(struct symbols *symbols, const struct site *si
     const GArray *frames = symbols_of(symbols, site->stack);
     const struct process_steps *steps = &site->process->steps;
 
-    if (!is_tensor(frames, site_pool(site)) || torch_work_in(frames) != TORCH_OTHER_WORK)
+    if (!is_tensor(frames, site_pool(site)) || tensor_work_in(frames) != WORK_OTHER)
         return false;
     for (guint i = 0; i < first_user_frame(frames); i++)
         if (frame_at(frames, i)->language == LANGUAGE_PYTHON)
             return false;
     if (!steps->marked)
-        return torch_model_call(frames) == frames->len && frames->len &&
+        return model_call_in(frames) == frames->len && frames->len &&
                mentions(frame_at(frames, first_user_frame(frames))->function, "^__init__");
     return site->steps.last_ordinal <= steps->first_mark &&
            has_gradient_of_size(symbols, site->process, site->steps.largest_size);
@@ -112,34 +112,33 @@ static bool keeps_unused_graph(struct symbols *symbols, const struct site *site,
         return false;
     /* Python's shutdown leaves much of a graph unfreed. Without a graph, hardly anything of a pass is left.
      */
-    return torch_drops_graph(last_free(symbols, site)) || (!site->steps.lifetimes && site->live_count > 1 &&
-                                                           process_ended_ordinarily(site->process->process));
+    return drops_graph(last_free(symbols, site)) || (!site->steps.lifetimes && site->live_count > 1 &&
+                                                     process_ended_ordinarily(site->process->process));
 }
 
 struct roles roles_of(struct symbols *symbols, const struct load *load, const struct failure *failure)
 {
     bool was_stopped = failure && failure->fatal;
     struct roles roles = {.failed_in_optimizer =
-                              failure && torch_work_in(symbols_of(symbols, failure->event.stack)) ==
-                                             TORCH_RUNS_OPTIMIZER};
+                              failure && tensor_work_in(symbols_of(symbols, failure->event.stack)) ==
+                                             WORK_RUNS_OPTIMIZER};
 
     FOR_EACH_VALUE (const struct site_load, entry, load->sites) {
         const struct site *site = entry->site;
         enum memory_role role = role_of_site(symbols, site);
         const GArray *frames = symbols_of(symbols, site->stack);
         roles.bytes[role] += entry->bytes;
-        if (role == ROLE_OTHER && (set_up_in(frames) || torch_work_in(frames) == TORCH_MAKES_WORKSPACE))
+        if (role == ROLE_OTHER && (set_up_in(frames) || tensor_work_in(frames) == WORK_MAKES_WORKSPACE))
             roles.set_up += entry->bytes;
         if (role == ROLE_IDLE || !is_tensor(frames, site_pool(site)))
             continue;
         roles.has_tensors = true;
-        roles.has_forward |= torch_work_in(frames) == TORCH_RUNS_FORWARD;
+        roles.has_forward |= tensor_work_in(frames) == WORK_RUNS_FORWARD;
         roles.has_backward |=
             site->process->steps.marked != 0 || role == ROLE_GRADIENTS || role == ROLE_OPTIMIZER;
         roles.has_autocast |= frames_mention(frames, "at::autocast::");
-        FOR_EACH_VALUE (const struct symbol, symbol, frames)
-            roles.has_checkpoints |= mentions(symbol->path, "torch/utils/checkpoint.py");
-        if (role == ROLE_OTHER && torch_work_in(frames) == TORCH_RUNS_OPTIMIZER)
+        roles.has_checkpoints |= is_in_checkpoint(frames);
+        if (role == ROLE_OTHER && tensor_work_in(frames) == WORK_RUNS_OPTIMIZER)
             roles.optimizer_temporaries += entry->bytes;
         if (role == ROLE_ACTIVATIONS && keeps_unused_graph(symbols, site, was_stopped))
             roles.unused_graphs += entry->bytes;

@@ -1,5 +1,5 @@
 #include "detect/roles.h"
-#include "known/pytorch.h"
+#include "known/tensors.h"
 #include "text/units.h"
 
 enum {
@@ -15,14 +15,14 @@ char *role_words_for(struct symbols *symbols, const struct site *site, enum memo
         return g_strdup(role_names[role].words);
     if (set_up_in(frames))
         return g_strconcat(set_up_in(frames)->noun, "s", NULL);
-    switch (torch_work_in(frames)) {
-    case TORCH_MAKES_WORKSPACE:
-        return g_strdup("cuBLAS workspaces");
-    case TORCH_RUNS_OPTIMIZER:
+    switch (tensor_work_in(frames)) {
+    case WORK_MAKES_WORKSPACE:
+        return g_strdup(tensor_words.workspaces);
+    case WORK_RUNS_OPTIMIZER:
         return g_strdup("the optimizer's temporaries");
-    case TORCH_LOADS_FILE:
+    case WORK_LOADS_FILE:
         return g_strdup("tensors loaded from a file");
-    case TORCH_COPIES:
+    case WORK_COPIES:
         return g_strdup("deep copies");
     default:
         return NULL;
@@ -37,18 +37,18 @@ static void advise_on_activations(GPtrArray *advice, const struct roles *roles)
         g_ptr_array_add(
             advice,
             g_strdup_printf("Autograd kept %s of activations that no backward pass used. If that code "
-                            "only evaluates, torch.no_grad() would help most.",
-                            SIZE_TEXT(roles->unused_graphs)));
+                            "only evaluates, %s would help most.",
+                            SIZE_TEXT(roles->unused_graphs), tensor_words.no_grad));
     GString *text = g_string_new(
         has_unused_graphs ? "If it trains, use a smaller batch"
                           : "Activations are the largest part, so a smaller batch would help most");
     if (has_unused_graphs || roles->has_backward) {
         g_string_append(text, ". Accumulating the gradients of several batches keeps the result the same");
         if (!roles->has_checkpoints)
-            g_string_append(text,
-                            ". Checkpointing, with torch.utils.checkpoint, trades activations for time");
+            g_string_append_printf(text, ". Checkpointing, with %s, trades activations for time",
+                                   tensor_words.checkpoint);
         if (!roles->has_autocast)
-            g_string_append(text, ". torch.autocast halves those that are float32");
+            g_string_append_printf(text, ". %s halves those that are float32", tensor_words.autocast);
     }
     g_ptr_array_add(advice, g_string_free(g_string_append_c(text, '.'), false));
 }

@@ -1,6 +1,6 @@
 #include "detect/sawtooth.h"
 
-#include "known/pytorch.h"
+#include "known/tensors.h"
 
 #include "detect/thrash.h"
 #include "known/collectors.h"
@@ -116,7 +116,7 @@ static bool looks_like_python_collector(const GArray *freeing, const GArray *buy
  * frees. A line that calls a model also drops the result and the graph of its last call. */
 static bool is_rhythm_of_training(const GArray *freeing, const GArray *buying)
 {
-    if (torch_work_in(freeing) == TORCH_RUNS_BACKWARD || torch_work_in(buying) == TORCH_RUNS_BACKWARD)
+    if (tensor_work_in(freeing) == WORK_RUNS_BACKWARD || tensor_work_in(buying) == WORK_RUNS_BACKWARD)
         return true;
     FOR_EACH_VALUE (const struct symbol, other, buying)
         if (freeing->len && same_call_site(other, frame_at(freeing, first_user_frame(freeing))))

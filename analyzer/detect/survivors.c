@@ -4,7 +4,7 @@
 #include "detect/trend.h"
 #include "known/frameworks.h"
 #include "known/phases.h"
-#include "known/pytorch.h"
+#include "known/tensors.h"
 
 enum {
     /* Fewer survivors than this in a process can be no trend, so only its unfreed memory needs names. */
@@ -233,5 +233,5 @@ struct span span_of(const GPtrArray *paths)
 
 bool path_makes_workspace(const struct path *path)
 {
-    return path->makes_tensors && torch_work_in(path->frames) == TORCH_MAKES_WORKSPACE;
+    return path->makes_tensors && tensor_work_in(path->frames) == WORK_MAKES_WORKSPACE;
 }

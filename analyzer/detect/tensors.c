@@ -1,7 +1,7 @@
 /* One fault in a PyTorch script makes many lines grow. A tensor that is kept keeps its autograd graph, and
  * with it what every layer saved. A batch that lengthens makes every layer's output longer. */
+#include "known/tensors.h"
 #include "detect/leaks.h"
-#include "known/pytorch.h"
 
 /* What keeps the tensors of a line that grows. */
 enum keeper {
@@ -29,12 +29,12 @@ static struct member member_for(struct analysis *analysis, struct leak *leak)
         const struct survivor *typical = first + path->survivors->len / 2;
         enum keeper keeper = KEEPER_UNKNOWN;
         if (typical->free_stack)
-            keeper = torch_drops_graph(symbols_of(analysis->symbols, typical->free_stack)) ? KEEPER_GRAPH
-                                                                                           : KEEPER_PROGRAM;
+            keeper = drops_graph(symbols_of(analysis->symbols, typical->free_stack)) ? KEEPER_GRAPH
+                                                                                     : KEEPER_PROGRAM;
         member.keeper = MAX(member.keeper, keeper);
         member.first_ordinal = MAX(member.first_ordinal, first->born.ordinal);
         member.has_unfreed_layer |=
-            keeper == KEEPER_UNKNOWN && torch_work_in(path->frames) == TORCH_RUNS_FORWARD;
+            keeper == KEEPER_UNKNOWN && tensor_work_in(path->frames) == WORK_RUNS_FORWARD;
     }
     return member;
 }
@@ -93,9 +93,9 @@ static void link_enlargements(GArray *members)
 
 static bool can_be_in_graph(const struct leak *leak)
 {
-    enum torch_work work = torch_work_in(leak->path->frames);
+    enum tensor_work work = tensor_work_in(leak->path->frames);
 
-    return work == TORCH_RUNS_FORWARD || work == TORCH_OTHER_WORK;
+    return work == WORK_RUNS_FORWARD || work == WORK_OTHER;
 }
 
 static void link_groups(struct analysis *analysis, const GPtrArray *all, enum growth_shape shape,

@@ -1,5 +1,5 @@
 #include "detect/leaks.h"
-#include "known/pytorch.h"
+#include "known/tensors.h"
 #include "text/units.h"
 
 static void advise_on_graph(const struct leak *leak)
@@ -21,10 +21,11 @@ static void advise_on_graph(const struct leak *leak)
     else
         finding_advise(finding,
                        "No backward pass has used these graphs. If this code only evaluates, put it under "
-                       "torch.no_grad(). To sum or keep a loss, take loss.item() or loss.detach().");
+                       "%s. To sum or keep a loss, take loss.item() or loss.detach().",
+                       tensor_words.no_grad);
     if (leak->may_be_filling && !leak->is_graph_used)
-        finding_advise(finding,
-                       "If this is one long sequence in training, shorten it or use torch.utils.checkpoint.");
+        finding_advise(finding, "If this is one long sequence in training, shorten it or use %s.",
+                       tensor_words.checkpoint);
 }
 
 void leak_advise_on_tensors(const struct leak *leak)
@@ -38,7 +39,7 @@ void leak_advise_on_tensors(const struct leak *leak)
     else if (leak->gathering == PART_OF_SEQUENCE)
         finding_advise(leak->finding,
                        "These tensors came with the tokens of one sequence, so a longer one needs more.");
-    else if (torch_work_in(leak->path->frames) == TORCH_RUNS_BACKWARD)
+    else if (tensor_work_in(leak->path->frames) == WORK_RUNS_BACKWARD)
         finding_advise(
             leak->finding,
             "These are gradients, and something besides a parameter's .grad keeps them, such as a list "

@@ -28,3 +28,7 @@ bool makes_object_for_xla(const GArray *frames)
         frames, "^xla::EventPool::AllocateEvent|^stream_executor::gpu::CudaExecutor::Load|"
                 "^stream_executor::gpu::CudaCommandBuffer::|^stream_executor::TfAllocatorAdapter::");
 }
+
+const char why_xla_takes_every_device[] =
+    "TensorFlow and JAX set up every device that they can see, which takes memory "
+    "there. Hide the others with CUDA_VISIBLE_DEVICES.";

@@ -20,4 +20,7 @@ bool is_tensorflow_scalar(const GArray *frames, uint64_t bytes);
  * holds. */
 bool makes_object_for_xla(const GArray *frames);
 
+/* A sentence of advice for a context that XLA has made on a device which the program does not use. */
+extern const char why_xla_takes_every_device[];
+
 #endif

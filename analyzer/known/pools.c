@@ -1,7 +1,7 @@
 #include "known/pools.h"
 
 #include "known/libraries.h"
-#include "known/pytorch.h"
+#include "known/tensors.h"
 
 static const struct known_pool {
     const char *name;

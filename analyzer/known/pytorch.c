@@ -1,32 +1,32 @@
-#include "known/pytorch.h"
+#include "known/tensors.h"
 
 /* Patterns are as mentions() takes them. A row without functions fits every frame in its files. */
 static const struct sign {
-    enum torch_work work;
+    enum tensor_work work;
     const char *functions, *files;
 } signs[] = {
-    {TORCH_MAKES_WORKSPACE,
+    {WORK_MAKES_WORKSPACE,
      "^at::cuda::getCurrentCUDABlasHandle|^at::cuda::getCUDABlasLtWorkspace|"
      "^at::cuda::setWorkspaceForHandle|^at::cuda::getNewWorkspace",
      NULL},
-    {TORCH_MAKES_BUCKETS, "^c10d::Reducer::initialize_buckets", NULL},
-    {TORCH_RUNS_BACKWARD, "^torch::autograd::Engine::", NULL},
-    {TORCH_RUNS_BACKWARD, "^backward|^grad|^_engine_run_backward|^_make_grads", "torch/autograd/"},
-    {TORCH_BUILDS_MODEL, "^_apply|^__init__|^__deepcopy__|^__new__|^materialize",
+    {WORK_MAKES_BUCKETS, "^c10d::Reducer::initialize_buckets", NULL},
+    {WORK_RUNS_BACKWARD, "^torch::autograd::Engine::", NULL},
+    {WORK_RUNS_BACKWARD, "^backward|^grad|^_engine_run_backward|^_make_grads", "torch/autograd/"},
+    {WORK_BUILDS_MODEL, "^_apply|^__init__|^__deepcopy__|^__new__|^materialize",
      "torch/nn/modules/|torch/nn/parameter.py"},
-    {TORCH_BUILDS_MODEL, "^from_pretrained|^set_module_tensor_to_device", NULL},
-    {TORCH_BUILDS_MODEL, NULL, "transformers/core_model_loading.py"},
-    {TORCH_BUILDS_MODEL, "^_init_|^shard|^flatten_tensors", "torch/distributed/fsdp/"},
-    {TORCH_RUNS_FORWARD, "^_call_impl", "torch/nn/modules/module.py"},
-    {TORCH_RUNS_FORWARD, NULL, "torch/nn/functional.py"},
+    {WORK_BUILDS_MODEL, "^from_pretrained|^set_module_tensor_to_device", NULL},
+    {WORK_BUILDS_MODEL, NULL, "transformers/core_model_loading.py"},
+    {WORK_BUILDS_MODEL, "^_init_|^shard|^flatten_tensors", "torch/distributed/fsdp/"},
+    {WORK_RUNS_FORWARD, "^_call_impl", "torch/nn/modules/module.py"},
+    {WORK_RUNS_FORWARD, NULL, "torch/nn/functional.py"},
     /* An optimizer may be given the whole step to run. */
-    {TORCH_RUNS_FORWARD, "closure|^training_step", NULL},
-    {TORCH_OTHER_WORK, "^zero_grad", NULL},
-    {TORCH_RESTORES_OPTIMIZER, "load_state_dict|^__setstate__|^_cast|^_process_value", "torch/optim/"},
-    {TORCH_RUNS_OPTIMIZER, NULL, "torch/optim/"},
-    {TORCH_RUNS_OPTIMIZER, "^torch::optim::", NULL},
-    {TORCH_COPIES, "^__deepcopy__", "torch/_tensor.py"},
-    {TORCH_LOADS_FILE, "^load", "torch/serialization.py|safetensors/"},
+    {WORK_RUNS_FORWARD, "closure|^training_step", NULL},
+    {WORK_OTHER, "^zero_grad", NULL},
+    {WORK_RESTORES_OPTIMIZER, "load_state_dict|^__setstate__|^_cast|^_process_value", "torch/optim/"},
+    {WORK_RUNS_OPTIMIZER, NULL, "torch/optim/"},
+    {WORK_RUNS_OPTIMIZER, "^torch::optim::", NULL},
+    {WORK_COPIES, "^__deepcopy__", "torch/_tensor.py"},
+    {WORK_LOADS_FILE, "^load", "torch/serialization.py|safetensors/"},
 };
 
 bool torch_goes_past_cache(const GArray *frames)
@@ -50,13 +50,13 @@ static bool shows(const struct symbol *symbol, const struct sign *sign)
            (!sign->files || mentions(symbol->path, sign->files));
 }
 
-enum torch_work torch_work_in(const GArray *frames)
+enum tensor_work tensor_work_in(const GArray *frames)
 {
     FOR_EACH_VALUE (const struct symbol, symbol, frames)
         for (const struct sign *sign = signs; sign < signs + G_N_ELEMENTS(signs); sign++)
             if (shows(symbol, sign))
                 return sign->work;
-    return TORCH_OTHER_WORK;
+    return WORK_OTHER;
 }
 
 /* Returns the name that lies between `prefix` and `suffix` at the start of the function's, or NULL. */
@@ -69,7 +69,7 @@ static char *name_between(const char *function, const char *prefix, const char *
     return length && g_str_has_prefix(name + length, suffix) ? g_strndup(name, length) : NULL;
 }
 
-char *torch_operation(const GArray *frames)
+char *tensor_operation(const GArray *frames)
 {
     g_autofree char *outermost = NULL;
 
@@ -99,7 +99,7 @@ char *torch_operation(const GArray *frames)
     return g_strconcat("aten::", outermost, NULL);
 }
 
-guint torch_model_call(const GArray *frames)
+guint model_call_in(const GArray *frames)
 {
     static const struct sign call = {.functions = "_call_impl", .files = "torch/nn/modules/module.py"};
 
@@ -109,18 +109,18 @@ guint torch_model_call(const GArray *frames)
     return frames->len;
 }
 
-bool torch_uses_parameter(const GArray *frames)
+bool uses_parameter(const GArray *frames)
 {
-    g_autofree char *operation = torch_operation(frames);
+    g_autofree char *operation = tensor_operation(frames);
 
     return mentions(operation,
                     "::linear|::addmm|::conv|::embedding|::layer_norm|::batch_norm|::group_norm") &&
-           torch_work_in(frames) == TORCH_RUNS_FORWARD;
+           tensor_work_in(frames) == WORK_RUNS_FORWARD;
 }
 
-bool torch_joins_tensors(const GArray *frames)
+bool joins_tensors(const GArray *frames)
 {
-    g_autofree char *operation = torch_operation(frames);
+    g_autofree char *operation = tensor_operation(frames);
 
     return mentions(operation, "::cat|::concat|::stack|::vstack|::hstack");
 }
@@ -130,12 +130,33 @@ bool is_on_autograd_thread(const GArray *frames)
     return frames_mention(frames, "^torch::autograd::Engine::thread_init");
 }
 
-bool torch_drops_graph(const GArray *frames)
+bool drops_graph(const GArray *frames)
 {
     return frames_mention(frames, "^torch::autograd::deleteNode|AutogradMeta::~AutogradMeta") &&
            frames_mention(frames, "^torch::autograd::deleteNode|SavedVariable|Backward|PyNode") &&
            !frames_mention(frames, "^torch::autograd::Engine::");
 }
+
+bool is_in_checkpoint(const GArray *frames)
+{
+    FOR_EACH_VALUE (const struct symbol, symbol, frames)
+        if (mentions(symbol->path, "torch/utils/checkpoint.py"))
+            return true;
+    return false;
+}
+
+bool is_set_up_for_tensors(const GArray *frames)
+{
+    return frames_mention(frames, "^at::cuda::|^at::native::");
+}
+
+const struct tensor_words tensor_words = {
+    .no_grad = "torch.no_grad()",
+    .checkpoint = "torch.utils.checkpoint",
+    .autocast = "torch.autocast",
+    .workspaces = "cuBLAS workspaces",
+    .why_workspaces = "PyTorch keeps this workspace for cuBLAS, one for each thread and stream.",
+};
 
 bool is_torch_plumbing(const struct symbol *symbol)
 {

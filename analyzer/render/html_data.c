@@ -1,7 +1,7 @@
 /* What the page shows, as JSON. Every list is bounded, so that no run makes a page too large to send. */
 #include <inttypes.h>
 
-#include "known/pytorch.h"
+#include "known/tensors.h"
 #include "model/usage.h"
 #include "render/html.h"
 #include "render/prose.h"
@@ -104,7 +104,7 @@ static void add_stack(struct page *page, cJSON *object, uint32_t stack, bool wit
 {
     json_integer(object, "stack", stack_tree_add(page->tree, stack, TREE_AFTER_FINDINGS));
     cJSON_AddBoolToObject(object, "cut", job_stack(page->analysis->job, stack)->cut);
-    g_autofree char *operation = torch_operation(symbols_of(page->analysis->symbols, stack));
+    g_autofree char *operation = tensor_operation(symbols_of(page->analysis->symbols, stack));
     if (operation)
         add_text(object, "operation", operation, LONGEST_NAME);
     if (with_source)

@@ -1,5 +1,5 @@
 /* A stack for people: the user's own lines first, and libraries' frames folded. */
-#include "known/pytorch.h"
+#include "known/tensors.h"
 #include "render/prose.h"
 #include "text/units.h"
 
@@ -37,7 +37,7 @@ static GArray *frames_of_interest(const GArray *frames, guint first)
 /* Says what the frame at `first` called. PyTorch's operation says more than its native functions do. */
 static void say_way_in(GString *text, const GArray *frames, guint first)
 {
-    g_autofree char *operation = torch_operation(frames);
+    g_autofree char *operation = tensor_operation(frames);
 
     while (first > 1 && is_torch_plumbing(frame_at(frames, first - 1)))
         first--;

@@ -7,7 +7,7 @@
 #include "known/libraries.h"
 #include "known/ownership.h"
 #include "known/python_code.h"
-#include "known/pytorch.h"
+#include "known/tensors.h"
 #include "symbols/binary.h"
 #include "symbols/rust.h"
 #include "text/patterns.h"
@@ -199,10 +199,10 @@ uint32_t symbols_canonical(struct symbols *symbols, uint32_t stack)
     bool skips_libraries = is_handle || has_managed_frames(frames);
     /* They do say who owns the block, though, and one line can call several libraries or operations. */
     if (skips_libraries) {
-        g_autofree char *operation = is_handle ? NULL : torch_operation(frames);
+        g_autofree char *operation = is_handle ? NULL : tensor_operation(frames);
         if (operation)
             g_string_printf(text, "%s %p %d\n", operation, (const void *)frame_at(frames, 0)->function,
-                            torch_work_in(frames) == TORCH_MAKES_WORKSPACE);
+                            tensor_work_in(frames) == WORK_MAKES_WORKSPACE);
         g_string_append_printf(text, "%p %p %d\n", (const void *)library_in(frames),
                                (const void *)set_up_in(frames), user_can_free(frames));
     }

@@ -1,23 +1,23 @@
-/* What a stack says about a tensor of PyTorch's. */
-#ifndef ANALYZER_PYTORCH_H
-#define ANALYZER_PYTORCH_H
+/* What a stack says about a tensor. The detectors ask here, and pytorch.c has the answers. */
+#ifndef ANALYZER_TENSORS_H
+#define ANALYZER_TENSORS_H
 
 #include "known/frames.h"
 
 #define PYTORCH_POOL "PyTorch"
 
 /* What PyTorch was doing. */
-enum torch_work {
-    TORCH_OTHER_WORK,
-    TORCH_MAKES_WORKSPACE, /* for cuBLAS, once for each thread and stream */
-    TORCH_BUILDS_MODEL,
-    TORCH_RUNS_FORWARD,
-    TORCH_RUNS_BACKWARD,
-    TORCH_MAKES_BUCKETS, /* in which ranks exchange their gradients */
-    TORCH_RUNS_OPTIMIZER,
-    TORCH_RESTORES_OPTIMIZER,
-    TORCH_LOADS_FILE,
-    TORCH_COPIES, /* for copy.deepcopy() */
+enum tensor_work {
+    WORK_OTHER,
+    WORK_MAKES_WORKSPACE, /* for cuBLAS, once for each thread and stream */
+    WORK_BUILDS_MODEL,
+    WORK_RUNS_FORWARD,
+    WORK_RUNS_BACKWARD,
+    WORK_MAKES_BUCKETS, /* in which ranks exchange their gradients */
+    WORK_RUNS_OPTIMIZER,
+    WORK_RESTORES_OPTIMIZER,
+    WORK_LOADS_FILE,
+    WORK_COPIES, /* for copy.deepcopy() */
 };
 
 /* Whether a block is a tensor, given its stack and the name of its pool, which is NULL for a driver. With the
@@ -28,25 +28,37 @@ bool is_tensor(const GArray *frames, const char *pool);
 bool torch_goes_past_cache(const GArray *frames);
 
 /* Returns the innermost work that the stack shows. */
-enum torch_work torch_work_in(const GArray *frames);
+enum tensor_work tensor_work_in(const GArray *frames);
 
 /* Returns the operation that was running, such as "aten::linear" or "AddmmBackward0", or NULL. */
-char *torch_operation(const GArray *frames);
+char *tensor_operation(const GArray *frames);
 
 /* Returns the index of the frame of the outermost call of a module, or frames->len if there is none. */
-guint torch_model_call(const GArray *frames);
+guint model_call_in(const GArray *frames);
 
 /* Whether the operation is one that takes a layer's weights, such as a linear one or a convolution. */
-bool torch_uses_parameter(const GArray *frames);
+bool uses_parameter(const GArray *frames);
 
 /* Whether the operation is torch.cat or torch.stack. */
-bool torch_joins_tensors(const GArray *frames);
+bool joins_tensors(const GArray *frames);
 
 /* Whether this is a stack of a thread that runs backward passes while their callers wait. */
 bool is_on_autograd_thread(const GArray *frames);
 
 /* Whether this is the stack of a free that dropped an autograd graph, with no backward pass through it. */
-bool torch_drops_graph(const GArray *frames);
+bool drops_graph(const GArray *frames);
+
+/* Whether the stack runs inside a checkpoint, whose activations are made again for the backward pass. */
+bool is_in_checkpoint(const GArray *frames);
+
+/* Whether the framework itself made the call, to set a vendor library up. */
+bool is_set_up_for_tensors(const GArray *frames);
+
+/* What the framework's users call these things. */
+extern const struct tensor_words {
+    const char *no_grad, *checkpoint, *autocast;
+    const char *workspaces, *why_workspaces; /* the second is a sentence */
+} tensor_words;
 
 /* Whether the frame only passes a call on to a module or a decorated function, and tells a reader nothing. */
 bool is_torch_plumbing(const struct symbol *symbol);
