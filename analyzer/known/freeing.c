@@ -114,11 +114,11 @@ static char *how_to_destroy(const GArray *frames, guint constructor, const char 
             : "delete each object that new made, or erase it from the container that keeps it");
 }
 
-static bool is_users_rust(const GArray *frames)
+static bool is_users_source(const GArray *frames, const char *extension)
 {
     const char *file = frames->len ? frame_at(frames, first_user_frame(frames))->file : NULL;
 
-    return file && g_str_has_suffix(file, ".rs");
+    return file && g_str_has_suffix(file, extension);
 }
 
 /* For a block that the user's own code asked of the driver. */
@@ -129,7 +129,7 @@ static char *how_to_call_free(const GArray *frames, enum language language, cons
     if (language == LANGUAGE_JAVA)
         return g_strdup_printf("Call %s in a finally block, or in the close() of an object that owns it",
                                free_function);
-    if (is_users_rust(frames))
+    if (is_users_source(frames, ".rs"))
         return g_strdup_printf(
             "Give each back with %s, best in the Drop of the type that owns it. If that is done "
             "already, look for the collection or the mem::forget that keeps the value",
@@ -159,12 +159,13 @@ char *how_to_free(const GArray *frames, const char *call, const char *free_funct
             "Close each object when you are done with it, as with try-with-resources, since the garbage "
             "collector does not feel GPU pressure");
     bool has_owner = is_wrapped || is_called_by_wrapper(frames);
-    if (is_users_rust(frames) && (has_owner || !is_raw))
+    if (is_users_source(frames, ".rs") && (has_owner || !is_raw))
         return g_strdup(
             "The value frees its memory when it is dropped: look for the collection, the Rc cycle, or the "
             "mem::forget or Box::leak that keeps it");
-    if (user && user < frames->len && mentions(frame_at(frames, user - 1)->function, "^af_"))
-        return g_strdup("Give each array back with af_release_array once it is no longer needed");
+    if (has_owner && is_users_source(frames, ".c"))
+        return g_strdup(
+            "Give each back with the library's own release function, such as ArrayFire's af_release_array");
     if (has_owner)
         return g_strdup("The object frees its memory when it is destroyed: delete each one that new made, or "
                         "hold it by value or in a std::unique_ptr, and erase it from any container");

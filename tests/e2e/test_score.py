@@ -33,7 +33,7 @@ def report_on(work, name):
     ("UnclosedResult", "try-with-resources", "cudaFree"),
     ("boost_compute", "delete each one", "release"),
     ("arrayfire_arrays", "never gave it back", "Retained at"),
-    ("arrayfire_arrays", "with af_release_array", "delete"),
+    ("arrayfire_arrays", "af_release_array", "delete"),
     ("blas_handle_per_call", "with cublasDestroy", "cudaFree"),
     ("communicator_per_job", "with ncclCommDestroy", "cudaFree"),
 ])
