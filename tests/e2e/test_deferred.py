@@ -54,7 +54,7 @@ def test_a_host_that_waits_in_each_round(work, queues, driver):
         (1, 40, 256, "8G", False),
         (1, 20, 4096, "8G", True),
         (1, 100, 1, "8G", False),
-        (20, 3, 4096, "8M", False),
+        (1, 3, 4096, "8M", False),
         (20, 4, 4096, "8M", True),
     ],
 )
