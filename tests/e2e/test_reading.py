@@ -210,10 +210,9 @@ def test_dump_has_every_field(work):
     assert (
         allocation["handle"] == release["handle"] and allocation["duration_ns"] > 0 and failure["result"] == 2
     )
-    assert (
-        release["stack"][0]["function"] == "ten_tries"
-        and len(work.report("dump").stdout.splitlines()) == 1 + 9 * 2 + 1
-    )
+    assert release["stack"][0]["function"] == "ten_tries"
+    calls = [line for line in work.report("dump").stdout.splitlines() if " card-use " not in line]
+    assert len(calls) == 1 + 9 * 2 + 1
 
 
 @pytest.mark.parametrize(
