@@ -87,6 +87,7 @@ struct driver_pool {
     uint64_t used, idle;
     uint64_t last_read; /* what the driver last said that it had reserved */
     bool is_read;
+    bool is_closed; /* the program asked for its end, and no reading has shown that the driver refused */
     uint64_t threshold;
     uint32_t threshold_stack; /* 0 if the program never set one */
     uint32_t first_stack;     /* of its first block */

@@ -16,6 +16,18 @@ static struct driver_pool *pool_of(struct process_state *process, uint64_t handl
     return pool;
 }
 
+/* The handle of a pool that has ended can be given to a new one. Blocks can outlive their pool, and then keep
+ * its account open. */
+static void renew_if_closed(struct driver_pool *pool)
+{
+    if (!pool->is_closed)
+        return;
+    pool->is_closed = false;
+    pool->threshold = pool->threshold_stack = 0;
+    if (!pool->used)
+        *pool = (struct driver_pool){0};
+}
+
 static struct pool *row_named(struct model *model, const char *name)
 {
     FOR_EACH (struct pool, row, model->driver_pools)
@@ -63,6 +75,7 @@ static void allocated(void *state, struct model *model, const struct block *bloc
     if (!(event->flags & EVENT_FROM_POOL) || !block->scope)
         return;
     struct driver_pool *pool = pool_of(site->process, block->scope);
+    renew_if_closed(pool);
     if (!pool->row) {
         bool serves_plans = block->scope == plan_pool_of(site->device);
         g_autofree char *name = g_strdup_printf("%s %s", model->job->kinds[site->kind].api,
@@ -87,7 +100,7 @@ static void freed(void *state, struct model *model, const struct block *block, c
     (void)state, (void)event;
     if (!pool)
         return;
-    uint64_t kept = pool->is_read ? MAX(pool->threshold, pool->last_read) : 0;
+    uint64_t kept = pool->is_read && !pool->is_closed ? MAX(pool->threshold, pool->last_read) : 0;
     resize(model, pool, pool->used - MIN(pool->used, block->size), MIN(pool->used + pool->idle, kept));
 }
 
@@ -99,6 +112,13 @@ void driver_pools_listen(struct model *model)
     model->hears_driver_pools = true;
 }
 
+static bool is_made_by_program(struct model *model, struct process_state *process, const struct event *event)
+{
+    const struct block *object = event_block(model, process, event);
+
+    return object && object->state == BLOCK_LIVE;
+}
+
 void driver_pools_apply(struct model *model, struct process_state *process, const struct event *event)
 {
     uint64_t handle =
@@ -107,6 +127,7 @@ void driver_pools_apply(struct model *model, struct process_state *process, cons
 
     if (event->operation == OPERATION_POOL_THRESHOLD) {
         const struct block *object = event_block(model, process, event);
+        renew_if_closed(pool);
         pool->maker = object && object->state == BLOCK_LIVE ? object->site : NULL;
         pool->threshold = event->size;
         pool->threshold_stack = event->stack;
@@ -116,11 +137,9 @@ void driver_pools_apply(struct model *model, struct process_state *process, cons
     pool->trimmer = event->call;
     pool->last_read = MIN(event->size, LARGEST_POOL);
     resize(model, pool, pool->used, pool->last_read);
-    if (!(event->flags & EVENT_COMPLETE))
-        return;
-    /* Blocks can outlive their pool, and then keep its account open. */
-    pool->threshold = pool->threshold_stack = 0;
-    if (!pool->used)
+    pool->is_closed = event->flags & EVENT_COMPLETE;
+    /* Only a pool that the program did not make can turn out to be still there. */
+    if (pool->is_closed && !pool->used && is_made_by_program(model, process, event))
         g_hash_table_remove(process->driver_pools, (gpointer)handle);
 }
 

@@ -385,3 +385,10 @@ def test_unaccounted_names_objects_that_are_gone_at_the_end(work, client, by_res
 def test_a_few_objects_may_go_with_each_jobs_context(work, client):
     record(work, client, "reset_per_job")
     assert work.json("leaks", status=0)["findings"] == []
+
+
+def test_a_pool_whose_end_was_refused_is_still_followed(work, client):
+    ledger = record(work, client, "refused_destroy", 500, status=1, SIM_CUDA_MEMORY=GIB)
+    fatal = only(work.json("oom", status=1), "fatal")
+    assert parts(fatal, "card_") == parts_in(ledger) == [0, 300 * MIB, CONTEXT, 0]
+    assert fatal["blame"] == "driver" and "lower the release threshold" in said(fatal)

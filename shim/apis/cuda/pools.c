@@ -43,15 +43,18 @@ static void forget_current_pools(void)
         __atomic_store_n(&current_pools[ordinal], 0, __ATOMIC_RELAXED);
 }
 
-/* Two threads that began to watch a pool at once have given it a slot each. */
-static void unwatch(cuda_handle pool)
+/* Returns whether it was watched. Two threads that began to watch it at once have given it a slot each. */
+static bool unwatch(cuda_handle pool)
 {
+    bool was_watched = false;
+
     for (unsigned probe = 0; probe < WATCH_PROBES; probe++) {
         cuda_handle expected = pool;
-        __atomic_compare_exchange_n(watch_slot(pool, probe), &expected, 0, false, __ATOMIC_RELAXED,
-                                    __ATOMIC_RELAXED);
+        was_watched |= __atomic_compare_exchange_n(watch_slot(pool, probe), &expected, 0, false,
+                                                   __ATOMIC_RELAXED, __ATOMIC_RELAXED);
     }
     forget_current_pools();
+    return pool && was_watched;
 }
 
 static cuda_handle current_pool(int ordinal)
@@ -136,13 +139,23 @@ int cuda_import_pool(struct call *call, cuda_handle *pool, void *shared, int typ
 int cuda_destroy_pool(struct call *call, cuda_handle pool)
 {
     cuda_pause_asking();
-    unwatch(pool);
+    bool was_watched = unwatch(pool);
     /* This comes first, because another thread may be given the handle as soon as the pool has gone. */
-    cuda_write_reading(
-        call, &pool_trimmer,
-        (struct event){.operation = OPERATION_POOL_SIZE, .handle = pool, .flags = EVENT_COMPLETE});
+    cuda_write_reading(call, &pool_trimmer,
+                       (struct event){.operation = OPERATION_POOL_SIZE,
+                                      .kind = KIND_CUDA_POOL,
+                                      .handle = pool,
+                                      .flags = EVENT_COMPLETE});
     int result = cuda_destroy_object(call, KIND_CUDA_POOL, pool);
     cuda_resume_asking();
+    if (result != CUDA_INVALID_VALUE || !was_watched)
+        return result;
+    /* A device's default pool cannot be destroyed. A reading tells that it is still there. */
+    watch(pool);
+    if (cuda_begin_asking()) {
+        read_pool(call, pool);
+        cuda_end_asking();
+    }
     return result;
 }
 

@@ -11,6 +11,7 @@ typedef uint64_t cuda_handle;
 
 /* The driver and the runtime agree on these results. */
 enum {
+    CUDA_INVALID_VALUE = 1,
     CUDA_OUT_OF_MEMORY = 2,
     CUDA_NOT_INITIALIZED = 3,
     CUDA_SHUT_DOWN = 4,

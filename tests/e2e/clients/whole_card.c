@@ -100,6 +100,19 @@ static void default_pool(void)
     CHECK(cudaFree(allocate(count * MIB)));
 }
 
+/* The default pool keeps 300 MiB, although the program tries to destroy it. Then it asks for COUNT MiB. */
+static void refused_destroy(void)
+{
+    CUmemoryPool pool;
+    int wanted = count;
+
+    count = 1;
+    default_pool();
+    CHECK(cuDeviceGetDefaultMemPool(&pool, 0));
+    CHECK(cuMemPoolDestroy(pool) != CUDA_ERROR_INVALID_VALUE);
+    CHECK(cudaFree(allocate(wanted * MIB)));
+}
+
 /* A graph with a temporary of 6 GiB runs once and is destroyed. With COUNT its pool is trimmed. */
 static void graph_pool(void)
 {
@@ -322,6 +335,7 @@ int main(int argc, char **argv)
     SCENARIO(tables);
     SCENARIO(contexts);
     SCENARIO(loop);
+    SCENARIO(refused_destroy);
     SCENARIO(clean_up);
     SCENARIO(reset_per_job);
     SCENARIO(texture_per_launch);
