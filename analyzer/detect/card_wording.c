@@ -30,6 +30,22 @@ static bool blame_if_leaking(struct analysis *analysis, struct finding *finding,
     return true;
 }
 
+/* Objects are no blocks, so the finding's holders lack them. Those stay in order, largest first. */
+static void add_as_holder(struct analysis *analysis, struct finding *finding, const struct site *site,
+                          uint64_t bytes)
+{
+    struct related holder = {
+        .role = "holder", .bytes = bytes, .stack = symbols_canonical(analysis->symbols, site->stack)};
+    guint position = 0;
+
+    FOR_EACH_VALUE (const struct related, related, finding->related) {
+        if (strcmp(related->role, holder.role) == 0 && related->bytes < bytes)
+            break;
+        position++;
+    }
+    g_array_insert_val(finding->related, position, holder);
+}
+
 void tell_of_address_space(struct analysis *analysis, struct finding *finding, const struct load *load)
 {
     const struct driver_objects *held = &load->reservations;
@@ -84,6 +100,7 @@ void tell_of_driver(struct analysis *analysis, struct finding *finding, const st
     const struct set_up *set_up = set_up_in(symbols_of(analysis->symbols, objects->site->stack));
 
     blame_if_leaking(analysis, finding, objects->site);
+    add_as_holder(analysis, finding, objects->site, objects->bytes);
     if (set_up) {
         finding_advise(
             finding,
@@ -127,6 +144,8 @@ void tell_of_driver_pool(struct analysis *analysis, struct finding *finding, con
     const struct site *maker = load->driver_pool.maker;
 
     finding_detail(finding, (struct detail){.key = "idle_bytes", .number = load->card.idle_in_driver});
+    if (maker)
+        add_as_holder(analysis, finding, maker, load->driver_pool.makers_idle);
     if (!maker || !blame_if_leaking(analysis, finding, maker)) {
         tell_of_hoard(analysis, finding, load);
         return;

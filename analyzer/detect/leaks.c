@@ -6,6 +6,8 @@
 #include "known/frameworks.h"
 #include "known/freeing.h"
 #include "known/tensors.h"
+#include "model/card.h"
+#include "text/units.h"
 
 enum {
     /* Explaining more of a path's blocks than this finds no new reference worth the time. */
@@ -329,6 +331,19 @@ static void settle_parts(struct finding *finding)
     g_array_set_size(finding->parts, kept > 1 ? kept : 0);
 }
 
+static void tell_what_pools_keep(struct model *model, const struct leak *leak)
+{
+    uint64_t bytes = 0;
+
+    FOR_EACH (struct path, path, leak->growth->paths)
+        FOR_EACH (struct site, site, path->sites)
+            bytes += driver_pools_idle_of(model, site);
+    if (!bytes)
+        return;
+    finding_advise(leak->finding, "They keep %s that the program had freed.", SIZE_TEXT(bytes));
+    finding_detail(leak->finding, (struct detail){.key = "idle_bytes", .number = bytes});
+}
+
 static void report(struct analysis *analysis, void *state)
 {
     const struct growths *growths = analysis_growths(analysis);
@@ -360,6 +375,8 @@ static void report(struct analysis *analysis, void *state)
         leak->may_be_filling =
             growth && !path_buys_seen_slabs(leak->path) && growth_may_be_filling(growth, analysis->failures);
         leak_tell(analysis, leak);
+        if (leak->growth && leak->finding->kind == FINDING_OBJECTS)
+            tell_what_pools_keep(analysis->model, leak);
     }
     unaccounted_report(analysis);
 }

@@ -11,6 +11,7 @@ struct card {
     GPtrArray *sites;      /* of the objects that have a cost, in the processes that still run */
     GPtrArray *readers;    /* those processes, if they have read this device */
     GArray *tenants;
+    GHashTable *left_idle; /* bytes, by the site that made the pools */
     struct card_floor floors[CARD_FLOORS];
     uint64_t work;
     unsigned floor_shift; /* each floor covers two to this power of the work */
@@ -22,6 +23,7 @@ static struct card *card_of(struct device_state *device)
         device->card = g_new0(struct card, 1);
         device->card->sites = g_ptr_array_new();
         device->card->readers = g_ptr_array_new();
+        device->card->left_idle = g_hash_table_new(NULL, NULL);
         device->card->peak_stamp = device->peak_stamp;
     }
     return device->card;
@@ -31,6 +33,7 @@ void card_free(struct card *card)
 {
     g_ptr_array_unref(card->sites);
     g_ptr_array_unref(card->readers);
+    g_hash_table_unref(card->left_idle);
     g_clear_pointer(&card->tenants, g_array_unref);
     g_free(card);
 }
@@ -131,6 +134,19 @@ void card_change_idle(struct model *model, uint32_t id, uint64_t bytes)
 
     latest.idle_in_driver += bytes;
     change(model, device, latest);
+}
+
+uint64_t card_left_idle(struct model *model, const struct site *maker)
+{
+    const struct card *card = model_device(model, maker->device)->card;
+
+    return card ? GPOINTER_TO_SIZE(g_hash_table_lookup(card->left_idle, maker)) : 0;
+}
+
+void card_add_left_idle(struct model *model, const struct site *maker, uint64_t bytes)
+{
+    g_hash_table_insert(card_of(model_device(model, maker->device))->left_idle, (gpointer)maker,
+                        GSIZE_TO_POINTER(card_left_idle(model, maker) + bytes));
 }
 
 /* A driver takes its memory in large pieces, and one object pays for many that follow. So the dearest of

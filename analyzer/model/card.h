@@ -93,9 +93,13 @@ struct driver_pool {
     uint32_t first_stack;     /* of its first block */
     uint16_t trimmer;         /* the call that makes it give its memory back */
     const struct site *maker; /* where the program made it, if that is known and it has a threshold */
+    uint64_t makers_idle;     /* of all its maker's pools; only driver_pool_idlest() sets this */
     struct pool *row;
     struct pool_device *place;
 };
+
+/* Returns what the pools that `maker` made keep idle now, or kept when their process ended. */
+uint64_t driver_pools_idle_of(struct model *model, const struct site *maker);
 
 /* Returns the driver's pool that keeps most idle on the device now. Its `name` is NULL if none keeps any. */
 struct driver_pool driver_pool_idlest(const struct model *model, uint32_t device);

@@ -11,6 +11,10 @@
 void apply_reading(struct model *model, struct thread_state *thread, const struct event *event);
 /* Adds to what the driver's pools keep idle on a device. Taking off is adding the two's complement. */
 void card_change_idle(struct model *model, uint32_t id, uint64_t bytes);
+/* Returns what the pools from `maker` kept idle when their process ended. */
+uint64_t card_left_idle(struct model *model, const struct site *maker);
+/* Adds to that. */
+void card_add_left_idle(struct model *model, const struct site *maker, uint64_t bytes);
 /* Takes what the driver held for an ending process off the devices. */
 void cards_end_process(struct model *model, struct process_state *process);
 /* Frees a device's account. */

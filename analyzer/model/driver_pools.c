@@ -160,9 +160,32 @@ void driver_pools_end_process(struct model *model, struct process_state *process
             both[i]->left_used += pool->used;
             both[i]->left_reserved += pool->used + pool->idle;
         }
+        if (pool->maker && pool->idle)
+            card_add_left_idle(model, pool->maker, pool->idle);
         resize(model, pool, 0, 0);
     }
     g_clear_pointer(&process->driver_pools, g_hash_table_unref);
+}
+
+static uint64_t idle_now(const struct site *maker)
+{
+    uint64_t idle = 0;
+    GHashTableIter iterator;
+    gpointer value;
+
+    if (!maker->process->driver_pools)
+        return 0;
+    for (g_hash_table_iter_init(&iterator, maker->process->driver_pools);
+         g_hash_table_iter_next(&iterator, NULL, &value);) {
+        const struct driver_pool *pool = value;
+        idle += pool->maker == maker ? pool->idle : 0;
+    }
+    return idle;
+}
+
+uint64_t driver_pools_idle_of(struct model *model, const struct site *maker)
+{
+    return idle_now(maker) + card_left_idle(model, maker);
 }
 
 struct driver_pool driver_pool_idlest(const struct model *model, uint32_t device)
@@ -181,5 +204,6 @@ struct driver_pool driver_pool_idlest(const struct model *model, uint32_t device
                 idlest = *pool;
         }
     }
+    idlest.makers_idle = idlest.maker ? idle_now(idlest.maker) : 0;
     return idlest;
 }

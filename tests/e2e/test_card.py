@@ -392,3 +392,11 @@ def test_a_pool_whose_end_was_refused_is_still_followed(work, client):
     fatal = only(work.json("oom", status=1), "fatal")
     assert parts(fatal, "card_") == parts_in(ledger) == [0, 300 * MIB, CONTEXT, 0]
     assert fatal["blame"] == "driver" and "lower the release threshold" in said(fatal)
+
+
+def test_piles_of_objects_have_their_size_and_are_among_the_holders(work, client):
+    idle = record(work, client, "pool_per_job", 0, status=1)["cards"][0]["pool_idle_bytes"]
+    assert only(work.json("check", status=1), "objects")["idle_bytes"] == idle == 61 * 128 * MIB
+    assert "by site:\n     7.62 GiB  primed_pool" in work.report("oom").stdout
+    record(work, client, "modules", 0, status=1, SIM_CUDA_MEMORY=4 * GIB)
+    assert "by site:\n     3.51 GiB  work_units" in work.report("oom").stdout
