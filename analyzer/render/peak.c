@@ -11,6 +11,8 @@
 enum {
     MOST_ROWS = 10,
     MOST_JSON_SITES = 100,
+    /* Another moment is worth a line if the card then held more by this part. */
+    FULLER_PART = 10,
 };
 
 /* The sites of one role whose stacks read the same. */
@@ -115,6 +117,19 @@ static void say_ranges(GString *text, const struct peak *peak)
         g_string_append_printf(text, "    and %s\n", COUNT_TEXT(peak->ranges->len - MOST_ROWS, "more range"));
 }
 
+/* The peak is that of the blocks, and other things can fill the card at another time. */
+static void say_fullest(GString *text, struct analysis *analysis, const struct peak *peak)
+{
+    struct card_split fullest = card_at_fullest(analysis->model, peak->device->id);
+    uint64_t at_peak = card_used(&peak->load->card);
+
+    if (!peak->load->card.is_read || card_used(&fullest) <= at_peak + at_peak / FULLER_PART)
+        return;
+    say(text, "  The whole card was fullest %s, with %s in use; `summary` divides that.",
+        fullest.time > peak->time ? "later" : "earlier", SIZE_TEXT(card_used(&fullest)));
+    end_line(text);
+}
+
 static void say_peak(FILE *out, GString *text, struct analysis *analysis, const struct peak *peak)
 {
     uint64_t capacity = analysis_capacity(analysis, peak->device);
@@ -134,6 +149,7 @@ static void say_peak(FILE *out, GString *text, struct analysis *analysis, const 
         say_roles(text, peak);
     say_lines(text, analysis, peak);
     say_ranges(text, peak);
+    say_fullest(text, analysis, peak);
     FOR_EACH (const char, sentence, advice) {
         say(text, "  %s", sentence);
         end_line(text);

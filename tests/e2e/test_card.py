@@ -400,3 +400,11 @@ def test_piles_of_objects_have_their_size_and_are_among_the_holders(work, client
     assert "by site:\n     7.62 GiB  primed_pool" in work.report("oom").stdout
     record(work, client, "modules", 0, status=1, SIM_CUDA_MEMORY=4 * GIB)
     assert "by site:\n     3.51 GiB  work_units" in work.report("oom").stdout
+
+
+def test_peak_says_if_the_card_was_fuller_at_another_time(work, client):
+    """The last of the 300 modules of 4 MiB are not all read."""
+    record(work, client, "clean_up")
+    assert "The whole card was fullest later, with 1.4" in work.report("peak").stdout
+    record(work, client, "some_of_each", 24)
+    assert "fullest" not in work.report("peak").stdout
