@@ -11,6 +11,8 @@ struct card {
     GPtrArray *sites;      /* of the objects that have a cost, in the processes that still run */
     GPtrArray *readers;    /* those processes, if they have read this device */
     GArray *tenants;
+    uint64_t found_in_use; /* what nothing explained at the latest reader's first reading */
+    uint32_t host_pid;     /* the only reader's, if it is in a container and has been recognised */
     GHashTable *left_idle; /* bytes, by the site that made the pools */
     struct card_floor floors[CARD_FLOORS];
     uint64_t work;
@@ -223,6 +225,8 @@ static void guess_first_context(struct card *card, struct process_state *process
     uint64_t added = less_by(rest, card->latest.driver + card->latest.other);
 
     g_ptr_array_add(card->readers, process);
+    card->found_in_use = rest;
+    card->host_pid = 0;
     if (added > LARGEST_CONTEXT) {
         card->latest.lacks_context = true;
         card->latest.other += added;
@@ -318,21 +322,41 @@ static bool is_reader(const struct card *card, uint32_t pid)
     return false;
 }
 
-/* In a container the driver lists the pids that the host knows. The traced processes are then only found if
- * they are all that is listed, or if only one is large enough to be the one that is traced. */
-static bool take_out_own(const struct card *card, GArray *tenants, uint64_t traced, uint64_t *own)
+/* Returns the pid by which the list knows the only traced process, or 0. If several are large enough to be
+ * it, it is the one of its size, provided that the larger ones were there before it. */
+static uint32_t find_host_pid(const struct card *card, const GArray *tenants, uint64_t traced)
 {
-    guint by_pid = 0, large_enough = 0, kept = 0;
+    uint64_t ceiling = traced + sum_of_estimates(card) + LARGEST_CONTEXT, larger_bytes = 0;
+    guint fitting = 0, larger = 0;
+    uint32_t smallest = 0;
 
     FOR_EACH_VALUE (const struct tenant, tenant, tenants) {
-        by_pid += is_reader(card, tenant->pid);
-        large_enough += tenant->bytes >= traced;
+        if (tenant->pid == card->host_pid)
+            return tenant->pid;
+        if (tenant->bytes < traced)
+            continue;
+        smallest = tenant->pid;
+        fitting += tenant->bytes <= ceiling;
+        larger += tenant->bytes > ceiling;
+        larger_bytes += tenant->bytes > ceiling ? tenant->bytes : 0;
     }
+    return fitting + larger == 1 || (fitting == 1 && larger_bytes <= card->found_in_use) ? smallest : 0;
+}
+
+/* In a container the driver lists the pids that the host knows. The traced processes are then only found if
+ * they are all that is listed, or if there is one and its size gives it away. `tenants` are largest first. */
+static bool take_out_own(struct card *card, GArray *tenants, uint64_t traced, uint64_t *own)
+{
+    guint by_pid = 0, kept = 0;
+
+    FOR_EACH_VALUE (const struct tenant, tenant, tenants)
+        by_pid += is_reader(card, tenant->pid);
     bool are_all_own = !by_pid && tenants->len == card->readers->len;
-    if (!by_pid && !are_all_own && (card->readers->len != 1 || large_enough != 1))
+    card->host_pid = !by_pid && card->readers->len == 1 ? find_host_pid(card, tenants, traced) : 0;
+    if (!by_pid && !are_all_own && !card->host_pid)
         return false;
     FOR_EACH_VALUE (const struct tenant, tenant, tenants) {
-        if (are_all_own || (by_pid ? is_reader(card, tenant->pid) : tenant->bytes >= traced))
+        if (are_all_own || (by_pid ? is_reader(card, tenant->pid) : tenant->pid == card->host_pid))
             *own += tenant->bytes;
         else
             g_array_index(tenants, struct tenant, kept++) = *tenant;

@@ -100,7 +100,8 @@ def test_a_list_in_which_the_program_cannot_be_found_settles_nothing(work, clien
         "some_of_each",
         2000,
         status=1,
-        SIM_CUDA_TENANT_BYTES=6 * GIB,
+        SIM_CUDA_MEMORY=4 * GIB,
+        SIM_CUDA_TENANT_BYTES=1300 * MIB,
         SIM_NVML_IN_CONTAINER=1,
         **NVML,
     )
@@ -408,3 +409,17 @@ def test_peak_says_if_the_card_was_fuller_at_another_time(work, client):
     assert "The whole card was fullest later, with 1.4" in work.report("peak").stdout
     record(work, client, "some_of_each", 24)
     assert "fullest" not in work.report("peak").stdout
+
+
+def test_in_a_container_a_much_larger_tenant_is_not_the_program(work, client):
+    variables = {"SIM_CUDA_TENANT_BYTES": 6 * GIB, "SIM_NVML_IN_CONTAINER": 1, **NVML}
+    ledger = record(work, client, "some_of_each", 2000, status=1, **variables)
+    fatal = only(work.json("oom", status=1), "fatal")
+    assert (parts(fatal, "card_"), fatal["card_split"]) == (parts_in(ledger), "listed")
+    assert "Also on the card: pid 4000001" in said(fatal)
+
+
+def test_in_a_container_the_programs_own_growth_is_not_put_down_to_a_small_tenant(work, client):
+    variables = {"SIM_CUDA_TENANT_BYTES": 200 * MIB, "SIM_NVML_IN_CONTAINER": 1, **NVML}
+    record(work, client, "loop", status=1, SIM_CUDA_LAUNCH_BYTES=64 * MIB, **variables)
+    assert "Also on the card: pid 4000002" not in said(only(work.json("oom", status=1), "fatal"))
