@@ -160,6 +160,7 @@ def test_a_library_may_load_code_all_through_a_run(work, folder, failing):
         ("texture", "SIM_CUDA_OBJECT_BYTES", "cuTexObjectCreate"),
         ("executable", "SIM_CUDA_OBJECT_BYTES", "cuGraphInstantiateWithFlags"),
         ("graphics", "SIM_CUDA_OBJECT_BYTES", "cuGraphicsGLRegisterBuffer"),
+        ("linker", "SIM_CUDA_STREAM_BYTES", "cuStreamCreate"),
         ("linker", "SIM_CUDA_LAUNCH_BYTES", "cuLaunchKernel"),
     ],
 )

@@ -30,6 +30,7 @@ __attribute__((constructor)) static void read_settings(void)
     prices = (struct prices){.context = setting("SIM_CUDA_CONTEXT_BYTES", 0),
                              .module = setting("SIM_CUDA_MODULE_BYTES", DEFAULT_MODULE_BYTES),
                              .object = setting("SIM_CUDA_OBJECT_BYTES", 0),
+                             .stream = setting("SIM_CUDA_STREAM_BYTES", 0),
                              .launch = setting("SIM_CUDA_LAUNCH_BYTES", 0),
                              .graph_pool = setting("SIM_CUDA_GRAPH_POOL_BYTES", 0)};
     cards[0].tenant = setting("SIM_CUDA_TENANT_BYTES", 0);

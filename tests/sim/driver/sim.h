@@ -180,7 +180,7 @@ void ledger_write(void);
 /* card.c: what fills a device besides the program's blocks */
 
 extern struct prices {
-    size_t context, module, object, launch;
+    size_t context, module, object, stream, launch;
     size_t graph_pool; /* how much of its freed blocks a device's pool for graphs keeps */
 } prices;
 

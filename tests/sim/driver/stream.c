@@ -39,7 +39,7 @@ static CUresult create_stream(CUstream *stream, unsigned flags)
     TRY(context_current(&context));
     if (flags & ~CU_STREAM_NON_BLOCKING)
         return CUDA_ERROR_INVALID_VALUE;
-    return ANSWER(stream, object_create(OBJECT_STREAM, sizeof **stream, context));
+    return object_create_costly(OBJECT_STREAM, sizeof **stream, prices.stream, stream);
 }
 
 static CUresult get_context(CUstream stream, CUcontext *output, CUgreenCtx *green)
