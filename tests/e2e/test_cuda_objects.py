@@ -122,6 +122,21 @@ def test_a_bounded_number_passes(work, client, kind, pattern, count):
     assert work.json("check", status=0)["findings"] == []
 
 
+@pytest.mark.parametrize(
+    "pattern, count, failing",
+    [
+        ("launches", 1000, ["objects"]),
+        ("launches", 100, ["objects"]),
+        ("launches,destroy", 1000, []),
+        ("launches", 8, []),
+        ("start-up", 128, []),
+    ],
+)
+def test_a_stream_for_each_round_of_launches_piles_up(work, client, pattern, count, failing):
+    work.trace(client, "stream", pattern, count)
+    assert kinds(work.json("check"), failing=True) == failing
+
+
 def test_the_code_that_nvcc_built_in_is_loaded_lazily_and_never_a_leak(work, client):
     work.trace(client, "built_in", "buffers", 60)
     assert work.json("check", status=0)["findings"] == []

@@ -2,6 +2,21 @@
  * driver's calls are wrapped, since each of the runtime's ends in one of them. */
 #include "apis/cuda/cuda.h"
 
+enum {
+    /* A program may spread one piece of work over this many streams, with a launch after making each. */
+    MOST_STREAMS_OF_ONE_JOB = 64,
+};
+
+/* Returns whether the launches after this new object should be counted closely again. */
+static bool restarts_count_of_launches(const struct call *call, enum cuda_kind kind)
+{
+    static uint64_t streams;
+
+    if (kind == KIND_CUDA_STREAM)
+        return __atomic_add_fetch(&streams, 1, __ATOMIC_RELAXED) > MOST_STREAMS_OF_ONE_JOB;
+    return call->kinds[kind].traits & TRAIT_COSTLY;
+}
+
 static bool ends_with_its_context(enum cuda_kind kind)
 {
     switch (kind) {
@@ -43,8 +58,7 @@ int cuda_object_made(struct call *call, struct event event, int result, const cu
     if (!event.heap && (context || is_scoped))
         event.heap = cuda_current_device();
     call_created(call, &event);
-    /* The launches that follow are then counted closely again. */
-    if (call->kinds[event.kind].traits & TRAIT_COSTLY)
+    if (restarts_count_of_launches(call, event.kind))
         this_thread.launches = 0;
     if (event.kind != KIND_CUDA_EVENT)
         cuda_note_success(call);

@@ -91,6 +91,7 @@ static CUresult link_and_load(CUmodule *module)
     X(clone, CUgraph, cuGraphClone(&made, pattern), cuGraphDestroy(made)) \
     X(executable, CUgraphExec, capture_and_instantiate(&made), cuGraphExecDestroy(made)) \
     X(runtime_executable, cudaGraphExec_t, cudaGraphInstantiateWithFlags(&made, pattern, 0), cudaGraphExecDestroy(made)) \
+    X(stream, CUstream, cuStreamCreate(&made, 0), cuStreamDestroy(made)) \
     X(pool, CUmemoryPool, cuMemPoolCreate(&made, &on_device), cuMemPoolDestroy(made)) \
     X(reservation, CUdeviceptr, cuMemAddressReserve(&made, 64 * MIB, 0, 0, 0), cuMemAddressFree(made, 64 * MIB)) \
     X(graphics, CUgraphicsResource, cuGraphicsGLRegisterBuffer(&made, 1, 0), cuGraphicsUnregisterResource(made)) \
