@@ -195,6 +195,14 @@ static bool is_stepless_to_the_end(const struct sample *sample, struct run run)
            !went_on_to_other_work(sample, run);
 }
 
+/* Whether the thread went on working for far longer than it took to make them. */
+static bool were_made_at_start_up(struct run run)
+{
+    uint32_t first = run.survivors[0]->born.step, last = newest_of(run)->born.step;
+
+    return (clock_of(newest_of(run))->step - last) / BURST_PART > last - first + 1;
+}
+
 /* Each context or handle is costly, and a program needs one for a thread and a device. */
 static bool repeats_handle(const struct sample *sample, struct run run)
 {
@@ -220,7 +228,7 @@ static bool repeats_handle(const struct sample *sample, struct run run)
             return true;
         if (count && !follows_work)
             continue;
-        if (count + 1 == FEWEST_HANDLES)
+        if (count + 1 == FEWEST_HANDLES && (is_context || !were_made_at_start_up(run)))
             return true;
         g_hash_table_insert(counts, (gpointer)survivor->site, GUINT_TO_POINTER(count + 1));
     }

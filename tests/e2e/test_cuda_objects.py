@@ -249,3 +249,31 @@ def test_a_closing_reset_hides_no_pile(work, client, kind):
     for pattern in "buffers,destroy", "start-up", "cache":
         work.trace(client, kind, f"{pattern},reset", 60)
         assert work.json("check", status=0)["findings"] == []
+
+
+BLAS = """#include <cuda.h>
+int cublasCreate_v2(CUdeviceptr *handle) { return cuMemAlloc(handle, 4 << 20); }"""
+MODELS = """#include <cuda.h>
+#include <stdlib.h>
+int cublasCreate_v2(CUdeviceptr *handle);
+int main(int argc, char **argv)
+{
+    CUcontext context;
+    CUdeviceptr handle, temporary;
+    cuInit(0);
+    cuCtxCreate(&context, 0, 0, 0);
+    for (int round = 0; round < atoi(argv[1]); round++) {
+        if (round < 4)
+            cublasCreate_v2(&handle);
+        cuMemAlloc(&temporary, 4096);
+        cuMemFree(temporary);
+    }
+    return 0;
+}"""
+
+
+@pytest.mark.parametrize("rounds, failing", [(4, ["objects"]), (1000, [])])
+def test_a_few_handles_may_be_made_and_tried_out_at_start_up(work, rounds, failing):
+    library = work.compile("libcublas.so.13", BLAS, "-shared", "-fPIC", "-g0")
+    work.trace(work.compile("app", MODELS, library), rounds)
+    assert kinds(work.json("check"), failing=True) == failing
