@@ -356,10 +356,8 @@ static bool judge_handles(const struct search *search, GPtrArray *paths)
     for (unsigned class = 0; site->steps.lifetimes && class < AGE_CLASSES; class ++)
         sample.lifetimes[class] = site->steps.lifetimes[class];
     enum trend trend = trend_of(&sample, trend_keep_evidence(&sample));
-    /* A program may plan for many sizes at its start, but has no use for so many plans of one size. */
-    bool are_alike = count >= FEWEST_ALIKE && site->steps.first_size == site->steps.largest_size &&
-                     !site->steps.enlargements && site->steps.first_size == site->steps.last_size;
-    if (trend != TREND_RISING && !(trend == TREND_STEPLESS && are_alike))
+    bool piles_up = trend == TREND_RISING || (trend == TREND_STEPLESS && handles_are_many_alike(handles));
+    if (!piles_up || handles_are_set_up(handles))
         return false;
     add_growth(search->growths, (struct growth){search->shape, false, g_ptr_array_ref(paths),
                                                 user_frames(sample.path, G_MAXUINT), count});
@@ -410,25 +408,6 @@ static void find_enlargements(struct growths *growths)
     }
 }
 
-/* The code that a library loads belongs to the library, and a pool's block to whoever asked the pool. */
-static bool is_part_of_handle(const struct path *path)
-{
-    return !path->site->heap && !path_buys_slabs(path) && !site_has(path->site, TRAIT_COMPILED) &&
-           set_up_in(path->frames);
-}
-
-/* Whether the process has left handles of the library that `use` calls. Their line then tells of any leak. */
-static bool has_made_handles(const GPtrArray *all, const struct path *use)
-{
-    const struct set_up *set_up = set_up_in(use->frames);
-
-    FOR_EACH (struct path, path, all)
-        if (path->process == use->process && path->survivors->len && set_up_in(path->frames) == set_up &&
-            !is_later_use_of_handle(path->frames))
-            return true;
-    return false;
-}
-
 static void free_growth(gpointer data)
 {
     struct growth *growth = data;
@@ -464,8 +443,7 @@ struct growths *growths_find(struct model *model, struct symbols *symbols, const
         g_autofree char *line = user_frames(path, 1);
         if (path_buys_slabs(path) && !site->tenant)
             g_hash_table_add(growths->with_hidden_pool, (gpointer)path->process);
-        if (is_part_of_handle(path) && is_later_use_of_handle(path->frames) &&
-            has_made_handles(growths->paths, path))
+        if (is_part_of_handle(path) && adds_to_known_handles(path, growths->paths))
             continue;
         if (is_part_of_handle(path)) {
             g_autofree char *call = user_frames(path, G_MAXUINT);

@@ -1,8 +1,13 @@
 #include "detect/handles.h"
 
+#include "detect/trend.h"
+
 enum {
     /* What a library makes only for its first handle lies in this first part of all that it made. */
     FIRST_CALL_PART = 4,
+    MOST_IN_SET_UP = 32,
+    /* Handles were set-up if the work after them is this many times as long as their making. */
+    WORK_AFTER_SET_UP = 16,
 };
 
 static int by_birth(gconstpointer left, gconstpointer right)
@@ -64,4 +69,43 @@ GPtrArray *handles_among(const GPtrArray *paths, bool with_destroyed)
     if (marker)
         add_handles(handles, all, counts, marker);
     return handles;
+}
+
+bool handles_are_set_up(const GPtrArray *handles)
+{
+    const struct survivor *first = handles->pdata[0], *last = handles->pdata[handles->len - 1];
+    uint64_t making = last->born.ordinal - first->born.ordinal + 1;
+
+    return handles->len <= MOST_IN_SET_UP &&
+           last->thread->process->ordinal - last->born.ordinal > WORK_AFTER_SET_UP * making;
+}
+
+bool handles_are_many_alike(const GPtrArray *handles)
+{
+    const struct survivor *first = handles->pdata[0];
+
+    FOR_EACH (const struct survivor, handle, handles)
+        if (handle->size != first->size)
+            return false;
+    return handles->len >= FEWEST_ALIKE;
+}
+
+/* The code that a library loads belongs to the library, and a pool's block to whoever asked the pool. */
+bool is_part_of_handle(const struct path *path)
+{
+    return !path->site->heap && !path_buys_slabs(path) && !site_has(path->site, TRAIT_COMPILED) &&
+           set_up_in(path->frames);
+}
+
+bool adds_to_known_handles(const struct path *path, const GPtrArray *all)
+{
+    const struct set_up *set_up = set_up_in(path->frames);
+
+    if (!is_later_use_of_handle(path->frames))
+        return false;
+    FOR_EACH (struct path, other, all)
+        if (other->process == path->process && other->survivors->len && set_up_in(other->frames) == set_up &&
+            !is_later_use_of_handle(other->frames))
+            return true;
+    return false;
 }

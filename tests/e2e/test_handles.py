@@ -69,6 +69,17 @@ def test_handles_that_hold_only_streams_pile_up_too(work):
     assert (finding["count"], finding["bytes"]) == (5, 0) and "cudnnDestroy" in finding["advice"][0]
 
 
+@pytest.mark.parametrize("rounds_after, failing", [(2000, []), (2, ["objects"])])
+def test_a_few_handles_before_a_long_run_are_its_set_up(work, rounds_after, failing):
+    trace = Trace()
+    for _ in range(3):
+        make_handle(trace, "cublasCreate_v2")
+        work_once(trace)
+    for _ in range(rounds_after):
+        work_once(trace)
+    assert kinds(check(work, trace), failing=True) == failing
+
+
 def test_a_plan_for_each_of_a_few_sizes_is_a_cache(work):
     trace = Trace()
     for step in range(200):
