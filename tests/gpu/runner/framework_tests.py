@@ -84,6 +84,7 @@ def leaking(trial, script):
 def roles(trial, script):
     """AdamW keeps two numbers for each parameter."""
     recording = script.trace(trial)
+    recording.expect_clean()
     trial.log.append(recording.text("peak"))
     found = recording.report("peak")["devices"][0]["roles"]
     parameter_bytes = recording.output.announced()["parameter_bytes"]

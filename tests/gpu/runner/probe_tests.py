@@ -26,6 +26,7 @@ def probe_twice(trial, section, runtime):
     """The shim must change no answer, not even that to a wrong call."""
     probe(trial, [section], runtime)
     plain = [line.partition(": ")[2] for line in trial.answers.splitlines()]
+    trial.expect(plain, "the probe gave no answers")
     traced = trial.trace(trial.program("probe", runtime), section).output.stdout.splitlines()
     trial.expect_equal("answers without and with the shim, where they differ",
                        [pair for pair in zip_longest(plain, traced) if pair[0] != pair[1]], [])
