@@ -267,10 +267,10 @@ static void merge_floors(struct card *card)
     card->floor_shift++;
 }
 
-/* Adds what the thread has done since it last read a device. */
-static void add_work(struct card *card, struct thread_state *thread)
+/* Adds what the thread has done since it last read a device. `recent_launches` are not in its steps yet. */
+static void add_work(struct card *card, struct thread_state *thread, uint64_t recent_launches)
 {
-    uint64_t work = thread->steps.launches + thread->steps.clocks[MEMORY_CLOCK].step;
+    uint64_t work = thread->steps.launches + recent_launches + thread->steps.clocks[MEMORY_CLOCK].step;
 
     card->work += MIN(less_by(work, thread->work_at_reading), UINT32_MAX);
     thread->work_at_reading = work;
@@ -278,14 +278,13 @@ static void add_work(struct card *card, struct thread_state *thread)
         merge_floors(card);
 }
 
-static void note_reading(struct model *model, struct device_state *device, struct thread_state *thread)
+static void note_reading(struct model *model, struct device_state *device)
 {
     struct card *card = device->card;
     struct card_split now = card_now(model, device->device->id);
 
     if (!card->fullest.is_read || card->fullest.time == now.time || is_fuller(&now, &card->fullest))
         card->fullest = now;
-    add_work(card, thread);
     struct card_floor *floor = &card->floors[card->work >> card->floor_shift];
     if (!floor->is_read || floor->time == now.time || now.driver + now.other < floor->driver + floor->other)
         *floor =
@@ -311,7 +310,8 @@ static void apply_use(struct model *model, struct device_state *device, struct t
     else if (has_object && !is_first && site_has(object->site, TRAIT_CONTEXT))
         measure_object(card, object->site, LARGEST_CONTEXT, rest);
     divide(model, device, rest);
-    note_reading(model, device, thread);
+    add_work(card, thread, (uint64_t)MAX(event->result, 0));
+    note_reading(model, device);
 }
 
 static bool is_reader(const struct card *card, uint32_t pid)
@@ -393,7 +393,7 @@ static void apply_tenant(struct model *model, struct device_state *device, struc
     card->latest.is_listed = true;
     card->latest.lacks_context = false;
     divide(model, device, card->latest.driver + card->latest.other);
-    note_reading(model, device, thread);
+    note_reading(model, device);
 }
 
 /* With --from the older blocks are not counted, and would pass for something else. */
@@ -423,7 +423,7 @@ void cards_end_process(struct model *model, struct process_state *process)
             continue;
         FOR_EACH (struct thread_state, thread, process->threads)
             if (thread->work_at_reading)
-                add_work(card, thread);
+                add_work(card, thread, 0);
         card->listed_excess -= card->listed_excess / (card->readers->len + 1);
         for (guint i = card->sites->len; i--;)
             if (((struct site *)card->sites->pdata[i])->process == process)

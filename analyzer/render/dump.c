@@ -57,8 +57,11 @@ static const char *text_of(const struct dump *dump, const struct event *event)
     return job_heap(job, event->heap)->pool;
 }
 
+/* A reading of the card has a count of launches in that field. */
 static bool has_result(const struct event *event)
 {
+    if (event->operation == OPERATION_CARD_USE)
+        return false;
     return event->operation != OPERATION_RELEASE || (event->flags & EVENT_COMPLETE);
 }
 
@@ -131,7 +134,7 @@ static void dump_text(struct dump *dump, const struct event *event)
         g_string_append_printf(line, " %" PRIu64 " B", event->size);
     if (event_device(job, event))
         say(line, " %s", job_device(job, event_device(job, event))->label);
-    if (event->result)
+    if (event->result && has_result(event))
         g_string_append_printf(line, " error %d", event->result);
     if (event_duration(event))
         g_string_append_printf(line, " %" PRIu64 " ns", event_duration(event));

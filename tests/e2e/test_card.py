@@ -423,3 +423,11 @@ def test_in_a_container_the_programs_own_growth_is_not_put_down_to_a_small_tenan
     variables = {"SIM_CUDA_TENANT_BYTES": 200 * MIB, "SIM_NVML_IN_CONTAINER": 1, **NVML}
     record(work, client, "loop", status=1, SIM_CUDA_LAUNCH_BYTES=64 * MIB, **variables)
     assert "Also on the card: pid 4000002" not in said(only(work.json("oom", status=1), "fatal"))
+
+
+@pytest.mark.parametrize("launches", [4096, 5000, 7000])
+def test_growth_is_unaccounted_in_a_loop_that_only_launches(work, client, launches):
+    record(work, client, "only_launches", launches, SIM_CUDA_LAUNCH_BYTES=MIB, **NVML)
+    assert launches * MIB // 2 < only(work.json("leaks", status=0), "unaccounted")["bytes"]
+    record(work, client, "only_launches", launches, SIM_CUDA_TENANT_GROWTH=MIB // 2, **NVML)
+    assert work.json("leaks", status=0)["findings"] == []

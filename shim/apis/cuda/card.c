@@ -109,6 +109,14 @@ static bool is_worth_telling(struct cuda_reading reading)
     return reading.device && !settings()->device_memory;
 }
 
+/* A thread's launches are recorded at powers of two. Returns how many it has made since. */
+static int32_t count_unrecorded_launches(void)
+{
+    uint64_t count = this_thread.launches;
+
+    return count ? (int32_t)least(count - (1ULL << (63 - __builtin_clzll(count))), INT32_MAX) : 0;
+}
+
 /* `event` names the object that was made since `before`, if there is one. */
 static void write_use(const struct call *call, struct event event, struct cuda_reading before,
                       struct cuda_reading reading)
@@ -116,6 +124,7 @@ static void write_use(const struct call *call, struct event event, struct cuda_r
     event.operation = OPERATION_CARD_USE;
     event.heap = reading.device;
     event.size = reading.used;
+    event.result = count_unrecorded_launches();
     event.other = before.device && before.device == reading.device ? before.used + 1 : 0;
     if (is_worth_telling(reading))
         cuda_write_reading(call, NULL, event);

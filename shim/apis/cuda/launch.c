@@ -4,7 +4,7 @@
 
 enum {
     /* A thread thinks of a reading when it records its count of launches, and otherwise this seldom. */
-    LAUNCHES_A_LOOK = 256,
+    LAUNCHES_A_LOOK = 32,
 };
 
 static void stamp(struct call *call)

@@ -221,6 +221,13 @@ static void reset_per_job(void)
     }
 }
 
+static void only_launches(void)
+{
+    CHECK(cudaFree(allocate(MIB)));
+    for (int round = 0; round < count; round++)
+        launch();
+}
+
 static void texture_per_launch(void)
 {
     static const CUDA_RESOURCE_DESC resource;
@@ -335,6 +342,7 @@ int main(int argc, char **argv)
     SCENARIO(tables);
     SCENARIO(contexts);
     SCENARIO(loop);
+    SCENARIO(only_launches);
     SCENARIO(refused_destroy);
     SCENARIO(clean_up);
     SCENARIO(reset_per_job);
