@@ -376,6 +376,24 @@ static enum trend trend_of_thread(const struct sample *sample, struct run run, u
                                                                                 : TREND_STEPLESS;
 }
 
+/* A program that captures its graphs at start-up runs kernels between them, to warm up, but launches graphs
+ * only afterwards. One that makes a graph for each round launches it in that round. One launch among them is
+ * allowed, for a second set from the same line. `run` may be several threads'. */
+static bool are_plans_made_ahead(const struct sample *sample, struct run run)
+{
+    const struct process_steps *steps = &sample->path->process->steps;
+    unsigned among = 0;
+
+    if (!site_has(sample->path->site, TRAIT_PLAN))
+        return false;
+    for (unsigned i = 0; i < steps->plan_run_count; i++) {
+        if (steps->plan_runs[i] >= newest_of(run)->born.ordinal)
+            return among <= 1;
+        among += steps->plan_runs[i] >= run.survivors[0]->born.ordinal;
+    }
+    return false;
+}
+
 static guint count_devices(const struct sample *sample)
 {
     g_autoptr(GHashTable) devices = g_hash_table_new(NULL, NULL);
@@ -411,6 +429,8 @@ enum trend trend_of(struct sample *sample, uint32_t least_age)
         return TREND_LEVEL;
     g_ptr_array_sort(sample->survivors, by_birth);
     struct run all = {survivors, sample->survivors->len};
+    if (are_plans_made_ahead(sample, all))
+        return TREND_LEVEL;
     sample->is_latest =
         sample->path->process->ordinal - newest_of(all)->born.ordinal < widest_ordinal_gap(all);
     g_ptr_array_sort(sample->survivors, by_thread_and_birth);

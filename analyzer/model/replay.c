@@ -209,6 +209,7 @@ static inline __attribute__((always_inline)) void apply(struct model *model, con
         apply_mark(model, process, event);
         break;
     case OPERATION_PLAN_CREATE ... OPERATION_PLAN_END:
+        steps_apply(model, thread, event);
         apply_plan(model, thread, event);
         break;
     }

@@ -66,6 +66,7 @@ void steps_note_creation(struct thread_state *thread, struct block *block)
         compare_with_last(block->site, thread, block->size);
     } else {
         thread->steps.has_costly_objects |= site_has(block->site, TRAIT_COSTLY);
+        process->has_new_plan |= site_has(block->site, TRAIT_PLAN);
         block->site->steps.most_live = MAX(block->site->steps.most_live, block->site->live_count + 1);
     }
     advance(&process->clock, true);
@@ -139,6 +140,15 @@ static void count_launches(struct thread_state *thread, uint64_t count)
     objects->step += (uint32_t)MIN(count, MOST_STEPS_AT_ONCE);
 }
 
+static void note_plan_run(struct process_state *process)
+{
+    struct process_steps *steps = &process->steps;
+
+    if (steps->has_new_plan && steps->plan_run_count < KEPT_PLAN_RUNS)
+        steps->plan_runs[steps->plan_run_count++] = process->ordinal;
+    steps->has_new_plan = false;
+}
+
 void steps_apply(struct model *model, struct thread_state *thread, const struct event *event)
 {
     switch (event->operation) {
@@ -147,6 +157,9 @@ void steps_apply(struct model *model, struct thread_state *thread, const struct 
         break;
     case OPERATION_LAUNCHES:
         count_launches(thread, (event->size + 1) / 2);
+        break;
+    case OPERATION_PLAN_RUN:
+        note_plan_run(thread->process);
         break;
     case OPERATION_RANGE_BEGIN:
         begin_range(thread, model->job->texts->pdata[event->other]);

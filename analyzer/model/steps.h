@@ -19,6 +19,7 @@ enum clock_id {
 
 enum {
     AGE_CLASSES = 33,
+    KEPT_PLAN_RUNS = 16,
 };
 
 struct birth {
@@ -36,7 +37,7 @@ struct late_free {
     uint64_t size;
     struct birth born;
     uint32_t free_stack;
-    bool went_with_slab; /* nobody gave it back to its pool */
+    bool went_with_slab; /* or an object with its context; nobody gave it back */
 };
 
 struct step_clock {
@@ -63,6 +64,10 @@ struct process_steps {
     struct step_clock clock;
     /* The steps that the program marked itself. The last three are counts of creations. */
     uint64_t marked, first_mark, last_mark, longest_marked;
+    /* The count of creations at each of the first runs of a plan that came after a new plan. */
+    uint64_t plan_runs[KEPT_PLAN_RUNS];
+    unsigned plan_run_count;
+    bool has_new_plan;
 };
 
 struct site_steps {

@@ -185,7 +185,8 @@ enum kind_trait {
     TRAIT_COSTLY = 1 << 9,   /* it is an object on which a driver can spend memory of its own */
     TRAIT_DRAFT = 1 << 10,   /* it is made on the way to another object, so its end is no sign of work */
     TRAIT_ADDRESS_SPACE = 1 << 11, /* its size is a range of addresses, with no memory behind them */
-    KNOWN_TRAITS = (1 << 12) - 1,
+    TRAIT_PLAN = 1 << 12,          /* it holds work that the program records once and runs many times */
+    KNOWN_TRAITS = (1 << 13) - 1,
 };
 
 /* A reader that does not know one of these traits cannot judge the kind. It may ignore the higher ones. */

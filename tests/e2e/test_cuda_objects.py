@@ -277,3 +277,12 @@ def test_a_few_handles_may_be_made_and_tried_out_at_start_up(work, rounds, faili
     library = work.compile("libcublas.so.13", BLAS, "-shared", "-fPIC", "-g0")
     work.trace(work.compile("app", MODELS, library), rounds)
     assert kinds(work.json("check"), failing=True) == failing
+
+
+@pytest.mark.parametrize(
+    "count, size, failing",
+    [(8, 8, []), (35, 35, []), (70, 35, []), (8, 1, ["objects"]), (99, 1, ["objects"]), (80, 8, ["objects"])],
+)
+def test_graphs_may_be_captured_ahead_but_not_for_each_round(work, client, count, size, failing):
+    work.trace(client, "executable", f"{size} in sets", count)
+    assert kinds(work.json("check"), failing=True) == failing

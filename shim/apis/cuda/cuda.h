@@ -190,6 +190,8 @@ int cuda_released(struct call *call, int result);
 
 /* Returns whether any graph of this process has had a memory node. */
 bool cuda_has_plans(void);
+/* Notes that a graph or an executable was made, so that the next launch of any is recorded. */
+void cuda_note_new_graph(void);
 /* Returns the graph into which work on `stream` goes instead of running, or 0. */
 cuda_handle cuda_capturing_graph(const struct call *call, cuda_handle stream);
 /* Notes that the captures which were open in `context` have ended with it. */

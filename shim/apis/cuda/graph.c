@@ -3,6 +3,8 @@
 
 /* The recorder whose trace has a memory node. A forked child has another. */
 static struct recorder *planned_in;
+/* Whether a graph or an executable has been made since the last launch of one. */
+static bool has_new_graph;
 
 bool cuda_has_plans(void)
 {
@@ -38,6 +40,22 @@ static void record_if_planned(struct call *call, struct event *event)
 {
     if (cuda_has_plans())
         call_record(call, event);
+}
+
+void cuda_note_new_graph(void)
+{
+    __atomic_store_n(&has_new_graph, true, __ATOMIC_RELAXED);
+}
+
+/* The first launch after new graphs shows whether they were all made before the work, or one for each round.
+ */
+static void record_launch(struct call *call, cuda_handle executable)
+{
+    bool is_first = __atomic_load_n(&has_new_graph, __ATOMIC_RELAXED) &&
+                    __atomic_exchange_n(&has_new_graph, false, __ATOMIC_RELAXED);
+
+    if (is_first || cuda_has_plans())
+        call_record(call, &(struct event){.operation = OPERATION_PLAN_RUN, .handle = executable});
 }
 
 static int added_allocation(struct call *call, int result, cuda_handle graph,
@@ -143,7 +161,7 @@ int cuda_launch_graph(struct call *call, cuda_handle executable, cuda_handle str
     if (call->admission.refused)
         return cuda_allocated(call, &failure, result, NULL, false);
     if (result == 0)
-        record_if_planned(call, &(struct event){.operation = OPERATION_PLAN_RUN, .handle = executable});
+        record_launch(call, executable);
     return cuda_launched(call, result);
 }
 

@@ -60,6 +60,8 @@ int cuda_object_made(struct call *call, struct event event, int result, const cu
     call_created(call, &event);
     if (restarts_count_of_launches(call, event.kind))
         this_thread.launches = 0;
+    if (call->kinds[event.kind].traits & TRAIT_PLAN)
+        cuda_note_new_graph();
     if (event.kind != KIND_CUDA_EVENT)
         cuda_note_success(call);
     cuda_read_after(call, before, event.kind, event.handle);

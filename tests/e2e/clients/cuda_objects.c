@@ -149,6 +149,18 @@ static void start_up(const struct kind *kind, int count, const char *pattern)
     launch(100);
 }
 
+/* Each executable is captured after a kernel that warms up. After each `set` of them, the newest is launched.
+ */
+static void graphs_in_sets(const struct kind *kind, int count, int set)
+{
+    for (int i = 1; i <= count; i++) {
+        launch(1);
+        CUgraphExec executable = (CUgraphExec)kind->make();
+        if (i % set == 0)
+            CHECK(cuGraphLaunch(executable, stream));
+    }
+}
+
 /* Requests have keys at random, and each key has an object. With `room` below `keys` the oldest is evicted.
  */
 static void cache(const struct kind *kind, int keys, int room)
@@ -182,6 +194,8 @@ int main(int argc, char **argv)
     use_a_buffer();
     if (strstr(argv[2], "start-up"))
         start_up(kind, count, argv[2]);
+    else if (strstr(argv[2], "sets"))
+        graphs_in_sets(kind, count, atoi(argv[2]));
     else if (strstr(argv[2], "cache"))
         cache(kind, count, strstr(argv[2], "evicting") ? count / 4 : count);
     else
