@@ -357,7 +357,7 @@ static bool judge_handles(const struct search *search, GPtrArray *paths)
         sample.lifetimes[class] = site->steps.lifetimes[class];
     enum trend trend = trend_of(&sample, trend_keep_evidence(&sample));
     bool piles_up = trend == TREND_RISING || (trend == TREND_STEPLESS && handles_are_many_alike(handles));
-    if (!piles_up || handles_are_set_up(handles))
+    if (!piles_up)
         return false;
     add_growth(search->growths, (struct growth){search->shape, false, g_ptr_array_ref(paths),
                                                 user_frames(sample.path, G_MAXUINT), count});

@@ -5,9 +5,6 @@
 enum {
     /* What a library makes only for its first handle lies in this first part of all that it made. */
     FIRST_CALL_PART = 4,
-    MOST_IN_SET_UP = 32,
-    /* Handles were set-up if the work after them is this many times as long as their making. */
-    WORK_AFTER_SET_UP = 16,
 };
 
 static int by_birth(gconstpointer left, gconstpointer right)
@@ -69,15 +66,6 @@ GPtrArray *handles_among(const GPtrArray *paths, bool with_destroyed)
     if (marker)
         add_handles(handles, all, counts, marker);
     return handles;
-}
-
-bool handles_are_set_up(const GPtrArray *handles)
-{
-    const struct survivor *first = handles->pdata[0], *last = handles->pdata[handles->len - 1];
-    uint64_t making = last->born.ordinal - first->born.ordinal + 1;
-
-    return handles->len <= MOST_IN_SET_UP &&
-           last->thread->process->ordinal - last->born.ordinal > WORK_AFTER_SET_UP * making;
 }
 
 bool handles_are_many_alike(const GPtrArray *handles)

@@ -8,10 +8,7 @@
  * the user's. Handles that the program destroyed after its work count only `with_destroyed`. */
 GPtrArray *handles_among(const GPtrArray *paths, bool with_destroyed);
 
-/* Whether these handles are a few that were made at the start, with far more work after them than between. */
-bool handles_are_set_up(const GPtrArray *handles);
-
-/* Whether they are too many plans of one size to be a cache by shape, even with no work between them. */
+/* Whether these are too many plans of one size to be a cache by shape, even with no work between them. */
 bool handles_are_many_alike(const GPtrArray *handles);
 
 /* Whether the path's blocks or objects belong to a handle. */
