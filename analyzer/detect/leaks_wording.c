@@ -250,7 +250,7 @@ static void tell_what_objects_take(const struct leak *leak)
     }
     FOR_EACH (struct path, path, leak->growth->paths)
         FOR_EACH (struct site, site, path->sites)
-            bytes += site_driver_bytes(site);
+            bytes += site_most_driver_bytes(site);
     if (!bytes)
         return;
     finding_advise(finding, "The driver holds about %s for them.", SIZE_TEXT(bytes));
