@@ -41,11 +41,15 @@ enum gathering gathering_of(const struct growth *growth, const GPtrArray *all)
     const struct process_state *process = growth_main_path(growth)->process;
     struct span span = span_of(growth->paths);
 
+    /* What a training loop keeps of every step grows for as long as it trains, whatever is done with it
+     * later. */
+    if (span_has_marks(process, span))
+        return NOT_GATHERED;
     FOR_EACH (struct path, path, all) {
         if (path->process != process || !path->makes_tensors || !joins_tensors(path->frames))
             continue;
         FOR_EACH (struct site, site, path->sites) {
-            if (!span_has_marks(process, span) && lengthens_throughout(site, span))
+            if (lengthens_throughout(site, span))
                 return PART_OF_SEQUENCE;
             if (joins_them_all(site, growth_main_path(growth), span) &&
                 site->steps.last_ordinal > process->steps.last_mark)

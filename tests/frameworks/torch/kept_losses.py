@@ -15,3 +15,4 @@ for step in range(40):
     loss.backward()
     optimizer.step()
     history.append(loss)
+mean = torch.stack(history).mean()
