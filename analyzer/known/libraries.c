@@ -7,11 +7,10 @@ static const struct library libraries[] = {
      "Its blocks hold the tensors that were made with pin_memory.", NULL, NULL},
     {"PyTorch's caching allocator", KEEPS_A_CACHE, "CUDACachingAllocator", "/libc10_cuda.so",
      "Run with PYTORCH_NO_CUDA_MEMORY_CACHING=1 to see each tensor.", "PYTORCH_NO_CUDA_MEMORY_CACHING", "1"},
-    {"CuPy's memory pool", KEEPS_A_CACHE, "SingleDeviceMemoryPool|PinnedMemoryPool",
-     "/cupy/cuda/memory.|/cupy/cuda/pinned_memory.",
-     "Call cupy.cuda.set_allocator(None) and cupy.cuda.set_pinned_memory_allocator(None) first to see each "
-     "array.",
-     NULL, NULL},
+    {"CuPy's pool of pinned memory", KEEPS_A_CACHE, "PinnedMemoryPool", "/cupy/cuda/pinned_memory.",
+     "Call cupy.cuda.set_pinned_memory_allocator(None) first to see each block.", NULL, NULL},
+    {"CuPy's memory pool", KEEPS_A_CACHE, "SingleDeviceMemoryPool", "/cupy/cuda/memory.",
+     "Call cupy.cuda.set_allocator(None) first to see each array.", NULL, NULL},
     /* JAX and TensorFlow are known by their files, so what they only call comes before them. */
     {"a vendor library's set-up", KEEPS_ITS_SET_UP,
      "^cublasCreate|^cublasLtCreate|^cudnnCreate|^cusparseCreate|^cusolverDnCreate|^cusolverSpCreate|^"
