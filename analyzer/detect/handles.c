@@ -7,13 +7,6 @@ enum {
     FIRST_CALL_PART = 4,
 };
 
-static int by_birth(gconstpointer left, gconstpointer right)
-{
-    const struct survivor *a = *(struct survivor *const *)left, *b = *(struct survivor *const *)right;
-
-    return -DESCENDING(a->born.ordinal, b->born.ordinal);
-}
-
 static guint count_of(GHashTable *counts, const struct survivor *survivor)
 {
     return GPOINTER_TO_UINT(g_hash_table_lookup(counts, GUINT_TO_POINTER(survivor->site->stack)));
@@ -56,7 +49,7 @@ GPtrArray *handles_among(const GPtrArray *paths, bool with_destroyed)
                                 GUINT_TO_POINTER(count_of(counts, survivor) + 1));
         }
     }
-    g_ptr_array_sort(all, by_birth);
+    g_ptr_array_sort(all, survivors_by_birth);
     for (guint i = all->len / FIRST_CALL_PART; i < all->len; i++) {
         const struct survivor *survivor = all->pdata[i];
         if (!marker || count_of(counts, survivor) < count_of(counts, marker) ||

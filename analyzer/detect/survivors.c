@@ -183,6 +183,11 @@ static int oldest_first(gconstpointer left, gconstpointer right)
                        ((const struct survivor *)right)->born.ordinal);
 }
 
+int survivors_by_birth(gconstpointer left, gconstpointer right)
+{
+    return oldest_first(*(struct survivor *const *)left, *(struct survivor *const *)right);
+}
+
 GPtrArray *paths_collect(struct model *model, struct symbols *symbols)
 {
     g_autoptr(GHashTable) index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),

@@ -49,6 +49,9 @@ GPtrArray *paths_collect(struct model *model, struct symbols *symbols);
 /* Whether what it leaves is a framework's own scalars or objects, whose growth is no fault of the program. */
 bool path_fills_frameworks_cache(const struct path *path);
 
+/* Sorts pointers to struct survivor, oldest first. */
+int survivors_by_birth(gconstpointer left, gconstpointer right);
+
 /* The survivors of some paths, among their process's creations. */
 struct span {
     uint64_t first, last; /* ordinals */

@@ -81,18 +81,11 @@ uint32_t trend_keep_evidence(struct sample *sample)
     return least ? 1U << (least - 1) : 0;
 }
 
-static int by_birth(gconstpointer left, gconstpointer right)
-{
-    const struct survivor *a = *(struct survivor *const *)left, *b = *(struct survivor *const *)right;
-
-    return -DESCENDING(a->born.ordinal, b->born.ordinal);
-}
-
 static int by_thread_and_birth(gconstpointer left, gconstpointer right)
 {
     const struct survivor *a = *(struct survivor *const *)left, *b = *(struct survivor *const *)right;
 
-    return -DESCENDING(a->thread->thread->id, b->thread->thread->id) ?: by_birth(left, right);
+    return -DESCENDING(a->thread->thread->id, b->thread->thread->id) ?: survivors_by_birth(left, right);
 }
 
 /* Survivors, oldest first. They are one thread's unless said otherwise. */
@@ -427,7 +420,7 @@ enum trend trend_of(struct sample *sample, uint32_t least_age)
         return TREND_UNKNOWN;
     if (least_age > 1 && !has_risen(sample))
         return TREND_LEVEL;
-    g_ptr_array_sort(sample->survivors, by_birth);
+    g_ptr_array_sort(sample->survivors, survivors_by_birth);
     struct run all = {survivors, sample->survivors->len};
     if (are_plans_made_ahead(sample, all))
         return TREND_LEVEL;
