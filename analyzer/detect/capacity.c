@@ -49,8 +49,7 @@ static const struct failure *worst_fatal_failure(const struct analysis *analysis
 
     FOR_EACH (struct failure, failure, analysis->failures->all)
         if (failure->fatal && failure->device == device->device->id &&
-            failure->demand > (worst ? worst->demand : device->peak_bytes) &&
-            !job_thread(analysis->job, failure->event.thread)->process->gap)
+            failure->demand > (worst ? worst->demand : device->peak_bytes) && !failure->thread->process->gap)
             worst = failure;
     return worst;
 }
@@ -80,8 +79,7 @@ static bool find_over_capacity(struct analysis *analysis, const struct device_st
     finding_add_device(finding, device->device);
     finding_add_holders(finding, load, analysis->symbols);
     if (failure)
-        finding_add_thread(finding, job_thread(analysis->job, failure->event.thread),
-                           demand - MIN(demand, failure->held), false);
+        finding_add_thread(finding, failure->thread, demand - MIN(demand, failure->held), false);
     diagnosis_tell(analysis, finding, &diagnosis);
     tell_what_fits(finding, capacity, diagnosis_is_crowding(&diagnosis));
     g_string_printf(finding->message, "%s asked for %s at once on %s, which has %s",

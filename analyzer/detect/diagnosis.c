@@ -163,10 +163,7 @@ struct diagnosis diagnose(struct analysis *analysis, const struct load *load, co
 {
     struct diagnosis diagnosis = {.load = load, .failure = failure};
 
-    if (failure && !failure->pool) {
-        const struct library *library = library_in(symbols_of(analysis->symbols, failure->event.stack));
-        diagnosis.is_pools_own_request = library && library->keeping == KEEPS_A_CACHE;
-    }
+    diagnosis.is_pools_own_request = failure && failure_is_of_slab(failure, analysis->symbols);
     diagnosis.cause = find_cause(analysis, &diagnosis);
     return diagnosis;
 }

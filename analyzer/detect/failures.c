@@ -160,7 +160,7 @@ static bool was_carrying_on(const struct failures *failures, const struct failur
 static bool is_fatal(const struct failures *failures, struct symbols *symbols, const struct failure *failure)
 {
     struct model *model = failures->model;
-    const struct process *process = job_thread(model->job, failure->event.thread)->process;
+    const struct process *process = failure->thread->process;
 
     /* Frees after the failure are those of the error's way out, and only an allocation shows a recovery. */
     if (process->omissions & OMITS_END)
@@ -223,6 +223,14 @@ void failures_judge(struct failures *failures, struct symbols *symbols)
 const struct failure *failures_fatal_in(const struct failures *failures, const struct process *process)
 {
     return g_hash_table_lookup(failures->fatal, process);
+}
+
+bool failure_is_of_slab(const struct failure *failure, struct symbols *symbols)
+{
+    const struct library *library =
+        failure->pool ? NULL : library_in(symbols_of(symbols, failure->event.stack));
+
+    return library && library->keeping == KEEPS_A_CACHE;
 }
 
 void failures_free(struct failures *failures)

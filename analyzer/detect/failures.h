@@ -38,6 +38,8 @@ struct failures *failures_start(struct model *model, bool wants_holders);
 void failures_judge(struct failures *failures, struct symbols *symbols);
 /* Returns the failure that stopped the process, or NULL. */
 const struct failure *failures_fatal_in(const struct failures *failures, const struct process *process);
+/* Whether it was a framework's pool that a driver refused another slab. */
+bool failure_is_of_slab(const struct failure *failure, struct symbols *symbols);
 void failures_free(struct failures *failures);
 
 #endif

@@ -95,7 +95,7 @@ static void describe_load(struct analysis *analysis, struct finding *finding, co
 static bool has_failed(const struct analysis *analysis, const struct process *process)
 {
     FOR_EACH (struct failure, failure, analysis->failures->all)
-        if (job_thread(analysis->job, failure->event.thread)->process == process)
+        if (failure->thread->process == process)
             return true;
     return false;
 }
@@ -206,10 +206,7 @@ static bool is_retry_before_the_end(struct analysis *analysis, const struct fail
 {
     const struct failure *fatal = failures_fatal_in(analysis->failures, failure->thread->process);
 
-    if (failure->fatal || failure->pool || !fatal || !fatal->pool)
-        return false;
-    const struct library *library = library_in(symbols_of(analysis->symbols, failure->event.stack));
-    return library && library->keeping == KEEPS_A_CACHE;
+    return !failure->fatal && fatal && fatal->pool && failure_is_of_slab(failure, analysis->symbols);
 }
 
 static void report(struct analysis *analysis, void *state)
