@@ -424,6 +424,14 @@ static bool is_librarys_code(const struct path *path)
            is_made_by_library(path->frames);
 }
 
+/* Returns what all the paths beneath one call of a vendor library have in common. */
+static char *key_of_handle(const struct path *path)
+{
+    g_autofree char *call = user_frames(path, G_MAXUINT);
+
+    return g_strdup_printf("%u %s %s", path->process->process->id, set_up_in(path->frames)->noun, call);
+}
+
 struct growths *growths_find(struct model *model, struct symbols *symbols, const struct failures *failures)
 {
     g_autoptr(GHashTable) index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -435,24 +443,17 @@ struct growths *growths_find(struct model *model, struct symbols *symbols, const
                                 g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL),
                                 g_hash_table_new(NULL, NULL)};
     FOR_EACH (struct path, path, growths->paths) {
-        if (path_fills_frameworks_cache(path) || path_makes_workspace(path))
-            continue;
         const struct site *site = path->site;
-        if (is_librarys_code(path))
+        if (path_fills_frameworks_cache(path) || path_makes_workspace(path) || is_librarys_code(path))
             continue;
-        g_autofree char *line = user_frames(path, 1);
         if (path_buys_slabs(path) && !site->tenant)
             g_hash_table_add(growths->with_hidden_pool, (gpointer)path->process);
-        if (is_part_of_handle(path) && adds_to_known_handles(path, growths->paths))
-            continue;
         if (is_part_of_handle(path)) {
-            g_autofree char *call = user_frames(path, G_MAXUINT);
-            add_to_group(
-                index, calls,
-                g_strdup_printf("%u %s %s", path->process->process->id, set_up_in(path->frames)->noun, call),
-                path);
+            if (!adds_to_known_handles(path, growths->paths))
+                add_to_group(index, calls, key_of_handle(path), path);
             continue;
         }
+        g_autofree char *line = user_frames(path, 1);
         add_to_group(index, lines,
                      g_strdup_printf("%u %u %u %u %d %p %p %s", path->process->process->id, site->call,
                                      site->kind, site->class, path_buys_slabs(path),
