@@ -163,8 +163,11 @@ def test_a_failure_keeps_its_size_and_reason(scene):
 
 
 def comparable(scene, trace):
-    """All that does not depend on addresses, time or the driver's answers to the shim's own questions."""
-    events = [event for event in scene.events(trace=trace) if event["event"] != "heartbeat"]
+    """All that does not depend on addresses, time or the driver's answers to the shim's own questions.
+
+    A buffer has a `destroy` only if a thread of the driver's was still using it at its release.
+    """
+    events = [event for event in scene.events(trace=trace) if event["event"] not in ("heartbeat", "destroy")]
     return [{key: event.get(key) for key in ("event", "call", "bytes", "result")} for event in events]
 
 
