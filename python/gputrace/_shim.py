@@ -1,0 +1,34 @@
+"""Finds the functions of gputrace.h in this process."""
+import functools
+from typing import Callable, NamedTuple, Optional
+
+
+class Functions(NamedTuple):
+    """The shim's annotations. Names are passed as `encode` gives them."""
+
+    mark: Callable[[bytes], None]
+    step: Callable[[], None]
+    range_push: Callable[[bytes], None]
+    range_pop: Callable[[], None]
+
+
+@functools.lru_cache(maxsize=None)
+def functions() -> Optional[Functions]:
+    """The shim's functions, or None if it is not loaded."""
+    try:
+        import ctypes
+
+        # PyDLL keeps the interpreter's lock during a call. Winning it back from a busy thread would take
+        # thousands of times as long as the call itself.
+        process = getattr(ctypes, "PyDLL", ctypes.CDLL)(None)
+        found = [process["gputrace_" + name] for name in Functions._fields]
+    except (ImportError, AttributeError, OSError, TypeError):
+        return None
+    for function in found:
+        function.restype = None
+    return Functions(*found)
+
+
+def encode(name: object) -> bytes:
+    """Any name as a C string. It never raises for an odd character, since only traced runs would see that."""
+    return str(name).replace("\0", "\\0").encode("utf-8", "backslashreplace")
