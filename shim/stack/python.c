@@ -5,10 +5,10 @@
 #include "gputrace/format.h"
 #include "loaded/objects.h"
 #include "stack/python_attribute.h"
+#include "stack/python_lines.h"
 #include "stack/python_string.h"
 
 enum {
-    INSTRUCTION_BYTES = 2,
     LONGEST_NAME = 1024,
     LONG_LINE_TABLE = 128,
     REMEMBERED_CODES = 8,
@@ -115,13 +115,22 @@ static inline struct python_string code_string(const struct cursor *cursor, size
     return python_string_at(cursor->interpreter->layout, object, object);
 }
 
+static inline struct line_table line_table_of(const struct cursor *cursor)
+{
+    const struct python_layout *layout = cursor->interpreter->layout;
+    const char *table = pointer_at(cursor->code, layout->code_lines);
+
+    return (struct line_table){layout->minor, number_at(cursor->code, layout->code_first_line),
+                               (const uint8_t *)table + BYTES_DATA, *(const size_t *)(table + OBJECT_SIZE)};
+}
+
 static inline uint64_t hash_string(struct python_string string)
 {
     return XXH3_64bits(string.data, string.length * string.width) + string.width;
 }
 
 /* XXH3 has a set-up cost for longer inputs, which a line table is too short to repay. */
-static inline __attribute__((flatten)) uint64_t hash_in_pieces(const char *data, size_t size)
+static inline __attribute__((flatten)) uint64_t hash_in_pieces(const uint8_t *data, size_t size)
 {
     enum {
         PIECE = 128
@@ -163,15 +172,13 @@ static inline __attribute__((flatten)) uint64_t hash_code(const struct cursor *c
     const struct python_layout *layout = cursor->interpreter->layout;
     struct python_string name = code_string(cursor, layout->code_name),
                          file = code_string(cursor, layout->code_file);
-    const char *lines = pointer_at(cursor->code, layout->code_lines);
-    size_t size = *(const size_t *)(lines + OBJECT_SIZE);
-    uint64_t hash = stamp_with(hash_string(name), size);
+    struct line_table lines = line_table_of(cursor);
+    uint64_t hash = stamp_with(hash_string(name), lines.size);
 
-    hash = stamp_with(stamp_with(hash, hash_string(file)),
-                      (uint32_t)number_at(cursor->code, layout->code_first_line));
-    if (size > LONG_LINE_TABLE && (is_main_script(cursor, name, file) || is_installed(file)))
+    hash = stamp_with(stamp_with(hash, hash_string(file)), (uint32_t)lines.first_line);
+    if (lines.size > LONG_LINE_TABLE && (is_main_script(cursor, name, file) || is_installed(file)))
         return hash;
-    return stamp_with(hash, hash_in_pieces(lines + BYTES_DATA, size));
+    return stamp_with(hash, hash_in_pieces(lines.bytes, lines.size));
 }
 
 uint64_t python_hash_frames(const struct interpreter *interpreter, size_t most)
@@ -200,12 +207,10 @@ static struct frame define_frame(struct recorder *recorder, const struct cursor 
 {
     const struct python_layout *layout = cursor->interpreter->layout;
     char name[LONGEST_NAME], file[PATH_MAX];
-    /* Only reads the code object; Python's fault handler also calls it without the GIL. */
-    int line = cursor->interpreter->line_of(cursor->code, cursor->instruction);
 
     python_string_encode(code_string(cursor, layout->code_name), name, sizeof name);
     python_string_encode(code_string(cursor, layout->code_file), file, sizeof file);
-    return (struct frame){line > 0 ? (uint64_t)line : 0,
+    return (struct frame){python_line_of(line_table_of(cursor), cursor->instruction),
                           define_function(recorder, LANGUAGE_PYTHON, name, file)};
 }
 

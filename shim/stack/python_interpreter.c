@@ -70,7 +70,6 @@ static void find_functions(struct interpreter *interpreter, const struct loaded_
     interpreter->thread_state = object_address_of(object, "PyGILState_GetThisThreadState");
     interpreter->is_finalizing =
         object_address_of(object, "Py_IsFinalizing") ?: object_address_of(object, "_Py_IsFinalizing");
-    interpreter->line_of = object_address_of(object, "PyCode_Addr2Line");
 }
 
 static const struct interpreter *describe(struct recorder *recorder, const char *(*version)(void))
@@ -96,7 +95,7 @@ static const struct interpreter *describe(struct recorder *recorder, const char 
     struct interpreter *fresh = known && known->version == version ? NULL : map_pages(sizeof *fresh);
     if (fresh) {
         const struct python_layout *layout = layout_for(version());
-        if (layout && found.thread_state && found.is_finalizing && found.line_of &&
+        if (layout && found.thread_state && found.is_finalizing &&
             is_ordinary_build(layout, found.code_type, type_type))
             found.layout = layout;
         *fresh = found;

@@ -12,7 +12,6 @@ struct interpreter {
     const struct python_layout *layout; /* NULL for a version or build that the shim cannot read */
     const char *(*thread_state)(void);
     int (*is_finalizing)(void);
-    int (*line_of)(const char *code, int instruction);
     const char *code_type, *string_type;
     struct code_range object, evaluator, program, libc;
     bool program_is_python; /* and not an application that embeds it */

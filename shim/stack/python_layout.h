@@ -30,6 +30,7 @@ enum {
     MANAGED_DICT = -24,
     MANAGED_VALUES = -32, /* in 3.11 */
     INLINE_VALUES = 16,   /* from 3.13 */
+    INSTRUCTION_BYTES = 2,
     OWNED_BY_GENERATOR = 1,
     OWNED_BY_C_STACK = 3,
 };

@@ -25,7 +25,6 @@ void PyGILState_GetThisThreadState(void)
 }
 
 void Py_IsFinalizing(void) __attribute__((alias("PyGILState_GetThisThreadState")));
-void PyCode_Addr2Line(void) __attribute__((alias("PyGILState_GetThisThreadState")));
 
 #endif
 
