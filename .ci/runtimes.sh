@@ -14,14 +14,16 @@ create() {
     micromamba create --quiet --yes --channel conda-forge --prefix "$PWD/.venv/$1" "${@:2}"
 }
 
-for minor in 8 9 10 12 13; do
-    if absent "p.minor == $minor and p.is_supported for p in runtimes.pythons()"; then
-        create "pythons/3.$minor" "python=3.$minor.*=*_cp$([ "$minor" -lt 13 ] && echo ython || echo 3$minor)"
+# Each release, and how conda-forge's name for its build ends.
+for wanted in 3.8:cpython 3.9:cpython 3.10:cpython 3.12:cpython 3.13:cp313 3.13t:cp313t 3.14:cp314 3.14t:cp314t; do
+    release=${wanted%:*}
+    if absent "p.release == '$release' for p in runtimes.pythons()"; then
+        create "pythons/$release" "python=${release%t}.*=*_${wanted#*:}"
     fi
 done
 # One that the shim does not know.
 if absent "not p.is_supported for p in runtimes.pythons()"; then
-    create pythons/3.14 python=3.14
+    create pythons/3.7 'python=3.7.*=*_cpython'
 fi
 if absent "jdk.release >= 22 for jdk in runtimes.jdks()"; then
     create jdks/25 --no-deps openjdk=25

@@ -5,13 +5,7 @@
 #include "loaded/symbols.h"
 #include "stack/python_layout.h"
 
-/* In bytes. They are the same in every ordinary build of CPython 3. */
 enum {
-    TYPE_NAME = 24,
-    TYPE_DESTRUCTOR = 48,
-    DESCRIPTOR_DEFINITION = 40,
-    FUNCTION_DEFINITION = 16,
-    MODULE_DEFINITION_SLOTS = 72,
     LONGEST_NAME = 64,
 };
 
@@ -34,6 +28,7 @@ static struct {
     void (*fetch_error)(python_object **type, python_object **value, python_object **traceback);
     void (*restore_error)(python_object *type, python_object *value, python_object *traceback);
     python_object *type_type, *getter_type, *method_type, *module_definition_type;
+    size_t longer_header;
 } python;
 
 /* Returns 0 if the word cannot be read. */
@@ -42,6 +37,12 @@ static uintptr_t word_at(const void *object, size_t offset)
     uintptr_t word;
 
     return object && peek(&word, (uintptr_t)object + offset, sizeof word) ? word : 0;
+}
+
+/* The same for a field that comes after an object's header. */
+static uintptr_t field_of(const python_object *object, size_t offset)
+{
+    return word_at(object, python.longer_header + offset);
 }
 
 static bool is_text(uintptr_t address, const char *expected)
@@ -54,22 +55,28 @@ static bool is_text(uintptr_t address, const char *expected)
 
 #define FIND(member, symbol) ((python.member = find_anywhere(symbol)) != NULL)
 
-/* Free-threaded and reference-tracing builds have a longer object header, so a type's name is elsewhere. */
-bool python_objects_start(void)
+static bool find_interface(void)
 {
     return FIND(get_attribute, "PyObject_GetAttrString") && FIND(release, "Py_DecRef") &&
            FIND(number, "PyLong_AsUnsignedLongLongMask") && FIND(clear_error, "PyErr_Clear") &&
            FIND(error_matches, "PyErr_ExceptionMatches") && FIND(fetch_error, "PyErr_Fetch") &&
            FIND(restore_error, "PyErr_Restore") && FIND(type_type, "PyType_Type") &&
            FIND(getter_type, "PyGetSetDescr_Type") && FIND(method_type, "PyMethodDescr_Type") &&
-           FIND(module_definition_type, "PyModuleDef_Type") &&
-           python_type_of(python.type_type) == python.type_type &&
-           is_text(word_at(python.type_type, TYPE_NAME), "type");
+           FIND(module_definition_type, "PyModuleDef_Type");
+}
+
+bool python_objects_start(void)
+{
+    if (!find_interface())
+        return false;
+    python.longer_header = python_longer_header((const char *)python.type_type);
+    return python_type_of(python.type_type) == python.type_type &&
+           is_text(field_of(python.type_type, TYPE_NAME), "type");
 }
 
 python_object *python_type_of(const python_object *object)
 {
-    return *(python_object *const *)((const char *)object + OBJECT_TYPE);
+    return *(python_object *const *)((const char *)object + python.longer_header + OBJECT_TYPE);
 }
 
 void python_release(python_object *object)
@@ -110,7 +117,7 @@ bool python_error_number(python_object *type, const char *name, uint64_t *number
 /* Returns the definition that `object` points to at `offset`, if that is one of `name`. */
 static struct definition *definition_at(const python_object *object, size_t offset, const char *name)
 {
-    struct definition *definition = (struct definition *)word_at(object, offset);
+    struct definition *definition = (struct definition *)field_of(object, offset);
 
     return is_text(word_at(definition, offsetof(struct definition, name)), name) ? definition : NULL;
 }
@@ -140,14 +147,16 @@ uintptr_t *python_method_slot(python_object *type, const char *name)
 
 uintptr_t *python_destructor_slot(python_object *type, const char *name)
 {
-    return is_text(word_at(type, TYPE_NAME), name) ? (uintptr_t *)((char *)type + TYPE_DESTRUCTOR) : NULL;
+    return is_text(field_of(type, TYPE_NAME), name)
+               ? (uintptr_t *)((char *)type + python.longer_header + TYPE_DESTRUCTOR)
+               : NULL;
 }
 
 uintptr_t *python_module_slot(python_object *definition, int purpose)
 {
     if (python_type_of(definition) != python.module_definition_type)
         return NULL;
-    struct module_slot *slot = (struct module_slot *)word_at(definition, MODULE_DEFINITION_SLOTS);
+    struct module_slot *slot = (struct module_slot *)field_of(definition, MODULE_DEFINITION_SLOTS);
     for (; slot && slot->purpose; slot++)
         if (slot->purpose == purpose)
             return &slot->function;

@@ -1,6 +1,6 @@
-/* The little of CPython's C API that the hook of an extension module needs. The caller holds the GIL. A
- * function that looks for something takes NULL for the object too, returns NULL if it finds nothing, and sets
- * no error. */
+/* The little of CPython's C API that the hook of an extension module needs. The caller is attached to the
+ * interpreter, which on most builds means that it holds the GIL. A function that looks for something takes
+ * NULL for the object too, returns NULL if it finds nothing, and sets no error. */
 #ifndef SHIM_PYTHON_OBJECTS_H
 #define SHIM_PYTHON_OBJECTS_H
 
@@ -16,7 +16,7 @@ typedef struct python_object python_object;
 typedef python_object *python_method(PYTHON_METHOD_PARAMETERS);
 typedef python_object *python_getter(python_object *self, void *closure);
 
-/* Finds the interpreter's functions. Returns false unless it is an ordinary build of CPython, and then
+/* Finds the interpreter's functions. Returns false unless its objects begin as CPython's do, and then
  * nothing else here may be called. */
 bool python_objects_start(void);
 

@@ -30,6 +30,12 @@ static inline const char *pointer_at(const char *object, size_t offset)
     return *(const char *const *)(object + offset);
 }
 
+/* Returns the object that a frame refers to at `offset`. */
+static inline const char *reference_at(const char *frame, size_t offset)
+{
+    return (const char *)((uintptr_t)pointer_at(frame, offset) & ~(uintptr_t)REFERENCE_TAGS);
+}
+
 static inline int number_at(const char *object, size_t offset)
 {
     return *(const int *)(object + offset);
@@ -67,6 +73,25 @@ static inline bool is_entry_marker(const struct python_layout *layout, const cha
     return layout->minor >= 12 && frame[layout->frame_owner] == OWNED_BY_C_STACK;
 }
 
+/* In a free-threaded 3.14 each thread but the first runs a copy of the instructions. A copy lasts as long as
+ * its code, but another thread may replace the list of copies with a longer one, so an entry counts only if
+ * its list is still in use afterwards. */
+static inline const char *instructions_of(const struct cursor *cursor)
+{
+    const struct python_layout *layout = cursor->interpreter->layout;
+    size_t index = layout->code_copies ? (size_t)number_at(cursor->frame, layout->frame_code_copy) : 0;
+    const char *const *list = (const char *const *)(cursor->code + layout->code_copies);
+
+    while (index) {
+        const char *copies = __atomic_load_n(list, __ATOMIC_ACQUIRE);
+        const char *copy = pointer_at(copies, CODE_COPIES_DATA + index * sizeof copy);
+        __atomic_thread_fence(__ATOMIC_ACQUIRE);
+        if (__atomic_load_n(list, __ATOMIC_RELAXED) == copies)
+            return copy;
+    }
+    return cursor->code + layout->code_size;
+}
+
 /* False for a frame that has not begun, which Python's own tracebacks leave out too. */
 static inline bool find_instruction(struct cursor *cursor)
 {
@@ -78,7 +103,7 @@ static inline bool find_instruction(struct cursor *cursor)
         return true;
     }
     cursor->instruction =
-        (int)(pointer_at(cursor->frame, layout->frame_instruction) - (cursor->code + layout->code_size));
+        (int)(pointer_at(cursor->frame, layout->frame_instruction) - instructions_of(cursor));
     return cursor->frame[layout->frame_owner] == OWNED_BY_GENERATOR ||
            cursor->instruction >= number_at(cursor->code, layout->code_first_traceable) * INSTRUCTION_BYTES;
 }
@@ -91,7 +116,7 @@ static inline __attribute__((always_inline)) bool advance(struct cursor *cursor)
         const char *frame = cursor->frame = cursor->next;
 
         cursor->next = pointer_at(frame, layout->frame_previous);
-        cursor->code = pointer_at(frame, layout->frame_code);
+        cursor->code = reference_at(frame, layout->frame_code);
         if (layout->minor == 8 && is_finalizing(cursor->interpreter))
             return false;
         if (is_entry_marker(layout, frame)) {
@@ -101,7 +126,8 @@ static inline __attribute__((always_inline)) bool advance(struct cursor *cursor)
         cursor->activation = cursor->activations_ended;
         cursor->activations_ended +=
             layout->minor <= 10 || (layout->frame_is_entry && frame[layout->frame_is_entry]);
-        if (cursor->code && pointer_at(cursor->code, OBJECT_TYPE) == cursor->interpreter->code_type &&
+        if (cursor->code &&
+            pointer_at(cursor->code, layout->longer_header + OBJECT_TYPE) == cursor->interpreter->code_type &&
             find_instruction(cursor))
             return true;
     }
@@ -118,7 +144,7 @@ static inline struct python_string code_string(const struct cursor *cursor, size
 static inline struct line_table line_table_of(const struct cursor *cursor)
 {
     const struct python_layout *layout = cursor->interpreter->layout;
-    const char *table = pointer_at(cursor->code, layout->code_lines);
+    const char *table = pointer_at(cursor->code, layout->code_lines) + layout->longer_header;
 
     return (struct line_table){layout->minor, number_at(cursor->code, layout->code_first_line),
                                (const uint8_t *)table + BYTES_DATA, *(const size_t *)(table + OBJECT_SIZE)};
@@ -277,6 +303,7 @@ bool python_thread_name(const struct interpreter *interpreter, char *name, size_
     while (advance(&cursor))
         outermost = cursor;
     return outermost.frame && !is_finalizing(interpreter) && is_thread_bootstrap(&outermost) &&
-           python_text_attribute(interpreter, pointer_at(outermost.frame, interpreter->layout->frame_locals),
-                                 "_name", name, size);
+           python_text_attribute(interpreter,
+                                 reference_at(outermost.frame, interpreter->layout->frame_locals), "_name",
+                                 name, size);
 }

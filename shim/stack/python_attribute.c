@@ -47,16 +47,23 @@ static const char *follow(const char *object, ptrdiff_t offset)
     return object && copy_from(object + offset, &pointer, sizeof pointer) ? pointer : NULL;
 }
 
+/* The same for a field that comes after an object's header. */
+static const char *field_of(const struct python_layout *layout, const char *object, ptrdiff_t offset)
+{
+    return follow(object, layout->longer_header + offset);
+}
+
 static bool read_text(const struct interpreter *interpreter, const char *object, char *text, size_t size)
 {
-    _Alignas(WORD) char header[STRING_STATE + WORD];
+    const struct python_layout *layout = interpreter->layout;
+    _Alignas(WORD) char header[FREE_THREADED_LONGER_HEADER + STRING_STATE + WORD];
     uint32_t characters[MOST_CHARACTERS];
 
-    if (!copy_from(object, header, sizeof header) ||
-        *(const char **)(header + OBJECT_TYPE) != interpreter->string_type ||
-        !(header[STRING_STATE] & STRING_IS_COMPACT))
+    if (!copy_from(object, header, layout->longer_header + STRING_STATE + WORD) ||
+        *(const char **)(header + layout->longer_header + OBJECT_TYPE) != interpreter->string_type ||
+        !(python_string_state(layout, header) & STRING_IS_COMPACT))
         return false;
-    struct python_string string = python_string_at(interpreter->layout, object, header);
+    struct python_string string = python_string_at(layout, object, header);
     string.length = string.length < MOST_CHARACTERS ? string.length : MOST_CHARACTERS;
     if (string.width > sizeof *characters ||
         !copy_from(string.data, characters, string.length * string.width))
@@ -82,29 +89,32 @@ static struct entries entries_of(const struct python_layout *layout, const char 
     return (struct entries){0};
 }
 
-static struct attributes attributes_in(const char *dictionary)
+static struct attributes attributes_in(const struct python_layout *layout, const char *dictionary)
 {
-    return (struct attributes){follow(dictionary, DICT_KEYS), follow(dictionary, DICT_VALUES)};
+    return (struct attributes){field_of(layout, dictionary, DICT_KEYS),
+                               field_of(layout, dictionary, DICT_VALUES)};
 }
 
 /* From 3.11 an instance has bare values until someone asks for its __dict__. */
 static struct attributes attributes_of(const struct python_layout *layout, const char *object)
 {
-    const char *type = follow(object, OBJECT_TYPE);
-    uintptr_t flags = (uintptr_t)follow(type, TYPE_FLAGS);
+    const char *type = field_of(layout, object, OBJECT_TYPE);
+    uintptr_t flags = (uintptr_t)field_of(layout, type, TYPE_FLAGS);
 
     if (layout->minor <= 10 || !(flags & TYPE_HAS_MANAGED_DICT)) {
-        ptrdiff_t offset = (ptrdiff_t)follow(type, TYPE_DICT_OFFSET);
-        return attributes_in(offset > 0 ? follow(object, offset) : NULL);
+        ptrdiff_t offset = (ptrdiff_t)field_of(layout, type, TYPE_DICT_OFFSET);
+        return attributes_in(layout, offset > 0 ? follow(object, offset) : NULL);
     }
-    const char *dictionary = follow(object, MANAGED_DICT), *keys = follow(type, layout->type_shared_keys);
+    const char *dictionary =
+        follow(object, layout->longer_header ? FREE_THREADED_MANAGED_DICT : MANAGED_DICT);
+    const char *keys = follow(type, layout->type_shared_keys);
     if (layout->minor == 11 && !dictionary)
         return (struct attributes){keys, follow(object, MANAGED_VALUES)};
     if (layout->minor == 12 && (uintptr_t)dictionary & 1)
         return (struct attributes){keys, dictionary + 1};
     if (layout->minor >= 13 && !dictionary && flags & TYPE_HAS_INLINE_VALUES)
-        return (struct attributes){keys, object + INLINE_VALUES};
-    return attributes_in(dictionary);
+        return (struct attributes){keys, object + (size_t)field_of(layout, type, TYPE_BASIC_SIZE)};
+    return attributes_in(layout, dictionary);
 }
 
 static const char *find_value(const struct interpreter *interpreter, const char *object,

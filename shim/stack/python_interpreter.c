@@ -39,26 +39,24 @@ static bool program_is_python(void)
 }
 
 /* The text begins like "3.12.1 (main". An alpha or a beta may differ from its release in any way. */
-static const struct python_layout *layout_for(const char *version)
+static const struct python_layout *layout_for(const char *version, const char *type_type)
 {
     char *rest;
 
-    if (strncmp(version, "3.", 2) != 0)
+    if (strncmp(version, "3.", 2) != 0 || !type_type)
         return NULL;
     unsigned long minor = strtoul(version + 2, &rest, 10);
     rest += strspn(rest, ".0123456789");
-    if (minor < PYTHON_OLDEST || minor > PYTHON_NEWEST || *rest == 'a' || *rest == 'b')
-        return NULL;
-    return &python_layouts[minor - PYTHON_OLDEST];
+    return *rest == 'a' || *rest == 'b' ? NULL : python_layout_of(minor, python_longer_header(type_type));
 }
 
-/* Free-threaded and reference-tracing builds have a longer object header, and forks of CPython tend to have
- * longer code objects. The type of code objects shows both. */
-static bool is_ordinary_build(const struct python_layout *layout, const char *code_type,
-                              const char *type_type)
+/* Forks of CPython tend to have longer code objects, or another object header. The type of code objects shows
+ * both. */
+static bool is_known_build(const struct python_layout *layout, const char *code_type, const char *type_type)
 {
-    return code_type && type_type && *(const char *const *)(code_type + OBJECT_TYPE) == type_type &&
-           *(const size_t *)(code_type + TYPE_BASIC_SIZE) == layout->code_size;
+    return code_type &&
+           *(const char *const *)(code_type + layout->longer_header + OBJECT_TYPE) == type_type &&
+           *(const size_t *)(code_type + layout->longer_header + TYPE_BASIC_SIZE) == layout->code_size;
 }
 
 static void find_functions(struct interpreter *interpreter, const struct loaded_object *object)
@@ -94,9 +92,9 @@ static const struct interpreter *describe(struct recorder *recorder, const char 
     const struct interpreter *known = python_interpreter();
     struct interpreter *fresh = known && known->version == version ? NULL : map_pages(sizeof *fresh);
     if (fresh) {
-        const struct python_layout *layout = layout_for(version());
+        const struct python_layout *layout = layout_for(version(), type_type);
         if (layout && found.thread_state && found.is_finalizing &&
-            is_ordinary_build(layout, found.code_type, type_type))
+            is_known_build(layout, found.code_type, type_type))
             found.layout = layout;
         *fresh = found;
         __atomic_store_n(&current, fresh, __ATOMIC_RELEASE);
@@ -115,7 +113,7 @@ static void say_unreadable(struct recorder *recorder, const struct interpreter *
     const char *version = interpreter->version();
     snprintf(text, sizeof text,
              "cannot read the frames of this Python (%.*s), so its stacks are native only; "
-             "ordinary builds of CPython 3.%d to 3.%d are supported",
+             "releases of CPython 3.%d to 3.%d are supported",
              (int)strcspn(version, " "), version, PYTHON_OLDEST, PYTHON_NEWEST);
     recorder_notice(false, text);
 }

@@ -11,14 +11,20 @@ struct python_string {
     size_t length, width; /* in characters, and the bytes in each */
 };
 
+/* Returns the STRING_ bits of a string, or of a copy of its beginning. */
+static inline unsigned python_string_state(const struct python_layout *layout, const char *header)
+{
+    return *(const uint32_t *)(header + layout->longer_header + STRING_STATE) >> layout->string_width_bit;
+}
+
 /* Returns where the characters of the string at `object` lie. `header` is that string, or a copy of its
  * beginning. */
 static inline struct python_string python_string_at(const struct python_layout *layout, const char *object,
                                                     const char *header)
 {
-    uint8_t state = (uint8_t)header[STRING_STATE];
-    struct python_string string = {.length = *(const size_t *)(header + OBJECT_SIZE),
-                                   .width = state >> STRING_WIDTH_SHIFT & STRING_WIDTH_MASK};
+    unsigned state = python_string_state(layout, header);
+    struct python_string string = {.length = *(const size_t *)(header + layout->longer_header + OBJECT_SIZE),
+                                   .width = state & STRING_WIDTH_MASK};
 
     if (state & STRING_IS_COMPACT)
         string.data = object + (state & STRING_IS_ASCII ? layout->ascii_data : layout->string_data);

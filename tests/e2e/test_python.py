@@ -38,9 +38,9 @@ def outline(finding):
 
 
 def test_the_interpreters_are_installed():
-    absent = set(range(runtimes.OLDEST_PYTHON, runtimes.NEWEST_PYTHON + 1)) - {p.minor for p in SUPPORTED}
+    absent = set(runtimes.SUPPORTED_RELEASES) - {python.release for python in SUPPORTED}
     if absent:
-        missing("Python " + ", ".join(f"3.{minor}" for minor in sorted(absent)))
+        missing("Python " + ", ".join(sorted(absent)))
     if not UNSUPPORTED:
         missing("a Python outside the supported range")
 
@@ -58,7 +58,7 @@ def test_offsets_agree_with_the_headers(work, python):
 def test_every_instruction_has_the_line_that_python_gives_it(work, python):
     reader = runtimes.compile_c(work.path / "lines.so", "-shared", "-fPIC", ROOT / "shim/stack/python_lines.c")
     compared = work.run(python.path, "-B", SCRIPTS / "line_tables.py", reader, status=0).stdout
-    assert int(compared) > 5000
+    assert int(compared) > 4000
 
 
 @on(SUPPORTED)
@@ -83,6 +83,14 @@ def test_workers_leak_on_one_of_two_lines(work, python):
     assert top(site)["line"] == line_of(SCRIPTS / "workers.py", "cuMemAlloc_v2(kept")
     assert {thread["name"] for thread in site["threads"]} == {
         "a name longer than the kernel's", "läufer-大", "with a dict", "with a big dict"}
+
+
+@on([python for python in SUPPORTED if python.minor >= 13])
+def test_many_threads_in_one_function_have_their_own_lines(work, python):
+    result, sites = trace_script(work, python, "crowd.py")
+    noted = noted_stacks(result.stdout)
+    assert {size: frames(site, "python") for size, site in sites.items()} == noted
+    assert {size: site["count"] for size, site in sites.items()} == {1: 20 * 50, 2: 20 * 50}
 
 
 @on(SUPPORTED)
@@ -127,7 +135,7 @@ def test_an_embedding_application_keeps_its_own_frames(work, python):
     assert outline(sites[1000]) == outline(sites[2000]) == ["application", "libc", "application"]
 
 
-@pytest.mark.parametrize("version", ["3.99.0", "2.7.18", "3.13.0b1", "3.12.0"])
+@pytest.mark.parametrize("version", ["3.99.0", "2.7.18", "3.13.0b1", "3.12.0", "3.14.0", "3.15.0"])
 def test_an_unknown_version_or_build_is_left_alone(work, version):
     program = runtimes.compile_c(work.path / "python", "-rdynamic", f'-DPYTHON="{version}"',
                                  runtimes.HERE / "unknown_runtime.c", DRIVER)

@@ -7,6 +7,11 @@
 #if PY_MINOR_VERSION >= 11
 #include <internal/pycore_frame.h>
 #include <internal/pycore_object.h>
+#endif
+#if PY_MINOR_VERSION >= 14
+#include <internal/pycore_interpframe.h>
+#endif
+#if PY_MINOR_VERSION >= 11
 /* After the others, which it needs. */
 #include <internal/pycore_dict.h>
 #endif
@@ -23,23 +28,32 @@ static void compare(const char *what, long ours, long theirs)
 
 #define SAME(ours, theirs) compare(#ours, (long)(ours), (long)(theirs))
 #define FIELD(name, type, member) SAME(layout->name, offsetof(type, member))
+#define IN_OBJECT(ours, type, member) SAME(layout->longer_header + ours, offsetof(type, member))
+#define STRING_BITS(ours, string) SAME(ours << layout->string_width_bit, *(uint32_t *)&(string).state)
 
 static void check_objects(const struct python_layout *layout)
 {
     PyASCIIObject wide = {.state.kind = 7}, compact = {.state.compact = 1}, ascii = {.state.ascii = 1};
 
-    SAME(OBJECT_TYPE, offsetof(PyObject, ob_type));
-    SAME(OBJECT_SIZE, offsetof(PyVarObject, ob_size));
-    SAME(OBJECT_SIZE, offsetof(PyASCIIObject, length));
-    SAME(TYPE_BASIC_SIZE, offsetof(PyTypeObject, tp_basicsize));
-    SAME(TYPE_FLAGS, offsetof(PyTypeObject, tp_flags));
-    SAME(TYPE_DICT_OFFSET, offsetof(PyTypeObject, tp_dictoffset));
-    SAME(BYTES_DATA, offsetof(PyBytesObject, ob_sval));
-    SAME(DICT_KEYS, offsetof(PyDictObject, ma_keys));
-    SAME(DICT_VALUES, offsetof(PyDictObject, ma_values));
-    SAME(STRING_WIDTH_MASK << STRING_WIDTH_SHIFT, ((uint8_t *)&wide)[STRING_STATE]);
-    SAME(STRING_IS_COMPACT, ((uint8_t *)&compact)[STRING_STATE]);
-    SAME(STRING_IS_ASCII, ((uint8_t *)&ascii)[STRING_STATE]);
+    IN_OBJECT(OBJECT_TYPE, PyObject, ob_type);
+    IN_OBJECT(OBJECT_SIZE, PyVarObject, ob_size);
+    IN_OBJECT(OBJECT_SIZE, PyASCIIObject, length);
+    IN_OBJECT(TYPE_BASIC_SIZE, PyTypeObject, tp_basicsize);
+    IN_OBJECT(TYPE_FLAGS, PyTypeObject, tp_flags);
+    IN_OBJECT(TYPE_DICT_OFFSET, PyTypeObject, tp_dictoffset);
+    IN_OBJECT(BYTES_DATA, PyBytesObject, ob_sval);
+    IN_OBJECT(DICT_KEYS, PyDictObject, ma_keys);
+    IN_OBJECT(DICT_VALUES, PyDictObject, ma_values);
+    IN_OBJECT(TYPE_NAME, PyTypeObject, tp_name);
+    IN_OBJECT(TYPE_DESTRUCTOR, PyTypeObject, tp_dealloc);
+    IN_OBJECT(DESCRIPTOR_DEFINITION, PyGetSetDescrObject, d_getset);
+    IN_OBJECT(DESCRIPTOR_DEFINITION, PyMethodDescrObject, d_method);
+    IN_OBJECT(FUNCTION_DEFINITION, PyCFunctionObject, m_ml);
+    IN_OBJECT(MODULE_DEFINITION_SLOTS, PyModuleDef, m_slots);
+    IN_OBJECT(STRING_STATE, PyASCIIObject, state);
+    STRING_BITS(STRING_WIDTH_MASK, wide);
+    STRING_BITS(STRING_IS_COMPACT, compact);
+    STRING_BITS(STRING_IS_ASCII, ascii);
     SAME(layout->ascii_data, sizeof(PyASCIIObject));
     SAME(layout->string_data, sizeof(PyCompactUnicodeObject));
     FIELD(string_data, PyUnicodeObject, data);
@@ -50,8 +64,7 @@ static void check_objects(const struct python_layout *layout)
 #endif
 #if PY_MINOR_VERSION >= 13
     SAME(TYPE_HAS_INLINE_VALUES, Py_TPFLAGS_INLINE_VALUES);
-    SAME(MANAGED_DICT, MANAGED_DICT_OFFSET);
-    SAME(INLINE_VALUES, sizeof(PyObject));
+    SAME(layout->longer_header ? FREE_THREADED_MANAGED_DICT : MANAGED_DICT, MANAGED_DICT_OFFSET);
 #endif
 }
 
@@ -70,6 +83,13 @@ static void check_code(const struct python_layout *layout)
 #else
     FIELD(code_size, PyCodeObject, co_code_adaptive);
     FIELD(code_first_traceable, PyCodeObject, _co_firsttraceable);
+#endif
+#if PY_MINOR_VERSION >= 14 && defined(Py_GIL_DISABLED)
+    FIELD(code_copies, PyCodeObject, co_tlbc);
+    FIELD(frame_code_copy, _PyInterpreterFrame, tlbc_index);
+    SAME(CODE_COPIES_DATA, offsetof(_PyCodeArray, entries));
+#else
+    SAME(layout->code_copies, 0);
 #endif
 }
 
@@ -103,6 +123,9 @@ static void check_frames(const struct python_layout *layout)
 #endif
 #if PY_MINOR_VERSION == 11
     FIELD(frame_is_entry, _PyInterpreterFrame, is_entry);
+#elif PY_MINOR_VERSION >= 14
+    SAME(OWNED_BY_C_STACK, FRAME_OWNED_BY_INTERPRETER);
+    SAME(REFERENCE_TAGS & Py_TAG_BITS, Py_TAG_BITS);
 #elif PY_MINOR_VERSION >= 12
     SAME(OWNED_BY_C_STACK, FRAME_OWNED_BY_CSTACK);
 #endif
@@ -110,9 +133,11 @@ static void check_frames(const struct python_layout *layout)
 
 int main(void)
 {
-    const struct python_layout *layout = &python_layouts[PY_MINOR_VERSION - PYTHON_OLDEST];
+    const struct python_layout *layout =
+        python_layout_of(PY_MINOR_VERSION, offsetof(PyObject, ob_type) - OBJECT_TYPE);
 
-    SAME(layout->minor, PY_MINOR_VERSION);
+    if (!layout)
+        return puts("the table has no row for this build") > 0;
     check_objects(layout);
     check_code(layout);
     check_frames(layout);

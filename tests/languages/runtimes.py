@@ -12,7 +12,10 @@ from typing import NamedTuple
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
-OLDEST_PYTHON, NEWEST_PYTHON = 8, 13
+OLDEST_PYTHON, NEWEST_PYTHON = 8, 14
+OLDEST_FREE_THREADED = 13
+SUPPORTED_RELEASES = [*(f"3.{minor}" for minor in range(OLDEST_PYTHON, NEWEST_PYTHON + 1)),
+                      *(f"3.{minor}t" for minor in range(OLDEST_FREE_THREADED, NEWEST_PYTHON + 1))]
 OLDEST_JAVA = 17
 JNA = Path(os.environ.get("JNA_JAR", "/usr/share/java/jna.jar"))
 
@@ -29,7 +32,12 @@ class Python(NamedTuple):
 
     @property
     def name(self):
-        return f"3.{self.minor}-{'shared' if self.is_shared else 'static'}"
+        return f"{self.release}-{'shared' if self.is_shared else 'static'}"
+
+    @property
+    def release(self):
+        """Such as 3.12, or 3.14t for a free-threaded build."""
+        return f"3.{self.minor}{'t' if self.settings.get('Py_GIL_DISABLED') else ''}"
 
     @property
     def is_shared(self):
@@ -38,7 +46,7 @@ class Python(NamedTuple):
 
     @property
     def is_supported(self):
-        return OLDEST_PYTHON <= self.minor <= NEWEST_PYTHON and not self.settings.get("Py_GIL_DISABLED")
+        return self.release in SUPPORTED_RELEASES
 
 
 class Jdk(NamedTuple):
@@ -71,7 +79,7 @@ def python_candidates():
 
 @functools.lru_cache(maxsize=None)
 def pythons():
-    """One CPython 3 for each version and way of linking."""
+    """One CPython 3 for each release and way of linking."""
     found = {}
     for path in python_candidates():
         described = subprocess.run([path, "-c", DESCRIBE], capture_output=True, text=True)
@@ -79,7 +87,7 @@ def pythons():
             (_, minor), implementation, settings = json.loads(described.stdout)
             python = Python(path, minor, settings)
             if implementation == "cpython":
-                found.setdefault((python.name, python.is_supported), python)
+                found.setdefault(python.name, python)
     return sorted(found.values(), key=lambda python: python.minor)
 
 
