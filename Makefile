@@ -38,6 +38,7 @@ include shim/shim.mk
 include analyzer/analyzer.mk
 include samples/samples.mk
 include tests/tests.mk
+include python/python.mk
 include packaging/packaging.mk
 
 clean:
