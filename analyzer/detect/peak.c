@@ -137,13 +137,10 @@ GPtrArray *peaks_find(struct analysis *analysis)
     g_autofree struct device_use *devices = g_new0(struct device_use, UINT16_MAX + 1);
     g_autofree struct site_use *sites = g_new0(struct site_use, analysis->model->sites->len);
     struct search search = {analysis->model, devices, sites};
-    bool has_ranges = false;
 
     model_observe(model, (struct observer){&search, .changed = changed, .settled = settled,
                                            .card_changed = card_changed, .process_ended = process_ended});
     model_replay(model);
-    FOR_EACH (struct thread_state, thread, model->threads)
-        has_ranges |= thread && thread->steps.outer_range;
     model_free(model);
     FOR_EACH (struct device, device, analysis->job->devices) {
         if (devices[device->id].peak_bytes)
@@ -151,7 +148,7 @@ GPtrArray *peaks_find(struct analysis *analysis)
         g_free(devices[device->id].card);
     }
     g_ptr_array_sort(peaks, by_label);
-    if (has_ranges)
+    if (analysis->model->ranges.all)
         peaks_add_ranges(analysis, peaks);
     return peaks;
 }

@@ -207,8 +207,11 @@ static inline __attribute__((always_inline)) void change_accounts(struct model *
     share->thread->bytes += driver_bytes;
     share->thread->peak_bytes = MAX(share->thread->peak_bytes, share->thread->bytes);
     change_totals(model, site, model->devices->pdata[site->device], driver_bytes);
-    if (model->observes_levels)
+    if (model->observes_levels) {
+        if (model->ranges.counted)
+            range_use_account(model, block, held);
         NOTIFY(model, settled, site, (int64_t)driver_bytes);
+    }
     if (block->nesting && held)
         slab_account_inside(model, block, true);
 }

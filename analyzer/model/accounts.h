@@ -84,14 +84,17 @@ struct thread_state {
     struct open_release *open_releases;
     unsigned open_count, open_room;
     struct thread_steps steps;
-    uint64_t work_at_reading; /* its steps and launches when it last read a device */
-    GArray *listed;           /* the struct tenants of a list that it has not finished, or NULL */
+    uint64_t work_at_reading;    /* its steps and launches when it last read a device */
+    GArray *open_ranges;         /* struct range_run, outermost first; or NULL */
+    struct thread_state *waiter; /* the thread that it last said it works for, or NULL */
+    GArray *listed;              /* the struct tenants of a list that it has not finished, or NULL */
 };
 
 struct process_state {
     struct process *process;
     GPtrArray *sites, *threads;
-    struct process_pools *pools; /* NULL until a pool of the job needs it */
+    struct process_pools *pools;   /* NULL until a pool of the job needs it */
+    struct process_ranges *ranges; /* NULL until it begins or ends one */
     GHashTable *plans, *scopes;
     GHashTable *driver_pools; /* struct driver_pool by handle, or NULL */
     uint64_t last_scope, *last_scope_count;

@@ -40,7 +40,7 @@ struct block {
         uint64_t scope;  /* the context whose end reclaims it */
         uint32_t parent; /* of a view */
     };
-    uint32_t thread_ordinal; /* its thread's allocations_at before it */
+    uint32_t range; /* the id of the innermost range in which it was made, or 0 */
     uint32_t free_stack;
     int32_t free_error;
     uint16_t open_releases;

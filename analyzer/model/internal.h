@@ -120,6 +120,33 @@ void steps_note_end(const struct block *block, uint32_t free_stack);
 /* Applies a step, a count of launches, a plan's run, the beginning or end of a range, or a thread's end. */
 void steps_apply(struct model *model, struct thread_state *thread, const struct event *event);
 
+/* ranges.c */
+
+/* Applies the beginning or the end of a range. */
+void ranges_apply(struct model *model, struct thread_state *thread, const struct event *event);
+/* Fills in the range of a new block. Its process must have ranges. */
+void ranges_note_creation(const struct model *model, const struct thread_state *thread, struct block *block);
+/* Notes that `thread` now works for the thread of its process that has this tid. */
+void ranges_note_waiter(struct thread_state *thread, uint64_t tid);
+/* Returns the thread that waits while `thread` makes a call from `stack`, or NULL. */
+struct thread_state *ranges_waiter(const struct model *model, const struct thread_state *thread,
+                                   uint32_t stack);
+/* Returns the thread's `open_ranges`, which are made at their first use. */
+GArray *ranges_open_on(struct thread_state *thread);
+/* These two end what is still open. The process must have ranges. */
+void ranges_end_thread(struct model *model, struct thread_state *thread, uint64_t time);
+void ranges_end_process(struct model *model, struct process_state *process);
+/* These two free what the ranges of a process and of the model hold. */
+void process_ranges_free(struct process_ranges *ranges);
+void model_ranges_clear(struct model_ranges *ranges);
+
+/* range_use.c: only while the runs are measured. */
+
+/* The open runs' part of account(), for a block of memory. */
+void range_use_account(struct model *model, const struct block *block, bool held);
+/* Returns the use of the run at `index`, which is about to leave the list `open`. */
+struct range_use range_use_close(GArray *open, guint index);
+
 /* heaps.c */
 
 /* Returns the heap of the pool `name` in this process and place, which is made at its first use. */

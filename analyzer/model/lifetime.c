@@ -138,7 +138,8 @@ void apply_create(struct model *model, struct thread_state *thread, const struct
     block->share = model_share(thread, site->device);
     block->born.time = event->time;
     block->born.ordinal = ++process->ordinal;
-    block->thread_ordinal = thread->allocations_at[heap != NULL];
+    if (process->ranges)
+        ranges_note_creation(model, thread, block);
     block->selected = device->selected && process_window_holds(process->process, event->time);
     device->touched |= device->selected && site->device;
     model->totals.seen += device->selected && site_is_memory(site);

@@ -26,6 +26,7 @@ struct model {
     bool hears_driver_pools;
     uint32_t indexed_depths; /* a bit for each depth of nesting whose blocks are kept in order of address */
     struct block_table blocks;
+    struct model_ranges ranges;
     GArray *marks;
     uint64_t marks_left_out;
     GArray *observers;

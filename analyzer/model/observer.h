@@ -2,7 +2,7 @@
 #ifndef ANALYZER_OBSERVER_H
 #define ANALYZER_OBSERVER_H
 
-#include "model/block.h"
+#include "model/ranges.h"
 
 struct model;
 
@@ -28,6 +28,10 @@ struct observer {
     void (*misused)(void *state, struct model *model, const struct misuse *misuse);
     /* A live block has turned out to be a pool's slab, so it never was its thread's demand. */
     void (*became_slab)(void *state, struct model *model, const struct block *block);
+    /* A run of a range has begun, or has ended. Each that begins also ends, at the latest with its process.
+     * These hear of every run, selected or not. */
+    void (*range_began)(void *state, struct model *model, const struct range_run *run);
+    void (*range_ended)(void *state, struct model *model, const struct range_run *run);
     /* The process's events are over, and what it holds is about to come off the devices. */
     void (*process_ending)(void *state, struct model *model, const struct process_state *process);
     /* That has happened, and `changed` was not called for it. */

@@ -22,6 +22,7 @@ static void free_process(gpointer data)
     g_free(process->steps.clock.late_frees);
     g_clear_pointer(&process->driver_pools, g_hash_table_unref);
     g_clear_pointer(&process->pools, process_pools_free);
+    g_clear_pointer(&process->ranges, process_ranges_free);
     g_free(process);
 }
 
@@ -40,6 +41,7 @@ static void free_thread(gpointer data)
         g_free(thread->steps.clocks[id].late_frees);
     g_free(thread->open_releases);
     g_clear_pointer(&thread->listed, g_array_unref);
+    g_clear_pointer(&thread->open_ranges, g_array_unref);
     g_free(thread);
 }
 
@@ -92,6 +94,7 @@ void model_free(struct model *model)
         g_ptr_array_unref(tables[i]);
     g_ptr_array_unref(model->driver_pools);
     g_hash_table_unref(model->pools_by_name);
+    model_ranges_clear(&model->ranges);
     g_array_unref(model->marks);
     g_array_unref(model->observers);
     g_array_unref(model->block_observers);
@@ -138,6 +141,8 @@ static void end_process(struct model *model, struct process_state *process)
     FOR_EACH (struct thread_state, thread, process->threads)
         while (thread->open_count)
             apply_result(model, thread, NULL);
+    if (process->ranges)
+        ranges_end_process(model, process);
     account_process_end(model, process);
     driver_pools_end_process(model, process);
     cards_end_process(model, process);
@@ -186,9 +191,14 @@ static inline __attribute__((always_inline)) void apply(struct model *model, con
         thread->ended = true;
         thread->bytes_at_end = thread->bytes;
         steps_apply(model, thread, event);
+        if (thread->process->ranges)
+            ranges_end_thread(model, thread, event->time);
         break;
     case OPERATION_RANGE_BEGIN:
     case OPERATION_RANGE_END:
+        ranges_apply(model, thread, event);
+        steps_apply(model, thread, event);
+        break;
     case OPERATION_STEP:
     case OPERATION_LAUNCHES:
         steps_apply(model, thread, event);
@@ -196,6 +206,8 @@ static inline __attribute__((always_inline)) void apply(struct model *model, con
     case OPERATION_HEARTBEAT:
         if (event->flags & EVENT_LATE)
             NOTIFY(model, recovered, event);
+        else if (event->handle)
+            ranges_note_waiter(thread, event->handle);
         break;
     case OPERATION_CARD_USE:
     case OPERATION_TENANT:

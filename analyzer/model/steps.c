@@ -1,3 +1,4 @@
+#include "gputrace/ranges.h"
 #include "model/internal.h"
 
 enum {
@@ -114,6 +115,13 @@ static void mark_step(struct process_state *process)
     steps->last_mark = process->ordinal;
 }
 
+/* Libraries put a profiler's ranges around any call, also around each layer that they load. A process's
+ * ranges are tests or cells, which are no rounds of one loop. */
+static bool tells_of_loop(const struct event *range)
+{
+    return !(range->size & (RANGE_FOR_PROFILER | RANGE_OF_PROCESS));
+}
+
 /* An outermost range that comes again is a round of the program's loop. */
 static void begin_range(struct thread_state *thread, const char *name)
 {
@@ -162,10 +170,11 @@ void steps_apply(struct model *model, struct thread_state *thread, const struct 
         note_plan_run(thread->process);
         break;
     case OPERATION_RANGE_BEGIN:
-        begin_range(thread, model->job->texts->pdata[event->other]);
+        if (tells_of_loop(event))
+            begin_range(thread, model->job->texts->pdata[event->other]);
         break;
     case OPERATION_RANGE_END:
-        thread->steps.open_ranges -= thread->steps.open_ranges > 0;
+        thread->steps.open_ranges -= thread->steps.open_ranges > 0 && tells_of_loop(event);
         break;
     case OPERATION_THREAD_END:
         thread->steps.end_ordinal = thread->process->ordinal;

@@ -112,6 +112,7 @@ struct frame {
 struct stack {
     uint32_t id;
     bool cut;
+    bool is_joined; /* it is a worker's, with the frames of the thread that waits for it as its outer ones */
     uint32_t count;
     struct frame frames[];
 };

@@ -236,7 +236,9 @@ static bool read_joined_stack(struct source *source, uint64_t id, struct cursor 
         count += kept;
         cut |= stack->cut || kept < stack->count;
     }
-    return define_next(source->stacks, id, job_add_stack(source->job, frames, count, cut)->id);
+    struct stack *joined = job_add_stack(source->job, frames, count, cut);
+    joined->is_joined = true;
+    return define_next(source->stacks, id, joined->id);
 }
 
 static bool read_text(struct source *source, uint64_t id, struct cursor *body)
