@@ -9,6 +9,10 @@
  *       Begins a named stretch of work on this thread. Ranges nest.
  *   void gputrace_range_pop(void);
  *       Ends the innermost range that is open on this thread.
+ *   uint64_t gputrace_range_start(const char *name);
+ *       Begins a range that covers all threads of the process, and returns its id. These may overlap.
+ *   void gputrace_range_end(uint64_t id);
+ *       Ends that range, from any thread.
  *   void gputrace_pool_alloc(const char *pool, const void *block, size_t bytes);
  *       A caching allocator has handed out `block`: a device address or a cl_mem.
  *   void gputrace_pool_free(const char *pool, const void *block);
@@ -18,6 +22,7 @@
 #define GPUTRACE_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 /* The address of the shim's function, or NULL. A weak reference in C would be settled as missing by the
  * linker in a program that is not position independent; one through the global offset table is left to the
@@ -49,6 +54,8 @@
 #define gputrace_step gputrace_step_
 #define gputrace_range_push gputrace_range_push_
 #define gputrace_range_pop gputrace_range_pop_
+#define gputrace_range_start gputrace_range_start_
+#define gputrace_range_end gputrace_range_end_
 #define gputrace_pool_alloc gputrace_pool_alloc_
 #define gputrace_pool_free gputrace_pool_free_
 
@@ -89,6 +96,28 @@ GPUTRACE_INLINE_ void gputrace_range_pop(void)
     GPUTRACE_FIND_(gputrace_range_pop, function);
     if (function)
         function();
+    GPUTRACE_KEEP_FRAME_;
+}
+
+GPUTRACE_INLINE_ uint64_t gputrace_range_start(const char *name)
+{
+    uint64_t (*function)(const char *);
+    uint64_t id = 0;
+
+    GPUTRACE_FIND_(gputrace_range_start, function);
+    if (function)
+        id = function(name);
+    GPUTRACE_KEEP_FRAME_;
+    return id;
+}
+
+GPUTRACE_INLINE_ void gputrace_range_end(uint64_t id)
+{
+    void (*function)(uint64_t);
+
+    GPUTRACE_FIND_(gputrace_range_end, function);
+    if (function)
+        function(id);
     GPUTRACE_KEEP_FRAME_;
 }
 

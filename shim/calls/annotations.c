@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "calls/call.h"
+#include "gputrace/ranges.h"
 #include "record/definitions.h"
 #include "record/side_stack.h"
 
@@ -65,13 +66,12 @@ static uint64_t id_of_name(struct recorder *recorder, enum record_type type, con
 }
 
 /* Records an event that concerns no block. `text` is NULL for one that has no name. */
-static void record_moment(struct call call, enum operation operation, const char *text)
+static void record_moment(struct call call, struct event event, const char *text)
 {
     int error = errno;
     struct recorder *recorder = recorder_get();
 
     if (recorder) {
-        struct event event = {.operation = operation};
         if (text)
             event.other = id_of_name(recorder, RECORD_TEXT, text);
         call_record(&call, &event);
@@ -81,22 +81,41 @@ static void record_moment(struct call call, enum operation operation, const char
 
 void gputrace_mark(const char *name)
 {
-    record_moment(THIS_CALL(gputrace_mark), OPERATION_MARK, name ?: "");
+    record_moment(THIS_CALL(gputrace_mark), (struct event){.operation = OPERATION_MARK}, name ?: "");
 }
 
 void gputrace_step(void)
 {
-    record_moment(THIS_CALL(gputrace_step), OPERATION_STEP, NULL);
+    record_moment(THIS_CALL(gputrace_step), (struct event){.operation = OPERATION_STEP}, NULL);
 }
 
 void gputrace_range_push(const char *name)
 {
-    record_moment(THIS_CALL(gputrace_range_push), OPERATION_RANGE_BEGIN, name ?: "");
+    record_moment(THIS_CALL(gputrace_range_push), (struct event){.operation = OPERATION_RANGE_BEGIN},
+                  name ?: "");
 }
 
 void gputrace_range_pop(void)
 {
-    record_moment(THIS_CALL(gputrace_range_pop), OPERATION_RANGE_END, NULL);
+    record_moment(THIS_CALL(gputrace_range_pop), (struct event){.operation = OPERATION_RANGE_END}, NULL);
+}
+
+uint64_t gputrace_range_start(const char *name)
+{
+    static uint64_t last_id;
+    uint64_t id = __atomic_add_fetch(&last_id, 1, __ATOMIC_RELAXED);
+
+    record_moment(THIS_CALL(gputrace_range_start),
+                  (struct event){.operation = OPERATION_RANGE_BEGIN, .handle = id, .size = RANGE_OF_PROCESS},
+                  name ?: "");
+    return id;
+}
+
+void gputrace_range_end(uint64_t id)
+{
+    record_moment(THIS_CALL(gputrace_range_end),
+                  (struct event){.operation = OPERATION_RANGE_END, .handle = id, .size = RANGE_OF_PROCESS},
+                  NULL);
 }
 
 static void record_in_pool(struct call call, const char *pool, struct event *event)
