@@ -58,6 +58,8 @@ int run_summary(const struct options *options)
 
     if (analysis && options->format->is_for_people && is_terminal(stdout))
         analysis->history = history_start(analysis->model, UINT64_MAX);
+    if (analysis && options->format->begin)
+        options->format->begin(NULL, analysis);
     if (!analysis || !replay_analysis(analysis))
         return STATUS_ERROR;
     warn_of_incomplete(analysis, NULL);

@@ -35,6 +35,12 @@ const struct format peak_formats[] = {
     {0},
 };
 
+const struct format ranges_formats[] = {
+    {"text", .begin = render_ranges_begin, .write_run = render_ranges_text, .is_for_people = true},
+    {"json", .begin = render_ranges_begin, .write_run = render_ranges_json},
+    {0},
+};
+
 const struct format dump_formats[] = {
     {"text", .write_run = dump_text, .is_for_people = true},
     {"json", .write_run = dump_json},

@@ -14,14 +14,14 @@ struct format {
     void (*write_report)(FILE *out, const struct report *report);
     void (*write_run)(FILE *out, struct analysis *analysis);
     void (*write_measured)(FILE *out, struct analysis *analysis, enum measure measure); /* takes --measure */
-    /* For an export that writes calls as the replay meets them, this is called before the replay. */
+    /* For a format that must watch the replay, this is called before it. Only an export gets `out`. */
     void (*begin)(FILE *out, struct analysis *analysis);
     const char *binary_noun; /* what to call it, if it is not fit for a terminal */
     bool is_for_people;
 };
 
-extern const struct format report_formats[], summary_formats[], peak_formats[], dump_formats[],
-    export_formats[];
+extern const struct format report_formats[], summary_formats[], peak_formats[], ranges_formats[],
+    dump_formats[], export_formats[];
 
 /* Returns the row of `formats` that has this name in any letter case, or NULL. */
 const struct format *format_named(const struct format *formats, const char *name);

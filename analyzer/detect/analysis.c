@@ -1,5 +1,6 @@
 #include "detect/analysis.h"
 
+#include "detect/range_table.h"
 #include "known/tensors.h"
 
 struct analysis *analysis_new(struct job *job, const struct analysis_options *options,
@@ -44,6 +45,7 @@ void analysis_free(struct analysis *analysis)
     g_array_unref(analysis->detectors);
     failures_free(analysis->failures);
     history_free(analysis->history);
+    range_table_free(analysis->range_table);
     g_ptr_array_unref(analysis->findings);
     symbols_free(analysis->symbols);
     model_free(analysis->model);

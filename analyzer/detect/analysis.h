@@ -25,8 +25,9 @@ struct analysis {
     struct analysis_options options;
     GArray *detectors; /* struct running_detector */
     struct failures *failures;
-    struct growths *growths; /* NULL but while a report is made; see analysis_growths() */
-    struct history *history; /* NULL unless a command has started one */
+    struct growths *growths;         /* NULL but while a report is made; see analysis_growths() */
+    struct history *history;         /* NULL unless a command has started one */
+    struct range_table *range_table; /* the same */
     GPtrArray *findings;
 };
 

@@ -21,6 +21,10 @@ void render_summary_json(FILE *out, struct analysis *analysis);
 /* These two write what filled each device at its peak. */
 void render_peak_text(FILE *out, struct analysis *analysis);
 void render_peak_json(FILE *out, struct analysis *analysis);
+/* The first of these starts the table of ranges before the replay, and the others write it. */
+void render_ranges_begin(FILE *out, struct analysis *analysis);
+void render_ranges_text(FILE *out, struct analysis *analysis);
+void render_ranges_json(FILE *out, struct analysis *analysis);
 /* Reads the job's events itself, and writes one a line. */
 void render_dump(FILE *out, struct analysis *analysis, bool as_json);
 
