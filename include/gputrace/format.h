@@ -96,6 +96,7 @@ enum record_type {
     RECORD_SETTING,
     RECORD_JOINED_STACK,
     RECORD_TYPE_COUNT,
+    RECORD_CELL = FIRST_OPTIONAL,
 };
 
 enum {

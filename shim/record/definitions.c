@@ -152,6 +152,19 @@ void define_setting(struct recorder *recorder, const char *name, const char *val
     write_record(recorder, RECORD_SETTING, 0, &body);
 }
 
+void define_cell(struct recorder *recorder, const char *file, unsigned number, unsigned run, const char *text)
+{
+    for (size_t offset = 0, size = strlen(text); offset < size; offset += LONGEST_STRING) {
+        EMPTY_BODY(body);
+
+        put_string(&body, file);
+        put_number(&body, run);
+        put_number(&body, offset);
+        put_string(&body, text + offset);
+        write_record(recorder, RECORD_CELL, number, &body);
+    }
+}
+
 uint32_t define_kind(struct recorder *recorder, const struct kind *kind, uint32_t parent)
 {
     EMPTY_BODY(body);

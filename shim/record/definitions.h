@@ -47,6 +47,9 @@ void define_device(struct recorder *recorder, unsigned id, const struct device_d
 void define_notice(struct recorder *recorder, bool blind, const char *text);
 /* Says that the traced process had the environment variable `name` set to `value`. */
 void define_setting(struct recorder *recorder, const char *name, const char *value);
+/* Says that the code of `file` is the notebook cell `text`, which first ran as `number` and now as `run`. */
+void define_cell(struct recorder *recorder, const char *file, unsigned number, unsigned run,
+                 const char *text);
 
 /* The rest return an id, which is the same for the same content, or 0 if there is no memory. */
 
