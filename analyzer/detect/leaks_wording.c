@@ -59,7 +59,9 @@ static void describe(struct analysis *analysis, const struct leak *leak)
 
     if (!site_is_memory(site))
         g_string_printf(finding->message, "%s %s", COUNT_TEXT(finding->count, noun_of(analysis, site)),
-                        leak->freed_by_shutdown ? "kept until the end" : "never released");
+                        leak->freed_by_shutdown || leak->growth->shape == GROWS_THEN_FREED
+                            ? "kept until the end"
+                            : "never released");
     else if (is_enlargement(leak))
         g_string_printf(finding->message, "one block grew from %s to %s", SIZE_TEXT(leak->smallest),
                         SIZE_TEXT(leak->largest));
@@ -228,8 +230,10 @@ static void tell_other_story(const struct leak *leak)
             "Hardly anything was freed while this line added its blocks, so the program showed no step. "
             "Two stories fit: it was loading, or it leaks. gputrace_step() would tell them apart.");
     else if (leak->unproven)
-        finding_advise(leak->finding, "This line added blocks for as long as its loop ran. "
-                                      "Two stories fit: that loop was loading, or it leaks.");
+        finding_advise(leak->finding,
+                       "This line added %s for as long as its loop ran. "
+                       "Two stories fit: that loop was loading, or it leaks.",
+                       site_is_memory(leak->path->site) ? "blocks" : "objects");
     else if (leak->may_be_filling && !leak->holds_graph && leak->gathering == NOT_GATHERED)
         finding_advise(
             leak->finding,
