@@ -15,7 +15,7 @@ static const struct library libraries[] = {
     {"a vendor library's set-up", KEEPS_ITS_SET_UP,
      "^cublasCreate|^cublasLtCreate|^cudnnCreate|^cusparseCreate|^cusolverDnCreate|^cusolverSpCreate|^"
      "curandCreateGenerator|"
-     "^ncclCommInit|^clfftSetup|^clblasSetup",
+     "^ncclCommInit|^pncclCommInit|^clfftSetup|^clblasSetup",
      "/libcublas|/libcudnn|/libcusparse|/libcusolver|/libcurand|/libnccl",
      "It is made once for a handle, and goes when the handle is destroyed.", NULL, NULL},
     {"XLA's pool of pinned memory", KEEPS_A_CACHE, "CudaHostAllocator::Allocate", NULL,
@@ -110,7 +110,9 @@ static const struct set_up set_ups[] = {
     {"^cusolverSpCreate", NULL, "cuSOLVER sparse handle", "cusolverSpDestroy", false},
     /* A generator takes its memory when it is first used. */
     {"^curandCreateGenerator|^curandGenerate", "/libcurand", "cuRAND generator", "curandDestroyGenerator", false},
-    {"^ncclCommInit|^ncclCommSplit", "/libnccl", "NCCL communicator", "ncclCommDestroy", false},
+    /* NCCL's public names are weak, so stacks show the names of its profiling interface. */
+    {"^ncclCommInit|^ncclCommSplit|^ncclCommShrink|^pncclCommInit|^pncclCommSplit|^pncclCommShrink", "/libnccl",
+     "NCCL communicator", "ncclCommDestroy", false},
     {"^cufftPlan|^cufftMakePlan|^cufftXtMakePlan", "/libcufft", "cuFFT plan", "cufftDestroy", true},
     {"^clfftBakePlan", NULL, "clFFT plan", "clfftDestroyPlan", true},
     {"^clfftSetup", NULL, "clFFT set-up", "clfftTeardown", false},
