@@ -2,6 +2,7 @@
 # make deps       install the missing Debian packages
 # make demo       find a leak in a sample OpenCL program
 # make test       unit and end-to-end tests; see doc/development.md for the other targets
+# make V=1        print each command in full
 
 VERSION := 0.1.0
 BUILD ?= build
@@ -9,7 +10,21 @@ CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
 COMMON := -std=gnu11 -D_GNU_SOURCE -DGPUTRACE_VERSION='"$(VERSION)"' -Iinclude
-COMPILE = $(CC) $(COMMON) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+COMPILE = $(call announce,CC,$<)$(CC) $(COMMON) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+LINK = $(call announce,LINK,$@)$(CC) $(CFLAGS) $(LDFLAGS)
+
+# A command that begins with $(call announce,VERB,FILE) prints those two words in place of itself.
+ifneq ($(V),1)
+.SILENT:
+ifeq ($(findstring s,$(firstword -$(MAKEFLAGS))),)
+announce = printf '  %-5s %s\n' '$(1)' '$(2)';
+endif
+endif
+
+# All cores work, unless the command line has its own -j. A `clean` must not run beside the other goals.
+ifeq ($(MAKELEVEL)$(filter clean,$(MAKECMDGOALS)),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
