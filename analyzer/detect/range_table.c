@@ -41,6 +41,51 @@ struct range_table *range_table_start(struct model *model)
     return table;
 }
 
+static int highest_peak_first(gconstpointer left, gconstpointer right)
+{
+    return DESCENDING((*(struct range_row *const *)left)->use.peak_bytes,
+                      (*(struct range_row *const *)right)->use.peak_bytes);
+}
+
+static int most_left_first(gconstpointer left, gconstpointer right)
+{
+    return DESCENDING((*(struct range_row *const *)left)->use.left_bytes,
+                      (*(struct range_row *const *)right)->use.left_bytes);
+}
+
+/* Returns the set of `most` of the rows, which it sorts. */
+static GHashTable *choose_rows(GPtrArray *rows, guint most)
+{
+    GHashTable *chosen = g_hash_table_new(NULL, NULL);
+
+    g_ptr_array_sort(rows, most_left_first);
+    FOR_EACH (struct range_row, row, rows)
+        if (row_at < most / 2 && row->use.left_bytes)
+            g_hash_table_add(chosen, row);
+    g_ptr_array_sort(rows, highest_peak_first);
+    FOR_EACH (struct range_row, row, rows)
+        if (g_hash_table_size(chosen) < most)
+            g_hash_table_add(chosen, row);
+    return chosen;
+}
+
+GPtrArray *range_table_rows(const struct range_table *table, guint most)
+{
+    GPtrArray *rows = g_ptr_array_new();
+
+    FOR_EACH (struct range_row, row, table->rows)
+        if (row->count)
+            g_ptr_array_add(rows, row);
+    if (rows->len <= most)
+        return rows;
+    g_autoptr(GHashTable) chosen = choose_rows(rows, most);
+    g_ptr_array_set_size(rows, 0);
+    FOR_EACH (struct range_row, row, table->rows)
+        if (g_hash_table_contains(chosen, row))
+            g_ptr_array_add(rows, row);
+    return rows;
+}
+
 void range_table_free(struct range_table *table)
 {
     if (!table)

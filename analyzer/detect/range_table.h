@@ -19,6 +19,9 @@ struct range_table {
 
 /* Returns a table that the replay fills with the runs that reach between --from and --to. */
 struct range_table *range_table_start(struct model *model);
+/* Returns a new array of the rows that have a run, in their order. Of more than `most` it keeps up to half
+ * for what they left behind, and the rest for their peaks. */
+GPtrArray *range_table_rows(const struct range_table *table, guint most);
 /* Frees the table, which may be NULL. */
 void range_table_free(struct range_table *table);
 

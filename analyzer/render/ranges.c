@@ -17,47 +17,6 @@ void render_ranges_begin(FILE *out, struct analysis *analysis)
     analysis->range_table = range_table_start(analysis->model);
 }
 
-static int highest_peak_first(gconstpointer left, gconstpointer right)
-{
-    return DESCENDING((*(struct range_row *const *)left)->use.peak_bytes,
-                      (*(struct range_row *const *)right)->use.peak_bytes);
-}
-
-static int most_left_first(gconstpointer left, gconstpointer right)
-{
-    return DESCENDING((*(struct range_row *const *)left)->use.left_bytes,
-                      (*(struct range_row *const *)right)->use.left_bytes);
-}
-
-/* Returns the rows that have a run in the selection. */
-static GPtrArray *rows_of(const struct analysis *analysis)
-{
-    GPtrArray *rows = g_ptr_array_new();
-
-    FOR_EACH (struct range_row, row, analysis->range_table->rows)
-        if (row->count)
-            g_ptr_array_add(rows, row);
-    return rows;
-}
-
-/* Returns the set of the rows that a long table shows: half for what they left, and the rest for their peaks.
- */
-static GHashTable *choose_rows(GPtrArray *rows)
-{
-    GHashTable *chosen = g_hash_table_new(NULL, NULL);
-    g_autoptr(GPtrArray) sorted = g_ptr_array_copy(rows, NULL, NULL);
-
-    g_ptr_array_sort(sorted, most_left_first);
-    FOR_EACH (struct range_row, row, sorted)
-        if (row_at < MOST_ROWS / 2 && row->use.left_bytes)
-            g_hash_table_add(chosen, row);
-    g_ptr_array_sort(sorted, highest_peak_first);
-    FOR_EACH (struct range_row, row, sorted)
-        if (g_hash_table_size(chosen) < MOST_ROWS)
-            g_hash_table_add(chosen, row);
-    return chosen;
-}
-
 static void say_row(GString *text, const struct range_row *row)
 {
     say(text, "%9s  %11s  %9s  %11s  ", COUNT_TEXT(row->count, ""), COUNT_TEXT(row->use.allocations, ""),
@@ -70,20 +29,19 @@ static void say_row(GString *text, const struct range_row *row)
     end_line(text);
 }
 
-static void say_table(FILE *out, GString *text, GPtrArray *rows)
+static void say_table(FILE *out, GString *text, const struct range_table *table, guint count)
 {
-    g_autoptr(GHashTable) chosen = choose_rows(rows);
+    g_autoptr(GPtrArray) rows = range_table_rows(table, MOST_ROWS);
     size_t start = text->len;
 
     say(text, "%9s  %11s  %9s  %11s  %s", "runs", "allocations", "peak", "left behind", "range");
     paint(out, text, start, STYLE_HEADING);
     end_line(text);
     FOR_EACH (struct range_row, row, rows)
-        if (g_hash_table_contains(chosen, row))
-            say_row(text, row);
-    if (rows->len > MOST_ROWS)
+        say_row(text, row);
+    if (count > MOST_ROWS)
         g_string_append_printf(text, "and %s with lower figures, which --format json lists\n",
-                               COUNT_TEXT(rows->len - MOST_ROWS, "more range"));
+                               COUNT_TEXT(count - MOST_ROWS, "more range"));
     g_string_append(text, "\nThe peak is the most that one run added to what was live at its start.\n"
                           "Left behind is what the runs made and had not freed by their own end, summed.\n");
 }
@@ -91,12 +49,12 @@ static void say_table(FILE *out, GString *text, GPtrArray *rows)
 void render_ranges_text(FILE *out, struct analysis *analysis)
 {
     g_autoptr(GString) text = g_string_new("");
-    g_autoptr(GPtrArray) rows = rows_of(analysis);
+    g_autoptr(GPtrArray) rows = range_table_rows(analysis->range_table, G_MAXUINT);
 
     say_processes(text, analysis);
     end_line(text);
     if (rows->len)
-        say_table(out, text, rows);
+        say_table(out, text, analysis->range_table, rows->len);
     else if (analysis->range_table->rows->len)
         g_string_append(text, "No range ran in the selected time.\n");
     else
@@ -113,7 +71,7 @@ void render_ranges_text(FILE *out, struct analysis *analysis)
 
 void render_ranges_json(FILE *out, struct analysis *analysis)
 {
-    g_autoptr(GPtrArray) rows = rows_of(analysis);
+    g_autoptr(GPtrArray) rows = range_table_rows(analysis->range_table, G_MAXUINT);
     cJSON *document = json_document("ranges", analysis->job),
           *ranges = cJSON_AddArrayToObject(document, "ranges");
 
