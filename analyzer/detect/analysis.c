@@ -207,8 +207,10 @@ void analysis_report(struct analysis *analysis)
     FOR_EACH_VALUE (struct running_detector, running, analysis->detectors)
         running->detector->report(analysis, running->state);
     g_clear_pointer(&analysis->growths, growths_free);
-    FOR_EACH (struct finding, finding, analysis->findings)
+    FOR_EACH (struct finding, finding, analysis->findings) {
         finding_sort_threads(finding);
+        finding_sort_ranges(finding);
+    }
     mark_culprits(analysis->findings);
     g_ptr_array_sort(analysis->findings, worst_first);
     link_causes(analysis->findings);

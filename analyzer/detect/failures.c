@@ -103,6 +103,7 @@ static void failed(void *state, struct model *model, const struct event *event, 
     struct failure failure = {
         .event = *event,
         .thread = job_thread(model->job, event->thread),
+        .range = model_range_of_call(model, event),
         .device = heap->device,
         .pool = heap->pool,
         .size = size,

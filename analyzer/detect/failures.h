@@ -8,6 +8,7 @@
 struct failure {
     struct event event;
     const struct thread *thread;
+    const struct range *range; /* in which it happened, or NULL */
     uint16_t device;
     const char *pool; /* that refused, or NULL for a driver */
     uint64_t size, count;

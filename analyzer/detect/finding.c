@@ -14,6 +14,7 @@ struct finding *finding_new(enum finding_kind kind, uint32_t stack, const char *
                               .threads = g_array_new(false, false, sizeof(struct thread_bytes)),
                               .related = g_array_new(false, false, sizeof(struct related)),
                               .parts = g_array_new(false, false, sizeof(struct part)),
+                              .ranges = g_array_new(false, false, sizeof(struct range_part)),
                               .details = g_array_new(false, false, sizeof(struct detail))};
 
     return g_memdup2(&finding, sizeof finding);
@@ -28,6 +29,7 @@ void finding_free(struct finding *finding)
     g_array_unref(finding->related);
     g_array_unref(finding->details);
     g_array_unref(finding->parts);
+    g_array_unref(finding->ranges);
     g_free(finding->fingerprint);
     g_free(finding->functions);
     g_free(finding);
@@ -93,6 +95,49 @@ void finding_sort_threads(struct finding *finding)
     }
     g_array_set_size(finding->threads, kept);
     g_array_sort(finding->threads, most_bytes_first);
+}
+
+void finding_add_range(struct finding *finding, const struct range *range, uint64_t bytes, uint64_t count)
+{
+    GArray *parts = finding->ranges;
+
+    if (!parts->len || g_array_index(parts, struct range_part, parts->len - 1).range != range)
+        g_array_append_vals(parts, &(struct range_part){.range = range}, 1);
+    g_array_index(parts, struct range_part, parts->len - 1).bytes += bytes;
+    g_array_index(parts, struct range_part, parts->len - 1).count += count;
+}
+
+static int earliest_range_first(gconstpointer left, gconstpointer right)
+{
+    const struct range *a = ((const struct range_part *)left)->range,
+                       *b = ((const struct range_part *)right)->range;
+
+    return -DESCENDING(a ? a->id : UINT32_MAX, b ? b->id : UINT32_MAX);
+}
+
+static int largest_part_first(gconstpointer left, gconstpointer right)
+{
+    const struct range_part *a = left, *b = right;
+
+    return DESCENDING(a->bytes, b->bytes) ?: DESCENDING(a->count, b->count);
+}
+
+void finding_sort_ranges(struct finding *finding)
+{
+    struct range_part *parts = (struct range_part *)(void *)finding->ranges->data;
+    guint kept = 0;
+
+    g_array_sort(finding->ranges, earliest_range_first);
+    FOR_EACH_VALUE (const struct range_part, part, finding->ranges) {
+        if (kept && parts[kept - 1].range == part->range) {
+            parts[kept - 1].bytes += part->bytes;
+            parts[kept - 1].count += part->count;
+        } else {
+            parts[kept++] = *part;
+        }
+    }
+    g_array_set_size(finding->ranges, kept && parts[0].range ? kept : 0);
+    g_array_sort(finding->ranges, largest_part_first);
 }
 
 struct related *finding_relate(struct finding *finding, const char *role, const char *caption, uint32_t stack,

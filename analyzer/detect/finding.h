@@ -3,6 +3,7 @@
 #define ANALYZER_FINDING_H
 
 #include "detect/detectors.h"
+#include "model/ranges.h"
 #include "symbols/symbols.h"
 
 /* Each row has a constant, a name, a detector, whether the kind fails by default, and its meaning. The worst
@@ -76,6 +77,12 @@ struct part {
     uint64_t bytes, count;
 };
 
+/* What was made in one range, or for a failure what was asked for there. */
+struct range_part {
+    const struct range *range; /* NULL for outside any */
+    uint64_t bytes, count;
+};
+
 /* A further JSON key: a number, a text, or with `unknown` null. */
 struct detail {
     const char *key;
@@ -99,6 +106,7 @@ struct finding {
     GArray *threads;    /* struct thread_bytes, largest first */
     GArray *related, *details;
     GArray *parts;                /* struct part; empty unless the blocks came by several stacks */
+    GArray *ranges;               /* struct range_part, largest first; empty if none of it lies in a range */
     bool leads;                   /* it goes before all others, since it tells why the program stopped */
     bool is_culprit;              /* it is to blame for such a failure, and goes before even that */
     bool explains_first;          /* its first sentence of advice is the cause, and goes before its stacks */
@@ -131,6 +139,10 @@ void finding_add_device(struct finding *finding, const struct device *device);
 void finding_add_thread(struct finding *finding, const struct thread *thread, uint64_t bytes, bool ended);
 /* Merges what was added for the same thread. */
 void finding_sort_threads(struct finding *finding);
+/* Adds blocks to the part of `range`, which is NULL for those made outside any. */
+void finding_add_range(struct finding *finding, const struct range *range, uint64_t bytes, uint64_t count);
+/* Merges what was added for the same range. */
+void finding_sort_ranges(struct finding *finding);
 /* Returns the entry, or NULL if the finding has no room for another. */
 struct related *finding_relate(struct finding *finding, const char *role, const char *caption, uint32_t stack,
                                uint64_t bytes);

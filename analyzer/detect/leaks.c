@@ -55,6 +55,8 @@ static void add_survivor(struct leaks *leaks, struct leak *leak, const struct pa
     leak->freed_by_shutdown += survivor->fate == FREED_BY_SHUTDOWN;
     finding_add_device(finding, job_device(analysis->job, survivor->site->device));
     finding_add_thread(finding, survivor->thread->thread, survivor->size, survivor->outlived_thread);
+    if (analysis->model->ranges.all)
+        finding_add_range(finding, model_range(analysis->model, survivor->range), survivor->size, 1);
     if (!survivor->block)
         return;
     const struct block *block = model_block(analysis->model, survivor->block);

@@ -199,6 +199,7 @@ static void add_failure(struct analysis *analysis, GHashTable *merged, const str
     finding->to = MAX(finding->to, event->time);
     finding->doubt = thread->process->gap ? finding->doubt : NULL;
     finding_add_thread(finding, thread, 0, false);
+    finding_add_range(finding, failure->range, failure->size, failure->count);
 }
 
 /* A pool that is about to give up empties itself and tries again, perhaps with success at first. */

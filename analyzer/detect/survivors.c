@@ -119,6 +119,7 @@ static void add_block(struct collection *collection, const struct block *block)
                                 .thread = thread,
                                 .size = block->view ? 0 : block->size,
                                 .born = block->born,
+                                .range = block->range,
                                 .block = (uint32_t)(block - model_block(collection->model, 0)),
                                 .fate = block->state == BLOCK_RECLAIMED ? FREED_WITH_CONTEXT : NEVER_FREED,
                                 .outlived_thread = thread->ended};
@@ -141,6 +142,7 @@ static void add_late_frees(struct collection *collection, const struct step_cloc
                                     .thread = late->thread,
                                     .size = site_is_memory(late->site) ? late->size : 0,
                                     .born = late->born,
+                                    .range = late->range,
                                     .free_stack = late->free_stack,
                                     .fate = by_shutdown ? FREED_BY_SHUTDOWN : FREED_BY_PROGRAM,
                                     .outlived_thread = outlived_thread};

@@ -21,6 +21,7 @@ struct survivor {
     struct birth born;
     uint32_t block;      /* its index, or 0 once it is freed */
     uint32_t free_stack; /* once it is freed */
+    uint32_t range;      /* as a block's */
     uint8_t fate;
     bool outlived_thread;
 };

@@ -112,6 +112,13 @@ void ranges_note_creation(const struct model *model, const struct thread_state *
     block->range = range ? range->id : 0;
 }
 
+const struct range *model_range_of_call(struct model *model, const struct event *event)
+{
+    const struct thread_state *thread = model_thread(model, event->thread);
+
+    return thread->process->ranges ? present_range(thread, ranges_waiter(model, thread, event->stack)) : NULL;
+}
+
 GArray *ranges_open_on(struct thread_state *thread)
 {
     if (!thread->open_ranges)
@@ -152,6 +159,7 @@ static void end_run(struct model *model, GArray *open, guint index, uint64_t tim
 
     run.end_time = MAX(time, run.start_time);
     run.is_unfinished = is_unfinished;
+    run.is_outlived = index + 1 < open->len;
     if (model->ranges.counted)
         run.use = range_use_close(open, index);
     g_array_remove_index(open, index);

@@ -47,6 +47,7 @@ struct range_run {
     bool is_of_process, is_for_profiler;
     /* The rest is set at its end. */
     bool is_unfinished; /* its thread, its process or the trace ended first */
+    bool is_outlived;   /* by a later run of its thread or process, so the two do not nest */
     uint64_t end_time;
     struct range_use use; /* zeros unless range_use_start() was called */
     struct range_stretch stretch;
@@ -75,6 +76,9 @@ struct model_ranges {
 
 /* Returns the range that has this id, which a block's `range` is. It is NULL for 0. */
 const struct range *model_range(const struct model *model, uint32_t id);
+
+/* Returns the innermost range in which the call of the present event is made, or NULL. */
+const struct range *model_range_of_call(struct model *model, const struct event *event);
 
 /* Returns the names from the outermost range to this one as a new string, with " > " between them. The middle
  * of a long path and the end of a long name are left out. */

@@ -91,8 +91,8 @@ void steps_note_end(const struct block *block, uint32_t free_stack)
     }
     /* A pool's block can go with its slab, and an object with its context. The program gave back neither. */
     bool was_swept_away = block->references && (block->site->heap || block->site->class == SITE_OBJECTS);
-    keeper->late_frees[keeper->late_count++] =
-        (struct late_free){block->site, thread, block->size, block->born, free_stack, was_swept_away};
+    keeper->late_frees[keeper->late_count++] = (struct late_free){
+        block->site, thread, block->size, block->born, free_stack, block->range, was_swept_away};
     block->site->steps.last_free_stack = free_stack;
     /* The thread's next allocation will count the block's age. */
     if (block->site->steps.lifetimes)

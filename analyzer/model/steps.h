@@ -37,7 +37,8 @@ struct late_free {
     uint64_t size;
     struct birth born;
     uint32_t free_stack;
-    bool went_with_slab; /* or an object with its context; nobody gave it back */
+    uint32_t range : 31;
+    bool went_with_slab : 1; /* or an object with its context; nobody gave it back */
 };
 
 struct step_clock {

@@ -99,6 +99,7 @@ function findingCard(finding, index) {
         (index || finding.standing !== "fails") && element("p", "faint", `${finding.meaning}.`),
         callLine(finding),
         ...stackLines(finding),
+        finding.ranges && element("p", "ranges", finding.ranges),
         ...finding.related.flatMap(related => [element("p", "", related.caption), ...stackLines(related)]),
         element("p", "advice", finding.advice.join(" ")),
         finding.doubt && element("p", "", `This does not fail the gate: ${finding.doubt}.`),

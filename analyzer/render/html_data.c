@@ -134,6 +134,7 @@ static void add_finding(struct page *page, cJSON *list, const struct finding *fi
 {
     cJSON *object = json_append(list), *devices = cJSON_AddArrayToObject(object, "devices"),
           *threads = cJSON_AddArrayToObject(object, "threads");
+    g_autoptr(GString) ranges = g_string_new("");
 
     json_text(object, "kind", finding_kinds[finding->kind].name);
     json_text(object, "meaning", finding_kinds[finding->kind].meaning);
@@ -147,6 +148,8 @@ static void add_finding(struct page *page, cJSON *list, const struct finding *fi
     add_sentences(object, "advice", (char **)finding->advice->pdata, finding->advice->len);
     json_text(object, "doubt", finding_kinds[finding->kind].fails_by_default ? finding->doubt : NULL);
     json_text(object, "call", finding->call);
+    say_ranges_of(ranges, finding);
+    add_text(object, "ranges", ranges->str, LONGEST_SENTENCE);
     json_integer(object, "from", finding->from);
     json_integer(object, "to", finding->to);
     if (is_told_with_cause(finding))

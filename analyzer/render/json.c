@@ -19,6 +19,24 @@ static void add_details(cJSON *object, const struct finding *finding)
     json_integer_or_null(object, "baseline_bytes", finding->baseline_bytes, finding->known_before);
 }
 
+static void add_ranges(cJSON *object, const GArray *parts)
+{
+    enum {
+        MOST_RANGES = 1000
+    };
+    cJSON *list = cJSON_AddArrayToObject(object, "ranges");
+
+    for (guint i = 0; i < MIN(parts->len, MOST_RANGES); i++) {
+        const struct range_part *part = &g_array_index(parts, struct range_part, i);
+        g_autofree char *path = part->range ? range_path(part->range) : NULL;
+        cJSON *entry = json_append(list);
+        json_text(entry, "name", part->range ? part->range->name : NULL);
+        json_text(entry, "path", path);
+        json_integer(entry, "bytes", part->bytes);
+        json_integer(entry, "count", part->count);
+    }
+}
+
 static cJSON *add_finding(cJSON *list, struct symbols *symbols, const struct finding *finding)
 {
     cJSON *object = json_append(list);
@@ -39,6 +57,7 @@ static cJSON *add_finding(cJSON *list, struct symbols *symbols, const struct fin
     json_text(object, "call", finding->call);
     add_details(object, finding);
     json_thread_bytes(object, finding->threads);
+    add_ranges(object, finding->ranges);
     json_stack(object, symbols, finding->stack);
     cJSON *all_related = cJSON_AddArrayToObject(object, "related");
     FOR_EACH_VALUE (const struct related, related, finding->related) {

@@ -278,6 +278,16 @@ static void say_sentence(GString *text, const char *sentence)
     end_line(text);
 }
 
+static void say_range_line(GString *text, const struct finding *finding)
+{
+    /* What a framework keeps was made in whichever range came first. */
+    if (!finding->ranges->len || (finding->hides_stack && !finding->fails))
+        return;
+    say(text, "  ");
+    say_ranges_of(text, finding);
+    end_line(text);
+}
+
 static void say_effects(GString *text, struct analysis *analysis, const struct finding *cause)
 {
     guint count = 0, leak_count = 0;
@@ -297,6 +307,7 @@ static void say_effects(GString *text, struct analysis *analysis, const struct f
         say(text, effect->kind == FINDING_OVER_CAPACITY ? "." : ", at %s.", place);
         end_line(text);
         if (finding_is_leak(cause) && effect->kind == FINDING_FATAL && !has_holders) {
+            say_range_line(text, effect);
             say_related(text, analysis, effect);
             for (guint i = 1; effect->adds_to_cause && i < effect->advice->len; i++)
                 say_sentence(text, effect->advice->pdata[i]);
@@ -310,6 +321,7 @@ void say_body(GString *text, struct analysis *analysis, const struct finding *fi
     if (finding->explains_first)
         say_sentence(text, finding->advice->pdata[0]);
     say_call(text, analysis, finding);
+    say_range_line(text, finding);
     say_related(text, analysis, finding);
     if (finding->shows_shares)
         say_shares(text, analysis->job, finding->threads);

@@ -32,6 +32,9 @@ void say_process_shares(GString *text, const GArray *threads);
 void say_stack(GString *text, struct analysis *analysis, uint32_t stack, unsigned most_frames);
 /* A row with the text of a user's Python line, as a traceback has; nothing for any other frame. */
 void say_source(GString *text, struct analysis *analysis, const struct symbol *symbol, const char *indent);
+/* prose_ranges.c: one sentence, with no line's end, on the ranges that a finding has; nothing if it has none.
+ */
+void say_ranges_of(GString *text, const struct finding *finding);
 /* "kind: message", and why it does not fail if its kind would. */
 void say_headline(GString *text, const struct finding *finding);
 /* The lines under the headline. */

@@ -150,7 +150,8 @@ static void describe(cJSON *result, const struct finding *finding)
     json_integer(result, "ruleIndex", finding->kind);
     json_text(result, "level", finding->fails ? "error" : "note");
     say_headline(text, finding);
-    say(text, ".");
+    say(text, finding->ranges->len ? ". " : ".");
+    say_ranges_of(text, finding);
     FOR_EACH (const char, sentence, finding->advice)
         say(text, " %s", sentence);
     add_message(result, "message", text->str);
