@@ -7,6 +7,8 @@
 
 enum {
     SLOW_CALL_NANOSECONDS = 100000,
+    /* Perfetto draws no deeper. */
+    DEEPEST_RANGE = 250,
     MOST_NUMBERS = 2400000,
     MOST_STRETCHES = 50000,
     /* The devices' tracks need a process, and no real one has a pid this high. */
@@ -97,12 +99,59 @@ static void failed(void *out, struct model *model, const struct event *event, ui
     write_call(out, instant, model, event, event_device(model->job, event), size);
 }
 
+static void add_use(cJSON *slice, const struct range_run *run)
+{
+    cJSON *arguments = cJSON_AddObjectToObject(slice, "args");
+
+    json_integer(arguments, "allocations", run->use.allocations);
+    json_integer(arguments, "peak_bytes", run->use.peak_bytes);
+    json_integer(arguments, "left_bytes", run->use.left_bytes);
+}
+
+static cJSON *range_event(const char *phase, const struct range_run *run, uint64_t time)
+{
+    const struct thread *thread = run->thread->thread;
+    cJSON *event = new_event(phase, run->range->name, thread->process->pid, thread->tid, time);
+
+    json_text(event, "cat", "range");
+    return event;
+}
+
+/* It gets a track apart from its thread's. */
+static void write_overlapping(FILE *out, const struct range_run *run)
+{
+    cJSON *ends[] = {range_event("b", run, run->start_time), range_event("e", run, run->end_time)};
+
+    add_use(ends[0], run);
+    for (size_t i = 0; i < G_N_ELEMENTS(ends); i++) {
+        json_address(cJSON_AddObjectToObject(ends[i], "id2"), "local", run->serial);
+        write_event(out, ends[i]);
+    }
+}
+
+static void range_ended(void *out, struct model *model, const struct range_run *run)
+{
+    if (!range_run_is_selected(run))
+        return;
+    if (run->is_of_process || run->is_outlived) {
+        write_overlapping(out, run);
+    } else if (run->range->depth >= DEEPEST_RANGE) {
+        job_warn(model->job, "the ranges that lie inside %d others or more are left out", DEEPEST_RANGE);
+    } else {
+        cJSON *slice = range_event("X", run, run->start_time);
+        add_microseconds(slice, "dur", run->end_time - run->start_time);
+        add_use(slice, run);
+        write_event(out, slice);
+    }
+}
+
 void export_perfetto_begin(FILE *out, struct analysis *analysis)
 {
     fputs("{\"traceEvents\":[\n", out);
     json_write(out, name_event("process_name", DEVICES_PID, 0, "GPU memory"), true);
-    model_observe(analysis->model,
-                  (struct observer){out, .allocated = called, .freed = called, .failed = failed});
+    range_use_start(analysis->model);
+    model_observe(analysis->model, (struct observer){out, .allocated = called, .freed = called,
+                                                     .failed = failed, .range_ended = range_ended});
 }
 
 static void write_counters(FILE *out, const struct lane *lane)
