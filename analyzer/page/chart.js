@@ -1,5 +1,5 @@
 /* Draws one device's memory over time. timeline.js says what to draw. */
-/* global d3, run, sizeText, timeText, countText */
+/* global d3, run, sizeText, timeText, countText, drawRangeBars */
 /* exported CHART, sampleAt, columnsOf, thrashOn, drawAxes, drawChart */
 "use strict";
 
@@ -117,6 +117,10 @@ function drawChart(container, {lane, layers, span, columns, toCapacity}) {
         addLabel(svg, lane.capacity ? `${capacity}, above this chart` : lane.label, CHART.left + 4, CHART.top + 6,
             "start");
     }
+    const bars = drawRangeBars(svg, x, CHART.height);
+    svg.attr("height", CHART.height + bars);
+    if (bars)
+        svg.select(".cursor").attr("y2", CHART.height + bars);
     drawMarks(svg, x, y);
     drawEvents(svg, lane, x);
     svg.append("rect").attr({class: "dragged", y: CHART.top, height: y(0) - CHART.top, width: 0});

@@ -1,4 +1,5 @@
-/* global drawVerdict, drawFindings, drawTimeline, drawFlame, drawRoles, drawPools, drawThreads */
+/* global drawVerdict, drawFindings, drawTimeline, drawFlame, drawRoles, drawPools, drawRangeTable,
+   drawThreads */
 "use strict";
 
 drawVerdict();
@@ -7,4 +8,5 @@ drawTimeline();
 drawFlame();
 drawRoles();
 drawPools();
+drawRangeTable();
 drawThreads();

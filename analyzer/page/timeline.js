@@ -1,6 +1,6 @@
 /* The timeline's controls: which device, which stretch of time, and who held the memory at which moment. */
 /* global d3, run, byId, element, sizeText, timeText, percentText, siteText, threadText, processText, poolText,
-   onResize, CHART, sampleAt, columnsOf, thrashOn, drawChart */
+   onResize, CHART, sampleAt, columnsOf, thrashOn, drawChart, rangeTimes, rangesAt */
 /* exported COLOURS, MOST_HOLDERS, SHORTEST_SPAN, holderRow, drawTimeline, showInTimeline */
 "use strict";
 
@@ -51,7 +51,7 @@ function unpack(lane) {
 /* Start-up, before the first allocation, is often most of a short run. */
 function activeSpan() {
     const times = run.lanes.flatMap(lane => [lane.times[0], lane.times[lane.times.length - 1],
-        ...lane.failures.map(failure => failure.time)]).concat(run.marks.map(mark => mark.time));
+        ...lane.failures.map(failure => failure.time)]).concat(run.marks.map(mark => mark.time), rangeTimes());
     const [from = 0, to = 0] = d3.extent(times), margin = Math.max((to - from) / 50, SHORTEST_SPAN);
     return [Math.max(0, from - margin), to + margin];
 }
@@ -71,9 +71,10 @@ function drawMoment() {
         .sort((left, right) => held(right) - held(left))
         .filter((series, index) => index < MOST_HOLDERS || series.colour);
     const rest = total - d3.sum(listed, held);
-    const when = timeText(time, (span[1] - span[0]) / 1000);
+    const when = timeText(time, (span[1] - span[0]) / 1000), ranges = rangesAt(time);
     const text = `At ${total && total === lane.peak ? `the peak, ${when}` : when}, ${lane.label} held ` +
-        sizeText(total) + (lane.capacity ? `, ${percentText(total, lane.capacity)} of its capacity` : "");
+        sizeText(total) + (lane.capacity ? `, ${percentText(total, lane.capacity)} of its capacity` : "") +
+        (ranges && `, during ${ranges}`);
     byId("moment").textContent = text;
     byId("holders").replaceChildren(
         ...listed.map(series => holderRow(series.colour, held(series), total, SERIES_TEXT[dimension](series))),
@@ -142,6 +143,8 @@ function chooseLane(lane) {
         run.marks.length && element("span", "mark", "mark"),
         lane.wholeCard && view.lane === lane && element("span", "faint",
             `The whole card held up to ${sizeText(lane.wholeCard.peak)}; colour by its parts to see the rest.`),
+        run.ranges.strips.length && element("span", "range", "range" +
+            (run.ranges.thinned ? "; short runs are joined" : "") + (run.ranges.hidden ? "; not all fit" : "")),
         lane.thinned && element("span", "faint", "Thinned: each stretch keeps its highest and lowest moment."),
     ].filter(entry => entry));
     pickPeak();

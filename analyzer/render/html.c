@@ -10,9 +10,9 @@
 EMBED(page_markup, PAGE_FILE("page.html"));
 EMBED(page_style, PAGE_FILE("page.css"));
 EMBED(page_script,
-      PAGE_FILE("common.js") PAGE_FILE("findings.js") PAGE_FILE("chart.js") PAGE_FILE("timeline.js")
-          PAGE_FILE("flame.js") PAGE_FILE("roles.js") PAGE_FILE("segments.js") PAGE_FILE("pools.js")
-              PAGE_FILE("threads.js") PAGE_FILE("start.js"));
+      PAGE_FILE("common.js") PAGE_FILE("findings.js") PAGE_FILE("table.js") PAGE_FILE("ranges.js")
+          PAGE_FILE("chart.js") PAGE_FILE("timeline.js") PAGE_FILE("flame.js") PAGE_FILE("roles.js")
+              PAGE_FILE("segments.js") PAGE_FILE("pools.js") PAGE_FILE("threads.js") PAGE_FILE("start.js"));
 EMBED(page_library, FILE_BYTES(D3_SCRIPT));
 EMBED(page_library_licence, FILE_BYTES(D3_LICENCE));
 

@@ -31,6 +31,9 @@ void page_add_pools(cJSON *document, struct analysis *analysis, struct stack_tre
 /* html_roles.c. Adds the peak of each device that has tensors, split by role. */
 void page_add_roles(cJSON *document, struct analysis *analysis);
 
+/* html_ranges.c. Adds the runs of the ranges and their table. If there are any, it replays the job. */
+void page_add_ranges(cJSON *document, struct analysis *analysis);
+
 /* html_source.c. The lines around a frame's own, or NULL. */
 cJSON *source_excerpt(const struct analysis *analysis, const struct symbol *symbol);
 

@@ -419,6 +419,7 @@ cJSON *page_data(const struct report *report, bool with_source)
     add_threads(page.analysis->model, document);
     page_add_pools(document, page.analysis, page.tree, TREE_AFTER_POOLS);
     page_add_roles(document, page.analysis);
+    page_add_ranges(document, page.analysis);
     /* Looking names up can add warnings, so this comes last. */
     add_overview(document, report);
     stack_tree_free(page.tree);
