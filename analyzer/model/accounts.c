@@ -210,6 +210,7 @@ static inline __attribute__((always_inline)) void change_accounts(struct model *
     if (model->observes_levels) {
         if (model->ranges.counted)
             range_use_account(model, block, held);
+        NOTIFY(model, accounted, block, held);
         NOTIFY(model, settled, site, (int64_t)driver_bytes);
     }
     if (block->nesting && held)

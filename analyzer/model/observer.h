@@ -41,6 +41,8 @@ struct observer {
     /* Every other change in a site's level. One block can move bytes among several sites. */
     void (*changed)(void *state, struct model *model, const struct site *site, const struct share *share,
                     int64_t bytes);
+    /* A block's bytes have begun or ceased to count, for any reason: also with its slab or its context. */
+    void (*accounted)(void *state, struct model *model, const struct block *block, bool held);
     /* All the changes that one block of `site` caused are made. The drivers hold `driver_bytes` more. */
     void (*settled)(void *state, struct model *model, const struct site *site, int64_t driver_bytes);
 };

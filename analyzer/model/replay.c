@@ -106,7 +106,7 @@ void model_observe(struct model *model, struct observer observer)
     g_array_append_val(model->observers, observer);
     if (observer.allocated || observer.freed)
         g_array_append_val(model->block_observers, observer);
-    model->observes_levels |= observer.changed || observer.settled;
+    model->observes_levels |= observer.changed || observer.accounted || observer.settled;
 }
 
 static void apply_failure(struct model *model, struct thread_state *thread, const struct event *event)
