@@ -41,6 +41,14 @@ static void free_place(gpointer data)
     g_free(place);
 }
 
+static void free_cell(gpointer data)
+{
+    struct cell *cell = data;
+
+    g_string_free(cell->text, true);
+    g_free(cell);
+}
+
 struct job *job_new(void)
 {
     struct job *job = g_new0(struct job, 1);
@@ -55,6 +63,7 @@ struct job *job_new(void)
     job->warnings = g_ptr_array_new_with_free_func(g_free);
     job->strings = g_string_chunk_new(4096);
     job->places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_place);
+    job->cells = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_cell);
     job->tokens = g_hash_table_new(NULL, NULL);
     job->stack_index = g_hash_table_new(hash_stack, same_stack);
     job->device_index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -80,6 +89,7 @@ void job_free(struct job *job)
 
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_ptr_array_unref(arrays[i]);
+    g_hash_table_unref(job->cells);
     g_hash_table_unref(job->tokens);
     g_hash_table_unref(job->places);
     g_hash_table_unref(job->stack_index);

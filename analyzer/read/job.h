@@ -99,6 +99,12 @@ struct place {
     GHashTable *packed_symbols; /* offset to a GArray of struct packed_symbol */
 };
 
+/* Code that a person ran in a notebook. Its frames name a file that does not exist. */
+struct cell {
+    unsigned number, last_run; /* the execution counts of its first run and of its latest */
+    GString *text;             /* may not be valid UTF-8 */
+};
+
 struct packed_symbol {
     const char *function, *file, *path;
     unsigned line;
@@ -130,6 +136,7 @@ struct job {
     uint32_t only_pid; /* if set, the other processes are not read */
     char *error;
     GStringChunk *strings;
+    GHashTable *cells;  /* by the file that their frames name */
     GHashTable *tokens; /* of the traces opened */
     GHashTable *places, *stack_index, *device_index, *call_index, *heap_index;
 };

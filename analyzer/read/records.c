@@ -1,4 +1,4 @@
-/* Definitions. Fields after the known ones are skipped, and so is a record of an optional type. */
+/* Definitions. Fields after the known ones are skipped, and so is an optional record of an unknown type. */
 #include "read/source.h"
 
 enum {
@@ -247,6 +247,26 @@ static bool read_text(struct source *source, uint64_t id, struct cursor *body)
     return define_next(source->texts, id, source->job->texts->len - 1);
 }
 
+/* No verdict depends on a cell's record, so one that makes no sense is passed over. */
+static void read_cell(struct source *source, struct cursor *body)
+{
+    uint64_t number = take_number(body);
+    const char *file = take_string(source, body);
+    uint64_t run = take_number(body), offset = take_number(body);
+    struct cursor piece = take_bytes(body);
+    struct cell *cell = g_hash_table_lookup(source->job->cells, file);
+
+    if (body->failed || offset > (cell ? cell->text->len : 0))
+        return;
+    if (!cell) {
+        cell = g_memdup2(&(struct cell){.number = (unsigned)number, .text = g_string_new("")}, sizeof *cell);
+        g_hash_table_insert(source->job->cells, (gpointer)file, cell);
+    }
+    cell->last_run = MAX(cell->last_run, (unsigned)run);
+    g_string_append_len(g_string_truncate(cell->text, offset), (const char *)piece.at,
+                        (gssize)cursor_left(&piece));
+}
+
 static bool read_notice(struct source *source, uint64_t blind, struct cursor *body)
 {
     job_warn(source->job, "pid %u: %s", source->process->pid, take_string(source, body));
@@ -301,6 +321,8 @@ bool records_read(struct source *source, struct cursor payload)
 
         if (payload.failed)
             return false;
+        if (type == RECORD_CELL)
+            read_cell(source, &body);
         if (type >= FIRST_OPTIONAL)
             continue;
         if (type >= G_N_ELEMENTS(readers) || !readers[type])
