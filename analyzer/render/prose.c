@@ -422,7 +422,8 @@ void say_verdict(GString *text, const struct report *report)
     if (notes && report->status == STATUS_CLEAN)
         say(text, "; %s above", COUNT_TEXT(notes, "note"));
     if (accumulating)
-        say(text, "; %s accumulating at %s", SIZE_TEXT(accumulated), COUNT_TEXT(accumulating, "site"));
+        say(text, "; %s accumulating at %s", accumulated ? SIZE_TEXT(accumulated) : "objects",
+            COUNT_TEXT(accumulating, "site"));
     if (suppressed)
         say(text, "; %s suppressed", COUNT_TEXT(suppressed, "finding"));
     if (known)
