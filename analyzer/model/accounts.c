@@ -208,8 +208,6 @@ static inline __attribute__((always_inline)) void change_accounts(struct model *
     share->thread->peak_bytes = MAX(share->thread->peak_bytes, share->thread->bytes);
     change_totals(model, site, model->devices->pdata[site->device], driver_bytes);
     if (model->observes_levels) {
-        if (model->ranges.counted)
-            range_use_account(model, block, held);
         NOTIFY(model, accounted, block, held);
         NOTIFY(model, settled, site, (int64_t)driver_bytes);
     }

@@ -142,8 +142,6 @@ void model_ranges_clear(struct model_ranges *ranges);
 
 /* range_use.c: only while the runs are measured. */
 
-/* The open runs' part of account(), for a block of memory. */
-void range_use_account(struct model *model, const struct block *block, bool held);
 /* Returns the use of the run at `index`, which is about to leave the list `open`. */
 struct range_use range_use_close(GArray *open, guint index);
 

@@ -84,10 +84,11 @@ static GArray *list_of_process(const struct process_state *process)
     return process->ranges ? process->ranges->open : NULL;
 }
 
-void range_use_account(struct model *model, const struct block *block, bool held)
+static void accounted(void *state, struct model *model, const struct block *block, bool held)
 {
     struct counted *counted = counted_of(model, block);
 
+    (void)state;
     if (held) {
         struct thread_state *thread = block->share->thread,
                             *waiter = ranges_waiter(model, thread, block->site->stack);
@@ -186,7 +187,8 @@ void range_use_start(struct model *model)
     if (model->ranges.counted)
         return;
     model->ranges.counted = g_array_new(false, true, sizeof(struct counted));
-    model->observes_levels = true;
-    model_observe(model,
-                  (struct observer){.allocated = allocated, .freed = freed, .became_slab = became_slab});
+    model_observe(model, (struct observer){.allocated = allocated,
+                                           .freed = freed,
+                                           .accounted = accounted,
+                                           .became_slab = became_slab});
 }
