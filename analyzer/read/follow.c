@@ -111,3 +111,16 @@ bool follow_is_replaced(const struct job *job)
     close(descriptor);
     return is_replaced;
 }
+
+uint64_t follow_newest_position(const struct source *source)
+{
+    const GArray *slots = source->ring_slots;
+
+    return slots && slots->len ? g_array_index(slots, struct ring_slot, slots->len - 1).sequence : 0;
+}
+
+bool follow_has_reached(const struct source *source, uint64_t position)
+{
+    return MAX(source->next_position, source->followed_position) >= position || source->process->gap ||
+           source->process->end != END_RUNNING;
+}

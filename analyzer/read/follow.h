@@ -9,6 +9,11 @@ void follow_refresh(struct job *job, char *const *paths);
 /* Whether a later run has put its trace where the job's first one was. */
 bool follow_is_replaced(const struct job *job);
 
+/* Returns the position after the newest whole event that the last refresh found in the ring, or 0. */
+uint64_t follow_newest_position(const struct source *source);
+/* Whether the events before that position have been given, or never will be. */
+bool follow_has_reached(const struct source *source, uint64_t position);
+
 /* For source.c: takes the events that came from the ring before out of the chunk just read. */
 void follow_drop_seen(struct source *source);
 
