@@ -5,7 +5,7 @@ SAMPLE_LIBRARIES := -lOpenCL
 
 define BUILD_SAMPLE
 @mkdir -p $(@D)
-$(CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -O1 -g $(1) $< -o $@ -pthread $(SAMPLE_LIBRARIES)
+$(call announce,CC,$@)$(CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -O1 -g $(1) $< -o $@ -pthread $(SAMPLE_LIBRARIES)
 endef
 
 $(BUILD)/samples/%: samples/%.c samples/opencl_setup.h
@@ -21,14 +21,16 @@ $(call twins,many_devices): SAMPLE_LIBRARIES = -isystem $(CUDA_INCLUDE) $(BUILD)
 .PHONY: samples demo demo-pytorch
 samples: $(SAMPLES)
 
-# The first report must fail, with status 1, and the second pass.
+# The fixed twin must pass. The sample itself comes last, so that its finding stays on the screen.
+shown = echo '$$ $(1)'; $(1)
+trace_sample = GPUTRACE_OUTPUT=$(BUILD)/demo.bin LD_PRELOAD=$(abspath $(BUILD))/libgputrace.so $(BUILD)/samples/$(1)
 demo: all $(call twins,decode)
-	@echo; echo "== samples/decode.c, which leaks"
-	GPUTRACE_OUTPUT=$(BUILD)/demo.bin LD_PRELOAD=$(abspath $(BUILD))/libgputrace.so $(BUILD)/samples/decode
-	@$(BUILD)/gputrace-report leaks $(BUILD)/demo.bin; test $$? = 1
-	@echo; echo "== its fixed twin"
-	GPUTRACE_OUTPUT=$(BUILD)/demo-fixed.bin LD_PRELOAD=$(abspath $(BUILD))/libgputrace.so $(BUILD)/samples/decode_fixed
-	@$(BUILD)/gputrace-report leaks $(BUILD)/demo-fixed.bin
+	@echo; echo "== samples/decode.c with its fault mended"
+	@$(call shown,$(call trace_sample,decode_fixed))
+	@$(call shown,$(BUILD)/gputrace-report leaks $(BUILD)/demo.bin)
+	@echo; echo "== samples/decode.c as it is, which leaks"
+	@$(call shown,$(call trace_sample,decode))
+	@$(call shown,$(BUILD)/gputrace-report leaks $(BUILD)/demo.bin); test $$? = 1
 
 # The real wheel of PyTorch runs on the simulated device. The check must fail, with status 1.
 demo-pytorch: all rig
