@@ -45,6 +45,9 @@ struct api {
      * the real function. */
     bool (*is_vendor_lookup)(const struct hook *hook, const struct loaded_object *caller,
                              const struct loaded_object *owner);
+    /* A function whose name a library is sure to give to a variable, if it does that with any of them.
+     * link/namesakes.h says why that matters. */
+    const char *namesake;
 };
 
 /* Every API, and then NULL. apis/table.c defines it. */

@@ -5,6 +5,7 @@
 #include "link/bypass.h"
 #include "link/forwarders.h"
 #include "link/hooks.h"
+#include "link/namesakes.h"
 #include "link/rebind.h"
 #include "link/watchers.h"
 #include "loaded/segments.h"
@@ -65,6 +66,9 @@ static void *answer_for(const struct lookup *lookup, struct hook *hook, const st
     const struct api *api = hook_api(hook);
     struct running_object owner;
 
+    if (api->namesake && object_containing(found, &owner.object) &&
+        object_has_variable(&owner.object, lookup->name))
+        return found;
     if (object_running((uintptr_t)found, &owner) && !is_shim_address((uintptr_t)found)) {
         if (api->is_vendor_lookup && api->is_vendor_lookup(hook, caller, &owner.object)) {
             rebind_driver(&owner.object, NULL);
@@ -88,6 +92,8 @@ static struct decision decide(const struct lookup *lookup, void *handle, const v
     int error = errno;
     if (!object_containing(return_address, &caller))
         caller = (struct loaded_object){.name = ""};
+    if (hook_api(hook)->namesake)
+        namesakes_restore_all();
     if (handle == RTLD_NEXT)
         found = ask_next(lookup, &caller);
     else
@@ -129,6 +135,8 @@ struct decision decide_dlsym(void *handle, const char *name, const char *unused,
     void *answer = show_to_watcher(&lookup, handle, return_address);
 
     (void)unused;
+    if (handle != RTLD_NEXT && handle != RTLD_DEFAULT)
+        namesakes_restore_for(handle);
     return answer ? (struct decision){.answer = answer} : decide(&lookup, handle, return_address);
 }
 

@@ -216,6 +216,13 @@ void *object_versioned_address_of(const struct loaded_object *object, const char
     return defines(object, &lookup) ? address_of(object, &lookup.symbol) : NULL;
 }
 
+bool object_has_variable(const struct loaded_object *object, const char *name)
+{
+    struct lookup lookup = {.name = name};
+
+    return defines(object, &lookup) && ELF64_ST_TYPE(lookup.symbol.st_info) == STT_OBJECT;
+}
+
 unsigned object_version_of(const struct loaded_object *object, const char *name)
 {
     struct lookup lookup = {.name = name};

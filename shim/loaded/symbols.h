@@ -35,6 +35,9 @@ void *object_address_of(const struct loaded_object *object, const char *name);
 /* Does the same for its definition in `version`, as object_find() chooses that. */
 void *object_versioned_address_of(const struct loaded_object *object, const char *name, const char *version);
 
+/* Returns whether the object's default definition of `name` is a variable. */
+bool object_has_variable(const struct loaded_object *object, const char *name);
+
 /* Returns the number of the version under which the object defines `name`, or 0 if it does not define it. */
 unsigned object_version_of(const struct loaded_object *object, const char *name);
 
