@@ -185,18 +185,47 @@ static bool number_is_taken(const struct job *job, const char *api, unsigned num
     return g_hash_table_contains(job->device_index, label);
 }
 
+bool device_goes_by(const struct device *device, const char *name)
+{
+    for (const char *const *label = device->other_labels; *label; label++)
+        if (g_ascii_strcasecmp(name, *label) == 0)
+            return true;
+    return g_ascii_strcasecmp(name, device->label) == 0 ||
+           (device->uuid && g_ascii_strcasecmp(name, device->uuid) == 0);
+}
+
+/* A card keeps the label of the API that showed it first, and also answers to that of `seen` if it is free.
+ */
+static void add_other_label(struct job *job, struct device *known, const struct device *seen)
+{
+    unsigned count = 0;
+
+    while (known->other_labels[count])
+        count++;
+    if (count == MOST_OTHER_LABELS || number_is_taken(job, seen->api, seen->number))
+        return;
+    char *label = g_strdup_printf("%s:%u", seen->api, seen->number);
+    known->other_labels[count] = job_string(job, label, strlen(label));
+    g_hash_table_insert(job->device_index, label, known);
+}
+
 /* A device keeps the number that its program gave it, unless another has it: each rank may call its own 0. */
 struct device *job_add_device(struct job *job, const struct device *device, const char *identity)
 {
     enum {
         LARGEST_ORDINAL = 63
     };
-    g_autofree char *key = g_strdup_printf("%s\n%s\n%s", device->api, device->host, identity);
+    /* All APIs know a card by the same UUID. */
+    g_autofree char *key =
+        g_strdup_printf("%s\n%s\n%s", identity == device->uuid ? "" : device->api, device->host, identity);
     struct device *known = g_hash_table_lookup(job->device_index, key);
 
     if (known) {
         /* One process may have been given a smaller device; the card is the largest that any saw. */
         known->capacity = MAX(known->capacity, device->capacity);
+        known->budget = MAX(known->budget, device->budget);
+        if (strcmp(known->api, device->api) != 0)
+            add_other_label(job, known, device);
         return known;
     }
     if (job->devices->len > MOST_DEVICES)

@@ -62,11 +62,17 @@ struct thread {
     bool stands_in; /* it only works while another thread waits for it; the analysis sets this */
 };
 
+enum {
+    MOST_OTHER_LABELS = 3,
+};
+
 struct device {
     uint32_t id;
     const char *api, *label, *host, *name, *uuid;
+    const char *other_labels[MOST_OTHER_LABELS + 1]; /* of the same card under other APIs, and then NULL */
     unsigned number;
     uint64_t capacity; /* 0: not known */
+    uint64_t budget;   /* the most that its driver offered a process at the start; 0: not known */
 };
 
 /* What a handle names, as its trace describes it. */
@@ -171,6 +177,9 @@ struct stack *job_add_stack(struct job *job, const struct frame *frames, size_t 
 unsigned job_add_kind(struct job *job, struct kind kind);
 unsigned job_add_call(struct job *job, const char *name, const char *view_noun);
 unsigned job_add_heap(struct job *job, const char *pool, uint16_t device);
+
+/* Whether `name` is one of the device's labels or its UUID, in either case. */
+bool device_goes_by(const struct device *device, const char *name);
 
 /* Whether the kind has one of `traits`. */
 static inline bool kind_has(const struct job *job, unsigned kind, uint64_t traits)

@@ -81,6 +81,8 @@ static void say_device(FILE *out, GString *text, struct analysis *analysis, cons
     size_t start = text->len;
     say(text, "%s", device->label);
     paint(out, text, start, STYLE_HEADING);
+    for (const char *const *label = device->other_labels; *label; label++)
+        say(text, " = %s", *label);
     say(text, "  %s", device->name);
     if (analysis->job->processes->len > 1 && *device->host)
         say(text, " on %s", device->host);
@@ -88,6 +90,8 @@ static void say_device(FILE *out, GString *text, struct analysis *analysis, cons
     if (capacity)
         say(text, " of %s (%.0f%%)", SIZE_TEXT(capacity),
             100.0 * (double)state->peak_bytes / (double)capacity);
+    if (device->budget && device->budget < capacity)
+        say(text, ", with a budget of %s", SIZE_TEXT(device->budget));
     say(text, "%s", sites->len ? ", held by" : "");
     end_line(text);
     for (guint i = 0; i < MIN(sites->len, MOST_HOLDERS); i++) {
@@ -239,6 +243,10 @@ static void add_device(cJSON *list, struct analysis *analysis, const struct devi
     json_text(object, "uuid", device->uuid);
     json_text(object, "host", *device->host ? device->host : NULL);
     json_integer_or_null(object, "capacity", capacity, capacity);
+    json_integer_or_null(object, "budget", device->budget, device->budget);
+    cJSON *other_ids = cJSON_AddArrayToObject(object, "other_ids");
+    for (const char *const *label = device->other_labels; *label; label++)
+        cJSON_AddItemToArray(other_ids, cJSON_CreateString(*label));
     json_integer(object, "peak_bytes", state->peak_bytes);
     json_card(object, analysis, device->id);
     cJSON *peak = cJSON_AddObjectToObject(object, "at_peak");

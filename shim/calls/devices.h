@@ -8,7 +8,8 @@
  * with no lock held. */
 typedef void device_describer(uint64_t key, struct device_description *description);
 
-/* Returns the id of the device that `describe` knows by `key`, or 0 if it cannot have one. */
+/* Returns the id of the device that `describe` knows by `key`, or 0 if it cannot have one. Devices of
+ * different APIs that have the same UUID get the same id. */
 uint16_t device_id(uint64_t key, device_describer *describe);
 
 /* Returns the size that the program should be told for a device whose real size is `real`. */

@@ -132,6 +132,7 @@ void define_device(struct recorder *recorder, unsigned id, const struct device_d
     put_string(&body, device->name);
     put_string(&body, device->platform);
     put_bytes(&body, device->uuid, device->has_uuid ? DEVICE_UUID_SIZE : 0);
+    put_number(&body, device->budget);
     write_record(recorder, RECORD_DEVICE, id, &body);
 }
 

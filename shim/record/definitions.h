@@ -23,6 +23,7 @@ struct device_description {
     const char *api;
     unsigned ordinal;
     uint64_t capacity;
+    uint64_t budget; /* what the driver offered the process at first; 0 if it does not tell */
     bool has_uuid;
     unsigned char uuid[DEVICE_UUID_SIZE];
     char name[128], platform[128];
