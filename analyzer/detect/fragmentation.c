@@ -11,10 +11,13 @@ enum {
     PIN_PART = 10,
 };
 
+/* Where objects are bound, the pool is the program's own, and its failure shows as that of a new slab. */
 static const struct idle_pool *failing_pool(const struct failure *failure)
 {
     const struct idle_pool *idle = &failure->load->idle;
 
+    if (idle->is_of_bindings && !failure->pool)
+        return idle;
     return failure->pool && idle->name == failure->pool ? idle : NULL;
 }
 
@@ -27,30 +30,33 @@ bool failed_of_fragmentation(const struct failure *failure, uint64_t capacity)
         return false;
     if (failure->event.other)
         room = failure->event.other - 1;
-    else if (failure->driver_refused)
+    else if (failure->driver_refused || !failure->pool)
         room = capacity - MIN(capacity, failure->held);
+    /* The request would have fitted into a gap, or once the empty slabs had been freed. */
+    if (!failure->pool && (idle->largest_gap >= failure->size || idle->empty_bytes + room >= failure->size))
+        return false;
     return idle->bytes + room >= failure->size && room < failure->size;
 }
 
 void tell_of_pool_at_failure(struct finding *finding, const struct failure *failure)
 {
     const struct idle_pool *idle = failing_pool(failure);
+    const char *pool = idle ? idle->name : failure->pool;
     uint64_t used = 0;
 
     FOR_EACH_VALUE (const struct site_load, entry, failure->load->sites)
-        if (site_pool(entry->site) == failure->pool &&
-            entry->site->process->process == failure->thread->process)
+        if (site_pool(entry->site) == pool && entry->site->process->process == failure->thread->process)
             used += entry->bytes;
     uint64_t idle_bytes = idle ? idle->bytes : 0;
     bool knows_gap = !idle || idle->pins;
     g_autoptr(GString) text = g_string_new("");
 
-    g_string_printf(text, "Pool \"%s\" had %s in use of %s reserved", failure->pool, SIZE_TEXT(used),
+    g_string_printf(text, "Pool \"%s\" had %s in use of %s reserved", pool, SIZE_TEXT(used),
                     SIZE_TEXT(used + idle_bytes));
     if (idle && knows_gap)
         g_string_append_printf(text, ", and its largest gap was %s", SIZE_TEXT(idle->largest_gap));
     finding_advise(finding, "%s.", text->str);
-    finding_detail(finding, (struct detail){.key = "pool", .text = failure->pool});
+    finding_detail(finding, (struct detail){.key = "pool", .text = pool});
     finding_detail(finding, (struct detail){.key = "used_bytes", .number = used});
     finding_detail(finding, (struct detail){.key = "reserved_bytes", .number = used + idle_bytes});
     finding_detail(finding, (struct detail){.key = "idle_bytes", .number = idle_bytes});
@@ -116,7 +122,7 @@ static void tell_of_pins(struct analysis *analysis, struct finding *finding, con
         finding_relate(finding, "pin", NULL, symbols_canonical(analysis->symbols, line->sum.site->stack),
                        line->sum.idle_bytes);
     }
-    finding_advise(finding, "%s", cure_for_fragmentation(failure->pool, failure->thread->process));
+    finding_advise(finding, "%s", cure_for_fragmentation(failure->load->idle.name, failure->thread->process));
 }
 
 void tell_of_fragmentation(struct analysis *analysis, struct finding *finding, const struct failure *failure)
@@ -127,7 +133,7 @@ void tell_of_fragmentation(struct analysis *analysis, struct finding *finding, c
         finding,
         "Fragmentation is to blame: pool \"%s\" kept %s idle, in gaps that were too small for this "
         "request and that it could not give back.",
-        failure->pool, SIZE_TEXT(failure->load->idle.bytes));
+        failure->load->idle.name, SIZE_TEXT(failure->load->idle.bytes));
     tell_of_pins(analysis, finding, failure, lines);
 }
 
@@ -146,8 +152,8 @@ void add_fragmented(struct analysis *analysis, const struct failure *failure)
     finding->bytes = idle->bytes;
     finding->from = finding->to = failure->event.time;
     finding_add_device(finding, job_device(analysis->job, failure->device));
-    g_string_printf(finding->message, "pool \"%s\" could not give back %s of the %s that it held",
-                    failure->pool, SIZE_TEXT(idle->bytes), SIZE_TEXT(idle->reserved));
+    g_string_printf(finding->message, "pool \"%s\" could not give back %s of the %s that it held", idle->name,
+                    SIZE_TEXT(idle->bytes), SIZE_TEXT(idle->reserved));
     finding_name_devices(finding);
     tell_of_pool_at_failure(finding, failure);
     tell_of_pins(analysis, finding, failure, lines);

@@ -1,6 +1,7 @@
 /* What was never given back, and from where. */
 #include "detect/leaks.h"
 
+#include "detect/bound.h"
 #include "detect/references.h"
 #include "detect/unaccounted.h"
 #include "known/frameworks.h"
@@ -49,7 +50,8 @@ static void add_survivor(struct leaks *leaks, struct leak *leak, const struct pa
 
     finding->from = finding->count++ ? MIN(finding->from, survivor->born.time) : survivor->born.time;
     finding->to = MAX(finding->to, survivor->born.time);
-    finding->bytes += survivor->size;
+    finding->bytes += survivor_bytes(analysis->model, survivor);
+    leak_note_name(leak, site_block_name(survivor->site, survivor->born.ordinal));
     leak->smallest = MIN(leak->smallest, survivor->size);
     leak->largest = MAX(leak->largest, survivor->size);
     leak->freed_by_shutdown += survivor->fate == FREED_BY_SHUTDOWN;
@@ -97,10 +99,13 @@ static enum excuse excuse_for(struct leaks *leaks, const struct path *path, cons
 {
     const struct process *process = path->process->process;
 
-    /* What one pool took from another must go back to it, unless a leak inside already tells of it. */
-    if (path_buys_slabs(path) && (!path->site->heap || has_blocks_inside(leaks->analysis->model, survivor)))
+    if (path_is_divided(path) && slab_is_excused(leaks->analysis, path, survivor))
         return SLABS_OF_A_POOL;
-    if (!path->site->heap &&
+    /* What one pool took from another must go back to it, unless a leak inside already tells of it. */
+    if (path_buys_slabs(path) && !path_is_divided(path) &&
+        (!path->site->heap || has_blocks_inside(leaks->analysis->model, survivor)))
+        return SLABS_OF_A_POOL;
+    if ((!path->site->heap || site_is_bound(path->site)) &&
         (set_up_in(path->frames) || (path->library && path->library->keeping == KEEPS_ITS_SET_UP)))
         return OWNED_BY_LIBRARY;
     if (path_makes_workspace(path))
@@ -157,7 +162,7 @@ static void add_bounded(struct leaks *leaks, const struct path *path, const stru
     struct leak *by_fate[FREED_WITH_CONTEXT + 1][2] = {0};
 
     FOR_EACH_VALUE (const struct survivor, survivor, path->survivors) {
-        if (survivor->fate > FREED_WITH_CONTEXT)
+        if (survivor->fate > FREED_WITH_CONTEXT || bound_object_is_excused(leaks->analysis, survivor))
             continue;
         struct leak **leak = &by_fate[survivor->fate][has_blocks_inside(leaks->analysis->model, survivor)];
         if (!*leak) {
@@ -238,6 +243,8 @@ static bool are_empty_slabs(const struct model *model, const struct path *path)
 {
     guint in_use = 0;
 
+    if (path_is_divided(path))
+        return slabs_were_left_empty(model, path);
     FOR_EACH_VALUE (const struct survivor, survivor, path->survivors)
         in_use += has_blocks_inside(model, survivor);
     return path->site->heap && in_use * 2 < path->survivors->len;
@@ -289,6 +296,7 @@ static enum finding_kind kind_of_growth(struct leaks *leaks, const struct growth
     /* Memory that is `unfreed` or `held` is told as that, with both stories. */
     const struct survivor *oldest = &g_array_index(path->survivors, struct survivor, 0);
     bool is_told = site_is_memory(site) && oldest->fate <= FREED_WITH_CONTEXT &&
+                   !survivor_is_orphan(leaks->analysis->model, oldest) &&
                    excuse_for(leaks, path, oldest) != OWNED_BY_LIBRARY;
     return is_told ? FINDING_KIND_COUNT : FINDING_ACCUMULATING;
 }

@@ -16,6 +16,10 @@ enum excuse {
     OWNED_BY_LIBRARY,
 };
 
+enum {
+    MOST_TOLD_NAMES = 3,
+};
+
 /* The facts of one finding, summed over its processes. */
 struct leak {
     struct finding *finding;
@@ -28,6 +32,8 @@ struct leak {
     double bytes_a_second;
     int free_error;
     bool has_sound_process;
+    const char *names[MOST_TOLD_NAMES]; /* the first different ones that the program gave its blocks */
+    bool has_more_names;
     const struct growth *unproven; /* what it is part of that may have been loading, or NULL */
     bool may_be_filling;           /* it has freed nothing yet, and its process was stopped */
 
@@ -45,6 +51,9 @@ void leaks_link_tensors(struct analysis *analysis, const GPtrArray *all);
 
 /* tensors_wording.c: says what to do about tensors that pile up. */
 void leak_advise_on_tensors(const struct leak *leak);
+
+/* leaks_wording.c: notes the name of one of the leak's blocks, which may be NULL. */
+void leak_note_name(struct leak *leak, const char *name);
 
 /* leaks_wording.c: writes the finding's message and advice. */
 void leak_tell(struct analysis *analysis, const struct leak *leak);

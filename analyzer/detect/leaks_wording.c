@@ -6,6 +6,10 @@
 #include "model/card.h"
 #include "text/units.h"
 
+enum {
+    LONGEST_NAME = 60,
+};
+
 static void describe_outlook(struct analysis *analysis, const struct leak *leak)
 {
     struct finding *finding = leak->finding;
@@ -50,6 +54,33 @@ static void tell_of_handles(const struct leak *leak)
                    set_up->destroy);
 }
 
+void leak_note_name(struct leak *leak, const char *name)
+{
+    for (size_t i = 0; name && i < MOST_TOLD_NAMES; i++) {
+        leak->names[i] = leak->names[i] ?: name;
+        if (leak->names[i] == name)
+            return;
+    }
+    leak->has_more_names |= name != NULL;
+}
+
+static void describe_names(const struct leak *leak)
+{
+    g_autoptr(GString) names = g_string_new("");
+
+    for (size_t i = 0; i < MOST_TOLD_NAMES && leak->names[i]; i++) {
+        g_autofree char *name =
+            g_utf8_substring(leak->names[i], 0, MIN(g_utf8_strlen(leak->names[i], -1), LONGEST_NAME));
+        g_string_append_printf(names, "%s\"%s%s\"", i ? ", " : "", name,
+                               strcmp(name, leak->names[i]) != 0 ? "..." : "");
+    }
+    if (!names->len)
+        return;
+    g_string_append_printf(leak->finding->message, ", named %s%s", names->str,
+                           leak->has_more_names ? " and more" : "");
+    finding_detail(leak->finding, (struct detail){.key = "name", .text = leak->names[0]});
+}
+
 static void describe(struct analysis *analysis, const struct leak *leak)
 {
     struct finding *finding = leak->finding;
@@ -67,7 +98,7 @@ static void describe(struct analysis *analysis, const struct leak *leak)
                         SIZE_TEXT(leak->largest));
     else
         g_string_printf(finding->message, "%s in %s", SIZE_TEXT(finding->bytes),
-                        COUNT_TEXT(finding->count, "block"));
+                        COUNT_TEXT(finding->count, site_is_bound(site) ? noun_of(analysis, site) : "block"));
     if (finding->bytes && finding->count > 1 && leak->smallest == leak->largest)
         g_string_append_printf(finding->message, " of %s", SIZE_TEXT(leak->largest));
     if (site->heap) {
@@ -76,6 +107,7 @@ static void describe(struct analysis *analysis, const struct leak *leak)
     } else if (site_is_memory(site) && !site->on_device) {
         g_string_append(finding->message, " of host or managed memory");
     }
+    describe_names(leak);
     if (has_rate) {
         g_string_append_printf(finding->message, ", +%s/s", SIZE_TEXT((uint64_t)leak->bytes_a_second));
         finding_detail(finding,
@@ -187,7 +219,11 @@ static void advise_on_bounded(struct analysis *analysis, const struct leak *leak
     switch (leak->excuse) {
     case NO_EXCUSE:
         if (finding->kind == FINDING_RECLAIMED)
-            advise_to_free(analysis, leak, "Freed only because its context was destroyed or reset. ", ".");
+            advise_to_free(analysis, leak,
+                           site_has(leak->path->site, TRAIT_DIVISIBLE | TRAIT_BINDABLE)
+                               ? "Still live when its device was destroyed. "
+                               : "Freed only because its context was destroyed or reset. ",
+                           ".");
         else if (!is_explained && !leak->free_error)
             advise_to_free(analysis, leak,
                            leak->unproven ? "Live at exit. " : "Live at exit, but not growing. ",
@@ -252,6 +288,8 @@ static void tell_what_objects_take(const struct leak *leak)
         finding_detail(finding, (struct detail){.key = "address_space_bytes", .number = finding->bytes});
         finding->bytes = 0;
     }
+    if (site_has(leak->path->site, TRAIT_BINDABLE))
+        finding_advise(finding, "They were never bound, or their memory was imported or has been freed.");
     FOR_EACH (struct path, path, leak->growth->paths)
         FOR_EACH (struct site, site, path->sites)
             bytes += site_most_driver_bytes(site);

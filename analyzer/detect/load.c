@@ -145,9 +145,11 @@ struct load *loads_take(struct loads *loads, uint32_t device, uint64_t size)
     load = take(model, device, false);
     loads->spent += model->sites->len + model->threads->len;
     const struct heap_state *idlest = find_idle_pool(load);
-    if (idlest && idlest->idle >= size && loads->spent_on_gaps <= allowance) {
+    if (idlest && (idlest->idle >= size || idlest->is_of_bindings) && loads->spent_on_gaps <= allowance) {
         load->idle.largest_gap = heap_largest_gap(model, idlest);
         load->idle.pins = heap_pins(model, idlest);
+        load->idle.is_of_bindings = idlest->is_of_bindings;
+        load->idle.empty_bytes = idlest->is_of_bindings ? heap_empty_bytes(model, idlest) : 0;
         loads->spent_on_gaps +=
             COST_OF_A_BLOCK * (idlest->live_count + model->totals.allocations - model->totals.frees) +
             model->blocks.count;

@@ -18,6 +18,8 @@ struct idle_pool {
     uint64_t reserved;
     uint64_t largest_gap; /* 0 if it is not known */
     GArray *pins;         /* struct pin, largest first; NULL if they were not looked for */
+    bool is_of_bindings;  /* its blocks are bound objects; this is only set along with `pins` */
+    uint64_t empty_bytes; /* of such a pool's slabs that have nothing in them */
 };
 
 struct load {

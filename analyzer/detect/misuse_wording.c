@@ -56,6 +56,8 @@ void offence_tell(struct analysis *analysis, struct finding *finding, const stru
                     objects[offence->release.suspicion]);
     if (finding->bytes)
         g_string_append_printf(finding->message, " (%s)", SIZE_TEXT(finding->bytes));
+    if (offence->release.block_name)
+        g_string_append_printf(finding->message, " named \"%s\"", offence->release.block_name);
     if (pool && offence->is_in_several_pools)
         g_string_append(finding->message, " in several pools");
     else if (pool)

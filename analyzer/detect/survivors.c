@@ -199,7 +199,7 @@ GPtrArray *paths_collect(struct model *model, struct symbols *symbols)
                                     index, by_site, shutdowns};
 
     FOR_EACH_BLOCK (block, model)
-        if (block_survives(block))
+        if (block_survives(block) && !block_has_stand_in(model, block))
             add_block(&collection, block);
     FOR_EACH (struct process_state, process, model->processes)
         if (process)

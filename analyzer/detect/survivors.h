@@ -81,11 +81,12 @@ static inline bool path_buys_slabs(const struct path *path)
            (!path->site->heap && path->library && path->library->keeping == KEEPS_A_CACHE);
 }
 
-/* Whether its blocks are the slabs of a framework's pool whose own blocks are seen. */
+/* Whether its blocks are the slabs of a framework's pool, or of bound objects, whose own blocks are seen. */
 static inline bool path_buys_seen_slabs(const struct path *path)
 {
     return path->site->tenant &&
-           (path->process->process->sole_pool || (path->library && path->library->keeping == KEEPS_A_CACHE));
+           (path->process->process->sole_pool || site_has(path->site, TRAIT_DIVISIBLE) ||
+            (path->library && path->library->keeping == KEEPS_A_CACHE));
 }
 
 #endif

@@ -22,8 +22,7 @@ struct device_state *model_new_device(struct model *model, uint32_t id)
     const char *wanted = model->selection.device;
 
     state->device = job_device(model->job, id);
-    state->selected = !wanted || g_ascii_strcasecmp(wanted, state->device->label) == 0 ||
-                      (state->device->uuid && g_ascii_strcasecmp(wanted, state->device->uuid) == 0);
+    state->selected = !wanted || device_goes_by(state->device, wanted);
     *table_entry(model->devices, id) = state;
     return state;
 }
@@ -43,7 +42,7 @@ struct thread_state *model_new_thread(struct model *model, uint32_t id)
 static enum site_class class_of(const struct job *job, const struct event *event,
                                 const struct heap_state *heap)
 {
-    if (kind_has(job, event->kind, TRAIT_OBJECT))
+    if (kind_has(job, event->kind, TRAIT_OBJECT) && !(heap && heap->process->pools->arriving))
         return SITE_OBJECTS;
     if (event->flags & EVENT_VIEW)
         return SITE_VIEWS;
@@ -181,7 +180,7 @@ static inline __attribute__((always_inline)) void change_accounts(struct model *
         return;
     struct site *site = block->site;
     struct share *share = block->share;
-    uint64_t count = held ? 1 : UINT64_MAX, bytes = block->size * count;
+    uint64_t count = held ? 1 : UINT64_MAX, bytes = block_bytes(block) * count;
 
     block->accounted = held;
     site->live_count += count;

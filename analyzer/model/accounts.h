@@ -54,7 +54,8 @@ struct site {
      * keeps idle stays with a slab's site. So the levels of a device's sites add up to the device's bytes. */
     struct level level;
     struct site_steps steps;
-    struct site_cost *cost; /* NULL unless it makes objects, and one was measured */
+    struct site_names *names; /* NULL unless the program has named one of its blocks */
+    struct site_cost *cost;   /* NULL unless it makes objects, and one was measured */
 };
 
 /* One thread's use of one device. */

@@ -162,8 +162,20 @@ static uint64_t largest_gap_between(struct model *model, GTree *blocks, uint64_t
     return MAX(largest, end - MIN(end, start));
 }
 
+static uint64_t largest_unbound_gap(const struct model *model, const struct heap_state *heap)
+{
+    uint64_t largest = 0;
+
+    FOR_EACH_BLOCK (slab, model)
+        if (slab->state == BLOCK_LIVE && block_tenant(slab) == heap)
+            largest = MAX(largest, division_largest_gap(slab));
+    return largest;
+}
+
 uint64_t heap_largest_gap(struct model *model, const struct heap_state *heap)
 {
+    if (heap->is_of_bindings)
+        return largest_unbound_gap(model, heap);
     GTree *slabs = index_of(model, heap->process, heap->depth - 1)->tree;
     GTree *blocks = index_of(model, heap->process, heap->depth)->tree;
     uint64_t largest = 0, start = 0, end = 0;

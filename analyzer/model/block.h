@@ -49,7 +49,7 @@ struct block {
         uint16_t freed_slot; /* its place among the recently freed */
     };
     struct touch *touches;
-    struct nesting *nesting; /* NULL unless it is a pool's block or a slab */
+    struct nesting *nesting; /* NULL unless it is a pool's block, a slab, or part of a binding */
 };
 
 _Static_assert(sizeof(struct block) == 128, "the replay's speed depends on two cache lines a block");
@@ -84,6 +84,7 @@ struct open_release {
     /* With a suspicion, these describe the block that the handle names or last named. */
     uint32_t site_stack, earlier_free_stack;
     uint64_t block_size;
+    const char *block_name; /* or NULL */
     uint8_t block_kind;
     uint16_t block_device;
 };

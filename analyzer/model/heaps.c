@@ -146,12 +146,29 @@ static struct heap_change slab_change(const struct nesting *nesting, uint64_t by
     return (struct heap_change){.reserved = bytes, .proven = nesting->is_proven ? bytes : 0};
 }
 
+/* The block stays its site's, so only the pool's figures change. */
+void heap_account_sole(const struct block *memory, uint64_t count)
+{
+    const struct division *division = block_division(memory);
+
+    if (!division || !division->sole)
+        return;
+    struct heap_state *heap = division->heap;
+    struct heap_change change = {division->sole->size * count, memory->size * count, memory->size * count};
+    heap->sole_used += change.used;
+    heap->sole_reserved += change.reserved;
+    change_figures(&heap->pool->figures, change);
+    change_figures(&heap->place->figures, change);
+}
+
 void heap_account(struct model *model, const struct block *block, uint64_t count)
 {
     const struct nesting *nesting = block->nesting;
     struct heap_state *heap = block->site->heap;
-    uint64_t bytes = block->size * count;
+    uint64_t bytes = block_bytes(block) * count;
 
+    if (!heap)
+        heap_account_sole(block, count);
     if (nesting->tenant)
         change_heap(model, nesting->tenant, slab_change(nesting, bytes));
     if (!heap)
@@ -288,10 +305,12 @@ void heaps_end_process(struct process_state *process)
 {
     FOR_EACH (struct heap_state, heap, process->pools->heaps) {
         struct pool_figures *both[] = {&heap->pool->figures, &heap->place->figures};
+        uint64_t used = heap->used + heap->sole_used, reserved = heap->reserved + heap->sole_reserved;
         for (size_t i = 0; i < G_N_ELEMENTS(both); i++) {
-            change_figures(both[i], (struct heap_change){-heap->used, -heap->reserved, -heap->proven});
-            both[i]->left_used += heap->used;
-            both[i]->left_reserved += MAX((int64_t)heap->reserved, 0);
+            change_figures(both[i],
+                           (struct heap_change){-used, -reserved, -heap->proven - heap->sole_reserved});
+            both[i]->left_used += used;
+            both[i]->left_reserved += MAX((int64_t)reserved, 0);
         }
     }
     g_ptr_array_set_size(process->pools->addresses, 0);

@@ -40,8 +40,10 @@ struct heap_state {
     struct heap_state *namesake; /* a ring of the process's heaps of this pool */
     GHashTable *sites;           /* by stack, the address of the first struct site pointer */
     unsigned depth;              /* 1 for a pool in a driver's memory */
+    bool is_of_bindings;         /* its blocks are the parts of memory that bound objects take */
     bool is_backed;              /* a block of it was seen to lie in memory that a driver gave */
     uint64_t used, reserved, proven, live_count;
+    uint64_t sole_used, sole_reserved; /* by the objects that have a block to themselves, which is no slab */
     /* What is reserved but not used is put down to the site and thread that bought the first slab. */
     uint64_t idle;
     struct site *idle_site;
@@ -56,12 +58,17 @@ struct nesting {
     struct heap_state *lender; /* the pool whose slab it lies in, if that is not its own */
     uint8_t depth;             /* how many pools lie between it and the driver, its own included */
     bool is_proven;            /* a block of its tenant was seen in it */
+    union {
+        struct binding *binding;   /* of a bound object, and of the block that stands for it */
+        struct division *division; /* of memory to which objects are bound */
+    };
 };
 
 struct process_pools {
     GPtrArray *heaps;          /* struct heap_state */
     GHashTable *latest;        /* by the name of a pool, the struct heap_state of its last block */
     struct heap_state *newest; /* the last of those to be used, or NULL */
+    struct binding *arriving;  /* the binding whose block is just being made, or NULL */
     GPtrArray *addresses;      /* an ordered index for each depth; NULL until one is needed */
 };
 

@@ -158,11 +158,42 @@ struct site **heap_sites(struct heap_state *heap, uint32_t stack);
 void heap_claim(struct model *model, struct heap_state *heap, struct block *slab, bool is_proven);
 /* The pools' part of account(), for a block that has a nesting. `count` is 1, or -1 to take it off. */
 void heap_account(struct model *model, const struct block *block, uint64_t count);
+/* Its part for memory that has one object bound to it, if this block is such. */
+void heap_account_sole(const struct block *memory, uint64_t count);
 /* Takes what an ending process still holds off its pools' figures. */
 void heaps_end_process(struct process_state *process);
 struct process_pools *process_pools_new(void);
 void process_pools_free(struct process_pools *pools);
 void pool_free(gpointer pool);
+
+/* bindings.c */
+
+/* Binds an object to a part of a block of memory. */
+void apply_bind(struct model *model, struct thread_state *thread, const struct event *event);
+/* Ends the bindings of an object or of memory that is ending, and that has a nesting. */
+void bindings_end(struct model *model, struct block *block, const struct event *event);
+/* Passes the new name of a bound object on to what stands for it. */
+void bindings_rename(struct model *model, const struct block *object, const char *name);
+/* Frees the bindings that are left. */
+void bindings_free(struct model *model);
+
+/* aliases.c */
+
+/* Gives a new binding all of its bytes, and takes them from whichever had them. */
+void aliases_add(struct model *model, struct division *division, struct binding *binding);
+/* Passes the bytes of an ending binding on to those that it had taken them from. */
+void aliases_remove(struct model *model, struct division *division, struct binding *binding);
+
+/* names.c */
+
+/* Applies an event that names a block. */
+void apply_name(struct model *model, struct process_state *process, const struct event *event);
+/* Gives the block a name that lives as long as the job, or with NULL takes its name away. */
+void block_set_name(const struct block *block, const char *name);
+/* Notes the end of a block whose site has names. */
+void names_note_end(const struct block *block);
+/* Frees the names of a site. */
+void site_names_free(struct site_names *names);
 
 /* slabs.c */
 

@@ -18,8 +18,12 @@ void block_end(struct model *model, struct block *block, const struct event *eve
     while (block) {
         struct block *parent = view_parent(model, block);
         struct site *site = block->site;
+        bool was_bound = block_was_bound(block);
 
+        if (site->names)
+            names_note_end(block);
         if (block->nesting) {
+            bindings_end(model, block, event);
             /* Blocks that are still out when their slab is freed are no leak. */
             while (block->nesting->first_inside) {
                 struct block *inside = model_block(model, block->nesting->first_inside);
@@ -33,7 +37,9 @@ void block_end(struct model *model, struct block *block, const struct event *eve
         if (block->selected) {
             site->frees++;
             model->totals.frees += site->class == SITE_DRIVER_MEMORY;
-            steps_note_end(block, event ? event->stack : 0);
+            /* The end of a bound object counts as that of its memory. */
+            if (!was_bound)
+                steps_note_end(block, event ? event->stack : 0);
         }
         /* A block that still has references only goes with its slab or its context. */
         if (event && block->selected && site_is_memory(site) && !block->references) {

@@ -3,7 +3,8 @@
 #ifndef ANALYZER_MODEL_H
 #define ANALYZER_MODEL_H
 
-#include "model/heaps.h"
+#include "model/bindings.h"
+#include "model/names.h"
 #include "model/observer.h"
 #include "model/selection.h"
 

@@ -16,7 +16,7 @@ static void add_slab(const struct model *model, const struct block *slab, GArray
     uint64_t used = 0, count = 0;
 
     for (uint32_t at = slab->nesting->first_inside; at; at = model_block(model, at)->nesting->next) {
-        used += model_block(model, at)->size;
+        used += block_bytes(model_block(model, at));
         count++;
     }
     if (!count || used > slab->size / 2)
@@ -24,7 +24,7 @@ static void add_slab(const struct model *model, const struct block *slab, GArray
     for (uint32_t at = slab->nesting->first_inside; at; at = model_block(model, at)->nesting->next) {
         const struct block *block = model_block(model, at);
         struct pin *pin = pin_for(pins, positions, block->site);
-        pin->bytes += block->size;
+        pin->bytes += block_bytes(block);
         pin->count++;
         pin->idle_bytes += (slab->size - used) / count;
     }
@@ -44,7 +44,8 @@ GArray *heap_pins(const struct model *model, const struct heap_state *heap)
      * before.
      */
     FOR_EACH_BLOCK (slab, model)
-        if (slab->state == BLOCK_LIVE && block_tenant(slab) == heap && site_has(slab->site, TRAIT_ADDRESSED))
+        if (slab->state == BLOCK_LIVE && block_tenant(slab) == heap &&
+            site_has(slab->site, TRAIT_ADDRESSED | TRAIT_DIVISIBLE))
             add_slab(model, slab, pins, positions);
     g_array_sort(pins, most_idle_first);
     return pins;

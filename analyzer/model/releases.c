@@ -8,6 +8,7 @@ static void suspect(struct open_release *release, enum suspicion suspicion, cons
     release->earlier_free_stack = block->free_stack;
     release->block_size = block->view ? 0 : block->size;
     release->block_kind = block->kind;
+    release->block_name = block_name(block);
     release->block_device = block->site->device;
 }
 
@@ -51,7 +52,9 @@ static void open_release(struct model *model, struct process_state *process, str
         if (++block->open_releases == block->references && !block->holders && !block->maps)
             account(model, block, false);
     } else if (kind_has(model->job, event->kind, TRAIT_OBJECT)) {
-        return;
+        /* Other objects are made in places that we do not see, or share one handle among equals. */
+        if (block && block->state == BLOCK_FREED && kind_has(model->job, event->kind, TRAIT_BINDABLE))
+            suspect(release, SUSPECT_DOUBLE_FREE, block);
     } else if ((other =
                     block_find_memory(&model->blocks, process->process->id, event->handle, event->kind))) {
         suspect(release, SUSPECT_WRONG_FREE, other);

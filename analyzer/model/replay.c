@@ -51,6 +51,7 @@ static void free_site(gpointer data)
 
     g_free(site->steps.lifetimes);
     g_free(site->cost);
+    g_clear_pointer(&site->names, site_names_free);
     g_free(site);
 }
 
@@ -89,6 +90,7 @@ void model_free(struct model *model)
     GPtrArray *tables[] = {model->processes, model->threads,        model->devices,
                            model->sites,     model->sites_by_stack, model->pools};
 
+    bindings_free(model);
     block_table_free(&model->blocks);
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_ptr_array_unref(tables[i]);
@@ -183,6 +185,12 @@ static inline __attribute__((always_inline)) void apply(struct model *model, con
     case OPERATION_MAP:
     case OPERATION_UNMAP:
         apply_reference(model, thread, event);
+        break;
+    case OPERATION_BIND:
+        apply_bind(model, thread, event);
+        break;
+    case OPERATION_NAME:
+        apply_name(model, thread->process, event);
         break;
     case OPERATION_FAILURE:
         apply_failure(model, thread, event);

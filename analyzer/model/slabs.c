@@ -116,6 +116,20 @@ static struct heap_state *heap_without_slab(struct model *model, struct thread_s
                            !(event->flags & EVENT_HOST));
 }
 
+/* A bind names its slab, so nothing is searched. */
+static struct heap_state *place_bound(struct model *model, struct block *block, struct binding *binding)
+{
+    struct block *slab = model_block(model, binding->memory);
+    struct heap_state *heap = block_division(slab)->heap;
+
+    heap->is_of_bindings = true;
+    block->nesting->binding = binding;
+    binding->block = block_index(&model->blocks, block);
+    heap_claim(model, heap, slab, true);
+    enter(model, block, slab, heap);
+    return heap;
+}
+
 struct heap_state *slab_place(struct model *model, struct thread_state *thread, struct block *block,
                               const struct event *event)
 {
@@ -125,6 +139,8 @@ struct heap_state *slab_place(struct model *model, struct thread_state *thread, 
     process->pools = process->pools ?: process_pools_new();
     block->nesting = nesting_new(&model->blocks);
     block->nesting->depth = 1;
+    if (process->pools->arriving)
+        return place_bound(model, block, process->pools->arriving);
     struct block *piece = find_in_driver(model, process, block), *memory = memory_behind(model, piece);
     const struct block *opaque = memory && !site_has(piece->site, TRAIT_ADDRESSED) ? memory : NULL;
     struct block *slab = find_innermost(model, process, pool, block, memory, opaque);

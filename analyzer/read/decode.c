@@ -32,8 +32,8 @@ static inline bool translate_operands(const struct source *source, struct event 
 {
     if (event->operation == OPERATION_CREATE)
         return event->size <= LARGEST_BLOCK;
-    if (event->operation != OPERATION_MARK && event->operation != OPERATION_RANGE_BEGIN &&
-        event->operation != OPERATION_TENANT)
+    if (event->operation != OPERATION_NAME && event->operation != OPERATION_MARK &&
+        event->operation != OPERATION_RANGE_BEGIN && event->operation != OPERATION_TENANT)
         return true;
     if (event->other >= source->texts->len)
         return false;

@@ -38,6 +38,8 @@ static const char *operation_name(const struct job *job, const struct event *eve
                                         [OPERATION_TENANT] = "card-process",
                                         [OPERATION_POOL_SIZE] = "pool-size",
                                         [OPERATION_POOL_THRESHOLD] = "pool-threshold",
+                                        [OPERATION_BIND] = "bind",
+                                        [OPERATION_NAME] = "name",
                                         [OPERATION_DESTROY] = "destroy",
                                         [OPERATION_LAUNCHES] = "launches"};
 
@@ -52,15 +54,15 @@ static const char *text_of(const struct dump *dump, const struct event *event)
     const struct job *job = dump->analysis->job;
 
     if (event->operation == OPERATION_MARK || event->operation == OPERATION_RANGE_BEGIN ||
-        (event->operation == OPERATION_TENANT && event->other))
+        ((event->operation == OPERATION_TENANT || event->operation == OPERATION_NAME) && event->other))
         return job->texts->pdata[event->other];
     return job_heap(job, event->heap)->pool;
 }
 
-/* A reading of the card has a count of launches in that field. */
+/* A reading of the card has a count of launches in that field, and a bind has its offset. */
 static bool has_result(const struct event *event)
 {
-    if (event->operation == OPERATION_CARD_USE)
+    if (event->operation == OPERATION_CARD_USE || event->operation == OPERATION_BIND)
         return false;
     return event->operation != OPERATION_RELEASE || (event->flags & EVENT_COMPLETE);
 }
@@ -110,6 +112,10 @@ static void dump_json(struct dump *dump, const struct event *event)
     json_integer_or_null(object, "duration_ns", event_duration(event),
                          has_result(event) &&
                              !(thread->process->omissions & (OMITS_TIMES | OMITS_DURATIONS)));
+    if (event->operation == OPERATION_BIND) {
+        json_address(object, "memory", event->other);
+        json_integer(object, "offset", event_offset(event));
+    }
     if (text_of(dump, event))
         json_text(object, "name", text_of(dump, event));
     cJSON_AddRawToObject(object, "stack", printed_stack(dump, event->stack));
@@ -136,7 +142,9 @@ static void dump_text(struct dump *dump, const struct event *event)
         say(line, " %s", job_device(job, event_device(job, event))->label);
     if (event->result && has_result(event))
         g_string_append_printf(line, " error %d", event->result);
-    if (event_duration(event))
+    if (event->operation == OPERATION_BIND)
+        g_string_append_printf(line, " in 0x%" PRIx64 "+%" PRIu64, event->other, event_offset(event));
+    else if (event_duration(event))
         g_string_append_printf(line, " %" PRIu64 " ns", event_duration(event));
     if (event->stack)
         say(line, " at %s", printed_stack(dump, event->stack));

@@ -195,6 +195,14 @@ static void add_block(struct layout *layout, struct space *space, const struct b
     const struct extent *slab = slab_of(layout, space, block);
     struct extent extent = extent_of(layout, block);
 
+    /* A picture has one block at each place, so an alias is left out of it. */
+    if (slab && site_is_bound(block->site)) {
+        extent.address = slab->address + block->nesting->binding->offset;
+        extent.is_made_up = false;
+        if (!last_within(space->blocks, extent.address, end_of(&extent)))
+            put_in(layout, space, extent);
+        return;
+    }
     if (block->heap && end_of(&extent) > extent.address && lies_in_segments(space, &extent)) {
         for (struct extent *old; (old = last_within(space->blocks, extent.address, end_of(&extent)));)
             remove_block(layout, space, old, 0);

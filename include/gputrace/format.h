@@ -149,6 +149,10 @@ enum operation {
      * EVENT_COMPLETE the pool is being destroyed. */
     OPERATION_POOL_SIZE,
     OPERATION_POOL_THRESHOLD, /* size: how much the driver's pool `handle` may keep from now on */
+    /* The object `handle` now takes `size` bytes of the memory `other`, as a block of the pool `heap`.
+     * event_offset() gives where. It does so until it is released. */
+    OPERATION_BIND,
+    OPERATION_NAME, /* other: a text, which is what the program calls `handle` from now on, or 0 */
     OPERATION_COUNT,
 };
 
@@ -187,7 +191,9 @@ enum kind_trait {
     TRAIT_DRAFT = 1 << 10,   /* it is made on the way to another object, so its end is no sign of work */
     TRAIT_ADDRESS_SPACE = 1 << 11, /* its size is a range of addresses, with no memory behind them */
     TRAIT_PLAN = 1 << 12,          /* it holds work that the program records once and runs many times */
-    KNOWN_TRAITS = (1 << 13) - 1,
+    TRAIT_BINDABLE = 1 << 13,      /* it is an object that takes a part of some memory once it is bound */
+    TRAIT_DIVISIBLE = 1 << 14,     /* it is memory to which the program itself binds such objects */
+    KNOWN_TRAITS = (1 << 15) - 1,
 };
 
 /* A reader that does not know one of these traits cannot judge the kind. It may ignore the higher ones. */
@@ -228,6 +234,19 @@ static inline uint32_t duration_encode(uint64_t nanoseconds)
 static inline bool event_is_reading(const struct event *event)
 {
     return event->operation >= OPERATION_CARD_USE && event->operation <= OPERATION_POOL_SIZE;
+}
+
+/* A bind cannot fail and is not timed, so its offset is kept in place of its result and its duration. */
+static inline void event_set_offset(struct event *bind, uint64_t offset)
+{
+    bind->result = (int32_t)(uint32_t)offset;
+    bind->duration = (uint32_t)(offset >> 32);
+}
+
+/* Returns the offset in its memory at which a bind begins. */
+static inline uint64_t event_offset(const struct event *bind)
+{
+    return (uint64_t)bind->duration << 32 | (uint32_t)bind->result;
 }
 
 /* Returns how long the event's call took, in nanoseconds. */

@@ -1,0 +1,65 @@
+#include "detect/bound.h"
+
+#include "known/freeing.h"
+
+static uint32_t first_inside(const struct model *model, const struct survivor *slab)
+{
+    const struct nesting *nesting = model_block(model, slab->block)->nesting;
+
+    return nesting ? nesting->first_inside : 0;
+}
+
+bool slabs_were_left_empty(const struct model *model, const struct path *path)
+{
+    guint empty = 0;
+
+    FOR_EACH_VALUE (const struct survivor, survivor, path->survivors)
+        empty += survivor->block && !first_inside(model, survivor);
+    return empty * 2 > path->survivors->len;
+}
+
+static bool grows(struct analysis *analysis, const struct site *site)
+{
+    const struct growth *growth = g_hash_table_lookup(analysis_growths(analysis)->by_site, site);
+
+    return growth && growth->shape != GROWS_BY_REPLACING;
+}
+
+static bool is_an_allocators(struct analysis *analysis, const struct site *slabs)
+{
+    return is_made_by_library(symbols_of(analysis->symbols, slabs->stack));
+}
+
+bool slab_is_excused(struct analysis *analysis, const struct path *path, const struct survivor *slab)
+{
+    uint32_t first = first_inside(analysis->model, slab);
+
+    /* An allocator may keep its slabs to the end, but must be destroyed before its device is. */
+    if (is_an_allocators(analysis, path->site))
+        return first || slab->fate != FREED_WITH_CONTEXT;
+    for (uint32_t at = first; at; at = model_block(analysis->model, at)->nesting->next)
+        if (grows(analysis, model_block(analysis->model, at)->site))
+            return true;
+    return false;
+}
+
+bool bound_object_is_excused(struct analysis *analysis, const struct survivor *survivor)
+{
+    if (!survivor->block || !site_is_bound(survivor->site))
+        return false;
+    uint32_t slab = model_block(analysis->model, survivor->block)->nesting->slab;
+    return !slab || (!grows(analysis, survivor->site) &&
+                     !is_an_allocators(analysis, model_block(analysis->model, slab)->site));
+}
+
+bool survivor_is_orphan(const struct model *model, const struct survivor *survivor)
+{
+    return survivor->block && block_is_orphan(model_block(model, survivor->block));
+}
+
+uint64_t survivor_bytes(const struct model *model, const struct survivor *survivor)
+{
+    bool may_be_aliased = survivor->block && site_is_bound(survivor->site);
+
+    return may_be_aliased ? block_bytes(model_block(model, survivor->block)) : survivor->size;
+}
