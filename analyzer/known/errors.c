@@ -99,6 +99,19 @@ static const struct error_row opencl_errors[] = {
     {-69, "CL_INVALID_PIPE_SIZE", NULL, NULL, false},
     {0},
 };
+
+static const struct error_row vulkan_errors[] = {
+    {-3, "VK_ERROR_INITIALIZATION_FAILED", NULL, NULL, false},
+    {-4, "VK_ERROR_DEVICE_LOST", NULL, "Earlier work faulted or hung, and the device must be made again.", false},
+    {-10, "VK_ERROR_TOO_MANY_OBJECTS", NULL,
+     "A device has at most maxMemoryAllocationCount blocks, often 4,096. Bind several resources to each block.", false},
+    {-13, "VK_ERROR_UNKNOWN", NULL, NULL, false},
+    {-1000011001, "VK_ERROR_VALIDATION_FAILED_EXT", NULL, "A validation layer turned the call away.", false},
+    {-1000072003, "VK_ERROR_INVALID_EXTERNAL_HANDLE", NULL,
+     "The driver cannot import this memory. Check its handle type, and a host pointer's alignment.", true},
+    {-1000257000, "VK_ERROR_INVALID_OPAQUE_CAPTURE_ADDRESS", NULL, NULL, false},
+    {0},
+};
 // clang-format on
 
 static struct known_error look_up(const struct error_row *rows, int result, bool is_of_runtime)
@@ -116,6 +129,8 @@ struct known_error known_error(const char *api, const char *call, int result)
     /* Programs find out by this call whether a device has fine-grained shared memory. */
     if (g_strcmp0(call, "clSVMAlloc") == 0)
         return (struct known_error){.is_an_answer = true, .is_made_up = true};
+    if (g_strcmp0(api, "Vulkan") == 0)
+        return look_up(vulkan_errors, result, false);
     if (g_strcmp0(api, "OpenCL") == 0)
         return look_up(opencl_errors, result, false);
     /* A vendor library's errors have numbers of their own, and its name goes on in lower case. */

@@ -3,13 +3,15 @@
 #include "known/apis.h"
 #include "known/libraries.h"
 #include "known/python_code.h"
+#include "known/vulkan_libraries.h"
 #include "known/words.h"
 
 /* These only pass a call on, and leave the freeing to their caller. */
 static const char thin_modules[] =
     "/libffi|/_ctypes|/_cffi_backend|/cuda/bindings/|/libpython|/bin/python|/libc.so|/libcuda.|/libcudart|"
-    "/libOpenCL|/libjnidispatch|/JNA/temp/|/jna|/liblwjgl|/libJOCL|/libJCuda|/libjvm.";
-static const char thin_python[] = "/ctypes/|/cffi/";
+    "/libvulkan.|/libvulkan-|/libOpenCL|/libjnidispatch|/JNA/temp/|/jna|/liblwjgl|/libJOCL|/libJCuda|/"
+    "libjvm.";
+static const char thin_python[] = "/ctypes/|/cffi/|/vulkan/_vulkan.py";
 static const char thin_java[] =
     "^java.|^jdk.|^sun.|^com.sun.jna.|^org.lwjgl.|^org.jocl.|^jcuda.|^jnr.|^com.kenai.jffi.|$Proxy|$$Lambda";
 
@@ -63,7 +65,7 @@ bool is_object_of_python_worker(const GArray *frames)
 
 /* Wrappers whose objects free their block when they are destroyed. */
 static const char owning_classes[] =
-    "boost::compute::|^cl::|thrust::|viennacl::|^af::|^cv::|rmm::|^at::|^vex::|^arrayfire::";
+    "boost::compute::|^cl::|vk::raii::|thrust::|viennacl::|^af::|^cv::|rmm::|^at::|^vex::|^arrayfire::";
 
 bool is_called_by_wrapper(const GArray *frames)
 {
@@ -142,6 +144,7 @@ static char *how_to_call_free(const GArray *frames, enum language language, cons
 char *how_to_free(const GArray *frames, const char *call, const char *free_functions, bool is_wrapped)
 {
     const struct set_up *set_up = set_up_in(frames);
+    const char *librarys_way = how_vulkan_library_frees(frames);
     const struct symbol *owner = owner_of(frames);
     guint user = first_user_frame(frames);
     enum language language = frames->len ? frame_at(frames, user)->language : LANGUAGE_NATIVE;
@@ -150,6 +153,8 @@ char *how_to_free(const GArray *frames, const char *call, const char *free_funct
     if (set_up)
         return g_strdup_printf("Destroy each %s with %s, or make one and reuse it", set_up->noun,
                                set_up->destroy);
+    if (librarys_way)
+        return g_strdup(librarys_way);
     if (language == LANGUAGE_PYTHON && (!is_raw || is_in_constructor(frames)))
         return g_strdup(
             "Look for the reference that keeps each object alive, such as a list, a dict, a cache or "

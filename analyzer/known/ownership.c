@@ -16,10 +16,12 @@ static const char library_module[] =
              "libjava.|/bin/java|"
              "/libjnidispatch|/JNA/temp/|/jna|/liblwjgl|/libJOCL|/libOpenCL|/libcuda.|/libcudart|/libcublas|/"
              "libcudnn|/libcufft|"
-             "/libcusparse|/libcusolver|/libcurand|/libnccl|/libtorch|/libc10|/libaf|/libopencv|linux-vdso";
+             "/libcusparse|/libcusolver|/libcurand|/libnccl|/libtorch|/libc10|/libaf|/libopencv|/libvulkan|/"
+             "libVkLayer|/libwgpu_native|/libncnn|/libggml|/libllama|linux-vdso";
 
 static const char library_source[] =
     "^/usr/include/|^/usr/lib/gcc/|/include/c++/|^/usr/local/cuda|/include/CL/|/thrust/|/cccl/|"
+    "/vk_mem_alloc.h|/vulkan/vulkan_|/vulkan/vulkan.hpp|"
     "/cuda_runtime.h|^/rustc/|/.cargo/registry/";
 
 /* What a static CUDA runtime and the C start-up code put into the program itself. */
@@ -30,6 +32,8 @@ static bool is_linked_in(const struct symbol *symbol)
     return function &&
            (strcmp(function, "_start") == 0 ||
             mentions(function, "^libcudart_static|^__cudart|^cudart::|^__libc_") ||
+            (!symbol->file && mentions(function, "^VmaAllocator_T::|^VmaBlockVector::|^VmaDeviceMemoryBlock::"
+                                                 "|^vmaCreate|^vmaAllocate|^vmaBind|^vmaDestroy|^vmaFree")) ||
             (g_str_has_prefix(function, "cuda") && g_ascii_isupper(function[4]) && !symbol->file) ||
             mentions(function, "^std::|^void std::|^__gnu_cxx::"));
 }

@@ -34,6 +34,13 @@ static const struct known_pool {
      NULL,
      {NULL},
      NULL},
+    {"Vulkan",
+     "The heap size limit of its allocator sets that limit.",
+     "Free the blocks that are empty, or make the allocator's blocks smaller.",
+     "Bind what lives long and what is temporary to different blocks, as with one VmaPool for each, or move "
+     "the survivors together, as vmaBeginDefragmentation does.",
+     {NULL},
+     NULL},
 };
 
 static const struct known_pool *pool_named(const char *name)
