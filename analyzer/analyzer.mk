@@ -26,4 +26,4 @@ screenshot: all samples .venv/installed
 	BUILD=$(BUILD) $(PYTHON) tests/e2e/screenshot.py doc/report.png
 
 $(BUILD)/gputrace-report: $(call objects,$(ANALYZER_SOURCES))
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ANALYZER_LIBRARIES)
+	$(LINK) -o $@ $^ $(ANALYZER_LIBRARIES)
