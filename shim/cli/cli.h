@@ -33,6 +33,17 @@ int command_run(char **argv);
  * command's name. */
 int command_attach(char **argv);
 
+/* paths.c */
+
+/* Sets `path` to the shim that belongs to this program. Returns 0, or an exit status after complaining. */
+int find_shim(char path[PATH_MAX]);
+
+/* Prints the shim's path, and returns the exit status. */
+int print_shim(void);
+
+/* Prints the folder that holds gputrace.h, and returns the exit status. */
+int print_include(void);
+
 /* launch.c */
 
 /* Sets `path` to the file `name` in one of `folders`, which are relative to this program and end in NULL.
