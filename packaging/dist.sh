@@ -26,6 +26,9 @@ make_tarball() {
     stage "$scratch" "/$name" "/$name/lib"
     # shellcheck disable=SC2016 # the variable is pkg-config's
     sed -i 's|^prefix=.*|prefix=${pcfiledir}/../..|' "$scratch/$name/lib/pkgconfig/gputrace.pc"
+    # The .deb can point to Debian's copy of libiberty's licence, but the tarball may go anywhere.
+    cp /usr/share/common-licenses/LGPL-2.1 "$scratch/$name/share/doc/gputrace" ||
+        echo "Before you pass this tarball on, add the text of the GNU LGPL 2.1 to it." >&2
     tar -C "$scratch" --sort=name --owner=0 --group=0 --numeric-owner --mtime="@$SOURCE_DATE_EPOCH" \
         -I 'gzip -n' -cf "$output/$name.tar.gz" "$name"
     echo "$output/$name.tar.gz"

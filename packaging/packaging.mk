@@ -10,14 +10,21 @@ install uninstall dist: export GPUTRACE_VERSION = $(VERSION)
 install uninstall: export PREFIX := $(PREFIX)
 install uninstall: export LIBDIR := $(LIBDIR)
 
-.PHONY: install uninstall dist test-old-glibc
-install: all
+.PHONY: install uninstall dist mention-attach test-old-glibc
+mention-attach:
+ifneq ($(filter x86-64,$(ATTACH_LACKS)),)
+	@echo "\`gputrace attach\` is left out: it works only on x86-64." >&2
+else ifneq ($(ATTACH_LACKS),)
+	@echo "\`gputrace attach\` is left out, for want of: $(ATTACH_LACKS). On Debian, install libbpf-dev and clang." >&2
+endif
+
+install: all mention-attach
 	@packaging/install.sh install
 
 uninstall:
 	@packaging/install.sh uninstall
 
-dist: all
+dist: all mention-attach
 	@packaging/dist.sh "$(DIST)"
 
 # Not part of `make test`: Debian has no package of an older glibc.

@@ -49,6 +49,8 @@ def check_main_job(work, prefix):
     work.run(*gate, "./decode_fixed", status=0, LD_LIBRARY_PATH=None)
     maps = work.run(prefix / "bin/gputrace", "run", "--", "cat", "/proc/self/maps", status=0).stdout
     assert re.search(re.escape(str(prefix)) + r"/lib/(gputrace/)?libgputrace\.so", maps)
+    assert " " + work.run(prefix / "bin/gputrace", "--print-shim", status=0).stdout in maps
+    assert work.run(prefix / "bin/gputrace", "--print-include", status=0).stdout == f"{prefix}/include\n"
 
 
 def check_pkg_config(work, folder, prefix):
@@ -133,6 +135,14 @@ def test_installing_again_leaves_a_mapped_shim_alone(work):
         assert os.fstat(in_use.fileno()).st_nlink == 0
 
 
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="attach works only on x86-64")
+def test_an_install_says_when_it_leaves_attach_out(work):
+    need("clang")
+    assert make_from_built(work, "install", f"PREFIX={work.path}").stderr == ""
+    result = make_from_built(work, "install", f"PREFIX={work.path}", "BPF_CC=no-such-compiler")
+    assert "`gputrace attach` is left out, for want of: clang." in result.stderr
+
+
 def test_a_library_folder_that_the_launcher_would_not_find_is_refused(work):
     result = make_from_built(work, "install", f"PREFIX={work.path}", f"LIBDIR={work.path}/else", status=2)
     assert "LIBDIR must be" in result.stderr
@@ -164,6 +174,7 @@ def test_the_tarball_works_wherever_it_is_moved(work, dist, place):
     prefix = unpacked.rename(work.path / place)
     check_main_job(work, prefix)
     check_pkg_config(work, prefix / "lib/pkgconfig", prefix)
+    assert "LESSER GENERAL PUBLIC LICENSE" in (prefix / "share/doc/gputrace/LGPL-2.1").read_text()
 
 
 def test_the_deb_works_unpacked_and_carries_the_notices(work, dist):
