@@ -30,3 +30,5 @@ dist: all mention-attach
 # Not part of `make test`: Debian has no package of an older glibc.
 test-old-glibc: all $(VENV_READY)
 	BUILD=$(BUILD) $(PYTHON) -m pytest tests/e2e/old_glibc.py
+
+include packaging/wheel/wheel.mk
