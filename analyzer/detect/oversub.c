@@ -2,11 +2,13 @@
 #include "detect/oversub.h"
 
 #include "detect/deferred.h"
+#include "detect/holdings.h"
 #include "text/units.h"
 
 struct oversub {
     struct budget *budget;
     struct backlogs *backlogs;
+    struct holdings *holdings; /* NULL if the job has no ranks */
 };
 
 struct finding *add_at_largest_holder(struct analysis *analysis, enum finding_kind kind, uint32_t device)
@@ -38,6 +40,7 @@ static void *start(struct analysis *analysis)
 
     oversub->budget = budget_start(analysis);
     oversub->backlogs = backlogs_start(analysis->model);
+    oversub->holdings = holdings_start(analysis->model);
     return oversub;
 }
 
@@ -66,7 +69,16 @@ static void free_oversub(void *state)
 
     g_clear_pointer(&oversub->budget, budget_free);
     backlogs_free(oversub->backlogs);
+    holdings_free(oversub->holdings);
     g_free(oversub);
+}
+
+GArray *oversub_holdings(struct analysis *analysis)
+{
+    FOR_EACH_VALUE (const struct running_detector, running, analysis->detectors)
+        if (running->detector == &oversub_detector && running->state)
+            return holdings_list(((struct oversub *)running->state)->holdings, analysis);
+    return holding_array_new();
 }
 
 const struct detector oversub_detector = {

@@ -23,4 +23,7 @@ GPtrArray *heaviest_overlap(struct model *model, uint32_t device, uint64_t (*wei
 /* Adds a finding at the site that held most of the device at its peak. */
 struct finding *add_at_largest_holder(struct analysis *analysis, enum finding_kind kind, uint32_t device);
 
+/* Returns what holdings_list() does, or an empty array if the analysis does not run this detector. */
+GArray *oversub_holdings(struct analysis *analysis);
+
 #endif
