@@ -11,7 +11,9 @@ static bool judge(struct report *report, const struct options *options, char *co
 
     if (!analysis || !replay_analysis(analysis))
         return false;
-    *report = (struct report){.command = options->command->name, .analysis = analysis};
+    *report = (struct report){.command = options->command->name,
+                              .analysis = analysis,
+                              .keeps_pieces = options->format->write_report == render_json};
     gate_judge(report, gate);
     if (gate->baseline)
         baseline_warn_of_doubts(gate->baseline, analysis->job);

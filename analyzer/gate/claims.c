@@ -1,7 +1,5 @@
 #include "gate/claims.h"
 
-#include "symbols/first_release.h"
-
 struct matching {
     struct symbols *symbols;
     GHashTable *current; /* the fingerprints of the lines that are not of format 1 */
@@ -101,8 +99,7 @@ static void claim_former_lines(struct matching *matching, const struct finding *
         bool is_empty = !piece->former_bytes && !piece->former_count;
         if (piece->suppressed || is_empty || (piece->was_too_few && has_larger_piece))
             continue;
-        g_autoptr(GArray) frames = first_release_frames(matching->symbols, piece->allocation);
-        g_autofree char *functions = fingerprint_functions(frames, FINGERPRINT_FRAMES);
+        g_autofree char *functions = piece_former_functions(matching->symbols, piece);
         /* Several retains, each with a finding, may keep buffers from one stack. */
         const void *owner = piece->allocation == piece->stack ? finding : NULL;
         g_autofree char *key = g_strdup_printf("%u %p", piece->allocation, owner);
@@ -131,7 +128,7 @@ static void settle(const struct matching *matching, struct finding *finding, GAr
     FOR_EACH_VALUE (struct piece, piece, pieces) {
         const struct claim *claim = g_hash_table_lookup(matching->by_piece, piece);
         /* The accepted leak may have further paths, which were too small to get a line. */
-        if (has_accepted && piece->was_too_few && !(claim && claim->site))
+        if (matching->has_format_1 && has_accepted && piece->was_too_few && !(claim && claim->site))
             piece->in_baseline = true;
         finding->in_baseline &= piece->in_baseline || piece->suppressed;
     }

@@ -1,5 +1,8 @@
 #include "gate/pieces.h"
 
+#include "gate/fingerprint.h"
+#include "symbols/first_release.h"
+
 enum {
     /* gputrace 0.1.0 called fewer blocks than this from one stack no growth. */
     FORMER_FEWEST_GROWING = 8,
@@ -138,4 +141,12 @@ GHashTable *pieces_of_findings(struct analysis *analysis, bool with_former_figur
         g_hash_table_insert(table, finding, split(&splitter, finding, with_former_figures));
     g_clear_pointer(&splitter.paths, g_ptr_array_unref);
     return table;
+}
+
+char *piece_former_functions(struct symbols *symbols, const struct piece *piece)
+{
+    if (piece->former_functions)
+        return g_strdup(piece->former_functions);
+    g_autoptr(GArray) frames = first_release_frames(symbols, piece->allocation);
+    return fingerprint_functions(frames, FINGERPRINT_FRAMES);
 }

@@ -122,7 +122,7 @@ void suppressions_apply(GArray *rules, struct symbols *symbols, const struct fin
         return;
     bool matches_all = matches_whole_finding(rules, symbols, finding);
     FOR_EACH_VALUE (struct piece, piece, pieces) {
-        piece->suppressed = stack_matches(rules, detector, symbols_of(symbols, piece->stack)) || matches_all;
+        piece->suppressed |= stack_matches(rules, detector, symbols_of(symbols, piece->stack)) || matches_all;
         if (piece->allocation != piece->stack)
             piece->suppressed |= stack_matches(rules, detector, symbols_of(symbols, piece->allocation));
         if (piece->suppressed)

@@ -2,6 +2,7 @@
 
 #include "gate/claims.h"
 #include "gate/suppressions.h"
+#include "read/ranks.h"
 #include "text/units.h"
 
 static void obstruct(struct job *job, GPtrArray *obstacles, char *text)
@@ -34,18 +35,18 @@ static char *why_incomplete(const struct analysis *analysis, const struct proces
             "%s holds a kind of resource that this gputrace-report does not know; upgrade it",
             process->trace_path);
     if (process->blind)
-        return g_strdup_printf("pid %u made GPU calls that could not be followed", process->pid);
+        return g_strdup_printf("%s made GPU calls that could not be followed", PROCESS_TEXT(process));
     switch (process->end) {
     case END_DIED:
         if (process->exit_status < 0)
-            return g_strdup_printf("pid %u was killed by signal %d, so what it would have freed is not known",
-                                   process->pid, -process->exit_status);
+            return g_strdup_printf("%s was killed by signal %d, so what it would have freed is not known",
+                                   PROCESS_TEXT(process), -process->exit_status);
         return g_strdup_printf(
-            "pid %u was killed, crashed, or left by a raw system call as Go programs do, so what it "
+            "%s was killed, crashed, or left by a raw system call as Go programs do, so what it "
             "would have freed is not known",
-            process->pid);
+            PROCESS_TEXT(process));
     case END_RUNNING:
-        return g_strdup_printf("pid %u is still running", process->pid);
+        return g_strdup_printf("%s is still running", PROCESS_TEXT(process));
     case END_UNKNOWN:
         return g_strdup_printf("%s has no end: it is cut short, or its process died and its " RING_SUFFIX
                                " file is missing",
@@ -65,13 +66,13 @@ void warn_of_incomplete(struct analysis *analysis, GPtrArray *obstacles)
         if (reason)
             obstruct(analysis->job, obstacles, reason);
         if (process->flags & PROCESS_ATTACHED)
-            job_warn(analysis->job, "pid %u was attached to while it ran: its totals start at the attach",
-                     process->pid);
+            job_warn(analysis->job, "%s was attached to while it ran: its totals start at the attach",
+                     PROCESS_TEXT(process));
         else if (unknown && !(process->flags & PROCESS_FORKED))
             job_warn(analysis->job,
-                     "pid %u freed %s whose allocation was not seen; a library may reach the driver past the "
+                     "%s freed %s whose allocation was not seen; a library may reach the driver past the "
                      "shim (RTLD_DEEPBIND, dlmopen)",
-                     process->pid, COUNT_TEXT(unknown, "block"));
+                     PROCESS_TEXT(process), COUNT_TEXT(unknown, "block"));
     }
 }
 
@@ -126,8 +127,8 @@ static void point_at_unexcused(struct finding *finding, const GArray *pieces)
         return;
     finding->stack = largest->stack;
     finding_advise(finding,
-                   "A suppression or the baseline excuses %s of these by their call path, so the stack shown "
-                   "is that of the commonest path that fails.",
+                   PARTLY_EXCUSED " %s of these by their call path, so the stack shown "
+                                  "is that of the commonest path that fails.",
                    COUNT_TEXT(excused_count, ""));
 }
 
@@ -218,21 +219,17 @@ static void doubt_empty_run(struct report *report, bool allow_empty)
     if (saw_gpu_calls(report->analysis))
         reason = "the shim recorded only other GPU calls; --allow-empty accepts such a run";
     obstruct(report->analysis->job, allow_empty ? NULL : report->obstacles,
-             g_strdup_printf("no allocation was seen: %s", reason));
+             g_strdup_printf(NO_ALLOCATION ": %s", reason));
 }
 
-void gate_judge(struct report *report, const struct gate_options *options)
+void gate_excuse(struct report *report, const struct gate_options *options)
 {
     struct analysis *analysis = report->analysis;
-    g_autoptr(GHashTable) pieces =
-        pieces_of_findings(analysis, options->baseline && baseline_has_format_1(options->baseline));
 
-    report->obstacles = g_ptr_array_new_with_free_func(g_free);
-    warn_of_incomplete(analysis, options->allow_incomplete ? NULL : report->obstacles);
     FOR_EACH (struct finding, finding, analysis->findings) {
         fingerprint(analysis->symbols, finding);
-        apply_rules(analysis, options->rules, finding, g_hash_table_lookup(pieces, finding));
-        finding->fails = options->failing_kinds.has[finding->kind] && !finding->suppressed && !finding->doubt;
+        apply_rules(analysis, options->rules, finding, g_hash_table_lookup(report->pieces, finding));
+        finding->fails &= !finding->suppressed && !finding->doubt;
     }
     if (options->rules)
         FOR_EACH_VALUE (struct rule, rule, options->rules)
@@ -240,12 +237,35 @@ void gate_judge(struct report *report, const struct gate_options *options)
                 job_warn(analysis->job, "unused suppression %s:%s (%s:%u)", rule->detector->rule_name,
                          rule->pattern, rule->path, rule->line);
     if (options->baseline)
-        apply_baseline(analysis, options, pieces);
+        apply_baseline(analysis, options, report->pieces);
     FOR_EACH (struct finding, finding, analysis->findings)
         if (finding->fails)
-            point_at_unexcused(finding, g_hash_table_lookup(pieces, finding));
+            point_at_unexcused(finding, g_hash_table_lookup(report->pieces, finding));
     doubt_nameless(report, options);
     tolerate_small_leaks(analysis, options->max_bytes);
+}
+
+/* The report of a rank may later be merged against a baseline of any format. */
+static bool needs_former_figures(const struct report *report, const struct gate_options *options)
+{
+    FOR_EACH (const struct process, process, report->analysis->job->processes)
+        if (report->keeps_pieces && rank_of(process).is_known)
+            return true;
+    return options->baseline && baseline_has_format_1(options->baseline);
+}
+
+void gate_judge(struct report *report, const struct gate_options *options)
+{
+    struct analysis *analysis = report->analysis;
+
+    report->pieces = pieces_of_findings(analysis, needs_former_figures(report, options));
+    report->obstacles = g_ptr_array_new_with_free_func(g_free);
+    warn_of_incomplete(analysis, options->allow_incomplete ? NULL : report->obstacles);
+    FOR_EACH (struct finding, finding, analysis->findings)
+        finding->fails = options->failing_kinds.has[finding->kind];
+    gate_excuse(report, options);
+    if (!report->keeps_pieces)
+        g_clear_pointer(&report->pieces, g_hash_table_unref);
     if (!analysis->model->totals.seen)
         doubt_empty_run(report, options->allow_empty);
     report_update_status(report);
@@ -254,6 +274,7 @@ void gate_judge(struct report *report, const struct gate_options *options)
 void report_clear(struct report *report)
 {
     g_clear_pointer(&report->obstacles, g_ptr_array_unref);
+    g_clear_pointer(&report->pieces, g_hash_table_unref);
     g_clear_pointer(&report->fixed, g_ptr_array_unref);
     g_clear_pointer(&report->analysis, analysis_free);
 }

@@ -4,6 +4,10 @@
 
 #include "detect/analysis.h"
 
+/* How an obstacle and a sentence of advice begin. `merge` knows them by that. */
+#define NO_ALLOCATION "no allocation was seen"
+#define PARTLY_EXCUSED "A suppression or the baseline excuses"
+
 enum status {
     STATUS_CLEAN,
     STATUS_FINDINGS,
@@ -28,6 +32,9 @@ struct report {
     GPtrArray *obstacles; /* why the verdict cannot be "clean"; also among the job's warnings */
     GPtrArray *fixed;     /* for diff: findings that only the old run had, or NULL */
     struct symbols *fixed_symbols;
+    bool keeps_pieces;       /* the caller wants `pieces`, for JSON */
+    GHashTable *pieces;      /* an array of struct piece for each finding, or NULL */
+    unsigned merged_reports; /* for merge: how many were read */
 };
 
 /* Warns of every process that was not seen whole. With `obstacles`, adds those warnings there too. */
@@ -35,6 +42,9 @@ void warn_of_incomplete(struct analysis *analysis, GPtrArray *obstacles);
 
 /* Marks each finding, and fills report->status and report->obstacles. */
 void gate_judge(struct report *report, const struct gate_options *options);
+/* The part of that which needs no trace. Each finding comes with `fails` set by its kind and with its entry
+ * in report->pieces, and this applies the suppressions, the baseline and --max-bytes. */
+void gate_excuse(struct report *report, const struct gate_options *options);
 /* Whether a binary in the finding's stack is missing or was rebuilt. */
 bool lacks_symbols(struct analysis *analysis, const struct finding *finding);
 /* For a diff whose old run lacks symbols, so that its sites cannot be recognised. */
