@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "detect/load.h"
+#include "read/ranks.h"
 #include "text/printable.h"
 
 void json_integer(cJSON *object, const char *key, uint64_t value)
@@ -56,12 +57,19 @@ cJSON *json_document(const char *command, const struct job *job)
     return document;
 }
 
-void json_stack(cJSON *object, struct symbols *symbols, uint32_t stack)
+void json_rank(cJSON *object, const struct process *process)
+{
+    struct rank rank = rank_of(process);
+
+    json_integer_or_null(object, "rank", rank.number, rank.is_known);
+}
+
+void json_frames(cJSON *object, const GArray *symbols)
 {
     static const char *const languages[] = {"native", "python", "java"};
     cJSON *frames = cJSON_AddArrayToObject(object, "stack");
 
-    FOR_EACH_VALUE (const struct symbol, symbol, symbols_of(symbols, stack)) {
+    FOR_EACH_VALUE (const struct symbol, symbol, symbols) {
         cJSON *frame = json_append(frames);
         json_text(frame, "function", symbol->function);
         json_text(frame, "file", symbol->file);
@@ -71,8 +79,23 @@ void json_stack(cJSON *object, struct symbols *symbols, uint32_t stack)
         cJSON_AddBoolToObject(frame, "user", symbol->is_user);
         if (symbol->language == LANGUAGE_NATIVE && (symbol->module || !symbol->function))
             json_address(frame, "offset", symbol->offset);
+        if (symbol->path && g_strcmp0(symbol->path, symbol->file) != 0)
+            json_text(frame, "path", symbol->path);
+        if (symbol->unavailable)
+            cJSON_AddTrueToObject(frame, "unavailable");
     }
+}
+
+void json_stack(cJSON *object, struct symbols *symbols, uint32_t stack)
+{
+    json_frames(object, symbols_of(symbols, stack));
     cJSON_AddBoolToObject(object, "stack_cut", job_stack(symbols_job(symbols), stack)->cut);
+}
+
+static void add_known_rank(cJSON *object, const struct process *process)
+{
+    if (rank_of(process).is_known)
+        json_rank(object, process);
 }
 
 void json_thread_bytes(cJSON *object, const GArray *threads)
@@ -82,6 +105,7 @@ void json_thread_bytes(cJSON *object, const GArray *threads)
     FOR_EACH_VALUE (const struct thread_bytes, share, threads) {
         cJSON *entry = json_append(list);
         json_integer_or_null(entry, "pid", share->thread->process->pid, share->thread->process->pid);
+        add_known_rank(entry, share->thread->process);
         json_integer(entry, "tid", share->thread->tid);
         json_text(entry, "name", *share->thread->name ? share->thread->name : NULL);
         json_integer(entry, "bytes", share->bytes);
@@ -93,6 +117,7 @@ void json_thread_bytes(cJSON *object, const GArray *threads)
         cJSON *entry = json_append(list);
         json_integer_or_null(entry, "pid", sum->process->pid, sum->process->pid);
         json_text(entry, "host", *sum->process->host ? sum->process->host : NULL);
+        add_known_rank(entry, sum->process);
         json_integer(entry, "bytes", sum->bytes);
     }
 }

@@ -16,6 +16,10 @@ cJSON *json_append(cJSON *array);
 
 /* Returns a new document with the keys that every command's has. */
 cJSON *json_document(const char *command, const struct job *job);
+/* Adds the process's rank to `object`, or null. */
+void json_rank(cJSON *object, const struct process *process);
+/* Adds `symbols`, an array of struct symbol, to `object` as its stack. */
+void json_frames(cJSON *object, const GArray *symbols);
 /* Adds the frames of the job's stack `stack` to `object`. */
 void json_stack(cJSON *object, struct symbols *symbols, uint32_t stack);
 /* Adds `threads`, an array of struct thread_bytes, to `object`. */
