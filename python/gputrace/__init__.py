@@ -6,6 +6,8 @@
     gputrace.step()
 
 Each call does nothing unless the program runs with the shim, as it does under `gputrace run`.
+
+PYTEST_DONT_REWRITE: without this word, pytest warns a program that imports gputrace before it.
 """
 from typing import Any
 

@@ -10,6 +10,8 @@ class Functions(NamedTuple):
     step: Callable[[], None]
     range_push: Callable[[bytes], None]
     range_pop: Callable[[], None]
+    range_start: Callable[[bytes], int]
+    range_end: Callable[[int], None]
 
 
 @functools.lru_cache(maxsize=None)
@@ -21,12 +23,14 @@ def functions() -> Optional[Functions]:
         # PyDLL keeps the interpreter's lock during a call. Winning it back from a busy thread would take
         # thousands of times as long as the call itself.
         process = getattr(ctypes, "PyDLL", ctypes.CDLL)(None)
-        found = [process["gputrace_" + name] for name in Functions._fields]
+        found = {name: process["gputrace_" + name] for name in Functions._fields}
     except (ImportError, AttributeError, OSError, TypeError):
         return None
-    for function in found:
+    for function in found.values():
         function.restype = None
-    return Functions(*found)
+    found["range_start"].restype = ctypes.c_uint64
+    found["range_end"].argtypes = [ctypes.c_uint64]
+    return Functions(**found)
 
 
 def encode(name: object) -> bytes:

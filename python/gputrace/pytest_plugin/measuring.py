@@ -1,0 +1,230 @@
+"""Measures each test, in the process that runs it.
+
+A test's stretch begins with its first function-scoped fixture, or else with its call. It ends when those
+fixtures are torn down, and before any wider one is: the end of a shared context would hide every leak.
+"""
+from __future__ import annotations
+
+import contextlib
+import gc
+import os
+import re
+from typing import Any, Generator, Iterator
+
+import pytest
+
+from .. import _shim
+from . import garbage
+from .failures import HeldReport, complaint_about, exceeds, fail_report
+from .hooks import hookimpl
+from .limits import Limits, format_size, limits_of_suite, limits_of_test
+from .meter import Lines, Meter, Reading
+from .summary import Leaders, Measurement
+
+_OUT_OF_MEMORY = re.compile("out.?of.?memory|MEM_OBJECT_ALLOCATION_FAILURE|RESOURCE_?EXHAUSTED", re.I)
+_MOST_COLLECTIONS = 3
+
+
+class _Test:
+    """One run of one test."""
+
+    def __init__(self, item: pytest.Item, limits: Limits) -> None:
+        self.item = item
+        self.limits = limits
+        self.references = garbage.PytestsReferences(item)
+        self.range = contextlib.ExitStack()
+        self.is_counting = False
+        self.has_raised = False
+        self.call_report: pytest.TestReport | None = None
+        self.is_call_reported = False
+        self.held = HeldReport(item) if any(limits) else None
+        self.reading: Reading | None = None
+
+
+@contextlib.contextmanager
+def _process_range(name: str) -> Iterator[None]:
+    """Unlike gputrace.range(), it covers the threads that a test starts."""
+    shim = _shim.functions()
+    handle = shim.range_start(_shim.encode(name)) if shim else 0
+    try:
+        yield
+    finally:
+        if shim:
+            shim.range_end(handle)
+
+
+class Measuring:
+    """The hooks around each test."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._suite_limits = limits_of_suite(config)
+        self._folder = os.path.join(config.invocation_params.dir, "")
+        self._hungriest = Leaders(config.option.gputrace_top)
+        self._leakiest = Leaders(config.option.gputrace_top)
+        self._meter = Meter()
+        self._test: _Test | None = None
+
+    def pytest_unconfigure(self) -> None:
+        self._meter.close()
+
+    @hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self) -> Iterator[None]:
+        yield
+        # Ctrl-C or pytest.exit() can end a test before its teardown is reported.
+        self._close_test()
+
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        self._close_test()
+        try:
+            limits = limits_of_test(item, self._suite_limits)
+        except ValueError as error:
+            raise pytest.fail.Exception(str(error), pytrace=False) from None
+        self._test = _Test(item, limits)
+
+    @hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any, request: pytest.FixtureRequest) -> Iterator[None]:
+        test = self._test
+        if test and fixturedef.scope == "function":
+            test.references.note_function_fixture(fixturedef.argname)
+            self._begin(test)
+            yield
+            return
+        with _process_range(f"fixture {fixturedef.argname}"), self._paused():
+            yield
+        if test and request.instance is not None:
+            test.references.note_wider_fixture(request.instance)
+
+    @hookimpl(hookwrapper=True)
+    def pytest_runtest_call(self) -> Iterator[None]:
+        if self._test:
+            self._begin(self._test)
+        yield
+
+    @hookimpl(hookwrapper=True)
+    def pytest_runtest_teardown(self, item: pytest.Item, nextitem: pytest.Item | None) -> Iterator[None]:
+        test, parent = self._test, item.parent
+        if test and test.call_report and parent and not (nextitem and parent in nextitem.listchain()):
+            # The newest finalizer of the class or module runs first.
+            parent.addfinalizer(self._end)
+        yield
+
+    @hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
+        outcome = yield
+        test = self._test
+        if not test or outcome.excinfo:
+            return
+        report = outcome.get_result()
+        test.has_raised |= call.excinfo is not None
+        if call.when == "call":
+            test.call_report = report
+            if test.held and not test.has_raised:
+                test.held.report = report
+            if report.failed and call.excinfo and _OUT_OF_MEMORY.search(call.excinfo.exconly()):
+                self._explain_peak(report)
+        elif call.when == "teardown":
+            self._end()
+            self._judge(test, report)
+            self._close_test()
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if self._test and report is self._test.call_report:
+            self._test.is_call_reported = True
+
+    def _ask(self, request: str) -> Reading:
+        # pytest-forked runs each test in a child, which has a trace of its own.
+        if self._meter.pid != os.getpid():
+            self._meter = Meter()
+        reading = self._meter.ask(request)
+        return reading._replace(peak=self._shorten(reading.peak), left=self._shorten(reading.left))
+
+    def _shorten(self, lines: Lines) -> Lines:
+        """Makes the paths relative, as pytest's own are."""
+        return Lines(lines.place.replace("(" + self._folder, "("),
+                     lines.text.replace("  " + self._folder, "  "))
+
+    def _begin(self, test: _Test) -> None:
+        if not test.is_counting and not test.reading:
+            test.range.enter_context(_process_range(test.item.nodeid))
+            test.is_counting = True
+            self._ask("start")
+
+    @contextlib.contextmanager
+    def _paused(self) -> Iterator[None]:
+        """A test can ask for a wider fixture in mid-course, with request.getfixturevalue()."""
+        test = self._test
+        if not test or not test.is_counting:
+            yield
+            return
+        self._ask("pause")
+        try:
+            yield
+        finally:
+            self._ask("resume")
+
+    def _end(self) -> None:
+        test = self._test
+        if not test or not test.is_counting:
+            return
+        test.is_counting = False
+        reading = self._ask("read")
+        if test.has_raised:
+            # The traceback holds the test's variables.
+            reading = reading._replace(left_bytes=0)
+        elif reading.left_bytes:
+            reading = self._without_garbage(test)
+        if (exceeds(reading.peak_bytes, test.limits.memory) or self._hungriest.admits(reading.peak_bytes)
+                or self._leftovers_matter(test, reading)):
+            explained = self._ask("explain")
+            reading = explained._replace(left_bytes=min(reading.left_bytes, explained.left_bytes))
+        test.reading = reading
+        test.range.close()
+
+    def _leftovers_matter(self, test: _Test, reading: Reading) -> bool:
+        return exceeds(reading.left_bytes, test.limits.leaks) or self._leakiest.admits(reading.left_bytes)
+
+    def _without_garbage(self, test: _Test) -> Reading:
+        """A full collection takes a tenth of a second beside a framework, so it is the last resort."""
+        test.references.drop()
+        gc.collect(1)
+        garbage.finish_deferred_frees()
+        reading = self._ask("read")
+        for _ in range(_MOST_COLLECTIONS):
+            if not self._leftovers_matter(test, reading):
+                break
+            unreachable = gc.collect()
+            garbage.finish_deferred_frees()
+            reading = self._ask("read")
+            # Only a finalizer that has just run can have made more garbage.
+            if not unreachable:
+                break
+        return reading
+
+    def _explain_peak(self, report: pytest.TestReport) -> None:
+        reading = self._ask("explain")
+        if reading.peak_bytes and not reading.obstacle:
+            title = f"GPU memory at the test's peak of {format_size(reading.peak_bytes)}"
+            report.sections.append((title, reading.peak.text))
+
+    def _judge(self, test: _Test, teardown: pytest.TestReport) -> None:
+        reading = test.reading
+        if not reading:
+            return
+        if test.has_raised:
+            reading = reading._replace(left_bytes=0)
+        complaint = "" if test.has_raised or not test.call_report else complaint_about(reading, test.limits)
+        if complaint and test.call_report:
+            # Another plugin may have told of the call in a way of its own.
+            report = teardown if test.is_call_reported else test.call_report
+            fail_report(test.item, report, complaint, may_be_expected=not reading.obstacle)
+        measurement = Measurement.of(test.item.nodeid, reading)
+        self._hungriest.add(measurement, measurement.peak_bytes)
+        self._leakiest.add(measurement, measurement.left_bytes)
+        measurement.attach_to(teardown)
+
+    def _close_test(self) -> None:
+        test, self._test = self._test, None
+        if test:
+            test.range.close()
+            if test.held:
+                test.held.release()
