@@ -32,6 +32,7 @@
     X(SAWTOOTH,      "sawtooth",      thrash,  false, "Frees come late and in bursts") \
     X(LATENT,        "latent",        oversub, false, "The threads fitted only because their peaks did not meet") \
     X(IMBALANCE,     "imbalance",     oversub, false, "Work or streams are spread unevenly over the devices") \
+    X(OUTLIER,       "outlier",       oversub, false, "One rank holds far more than the others") \
     X(HELD,          "held",          leaks,   false, "Blocks were live when the trace ends") \
     X(CACHED,        "cached",        leaks,   false, "Blocks belong to a pool or a library's set-up") \
     X(CHURN,         "churn",         thrash,  false, "Allocate and free in a hot loop")

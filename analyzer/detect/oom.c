@@ -3,6 +3,7 @@
 
 #include "detect/diagnosis.h"
 #include "detect/fragmentation.h"
+#include "read/ranks.h"
 #include "text/units.h"
 
 enum {
@@ -115,7 +116,7 @@ static void add_sudden_end(struct analysis *analysis, const struct sudden_end *e
     finding->bytes = end->held;
     finding->from = finding->to = end->process->end_time;
     finding_add_device(finding, device);
-    g_string_printf(finding->message, "pid %u %s with no %s", end->process->pid,
+    g_string_printf(finding->message, "%s %s with no %s", PROCESS_TEXT(end->process),
                     end->process->end == END_DIED ? "died" : "still runs",
                     has_failed(analysis, end->process) ? "fatal failure" : "failed call");
     finding_name_devices(finding);
@@ -181,8 +182,8 @@ static void add_failure(struct analysis *analysis, GHashTable *merged, const str
         const char *wanting =
             failure_is_of_address_space(analysis->job, failure) ? "address space" : "memory";
         if (thread->process->pid)
-            g_string_printf(finding->message, "thread \"%s\" (pid %u) ran out of %s", thread->name,
-                            thread->process->pid, wanting);
+            g_string_printf(finding->message, "thread \"%s\" (%s) ran out of %s", thread->name,
+                            BRACKETED_PROCESS_TEXT(thread->process), wanting);
         else
             g_string_printf(finding->message, "the program ran out of %s", wanting);
         if (failure->size)

@@ -1,4 +1,5 @@
 /* Findings as JSON. Keys may be added, and never removed or renamed. */
+#include "render/json_merging.h"
 #include "render/json_parts.h"
 #include "render/prose.h"
 #include "render/render.h"
@@ -94,5 +95,6 @@ void render_json(FILE *out, const struct report *report)
         FOR_EACH (struct finding, finding, report->fixed)
             add_finding(fixed, report->fixed_symbols, finding);
     }
+    json_for_merging(document, report);
     json_write(out, document, false);
 }

@@ -2,6 +2,7 @@
 
 #include <time.h>
 
+#include "read/ranks.h"
 #include "text/printable.h"
 #include "text/units.h"
 
@@ -52,6 +53,7 @@ static void say_process(GString *text, const struct process *process)
 {
     g_autoptr(GString) command = g_string_new("");
     time_t seconds = (time_t)(process->began_wall / 1000000000);
+    bool has_host = rank_of(process).is_known && *process->host;
     char date[32] = "";
     struct tm local;
 
@@ -64,7 +66,8 @@ static void say_process(GString *text, const struct process *process)
     if (localtime_r(&seconds, &local))
         strftime(date, sizeof date, "%F %T", &local);
     say_shortened(text, command->str, MOST_ARGUMENT_CHARACTERS);
-    say(text, "  (pid %u, recorded %s, %s, %s", process->pid, date,
+    say(text, "  (%s%s%s, recorded %s, %s, %s", BRACKETED_PROCESS_TEXT(process), has_host ? " on " : "",
+        has_host ? process->host : "", date,
         DURATION_TEXT(process->end_time - MIN(process->start_time, process->end_time)),
         end_name(process->end));
     say(text, process->end == END_EXITED && process->exit_status ? " with status %d)" : ")",
@@ -94,7 +97,7 @@ void say_thread(GString *text, const struct job *job, const struct thread *threa
     else
         say(text, "thread %u", thread->tid);
     if (job->processes->len > 1)
-        say(text, " of pid %u", thread->process->pid);
+        say(text, " of %s", PROCESS_TEXT(thread->process));
 }
 
 void say_headline(GString *text, const struct finding *finding)
@@ -137,7 +140,7 @@ void say_process_name(GString *text, const struct process *process)
     g_autofree char *name =
         g_path_get_basename(process->argv->len ? process->argv->pdata[0] : process->trace_path);
 
-    say(text, "%s (pid %u)", name, process->pid);
+    say(text, "%s (%s)", name, BRACKETED_PROCESS_TEXT(process));
 }
 
 void say_pool_of_site(GString *text, const char *pool, const char *idle_in)
@@ -417,6 +420,8 @@ void say_verdict(GString *text, const struct report *report)
         say_failures(text, analysis->findings);
     else if (report->status == STATUS_INCONCLUSIVE)
         say(text, "INCONCLUSIVE: %s", (const char *)report->obstacles->pdata[0]);
+    else if (report->merged_reports)
+        say(text, "PASS: nothing fails in %s", COUNT_TEXT(report->merged_reports, "report"));
     else
         say_pass(text, analysis->model);
     if (notes && report->status == STATUS_CLEAN)
