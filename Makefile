@@ -1,6 +1,7 @@
 # make            the shim, the analyzer and the launcher, in build/
 # make deps       install the missing Debian packages
 # make demo       find a leak in a sample OpenCL program
+# make wheel      the Python wheel, in build/dist/
 # make test       unit and end-to-end tests; see doc/development.md for the other targets
 # make V=1        print each command in full
 
@@ -32,10 +33,12 @@ endif
 
 OTHER_GOALS := $(filter-out deps,$(MAKECMDGOALS))
 # Beside `demo` or `install`, only what those need; otherwise what the tests need as well.
-ONLY_BUILDS := $(if $(filter-out all demo install dist,$(OTHER_GOALS)),,$(OTHER_GOALS))
+ONLY_BUILDS := $(if $(filter-out all demo install dist wheel sdist,$(OTHER_GOALS)),,$(OTHER_GOALS))
+# What is installed or packaged should have attach, which the demo can do without.
+FOR_ATTACH := $(if $(filter all install dist wheel,$(OTHER_GOALS)),test-attach)
 
 deps:
-	@packaging/deps.sh build $(if $(ONLY_BUILDS),,test) $(filter lint bench,$(OTHER_GOALS))
+	@packaging/deps.sh build $(FOR_ATTACH) $(if $(ONLY_BUILDS),,test) $(filter lint bench,$(OTHER_GOALS))
 	@$(MAKE) --no-print-directory $(if $(ONLY_BUILDS),,.venv/installed) $(OTHER_GOALS)
 
 # What can be built depends on what is installed, so `deps` leaves the other goals to a second make.
