@@ -76,7 +76,7 @@ _gputrace() {
 
     if ((cword == 1)); then
         _gputrace_offer "$("$launcher" --help 2>/dev/null | sed -n 's/^[A-Za-z:]* *gputrace \([a-z]*\) \[.*/\1/p')"
-        _gputrace_offer "--help --version"
+        _gputrace_offer "--help --version --print-shim --print-include"
     elif _gputrace_program; then
         return
     elif [[ " ${words[*]:0:cword} " == *" --check "* ]]; then
