@@ -33,7 +33,7 @@ static uint16_t heap_on(struct pool *pool, struct recorder *recorder, int device
 
     if (__builtin_expect(__atomic_load_n(&known->recorder, __ATOMIC_ACQUIRE) == recorder, 1))
         return __atomic_load_n(&known->id, __ATOMIC_RELAXED);
-    struct definition definition = {recorder, pool->name, cuda_device(ordinal), 0};
+    struct definition definition = {recorder, pool->name, cuda_numbered_device(&nvidia_driver, ordinal), 0};
     run_on_side_stack(define, &definition);
     uint16_t heap = definition.heap <= UINT16_MAX ? (uint16_t)definition.heap : 0;
     if (!heap)

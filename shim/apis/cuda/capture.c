@@ -16,20 +16,32 @@ static struct open_capture {
     cuda_handle stream, context;
 } open_captures[MOST_OPEN_CAPTURES];
 
-cuda_handle cuda_capturing_graph(const struct call *call, cuda_handle stream)
+/* CUDA 13 has only a later form of the question, with one more parameter. */
+static bool ask_for_graph(struct cuda_driver *driver, cuda_handle stream, cuda_handle *graph)
 {
-    cuda_handle graph = 0;
     int status = 0;
     void *unwanted = NULL;
 
-    /* The legacy default stream cannot capture, and asking about it can spoil another stream's capture. */
-    if (!stream && strstr(cuda_api.hooks[call->hook].symbol, "_ptsz"))
-        stream = CUDA_PER_THREAD_STREAM;
-    if (call->silent || stream < CUDA_PER_THREAD_STREAM || ASK(cuStreamIsCapturing, stream, &status) ||
-        status != CUDA_CAPTURE_ACTIVE)
+    return ASK_DRIVER(driver, CAPTURE_INFO, stream, &status, unwanted, graph, unwanted, unwanted) == 0 ||
+           (!driver->sole && ASK(cuStreamGetCaptureInfo_v3, stream, &status, unwanted, graph, unwanted,
+                                 unwanted, unwanted) == 0);
+}
+
+cuda_handle cuda_capturing_graph(const struct call *call, cuda_handle stream)
+{
+    struct cuda_driver *driver = driver_of(call);
+    cuda_handle graph = 0;
+    int status = 0;
+
+    if (driver->sole && !(cuda_is_asking_paused() && cuda_knows_devices(driver)))
         return 0;
-    if (ASK(cuStreamGetCaptureInfo_v2, stream, &status, unwanted, &graph, unwanted, unwanted) &&
-        ASK(cuStreamGetCaptureInfo_v3, stream, &status, unwanted, &graph, unwanted, unwanted, unwanted))
+    /* The legacy default stream cannot capture, and asking about it can spoil another stream's capture. */
+    if (!stream && !driver->sole && strstr(cuda_api.hooks[call->hook].symbol, "_ptsz"))
+        stream = CUDA_PER_THREAD_STREAM;
+    if (call->silent || stream < CUDA_PER_THREAD_STREAM ||
+        ASK_DRIVER(driver, IS_CAPTURING, stream, &status) || status != CUDA_CAPTURE_ACTIVE)
+        return 0;
+    if (!ask_for_graph(driver, stream, &graph))
         recorder_notice(true,
                         "this driver does not tell which graph a stream captures; its memory is not seen");
     return graph ?: stream;
@@ -60,7 +72,14 @@ static bool replace_stream(struct open_capture *capture, cuda_handle old, cuda_h
                                        __ATOMIC_RELAXED);
 }
 
-static int capture_begun(cuda_handle stream, int result)
+static cuda_handle context_of_capture(struct call *call)
+{
+    struct cuda_driver *driver = driver_of(call);
+
+    return driver->sole ? driver->sole->context_on(call, cuda_current_device(call)) : cuda_current_context();
+}
+
+static int capture_begun(struct call *call, cuda_handle stream, int result)
 {
     if (result) {
         cuda_resume_asking();
@@ -68,7 +87,7 @@ static int capture_begun(cuda_handle stream, int result)
     }
     for (unsigned i = 0; i < MOST_OPEN_CAPTURES; i++) {
         if (replace_stream(&open_captures[i], 0, capturing_stream(stream))) {
-            __atomic_store_n(&open_captures[i].context, cuda_current_context(), __ATOMIC_RELAXED);
+            __atomic_store_n(&open_captures[i].context, context_of_capture(call), __ATOMIC_RELAXED);
             break;
         }
     }
@@ -109,13 +128,13 @@ void cuda_abandon_captures(cuda_handle context)
 int cuda_begin_capture(struct call *call, cuda_handle stream)
 {
     cuda_pause_asking();
-    return capture_begun(stream, FORWARD(int, call, stream));
+    return capture_begun(call, stream, FORWARD(int, call, stream));
 }
 
 int cuda_begin_capture_mode(struct call *call, cuda_handle stream, int mode)
 {
     cuda_pause_asking();
-    return capture_begun(stream, FORWARD(int, call, stream, mode));
+    return capture_begun(call, stream, FORWARD(int, call, stream, mode));
 }
 
 int cuda_begin_capture_into(struct call *call, cuda_handle stream, cuda_handle graph, const void *after,
@@ -126,7 +145,7 @@ int cuda_begin_capture_into(struct call *call, cuda_handle stream, cuda_handle g
 
     if (result == 0)
         replace_lent_graph(0, graph);
-    return capture_begun(stream, result);
+    return capture_begun(call, stream, result);
 }
 
 int cuda_end_capture(struct call *call, cuda_handle stream, cuda_handle *graph)

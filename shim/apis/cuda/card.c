@@ -90,14 +90,16 @@ void cuda_write_reading(const struct call *call, struct call_name *name, struct 
 }
 
 /* With no current context the driver refuses both questions, and makes none. */
-static struct cuda_reading ask_driver(void)
+static struct cuda_reading ask_driver(const struct call *call)
 {
+    struct cuda_driver *driver = driver_of(call);
     struct cuda_reading reading = {0};
     size_t free_bytes = 0, total_bytes = 0;
 
-    if (ASK(cuMemGetInfo_v2, &free_bytes, &total_bytes) || ASK(cuCtxGetDevice, &reading.ordinal))
+    if (ASK_DRIVER(driver, MEMORY_INFO, &free_bytes, &total_bytes) ||
+        ASK_DRIVER(driver, CURRENT_DEVICE, &reading.ordinal))
         return (struct cuda_reading){0};
-    reading.device = cuda_device(reading.ordinal);
+    reading.device = cuda_numbered_device(driver, reading.ordinal);
     reading.free = free_bytes;
     reading.used = total_bytes - least(free_bytes, total_bytes);
     return reading;
@@ -135,18 +137,24 @@ static struct cuda_reading take(const struct call *call, struct event event, str
 {
     if (!cuda_begin_asking())
         return (struct cuda_reading){0};
-    struct cuda_reading reading = ask_driver();
+    struct cuda_reading reading = ask_driver(call);
     cuda_read_pools(call, reading);
     cuda_end_asking();
     write_use(call, event, before, reading);
     return reading;
 }
 
+/* NVML knows only NVIDIA's devices. */
+static bool can_list_tenants(const struct call *call, struct cuda_reading reading)
+{
+    return is_worth_telling(reading) && driver_of(call) == &nvidia_driver;
+}
+
 /* Ends a routine reading that began at the time `began`. */
 static void finish_routine(const struct call *call, struct cuda_reading reading, uint64_t began)
 {
     plan_next(began);
-    if (!is_worth_telling(reading))
+    if (!can_list_tenants(call, reading))
         return;
     if (reading.used > get(&pace.highest)) {
         uint64_t highs = __atomic_add_fetch(&pace.highs, 1, __ATOMIC_RELAXED);
@@ -181,26 +189,28 @@ struct cuda_reading cuda_read_full_card(const struct call *call)
 
     /* The device's use can be asked for during a capture, unlike a pool's size. */
     if (!reading.device) {
-        reading = ask_driver();
+        reading = ask_driver(call);
         write_use(call, (struct event){0}, (struct cuda_reading){0}, reading);
     }
-    if (is_worth_telling(reading)) {
+    if (can_list_tenants(call, reading)) {
         cuda_start_nvml(true);
         cuda_list_tenants(call, reading, TIME_PART_AT_FAILURES);
     }
     return reading;
 }
 
-struct cuda_reading cuda_read_before(enum cuda_kind kind)
+struct cuda_reading cuda_read_before(const struct call *call, enum cuda_kind kind)
 {
     struct cuda_reading reading = {0};
 
     /* Programs make events by the million, and each costs next to nothing. */
     if (kind == KIND_CUDA_EVENT || !recorder_if_started())
         return reading;
+    if (driver_of(call)->sole && !cuda_knows_devices(driver_of(call)))
+        return reading;
     bool is_wanted = is_its_turn(&pace.made[kind], DENSE_BITS) || clock_now() >= get(&cuda_reading_due);
     if (is_wanted && cuda_begin_asking()) {
-        reading = ask_driver();
+        reading = ask_driver(call);
         cuda_end_asking();
     }
     return reading;

@@ -11,13 +11,13 @@ static int context_made(struct call *call, int result, const cuda_handle *contex
     struct event event = {.kind = KIND_CUDA_CONTEXT};
 
     if (result == 0 || result == CUDA_OUT_OF_MEMORY)
-        event.heap = cuda_device(ordinal);
+        event.heap = cuda_device(call, ordinal);
     return cuda_object_made(call, event, result, context, before);
 }
 
 int cuda_create_context(struct call *call, cuda_handle *context, unsigned flags, int ordinal)
 {
-    struct cuda_reading before = cuda_read_before(KIND_CUDA_CONTEXT);
+    struct cuda_reading before = cuda_read_before(call, KIND_CUDA_CONTEXT);
 
     return context_made(call, FORWARD(int, call, context, flags, ordinal), context, ordinal, before);
 }
@@ -25,7 +25,7 @@ int cuda_create_context(struct call *call, cuda_handle *context, unsigned flags,
 int cuda_create_context_affinity(struct call *call, cuda_handle *context, void *affinities, int count,
                                  unsigned flags, int ordinal)
 {
-    struct cuda_reading before = cuda_read_before(KIND_CUDA_CONTEXT);
+    struct cuda_reading before = cuda_read_before(call, KIND_CUDA_CONTEXT);
     int result = FORWARD(int, call, context, affinities, count, flags, ordinal);
 
     return context_made(call, result, context, ordinal, before);
@@ -34,7 +34,7 @@ int cuda_create_context_affinity(struct call *call, cuda_handle *context, void *
 int cuda_create_context_parameters(struct call *call, cuda_handle *context, void *parameters, unsigned flags,
                                    int ordinal)
 {
-    struct cuda_reading before = cuda_read_before(KIND_CUDA_CONTEXT);
+    struct cuda_reading before = cuda_read_before(call, KIND_CUDA_CONTEXT);
     int result = FORWARD(int, call, context, parameters, flags, ordinal);
 
     return context_made(call, result, context, ordinal, before);
@@ -105,9 +105,9 @@ int cuda_reset_primary(struct call *call, int ordinal)
 int cuda_create_green_context(struct call *call, cuda_handle *context, void *resources, int ordinal,
                               unsigned flags)
 {
-    struct cuda_reading before = cuda_read_before(KIND_CUDA_GREEN_CONTEXT);
+    struct cuda_reading before = cuda_read_before(call, KIND_CUDA_GREEN_CONTEXT);
     int result = FORWARD(int, call, context, resources, ordinal, flags);
-    struct event event = {.kind = KIND_CUDA_GREEN_CONTEXT, .heap = result ? 0 : cuda_device(ordinal)};
+    struct event event = {.kind = KIND_CUDA_GREEN_CONTEXT, .heap = result ? 0 : cuda_device(call, ordinal)};
 
     return cuda_object_made(call, event, result, context, before);
 }
@@ -115,13 +115,6 @@ int cuda_create_green_context(struct call *call, cuda_handle *context, void *res
 int cuda_destroy_green_context(struct call *call, cuda_handle context)
 {
     return cuda_destroy_object(call, KIND_CUDA_GREEN_CONTEXT, context);
-}
-
-static int stream_made(int result, const cuda_handle *stream)
-{
-    if (result == 0 && stream)
-        cuda_remember_stream(*stream);
-    return result;
 }
 
 int cuda_create_green_stream(struct call *call, cuda_handle *stream, cuda_handle context, unsigned flags,
@@ -132,12 +125,14 @@ int cuda_create_green_stream(struct call *call, cuda_handle *stream, cuda_handle
 
 int cuda_create_stream(struct call *call, cuda_handle *stream, unsigned flags)
 {
-    return stream_made(FORWARD_CREATION(call, KIND_CUDA_STREAM, stream, stream, flags), stream);
+    return cuda_remember_stream(call, FORWARD_CREATION(call, KIND_CUDA_STREAM, stream, stream, flags),
+                                stream);
 }
 
 int cuda_create_stream_priority(struct call *call, cuda_handle *stream, unsigned flags, int priority)
 {
-    return stream_made(FORWARD_CREATION(call, KIND_CUDA_STREAM, stream, stream, flags, priority), stream);
+    return cuda_remember_stream(
+        call, FORWARD_CREATION(call, KIND_CUDA_STREAM, stream, stream, flags, priority), stream);
 }
 
 /* This is when a pool gives back what is above its threshold. */

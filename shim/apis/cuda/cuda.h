@@ -1,38 +1,9 @@
-/* What the CUDA families share. The driver and the runtime use one implementation where their calls agree. */
+/* What the CUDA families share. The driver, the runtime and HIP use one implementation where their calls
+ * agree. */
 #ifndef SHIM_CUDA_H
 #define SHIM_CUDA_H
 
-#include "apis/cuda/types.h"
-#include "calls/call.h"
-
-/* Indices into the kinds in api.c. */
-enum cuda_kind {
-    KIND_CUDA_MEMORY = 1,
-    KIND_CUDA_PINNED,
-    KIND_CUDA_REGISTERED,
-    KIND_CUDA_IPC,
-    KIND_CUDA_ARRAY,
-    KIND_CUDA_MIPMAP,
-    KIND_CUDA_PHYSICAL,
-    KIND_CUDA_MAPPING,
-    KIND_CUDA_CONTEXT,
-    KIND_CUDA_STREAM,
-    KIND_CUDA_EVENT,
-    KIND_CUDA_MODULE,
-    KIND_CUDA_LIBRARY,
-    KIND_CUDA_LINKER,
-    KIND_CUDA_TEXTURE,
-    KIND_CUDA_SURFACE,
-    KIND_CUDA_GRAPH,
-    KIND_CUDA_EXECUTABLE,
-    KIND_CUDA_POOL,
-    KIND_CUDA_RESERVATION,
-    KIND_CUDA_GRAPHICS,
-    KIND_CUDA_EXTERNAL_MEMORY,
-    KIND_CUDA_SEMAPHORE,
-    KIND_CUDA_GREEN_CONTEXT,
-    KIND_CUDA_COUNT,
-};
+#include "apis/cuda/driver.h"
 
 extern const struct api cuda_api;
 
@@ -45,31 +16,41 @@ extern const struct api cuda_api;
 
 /* device.c */
 
-/* Returns the id of the device with this ordinal, or 0 if it is negative. */
-uint16_t cuda_device(int ordinal);
+/* Returns the id of the driver's device with this ordinal, or 0 if it is negative. It may ask the driver. */
+uint16_t cuda_numbered_device(struct cuda_driver *driver, int ordinal);
+/* Returns whether the trace describes the driver's devices, which shows that the driver is running. */
+bool cuda_knows_devices(const struct cuda_driver *driver);
+/* Is cuda_numbered_device() for the driver of `call`, which has succeeded or is yet to be made. It returns 0
+ * if asking would start the driver. */
+uint16_t cuda_device(const struct call *call, int ordinal);
+/* Describes a device of NVIDIA's driver by its ordinal. */
+device_describer cuda_describe_device;
 
-/* Returns the thread's current context, or 0. It creates none, and leaves the last error alone. */
+/* Returns the thread's current context in NVIDIA's driver, or 0. It creates none, and leaves the last error
+ * alone. */
 cuda_handle cuda_current_context(void);
 
-/* Returns the id of that context's device, with the same care. */
-uint16_t cuda_current_device(void);
+/* Returns the id of the thread's current device, with the same care. */
+uint16_t cuda_current_device(const struct call *call);
 /* Returns the current device before a call, or 0 if that call is the one that will start the driver. */
-uint16_t cuda_expected_device(void);
+uint16_t cuda_expected_device(const struct call *call);
 /* Returns the ordinal of the device that `pointer` lies on, or -1 if the driver does not say. */
-int cuda_ordinal_of(cuda_handle pointer);
+int cuda_ordinal_of(const struct call *call, cuda_handle pointer);
 
 /* place.c */
 
 /* Says in `event` where memory of this allocation type and location lies: its device, or EVENT_HOST. */
-void cuda_place_at(struct event *event, int type, const struct cuda_location *location);
+void cuda_place_at(const struct call *call, struct event *event, int type,
+                   const struct cuda_location *location);
 
 /* Does the same for memory that is allocated on `stream`. */
-void cuda_place_on_stream(struct event *event, cuda_handle stream);
+void cuda_place_on_stream(const struct call *call, struct event *event, cuda_handle stream);
 
 /* Does the same for memory that is allocated from `pool`. */
-void cuda_place_in_pool(struct event *event, cuda_handle pool);
-/* Notes that a new stream is on the current device; a driver may not be asked that during a capture. */
-void cuda_remember_stream(cuda_handle stream);
+void cuda_place_in_pool(const struct call *call, struct event *event, cuda_handle pool);
+/* Notes that the stream which `call` has made is on the current device, since a driver may not be asked that
+ * during a capture. Returns `result`. */
+int cuda_remember_stream(const struct call *call, int result, const cuda_handle *stream);
 
 /* Notes where a new pool with these properties lies. */
 void cuda_remember_pool(cuda_handle pool, const struct cuda_physical *properties);
@@ -102,7 +83,7 @@ void cuda_read_card_in_turn(const struct call *call);
 struct cuda_reading cuda_read_full_card(const struct call *call);
 /* Returns a reading to compare with once an object of `kind` is made, or none if enough have been measured.
  */
-struct cuda_reading cuda_read_before(enum cuda_kind kind);
+struct cuda_reading cuda_read_before(const struct call *call, enum cuda_kind kind);
 /* Records what the object `handle` of `kind` has added since `before`. */
 void cuda_read_after(const struct call *call, struct cuda_reading before, enum cuda_kind kind,
                      cuda_handle handle);
@@ -119,6 +100,8 @@ void cuda_end_asking(void);
 void cuda_pause_asking(void);
 /* Ends one pause, if there is any. */
 void cuda_resume_asking(void);
+/* Returns whether there is a pause, as there is throughout any capture. */
+bool cuda_is_asking_paused(void);
 
 /* tenants.c */
 
@@ -135,10 +118,14 @@ void cuda_list_tenants(const struct call *call, struct cuda_reading reading, uns
 
 /* Says in `event` that its block is from `pool`, and watches that pool from now on. A pool of 0 is the
  * current one of the device with this ordinal. */
-void cuda_note_pool(struct event *event, cuda_handle pool, int ordinal);
+void cuda_note_pool(const struct call *call, struct event *event, cuda_handle pool, int ordinal);
 /* Records the size of each watched pool, and of the one for graphs on the device of `reading`. The
  * caller has begun asking. */
 void cuda_read_pools(const struct call *call, struct cuda_reading reading);
+/* Stops watching the pools on the device with this id, which are about to go, and passes each to `ended`. The
+ * caller has paused the questions. */
+void cuda_end_pools_on(struct call *call, uint16_t device,
+                       void (*ended)(struct call *call, cuda_handle pool));
 
 /* objects.c */
 
@@ -153,7 +140,7 @@ int cuda_destroy_object(struct call *call, enum cuda_kind kind, cuda_handle hand
  * Returns the result. */
 #define FORWARD_CREATION(call, kind_, handle, ...)                                                           \
     ({                                                                                                       \
-        struct cuda_reading before_ = cuda_read_before(kind_);                                               \
+        struct cuda_reading before_ = cuda_read_before(call, kind_);                                         \
         cuda_object_made(call, (struct event){.kind = (kind_)}, FORWARD(int, call, __VA_ARGS__), handle,     \
                          before_);                                                                           \
     })
@@ -173,6 +160,9 @@ int cuda_launched(struct call *call, int result);
 /* Is call_admits(), but finds the device if `event` has none, and sets the runtime's last error on a refusal.
  */
 bool cuda_admits(struct call *call, struct event *event);
+/* Adds the device to the event of a failed allocation, and what was free there if memory ran out. It asks the
+ * driver. */
+void cuda_describe_failure(const struct call *call, struct event *event);
 /* Records the outcome of the allocation that `event` describes, and returns `result`. Unless `scoped`, the
  * block outlives its context. */
 int cuda_allocated(struct call *call, struct event *event, int result, const cuda_handle *handle,
@@ -200,5 +190,10 @@ void cuda_abandon_captures(cuda_handle context);
 void cuda_plan_allocation(struct call *call, cuda_handle graph, cuda_handle pointer, struct event block);
 /* Records that each launch of `graph` frees `pointer`. */
 void cuda_plan_free(struct call *call, cuda_handle graph, cuda_handle pointer);
+/* Records a node that allocates or frees, if `result` says that it was added to `graph`. Returns `result`. */
+int cuda_added_memory_node(struct call *call, int result, cuda_handle graph, const struct cuda_node *node);
+/* Records that `executable` does what `graph` does, if `result` says that it was made. Returns `result`. */
+int cuda_instantiated(struct call *call, int result, const cuda_handle *executable, cuda_handle graph,
+                      uint64_t flags);
 
 #endif

@@ -1,16 +1,19 @@
 /* Which CUDA device a call means, and what the program is told of its size. */
 #include "apis/cuda/cuda.h"
-#include "calls/devices.h"
 
-/* The recorder whose trace describes all the devices. A forked child has another. */
-static struct recorder *devices_described_in;
-
-static bool knows_devices(const struct recorder *recorder)
+static bool is_described_in(const struct cuda_driver *driver, const struct recorder *recorder)
 {
-    return __atomic_load_n(&devices_described_in, __ATOMIC_RELAXED) == recorder;
+    return __atomic_load_n(&driver->devices_described_in, __ATOMIC_RELAXED) == recorder;
 }
 
-static void describe(uint64_t key, struct device_description *device)
+bool cuda_knows_devices(const struct cuda_driver *driver)
+{
+    struct recorder *recorder = recorder_if_started();
+
+    return recorder && is_described_in(driver, recorder);
+}
+
+void cuda_describe_device(uint64_t key, struct device_description *device)
 {
     int ordinal = (int)key, name_size = sizeof device->name - 1;
     size_t capacity = 0;
@@ -26,25 +29,35 @@ static void describe(uint64_t key, struct device_description *device)
 }
 
 /* The idle devices too: they keep the report's numbers the same as the program's, and show an imbalance. */
-static void describe_all(struct recorder *recorder)
+static void describe_all(struct cuda_driver *driver, struct recorder *recorder)
 {
     int count = 0;
 
-    if (ASK(cuDeviceGetCount, &count) == 0)
+    if (ASK_DRIVER(driver, DEVICE_COUNT, &count) == 0)
         for (int ordinal = 0; ordinal < count; ordinal++)
-            device_id((uint64_t)ordinal, describe);
-    __atomic_store_n(&devices_described_in, recorder, __ATOMIC_RELAXED);
+            device_id((uint64_t)ordinal, driver->describe);
+    __atomic_store_n(&driver->devices_described_in, recorder, __ATOMIC_RELAXED);
 }
 
-uint16_t cuda_device(int ordinal)
+uint16_t cuda_numbered_device(struct cuda_driver *driver, int ordinal)
 {
     struct recorder *recorder = recorder_get();
 
     if (!recorder || ordinal < 0)
         return 0;
-    if (!knows_devices(recorder))
-        describe_all(recorder);
-    return device_id((uint64_t)ordinal, describe);
+    if (!is_described_in(driver, recorder))
+        describe_all(driver, recorder);
+    return device_id((uint64_t)ordinal, driver->describe);
+}
+
+static bool would_start_driver(const struct call *call)
+{
+    return driver_of(call)->sole && !call->ended && !cuda_knows_devices(driver_of(call));
+}
+
+uint16_t cuda_device(const struct call *call, int ordinal)
+{
+    return would_start_driver(call) ? 0 : cuda_numbered_device(driver_of(call), ordinal);
 }
 
 cuda_handle cuda_current_context(void)
@@ -55,29 +68,32 @@ cuda_handle cuda_current_context(void)
 }
 
 /* With no context yet, the runtime is about to use its first device. */
-uint16_t cuda_current_device(void)
+uint16_t cuda_current_device(const struct call *call)
 {
+    struct cuda_driver *driver = driver_of(call);
     int ordinal = 0;
 
-    return cuda_device(ASK(cuCtxGetDevice, &ordinal) == 0 ? ordinal : 0);
+    return cuda_numbered_device(driver, ASK_DRIVER(driver, CURRENT_DEVICE, &ordinal) == 0 ? ordinal : 0);
 }
 
 /* A device described before the driver has started would stay nameless. */
-uint16_t cuda_expected_device(void)
+uint16_t cuda_expected_device(const struct call *call)
 {
+    struct cuda_driver *driver = driver_of(call);
     struct recorder *recorder = recorder_get();
     int count;
 
-    if (!recorder || (!knows_devices(recorder) && ASK(cuDeviceGetCount, &count)))
+    if (!recorder || (!is_described_in(driver, recorder) &&
+                      (would_start_driver(call) || ASK_DRIVER(driver, DEVICE_COUNT, &count))))
         return 0;
-    return cuda_current_device();
+    return cuda_current_device(call);
 }
 
-int cuda_ordinal_of(cuda_handle pointer)
+int cuda_ordinal_of(const struct call *call, cuda_handle pointer)
 {
     int ordinal = 0, attribute = CUDA_POINTER_DEVICE_ORDINAL;
 
-    return ASK(cuPointerGetAttribute, &ordinal, attribute, pointer) == 0 ? ordinal : -1;
+    return ASK_DRIVER(driver_of(call), POINTER_ATTRIBUTE, &ordinal, attribute, pointer) == 0 ? ordinal : -1;
 }
 
 int cuda_memory_info(struct call *call, size_t *free_bytes, size_t *total_bytes)
@@ -86,7 +102,7 @@ int cuda_memory_info(struct call *call, size_t *free_bytes, size_t *total_bytes)
 
     if (result || !settings()->device_memory)
         return result;
-    uint64_t room = inject_room(cuda_current_device());
+    uint64_t room = inject_room(cuda_current_device(call));
     if (free_bytes && *free_bytes > room)
         *free_bytes = room;
     if (total_bytes)

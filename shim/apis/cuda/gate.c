@@ -59,6 +59,11 @@ void cuda_pause_asking(void)
             __atomic_store_n(&askers, 0, __ATOMIC_SEQ_CST);
 }
 
+bool cuda_is_asking_paused(void)
+{
+    return __atomic_load_n(&pauses, __ATOMIC_SEQ_CST) != 0;
+}
+
 void cuda_resume_asking(void)
 {
     count_down(&pauses);

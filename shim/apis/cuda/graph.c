@@ -63,7 +63,7 @@ static int added_allocation(struct call *call, int result, cuda_handle graph,
 {
     if (result == 0 && node) {
         struct event block = {.size = node->size};
-        cuda_place_at(&block, node->type, &node->location);
+        cuda_place_at(call, &block, node->type, &node->location);
         cuda_plan_allocation(call, graph, node->pointer, block);
     }
     return result;
@@ -76,19 +76,24 @@ static int added_free(struct call *call, int result, cuda_handle graph, cuda_han
     return result;
 }
 
-static int added_node(struct call *call, int result, cuda_handle graph, const struct cuda_node *node)
+int cuda_added_memory_node(struct call *call, int result, cuda_handle graph, const struct cuda_node *node)
 {
     if (result == 0 && node && node->type == CUDA_NODE_ALLOCATION)
         return added_allocation(call, result, graph, &node->allocation);
     if (result == 0 && node && node->type == CUDA_NODE_FREE)
         return added_free(call, result, graph, node->freed);
+    return result;
+}
+
+static int added_node(struct call *call, int result, cuda_handle graph, const struct cuda_node *node)
+{
     /* The parent has taken the child over, and the program must no longer destroy it. */
     if (result == 0 && node && node->type == CUDA_NODE_GRAPH && node->child.ownership == CUDA_CHILD_IS_MOVED)
         call_record(call, &(struct event){.operation = OPERATION_RELEASE,
                                           .kind = KIND_CUDA_GRAPH,
                                           .handle = node->child.graph,
                                           .flags = EVENT_COMPLETE});
-    return result;
+    return cuda_added_memory_node(call, result, graph, node);
 }
 
 int cuda_add_allocation_node(struct call *call, void *made, cuda_handle graph, const void *after,
@@ -115,8 +120,8 @@ int cuda_add_node_edges(struct call *call, void *made, cuda_handle graph, const 
     return added_node(call, FORWARD(int, call, made, graph, after, edges, count, node), graph, node);
 }
 
-static int instantiated(struct call *call, int result, const cuda_handle *executable, cuda_handle graph,
-                        uint64_t flags)
+int cuda_instantiated(struct call *call, int result, const cuda_handle *executable, cuda_handle graph,
+                      uint64_t flags)
 {
     if (result == 0 && executable)
         record_if_planned(call,
@@ -133,14 +138,14 @@ int cuda_instantiate(struct call *call, cuda_handle *executable, cuda_handle gra
     int result =
         FORWARD_CREATION(call, KIND_CUDA_EXECUTABLE, executable, executable, graph, bad_node, log, log_size);
 
-    return instantiated(call, result, executable, graph, 0);
+    return cuda_instantiated(call, result, executable, graph, 0);
 }
 
 int cuda_instantiate_flags(struct call *call, cuda_handle *executable, cuda_handle graph, uint64_t flags)
 {
     int result = FORWARD_CREATION(call, KIND_CUDA_EXECUTABLE, executable, executable, graph, flags);
 
-    return instantiated(call, result, executable, graph, flags);
+    return cuda_instantiated(call, result, executable, graph, flags);
 }
 
 int cuda_instantiate_parameters(struct call *call, cuda_handle *executable, cuda_handle graph,
@@ -148,7 +153,7 @@ int cuda_instantiate_parameters(struct call *call, cuda_handle *executable, cuda
 {
     int result = FORWARD_CREATION(call, KIND_CUDA_EXECUTABLE, executable, executable, graph, parameters);
 
-    return instantiated(call, result, executable, graph, parameters ? parameters->flags : 0);
+    return cuda_instantiated(call, result, executable, graph, parameters ? parameters->flags : 0);
 }
 
 int cuda_launch_graph(struct call *call, cuda_handle executable, cuda_handle stream)

@@ -22,25 +22,48 @@ bool cuda_admits(struct call *call, struct event *event)
 {
     if (__builtin_expect(!settings()->injecting, 1) || call->silent)
         return true;
-    if (inject_admits(&call->admission, event->heap ?: cuda_expected_device(), event->size, event->flags))
+    if (inject_admits(&call->admission, event->heap ?: cuda_expected_device(call), event->size, event->flags))
         return true;
     if (call->layer == LAYER_RUNTIME)
         fail_in_runtime(call);
     return false;
 }
 
-static void describe_failure(const struct call *call, struct event *event, int result)
+void cuda_describe_failure(const struct call *call, struct event *event)
 {
-    event->result = result;
-    if (result != CUDA_OUT_OF_MEMORY)
-        return;
-    event->flags |= EVENT_OUT_OF_MEMORY;
-    this_thread.enqueue_failed = false;
-    if (call->admission.refused || (event->flags & EVENT_HOST) || event->heap != cuda_current_device())
+    event->heap = event->heap ?: cuda_current_device(call);
+    if (event->result != CUDA_OUT_OF_MEMORY || call->admission.refused || (event->flags & EVENT_HOST) ||
+        event->heap != cuda_current_device(call))
         return;
     struct cuda_reading reading = cuda_read_full_card(call);
     if (reading.device)
         event->other = reading.free + 1;
+}
+
+static __attribute__((noinline)) void describe_failure(struct call *call, struct event *event, int result)
+{
+    const struct cuda_sole_runtime *sole = driver_of(call)->sole;
+
+    event->result = result;
+    if (result == CUDA_OUT_OF_MEMORY) {
+        event->flags |= EVENT_OUT_OF_MEMORY;
+        this_thread.enqueue_failed = false;
+    }
+    if (sole)
+        sole->describe_failure(call, event);
+    else
+        cuda_describe_failure(call, event);
+}
+
+/* Where a context is no more than a device's time between two resets, the host's memory outlives it. */
+static cuda_handle context_of_block(struct call *call, const struct event *event, bool scoped)
+{
+    const struct cuda_sole_runtime *sole = driver_of(call)->sole;
+
+    if (!sole)
+        return scoped ? cuda_current_context() : event->other;
+    cuda_handle context = sole->context_on(call, event->heap);
+    return scoped && !(event->flags & EVENT_HOST) ? context : event->other;
 }
 
 int cuda_allocated(struct call *call, struct event *event, int result, const cuda_handle *handle, bool scoped)
@@ -51,12 +74,12 @@ int cuda_allocated(struct call *call, struct event *event, int result, const cud
         inject_cancel(&call->admission);
         return result;
     }
-    event->heap = event->heap ?: cuda_current_device();
     if (result) {
         describe_failure(call, event, result);
     } else {
+        event->heap = event->heap ?: cuda_current_device(call);
         event->handle = *handle;
-        event->other = scoped ? cuda_current_context() : event->other;
+        event->other = context_of_block(call, event, scoped);
     }
     call_created(call, event);
     if (!result)
@@ -162,16 +185,16 @@ int cuda_unregister(struct call *call, cuda_handle pointer)
 static int allocated_on_stream(struct call *call, struct event *event, int result, const cuda_handle *pointer,
                                cuda_handle graph, cuda_handle pool)
 {
-    bool made = result == 0 && pointer && event->size && !call->silent;
+    bool made = result == 0 && pointer && *pointer && event->size && !call->silent;
 
     if (graph && made) {
         cuda_plan_allocation(call, graph, *pointer, *event);
         return result;
     }
     if (made && !(event->flags & EVENT_HOST)) {
-        int ordinal = cuda_ordinal_of(*pointer);
-        event->heap = cuda_device(ordinal) ?: event->heap;
-        cuda_note_pool(event, pool, ordinal);
+        int ordinal = cuda_ordinal_of(call, *pointer);
+        event->heap = cuda_device(call, ordinal) ?: event->heap;
+        cuda_note_pool(call, event, pool, ordinal);
     }
     return cuda_allocated(call, event, result, pointer, false);
 }
@@ -181,7 +204,7 @@ int cuda_allocate_async(struct call *call, cuda_handle *pointer, size_t size, cu
     struct event event = {.kind = KIND_CUDA_MEMORY, .size = size};
     cuda_handle graph = cuda_capturing_graph(call, stream);
 
-    cuda_place_on_stream(&event, stream);
+    cuda_place_on_stream(call, &event, stream);
     int result =
         graph || cuda_admits(call, &event) ? FORWARD(int, call, pointer, size, stream) : CUDA_OUT_OF_MEMORY;
 
@@ -194,7 +217,7 @@ int cuda_allocate_from_pool(struct call *call, cuda_handle *pointer, size_t size
     struct event event = {.kind = KIND_CUDA_MEMORY, .size = size};
     cuda_handle graph = cuda_capturing_graph(call, stream);
 
-    cuda_place_in_pool(&event, pool);
+    cuda_place_in_pool(call, &event, pool);
     int result = graph || cuda_admits(call, &event) ? FORWARD(int, call, pointer, size, pool, stream)
                                                     : CUDA_OUT_OF_MEMORY;
 

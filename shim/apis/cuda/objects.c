@@ -17,19 +17,19 @@ static bool restarts_count_of_launches(const struct call *call, enum cuda_kind k
     return call->kinds[kind].traits & TRAIT_COSTLY;
 }
 
-static bool ends_with_its_context(enum cuda_kind kind)
+/* Says in `event` which device the new object is on, and with which context it ends. */
+static void place_object(struct call *call, struct event *event)
 {
-    switch (kind) {
-    case KIND_CUDA_CONTEXT:
-    case KIND_CUDA_GREEN_CONTEXT:
-    case KIND_CUDA_LIBRARY:
-    case KIND_CUDA_GRAPH:
-    case KIND_CUDA_POOL:
-    case KIND_CUDA_RESERVATION:
-        return false;
-    default:
-        return true;
-    }
+    struct cuda_driver *driver = driver_of(call);
+    bool is_scoped = driver->scoped_objects >> event->kind & 1;
+    cuda_handle context = driver->sole ? 0 : cuda_current_context();
+
+    /* A library can be loaded before the program has chosen a device, and is then on none. */
+    if (!event->heap && (context || is_scoped || driver->sole))
+        event->heap = cuda_current_device(call);
+    if (driver->sole)
+        context = driver->sole->context_on(call, event->heap);
+    event->other = is_scoped ? context : 0;
 }
 
 /* A runtime call that is wrapped tells of the failure itself. A driver that is not running refuses all. */
@@ -49,14 +49,8 @@ int cuda_object_made(struct call *call, struct event event, int result, const cu
         record_failure(call, &event, result);
     if (result || !handle || !*handle)
         return result;
-    cuda_handle context = cuda_current_context();
-    bool is_scoped = ends_with_its_context(event.kind);
-
     event.handle = *handle;
-    event.other = is_scoped ? context : 0;
-    /* A library can be loaded before the program has chosen a device, and is then on none. */
-    if (!event.heap && (context || is_scoped))
-        event.heap = cuda_current_device();
+    place_object(call, &event);
     call_created(call, &event);
     if (restarts_count_of_launches(call, event.kind))
         this_thread.launches = 0;

@@ -59,47 +59,51 @@ static int place_of(int type, const struct cuda_location *location)
                                                                                      : OFF_DEVICE;
 }
 
-static void put_in_place(struct event *event, int place)
+static void put_in_place(const struct call *call, struct event *event, int place)
 {
     if (place == OFF_DEVICE) {
         event->flags |= EVENT_HOST;
-        event->heap = cuda_expected_device();
+        event->heap = cuda_expected_device(call);
     } else {
-        event->heap = cuda_device(place);
+        event->heap = cuda_device(call, place);
     }
 }
 
-void cuda_place_at(struct event *event, int type, const struct cuda_location *location)
+void cuda_place_at(const struct call *call, struct event *event, int type,
+                   const struct cuda_location *location)
 {
-    put_in_place(event, place_of(type, location));
+    put_in_place(call, event, place_of(type, location));
 }
 
-void cuda_place_on_stream(struct event *event, cuda_handle stream)
+void cuda_place_on_stream(const struct call *call, struct event *event, cuda_handle stream)
 {
     uint64_t entry = __atomic_load_n(&streams[hash_of(stream, STREAM_BITS)], __ATOMIC_RELAXED);
 
-    event->heap =
-        is_entry_of(entry, stream) ? cuda_device((int)(entry >> PLACE_SHIFT)) : cuda_expected_device();
+    event->heap = is_entry_of(entry, stream) ? cuda_device(call, (int)(entry >> PLACE_SHIFT))
+                                             : cuda_expected_device(call);
 }
 
-void cuda_place_in_pool(struct event *event, cuda_handle pool)
+void cuda_place_in_pool(const struct call *call, struct event *event, cuda_handle pool)
 {
     for (unsigned probe = 0; probe < POOL_PROBES; probe++) {
         uint64_t entry = __atomic_load_n(pool_slot(pool, probe), __ATOMIC_RELAXED);
         if (is_entry_of(entry, pool)) {
-            put_in_place(event, (int)(entry >> PLACE_SHIFT));
+            put_in_place(call, event, (int)(entry >> PLACE_SHIFT));
             return;
         }
     }
-    event->heap = cuda_expected_device();
+    event->heap = cuda_expected_device(call);
 }
 
-void cuda_remember_stream(cuda_handle stream)
+int cuda_remember_stream(const struct call *call, int result, const cuda_handle *stream)
 {
     int ordinal = 0;
 
-    ASK(cuCtxGetDevice, &ordinal);
-    __atomic_store_n(&streams[hash_of(stream, STREAM_BITS)], entry_for(stream, ordinal), __ATOMIC_RELAXED);
+    if (result || !stream)
+        return result;
+    ASK_DRIVER(driver_of(call), CURRENT_DEVICE, &ordinal);
+    __atomic_store_n(&streams[hash_of(*stream, STREAM_BITS)], entry_for(*stream, ordinal), __ATOMIC_RELAXED);
+    return result;
 }
 
 void cuda_remember_pool(cuda_handle pool, const struct cuda_physical *properties)

@@ -4,79 +4,73 @@
 #include "record/definitions.h"
 
 enum {
-    WATCH_BITS = 10,
     /* A pool goes in the first free slot among this many. If there is none, it is not watched. */
     WATCH_PROBES = 8,
 };
 
-static cuda_handle watches[1 << WATCH_BITS];
-static bool watches_any;
-/* By a device's ordinal. Each is watched, or is 0. */
-static cuda_handle current_pools[MOST_DEVICES];
-
-static struct call_name pool_trimmer = {.name = "cuMemPoolTrimTo or cudaMemPoolTrimTo"};
-static struct call_name graph_trimmer = {.name = "cuDeviceGraphMemTrim or cudaDeviceGraphMemTrim"};
-
-static cuda_handle *watch_slot(cuda_handle pool, unsigned probe)
+static cuda_handle *watch_slot(struct cuda_pools *pools, cuda_handle pool, unsigned probe)
 {
-    return &watches[((pool * 0x9e3779b97f4a7c15 >> (64 - WATCH_BITS)) + probe) % (1 << WATCH_BITS)];
+    return &pools->watches[((pool * 0x9e3779b97f4a7c15 >> (64 - WATCH_BITS)) + probe) % (1 << WATCH_BITS)];
 }
 
-static void watch(cuda_handle pool)
+static void watch(struct cuda_pools *pools, cuda_handle pool)
 {
     for (unsigned probe = 0; probe < WATCH_PROBES; probe++)
-        if (__atomic_load_n(watch_slot(pool, probe), __ATOMIC_RELAXED) == pool)
+        if (__atomic_load_n(watch_slot(pools, pool, probe), __ATOMIC_RELAXED) == pool)
             return;
     for (unsigned probe = 0; probe < WATCH_PROBES; probe++) {
         cuda_handle none = 0;
-        if (__atomic_compare_exchange_n(watch_slot(pool, probe), &none, pool, false, __ATOMIC_RELAXED,
+        if (__atomic_compare_exchange_n(watch_slot(pools, pool, probe), &none, pool, false, __ATOMIC_RELAXED,
                                         __ATOMIC_RELAXED)) {
-            __atomic_store_n(&watches_any, true, __ATOMIC_RELAXED);
+            __atomic_store_n(&pools->watches_any, true, __ATOMIC_RELAXED);
             return;
         }
     }
 }
 
-static void forget_current_pools(void)
+static void forget_current_pools(struct cuda_pools *pools)
 {
     for (unsigned ordinal = 0; ordinal < MOST_DEVICES; ordinal++)
-        __atomic_store_n(&current_pools[ordinal], 0, __ATOMIC_RELAXED);
+        __atomic_store_n(&pools->current[ordinal], 0, __ATOMIC_RELAXED);
 }
 
 /* Returns whether it was watched. Two threads that began to watch it at once have given it a slot each. */
-static bool unwatch(cuda_handle pool)
+static bool unwatch(struct cuda_pools *pools, cuda_handle pool)
 {
     bool was_watched = false;
 
     for (unsigned probe = 0; probe < WATCH_PROBES; probe++) {
         cuda_handle expected = pool;
-        was_watched |= __atomic_compare_exchange_n(watch_slot(pool, probe), &expected, 0, false,
+        was_watched |= __atomic_compare_exchange_n(watch_slot(pools, pool, probe), &expected, 0, false,
                                                    __ATOMIC_RELAXED, __ATOMIC_RELAXED);
     }
-    forget_current_pools();
+    forget_current_pools(pools);
     return pool && was_watched;
 }
 
-static cuda_handle current_pool(int ordinal)
+static cuda_handle current_pool(struct cuda_driver *driver, int ordinal)
 {
+    struct cuda_pools *pools = driver->pools;
+
     if (ordinal < 0 || ordinal >= MOST_DEVICES)
         return 0;
-    cuda_handle pool = __atomic_load_n(&current_pools[ordinal], __ATOMIC_RELAXED);
+    cuda_handle pool = __atomic_load_n(&pools->current[ordinal], __ATOMIC_RELAXED);
     if (pool || !cuda_begin_asking())
         return pool;
-    if (ASK(cuDeviceGetMemPool, &pool, ordinal) == 0 && pool) {
-        watch(pool);
-        __atomic_store_n(&current_pools[ordinal], pool, __ATOMIC_RELAXED);
+    if (ASK_DRIVER(driver, CURRENT_POOL, &pool, ordinal) == 0 && pool) {
+        watch(pools, pool);
+        cuda_remember_pool(pool, &(struct cuda_physical){.location = {CUDA_LOCATION_DEVICE, ordinal}});
+        __atomic_store_n(&pools->current[ordinal], pool, __ATOMIC_RELAXED);
     }
     cuda_end_asking();
     return pool;
 }
 
-void cuda_note_pool(struct event *event, cuda_handle pool, int ordinal)
+void cuda_note_pool(const struct call *call, struct event *event, cuda_handle pool, int ordinal)
 {
     if (pool)
-        watch(pool);
-    event->other = pool ?: current_pool(ordinal);
+        watch(driver_of(call)->pools, pool);
+    event->other = pool ?: current_pool(driver_of(call), ordinal);
     event->flags |= event->other ? EVENT_FROM_POOL : 0;
 }
 
@@ -84,37 +78,66 @@ void cuda_note_pool(struct event *event, cuda_handle pool, int ordinal)
  * and the relaxed mode from any other. */
 static void read_pool(const struct call *call, cuda_handle pool)
 {
+    struct cuda_driver *driver = driver_of(call);
     int attribute = CUDA_POOL_RESERVED, mode = CUDA_CAPTURE_RELAXED;
     struct event event = {.operation = OPERATION_POOL_SIZE, .handle = pool};
-    bool is_relaxed = ASK(cuThreadExchangeStreamCaptureMode, &mode) == 0;
-    int result = ASK(cuMemPoolGetAttribute, pool, attribute, &event.size);
+    bool is_relaxed = ASK_DRIVER(driver, CAPTURE_MODE, &mode) == 0;
+    int result = ASK_DRIVER(driver, POOL_ATTRIBUTE, pool, attribute, &event.size);
 
     if (is_relaxed)
-        ASK(cuThreadExchangeStreamCaptureMode, &mode);
+        ASK_DRIVER(driver, CAPTURE_MODE, &mode);
     if (result == 0)
-        cuda_write_reading(call, &pool_trimmer, event);
+        cuda_write_reading(call, &driver->pool_trimmer, event);
 }
 
 static void read_graph_pool(const struct call *call, int ordinal)
 {
+    struct cuda_driver *driver = driver_of(call);
     int attribute = CUDA_GRAPH_POOL_RESERVED;
     struct event event = {
-        .operation = OPERATION_POOL_SIZE, .handle = PLAN_POOL, .heap = cuda_device(ordinal)};
+        .operation = OPERATION_POOL_SIZE, .handle = PLAN_POOL, .heap = cuda_numbered_device(driver, ordinal)};
 
-    if (ASK(cuDeviceGetGraphMemAttribute, ordinal, attribute, &event.size) == 0)
-        cuda_write_reading(call, &graph_trimmer, event);
+    if (ASK_DRIVER(driver, GRAPH_POOL_ATTRIBUTE, ordinal, attribute, &event.size) == 0)
+        cuda_write_reading(call, &driver->graph_trimmer, event);
 }
 
 void cuda_read_pools(const struct call *call, struct cuda_reading reading)
 {
+    const struct cuda_pools *pools = driver_of(call)->pools;
+
     if (reading.device && cuda_has_plans())
         read_graph_pool(call, reading.ordinal);
-    if (!__atomic_load_n(&watches_any, __ATOMIC_RELAXED))
+    if (!__atomic_load_n(&pools->watches_any, __ATOMIC_RELAXED))
         return;
-    for (const cuda_handle *slot = watches; slot < watches + (1 << WATCH_BITS); slot++) {
+    for (const cuda_handle *slot = pools->watches; slot < pools->watches + (1 << WATCH_BITS); slot++) {
         cuda_handle pool = __atomic_load_n(slot, __ATOMIC_RELAXED);
         if (pool)
             read_pool(call, pool);
+    }
+}
+
+static void write_end(const struct call *call, cuda_handle pool)
+{
+    cuda_write_reading(call, &driver_of(call)->pool_trimmer,
+                       (struct event){.operation = OPERATION_POOL_SIZE,
+                                      .kind = KIND_CUDA_POOL,
+                                      .handle = pool,
+                                      .flags = EVENT_COMPLETE});
+}
+
+void cuda_end_pools_on(struct call *call, uint16_t device, void (*ended)(struct call *call, cuda_handle pool))
+{
+    struct cuda_pools *pools = driver_of(call)->pools;
+
+    for (const cuda_handle *slot = pools->watches; slot < pools->watches + (1 << WATCH_BITS); slot++) {
+        cuda_handle pool = __atomic_load_n(slot, __ATOMIC_RELAXED);
+        struct event place = {0};
+        if (pool)
+            cuda_place_in_pool(call, &place, pool);
+        if (pool && place.heap == device && unwatch(pools, pool)) {
+            write_end(call, pool);
+            ended(call, pool);
+        }
     }
 }
 
@@ -126,7 +149,7 @@ int cuda_create_pool(struct call *call, cuda_handle *pool, const struct cuda_phy
 
     if (result == 0 && pool && properties) {
         cuda_remember_pool(*pool, properties);
-        cuda_place_in_pool(&event, *pool);
+        cuda_place_in_pool(call, &event, *pool);
     }
     return cuda_object_made(call, event, result, pool, (struct cuda_reading){0});
 }
@@ -138,21 +161,19 @@ int cuda_import_pool(struct call *call, cuda_handle *pool, void *shared, int typ
 
 int cuda_destroy_pool(struct call *call, cuda_handle pool)
 {
+    struct cuda_driver *driver = driver_of(call);
+
     cuda_pause_asking();
-    bool was_watched = unwatch(pool);
+    bool was_watched = unwatch(driver->pools, pool);
     /* This comes first, because another thread may be given the handle as soon as the pool has gone. */
-    cuda_write_reading(call, &pool_trimmer,
-                       (struct event){.operation = OPERATION_POOL_SIZE,
-                                      .kind = KIND_CUDA_POOL,
-                                      .handle = pool,
-                                      .flags = EVENT_COMPLETE});
+    write_end(call, pool);
     int result = cuda_destroy_object(call, KIND_CUDA_POOL, pool);
     cuda_resume_asking();
     if (result != CUDA_INVALID_VALUE || !was_watched)
         return result;
     /* A device's default pool cannot be destroyed. A reading tells that it is still there. */
-    watch(pool);
-    if (cuda_begin_asking()) {
+    watch(driver->pools, pool);
+    if (!driver->sole && cuda_begin_asking()) {
         read_pool(call, pool);
         cuda_end_asking();
     }
@@ -198,7 +219,7 @@ int cuda_set_pool(struct call *call, int ordinal, cuda_handle pool)
 {
     int result = FORWARD(int, call, ordinal, pool);
 
-    forget_current_pools();
+    forget_current_pools(driver_of(call)->pools);
     return result;
 }
 
@@ -206,6 +227,6 @@ int cuda_set_pool_at(struct call *call, void *location, int type, cuda_handle po
 {
     int result = FORWARD(int, call, location, type, pool);
 
-    forget_current_pools();
+    forget_current_pools(driver_of(call)->pools);
     return result;
 }

@@ -7,7 +7,7 @@ int cuda_create_physical(struct call *call, cuda_handle *handle, size_t size,
     struct event event = {.kind = KIND_CUDA_PHYSICAL, .size = size};
 
     if (properties && !call->silent)
-        cuda_place_at(&event, properties->type, &properties->location);
+        cuda_place_at(call, &event, properties->type, &properties->location);
     return cuda_allocated(call, &event, FORWARD_ALLOCATION(call, &event, handle, size, properties, flags),
                           handle, false);
 }
