@@ -11,6 +11,7 @@
 #include "record/side_stack.h"
 
 unsigned helper_generation = 1;
+unsigned unload_count;
 const void *implementing_callers[KNOWN_CALLERS];
 
 static bool begins_with(const char *text, const char *prefix)
@@ -50,9 +51,7 @@ bool is_driver(const struct loaded_object *object)
     return false;
 }
 
-/* A search takes kilobytes of stack, which a signal handler may not have. Without a side stack it is still
- * done, since the program's call cannot go on otherwise. */
-static void run_search(void (*search)(void *), void *argument)
+void run_search(void (*search)(void *), void *argument)
 {
     if (!run_on_side_stack(search, argument))
         search(argument);
@@ -224,6 +223,7 @@ static void forget_unloaded(struct hook *hook)
 
 void hooks_forget_unloaded(void)
 {
+    __atomic_add_fetch(&unload_count, 1, __ATOMIC_RELAXED);
     look_for_helpers_again();
     for (unsigned i = 0; i < KNOWN_CALLERS; i++)
         if (__atomic_load_n(&implementing_callers[i], __ATOMIC_RELAXED))

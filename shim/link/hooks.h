@@ -4,6 +4,10 @@
 
 #include "link/api.h"
 
+/* Calls `search` on the side stack. A search takes kilobytes of stack, which a signal handler may not have.
+ * Without a side stack it is still done, since the program's call cannot go on otherwise. */
+void run_search(void (*search)(void *), void *argument);
+
 /* Returns the hook for `symbol`, or NULL if it is not wrapped. It calls nothing in libc. */
 struct hook *hook_named(const char *symbol);
 
@@ -42,6 +46,9 @@ static inline bool hook_caller_implements(const struct hook *hook, const void *c
                caller ||
            hook_examine_caller(hook, caller);
 }
+
+/* Counts the calls of the next function. */
+extern unsigned unload_count __attribute__((visibility("hidden")));
 
 /* Forgets every function whose library is gone. Call it after a dlclose. */
 void hooks_forget_unloaded(void);

@@ -78,13 +78,13 @@ static bool replace(struct rebinding *rebinding, uintptr_t *word, uintptr_t old,
     return __atomic_compare_exchange_n(word, &old, new, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
 }
 
-/* Until its first use, a call's slot points into the driver's own procedure linkage table. The loader would
+/* Until its first use, a call's slot points into the object's own procedure linkage table. The loader would
  * then bind it to the shim, unless an object before the shim has the name. */
-static bool would_bind_to_shim(const struct loaded_object *driver, const char *name, uintptr_t bound)
+bool would_bind_to_shim(const struct loaded_object *object, const char *name, uintptr_t bound)
 {
     struct loaded_object first;
 
-    return range_holds(object_extent(driver), bound) && object_containing(find_anywhere(name), &first) &&
+    return range_holds(object_extent(object), bound) && object_containing(find_anywhere(name), &first) &&
            !loaded_before_shim(&first);
 }
 

@@ -18,6 +18,10 @@ void *rebind_driver(const struct loaded_object *driver, const struct hook *wante
 /* Does the same for the object that holds `address`, if that is a driver. */
 void *rebind_driver_at(const void *address, const struct hook *wanted);
 
+/* Returns whether the object's lazy call of the wrapped function `name`, whose slot holds `bound`, has not
+ * been made yet and will go to the shim. */
+bool would_bind_to_shim(const struct loaded_object *object, const char *name, uintptr_t bound);
+
 /* Changes a word of the data of `object`, which must stay loaded meanwhile, even if the loader has made it
  * read-only. Returns whether the word held `old` and now holds `new`. */
 bool rebind_word(const struct loaded_object *object, uintptr_t *word, uintptr_t old, uintptr_t new);
