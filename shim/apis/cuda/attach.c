@@ -3,7 +3,7 @@
 #include <glib.h>
 
 #include "apis/cuda/cuda.h"
-#include "calls/probed.h"
+#include "apis/cuda/overheard.h"
 #include "record/definitions.h"
 
 enum {
@@ -19,14 +19,7 @@ enum {
     X(cuCtxPopCurrent_v2, hear_pop_context, void *)                                                          \
     X(cudaSetDevice, hear_set_device, int)
 
-// clang-format off
-#define POINTEE_BYTES(type) _Generic(*(type *)NULL, \
-    POINTER_TO(cuda_handle), POINTER_TO(struct cuda_pitched), POINTER_TO(struct cuda_allocation_node), \
-    POINTER_TO(struct cuda_node), POINTER_TO(struct cuda_instantiation), \
-    POINTER_TO(const struct cuda_array), POINTER_TO(const struct cuda_array_3d), \
-    POINTER_TO(const struct cuda_channels), POINTER_TO(const struct cuda_physical), \
-    POINTER_TO(const struct cuda_location), POINTER_TO(const struct cuda_image), default: 0)
-// clang-format on
+#define POINTEE_BYTES(type) _Generic(*(type *)NULL, CUDA_POINTEES, default : 0)
 
 static const struct probed_function functions[] = {
 #define DRIVER(symbol, call, since, implementation, ...) PROBED_FUNCTION(symbol, __VA_ARGS__)
@@ -137,7 +130,12 @@ static cuda_handle capture_name(cuda_handle stream)
     return stream > CUDA_PER_THREAD_STREAM ? stream : CUDA_PER_THREAD_STREAM + (cuda_handle)this_thread.id;
 }
 
-static void end_capture(cuda_handle stream, const cuda_handle *graph)
+void cuda_hear_capture_begin(cuda_handle stream)
+{
+    g_hash_table_add(capturing, (gpointer)capture_name(stream));
+}
+
+void cuda_hear_capture_end(cuda_handle stream, const cuda_handle *graph)
 {
     struct recorder *recorder = recorder_get();
     cuda_handle name = capture_name(stream);
@@ -169,9 +167,9 @@ static void learn_from_wrapped(const char *call, const uint64_t *words, int last
                g_str_equal(call, "cuDevicePrimaryCtxReset")) {
         learn_of_primary(call, last_argument);
     } else if (g_str_has_prefix(call, "cuStreamBeginCapture")) {
-        g_hash_table_add(capturing, (gpointer)capture_name(words[0]));
+        cuda_hear_capture_begin(words[0]);
     } else if (g_str_equal(call, "cuStreamEndCapture")) {
-        end_capture(words[0], (const cuda_handle *)words[1]);
+        cuda_hear_capture_end(words[0], (const cuda_handle *)words[1]);
     }
 }
 
@@ -235,17 +233,17 @@ static int answer_primary_state(int ordinal, unsigned *flags, int *active)
     return 0;
 }
 
-static int answer_capturing(cuda_handle stream, int *status)
+int cuda_answer_capturing(cuda_handle stream, int *status)
 {
     *status = g_hash_table_contains(capturing, (gpointer)capture_name(stream)) ? CUDA_CAPTURE_ACTIVE : 0;
     return 0;
 }
 
-static int answer_capture(cuda_handle stream, int *status, void *id, cuda_handle *graph)
+int cuda_answer_capture(cuda_handle stream, int *status, void *id, cuda_handle *graph)
 {
     (void)id;
     *graph = capture_name(stream);
-    return answer_capturing(stream, status);
+    return cuda_answer_capturing(stream, status);
 }
 
 static void *answerer(const char *symbol)
@@ -254,8 +252,8 @@ static void *answerer(const char *symbol)
         {.symbol = "cuCtxGetCurrent", answer_context},
         {.symbol = "cuCtxGetDevice", answer_device},
         {.symbol = "cuDevicePrimaryCtxGetState", answer_primary_state},
-        {.symbol = "cuStreamIsCapturing", answer_capturing},
-        {.symbol = "cuStreamGetCaptureInfo_v2", answer_capture},
+        {.symbol = "cuStreamIsCapturing", cuda_answer_capturing},
+        {.symbol = "cuStreamGetCaptureInfo_v2", cuda_answer_capture},
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(answers); i++)
