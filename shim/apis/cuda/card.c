@@ -21,6 +21,8 @@ enum {
     /* After this many new highs it is worth starting NVML, which tells whose the growth is. So it is if the
      * first reading shows more than a context. */
     HIGHS_BEFORE_NVML = 32,
+    /* No block explains a high that comes among launches, and readings are fewer there. */
+    WEIGHT_AMONG_LAUNCHES = 4,
 };
 
 uint64_t cuda_reading_due;
@@ -157,9 +159,10 @@ static void finish_routine(const struct call *call, struct cuda_reading reading,
     if (!can_list_tenants(call, reading))
         return;
     if (reading.used > get(&pace.highest)) {
-        uint64_t highs = __atomic_add_fetch(&pace.highs, 1, __ATOMIC_RELAXED);
+        uint64_t weight = this_thread.launches > 1 ? WEIGHT_AMONG_LAUNCHES : 1;
+        uint64_t highs = __atomic_add_fetch(&pace.highs, weight, __ATOMIC_RELAXED);
         set(&pace.highest, reading.used);
-        if (highs == HIGHS_BEFORE_NVML || (highs == 1 && reading.used > LARGEST_CONTEXT))
+        if (highs >= HIGHS_BEFORE_NVML || (highs == weight && reading.used > LARGEST_CONTEXT))
             set(&pace.wants_nvml, true);
     }
     if (get(&pace.wants_nvml))
