@@ -125,7 +125,7 @@ static bool has_real_function(const struct loaded_object *object, void *argument
     if (!object->after_shim)
         return false;
     search->found = object_versioned_address_of(object, search->name, search->version);
-    if (!search->found)
+    if (!search->found || object_has_variable(object, search->name))
         return false;
     if ((object->stays && !search->is_for_shim) || !has_version_of_its_own(object, search->name))
         return true;
