@@ -1,18 +1,11 @@
 /* HIP as link/ knows it. */
 #include "apis/hip/hip.h"
 
-/* A call has no kinds until hip_begin() has found its runtime. */
-#define HIP(symbol, call_name, version, implementation, ...)                                                 \
-    static inline int symbol##_begun(struct call *call, PARAMETERS(__VA_ARGS__))                             \
-    {                                                                                                        \
-        hip_begin(call);                                                                                     \
-        return implementation(call, ARGUMENTS(__VA_ARGS__));                                                 \
-    }
-#include "apis/hip/symbols.def"
-#undef HIP
-
+/* A call has no kinds until hip_begin() has found its runtime. `begun` and `entry` are the call and the
+ * number of its entry point in the body that calls/entry_points.h makes. */
 #define HIP(symbol, call, version, implementation, ...)                                                      \
-    HOOK(symbol, call, LAYER_SOLE, VERSIONED, version, symbol##_begun, int, __VA_ARGS__)
+    HOOK(symbol, call, LAYER_SOLE, VERSIONED, version, (hip_begin(begun, entry == 0), implementation), int,  \
+         __VA_ARGS__)
 
 #define API_SYMBOLS "apis/hip/symbols.def"
 #define API_KINDS NULL

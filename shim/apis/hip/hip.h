@@ -24,8 +24,9 @@ static inline struct hip_runtime *runtime_of(struct cuda_driver *driver)
 
 /* runtimes.c */
 
-/* Gives a new call its runtime, and the real function of that runtime. */
-void hip_begin(struct call *call);
+/* Gives a new call its runtime, and the real function of that runtime. `is_linked` says that it came
+ * through the export which all linked callers share. */
+void hip_begin(struct call *call, bool is_linked);
 /* Returns the runtime of the thread's latest call, or NULL. */
 struct hip_runtime *hip_latest_runtime(void);
 /* Returns the id of the device with this ordinal, or 0 if no runtime has been seen to run. */

@@ -55,12 +55,12 @@ static void adopt(unsigned copy)
     runtime->allocate.symbol = "hipMalloc";
 }
 
-void hip_begin(struct call *call)
+void hip_begin(struct call *call, bool is_linked)
 {
     static const struct copied_library library = {&hip_api, .mark = "hipApiName", adopt};
 
     latest = &runtimes[copy_for_call(&copies, &library, &hip_api.hooks[call->hook], &call->real,
-                                     call->is_linked ? call->frame[1] : NULL)];
+                                     is_linked ? call->frame[1] : NULL)];
     call->kinds = latest->driver.kinds;
 }
 
