@@ -70,12 +70,12 @@ static void count_in(GArray *open, const struct block *block, bool held)
     if (latest && held && !block->site->heap)
         note_driver_block(latest);
     if (latest && held)
-        latest->added += (int64_t)block->size;
+        latest->added += (int64_t)block_bytes(block);
     else if (latest)
-        take_off(latest, block->size);
+        take_off(latest, block_bytes(block));
     if (birth) {
         birth->use.left_count += held ? 1 : UINT64_MAX;
-        birth->use.left_bytes += held ? block->size : -block->size;
+        birth->use.left_bytes += held ? block_bytes(block) : -block_bytes(block);
     }
 }
 
