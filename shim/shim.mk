@@ -4,7 +4,7 @@ API_ATTACH_SOURCES := $(wildcard $(API_FOLDERS:=/attach.c))
 API_SOURCES := shim/apis/table.c $(filter-out $(API_ATTACH_SOURCES),$(wildcard $(API_FOLDERS:=/*.c)))
 VERSION_SCRIPTS := shim/link/exports.map $(wildcard $(API_FOLDERS:=/versions.map))
 
-SHIM_SOURCES := $(API_SOURCES) \
+SHIM_SOURCES := $(API_SOURCES) $(wildcard shim/ledger/*.c) \
     $(wildcard $(addprefix shim/,link/*.[cS] calls/*.c pools/*.[cS] stack/*.c loaded/*.c record/*.[cS] inject/*.c compat/*.c))
 # Vector loads of fields just stored one by one stall the processor.
 SHIM_FLAGS := -Ishim -fPIC -fvisibility=hidden -fno-plt -fno-tree-vectorize -fasynchronous-unwind-tables
@@ -38,7 +38,7 @@ $(BUILD)/libgputrace.so: $(call objects,$(SHIM_SOURCES)) $(OLD_HOMES) $(VERSION_
 	    $(VERSION_SCRIPTS:%=-Wl,--version-script=%) -Wl,-z,now,-z,relro,-z,defs,-z,nodelete,-Bsymbolic-functions,--build-id
 
 # The command writes traces too, with the recorder less the parts that follow a traced process.
-RECORDER_SOURCES := $(filter-out %/forks.c %/lifecycle.c %/thread.c,$(wildcard shim/record/*.[cS]))
+RECORDER_SOURCES := $(filter-out %/forks.c %/lifecycle.c %/thread.c,$(wildcard shim/record/*.[cS] shim/ledger/*.c))
 COMMAND_SOURCES := $(wildcard shim/cli/*.c)
 
 $(BUILD)/gputrace: $(call objects,$(COMMAND_SOURCES) $(RECORDER_SOURCES))

@@ -14,13 +14,15 @@
 #include "record/trace_path.h"
 
 static const char help[] =
-    "Usage: gputrace run [-o PATH] [--device-memory SIZE] [--check [REPORT OPTION...]] -- PROGRAM...\n"
+    "Usage: gputrace run [-o PATH] [--keep SIZE] [--device-memory SIZE] [--check [REPORT OPTION...]] -- "
+    "PROGRAM...\n"
     "\n"
     "Runs PROGRAM with the shim preloaded, and exits as it did.\n"
     "\n"
     "Options:\n"
     "  -o, --output PATH     the trace (default trace.bin); %p is the pid, %h the host, %q{VAR} a variable,\n"
     "                        and a path ending in / a folder with one trace a process\n"
+    "  --keep SIZE           keep each trace about this large, however long the program runs (default 4G)\n"
     "  --device-memory SIZE  make each device seem this small\n"
     "  --check [OPTION...]   then run `gputrace-report check`, whose status counts if the program's was 0\n"
     "\n"
@@ -30,7 +32,7 @@ static const char help[] =
     "  gputrace run -o traces/ --check --baseline gputrace.baseline -- make test\n";
 
 struct plan {
-    const char *output, *device_memory;
+    const char *output, *keep, *device_memory;
     char **program, **check_options;
     size_t check_option_count;
     bool checks;
@@ -65,13 +67,18 @@ static int read_arguments(struct plan *plan, char **argv)
             if (!*value)
                 return complain("-o needs a path");
             plan->output = value;
+        } else if ((value = option_value(&argv, "--keep"))) {
+            if (!parse_size(value, &size))
+                return complain("--keep %s: expected 0, or a size " SIZE_EXAMPLES, value);
+            plan->keep = value;
         } else if ((value = option_value(&argv, "--device-memory"))) {
             if (!parse_size(value, &size) || !size)
                 return complain("--device-memory %s: expected a size " SIZE_EXAMPLES, value);
             plan->device_memory = value;
         } else {
             return complain_of_unknown(
-                "option", *argv, (const char *[]){"--output", "--device-memory", "--check", "--help", NULL});
+                "option", *argv,
+                (const char *[]){"--output", "--keep", "--device-memory", "--check", "--help", NULL});
         }
     }
     plan->program = argv + (*argv && strcmp(*argv, "--") == 0);
@@ -104,6 +111,8 @@ static void prepare_program(void *argument)
         extend_variable("LD_PRELOAD", name);
     extend_variable("ASAN_OPTIONS", "verify_asan_link_order=0");
     setenv("GPUTRACE_OUTPUT", plan->output, 1);
+    if (plan->keep)
+        setenv("GPUTRACE_KEEP", plan->keep, 1);
     if (plan->device_memory)
         setenv("GPUTRACE_DEVICE_MEMORY", plan->device_memory, 1);
 }

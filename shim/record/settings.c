@@ -37,7 +37,12 @@ static bool read_device_memory(const char *value)
 
 static bool read_max_size(const char *value)
 {
-    return parse_size(value, &shim_settings.max_size);
+    return shim_settings.has_max_size = parse_size(value, &shim_settings.max_size);
+}
+
+static bool read_keep(const char *value)
+{
+    return shim_settings.has_keep = parse_size(value, &shim_settings.keep);
 }
 
 static bool read_fail(const char *value)
@@ -84,6 +89,7 @@ static struct variable {
     {"GPUTRACE_OUTPUT", read_output, "a shorter path", NULL},
     {"GPUTRACE_DEVICE_MEMORY", read_device_memory, "a size " SIZE_EXAMPLES, NULL},
     {"GPUTRACE_MAX_SIZE", read_max_size, "0, or a size " SIZE_EXAMPLES, NULL},
+    {"GPUTRACE_KEEP", read_keep, "0, or a size " SIZE_EXAMPLES, NULL},
     {"GPUTRACE_FAIL", read_fail, "N or N+, counting from 1", NULL},
     {"GPUTRACE_DEPTH", read_depth, "a number from 1 to 1024", NULL},
     {"GPUTRACE_QUIET", read_quiet, "0 or 1", NULL},

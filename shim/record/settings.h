@@ -15,6 +15,8 @@ struct settings {
     uint64_t fail_at;       /* 0: never */
     uint64_t device_memory; /* 0: as it is */
     uint64_t max_size;      /* 0: no cap */
+    uint64_t keep;          /* 0: the trace is never folded */
+    bool has_max_size, has_keep;
     const char *output;
 };
 
