@@ -86,8 +86,8 @@ function poolText(site) {
     return "idleIn" in site ? `idle in pool "${site.idleIn}"` : `in pool "${site.pool}"`;
 }
 
-function processText({name, pid}) {
-    return `${name} (pid ${pid})`;
+function processText({name, pid, rank}) {
+    return `${name} (${Number.isInteger(rank) ? `rank ${rank}, ` : ""}pid ${pid})`;
 }
 
 function threadText({name, pid, tid}) {

@@ -1,6 +1,7 @@
 /* The Trace Event Format, which Perfetto and chrome://tracing read. */
 #include <inttypes.h>
 
+#include "read/ranks.h"
 #include "render/export.h"
 #include "render/json_parts.h"
 #include "render/timeline.h"
@@ -231,8 +232,11 @@ void export_perfetto_end(FILE *out, struct analysis *analysis)
         if (!state || !state->threads->len)
             continue;
         const struct process *process = state->process;
-        write_event(out, name_event("process_name", process->pid, 0,
-                                    process->argv->len ? process->argv->pdata[0] : process->trace_path));
+        g_autoptr(GString) name =
+            g_string_new(process->argv->len ? process->argv->pdata[0] : process->trace_path);
+        if (rank_of(process).is_known)
+            g_string_append_printf(name, " (rank %u)", rank_of(process).number);
+        write_event(out, name_event("process_name", process->pid, 0, name->str));
         FOR_EACH (struct thread_state, thread, state->threads)
             if (*thread->thread->name)
                 write_event(

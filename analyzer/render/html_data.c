@@ -61,6 +61,7 @@ static void name_process(cJSON *object, const struct process *process)
 
     add_text(object, "name", name, LONGEST_NAME);
     json_integer(object, "pid", process->pid);
+    json_rank(object, process);
 }
 
 static void name_pools(cJSON *object, const char *pool, const char *idle_in)

@@ -11,6 +11,7 @@
 #include "record/clock.h"
 #include "record/definitions.h"
 #include "record/open.h"
+#include "record/switches.h"
 #include "record/trace_path.h"
 
 static const char help[] =
@@ -186,6 +187,7 @@ static bool leave_empty_trace(const struct plan *plan, uint64_t started, const c
     if (!recorder)
         return false;
     define_process(recorder, getpid(), 0, started);
+    define_switches(recorder, environ);
     if (reason)
         define_notice(recorder, true, reason);
     recorder_close(recorder, end_of(ending), status_in_trace(ending));
