@@ -224,10 +224,8 @@ static int check(const struct plan *plan, char **traces, size_t count)
 
 static int find_parts(struct plan *plan)
 {
-    static const char *const shim_folders[] = {".", "../lib", "../lib/gputrace", "../lib64", NULL};
-
-    if (!find_beside("libgputrace.so", shim_folders, plan->shim))
-        return complain("libgputrace.so is neither beside this program nor in ../lib");
+    if (find_shim(plan->shim) != 0)
+        return EXIT_OWN_FAILURE;
     if (strchr(plan->shim, ':'))
         return complain("the loader cannot preload from a path with a colon in it: %s", plan->shim);
     if (!plan->checks)
