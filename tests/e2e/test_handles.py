@@ -108,8 +108,11 @@ def test_many_plans_made_at_once_are_a_leak_if_they_are_alike(work, size, failin
 
 NCCL = """#include <cuda.h>
 static void take(size_t bytes) { CUdeviceptr block; cuMemAlloc(&block, bytes); }
-void ncclCommInitRank(void) { take(1 << 20); }
-void ncclAllReduce(void) { for (int channel = 0; channel < 4; channel++) take(1 << 19); }
+void pncclCommInitRank(void) { take(1 << 20); }
+void pncclAllReduce(void) { for (int channel = 0; channel < 4; channel++) take(1 << 19); }
+/* As in the real library, the public names are weak, so a stack shows the others. */
+void ncclCommInitRank(void) __attribute__((weak, alias("pncclCommInitRank")));
+void ncclAllReduce(void) __attribute__((weak, alias("pncclAllReduce")));
 """
 JOBS = """#include <cuda.h>
 #include <stdlib.h>
