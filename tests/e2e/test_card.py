@@ -425,7 +425,7 @@ def test_in_a_container_the_programs_own_growth_is_not_put_down_to_a_small_tenan
     assert "Also on the card: pid 4000002" not in said(only(work.json("oom", status=1), "fatal"))
 
 
-@pytest.mark.parametrize("launches", [4096, 5000, 7000])
+@pytest.mark.parametrize("launches", [600, 1000, 1500, 2500, 4096, 5000, 7000])
 def test_growth_is_unaccounted_in_a_loop_that_only_launches(work, client, launches):
     record(work, client, "only_launches", launches, SIM_CUDA_LAUNCH_BYTES=MIB, **NVML)
     assert launches * MIB // 2 < only(work.json("leaks", status=0), "unaccounted")["bytes"]
