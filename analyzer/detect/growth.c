@@ -195,6 +195,9 @@ static bool add_if_growing(const struct search *search, GPtrArray *paths, enum t
         return false;
     if (trend == TREND_STEPLESS) {
         const struct path *path = paths->pdata[0];
+        /* Objects that were made with no work between them, and then destroyed, were a set-up. */
+        if (shape == GROWS_THEN_FREED && !site_is_memory(path->site))
+            return false;
         struct circumstances circumstances = {
             search->symbols, failures_fatal_in(search->failures, path->process->process),
             g_hash_table_contains(search->growths->with_hidden_pool, path->process),
@@ -481,7 +484,7 @@ struct growths *growths_find(struct model *model, struct symbols *symbols, const
         struct search then_freed = unfreed;
         then_freed.shape = GROWS_THEN_FREED;
         judge_line(&unfreed, line);
-        if (!site_is_memory(first->site))
+        if (!site_is_memory(first->site) && !site_has(first->site, TRAIT_COSTLY))
             continue;
         judge_line(&then_freed, line);
         note_stopped_growth(&unfreed, line);

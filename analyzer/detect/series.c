@@ -49,6 +49,24 @@ static uint32_t end_step(const struct series *series)
     return MAX(last_step(series), series->now - MIN(series->now, series->least_age));
 }
 
+static uint64_t quiet_of(const struct series *series)
+{
+    return end_step(series) - last_step(series);
+}
+
+static uint64_t length_of(const struct series *series)
+{
+    return last_step(series) - step_at(series, 0);
+}
+
+/* Whether the loop has ended, and little has run since. */
+static bool has_short_aftermath(const struct series *series)
+{
+    unsigned part = series->may_be_warm_up ? AFTERMATH_PART_OF_WARM_UP : AFTERMATH_PART;
+
+    return !series->loop_goes_on && quiet_of(series) <= length_of(series) / part;
+}
+
 bool series_reaches_the_end(struct series *series)
 {
     uint64_t longest_pause = 0;
@@ -56,11 +74,11 @@ bool series_reaches_the_end(struct series *series)
     g_array_sort(series->steps, ascending);
     for (guint i = 1; i < series->steps->len; i++)
         longest_pause = MAX(longest_pause, step_at(series, i) - step_at(series, i - 1));
-    uint64_t quiet = end_step(series) - last_step(series), length = last_step(series) - step_at(series, 0);
-    if (length < series->least_age)
+    if (length_of(series) < series->least_age)
         return false;
-    uint64_t aftermath = length / (series->may_be_warm_up ? AFTERMATH_PART_OF_WARM_UP : AFTERMATH_PART);
-    return quiet <= QUIET_PAUSES * longest_pause || (!series->loop_goes_on && quiet <= aftermath);
+    if (quiet_of(series) <= QUIET_PAUSES * longest_pause)
+        return true;
+    return has_short_aftermath(series) && !series->is_only_tried_out;
 }
 
 /* Whether most of the first rises came at the same distance, as they do when every round adds a block. */
@@ -111,6 +129,8 @@ enum trend series_judge(struct series *series, unsigned fewest_rises)
         return TREND_UNKNOWN;
     bool reaches_the_end = series_reaches_the_end(series);
     if (!reaches_the_end && (series->loop_goes_on || rises < FEWEST_RISES_IF_STOPPED))
+        return TREND_LEVEL;
+    if (!reaches_the_end && series->may_be_warm_up && !has_short_aftermath(series))
         return TREND_LEVEL;
     uint32_t first = step_at(series, 0), end = series->loop_goes_on ? end_step(series) : last_step(series);
     if (rises < LONGEST_BURST && (uint64_t)(series->now - first) * BURST_PART < series->now)

@@ -12,6 +12,8 @@ typedef struct series {
     bool is_cut_short;   /* the process was killed, or still runs */
     bool loop_goes_on;   /* the code that ran between the rises went on running after the last */
     bool may_be_warm_up; /* programs make and try out many such objects before a short piece of work */
+    /* They are code or plans, and nothing but launches came between them, which is how a warm-up runs. */
+    bool is_only_tried_out;
 } series_t;
 
 /* Returns a series with no rises. */

@@ -264,6 +264,9 @@ static void series_of_thread(struct series *series, const struct sample *sample,
             newest->born.step + newest->thread->process->steps.clock.step - newest->born.process_step;
     series->is_cut_short = sample->is_cut_short;
     series->may_be_warm_up = site_has(newest->site, TRAIT_COSTLY);
+    series->is_only_tried_out =
+        series->may_be_warm_up && site_has(newest->site, TRAIT_COMPILED | TRAIT_PLAN) &&
+        (!companion || companion->steps.last_ordinal < run.survivors[0]->born.ordinal);
     for (guint i = 0; i < run.count; i++)
         series_add(series, borrows_steps ? run.survivors[i]->born.process_step : run.survivors[i]->born.step);
     series->sizes_differ = count_sizes(run) * 4 > run.count * 3;

@@ -122,6 +122,23 @@ def test_a_bounded_number_passes(work, client, kind, pattern, count):
     assert work.json("check", status=0)["findings"] == []
 
 
+@pytest.mark.parametrize("kind", ["module", "executable"])
+def test_a_warm_up_before_very_little_work_has_two_stories(work, client, kind):
+    work.trace(client, kind, "warm short start-up", 500)
+    finding = only(work.json("check", status=0), "accumulating")
+    assert finding["count"] == 500 and "Two stories fit" in " ".join(finding["advice"])
+    work.trace(client, kind, "buffers,epilogue", 500)
+    assert only(work.json("check", status=1), "objects")["count"] == 500
+
+
+@pytest.mark.parametrize("kind", ["module", "texture", "executable"])
+def test_objects_that_are_only_destroyed_after_their_loop_accumulate(work, client, kind):
+    work.trace(client, kind, "buffers,clean-up", 60)
+    (finding,) = work.json("check", status=0)["findings"]
+    assert finding["kind"] == "accumulating"
+    assert finding["message"].startswith(f"60 {KINDS[kind][1]} kept until the end")
+
+
 @pytest.mark.parametrize(
     "pattern, count, failing",
     [

@@ -128,15 +128,22 @@ static void use_a_buffer(void)
  */
 static void one_a_round(const struct kind *kind, int rounds, const char *pattern)
 {
+    uint64_t *objects = calloc((size_t)rounds, sizeof *objects);
+
     for (int round = 0; round < rounds; round++) {
-        uint64_t object = kind->make();
+        objects[round] = kind->make();
         if (strstr(pattern, "buffers"))
             use_a_buffer();
         else
             launch(2);
         if (strstr(pattern, "destroy"))
-            kind->destroy(object);
+            kind->destroy(objects[round]);
     }
+    for (int round = 0; strstr(pattern, "clean-up") && round < rounds; round++)
+        kind->destroy(objects[round]);
+    if (strstr(pattern, "epilogue"))
+        launch(10);
+    free(objects);
 }
 
 /* All are made first, and perhaps tried out. None is ever destroyed. */
@@ -146,7 +153,7 @@ static void start_up(const struct kind *kind, int count, const char *pattern)
         kind->make();
         launch(strstr(pattern, "warm") != NULL);
     }
-    launch(100);
+    launch(strstr(pattern, "short") ? 10 : 100);
 }
 
 /* Each executable is captured after a kernel that warms up. After each `set` of them, the newest is launched.
