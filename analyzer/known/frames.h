@@ -10,6 +10,7 @@ struct symbol {
     const char *file; /* as the compiler was given it */
     const char *path; /* the same file from the root */
     unsigned line;
+    const struct cell *cell; /* in a notebook; `file` then names it */
     const char *module;
     uint64_t offset;
     enum language language;

@@ -11,6 +11,7 @@ static const char *const shutdown_functions[] = {"exit",
                                                  "Py_Exit",
                                                  "finalize._exitfunc",
                                                  "_exitfunc",
+                                                 "_atexit_once", /* IPython's, which a terminal calls early */
                                                  "java.lang.Shutdown.runHooks",
                                                  "__call_tls_dtors",
                                                  "__GI___call_tls_dtors",

@@ -53,6 +53,16 @@ struct source_text *source_text_read(const struct job *job, const char *sysroot,
     return source;
 }
 
+struct source_text *source_text_of_cell(const struct cell *cell)
+{
+    struct source_text *source = g_new0(struct source_text, 1);
+    g_autofree char *text = g_utf8_make_valid(cell->text->str, (gssize)cell->text->len);
+
+    source->lines = g_strsplit(text, "\n", -1);
+    source->count = g_strv_length(source->lines);
+    return source;
+}
+
 void source_text_free(struct source_text *text)
 {
     g_strfreev(text->lines);

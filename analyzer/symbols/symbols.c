@@ -5,6 +5,7 @@
 #include "known/apis.h"
 #include "known/freeing.h"
 #include "known/libraries.h"
+#include "known/notebooks.h"
 #include "known/ownership.h"
 #include "known/python_code.h"
 #include "known/tensors.h"
@@ -125,6 +126,7 @@ const GArray *symbols_at(struct symbols *symbols, const struct frame *frame)
         symbol.is_user =
             is_users_own(&symbol, place && place->is_program) && !is_in_rust_library(symbol.function);
         symbol.is_user &= !place || !place->is_library;
+        name_notebook_frame(&symbol, symbols->job);
         g_array_append_val(known, symbol);
     }
     g_hash_table_insert(module->by_offset, (gpointer)frame->offset, known);
@@ -153,6 +155,7 @@ const GArray *symbols_of(struct symbols *symbols, uint32_t stack_id)
         const GArray *here = symbols_at(symbols, &stack->frames[i]);
         g_array_append_vals(frames, here->data, here->len);
     }
+    keep_to_cell(frames);
     claim_script_frames(frames, symbols->job);
     disown_set_up_frames(frames);
     FOR_EACH_VALUE (struct symbol, symbol, frames)
@@ -168,20 +171,44 @@ const struct source_text *symbols_source(struct symbols *symbols, const struct s
         return NULL;
     struct source_text *source = g_hash_table_lookup(symbols->sources, symbol->path);
     if (!source) {
-        source = source_text_read(symbols->job, symbols->sysroot, symbol->path);
+        source = symbol->cell ? source_text_of_cell(symbol->cell)
+                              : source_text_read(symbols->job, symbols->sysroot, symbol->path);
         g_hash_table_insert(symbols->sources, (gpointer)symbol->path, source);
     }
     return symbol->line <= source->count ? source : NULL;
 }
 
+static char *location_in_cell(const struct symbol *symbol)
+{
+    GString *text = g_string_new(symbol->file);
+
+    /* A notebook shows only the latest count beside the cell. */
+    if (symbol->cell->last_run != symbol->cell->number)
+        g_string_append_printf(text, " (last run as %u)", symbol->cell->last_run);
+    if (symbol->line)
+        g_string_append_printf(text, ", line %u", symbol->line);
+    return g_string_free(text, false);
+}
+
 char *symbol_location(const struct symbol *symbol)
 {
+    if (symbol->cell)
+        return location_in_cell(symbol);
     if (symbol->file)
         return symbol->line ? g_strdup_printf("%s:%u", symbol->file, symbol->line) : g_strdup(symbol->file);
     if (!symbol->module)
         return symbol->function ? g_strdup("") : g_strdup_printf("0x%" PRIx64, symbol->offset);
     const char *slash = strrchr(symbol->module, '/');
     return g_strdup_printf("%s+0x%" PRIx64, slash ? slash + 1 : symbol->module, symbol->offset);
+}
+
+/* A cell's location changes when it is run again, and another kernel has other cells with the same numbers.
+ */
+static char *lasting_location(const struct symbol *symbol)
+{
+    if (!symbol->cell)
+        return symbol_location(symbol);
+    return g_strdup_printf("%s:%u %u", symbol->file, symbol->line, g_string_hash(symbol->cell->text));
 }
 
 /* Between Python or Java frames, and outside them, native frames differ with how the runtime chose to make
@@ -212,7 +239,7 @@ uint32_t symbols_canonical(struct symbols *symbols, uint32_t stack)
         const struct symbol *symbol = frame_at(frames, i);
         if (skips_libraries && symbol->language == LANGUAGE_NATIVE && !symbol->is_user)
             continue;
-        g_autofree char *location = symbol_location(symbol);
+        g_autofree char *location = lasting_location(symbol);
         g_string_append_printf(text, "%s %s\n", symbol->function ?: "", location);
     }
     char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA1, text->str, (gssize)text->len);

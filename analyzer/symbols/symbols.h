@@ -31,7 +31,7 @@ uint32_t symbols_canonical(struct symbols *symbols, uint32_t stack);
 char *symbols_describe(struct symbols *symbols, uint32_t stack);
 /* For lists of sites, which often share an allocating helper. */
 char *symbols_describe_with_caller(struct symbols *symbols, uint32_t stack);
-/* "file:line", or "module+0xoffset". */
+/* "file:line", "cell 3, line 2" or "module+0xoffset". */
 char *symbol_location(const struct symbol *symbol);
 
 #endif

@@ -1,0 +1,15 @@
+/* The frames of IPython and of its cells. */
+#ifndef ANALYZER_NOTEBOOKS_H
+#define ANALYZER_NOTEBOOKS_H
+
+#include "known/frames.h"
+
+/* If the frame's file stands for one of the job's cells, names the frame after that cell. IPython's own
+ * frames are not the user's, wherever it is installed. */
+void name_notebook_frame(struct symbol *symbol, struct job *job);
+
+/* Drops the frames by which IPython came to run the cell: they say nothing of the user's code, and differ
+ * from one run of a cell to the next. Code that %time runs is given its place in the cell. */
+void keep_to_cell(GArray *frames);
+
+#endif
