@@ -143,6 +143,26 @@ static bool is_in_named_library(struct symbols *symbols, const struct symbol *sy
     return false;
 }
 
+/* Keeps `frames` as those of the stack, once --library has had its say. */
+static const GArray *keep_frames(struct symbols *symbols, uint32_t stack_id, GArray *frames)
+{
+    FOR_EACH_VALUE (struct symbol, symbol, frames)
+        if (symbol->is_user && is_in_named_library(symbols, symbol))
+            symbol->is_user = false;
+    g_hash_table_insert(symbols->by_stack, GUINT_TO_POINTER(stack_id), frames);
+    return frames;
+}
+
+uint32_t symbols_add_stack(struct symbols *symbols, GArray *frames, bool cut)
+{
+    /* The job gives equal stacks one id, so this one gets a bare address that no other has. */
+    struct frame token = {NULL, symbols->job->stacks->len};
+    uint32_t stack = job_add_stack(symbols->job, &token, 1, cut)->id;
+
+    keep_frames(symbols, stack, frames);
+    return stack;
+}
+
 const GArray *symbols_of(struct symbols *symbols, uint32_t stack_id)
 {
     GArray *frames = g_hash_table_lookup(symbols->by_stack, GUINT_TO_POINTER(stack_id));
@@ -158,11 +178,7 @@ const GArray *symbols_of(struct symbols *symbols, uint32_t stack_id)
     keep_to_cell(frames);
     claim_script_frames(frames, symbols->job);
     disown_set_up_frames(frames);
-    FOR_EACH_VALUE (struct symbol, symbol, frames)
-        if (symbol->is_user && is_in_named_library(symbols, symbol))
-            symbol->is_user = false;
-    g_hash_table_insert(symbols->by_stack, GUINT_TO_POINTER(stack_id), frames);
-    return frames;
+    return keep_frames(symbols, stack_id, frames);
 }
 
 const struct source_text *symbols_source(struct symbols *symbols, const struct symbol *symbol)

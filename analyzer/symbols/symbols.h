@@ -20,6 +20,9 @@ struct job *symbols_job(const struct symbols *symbols);
 const GArray *symbols_of(struct symbols *symbols, uint32_t stack);
 /* The same for one frame. Only symbols_of() has the last word on which frames are the user's. */
 const GArray *symbols_at(struct symbols *symbols, const struct frame *frame);
+/* Adds a stack whose frames have their names already, as those in a report do, and returns its id. It takes
+ * the array over. The job must have no trace. */
+uint32_t symbols_add_stack(struct symbols *symbols, GArray *frames, bool cut);
 
 /* Returns the text of the frame's file, or NULL if that cannot be read or lacks the frame's line. */
 const struct source_text *symbols_source(struct symbols *symbols, const struct symbol *symbol);
