@@ -34,5 +34,6 @@ int run_diff(const struct options *options);
 int run_html(const struct options *options);
 int run_export(const struct options *options);
 int run_top(const struct options *options);
+int run_meter(const struct options *options);
 
 #endif
