@@ -2,7 +2,7 @@
 #include "detect/oversub.h"
 
 #include "detect/deferred.h"
-#include "detect/holdings.h"
+#include "detect/outliers.h"
 #include "text/units.h"
 
 struct oversub {
@@ -60,6 +60,8 @@ static void report(struct analysis *analysis, void *state)
     budget_report(analysis, oversub->budget);
     backlogs_report(analysis, oversub->backlogs);
     find_imbalance(analysis);
+    g_autoptr(GArray) holdings = holdings_list(oversub->holdings, analysis);
+    find_outliers(analysis, holdings);
     warn_of_orphans(analysis);
 }
 
