@@ -220,6 +220,7 @@ static void add_process(cJSON *list, const struct process *process)
     json_integer(object, "id", process->id);
     json_integer_or_null(object, "pid", process->pid, process->pid);
     json_text(object, "host", *process->host ? process->host : NULL);
+    json_rank(object, process);
     cJSON *argv = cJSON_AddArrayToObject(object, "argv");
     FOR_EACH (const char, argument, process->argv)
         cJSON_AddItemToArray(argv, cJSON_CreateString(argument));
