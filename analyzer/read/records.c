@@ -104,11 +104,12 @@ static bool read_device(struct source *source, uint64_t id, struct cursor *body)
     g_autofree char *position = g_strdup_printf("%s\n%u", take_string(source, body), device.number);
     const char *uuid = take_hex(source, body, true);
     device.uuid = *uuid ? uuid : NULL;
+    device.budget = cursor_left(body) ? take_number(body) : 0;
     if (id > UINT8_MAX)
         return false;
     struct device *known = job_add_device(source->job, &device, device.uuid ?: position);
     /* Some OpenCL drivers give all their devices one UUID. */
-    if (known->number != device.number && has_device(source, known->id))
+    if (known->api == device.api && known->number != device.number && has_device(source, known->id))
         known = job_add_device(source->job, &device, position);
     id_map_set(source->heaps, (uint32_t)id, job_add_heap(source->job, NULL, (uint16_t)known->id));
     return define_next(source->devices, id, known->id);
