@@ -23,6 +23,26 @@ static const char switches[][48] = {
     "XLA_PYTHON_CLIENT_ALLOCATOR",
     "XLA_PYTHON_CLIENT_MEM_FRACTION",
     "XLA_PYTHON_CLIENT_PREALLOCATE",
+    /* These give the process's place in a parallel job. */
+    "FLUX_JOB_ID",
+    "FLUX_JOB_SIZE",
+    "FLUX_TASK_RANK",
+    "MV2_COMM_WORLD_RANK",
+    "MV2_COMM_WORLD_SIZE",
+    "OMPI_COMM_WORLD_RANK",
+    "OMPI_COMM_WORLD_SIZE",
+    "PMIX_NAMESPACE",
+    "PMIX_RANK",
+    "PMI_RANK",
+    "PMI_SIZE",
+    "RANK",
+    "SLURM_JOB_ID",
+    "SLURM_NTASKS",
+    "SLURM_PROCID",
+    "SLURM_STEP_ID",
+    "SLURM_STEP_NUM_TASKS",
+    "TORCHELASTIC_RUN_ID",
+    "WORLD_SIZE",
 };
 
 /* Like getenv(), this takes the first entry if there are several. */
@@ -43,4 +63,7 @@ void define_switches(struct recorder *recorder, char *const *environment)
         if (value)
             define_setting(recorder, switches[i], value);
     }
+    /* Slurm marks a batch script so. Any other value of so common a name is not ours to record. */
+    if (strcmp(value_in(environment, "ENVIRONMENT") ?: "", "BATCH") == 0)
+        define_setting(recorder, "ENVIRONMENT", "BATCH");
 }

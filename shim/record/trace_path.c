@@ -10,6 +10,7 @@
 
 #include "gputrace/format.h"
 #include "gputrace/in_use.h"
+#include "record/peers.h"
 
 enum {
     /* O_NONBLOCK: a FIFO at the path must not hang the program. */
@@ -121,7 +122,7 @@ static bool remove_if_stale(const char *path, const struct run *run)
     if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) && read_header(descriptor, &header) &&
         (header.end != END_OPEN || has_locks(descriptor)) && header.run != run->began &&
         (header.end_wall ?: changed_at(&status)) < run->began && ring_is_stale(ring_path, run, &has_ring) &&
-        lock_file(descriptor) && still_named(descriptor, path, &status)) {
+        !is_trace_of_peer(descriptor) && lock_file(descriptor) && still_named(descriptor, path, &status)) {
         if (has_ring)
             unlink(ring_path);
         removed = unlink(path) == 0;
