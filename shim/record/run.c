@@ -31,7 +31,7 @@ static bool join_run(struct run *run)
 }
 
 /* Not setenv: it calls malloc, and shells replace it with one that does not work before their main. */
-static void export_variable(char *variable)
+void export_variable(char *variable)
 {
     size_t count = 0;
 

@@ -20,4 +20,8 @@ void run_begin(struct run *run);
 /* Returns the run that this process belongs to, and begins one if there is none. */
 const struct run *current_run(void);
 
+/* Adds `variable`, a NAME=value that lives for ever, to the environment. Call it only while the shim loads.
+ */
+void export_variable(char *variable);
+
 #endif
