@@ -91,8 +91,8 @@ class Measuring:
             return
         with _process_range(f"fixture {fixturedef.argname}"), self._paused():
             yield
-        if test and request.instance is not None:
-            test.references.note_wider_fixture(request.instance)
+        if test:
+            test.references.note_wider_fixture(request)
 
     @hookimpl(hookwrapper=True)
     def pytest_runtest_call(self) -> Iterator[None]:
@@ -146,6 +146,7 @@ class Measuring:
     def _begin(self, test: _Test) -> None:
         if not test.is_counting and not test.reading:
             test.range.enter_context(_process_range(test.item.nodeid))
+            test.references.note_beginning()
             test.is_counting = True
             self._ask("start")
 
