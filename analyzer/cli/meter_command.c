@@ -76,7 +76,7 @@ static void add_lines(cJSON *answer, const char *key, struct meter *meter, bool 
     say_blames(text, meter->analysis, blames);
     if (blames->len) {
         const struct blame *largest = &g_array_index(blames, struct blame, 0);
-        g_autofree char *description = symbols_describe(meter->analysis->symbols, largest->stack);
+        g_autofree char *description = symbols_describe_with_caller(meter->analysis->symbols, largest->stack);
         say(place, "%s", description);
         if (!at_peak)
             say_how_to_free(text, meter->analysis, largest);

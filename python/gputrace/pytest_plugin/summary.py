@@ -104,4 +104,4 @@ def _tests(count: int) -> str:
 
 def _row(size: int, test: str, place: str) -> str:
     name = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in test)
-    return f"{format_size(size):>10}  {name}" + (f", most at {place}" if place else "")
+    return f"{format_size(size):>10}  {name}" + (f", most in {place}" if place else "")
