@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "model/bindings.h"
 #include "read/ranks.h"
 
 enum {
@@ -60,13 +61,13 @@ static void accounted(void *state, G_GNUC_UNUSED struct model *model, const stru
     /* The peak is only taken before a free, since a block may yet turn out to be a slab. */
     if (!held)
         take_peak(entry(holdings->processes, block->site->process->process->id));
-    change(holdings, block->site, held ? block->size : -block->size);
+    change(holdings, block->site, held ? block_bytes(block) : -block_bytes(block));
 }
 
 static void became_slab(void *state, G_GNUC_UNUSED struct model *model, const struct block *block)
 {
     if (block->site->on_device)
-        change(state, block->site, -block->size);
+        change(state, block->site, -block_bytes(block));
 }
 
 struct holdings *holdings_start(struct model *model)
