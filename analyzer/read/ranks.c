@@ -48,6 +48,7 @@ static struct rank read_rank(const struct process *process, struct launcher laun
     if (!launch || strcmp(launch, "none") == 0)
         launch = setting(process, "PMIX_NAMESPACE") ?: setting(process, "SLURM_JOB_ID");
     g_strlcpy(rank.launch, launch ?: "", sizeof rank.launch);
+    rank.launch_is_unique = launch && launch == setting(process, "PMIX_NAMESPACE");
     return rank;
 }
 
@@ -60,8 +61,10 @@ static struct rank read_slurm_rank(const struct process *process)
     if (!step && g_strcmp0(setting(process, "ENVIRONMENT"), "BATCH") == 0)
         return (struct rank){0};
     struct rank rank = read_rank(process, (struct launcher){"SLURM_PROCID", size, NULL});
-    if (rank.is_known && job && step)
+    if (rank.is_known && job && step) {
         snprintf(rank.launch, sizeof rank.launch, "%s.%s", job, step);
+        rank.launch_is_unique = true;
+    }
     return rank;
 }
 

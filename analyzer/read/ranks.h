@@ -12,8 +12,9 @@ enum {
 struct rank {
     bool is_known; /* if not, the rest is empty */
     uint32_t number;
-    uint32_t world_size; /* 0: not known */
-    char launch[96];     /* tells one launch of a job from another; empty if the launcher gives no name */
+    uint32_t world_size;   /* 0: not known */
+    char launch[96];       /* tells one launch of a job from another; empty if the launcher gives no name */
+    bool launch_is_unique; /* the next launch has another name, even in the same allocation */
 };
 
 /* Returns the rank that the process's settings show. A process that is alone in its world has none. */
