@@ -146,6 +146,8 @@ static int fit_to_command(struct options *options, const GPtrArray *given)
             return complain("--%s does not apply to %s", row->name, command->name);
     if (!kind_choices_resolve(&options->fail_on, &options->gate.failing_kinds))
         return STATUS_ERROR;
+    if (!*options->traces && !options->only_validate && command->run == run_merge)
+        return complain("merge needs reports, as in: gputrace-report merge reports/*.json");
     if (!*options->traces && !options->only_validate)
         return complain("%s needs a trace, as in: gputrace-report %s trace.bin", command->name,
                         command->name);

@@ -24,6 +24,8 @@ bool replay_analysis(struct analysis *analysis);
 bool has_selected_device(const struct analysis *analysis);
 /* Prints the job's warnings on stderr, for outputs that have no place for them. */
 void print_warnings(const struct job *job);
+/* Returns once there is something at `path`. A program writes its trace only at its first GPU call. */
+void wait_for_trace(const char *path);
 
 /* Each of these runs one command with its options, and returns the exit status. */
 int run_summary(const struct options *options);
@@ -31,8 +33,10 @@ int run_dump(const struct options *options);
 int run_pack(const struct options *options);
 int run_detectors(const struct options *options);
 int run_diff(const struct options *options);
+int run_merge(const struct options *options);
 int run_html(const struct options *options);
 int run_export(const struct options *options);
+int run_metrics(const struct options *options);
 int run_top(const struct options *options);
 int run_meter(const struct options *options);
 

@@ -1,7 +1,9 @@
 /* The commands that end in a verdict. */
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/report_path.h"
 #include "gate/baseline.h"
+#include "merge/merge.h"
 #include "render/render.h"
 
 static bool judge(struct report *report, const struct options *options, char *const *traces,
@@ -20,17 +22,28 @@ static bool judge(struct report *report, const struct options *options, char *co
     return true;
 }
 
-static int present(struct report *report, const struct options *options)
+static int write_report(struct report *report, const struct options *options, const char *path)
 {
     struct output output;
 
-    if (!output_open(&output, options->output, report->analysis->job, false))
+    if (!output_open(&output, path, report->analysis->job, false))
         return STATUS_ERROR;
     if (options->generate_suppressions)
         render_suppressions(output.file, report);
     else
         options->format->write_report(output.file, report);
     return output_close(&output, true) ? (int)report->status : STATUS_ERROR;
+}
+
+static int present(struct report *report, const struct options *options)
+{
+    struct report_place place;
+
+    /* Only `gputrace run` names a run, and it checks each once. */
+    report_place_take(&place, options->output, options->format, report->analysis->job, options->run != 0);
+    int status = write_report(report, options, place.path);
+    report_place_leave(&place);
+    return status;
 }
 
 /* What an earlier baseline or --max-bytes excused belongs in the new baseline too. */
@@ -59,16 +72,42 @@ static bool write_baseline(struct report *report, const struct options *options)
     return output_close(&output, true);
 }
 
+/* Writes all that was asked for, clears the report, and returns the exit status. */
+static int conclude(struct report *report, const struct options *options)
+{
+    int status =
+        !options->write_baseline || write_baseline(report, options) ? present(report, options) : STATUS_ERROR;
+
+    report_clear(report);
+    return status;
+}
+
 int run_detectors(const struct options *options)
 {
     struct report report;
 
-    if (!judge(&report, options, options->traces, &options->gate))
-        return STATUS_ERROR;
-    int status = !options->write_baseline || write_baseline(&report, options) ? present(&report, options)
-                                                                              : STATUS_ERROR;
-    report_clear(&report);
-    return status;
+    return judge(&report, options, options->traces, &options->gate) ? conclude(&report, options)
+                                                                    : STATUS_ERROR;
+}
+
+int run_merge(const struct options *options)
+{
+    struct merge_options merging = {&options->analysis, &options->gate, options->fail_on.named,
+                                    options->output};
+    struct report report;
+
+    if (options->analysis.selection.at || options->analysis.thread_budget || options->run)
+        return complain("--at, --run and --thread-budget need the traces; give them to each host's check");
+    for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++)
+        merging.chosen_kinds.has[kind] |= options->fail_on.replaces_default;
+    g_autofree char *error = merge_reports(&report, options->traces, &merging);
+    if (error) {
+        report_clear(&report);
+        return complain("%s", error);
+    }
+    if (options->gate.baseline)
+        baseline_warn_of_doubts(options->gate.baseline, report.analysis->job);
+    return conclude(&report, options);
 }
 
 /* The old run is the baseline. What made it inconclusive makes the comparison so too. */

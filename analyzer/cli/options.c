@@ -6,6 +6,7 @@
 #include "gate/baseline.h"
 #include "gate/suppressions.h"
 #include "gputrace/size.h"
+#include "render/openmetrics.h"
 
 static void *field_of(const struct option_row *row, struct options *options)
 {
@@ -98,6 +99,26 @@ static bool read_measure(const struct option_row *row, const char *value, struct
         }
     }
     return refuse(row, value, "expected allocated, peak, live or pooled");
+}
+
+static bool read_interval(const struct option_row *row, const char *value, struct options *options)
+{
+    static const double shortest = 0.01, longest = 86400;
+    char *end;
+    double seconds = g_ascii_strtod(value, &end);
+
+    if (!(seconds >= shortest && seconds <= longest) || (*end && g_ascii_strcasecmp(end, "s") != 0))
+        return refuse(row, value, "expected seconds, from 0.01 to 86400");
+    options->interval_seconds = seconds;
+    return true;
+}
+
+static bool read_label(const struct option_row *row, const char *value, struct options *options)
+{
+    if (!options->labels)
+        options->labels = g_string_new("");
+    const char *problem = openmetrics_add_label(options->labels, value);
+    return !problem || refuse(row, value, problem);
 }
 
 static bool read_library(const struct option_row *row, const char *value, struct options *options)
@@ -195,6 +216,12 @@ const struct option_row option_rows[] = {
      .meaning = "leave source lines out of the report"},
     {"measure", "NAME", FOR_EXPORT, read_measure,
      .meaning = "the bytes of folded stacks: allocated (default), peak, live or pooled"},
+    {"follow", NULL, FOR_EXPORT, read_flag, INTO(follows),
+     .meaning = "for openmetrics: keep reading the run, and rewriting the file of -o"},
+    {"interval", "SECONDS", FOR_EXPORT, read_interval,
+     .meaning = "how often --follow rewrites it (default 15)"},
+    {"label", "NAME=VALUE", FOR_EXPORT, read_label,
+     .meaning = "for openmetrics: give every sample this label; may be repeated"},
     {"help", NULL, FOR_ALL, read_flag, INTO(wants_help), .letter = 'h',
      .meaning = "this text"},
     {"version", NULL, FOR_ALL, read_flag, INTO(wants_version),
@@ -206,6 +233,8 @@ const struct option_row option_rows[] = {
 void options_clear(struct options *options)
 {
     g_clear_pointer(&options->analysis.libraries, g_ptr_array_unref);
+    if (options->labels)
+        g_string_free(g_steal_pointer(&options->labels), true);
     g_clear_pointer(&options->gate.rules, g_array_unref);
     g_clear_pointer(&options->gate.baseline, g_array_unref);
 }

@@ -26,7 +26,9 @@ struct options {
     struct kind_choices fail_on;
     enum measure measure;
     uint64_t run;
-    bool has_measure, generate_suppressions, only_validate, wants_help, wants_version;
+    double interval_seconds; /* 0: not given */
+    GString *labels;         /* for every sample of OpenMetrics, or NULL */
+    bool follows, has_measure, generate_suppressions, only_validate, wants_help, wants_version;
 };
 
 struct option_row {

@@ -38,6 +38,10 @@ int run_export(const struct options *options)
 
     if (options->has_measure && !format->write_measured)
         return complain("--measure applies only to --format folded");
+    if (strcmp(format->name, "openmetrics") == 0)
+        return run_metrics(options);
+    if (options->follows || options->interval_seconds > 0 || options->labels)
+        return complain("--follow, --interval and --label apply only to --format openmetrics");
     if (format->binary_noun && would_fill_terminal(options))
         return complain("%s is binary; name a file with -o", format->binary_noun);
     struct analysis *analysis = open_analysis(options, options->traces);

@@ -24,8 +24,7 @@ static bool is_ready(const char *path)
     return !folder && (strcmp(path, "-") == 0 || has_content(path));
 }
 
-/* A program writes its trace only at its first GPU call. */
-static void wait_for(const char *path)
+void wait_for_trace(const char *path)
 {
     if (!is_ready(path))
         complain("waiting for %s; Ctrl-C gives up", path);
@@ -56,7 +55,7 @@ int run_top(const struct options *options)
     if (options->analysis.selection.from || options->analysis.selection.to)
         return complain("--from and --to do not apply to top");
     if (is_live)
-        wait_for(options->traces[0]);
+        wait_for_trace(options->traces[0]);
     for (;;) {
         struct watch watch = {open_analysis(options, options->traces), options->traces,
                               .gate = &options->gate};
