@@ -83,7 +83,7 @@ static bool would_fail(const struct merge *merge, enum finding_kind kind, const 
  * line and its fingerprint, since the commonest path may differ from host to host. */
 static char *site_key(struct merge *merge, enum finding_kind kind, const cJSON *object)
 {
-    bool gathers = cJSON_GetArraySize(list_field(object, "paths")) > 1;
+    bool gathers = cJSON_GetArraySize(list_field(object, "call_paths")) > 1;
     const char *line =
         line_key(merge->analysis->symbols, stack_field(merge, object), gathers ? 1 : G_MAXUINT);
 
@@ -220,7 +220,7 @@ static void add_figures(struct merge *merge, struct host_report *host, struct jo
                         const cJSON *object)
 {
     struct finding *finding = joined->finding;
-    const cJSON *paths = list_field(object, "paths");
+    const cJSON *paths = list_field(object, "call_paths");
 
     finding->bytes = add_up(finding->bytes, amount_field(object, "bytes"));
     finding->count = add_up(finding->count, amount_field(object, "count"));

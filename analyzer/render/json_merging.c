@@ -75,7 +75,7 @@ static void add_former(cJSON *path, struct symbols *symbols, const struct piece 
 static void add_paths(cJSON *object, struct symbols *symbols, const struct finding *finding,
                       const GArray *pieces)
 {
-    cJSON *paths = cJSON_AddArrayToObject(object, "paths");
+    cJSON *paths = cJSON_AddArrayToObject(object, "call_paths");
 
     FOR_EACH_VALUE (const struct piece, piece, pieces) {
         cJSON *path = json_append(paths);
