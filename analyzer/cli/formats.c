@@ -53,6 +53,7 @@ const struct format export_formats[] = {
     {"folded", .write_measured = export_folded},
     {"csv", .write_run = export_csv},
     {"torch", .write_run = export_torch, .binary_noun = "a PyTorch snapshot"},
+    {.name = "openmetrics"}, /* it can follow a run, so run_metrics() writes it */
     {0},
 };
 // clang-format on
