@@ -65,6 +65,10 @@ static const struct command commands[] = {
      .operands = "TRACE...",
      .purpose = "A live view of a running program, or into a pipe one snapshot",
      .examples = "trace.bin\n--capacity 8G traces/ | head"},
+    {"meter", run_meter, ONLY_FORMAT("json"),
+     .operands = "TRACE",
+     .purpose = "For test runners: what each stretch of a running process takes and leaves",
+     .examples = "trace.bin < requests"},
 };
 // clang-format on
 
