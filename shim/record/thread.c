@@ -23,6 +23,12 @@ enum {
 
 static pthread_key_t end_key;
 static bool has_end_key;
+static void (*register_handler)(struct recorder *recorder);
+
+void thread_on_register(void (*handler)(struct recorder *recorder))
+{
+    __atomic_store_n(&register_handler, handler, __ATOMIC_RELAXED);
+}
 
 static void record_name(struct recorder *recorder, bool even_if_unchanged)
 {
@@ -82,13 +88,16 @@ static void find_stack(void)
 void thread_register(struct recorder *recorder)
 {
     static pid_t once;
+    void (*handler)(struct recorder *) = __atomic_load_n(&register_handler, __ATOMIC_RELAXED);
 
-    this_thread.working_for = 0;
+    this_thread.working_for = this_thread.waiter = 0;
     this_thread.id = __atomic_add_fetch(&recorder->ids.last_thread, 1, __ATOMIC_RELAXED);
     this_thread.has_own_name = false;
     record_name(recorder, true);
     /* Set before anything that may call malloc, which a program may have built on GPU calls. */
     this_thread.recorder = recorder;
+    if (handler)
+        handler(recorder);
     run_once(&once, create_end_key);
     /* Both of these may call malloc. A stack whose extent is not known only costs a little time. */
     if (!forks_left_malloc_usable())

@@ -29,6 +29,7 @@ struct thread {
     uint64_t forwarding; /* the handle being retained or released */
     uint32_t id;
     uint32_t working_for; /* the stack of another thread that waits for this one's work, or 0 */
+    uint32_t waiter;      /* the tid of the thread that it last said it works for, or 0 */
     uint16_t forwarding_call;
     uint8_t writing; /* above 1 in a signal handler that interrupted a ring write */
     uint8_t counter_state;
@@ -44,6 +45,9 @@ extern __thread struct thread this_thread __attribute__((tls_model("initial-exec
 
 /* Gives the calling thread an id in `recorder`. Runs on the side stack. */
 void thread_register(struct recorder *recorder);
+
+/* Has `handler` called on the side stack by each thread that registers from now on. There is only one. */
+void thread_on_register(void (*handler)(struct recorder *recorder));
 
 /* Records the calling thread's name if it has changed, as it can at any time. Runs on the side stack. */
 void thread_record_name(struct recorder *recorder);
