@@ -178,7 +178,8 @@ void steps_apply(struct model *model, struct thread_state *thread, const struct 
         break;
     case OPERATION_THREAD_END:
         thread->steps.end_ordinal = thread->process->ordinal;
-        thread->process->steps.clock.is_due = true;
+        /* A thread that only marked ranges has done no work. */
+        thread->process->steps.clock.is_due |= thread->last_call_time || !thread->open_ranges;
         break;
     }
 }
