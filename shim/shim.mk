@@ -2,9 +2,9 @@
 API_FOLDERS := $(shell sed -n 's|^API(\([a-z0-9_]*\)).*|shim/apis/\1|p' shim/apis/table.def)
 API_ATTACH_SOURCES := $(wildcard $(API_FOLDERS:=/attach.c))
 API_SOURCES := shim/apis/table.c $(filter-out $(API_ATTACH_SOURCES),$(wildcard $(API_FOLDERS:=/*.c)))
-VERSION_SCRIPTS := shim/link/exports.map $(wildcard $(API_FOLDERS:=/versions.map))
+VERSION_SCRIPTS := shim/link/exports.map shim/ranges/versions.map $(wildcard $(API_FOLDERS:=/versions.map))
 
-SHIM_SOURCES := $(API_SOURCES) $(wildcard shim/ledger/*.c) \
+SHIM_SOURCES := $(API_SOURCES) $(wildcard $(addprefix shim/,ledger/*.c ranges/*.c watchers/*.c)) \
     $(wildcard $(addprefix shim/,link/*.[cS] calls/*.c pools/*.[cS] stack/*.c loaded/*.c record/*.[cS] inject/*.c compat/*.c))
 # Vector loads of fields just stored one by one stall the processor.
 SHIM_FLAGS := -Ishim -fPIC -fvisibility=hidden -fno-plt -fno-tree-vectorize -fasynchronous-unwind-tables
@@ -34,7 +34,7 @@ $(BUILD)/objects/shim/%.o: shim/%
 
 # zstd is linked in and hidden: the shim needs libc alone. Lazy binding would use the program's stack.
 $(BUILD)/libgputrace.so: $(call objects,$(SHIM_SOURCES)) $(OLD_HOMES) $(VERSION_SCRIPTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $(filter-out %.map,$^) $(STATIC_ZSTD) -Wl,--exclude-libs,ALL,--gc-sections \
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,libgputrace.so -o $@ $(filter-out %.map,$^) $(STATIC_ZSTD) -Wl,--exclude-libs,ALL,--gc-sections \
 	    $(VERSION_SCRIPTS:%=-Wl,--version-script=%) -Wl,-z,now,-z,relro,-z,defs,-z,nodelete,-Bsymbolic-functions,--build-id
 
 # The command writes traces too, with the recorder less the parts that follow a traced process.

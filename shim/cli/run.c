@@ -8,6 +8,7 @@
 
 #include "cli/cli.h"
 #include "gputrace/size.h"
+#include "ranges/injection.h"
 #include "record/clock.h"
 #include "record/definitions.h"
 #include "record/open.h"
@@ -111,6 +112,9 @@ static void prepare_program(void *argument)
     if (!strstr(getenv("LD_PRELOAD") ?: "", "libgputrace.so"))
         extend_variable("LD_PRELOAD", name);
     extend_variable("ASAN_OPTIONS", "verify_asan_link_order=0");
+    /* The shim sets this too, but only after the constructors of the program's libraries have run. */
+    if (strcmp(getenv("GPUTRACE_RANGES") ?: "", "0") != 0)
+        setenv(NVTX_VARIABLE, SHIM_SONAME, 0);
     setenv("GPUTRACE_OUTPUT", plan->output, 1);
     if (plan->keep)
         setenv("GPUTRACE_KEEP", plan->keep, 1);

@@ -9,7 +9,7 @@ struct watcher {
     void *(*found)(void *function, const void *caller);
 };
 
-/* Every watcher, and then one without a symbol. pools/table.c defines it. */
+/* Every watcher, and then one without a symbol. watchers/table.c defines it. */
 extern const struct watcher watchers[] __attribute__((visibility("hidden")));
 
 #endif

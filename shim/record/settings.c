@@ -80,6 +80,12 @@ static bool read_pools(const char *value)
     return shim_settings.ignores_pools || strcmp(value, "1") == 0;
 }
 
+/* It must be known before the first GPU call, so ranges/ reads it for itself. */
+static bool check_ranges(const char *value)
+{
+    return strcmp(value, "0") == 0 || strcmp(value, "1") == 0;
+}
+
 static struct variable {
     const char *name;
     bool (*read)(const char *value);
@@ -94,6 +100,7 @@ static struct variable {
     {"GPUTRACE_DEPTH", read_depth, "a number from 1 to 1024", NULL},
     {"GPUTRACE_QUIET", read_quiet, "0 or 1", NULL},
     {"GPUTRACE_POOLS", read_pools, "0 or 1", NULL},
+    {"GPUTRACE_RANGES", check_ranges, "0 or 1", NULL},
     {0},
 };
 
