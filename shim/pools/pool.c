@@ -2,7 +2,8 @@
 
 #include <stdio.h>
 
-#include "apis/cuda/cuda.h"
+#include "apis/hip/hip.h"
+#include "loaded/segments.h"
 #include "record/definitions.h"
 #include "record/side_stack.h"
 
@@ -25,15 +26,27 @@ static void define(void *argument)
     definition->heap = define_heap(definition->recorder, definition->name, definition->device);
 }
 
+/* A framework's build for ROCm calls its devices CUDA's. If both APIs are running, its library tells. */
+static uint16_t device_of_pool(void *const *frame, int ordinal)
+{
+    struct running_object caller;
+
+    if (hip_is_running() &&
+        (!cuda_knows_devices(&nvidia_driver) || (object_running((uintptr_t)frame[1], &caller) &&
+                                                 library_is_named(caller.object.name, "libc10_hip"))))
+        return ordinal < 0 ? 0 : device_id((uint64_t)ordinal, hip_describe_device);
+    return cuda_numbered_device(&nvidia_driver, ordinal);
+}
+
 /* Returns the id of the pool's heap on the device, or 0 if the trace has no room for another. */
-static uint16_t heap_on(struct pool *pool, struct recorder *recorder, int device)
+static uint16_t heap_on(struct pool *pool, struct recorder *recorder, void *const *frame, int device)
 {
     int ordinal = device >= 0 && device < POOL_DEVICES ? device : DEVICE_OF_SLAB;
     struct trace_id *known = &pool->heaps[ordinal + 1];
 
     if (__builtin_expect(__atomic_load_n(&known->recorder, __ATOMIC_ACQUIRE) == recorder, 1))
         return __atomic_load_n(&known->id, __ATOMIC_RELAXED);
-    struct definition definition = {recorder, pool->name, cuda_numbered_device(&nvidia_driver, ordinal), 0};
+    struct definition definition = {recorder, pool->name, device_of_pool(frame, ordinal), 0};
     run_on_side_stack(define, &definition);
     uint16_t heap = definition.heap <= UINT16_MAX ? (uint16_t)definition.heap : 0;
     if (!heap)
@@ -53,7 +66,7 @@ static void record(struct pool *pool, void *const *frame, int device, struct eve
     if (recorder && event->operation == OPERATION_RELEASE)
         call.stack = this_thread.working_for;
     event->kind = KIND_BLOCK;
-    event->heap = recorder ? heap_on(pool, recorder, device) : 0;
+    event->heap = recorder ? heap_on(pool, recorder, frame, device) : 0;
     if (event->heap)
         call_record(&call, event);
     errno = error;

@@ -36,7 +36,8 @@ static inline bool pool_is_followed(const struct pool *pool)
 }
 
 /* The rest may be called once pool_is_followed() has agreed, and leave errno alone. `frame` is the frame
- * address of the function that the framework called, and `device` a CUDA ordinal or DEVICE_OF_SLAB. */
+ * address of the function that the framework called, and `device` an ordinal of CUDA's or HIP's, or
+ * DEVICE_OF_SLAB. */
 
 /* Records that the pool has handed out a block. */
 void pool_allocated(struct pool *pool, void *const *frame, int device, uint64_t address, uint64_t bytes);

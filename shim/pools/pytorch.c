@@ -8,6 +8,8 @@
 
 enum {
     DEVICE_TYPE_CUDA = 1,
+    /* Older builds for ROCm pass this, and newer ones CUDA's type. */
+    DEVICE_TYPE_HIP = 6,
     /* Every release so far has fewer types of device than this. */
     DEVICE_TYPE_LIMIT = 64,
     PASS_SLOTS = 256,
@@ -21,15 +23,16 @@ enum {
 
 static struct pool pytorch = POOL("PyTorch", "tensor");
 
-/* Returns the CUDA ordinal in a c10::Device, or -1 for any other device. The figures must be ones that an
+/* Returns the GPU's ordinal in a c10::Device, or -1 for any other device. The figures must be ones that an
  * allocator could have, or this is a release whose calls mean something else. */
-static int cuda_ordinal(uintptr_t device, uint64_t bytes, uint64_t allocated, uint64_t reserved)
+static int gpu_ordinal(uintptr_t device, uint64_t bytes, uint64_t allocated, uint64_t reserved)
 {
     int8_t type = (int8_t)device, index = (int8_t)(device >> 8);
+    bool is_gpu = type == DEVICE_TYPE_CUDA || type == DEVICE_TYPE_HIP;
 
-    if (type >= 0 && type < DEVICE_TYPE_LIMIT && type != DEVICE_TYPE_CUDA)
+    if (type >= 0 && type < DEVICE_TYPE_LIMIT && !is_gpu)
         return -1;
-    if (type == DEVICE_TYPE_CUDA && index >= 0 && bytes <= allocated && allocated <= reserved)
+    if (is_gpu && index >= 0 && bytes <= allocated && allocated <= reserved)
         return index;
     pool_step_back(&pytorch, "this release of PyTorch reports them in a way that is not known");
     return -1;
@@ -40,7 +43,7 @@ static int cuda_ordinal(uintptr_t device, uint64_t bytes, uint64_t allocated, ui
 static void watch_usage(const uintptr_t *arguments, void *const *frame)
 {
     int64_t bytes = (int64_t)arguments[1];
-    int ordinal = cuda_ordinal(arguments[4], bytes > 0 ? (uint64_t)bytes : 0, arguments[2], arguments[3]);
+    int ordinal = gpu_ordinal(arguments[4], bytes > 0 ? (uint64_t)bytes : 0, arguments[2], arguments[3]);
 
     if (ordinal >= 0 && bytes > 0)
         pool_allocated(&pytorch, frame, ordinal, arguments[0], (uint64_t)bytes);
@@ -51,7 +54,7 @@ static void watch_usage(const uintptr_t *arguments, void *const *frame)
 /* The arguments are the bytes asked for, those allocated and reserved, and the device. */
 static void watch_out_of_memory(const uintptr_t *arguments, void *const *frame)
 {
-    int ordinal = cuda_ordinal(arguments[3], 0, arguments[1], arguments[2]);
+    int ordinal = gpu_ordinal(arguments[3], 0, arguments[1], arguments[2]);
 
     if (ordinal >= 0)
         pool_failed(&pytorch, frame, ordinal, arguments[0]);

@@ -29,8 +29,8 @@ static inline struct hip_runtime *runtime_of(struct cuda_driver *driver)
 void hip_begin(struct call *call, bool is_linked);
 /* Returns the runtime of the thread's latest call, or NULL. */
 struct hip_runtime *hip_latest_runtime(void);
-/* Returns the id of the device with this ordinal, or 0 if no runtime has been seen to run. */
-uint16_t hip_running_device(int ordinal);
+/* Returns whether any runtime has been seen to run. */
+bool hip_is_running(void);
 
 /* kinds.c */
 

@@ -69,10 +69,10 @@ struct hip_runtime *hip_latest_runtime(void)
     return latest;
 }
 
-uint16_t hip_running_device(int ordinal)
+bool hip_is_running(void)
 {
     for (const struct hip_runtime *runtime = runtimes; runtime < runtimes + MOST_COPIES; runtime++)
-        if (ordinal >= 0 && cuda_knows_devices(&runtime->driver))
-            return device_id((uint64_t)ordinal, hip_describe_device);
-    return 0;
+        if (cuda_knows_devices(&runtime->driver))
+            return true;
+    return false;
 }
