@@ -196,7 +196,8 @@ static int allocated_on_stream(struct call *call, struct event *event, int resul
         event->heap = cuda_device(call, ordinal) ?: event->heap;
         cuda_note_pool(call, event, pool, ordinal);
     }
-    return cuda_allocated(call, event, result, pointer, false);
+    /* HIP's reset ends its pools. A block whose pool is not known goes with the context instead. */
+    return cuda_allocated(call, event, result, pointer, driver_of(call)->sole && !event->other);
 }
 
 int cuda_allocate_async(struct call *call, cuda_handle *pointer, size_t size, cuda_handle stream)
