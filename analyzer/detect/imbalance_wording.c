@@ -49,10 +49,11 @@ void strays_tell(struct analysis *analysis, const struct strays *strays)
     const struct device *device = job_device(analysis->job, strays->site->device);
     const char *choice = how_to_choose_device(device, symbols_of(analysis->symbols, finding->stack));
     bool is_first_device = finding->devices->len == 1 && device->number == 0;
+    g_autofree char *xla_reason = why_xla_takes_every_device(device);
 
     write_stray_message(analysis->job, strays);
     if (is_called_by_xla(symbols_of(analysis->symbols, finding->stack)))
-        finding_advise(finding, "%s", why_xla_takes_every_device);
+        finding_advise(finding, "%s", xla_reason);
     else if (choice && is_first_device && site_has(strays->site, TRAIT_CONTEXT))
         finding_advise(
             finding,

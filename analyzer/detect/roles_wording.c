@@ -17,7 +17,7 @@ char *role_words_for(struct symbols *symbols, const struct site *site, enum memo
         return g_strconcat(set_up_in(frames)->noun, "s", NULL);
     switch (tensor_work_in(frames)) {
     case WORK_MAKES_WORKSPACE:
-        return g_strdup(tensor_words.workspaces);
+        return g_strconcat(workspace_library(frames), " workspaces", NULL);
     case WORK_RUNS_OPTIMIZER:
         return g_strdup("the optimizer's temporaries");
     case WORK_LOADS_FILE:

@@ -7,7 +7,7 @@ bool call_is_stream_ordered(const char *call)
 
 bool call_pins_host_memory(const char *call)
 {
-    return mentions(call, "AllocHost|MallocHost|HostAlloc|HostRegister");
+    return mentions(call, "AllocHost|MallocHost|HostAlloc|HostMalloc|HostRegister");
 }
 
 static bool is_of_runtime(const char *function)
@@ -34,9 +34,21 @@ guint linked_runtime_entry(const GArray *frames)
     return frames->len;
 }
 
+/* HIP is one library. Where a kind has two free functions, the second belongs with these calls. */
+static char *paired_in_hip(char *const *names, const char *call)
+{
+    bool takes_second = names[1] && (mentions(call, "AllocHost|MallocHost|HostAlloc|HostMalloc") ||
+                                     mentions(call, "^hipArray|^hipMipmappedArray|^hipTexObject"));
+
+    return g_strconcat(names[takes_second], call_is_stream_ordered(call) ? "Async" : "", NULL);
+}
+
 char *paired_free_function(const char *free_functions, const char *call, const GArray *frames)
 {
     g_auto(GStrv) names = g_strsplit(free_functions, " or ", 0);
+
+    if (mentions(free_functions, "^hip"))
+        return paired_in_hip(names, call);
     bool is_runtime = uses_runtime(call, frames);
     /* Code without names could be a runtime that is linked in. */
     bool is_known = is_runtime || (frames->len && frame_at(frames, first_user_frame(frames))->function);
@@ -55,6 +67,10 @@ static const struct {
     {"cuda", "/cupy/", "with cupy.cuda.Device(number).use()"},
     {"cuda", "/numba/|/numba_cuda/", "with numba.cuda.select_device"},
     {"cuda", NULL, "with cudaSetDevice"},
+    /* These keep CUDA's names on ROCm. */
+    {"hip", "/torch/", "with torch.cuda.set_device"},
+    {"hip", "/cupy/", "with cupy.cuda.Device(number).use()"},
+    {"hip", NULL, "with hipSetDevice"},
 };
 
 static bool passes_through(const GArray *frames, const char *files)

@@ -26,9 +26,13 @@ bool makes_object_for_xla(const GArray *frames)
 {
     return frames_mention(
         frames, "^xla::EventPool::AllocateEvent|^stream_executor::gpu::CudaExecutor::Load|"
+                "^stream_executor::gpu::RocmExecutor::Load|^stream_executor::gpu::RocmCommandBuffer::|"
                 "^stream_executor::gpu::CudaCommandBuffer::|^stream_executor::TfAllocatorAdapter::");
 }
 
-const char why_xla_takes_every_device[] =
-    "TensorFlow and JAX set up every device that they can see, which takes memory "
-    "there. Hide the others with CUDA_VISIBLE_DEVICES.";
+char *why_xla_takes_every_device(const struct device *device)
+{
+    return g_strdup_printf("TensorFlow and JAX set up every device that they can see, which takes memory "
+                           "there. Hide the others with %s_VISIBLE_DEVICES.",
+                           g_strcmp0(device->api, "hip") == 0 ? "HIP" : "CUDA");
+}

@@ -21,6 +21,6 @@ bool is_tensorflow_scalar(const GArray *frames, uint64_t bytes);
 bool makes_object_for_xla(const GArray *frames);
 
 /* A sentence of advice for a context that XLA has made on a device which the program does not use. */
-extern const char why_xla_takes_every_device[];
+char *why_xla_takes_every_device(const struct device *device);
 
 #endif

@@ -31,7 +31,9 @@ static const struct sign {
 
 bool torch_goes_past_cache(const GArray *frames)
 {
-    return frames_mention(frames, "CUDACachingAllocator::CudaMallocAsync::|::uncached_allocate");
+    return frames_mention(
+        frames,
+        "CUDACachingAllocator::CudaMallocAsync::|HIPCachingAllocator::HipMallocAsync::|::uncached_allocate");
 }
 
 bool is_tensor(const GArray *frames, const char *pool)
@@ -147,16 +149,23 @@ bool is_in_checkpoint(const GArray *frames)
 
 bool is_set_up_for_tensors(const GArray *frames)
 {
-    return frames_mention(frames, "^at::cuda::|^at::native::");
+    return frames_mention(frames, "^at::cuda::|^at::hip::|^at::native::");
 }
 
 const struct tensor_words tensor_words = {
     .no_grad = "torch.no_grad()",
     .checkpoint = "torch.utils.checkpoint",
     .autocast = "torch.autocast",
-    .workspaces = "cuBLAS workspaces",
     .why_workspaces = "PyTorch keeps this workspace for cuBLAS, one for each thread and stream.",
 };
+
+const char *workspace_library(const GArray *frames)
+{
+    FOR_EACH_VALUE (const struct symbol, symbol, frames)
+        if (mentions(symbol->module, "/libtorch_hip|/libc10_hip"))
+            return "hipBLAS";
+    return "cuBLAS";
+}
 
 bool is_torch_plumbing(const struct symbol *symbol)
 {

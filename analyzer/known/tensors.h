@@ -57,8 +57,11 @@ bool is_set_up_for_tensors(const GArray *frames);
 /* What the framework's users call these things. */
 extern const struct tensor_words {
     const char *no_grad, *checkpoint, *autocast;
-    const char *workspaces, *why_workspaces; /* the second is a sentence */
+    const char *why_workspaces; /* a sentence */
 } tensor_words;
+
+/* Returns the name of the library for which the stack makes a workspace. */
+const char *workspace_library(const GArray *frames);
 
 /* Whether the frame only passes a call on to a module or a decorated function, and tells a reader nothing. */
 bool is_torch_plumbing(const struct symbol *symbol);
