@@ -7,50 +7,12 @@
 #include <cudaVDPAUTypedefs.h>
 #include <cuda_runtime_api.h>
 
-#include <type_traits>
-
-#include "apis/cuda/types.h"
+#include "agreement.h"
 
 // The runtime's header only shows one stream flavour at a time, and both have one type.
 extern "C" decltype(cudaMallocAsync) cudaMallocAsync_ptsz;
 extern "C" decltype(cudaMallocFromPoolAsync) cudaMallocFromPoolAsync_ptsz;
 extern "C" decltype(cudaFreeAsync) cudaFreeAsync_ptsz;
-
-template <typename Ours, typename Theirs> constexpr bool passed_alike()
-{
-    if constexpr (std::is_pointer_v<Ours>) {
-        using Pointee = std::remove_pointer_t<Ours>;
-        // The shim does not look behind a void pointer, and may read just the start of a constant.
-        if constexpr (!std::is_pointer_v<Theirs> || std::is_void_v<Pointee>)
-            return std::is_pointer_v<Theirs>;
-        // What lies behind a void pointer of theirs depends on another argument.
-        else if constexpr (std::is_void_v<std::remove_pointer_t<Theirs>>)
-            return true;
-        else if constexpr (std::is_const_v<Pointee>)
-            return sizeof(Pointee) <= sizeof(std::remove_pointer_t<Theirs>);
-        else
-            return sizeof(Pointee) == sizeof(std::remove_pointer_t<Theirs>);
-    } else {
-        return sizeof(Ours) == sizeof(Theirs) && std::is_class_v<Ours> == std::is_class_v<Theirs> &&
-               !std::is_floating_point_v<Theirs>;
-    }
-}
-
-template <typename... Ours, typename Result, typename... Theirs>
-constexpr bool agree(int (*)(Ours...), Result (*)(Theirs...))
-{
-    if constexpr (sizeof...(Ours) != sizeof...(Theirs))
-        return false;
-    else
-        return sizeof(Result) == sizeof(int) && (passed_alike<Ours, Theirs>() && ...);
-}
-
-template <typename Result> constexpr bool agree(int (*)(cuda_nothing), Result (*)())
-{
-    return sizeof(Result) == sizeof(int);
-}
-
-#define AGREES(theirs, ...) agree(static_cast<int (*)(__VA_ARGS__)>(nullptr), static_cast<theirs>(nullptr))
 
 static_assert(!AGREES(PFN_cuMemAlloc_v3020, cuda_handle *, unsigned), "the check must be able to fail");
 static_assert(!AGREES(PFN_cuMemAlloc_v3020, unsigned *, size_t), "the check must be able to fail");
@@ -68,7 +30,6 @@ using PFN_cuLaunchKernel_v7000 = PFN_cuLaunchKernel_v7000_ptsz;
     static_assert(AGREES(decltype(&symbol), __VA_ARGS__), #symbol);
 #include "apis/cuda/symbols.def"
 
-#define SAME_VALUE(ours, theirs) static_assert(long(ours) == long(theirs), #ours)
 SAME_VALUE(CUDA_OUT_OF_MEMORY, CUDA_ERROR_OUT_OF_MEMORY);
 SAME_VALUE(CUDA_OUT_OF_MEMORY, cudaErrorMemoryAllocation);
 SAME_VALUE(CUDA_NOT_INITIALIZED, CUDA_ERROR_NOT_INITIALIZED);
@@ -115,10 +76,6 @@ SAME_VALUE(0xc3, CU_AD_FORMAT_UNORM_INT16X1);
 SAME_VALUE(0xc6, CU_AD_FORMAT_SNORM_INT8X1);
 SAME_VALUE(0xcb, CU_AD_FORMAT_SNORM_INT16X4);
 
-#define SAME_FIELD(ours, our_field, theirs, their_field)                                                     \
-    static_assert(offsetof(ours, our_field) == offsetof(theirs, their_field) &&                              \
-                      sizeof(ours::our_field) == sizeof(theirs::their_field),                                \
-                  #ours "." #our_field)
 SAME_FIELD(cuda_array, width, CUDA_ARRAY_DESCRIPTOR, Width);
 SAME_FIELD(cuda_array, height, CUDA_ARRAY_DESCRIPTOR, Height);
 SAME_FIELD(cuda_array, format, CUDA_ARRAY_DESCRIPTOR, Format);

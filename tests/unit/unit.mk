@@ -23,6 +23,7 @@ test-unit: sanitized $(BUILD)/unit/test_ring_threads test-abi test-model
 
 test-abi: | $(VENV_READY)
 	$(CXX) -std=c++17 $(WARNINGS) -Ishim -isystem $(CUDA_INCLUDE) -fsyntax-only tests/abi/cuda_abi.cpp
+	$(CXX) -std=gnu++17 $(WARNINGS) -Ishim -fsyntax-only tests/abi/hip_abi.cpp
 	$(CC) $(WARNINGS) -Ishim -fsyntax-only tests/abi/opencl_abi.c
 
 # The broken protocol shows that the model's assertions can fail.
