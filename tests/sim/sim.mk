@@ -77,3 +77,5 @@ $(SIM_BUILD)/bin/runtime_families_ptsz: $(SIM_RUNTIME_CLIENT) $(SIM_BUILD)/runti
 
 $(SIM_BUILD)/bin/runtime_families_static: $(SIM_RUNTIME_CLIENT) $(SIM_STATIC_RUNTIME) $(SIM_HEADERS)
 	$(call SIM_LINK_CLIENT)
+
+include $(SIM_SOURCE)/hip/hip.mk
