@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "link/bypass.h"
+#include "link/deep_binding.h"
 #include "link/forwarders.h"
 #include "link/hooks.h"
 #include "link/namesakes.h"
@@ -135,8 +136,10 @@ struct decision decide_dlsym(void *handle, const char *name, const char *unused,
     void *answer = show_to_watcher(&lookup, handle, return_address);
 
     (void)unused;
-    if (handle != RTLD_NEXT && handle != RTLD_DEFAULT)
+    if (handle != RTLD_NEXT && handle != RTLD_DEFAULT) {
         namesakes_restore_for(handle);
+        deep_binding_redirect(handle, lookup.real, dlsym);
+    }
     return answer ? (struct decision){.answer = answer} : decide(&lookup, handle, return_address);
 }
 
@@ -177,6 +180,7 @@ __attribute__((visibility("default"))) int dlclose(void *handle)
 
     stack_after_unload();
     hooks_forget_unloaded();
+    deep_binding_forget();
     errno = error;
     return result;
 }
