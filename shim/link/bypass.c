@@ -15,7 +15,8 @@ static bool is_hooked(const char *name)
 
 static bool is_gpu_library(const struct loaded_object *object, void *name)
 {
-    return object->after_shim && object_find(object, name, NULL) && !forwards_through_shim(object, name);
+    return object->after_shim && object_find(object, name, NULL) && !object_has_variable(object, name) &&
+           !forwards_through_shim(object, name);
 }
 
 static bool is_bypass(const char *name, const void *bound)
