@@ -54,6 +54,10 @@ struct site {
      * keeps idle stays with a slab's site. So the levels of a device's sites add up to the device's bytes. */
     struct level level;
     struct site_steps steps;
+    /* For bound objects: its thread's step when a new slab was first refused after its latest block, and that
+     * block's ordinal. */
+    uint32_t step_when_full;
+    uint64_t last_before_full;
     struct site_names *names; /* NULL unless the program has named one of its blocks */
     struct site_cost *cost;   /* NULL unless it makes objects, and one was measured */
 };

@@ -131,6 +131,16 @@ void apply_bind(struct model *model, struct thread_state *thread, const struct e
     block_set_name(memory, block_name(memory) ?: block_name(object));
 }
 
+void bindings_note_refusal(struct process_state *process)
+{
+    FOR_EACH (struct site, site, process->sites) {
+        if (!site_is_bound(site) || !site->steps.last_thread || site_was_cut_off(site))
+            continue;
+        site->last_before_full = site->steps.last_ordinal;
+        site->step_when_full = site->steps.last_thread->steps.clocks[MEMORY_CLOCK].step;
+    }
+}
+
 static void end_binding(struct model *model, struct binding *binding, const struct event *event)
 {
     struct block *memory = binding->memory ? model_block(model, binding->memory) : NULL;

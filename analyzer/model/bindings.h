@@ -41,6 +41,13 @@ static inline uint64_t block_bytes(const struct block *block)
     return block->size - (site_is_bound(block->site) ? block->nesting->binding->aliased : 0);
 }
 
+/* Whether the site has made no block since its pool was refused a slab. An allocator then gives each object
+ * memory of its own, so the site's growth ends although the program's does not. */
+static inline bool site_was_cut_off(const struct site *site)
+{
+    return site->last_before_full && site->last_before_full == site->steps.last_ordinal;
+}
+
 /* Returns what is bound to a block of memory, or NULL if nothing ever was. */
 static inline struct division *block_division(const struct block *block)
 {

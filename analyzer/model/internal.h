@@ -170,6 +170,8 @@ void pool_free(gpointer pool);
 
 /* Binds an object to a part of a block of memory. */
 void apply_bind(struct model *model, struct thread_state *thread, const struct event *event);
+/* Notes that the process has been refused memory to which objects could be bound. */
+void bindings_note_refusal(struct process_state *process);
 /* Ends the bindings of an object or of memory that is ending, and that has a nesting. */
 void bindings_end(struct model *model, struct block *block, const struct event *event);
 /* Passes the new name of a bound object on to what stands for it. */

@@ -124,6 +124,8 @@ static void apply_failure(struct model *model, struct thread_state *thread, cons
     bool asked_for_memory =
         (event->flags & EVENT_OUT_OF_MEMORY) || !kind_has(model->job, event->kind, TRAIT_OBJECT);
     model->totals.failures += asked_for_memory && !job_heap(model->job, event->heap)->pool;
+    if ((event->flags & EVENT_OUT_OF_MEMORY) && kind_has(model->job, event->kind, TRAIT_DIVISIBLE))
+        bindings_note_refusal(process);
     NOTIFY(model, failed, event, used && used->state == BLOCK_LIVE ? used->size : event->size);
 }
 
