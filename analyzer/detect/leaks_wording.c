@@ -1,3 +1,4 @@
+#include "detect/bound.h"
 #include "detect/leaks.h"
 #include "detect/trend.h"
 #include "known/apis.h"
@@ -218,7 +219,10 @@ static void advise_on_bounded(struct analysis *analysis, const struct leak *leak
 
     switch (leak->excuse) {
     case NO_EXCUSE:
-        if (finding->kind == FINDING_RECLAIMED)
+        if (path_is_divided(leak->path) && is_made_by_library(leak->path->frames))
+            finding_advise(finding, "An allocator still kept this empty block when its device was destroyed. "
+                                    "Destroy the allocator first, as with vmaDestroyAllocator.");
+        else if (finding->kind == FINDING_RECLAIMED)
             advise_to_free(analysis, leak,
                            site_has(leak->path->site, TRAIT_DIVISIBLE | TRAIT_BINDABLE)
                                ? "Still live when its device was destroyed. "

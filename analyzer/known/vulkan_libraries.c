@@ -1,6 +1,6 @@
 #include "known/vulkan_libraries.h"
 
-/* The first row that fits counts. `files` are those of a source or a module, and either may be NULL. */
+/* `files` are those of a source or a module, and either may be NULL. */
 static const struct {
     const char *functions, *files, *advice;
 } libraries[] = {
@@ -22,24 +22,26 @@ static const struct {
     {"^ncnn::", "/libncnn",
      "Destroy each ncnn::Net and release each VkMat, and hand every allocator back with "
      "reclaim_blob_allocator or reclaim_staging_allocator"},
-    {NULL, "/taichi/", "Make each field or ndarray once and reuse it; ti.reset() frees them all"},
-    {"^ggml_backend_", "/libggml",
+    {NULL, "/taichi/",
+     "Drop the references that keep each ndarray, and make each field only once, since fields live until "
+     "ti.reset()"},
+    {"^ggml_backend_", "/libggml|/libllama",
      "Free each context with llama_free and each model with llama_model_free, or a bare ggml buffer with "
      "ggml_backend_buffer_free"},
 };
 
+/* A library may be built on another, so the outermost counts, and a function only if the user called it. */
 const char *how_vulkan_library_frees(const GArray *frames)
 {
     guint user = first_user_frame(frames);
 
-    for (size_t row = 0; row < G_N_ELEMENTS(libraries); row++) {
-        for (guint i = 0; i < user; i++) {
-            const struct symbol *symbol = frame_at(frames, i);
-            if (mentions(symbol->function, libraries[row].functions) ||
+    for (guint i = user; i--;) {
+        const struct symbol *symbol = frame_at(frames, i);
+        for (size_t row = 0; row < G_N_ELEMENTS(libraries); row++)
+            if ((i + 1 == user && mentions(symbol->function, libraries[row].functions)) ||
                 mentions(symbol->path, libraries[row].files) ||
                 mentions(symbol->module, libraries[row].files))
                 return libraries[row].advice;
-        }
     }
     return NULL;
 }
