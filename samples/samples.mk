@@ -1,6 +1,6 @@
 # Each sample is built twice: as it is, and with its fault mended, as NAME_fixed.
 twins = $(foreach name,$(1),$(BUILD)/samples/$(name) $(BUILD)/samples/$(name)_fixed)
-SAMPLES := $(call twins,decode shared_cache training instances many_devices)
+SAMPLES := $(call twins,decode shared_cache training instances many_devices tiles)
 SAMPLE_LIBRARIES := -lOpenCL
 
 define BUILD_SAMPLE
@@ -17,6 +17,9 @@ $(BUILD)/samples/%_fixed: samples/%.c samples/opencl_setup.h
 $(call twins,many_devices): $(BUILD)/sim/runtime/libcudart.so.13 $(BUILD)/sim/libcuda.so.1
 $(call twins,many_devices): SAMPLE_LIBRARIES = -isystem $(CUDA_INCLUDE) $(BUILD)/sim/runtime/libcudart.so.13 \
     -Wl,-rpath,'$$ORIGIN/../sim/runtime'
+
+$(call twins,tiles): samples/vulkan_setup.h
+$(call twins,tiles): SAMPLE_LIBRARIES = -lvulkan
 
 .PHONY: samples demo demo-pytorch
 samples: $(SAMPLES)
