@@ -18,6 +18,7 @@ import framework_tests
 import native_tests
 import probe_tests
 import results
+import vulkan_tests
 from machine import Machine, NoDevice
 from trial import TESTS, Skipped, Stopped, Trial
 
@@ -120,7 +121,7 @@ class Session:
 
 
 def main():
-    for module in (probe_tests, native_tests, card_tests, framework_tests, cost_tests):
+    for module in (probe_tests, native_tests, card_tests, framework_tests, vulkan_tests, cost_tests):
         module.add_tests()
     arguments = parse_arguments()
     tests = [test for test in TESTS
