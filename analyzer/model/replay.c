@@ -152,6 +152,14 @@ static void end_process(struct model *model, struct process_state *process)
     cards_end_process(model, process);
 }
 
+/* Ranges are also ended on the way out of an error, and begun by threads that never use a device. */
+static inline bool shows_work(const struct event *event)
+{
+    const uint64_t others = 1 << OPERATION_THREAD_END | 1 << OPERATION_RANGE_BEGIN | 1 << OPERATION_RANGE_END;
+
+    return !(others >> (event->operation % 64) & 1) && !event_is_reading(event);
+}
+
 static inline __attribute__((always_inline)) void apply(struct model *model, const struct process *process,
                                                         const struct event *event)
 {
@@ -169,7 +177,7 @@ static inline __attribute__((always_inline)) void apply(struct model *model, con
     }
     struct thread_state *thread = model_thread(model, event->thread);
     thread->end_time = event->time;
-    if (event->operation != OPERATION_THREAD_END && !event_is_reading(event))
+    if (shows_work(event))
         thread->last_call_time = event->time;
     switch (event->operation) {
     case OPERATION_CREATE:
