@@ -100,6 +100,7 @@ struct process_state {
     GPtrArray *sites, *threads;
     struct process_pools *pools;   /* NULL until a pool of the job needs it */
     struct process_ranges *ranges; /* NULL until it begins or ends one */
+    struct folded_state *folded;   /* NULL unless its trace was folded */
     GHashTable *plans, *scopes;
     GHashTable *driver_pools; /* struct driver_pool by handle, or NULL */
     uint64_t last_scope, *last_scope_count;

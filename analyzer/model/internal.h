@@ -102,6 +102,8 @@ static inline bool block_is_held(const struct block *block)
 /* Ends a block, what lay in it, and the parents that only it kept alive. `event` is the call that did it, or
  * NULL if nobody was seen to. */
 void block_end(struct model *model, struct block *block, const struct event *event);
+/* Takes a block out of the table because its handle is given out again, and ends it if it was live. */
+void block_displace(struct model *model, struct block *old);
 /* Ends what was made in a context, up to the creation numbered `ordinal`. */
 void reclaim_context(struct model *model, struct process_state *process, const struct event *release,
                      uint64_t ordinal);

@@ -55,7 +55,7 @@ void block_end(struct model *model, struct block *block, const struct event *eve
 }
 
 /* A heap gives a handle out again only when it is done with the old block, whatever we thought. */
-static void displace(struct model *model, struct block *old)
+void block_displace(struct model *model, struct block *old)
 {
     if (old->state == BLOCK_LIVE && !old->open_releases) {
         /* A pool may give an empty block the same address as the next, and take both back. */
@@ -128,7 +128,7 @@ void apply_create(struct model *model, struct thread_state *thread, const struct
         return;
     } else {
         if (block)
-            displace(model, block);
+            block_displace(model, block);
         block = block_add(&model->blocks, key);
     }
     block->size = event->size;

@@ -30,6 +30,13 @@ enum omission {
     OMITS_DURATIONS = 1 << 6,    /* it does not say how long a call took */
 };
 
+/* The stretch of a process's events that was folded to bound its trace. All zeros if there is none. */
+struct folded_part {
+    uint64_t keep;  /* the size that was asked for */
+    uint64_t until; /* the time of its last event */
+    uint64_t events;
+};
+
 struct process {
     uint32_t id;
     uint32_t pid;
@@ -51,6 +58,7 @@ struct process {
     const char *sole_pool;   /* if set, every block of its drivers is a slab of this pool */
     GHashTable *settings;    /* the variables that change how libraries allocate; NULL if none is set */
     struct reported_totals reported;
+    struct folded_part folded;
 };
 
 struct thread {
@@ -222,6 +230,12 @@ static inline bool process_window_holds(const struct process *process, uint64_t 
 static inline bool process_inherits(const struct process *process, uint64_t time)
 {
     return !time && (process->omissions & OMITS_BEGINNING);
+}
+
+/* Whether `time` lies in the part of the process's events that was folded, where most of them are missing. */
+static inline bool process_is_coarse_at(const struct process *process, uint64_t time)
+{
+    return process->folded.keep && time <= process->folded.until;
 }
 
 /* Whether the program went on after the last event that is read. */
