@@ -122,7 +122,9 @@ static void tell_of_pins(struct analysis *analysis, struct finding *finding, con
         finding_relate(finding, "pin", NULL, symbols_canonical(analysis->symbols, line->sum.site->stack),
                        line->sum.idle_bytes);
     }
-    finding_advise(finding, "%s", cure_for_fragmentation(failure->load->idle.name, failure->thread->process));
+    finding_advise(finding, "%s",
+                   cure_for_fragmentation(failure->load->idle.name, failure->thread->process,
+                                          job_device(analysis->job, failure->device)));
 }
 
 void tell_of_fragmentation(struct analysis *analysis, struct finding *finding, const struct failure *failure)

@@ -5,6 +5,9 @@
 #define EARLIER_FAULT                                                                                        \
     "An earlier kernel failed, and every later call of its context returns this. Look for that kernel with " \
     "compute-sanitizer."
+#define EARLIER_FAULT_IN_HIP                                                                                 \
+    "An earlier kernel failed. Run with AMD_SERIALIZE_KERNEL=3 to stop at that kernel."
+#define NO_AMD_GPU "HIP found no such GPU. Check HIP_VISIBLE_DEVICES, and that the process may open /dev/kfd."
 #define IN_CAPTURE "A stream was being captured into a graph. Make this request before the capture begins."
 
 /* CUDA's runtime gives an error the same number as its driver does, under another name. */
@@ -78,6 +81,42 @@ static const struct error_row cuda_errors[] = {
     {0},
 };
 
+/* With no GPU, HIP 5 answers hipErrorInvalidDevice. */
+static const struct error_row hip_errors[] = {
+    {1, "hipErrorInvalidValue", NULL, "Check its size, its alignment and its flags.", false},
+    {3, "hipErrorNotInitialized", NULL, NULL, true},
+    {4, "hipErrorDeinitialized", NULL, NULL, true},
+    {17, "hipErrorInvalidDevicePointer", NULL, NULL, false},
+    {35, "hipErrorInsufficientDriver", NULL, "The driver is missing, or older than the runtime.", true},
+    {100, "hipErrorNoDevice", NULL, NO_AMD_GPU, true},
+    {101, "hipErrorInvalidDevice", NULL, NO_AMD_GPU, true},
+    {200, "hipErrorInvalidImage", NULL, NULL, false},
+    {201, "hipErrorInvalidContext", NULL, NULL, false},
+    {205, "hipErrorMapFailed", NULL, NULL, false},
+    {208, "hipErrorAlreadyMapped", NULL, NULL, false},
+    {209, "hipErrorNoBinaryForGpu", NULL, "The code was not built for this GPU. Add it to --offload-arch.", true},
+    {214, "hipErrorECCNotCorrectable", NULL, NULL, false},
+    {218, "hipErrorInvalidKernelFile", NULL, NULL, false},
+    {219, "hipErrorInvalidGraphicsContext", NULL, NULL, false},
+    {301, "hipErrorFileNotFound", NULL, NULL, true},
+    {303, "hipErrorSharedObjectInitFailed", NULL, NULL, false},
+    {304, "hipErrorOperatingSystem", NULL, NULL, false},
+    {400, "hipErrorInvalidHandle", NULL, "A stream, pool or other handle is not valid, or was destroyed.", false},
+    {401, "hipErrorIllegalState", NULL, NULL, false},
+    {500, "hipErrorNotFound", NULL, NULL, true},
+    {700, "hipErrorIllegalAddress", NULL, EARLIER_FAULT_IN_HIP, false},
+    {709, "hipErrorContextIsDestroyed", NULL, "Its stream was destroyed, or went with a hipDeviceReset.", false},
+    {710, "hipErrorAssert", NULL, EARLIER_FAULT_IN_HIP, false},
+    {712, "hipErrorHostMemoryAlreadyRegistered", NULL, "Call hipHostUnregister first, or register each range once.", false},
+    {719, "hipErrorLaunchFailure", NULL, EARLIER_FAULT_IN_HIP, false},
+    {801, "hipErrorNotSupported", NULL, NULL, true},
+    {900, "hipErrorStreamCaptureUnsupported", NULL, IN_CAPTURE, false},
+    {901, "hipErrorStreamCaptureInvalidated", NULL, "An earlier call spoiled the capture of this stream.", false},
+    {906, "hipErrorStreamCaptureImplicit", NULL, IN_CAPTURE, false},
+    {999, "hipErrorUnknown", NULL, NULL, false},
+    {0},
+};
+
 static const struct error_row opencl_errors[] = {
     {-10, "CL_IMAGE_FORMAT_NOT_SUPPORTED", NULL,
      "clGetSupportedImageFormats lists the device's formats.", true},
@@ -131,6 +170,8 @@ struct known_error known_error(const char *api, const char *call, int result)
         return (struct known_error){.is_an_answer = true, .is_made_up = true};
     if (g_strcmp0(api, "Vulkan") == 0)
         return look_up(vulkan_errors, result, false);
+    if (g_strcmp0(api, "HIP") == 0)
+        return look_up(hip_errors, result, false);
     if (g_strcmp0(api, "OpenCL") == 0)
         return look_up(opencl_errors, result, false);
     /* A vendor library's errors have numbers of their own, and its name goes on in lower case. */

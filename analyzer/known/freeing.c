@@ -9,6 +9,7 @@
 /* These only pass a call on, and leave the freeing to their caller. */
 static const char thin_modules[] =
     "/libffi|/_ctypes|/_cffi_backend|/cuda/bindings/|/libpython|/bin/python|/libc.so|/libcuda.|/libcudart|"
+    "/libamdhip64|/rocm/bindings/|/hip/hip.|/hip/chip.|"
     "/libvulkan.|/libvulkan-|/libOpenCL|/libjnidispatch|/JNA/temp/|/jna|/liblwjgl|/libJOCL|/libJCuda|/"
     "libjvm.";
 static const char thin_python[] = "/ctypes/|/cffi/|/vulkan/_vulkan.py";

@@ -5,6 +5,9 @@
 static const struct library libraries[] = {
     {"PyTorch's cache of pinned memory", KEEPS_A_CACHE, "CachingHostAllocator", NULL,
      "Its blocks hold the tensors that were made with pin_memory.", NULL, NULL},
+    /* Newer builds for ROCm keep CUDA's names for their functions, so this comes first. */
+    {"PyTorch's caching allocator", KEEPS_A_CACHE, "HIPCachingAllocator", "/libc10_hip.so",
+     "Run with PYTORCH_NO_HIP_MEMORY_CACHING=1 to see each tensor.", "PYTORCH_NO_HIP_MEMORY_CACHING", "1"},
     {"PyTorch's caching allocator", KEEPS_A_CACHE, "CUDACachingAllocator", "/libc10_cuda.so",
      "Run with PYTORCH_NO_CUDA_MEMORY_CACHING=1 to see each tensor.", "PYTORCH_NO_CUDA_MEMORY_CACHING", "1"},
     {"CuPy's pool of pinned memory", KEEPS_A_CACHE, "PinnedMemoryPool", "/cupy/cuda/pinned_memory.",
@@ -15,8 +18,13 @@ static const struct library libraries[] = {
     {"a vendor library's set-up", KEEPS_ITS_SET_UP,
      "^cublasCreate|^cublasLtCreate|^cudnnCreate|^cusparseCreate|^cusolverDnCreate|^cusolverSpCreate|^"
      "curandCreateGenerator|"
-     "^ncclCommInit|^pncclCommInit|^clfftSetup|^clblasSetup",
-     "/libcublas|/libcudnn|/libcusparse|/libcusolver|/libcurand|/libnccl",
+     "^ncclCommInit|^pncclCommInit|^clfftSetup|^clblasSetup|"
+     "^hipblasCreate|^hipblasLtCreate|^rocblas_create_handle|^miopenCreate|^hipsparseCreate|"
+     "^rocsparse_create_handle|^hipsolverCreate|^hipsolverDnCreate|^hiprandCreateGenerator|^rocrand_create_"
+     "generator",
+     "/libcublas|/libcudnn|/libcusparse|/libcusolver|/libcurand|/libnccl|"
+     "/libhipblas|/librocblas|/libMIOpen|/libhipsparse|/librocsparse|/libhipsolver|/librocsolver|/libhiprand|"
+     "/librocrand|/librccl",
      "It is made once for a handle, and goes when the handle is destroyed.", NULL, NULL},
     {"XLA's pool of pinned memory", KEEPS_A_CACHE, "CudaHostAllocator::Allocate", NULL,
      "TensorFlow and JAX pass their copies to and from the host through it.", NULL, NULL},
@@ -113,10 +121,25 @@ static const struct set_up set_ups[] = {
     {"^cusolverSpCreate", NULL, "cuSOLVER sparse handle", "cusolverSpDestroy", false},
     /* A generator takes its memory when it is first used. */
     {"^curandCreateGenerator|^curandGenerate", "/libcurand", "cuRAND generator", "curandDestroyGenerator", false},
+    {NULL, "/librccl", "RCCL communicator", "ncclCommDestroy", false},
     /* NCCL's public names are weak, so stacks show the names of its profiling interface. */
     {"^ncclCommInit|^ncclCommSplit|^ncclCommShrink|^pncclCommInit|^pncclCommSplit|^pncclCommShrink", "/libnccl",
      "NCCL communicator", "ncclCommDestroy", false},
     {"^cufftPlan|^cufftMakePlan|^cufftXtMakePlan", "/libcufft", "cuFFT plan", "cufftDestroy", true},
+    /* Each of HIP's libraries is a layer over one of ROCm's, and the outermost call counts. */
+    {"^hipblasLtCreate", "/libhipblaslt", "hipBLASLt handle", "hipblasLtDestroy", false},
+    {"^hipblasCreate", "/libhipblas", "hipBLAS handle", "hipblasDestroy", false},
+    {"^rocblas_create_handle", "/librocblas", "rocBLAS handle", "rocblas_destroy_handle", false},
+    {"^miopenCreate", "/libMIOpen", "MIOpen handle", "miopenDestroy", false},
+    {"^hipsparseCreate", "/libhipsparse", "hipSPARSE handle", "hipsparseDestroy", false},
+    {"^rocsparse_create_handle", "/librocsparse", "rocSPARSE handle", "rocsparse_destroy_handle", false},
+    {"^hipsolverDnCreate", NULL, "hipSOLVER handle", "hipsolverDnDestroy", false},
+    {"^hipsolverCreate", "/libhipsolver", "hipSOLVER handle", "hipsolverDestroy", false},
+    {"^hiprandCreateGenerator|^hiprandGenerate", "/libhiprand", "hipRAND generator", "hiprandDestroyGenerator", false},
+    {"^rocrand_create_generator|^rocrand_generate", "/librocrand", "rocRAND generator", "rocrand_destroy_generator",
+     false},
+    {"^hipfftPlan|^hipfftMakePlan|^hipfftXtMakePlan", "/libhipfft", "hipFFT plan", "hipfftDestroy", true},
+    {"^rocfft_plan_create", "/librocfft", "rocFFT plan", "rocfft_plan_destroy", true},
     {"^clfftBakePlan", NULL, "clFFT plan", "clfftDestroyPlan", true},
     {"^clfftSetup", NULL, "clFFT set-up", "clfftTeardown", false},
     {"^clblasSetup", NULL, "clBLAS set-up", "clblasTeardown", false},
@@ -146,6 +169,15 @@ void disown_set_up_frames(GArray *frames)
     }
 }
 
+/* RCCL has NCCL's functions, so only its file tells which of the two a frame is in. */
+static const struct set_up *namesake_in(const char *module, const struct set_up *named)
+{
+    for (const struct set_up *row = set_ups; row < set_ups + G_N_ELEMENTS(set_ups); row++)
+        if (!row->functions && strcmp(row->destroy, named->destroy) == 0 && mentions(module, row->files))
+            return row;
+    return named;
+}
+
 /* The outermost call counts, since that is the one that the program made: cuBLAS makes a cuBLASLt handle. */
 const struct set_up *set_up_in(const GArray *frames)
 {
@@ -156,7 +188,7 @@ const struct set_up *set_up_in(const GArray *frames)
         const struct symbol *symbol = frame_at(frames, i);
         const struct set_up *named = set_up_named(symbol->function);
         if (named)
-            return named;
+            return namesake_in(symbol->module, named);
         for (const struct set_up *row = set_ups;
              !by_file && i < user && row < set_ups + G_N_ELEMENTS(set_ups); row++)
             by_file = mentions(symbol->module, row->files) ? row : NULL;

@@ -9,18 +9,21 @@ static const char library_java[] =
     "^com.jogamp.|^com.aparapi.|^org.bytedeco.|^org.nd4j.|^org.deeplearning4j.|^ai.djl.|"
     "^jnr.|^com.kenai.jffi.|^uk.ac.manchester.tornado.|$Proxy|$$Lambda";
 
-static const char library_module[] =
-    PACKAGES "|^/usr/lib|^/lib|^/usr/local/cuda|^/opt/cuda|^/opt/rocm|^/opt/intel|^/opt/nvidia|^/nix/store/|/"
-             "lib-dynload/|"
-             "/libc.so|/ld-linux|/libstdc++|/libgomp|/libffi|/libpython|/bin/python|/libjvm.|/libjli.|/"
-             "libjava.|/bin/java|"
-             "/libjnidispatch|/JNA/temp/|/jna|/liblwjgl|/libJOCL|/libOpenCL|/libcuda.|/libcudart|/libcublas|/"
-             "libcudnn|/libcufft|"
-             "/libcusparse|/libcusolver|/libcurand|/libnccl|/libtorch|/libc10|/libaf|/libopencv|/libvulkan|/"
-             "libVkLayer|/libwgpu_native|/libncnn|/libggml|/libllama|linux-vdso";
+static const char library_module[] = PACKAGES
+    "|^/usr/lib|^/lib|^/usr/local/cuda|^/opt/cuda|^/opt/rocm|^/opt/intel|^/opt/nvidia|^/nix/store/|/"
+    "lib-dynload/|"
+    "/libc.so|/ld-linux|/libstdc++|/libgomp|/libffi|/libpython|/bin/python|/libjvm.|/libjli.|/"
+    "libjava.|/bin/java|"
+    "/libjnidispatch|/JNA/temp/|/jna|/liblwjgl|/libJOCL|/libOpenCL|/libcuda.|/libcudart|/libcublas|/"
+    "libcudnn|/libcufft|"
+    "/libamdhip64|/libhipblas|/librocblas|/libMIOpen|/librccl|/libhipfft|/librocfft|/libhiprand|/librocrand|"
+    "/libhipsolver|/librocsolver|/libhipsparse|/librocsparse|"
+    "/libcusparse|/libcusolver|/libcurand|/libnccl|/libtorch|/libc10|/libaf|/libopencv|/libvulkan|/"
+    "libVkLayer|/libwgpu_native|/libncnn|/libggml|/libllama|linux-vdso";
 
 static const char library_source[] =
     "^/usr/include/|^/usr/lib/gcc/|/include/c++/|^/usr/local/cuda|/include/CL/|/thrust/|/cccl/|"
+    "^/opt/rocm|/include/hip/|/rocprim/|/hipcub/|"
     "/vk_mem_alloc.h|/vulkan/vulkan_|/vulkan/vulkan.hpp|"
     "/cuda_runtime.h|^/rustc/|/.cargo/registry/";
 

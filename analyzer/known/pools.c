@@ -43,6 +43,13 @@ static const struct known_pool {
      NULL},
 };
 
+/* The other frameworks' cures are allocators that only their builds for CUDA have. */
+static const struct known_pool pytorch_on_rocm = {
+    .cure = "Run with PYTORCH_HIP_ALLOC_CONF=expandable_segments:True, so that the pool can give idle pages "
+            "back.",
+    .variables = {"PYTORCH_HIP_ALLOC_CONF", "PYTORCH_ALLOC_CONF"},
+    .value = "expandable_segments:True"};
+
 static const struct known_pool *pool_named(const char *name)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(pools); i++)
@@ -51,9 +58,13 @@ static const struct known_pool *pool_named(const char *name)
     return NULL;
 }
 
-const char *cure_for_fragmentation(const char *pool, const struct process *process)
+const char *cure_for_fragmentation(const char *pool, const struct process *process,
+                                   const struct device *device)
 {
     const struct known_pool *known = pool_named(pool);
+
+    if (g_strcmp0(device->api, "hip") == 0)
+        known = g_strcmp0(pool, PYTORCH_POOL) == 0 ? &pytorch_on_rocm : NULL;
     bool has_cure = known && known->cure;
 
     for (size_t i = 0; has_cure && i < G_N_ELEMENTS(known->variables); i++)

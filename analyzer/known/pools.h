@@ -6,7 +6,8 @@
 
 /* Returns a sentence on what cures the pool's fragmentation, which is no setting that `process` had already.
  */
-const char *cure_for_fragmentation(const char *pool, const struct process *process);
+const char *cure_for_fragmentation(const char *pool, const struct process *process,
+                                   const struct device *device);
 
 /* Returns a sentence on how to make the pool give back what it keeps idle. `is_own_request` says that it was
  * a framework's pool that asked for more. */
