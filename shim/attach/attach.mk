@@ -9,7 +9,8 @@ ATTACH_LACKS := $(strip \
 PROBES_OBJECT := $(BUILD)/objects/shim/attach/probes.bpf.o
 # The shim's own wrappers give the calls their meaning; shim/attach/ stands in for what they link to.
 ATTACH_SOURCES := $(filter-out %.bpf.c,$(wildcard shim/attach/*.[cS])) shim/cli/complain.c $(API_SOURCES) \
-    $(API_ATTACH_SOURCES) $(filter-out %/annotations.c,$(wildcard shim/calls/*.c shim/inject/*.c)) \
+    $(API_ATTACH_SOURCES) $(filter-out %/annotations.c %/notebooks.c,$(wildcard shim/calls/*.c shim/inject/*.c)) \
+    $(addprefix shim/stack/,managed_merge.c python_lines.c python_string.c) \
     $(filter-out %/clock.c,$(RECORDER_SOURCES))
 
 $(call objects,$(API_ATTACH_SOURCES)): SHIM_FLAGS += $(shell $(PKG_CONFIG) --cflags glib-2.0)
@@ -18,7 +19,7 @@ $(call objects,shim/attach/probes_object.S): SHIM_FLAGS += -DPROBES_OBJECT='"$(P
 $(call objects,shim/attach/probes_object.S): $(PROBES_OBJECT)
 
 # -g makes the BTF by which libbpf fits the probes to the running kernel. Debian keeps <asm/types.h> apart.
-$(PROBES_OBJECT): shim/attach/probes.bpf.c shim/attach/records.h
+$(PROBES_OBJECT): shim/attach/probes.bpf.c $(addprefix shim/attach/,records.h python_records.h python.bpf.h)
 	@mkdir -p $(@D)
 	$(BPF_CC) -target bpf -std=gnu11 -O2 -g -fdebug-compilation-dir=. $(WARNINGS) -Ishim \
 	    $(shell $(PKG_CONFIG) --cflags libbpf) -idirafter /usr/include/$(shell $(CC) -print-multiarch) -c $< -o $@

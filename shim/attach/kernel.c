@@ -239,6 +239,16 @@ void kernel_set_recording(struct kernel *kernel, bool recording)
     __atomic_store_n(&kernel->state->recording, recording, __ATOMIC_SEQ_CST);
 }
 
+/* The probes take the type of code objects as the sign that the rest is there. */
+void kernel_follow_python(struct kernel *kernel, struct python_plan plan)
+{
+    uint64_t code_type = plan.code_type;
+
+    plan.code_type = 0;
+    kernel->state->python = plan;
+    __atomic_store_n(&kernel->state->python.code_type, code_type, __ATOMIC_SEQ_CST);
+}
+
 uint64_t kernel_lost(const struct kernel *kernel)
 {
     return __atomic_load_n(&kernel->state->lost, __ATOMIC_RELAXED);

@@ -28,6 +28,9 @@ int kernel_probe(struct kernel *kernel, int file, const uint64_t *offsets, const
 /* Starts or stops the making of records. */
 void kernel_set_recording(struct kernel *kernel, bool recording);
 
+/* Has the probes copy Python's frames from now on. */
+void kernel_follow_python(struct kernel *kernel, struct python_plan plan);
+
 /* Returns how many records the buffer had no room for. */
 uint64_t kernel_lost(const struct kernel *kernel);
 

@@ -10,6 +10,7 @@
 
 #include "attach/libraries.h"
 #include "attach/options.h"
+#include "attach/python_target.h"
 #include "attach/replay.h"
 #include "cli/cli.h"
 #include "record/clock.h"
@@ -107,11 +108,13 @@ static bool begin_recording(struct session *session)
     replay_begin(&session->target, session->recorder);
     /* The target never waits for us, so falling behind loses events. */
     setpriority(PRIO_PROCESS, 0, READER_NICENESS);
+    python_look_for(&session->target, session->kernel);
     kernel_set_recording(session->kernel, true);
     if (!quiet)
         message("attached to pid %d; recording to %s%s", session->target.pid,
                 session->recorder->output.file.path, session->options.duration_ns ? "" : " until Ctrl-C");
     libraries_note_limits(&session->target);
+    python_say_if_unreadable();
     return true;
 }
 
@@ -134,6 +137,8 @@ static bool record_until_end(struct session *session)
         if (now > session->target.surveyed_at + SURVEY_EVERY_NS)
             target_survey(&session->target);
         libraries_probe(&session->target, session->kernel, true);
+        python_look_for(&session->target, session->kernel);
+        python_say_if_unreadable();
     }
 }
 

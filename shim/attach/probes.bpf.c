@@ -127,16 +127,22 @@ static __always_inline struct probe_state *state_if_wanted(void)
 
 /* After the first loss everything is only counted: a whole prefix can be judged, a trace with holes cannot.
  */
+static __always_inline void *reserve_bytes(struct probe_state *state, __u64 bytes)
+{
+    void *room = state->lost ? NULL : bpf_ringbuf_reserve(&records, bytes, 0);
+
+    if (!room)
+        __sync_fetch_and_add(&state->lost, 1);
+    return room;
+}
+
 static __always_inline struct probe_record *reserve(struct probe_state *state, __u16 type, __u32 tid,
                                                     __u64 stack_room)
 {
-    struct probe_record *record =
-        state->lost ? NULL : bpf_ringbuf_reserve(&records, sizeof *record + stack_room, 0);
+    struct probe_record *record = reserve_bytes(state, sizeof *record + stack_room);
 
-    if (!record) {
-        __sync_fetch_and_add(&state->lost, 1);
+    if (!record)
         return NULL;
-    }
     record->type = type;
     record->tid = tid;
     record->stack_bytes = 0;
@@ -145,13 +151,15 @@ static __always_inline struct probe_record *reserve(struct probe_state *state, _
 }
 
 /* A wake-up costs the target more than the record does, so the reader mostly comes by its own clock. */
-static __always_inline void submit(const struct probe_state *state, struct probe_record *record)
+static __always_inline void submit(const struct probe_state *state, void *record)
 {
     __u64 waiting = bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA);
     __u64 beyond = waiting - state->wake_at_bytes;
 
     bpf_ringbuf_submit(record, beyond < 4 * MOST_STACK_BYTES ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
+
+#include "attach/python.bpf.h"
 
 static __always_inline void copy_pointees(struct probe_record *record, const struct capture_plan *plan)
 {
@@ -234,6 +242,8 @@ int call_begins(struct pt_regs *registers)
     const struct capture_plan *plan = plan_of(key.cookie);
     if (!plan)
         return 0;
+    if (plan->wants_stack && state->python.code_type)
+        copy_python_frames(key.tid, BPF_CORE_READ(current_task(), thread.fsbase));
     /* Any call may have another nested in it, whose stack will lack this return address. */
     __u64 bytes = plan->wants_stack ? stack_bytes_above(key.stack_pointer) : sizeof(__u64);
     __u64 room = LEAST_STACK_ROOM;

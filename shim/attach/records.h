@@ -4,6 +4,8 @@
 
 #include <linux/types.h>
 
+#include "attach/python_records.h"
+
 enum {
     /* A call's arguments as x86-64 passes them: six registers, then the words above the return address. */
     REGISTER_WORDS = 6,
@@ -38,17 +40,18 @@ enum probe_record_type {
     PROBE_THREAD_END,
     PROBE_PROCESS_END, /* one for each thread that is left */
     PROBE_EXEC,
+    PROBE_PYTHON_FRAME, /* a struct python_record */
 };
 
 struct probe_record {
+    __u16 type;
+    __u16 unread; /* a bit for each pointee that was not in memory */
+    __u32 tid;
     __u64 time;
     __u64 stack_pointer; /* at the entry, where it points to the return address */
     __u64 frame_pointer;
     __u64 result; /* of the call, or the wait status of the thread */
-    __u32 tid;
     __u32 cookie;
-    __u16 type;
-    __u16 unread; /* a bit for each pointee that was not in memory */
     __u32 stack_bytes;
     char name[THREAD_NAME_SIZE];
     __u64 words[ARGUMENT_WORDS];
@@ -63,6 +66,7 @@ struct probe_state {
     __u32 namespace_inode; /* of the pid namespace in which `pid` and every tid count */
     __u32 pid;
     __u32 recording;
+    struct python_plan python;
 };
 
 #endif

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "attach/coroutine.h"
+#include "attach/python_frames.h"
 #include "attach/signatures.h"
 #include "attach/unwind.h"
 #include "link/hooks.h"
@@ -19,7 +20,7 @@
 enum {
     /* As deep as the kernel nests return probes. */
     MOST_NESTED_CALLS = 64,
-    COROUTINE_STACK_BYTES = 2 << 20,
+    COROUTINE_STACK_BYTES = 4 << 20,
 };
 
 struct open_call {
@@ -30,6 +31,7 @@ struct open_call {
     uint64_t words[ARGUMENT_WORDS]; /* with pointers turned to `pointees` */
     _Alignas(16) uint8_t pointees[POINTEE_ROOM];
     struct unwound stack;
+    uint32_t stack_with_python; /* 0 if the thread has no Python frames */
 };
 
 struct replayed_thread {
@@ -64,10 +66,11 @@ uint64_t clock_anchor(void)
 
 uint32_t stack_capture(struct recorder *recorder, void *const *frame)
 {
-    const struct unwound *stack = &replay.thread->innermost->stack;
+    const struct open_call *call = replay.thread->innermost;
 
     (void)frame;
-    return define_stack(recorder, stack->frames, stack->count, stack->cut);
+    return call->stack_with_python
+               ?: define_stack(recorder, call->stack.frames, call->stack.count, call->stack.cut);
 }
 
 struct recorder *recorder_join(void)
@@ -173,6 +176,7 @@ static void replay_call(const struct probe_record *record)
     take_pointees(&call, record);
     shorten_arrays(&call, signature);
     unwind_record(replay.target, record, &call.diversion, &call.stack);
+    call.stack_with_python = signature->plan.wants_stack ? python_stack_of(record, &call.stack) : 0;
     thread->innermost = &call;
     if (signature->index < signature->api->hook_count)
         call_wrapper(signature, call.words);
@@ -272,6 +276,10 @@ void replay_record(const struct probe_record *record)
     /* The same pid goes on, with another program. */
     if (replay.end == END_EXEC)
         return;
+    if (record->type == PROBE_PYTHON_FRAME) {
+        python_take_frame((const struct python_record *)record);
+        return;
+    }
     if (record->type == PROBE_PROCESS_END || record->type == PROBE_EXEC) {
         end_process(record);
         return;

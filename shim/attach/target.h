@@ -16,7 +16,8 @@ struct module {
     bool is_program;
     bool is_elsewhere; /* our own file system has another file at `path`, or none */
     bool examined;     /* for functions to probe */
-    uint32_t id;       /* in the trace; 0 until a stack runs through it */
+    bool examined_for_python;
+    uint32_t id; /* in the trace; 0 until a stack runs through it */
     struct Dwarf_CFI_s *frame_tables;
     GHashTable *steps; /* see unwind.c */
 };

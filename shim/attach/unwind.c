@@ -168,6 +168,8 @@ void unwind_record(struct target *target, const struct probe_record *record, str
         /* The call, not what follows it, which may be another line or another function. */
         uint64_t address = interrupted ? next : next - 1;
         const struct mapping *mapping = target_mapping_at(target, address);
+        stack->addresses[stack->count] = address;
+        stack->ends[stack->count] = 0;
         if (!mapping) {
             stack->frames[stack->count++] = (struct frame){.offset = address};
             return;
@@ -177,5 +179,6 @@ void unwind_record(struct target *target, const struct probe_record *record, str
         stack->cut = !step->is_outermost;
         interrupted = step->is_signal_frame;
         next = take_step(&walk, step);
+        stack->ends[stack->count - 1] = walk.values[BASE_FRAME_ADDRESS];
     }
 }

@@ -16,6 +16,8 @@ struct unwound {
     size_t count;
     bool cut;
     struct frame frames[STACK_MAX_FRAMES];
+    uint64_t addresses[STACK_MAX_FRAMES];
+    uint64_t ends[STACK_MAX_FRAMES]; /* where each frame ends on the stack, or 0 */
 };
 
 /* Fills `stack` from the copy in `record`. `own->outer` leads to the calls that the thread is already in, and

@@ -118,13 +118,6 @@ static void say_unreadable(struct recorder *recorder, const struct interpreter *
     recorder_notice(false, text);
 }
 
-bool python_walk_is_whole(const struct interpreter *interpreter, const struct walk *walk)
-{
-    uintptr_t last = walk->count && !walk->cut ? walk->addresses[walk->count - 1] : 0;
-
-    return range_holds(interpreter->program, last) || range_holds(interpreter->libc, last);
-}
-
 bool python_may_run_in(struct recorder *recorder, const struct walk *walk)
 {
     static uint64_t missed_at;
@@ -144,15 +137,6 @@ bool python_may_run_in(struct recorder *recorder, const struct walk *walk)
     if (takes_part && !interpreter->layout)
         say_unreadable(recorder, interpreter);
     return takes_part && interpreter->layout;
-}
-
-bool python_folds(const struct interpreter *interpreter, uintptr_t address)
-{
-    /* In an application that links the interpreter statically, little tells its code from the application's.
-     */
-    if (range_holds(interpreter->program, address))
-        return interpreter->program_is_python || range_holds(interpreter->evaluator, address);
-    return range_holds(interpreter->object, address);
 }
 
 void python_forget_if_unloaded(void)

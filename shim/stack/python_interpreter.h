@@ -26,10 +26,22 @@ bool python_may_run_in(struct recorder *recorder, const struct walk *walk);
 
 /* Returns whether the walk reached the beginning of its thread. Generated code, such as Numba's, stops it
  * short. */
-bool python_walk_is_whole(const struct interpreter *interpreter, const struct walk *walk);
+static inline bool python_walk_is_whole(const struct interpreter *interpreter, const struct walk *walk)
+{
+    uintptr_t last = walk->count && !walk->cut ? walk->addresses[walk->count - 1] : 0;
+
+    return range_holds(interpreter->program, last) || range_holds(interpreter->libc, last);
+}
 
 /* Returns whether a native frame is the interpreter's own, which its Python frames stand for. */
-bool python_folds(const struct interpreter *interpreter, uintptr_t address);
+static inline bool python_folds(const struct interpreter *interpreter, uintptr_t address)
+{
+    /* In an application that links the interpreter statically, little tells its code from the application's.
+     */
+    if (range_holds(interpreter->program, address))
+        return interpreter->program_is_python || range_holds(interpreter->evaluator, address);
+    return range_holds(interpreter->object, address);
+}
 
 /* Forgets the interpreter if its library is gone. Runs on the side stack. */
 void python_forget_if_unloaded(void);

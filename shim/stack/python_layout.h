@@ -54,7 +54,7 @@ enum {
  * callees too. From 3.10 to 3.12 each has a record on the native stack, and the thread heads their list. */
 struct python_layout {
     uint16_t minor, longer_header;
-    uint16_t thread_frame, thread_activation;
+    uint16_t thread_id, thread_frame, thread_activation;
     uint16_t activation_frame, activation_previous;
     uint16_t frame_previous, frame_code, frame_instruction, frame_is_entry, frame_owner, frame_locals;
     uint16_t code_size, code_first_line, code_file, code_name, code_lines, code_first_traceable;
@@ -65,45 +65,45 @@ struct python_layout {
 
 // clang-format off
 static const struct python_layout python_layouts[] = {
-    {.minor = 8, .thread_frame = 24,
+    {.minor = 8, .thread_id = 176, .thread_frame = 24,
      .frame_previous = 24, .frame_code = 32, .frame_instruction = 104, .frame_locals = 360,
      .code_size = 176, .code_first_line = 40, .code_file = 104, .code_name = 112, .code_lines = 120,
      .ascii_data = 48, .string_data = 72, .string_width_bit = 2},
-    {.minor = 9, .thread_frame = 24,
+    {.minor = 9, .thread_id = 176, .thread_frame = 24,
      .frame_previous = 24, .frame_code = 32, .frame_instruction = 104, .frame_locals = 360,
      .code_size = 176, .code_first_line = 40, .code_file = 104, .code_name = 112, .code_lines = 120,
      .ascii_data = 48, .string_data = 72, .string_width_bit = 2},
-    {.minor = 10, .thread_frame = 24, .thread_activation = 48, .activation_previous = 8,
+    {.minor = 10, .thread_id = 176, .thread_frame = 24, .thread_activation = 48, .activation_previous = 8,
      .frame_previous = 24, .frame_code = 32, .frame_instruction = 96, .frame_locals = 352,
      .code_size = 176, .code_first_line = 40, .code_file = 104, .code_name = 112, .code_lines = 120,
      .ascii_data = 48, .string_data = 72, .string_width_bit = 2},
-    {.minor = 11, .thread_activation = 56, .activation_frame = 8, .activation_previous = 16,
+    {.minor = 11, .thread_id = 152, .thread_activation = 56, .activation_frame = 8, .activation_previous = 16,
      .frame_previous = 48, .frame_code = 32, .frame_instruction = 56, .frame_locals = 72,
      .frame_is_entry = 68, .frame_owner = 69,
      .code_size = 184, .code_first_line = 72, .code_file = 112, .code_name = 120, .code_lines = 136,
      .code_first_traceable = 168, .ascii_data = 48, .string_data = 72, .string_width_bit = 2,
      .type_shared_keys = 872},
-    {.minor = 12, .thread_activation = 56, .activation_frame = 0, .activation_previous = 8,
+    {.minor = 12, .thread_id = 136, .thread_activation = 56, .activation_frame = 0, .activation_previous = 8,
      .frame_previous = 8, .frame_code = 0, .frame_instruction = 56, .frame_locals = 72, .frame_owner = 70,
      .code_size = 192, .code_first_line = 68, .code_file = 112, .code_name = 120, .code_lines = 136,
      .code_first_traceable = 176, .ascii_data = 40, .string_data = 56, .string_width_bit = 2,
      .type_shared_keys = 880},
-    {.minor = 13, .thread_frame = 72,
+    {.minor = 13, .thread_id = 152, .thread_frame = 72,
      .frame_previous = 8, .frame_code = 0, .frame_instruction = 56, .frame_locals = 72, .frame_owner = 70,
      .code_size = 200, .code_first_line = 68, .code_file = 112, .code_name = 120, .code_lines = 136,
      .code_first_traceable = 184, .ascii_data = 40, .string_data = 56, .string_width_bit = 2,
      .type_shared_keys = 880, .values_data = 8},
-    {.minor = 13, .longer_header = FREE_THREADED_LONGER_HEADER, .thread_frame = 72,
+    {.minor = 13, .thread_id = 152, .longer_header = FREE_THREADED_LONGER_HEADER, .thread_frame = 72,
      .frame_previous = 8, .frame_code = 0, .frame_instruction = 56, .frame_locals = 72, .frame_owner = 70,
      .code_size = 216, .code_first_line = 84, .code_file = 128, .code_name = 136, .code_lines = 152,
      .code_first_traceable = 200, .ascii_data = 56, .string_data = 72, .string_width_bit = 2,
      .type_shared_keys = 896, .values_data = 8},
-    {.minor = 14, .thread_frame = 72,
+    {.minor = 14, .thread_id = 152, .thread_frame = 72,
      .frame_previous = 8, .frame_code = 0, .frame_instruction = 56, .frame_locals = 80, .frame_owner = 74,
      .code_size = 208, .code_first_line = 68, .code_file = 112, .code_name = 120, .code_lines = 136,
      .code_first_traceable = 192, .ascii_data = 40, .string_data = 56, .string_width_bit = 2,
      .type_shared_keys = 880, .values_data = 8},
-    {.minor = 14, .longer_header = FREE_THREADED_LONGER_HEADER, .thread_frame = 72,
+    {.minor = 14, .thread_id = 152, .longer_header = FREE_THREADED_LONGER_HEADER, .thread_frame = 72,
      .frame_previous = 8, .frame_code = 0, .frame_instruction = 56, .frame_locals = 80, .frame_owner = 78,
      .code_size = 232, .code_first_line = 84, .code_file = 128, .code_name = 136, .code_lines = 152,
      .code_first_traceable = 208, .code_copies = 224, .frame_code_copy = 72,

@@ -5,7 +5,6 @@
 enum {
     NO_LINE_IN_3_10 = -128,
     /* From 3.11 an entry's first byte has its form, and how many instructions it covers less one. */
-    ENTRY_BEGINS = 0x80,
     FORM_SHIFT = 3,
     FORM_MASK = 15,
     LENGTH_MASK = 7,

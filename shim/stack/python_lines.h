@@ -6,6 +6,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum {
+    ENTRY_BEGINS = 0x80, /* from 3.11, only the first byte of an entry has this bit */
+};
+
 struct line_table {
     unsigned minor; /* the version of Python 3 that made it */
     int first_line;

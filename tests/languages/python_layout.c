@@ -95,6 +95,7 @@ static void check_code(const struct python_layout *layout)
 
 static void check_frames(const struct python_layout *layout)
 {
+    FIELD(thread_id, PyThreadState, thread_id);
 #if PY_MINOR_VERSION <= 10
     FIELD(thread_frame, PyThreadState, frame);
     FIELD(frame_previous, PyFrameObject, f_back);
