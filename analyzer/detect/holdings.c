@@ -22,6 +22,7 @@ struct site_use {
 
 struct holdings {
     GArray *processes, *sites; /* by their ids and indexes */
+    bool has_begun;
 };
 
 static void *entry(GArray *table, guint index)
@@ -70,25 +71,34 @@ static void became_slab(void *state, G_GNUC_UNUSED struct model *model, const st
         change(state, block->site, -block_bytes(block));
 }
 
+/* Following every block slows the replay, so that begins only with the first block of a rank. A rank is not
+ * known earlier, since a trace's settings are read with its events. */
+static void allocated(void *state, struct model *model, const struct block *block,
+                      G_GNUC_UNUSED const struct event *event)
+{
+    struct holdings *holdings = state;
+    const struct site *site = block->site;
+
+    if (holdings->has_begun || site->allocations > 1 || !rank_of(site->process->process).is_known)
+        return;
+    holdings->has_begun = true;
+    model_observe(model, (struct observer){holdings, .accounted = accounted, .became_slab = became_slab});
+    if (block->accounted)
+        accounted(holdings, model, block, true);
+}
+
 struct holdings *holdings_start(struct model *model)
 {
-    bool has_ranks = false;
+    struct holdings *holdings = g_new0(struct holdings, 1);
 
-    FOR_EACH (const struct process, process, model->job->processes)
-        has_ranks |= rank_of(process).is_known;
-    if (!has_ranks)
-        return NULL;
-    struct holdings *holdings = g_new(struct holdings, 1);
     holdings->processes = g_array_new(false, true, sizeof(struct process_use));
     holdings->sites = g_array_new(false, true, sizeof(struct site_use));
-    model_observe(model, (struct observer){holdings, .accounted = accounted, .became_slab = became_slab});
+    model_observe(model, (struct observer){holdings, .allocated = allocated});
     return holdings;
 }
 
 void holdings_free(struct holdings *holdings)
 {
-    if (!holdings)
-        return;
     g_array_unref(holdings->processes);
     g_array_unref(holdings->sites);
     g_free(holdings);
@@ -188,7 +198,7 @@ GArray *holdings_list(const struct holdings *holdings, struct analysis *analysis
     GArray *list = holding_array_new();
 
     FOR_EACH (const struct process, process, analysis->job->processes) {
-        if (!holdings || !process_is_selected(analysis->job, process) || !rank_of(process).is_known)
+        if (!process_is_selected(analysis->job, process) || !rank_of(process).is_known)
             continue;
         struct holding holding = holding_of(holdings, analysis, process);
         g_array_append_val(list, holding);

@@ -26,9 +26,9 @@ struct holding {
 
 struct holdings;
 
-/* Begins to watch the replay. Returns NULL if no process of the job has a rank. */
+/* Begins to watch the replay. */
 struct holdings *holdings_start(struct model *model);
-/* Frees the holdings, which may be NULL. */
+/* Frees the holdings. */
 void holdings_free(struct holdings *holdings);
 
 /* Returns an empty array of struct holding, which frees their lines. */

@@ -8,7 +8,7 @@
 struct oversub {
     struct budget *budget;
     struct backlogs *backlogs;
-    struct holdings *holdings; /* NULL if the job has no ranks */
+    struct holdings *holdings;
 };
 
 struct finding *add_at_largest_holder(struct analysis *analysis, enum finding_kind kind, uint32_t device)
