@@ -245,13 +245,19 @@ void gate_excuse(struct report *report, const struct gate_options *options)
     tolerate_small_leaks(analysis, options->max_bytes);
 }
 
-/* The report of a rank may later be merged against a baseline of any format. */
+/* A JSON report may later be merged against a baseline of any format. The figures for that cost a walk over
+ * the blocks, so where those are many only a rank's report has them. */
 static bool needs_former_figures(const struct report *report, const struct gate_options *options)
 {
+    enum {
+        MANY_BLOCKS = 1 << 18
+    };
+    bool is_worth_it = report->analysis->model->blocks.count < MANY_BLOCKS;
+
     FOR_EACH (const struct process, process, report->analysis->job->processes)
-        if (report->keeps_pieces && rank_of(process).is_known)
-            return true;
-    return options->baseline && baseline_has_format_1(options->baseline);
+        is_worth_it |= rank_of(process).is_known;
+    return (report->keeps_pieces && is_worth_it) ||
+           (options->baseline && baseline_has_format_1(options->baseline));
 }
 
 void gate_judge(struct report *report, const struct gate_options *options)
