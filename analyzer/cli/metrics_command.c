@@ -12,6 +12,7 @@ enum {
     DEFAULT_INTERVAL_SECONDS = 15,
     /* It reads more often than it writes, since a bounded trace soon folds its older events away. */
     LONGEST_NAP_MICROSECONDS = G_USEC_PER_SEC / 2,
+    MOST_OPENINGS = 5,
 };
 
 static volatile sig_atomic_t is_told_to_stop;
@@ -113,6 +114,28 @@ static bool follow_run(const struct options *options, struct watch *watch, struc
     return true;
 }
 
+static bool has_unreadable_trace(const struct job *job)
+{
+    FOR_EACH (const struct process, process, job->processes)
+        if (!process->pid && process->gap)
+            return true;
+    return false;
+}
+
+/* Ranks start together, and a trace that one has made but not yet begun would count as damaged for good. */
+static struct analysis *open_when_begun(const struct options *options)
+{
+    struct analysis *analysis = open_analysis(options, options->traces);
+
+    for (unsigned tries = 1; analysis && tries < MOST_OPENINGS && has_unreadable_trace(analysis->job);
+         tries++) {
+        analysis_free(analysis);
+        nap(LONGEST_NAP_MICROSECONDS);
+        analysis = open_analysis(options, options->traces);
+    }
+    return analysis;
+}
+
 static int follow(const struct options *options)
 {
     const struct selection *selection = &options->analysis.selection;
@@ -125,7 +148,7 @@ static int follow(const struct options *options)
     signal(SIGINT, stop);
     signal(SIGTERM, stop);
     do {
-        struct watch watch = {.analysis = open_analysis(options, options->traces), .paths = options->traces};
+        struct watch watch = {.analysis = open_when_begun(options), .paths = options->traces};
         if (!watch.analysis)
             return STATUS_ERROR;
         watch_start(&watch);
