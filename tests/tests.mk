@@ -13,6 +13,7 @@ $(VENV_READY): $(wildcard tests/requirements*.txt)
 include tests/sim/sim.mk
 include tests/rig/rig.mk
 include tests/gpu/gpu.mk
+include tests/vulkan/vulkan.mk
 include tests/programs/programs.mk
 include tests/unit/unit.mk
 include tests/fuzz/fuzz.mk
