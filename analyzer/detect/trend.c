@@ -262,6 +262,8 @@ static void series_of_thread(struct series *series, const struct sample *sample,
     else if (is_main_thread_alone(run))
         series->now =
             newest->born.step + newest->thread->process->steps.clock.step - newest->born.process_step;
+    if (site_was_cut_off(newest->site) && !borrows_steps)
+        series->now = MIN(series->now, MAX(newest->site->step_when_full, newest->born.step));
     series->is_cut_short = sample->is_cut_short;
     series->may_be_warm_up = site_has(newest->site, TRAIT_COSTLY);
     series->is_only_tried_out =
