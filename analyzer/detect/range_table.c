@@ -21,7 +21,8 @@ static void range_ended(void *state, struct model *model, const struct range_run
     (void)model;
     if (!range_run_is_selected(run))
         return;
-    row->count++;
+    row->first_start = row->count++ ? MIN(row->first_start, run->start_time) : run->start_time;
+    row->last_end = MAX(row->last_end, run->end_time);
     row->unfinished += run->is_unfinished;
     row->time += run->end_time - run->start_time;
     row->use.allocations += run->use.allocations;

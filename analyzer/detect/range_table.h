@@ -8,6 +8,7 @@
 struct range_row {
     const char *name;
     uint64_t count, unfinished;
+    uint64_t first_start, last_end;
     uint64_t time;        /* that the runs took, summed */
     struct range_use use; /* the highest peak of one run, and the sums of the rest */
 };

@@ -1,9 +1,8 @@
 /* The table of ranges. */
-#include "detect/range_table.h"
 #include "render/json_parts.h"
 #include "render/prose.h"
+#include "render/range_lines.h"
 #include "render/render.h"
-#include "render/terminal.h"
 #include "text/units.h"
 
 enum {
@@ -17,10 +16,14 @@ void render_ranges_begin(FILE *out, struct analysis *analysis)
     analysis->range_table = range_table_start(analysis->model);
 }
 
-static void say_row(GString *text, const struct range_row *row)
+static void say_row(GString *text, const struct range_row *row, const struct range_lines *lines)
 {
     say(text, "%9s  %11s  %9s  %11s  ", COUNT_TEXT(row->count, ""), COUNT_TEXT(row->use.allocations, ""),
         SIZE_TEXT(row->use.peak_bytes), SIZE_TEXT(row->use.left_bytes));
+    if (lines->by_name) {
+        say_sparkline(text, g_hash_table_lookup(lines->by_name, row->name), SPARKLINE_WIDTH);
+        say(text, "  ");
+    }
     say_shortened(text, *row->name ? row->name : "(no name)", LONGEST_NAME);
     if (row->unfinished && row->count == 1)
         say(text, "  (still open)");
@@ -29,16 +32,28 @@ static void say_row(GString *text, const struct range_row *row)
     end_line(text);
 }
 
-static void say_table(FILE *out, GString *text, const struct range_table *table, guint count)
+static void say_table(FILE *out, GString *text, struct analysis *analysis, guint count)
 {
-    g_autoptr(GPtrArray) rows = range_table_rows(table, MOST_ROWS);
+    g_autoptr(GPtrArray) rows = range_table_rows(analysis->range_table, MOST_ROWS);
+    struct range_lines lines =
+        is_terminal(out) ? range_lines_record(analysis, rows) : (struct range_lines){0};
     size_t start = text->len;
 
-    say(text, "%9s  %11s  %9s  %11s  %s", "runs", "allocations", "peak", "left behind", "range");
+    say(text, "%9s  %11s  %9s  %11s  ", "runs", "allocations", "peak", "left behind");
+    if (lines.by_name)
+        say(text, "%-*s  ", SPARKLINE_WIDTH, "when");
+    say(text, "range");
     paint(out, text, start, STYLE_HEADING);
     end_line(text);
     FOR_EACH (struct range_row, row, rows)
-        say_row(text, row);
+        say_row(text, row, &lines);
+    if (lines.by_name) {
+        say(text, "%46s  ", "memory over time");
+        say_sparkline(text, lines.memory, SPARKLINE_WIDTH);
+        say(text, "  %s", DURATION_TEXT(lines.end - lines.start));
+        end_line(text);
+    }
+    range_lines_clear(&lines);
     if (count > MOST_ROWS)
         g_string_append_printf(text, "and %s with lower figures, which --format json lists\n",
                                COUNT_TEXT(count - MOST_ROWS, "more range"));
@@ -54,7 +69,7 @@ void render_ranges_text(FILE *out, struct analysis *analysis)
     say_processes(text, analysis);
     end_line(text);
     if (rows->len)
-        say_table(out, text, analysis->range_table, rows->len);
+        say_table(out, text, analysis, rows->len);
     else if (analysis->range_table->rows->len)
         g_string_append(text, "No range ran in the selected time.\n");
     else
