@@ -70,4 +70,4 @@ def finish_deferred_frees() -> None:
     with contextlib.suppress(Exception):
         for device in numba.driver.devices.values() if numba else ():
             if device.primary_context:
-                device.primary_context.deallocations.clear()
+                device.primary_context.memory_manager.deallocations.clear()
