@@ -1,9 +1,12 @@
 """Python frames under gputrace attach. The scripts note their own tracebacks, which are the oracle."""
 import signal
 
+import test_attach
 from harness import KIB, PYTHON, kinds, line_of, only, top
-from test_attach import built, finish, scene  # noqa: F401
-from test_python import NOTICE, SCRIPTS, SUPPORTED, UNSUPPORTED, by_block_size, frames, noted_stacks, on, outline
+from test_python import (NOTICE, SCRIPTS, SUPPORTED, UNSUPPORTED, by_block_size, frames, noted_stacks, on,
+                         outline)
+
+built, scene, finish = test_attach.built, test_attach.scene, test_attach.finish
 
 
 def attach_to_script(scene, python, script, *arguments, **variables):
@@ -44,8 +47,8 @@ def test_a_deep_stack_keeps_its_innermost_frames(scene, python):
 def test_a_line_beyond_the_copied_table_is_unknown_and_never_wrong(scene, python):
     script = scene.path / "long.py"
     call = "cuda.cuMemAlloc_v2(out, noted({}))\n"
-    script.write_text("from cuda_driver import *\nout = use_device()\n" + call.format(1) + "a = len('')\n" * 9000
-                      + call.format(2) + "print_noted()\n")
+    script.write_text("from cuda_driver import *\nout = use_device()\n" + call.format(1) +
+                      "a = len('')\n" * 9000 + call.format(2) + "print_noted()\n")
     _, _, sites = attach_to_script(scene, python, script)
     assert [top(sites[size])["line"] for size in (1, 2)] == [3, None]
 

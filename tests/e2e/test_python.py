@@ -56,7 +56,8 @@ def test_offsets_agree_with_the_headers(work, python):
 
 @on(SUPPORTED)
 def test_every_instruction_has_the_line_that_python_gives_it(work, python):
-    reader = runtimes.compile_c(work.path / "lines.so", "-shared", "-fPIC", ROOT / "shim/stack/python_lines.c")
+    reader = runtimes.compile_c(work.path / "lines.so", "-shared", "-fPIC",
+                                ROOT / "shim/stack/python_lines.c")
     compared = work.run(python.path, "-B", SCRIPTS / "line_tables.py", reader, status=0).stdout
     assert int(compared) > 4000
 
