@@ -44,11 +44,29 @@ static char *list_libraries(void)
     return g_string_free(list, false);
 }
 
+/* Whether the module shows that the process uses an API which attach cannot follow. Many programs link an
+ * API's loader and never call it, so where there are drivers behind a loader, only a driver counts. */
+static bool is_of_unfollowed_api(const struct module *module)
+{
+    for (const struct api *const *api = apis; *api; api++) {
+        const char *mark = (*api)->driver_symbol;
+        if (!probed_api_of(*api) &&
+            (mark ? module_export(module, mark).st_value != 0 : api_has_library(*api, module->path)))
+            return true;
+    }
+    return false;
+}
+
 bool libraries_present(const struct target *target)
 {
     FOR_EACH_VALUE (const struct mapping, mapping, target->mappings)
         if (probed_by(mapping->module))
             return true;
+    FOR_EACH_VALUE (const struct mapping, mapping, target->mappings)
+        if (is_of_unfollowed_api(mapping->module))
+            return !complain("process %d uses a GPU API that attach cannot follow, through %s; start it with "
+                             "`gputrace run` instead",
+                             target->pid, mapping->module->path);
     g_autofree char *names = list_libraries();
     return !complain(
         "process %d has loaded no GPU library (%s); attach once it has, or to the child that does the "
@@ -143,7 +161,7 @@ bool libraries_probe(struct target *target, struct kernel *kernel, bool late)
 /* Returns what to tell the user if the module makes calls that attach cannot see, or NULL. */
 static const char *blind_spot_in(const struct module *module)
 {
-    if (api_of(module) && !probed_by(module))
+    if (is_of_unfollowed_api(module))
         return "the process uses a GPU API that attach cannot follow; `gputrace run` can";
     for (const struct api *const *api = apis; *api; api++) {
         const struct probed_api *probed = probed_api_of(*api);

@@ -17,20 +17,10 @@ static struct {
 /* Returns where the target has the symbol that the mapping's module exports as `name`, or an empty range. */
 static struct code_range exported(const struct mapping *mapping, const char *name)
 {
-    Elf *elf = mapping ? mapping->module->elf : NULL;
-    GElf_Shdr header;
-    GElf_Sym symbol;
+    GElf_Sym symbol = mapping ? module_export(mapping->module, name) : (GElf_Sym){0};
 
-    for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
-        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_DYNSYM)
-            continue;
-        Elf_Data *symbols = elf_getdata(section, NULL);
-        for (int i = 0; gelf_getsym(symbols, i, &symbol); i++)
-            if (symbol.st_shndx != SHN_UNDEF &&
-                g_strcmp0(elf_strptr(elf, header.sh_link, symbol.st_name), name) == 0)
-                return (struct code_range){mapping->bias + symbol.st_value, symbol.st_size};
-    }
-    return (struct code_range){0};
+    return symbol.st_value ? (struct code_range){mapping->bias + symbol.st_value, symbol.st_size}
+                           : (struct code_range){0};
 }
 
 /* Returns 0 if the word cannot be read. */

@@ -91,6 +91,23 @@ static struct module *module_of(struct target *target, const struct maps_line *l
     return module;
 }
 
+GElf_Sym module_export(const struct module *module, const char *name)
+{
+    GElf_Shdr header;
+    GElf_Sym symbol;
+
+    for (Elf_Scn *section = NULL; module->elf && (section = elf_nextscn(module->elf, section));) {
+        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_DYNSYM)
+            continue;
+        Elf_Data *symbols = elf_getdata(section, NULL);
+        for (int i = 0; gelf_getsym(symbols, i, &symbol); i++)
+            if (symbol.st_shndx != SHN_UNDEF &&
+                g_strcmp0(elf_strptr(module->elf, header.sh_link, symbol.st_name), name) == 0)
+                return symbol;
+    }
+    return (GElf_Sym){0};
+}
+
 /* What the loader added to the file's own addresses. */
 static uint64_t bias_of(const struct module *module, const struct maps_line *line)
 {

@@ -47,6 +47,9 @@ int target_survey(struct target *target);
 /* Returns the mapping of code that holds `address`, or NULL. */
 const struct mapping *target_mapping_at(struct target *target, uint64_t address);
 
+/* Returns the symbol that the module defines and exports as `name`, or one whose value is 0. */
+GElf_Sym module_export(const struct module *module, const char *name);
+
 /* Returns the number after `field` (such as "Tgid:") in the process's status, or -1. */
 long target_status(const struct target *target, const char *field);
 
