@@ -103,6 +103,17 @@ void pool_stepped(struct call_name *call, void *const *frame)
     errno = error;
 }
 
+void pool_works_for(uint32_t tid)
+{
+    struct recorder *recorder = recorder_get();
+
+    if (!recorder || this_thread.waiter == tid)
+        return;
+    this_thread.waiter = tid;
+    recorder_write(recorder,
+                   &(struct event){.operation = OPERATION_HEARTBEAT, .handle = tid, .time = clock_now()});
+}
+
 void pool_step_back(struct pool *pool, const char *reason)
 {
     int error = errno;

@@ -51,6 +51,10 @@ void pool_failed(struct pool *pool, void *const *frame, int device, uint64_t byt
 /* Records that the program's main loop has gone round once, as `call` shows. */
 void pool_stepped(struct call_name *call, void *const *frame);
 
+/* Records that the calling thread now works for the one with this tid, so that its blocks count in that one's
+ * ranges. */
+void pool_works_for(uint32_t tid);
+
 /* Stops following the pool, and tells the user once. `reason` ends the sentence that says so. If some of its
  * blocks were recorded, their frees will be missing, and the run becomes inconclusive. */
 void pool_step_back(struct pool *pool, const char *reason);

@@ -1,6 +1,7 @@
 /* PyTorch's caching allocator, its backward passes and its optimizers' steps. The allocator calls us with its
  * mutex held, so nothing here may wait for Python or call PyTorch. */
 #include <string.h>
+#include <unistd.h>
 
 #include "pools/original.h"
 #include "pools/pool.h"
@@ -64,6 +65,7 @@ static void watch_out_of_memory(const uintptr_t *arguments, void *const *frame)
 static struct pass {
     uint64_t hash; /* 0 while the rest is written */
     uint32_t stack, thread;
+    uint32_t waiter;      /* the tid of the thread that began the outermost pass */
     uint32_t outer_stack; /* what that thread was working for, if this is a pass inside a pass */
 } passes[PASS_SLOTS];
 
@@ -92,6 +94,8 @@ static void watch_backward(const uintptr_t *arguments, void *const *frame)
     __atomic_store_n(&pass->stack, stack, __ATOMIC_RELEASE);
     __atomic_store_n(&pass->thread, this_thread.id, __ATOMIC_RELEASE);
     __atomic_store_n(&pass->outer_stack, this_thread.working_for, __ATOMIC_RELEASE);
+    __atomic_store_n(&pass->waiter, this_thread.working_for ? this_thread.waiter : (uint32_t)gettid(),
+                     __ATOMIC_RELEASE);
     __atomic_store_n(&pass->hash, hash, __ATOMIC_RELEASE);
 }
 
@@ -103,9 +107,12 @@ static void watch_operation(const uintptr_t *arguments, void *const *frame)
     const struct pass *pass = &passes[hash / 2 % PASS_SLOTS];
     bool is_own = __atomic_load_n(&pass->thread, __ATOMIC_ACQUIRE) == this_thread.id;
     uint32_t stack = __atomic_load_n(is_own ? &pass->outer_stack : &pass->stack, __ATOMIC_ACQUIRE);
+    uint32_t waiter = __atomic_load_n(&pass->waiter, __ATOMIC_ACQUIRE);
 
     (void)frame;
     this_thread.working_for = __atomic_load_n(&pass->hash, __ATOMIC_RELAXED) == hash ? stack : 0;
+    if (this_thread.working_for)
+        pool_works_for(waiter);
 }
 
 /* The argument is a std::string, which in both of its forms begins with the address of its text. A mangled
