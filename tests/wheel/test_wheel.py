@@ -6,6 +6,7 @@ import signal
 import zipfile
 from pathlib import Path
 from types import SimpleNamespace
+from xml.etree import ElementTree
 
 import pytest
 
@@ -78,6 +79,22 @@ def test_it_finds_a_leak_and_writes_the_html_report(bare):
 def test_a_healthy_program_passes(bare):
     bare.run("gputrace", "run", "--check", "--", "python", "frames.py", "free", status=0)
     assert bare.totals()["frees"] == 300
+
+
+def test_pytest_finds_the_plugin(bare):
+    bare.run("pytest", "suite.py", "--strict-markers", status=0)
+    bare.run("pytest", "suite.py", "--gputrace", "--junitxml", "results.xml", status=1)
+    cases = ElementTree.parse(bare.path / "results.xml").iter("testcase")
+    failures = {case.get("name"): [problem.text for problem in case.iter("failure")] for case in cases}
+    assert {name: len(texts) for name, texts in failures.items()} == {"test_keeps": 1, "test_frees": 0}
+    assert "8 MiB" in failures["test_keeps"][0] and "kept.append(allocate" in failures["test_keeps"][0]
+
+
+def test_the_package_is_whole_and_compiles_in_the_oldest_python(bare, installed):
+    [package] = installed.venv.glob("lib/python*/site-packages/gputrace")
+    assert (package / "py.typed").exists()
+    bare.run("python", "-m", "compileall", "-qf", package, status=0)
+    assert "install" in bare.run("python", "-m", "gputrace.notebook", "--help", status=0).stdout
 
 
 def test_it_reads_c_lines_under_the_glibc_that_its_name_gives(bare, installed):
