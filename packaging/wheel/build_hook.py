@@ -32,6 +32,7 @@ LIBRARIES = {
 }
 # These have no pkg-config file, so the compiler is asked for them.
 LINKED_FILES = {"libzstd.a": "libzstd-dev", "libiberty.a": "libiberty-dev", "libstdc++.so": "g++"}
+HEADERS = {"stdio.h": "libc6-dev", "CL/cl_ext.h": "opencl-c-headers"}
 D3_FILES = {"D3_SCRIPT": "/usr/share/javascript/d3/d3.min.js",
             "D3_LICENCE": "/usr/share/doc/libjs-d3/copyright"}
 
@@ -39,8 +40,9 @@ D3_FILES = {"D3_SCRIPT": "/usr/share/javascript/d3/d3.min.js",
 def missing_parts() -> Iterator[tuple[str, str]]:
     """Everything that the build needs and this machine lacks, each with its Debian package."""
     compiler = shlex.split(os.environ.get("CC") or "cc")
+    flags = shlex.split(os.environ.get("CPPFLAGS", ""))
     pkg_config = shlex.split(os.environ.get("PKG_CONFIG") or "pkg-config")
-    tools = {"make": "make", "strip": "binutils", compiler[0]: "gcc libc6-dev", pkg_config[0]: "pkg-config"}
+    tools = {"make": "make", "strip": "binutils", compiler[0]: "gcc", pkg_config[0]: "pkg-config"}
     absent = [tool for tool in tools if not shutil.which(tool)]
     for tool in absent:
         yield f"the program {tool}", tools[tool]
@@ -51,6 +53,10 @@ def missing_parts() -> Iterator[tuple[str, str]]:
         question = [*compiler, f"-print-file-name={name}"]
         if compiler[0] in absent or not subprocess.check_output(question).startswith(b"/"):
             yield f"the library {name}", package
+    for name, package in HEADERS.items():
+        question = [*compiler, *flags, "-E", "-include", name, "-xc", "-"]
+        if compiler[0] in absent or subprocess.run(question, input=b"", capture_output=True).returncode:
+            yield f"the header {name}", package
     for variable, default in D3_FILES.items():
         path = os.environ.get(variable, default)
         if not Path(path).is_file():

@@ -46,9 +46,11 @@ def test_pip_installs_from_the_sdist(work, sdist):
 
 
 def test_every_missing_library_is_named_at_once(work, sdist):
-    result = install(work, sdist, status=1, PKG_CONFIG_LIBDIR=work.path, D3_SCRIPT="/no/d3.js")
+    result = install(work, sdist, status=1, PKG_CONFIG_LIBDIR=work.path, D3_SCRIPT="/no/d3.js",
+                     CPPFLAGS="-nostdinc")
     for words in "the development files of libdw", "/no/d3.js, of D3", "libcjson-dev", "libjs-d3":
         assert words in result.stderr
+    assert "the header CL/cl_ext.h" in result.stderr
     assert "the program" not in result.stderr and "Traceback" not in result.stderr
 
 
