@@ -364,8 +364,8 @@ def complete(work, line):
 
 @pytest.mark.parametrize("program", [GPUTRACE, REPORT], ids=lambda program: program.name)
 def test_completion_offers_every_command_and_option(work, program):
-    paths = set(re.findall(r"--print-\w+", help_of(program)))
-    assert complete(work, f"{program.name} ") - paths == {*commands_of(program), "--help", "--version"}
+    paths = re.findall(r"--print-\w+", help_of(program))
+    assert complete(work, f"{program.name} ") == {*commands_of(program), *paths, "--help", "--version"}
     for command in commands_of(program):
         assert complete(work, f"{program.name} {command} -") == {*options_of(program, command), "--help"}
 
