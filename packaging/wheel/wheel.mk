@@ -82,7 +82,8 @@ $(WHEEL_PARTS)/gputrace-attach: $(call objects,$(ATTACH_SOURCES))
 wheel: mention-attach $(WHEEL_PROGRAMS) $(WHEEL_TOOLS)/installed
 	$(if $(filter 2.17 system,$(WHEEL_GLIBC)),,$(error WHEEL_GLIBC must be 2.17 or system))
 	@rm -rf $(WHEEL_PARTS)/unrepaired
-	GPUTRACE_WHEEL_BINARIES=$(abspath $(WHEEL_PARTS)) $(WHEEL_TOOLS)/bin/python -m hatchling build \
+	HATCH_QUIET=1 GPUTRACE_WHEEL_BINARIES=$(abspath $(WHEEL_PARTS)) \
+	    $(WHEEL_TOOLS)/bin/python -m hatchling build \
 	    --target wheel --directory $(WHEEL_PARTS)/unrepaired
 	$(WHEEL_TOOLS)/bin/python packaging/wheel/repair.py $(WHEEL_REPAIR) $(WHEEL_PARTS)/unrepaired/*.whl "$(DIST)"
 ifeq ($(WHEEL_GLIBC)-$(origin WHEEL_GLIBC),system-file)
