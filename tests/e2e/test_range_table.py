@@ -4,9 +4,10 @@ import random
 
 import pytest
 
-from harness import MIB
+from harness import MIB, REPORT
 from ranged import FOR_PROFILER, OF_PROCESS, Ranged, figures
 from synthetic import DIED, HEARTBEAT, THREAD_END
+from terminal import Terminal
 
 SLAB = 1 << 40
 
@@ -231,3 +232,23 @@ def test_names_stay_text_and_no_ranges_is_no_error(work):
     trace.push("a\x1b[2Jb\nc")
     trace.pop()
     assert list(table(work, trace)) == ["a\x1b[2Jb\nc"] and "\x1b" not in work.report("ranges").stdout
+
+
+def test_a_terminal_shows_when_each_range_ran(work):
+    """The ranges last for 24 times the pace of the events, which is one column each."""
+    trace = Ranged()
+    trace.push("first")
+    block = trace.allocate(MIB)
+    trace.wait(3)
+    trace.free(block)
+    trace.pop()
+    trace.wait(11)
+    trace.push("second")
+    trace.wait(4)
+    trace.pop()
+    trace.write(work.path / "trace.bin")
+    with Terminal(work, REPORT, "ranges", "trace.bin", LC_ALL="C") as terminal:
+        assert terminal.finish() == 0
+    lines = [line[48:].rstrip() for line in terminal.screen.display]
+    assert lines[2:6] == ["when                      range", "#######                   first",
+                          "                  ######  second", " #####                    23 us"]
