@@ -156,7 +156,6 @@ const struct tensor_words tensor_words = {
     .no_grad = "torch.no_grad()",
     .checkpoint = "torch.utils.checkpoint",
     .autocast = "torch.autocast",
-    .why_workspaces = "PyTorch keeps this workspace for cuBLAS, one for each thread and stream.",
 };
 
 const char *workspace_library(const GArray *frames)
