@@ -85,13 +85,21 @@ static bool is_return_from_main(const GArray *freeing, const GArray *allocating)
     return returned->language == LANGUAGE_PYTHON && is_main_function(returned);
 }
 
+/* From 3.13 the function that finalizes is a private one, which may have no name. But the shim reads no
+ * Python frames once finalization has begun, and the interpreter's own main function is then in the stack. */
+static bool is_finalization(const GArray *freeing, const GArray *allocating)
+{
+    return outermost_python(allocating) && !outermost_python(freeing) &&
+           frames_mention(freeing, "^_Py_Finalize|^Py_RunMain|^Py_BytesMain");
+}
+
 bool is_shutdown(const GArray *freeing, const GArray *allocating)
 {
     FOR_EACH_VALUE (const struct symbol, symbol, freeing)
         if (symbol->function && (symbol->language == LANGUAGE_NATIVE || !symbol->is_user) &&
             g_strv_contains(shutdown_functions, symbol->function))
             return true;
-    if (is_return_from_main(freeing, allocating))
+    if (is_finalization(freeing, allocating) || is_return_from_main(freeing, allocating))
         return true;
     /* The interpreter's own frames are folded away, so its `atexit` shows only as code that the script is not
      * running, on the thread that ran the script. */

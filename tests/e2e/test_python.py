@@ -123,6 +123,15 @@ def test_fork_and_shutdown_with_threads_allocating(work, python):
     assert sorted(noted) == [1000, 2000]
 
 
+@on(SUPPORTED)
+@pytest.mark.parametrize("ending, kind", [("returns", "growing"), ("exits", "growing"),
+                                          ("clears", "accumulating")])
+def test_a_list_that_only_finalization_frees_is_a_leak(work, python, ending, kind):
+    work.trace(python.path, "-B", SCRIPTS / "finalized.py", ending)
+    assert [(f["kind"], f["count"]) for f in work.json("leaks")["findings"]] == [(kind, 50)]
+    assert work.totals()["live_bytes"] == 0
+
+
 @on([python for python in SUPPORTED if python.settings["Py_ENABLE_SHARED"]])
 def test_an_embedding_application_keeps_its_own_frames(work, python):
     folder = python.settings["LIBDIR"]
