@@ -17,6 +17,9 @@ void name_notebook_frame(struct symbol *symbol, struct job *job)
     g_autofree char *name = g_strdup_printf("cell %u", symbol->cell->number);
     symbol->file = job_string(job, name, strlen(name));
     symbol->is_user = true;
+    /* Some releases of IPython give each statement at the top level a name of its own. */
+    if (mentions(symbol->function, "^<cell line: "))
+        symbol->function = job_string(job, "<module>", strlen("<module>"));
 }
 
 static bool runs_cell(const struct symbol *symbol)
