@@ -30,10 +30,10 @@ void gputrace_notebook_cell(const char *file, unsigned number, unsigned run, con
     errno = error;
 }
 
-/* Returns the path of this process's trace, or NULL if it has none. */
+/* Returns the path of this process's trace, which this begins if need be, or NULL if it can have none. */
 const char *gputrace_notebook_trace(void)
 {
-    const struct recorder *recorder = recorder_if_started();
+    const struct recorder *recorder = recorder_get();
 
     return recorder && recorder->output.file.path[0] ? recorder->output.file.path : NULL;
 }

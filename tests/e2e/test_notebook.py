@@ -68,6 +68,7 @@ def test_a_leaking_cell_is_named_at_once_after_idling_and_later(work):
 
 def test_a_healthy_notebook_passes(work):
     with kernels.started(work) as kernel:
+        assert kernel.run("%gputrace").stdout.splitlines()[-1].startswith("INCONCLUSIVE")
         for cell in SET_UP, "weights = make(8)", *[HEALTHY, "weights"] * 4:
             assert kernel.run(cell).stderr == ""
         assert kernel.run("%gputrace").stdout.splitlines()[-1].startswith("PASS")
@@ -213,6 +214,12 @@ def test_only_old_traces_of_ended_kernels_are_removed(work):
         (home / name).mkdir(parents=True)
     kernels.command(work, "start", "--version")
     assert {name for name in ended + others if (home / name).exists()} == {*ended[3:], *others}
+
+
+def test_a_kernel_starts_although_its_folder_cannot_be_made(work):
+    (work.path / "file").touch()
+    result = kernels.command(work, "start", "--traces", "file/traces", "--version", TMPDIR=work.path)
+    assert "Not a directory" in result.stderr and len(list(work.path.glob("gputrace-*/kernel-*"))) == 1
 
 
 def test_without_the_shim_it_says_how_to_get_it(work):

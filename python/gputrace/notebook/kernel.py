@@ -45,10 +45,14 @@ def install(name: str, display_name: str, prefix: Optional[str], home: Optional[
 
 def _new_trace(home: Optional[Path]) -> Path:
     """Traces in a folder that the user chose are never removed."""
-    if home:
-        return traces.new_trace(home)
-    traces.remove_old(traces.default_home())
-    return traces.new_trace(traces.default_home())
+    try:
+        if not home:
+            traces.remove_old(traces.default_home())
+        return traces.new_trace(home or traces.default_home())
+    except OSError as error:
+        # A kernel that does not start would tell its user nothing.
+        print(f"gputrace: {error}; recording to a temporary folder instead", file=sys.stderr, flush=True)
+        return traces.new_trace(Path(tempfile.mkdtemp(prefix="gputrace-")))
 
 
 def _environment_for_recording(home: Optional[Path]) -> Dict[str, str]:
