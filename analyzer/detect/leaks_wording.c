@@ -4,6 +4,7 @@
 #include "known/apis.h"
 #include "known/freeing.h"
 #include "known/tensors.h"
+#include "known/vulkan_libraries.h"
 #include "model/card.h"
 #include "text/units.h"
 
@@ -318,6 +319,10 @@ void leak_tell(struct analysis *analysis, const struct leak *leak)
     if (leak->growth && path->site->class == SITE_OBJECTS)
         tell_what_objects_take(leak);
     describe(analysis, leak);
+    if (path->site->class == SITE_OBJECTS && is_on_opengl_drivers_thread(path->frames)) {
+        finding->doubt = "an OpenGL driver made them on a thread of its own, and no line of the program did";
+        return;
+    }
     if (path->is_retained)
         finding_advise(finding, "This line took a buffer from a library's pool, and never gave it back.");
     if (!leak->growth)

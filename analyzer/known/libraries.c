@@ -1,6 +1,7 @@
 #include "known/libraries.h"
 
 #include "known/frameworks.h"
+#include "known/vulkan_libraries.h"
 
 static const struct library libraries[] = {
     {"PyTorch's cache of pinned memory", KEEPS_A_CACHE, "CachingHostAllocator", NULL,
@@ -42,8 +43,7 @@ static const struct library libraries[] = {
      NULL, NULL},
     {"CUB's caching allocator", KEEPS_A_CACHE, "CachingDeviceAllocator", NULL,
      "Construct it with max_cached_bytes of 0 to see each block.", NULL, NULL},
-    {"an OpenGL driver", KEEPS_ITS_SET_UP, NULL,
-     "/zink_dri.so|/libgallium|/libGLESv2.so|/libEGL_mesa|/libGLX_mesa",
+    {"an OpenGL driver", KEEPS_ITS_SET_UP, NULL, OPENGL_DRIVERS,
      "It draws through Vulkan, and frees its memory with its last context.", NULL, NULL},
     {"OpenCV", MAY_BE_POOLED, NULL, "/libopencv_core|/cv2/",
      "OpenCV may keep released buffers; run with OPENCV_OPENCL_BUFFERPOOL_LIMIT=0 to rule that out.",

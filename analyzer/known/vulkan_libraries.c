@@ -28,6 +28,8 @@ static const struct {
     {"^ggml_backend_", "/libggml|/libllama",
      "Free each context with llama_free and each model with llama_model_free, or a bare ggml buffer with "
      "ggml_backend_buffer_free"},
+    {NULL, "/moderngl/", "Call release() on each ModernGL object, or set the context's gc_mode to \"auto\""},
+    {NULL, OPENGL_DRIVERS, "Delete each OpenGL object, as with glDeleteTextures or glDeleteBuffers"},
 };
 
 /* A library may be built on another, so the outermost counts, and a function only if the user called it. */
@@ -44,4 +46,10 @@ const char *how_vulkan_library_frees(const GArray *frames)
                 return libraries[row].advice;
     }
     return NULL;
+}
+
+bool is_on_opengl_drivers_thread(const GArray *frames)
+{
+    return frames->len && mentions(frame_at(frames, 0)->module, OPENGL_DRIVERS) &&
+           !frame_at(frames, first_user_frame(frames))->is_user;
 }
