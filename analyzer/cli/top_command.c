@@ -14,6 +14,8 @@ static bool has_content(const char *path)
 
 static bool is_ready(const char *path)
 {
+    /* It is looked at first, or a folder that is made in between would pass for a file. */
+    bool is_there = strcmp(path, "-") == 0 || has_content(path);
     g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
 
     for (const char *name; folder && (name = g_dir_read_name(folder));) {
@@ -21,7 +23,7 @@ static bool is_ready(const char *path)
         if (has_content(inside))
             return true;
     }
-    return !folder && (strcmp(path, "-") == 0 || has_content(path));
+    return !folder && is_there;
 }
 
 void wait_for_trace(const char *path)
