@@ -1,0 +1,224 @@
+/* The list of entries, and when an item is dropped from it. */
+#include "ledger/internal.h"
+
+enum {
+    /* What ended within this many events stays, so that a second free of it is told for what it is. */
+    RECENT_EVENTS = 1024,
+    /* With more than one, the items that are needed can never be outnumbered by those that are not. */
+    EXAMINED_AN_EVENT = 3,
+    LONGEST_SEARCH = 256,
+    LOOKS_AN_EFFORT = 4,
+};
+
+_Static_assert(sizeof(struct thread) <= LARGEST_REUSED && sizeof(struct block) <= LARGEST_REUSED,
+               "items are given back to the store");
+
+void entry_append(struct ledger *ledger, struct entry *entry)
+{
+    entry->earlier = ledger->entries.earlier;
+    entry->later = &ledger->entries;
+    entry->earlier->later = entry;
+    ledger->entries.earlier = entry;
+}
+
+static void unlink_entry(const struct entry *entry)
+{
+    entry->earlier->later = entry->later;
+    entry->later->earlier = entry->earlier;
+}
+
+void *item_begin(struct ledger *ledger, struct thread *thread, const struct event *event, enum item_type type,
+                 size_t size)
+{
+    struct item *item = store_take(&ledger->store, size);
+
+    item->first.item = item;
+    item->first.event = *event;
+    entry_append(ledger, &item->first);
+    item->began = ledger->now;
+    item->thread = thread;
+    item->holds = 1;
+    item->type = (uint8_t)type;
+    thread->item.holds++;
+    return item;
+}
+
+struct entry *entry_add(struct ledger *ledger, struct thread *thread, const struct event *event)
+{
+    struct entry *entry = store_take_raw(&ledger->store, sizeof *entry);
+
+    entry->item = NULL;
+    entry->sibling = NULL;
+    entry->event = *event;
+    entry_append(ledger, entry);
+    thread->item.holds++;
+    return entry;
+}
+
+void entry_give(struct entry *entry, struct item *item)
+{
+    entry->item = item;
+    entry->sibling = item->first.sibling;
+    item->first.sibling = entry;
+}
+
+void entry_drop(struct ledger *ledger, struct entry *entry)
+{
+    const struct item *owner = entry->item;
+    struct thread *thread = owner && owner->thread->id == entry->event.thread
+                                ? owner->thread
+                                : thread_find(ledger, entry->event.thread);
+
+    /* A thread's own entries do not hold it. */
+    if (owner != &thread->item)
+        item_let_go(ledger, &thread->item);
+    unlink_entry(entry);
+    store_give_back(&ledger->store, entry, sizeof *entry);
+}
+
+void item_add(struct ledger *ledger, struct item *item, struct thread *thread, const struct event *event)
+{
+    entry_give(entry_add(ledger, thread, event), item);
+}
+
+static void retire(struct ledger *ledger, struct item *item)
+{
+    item->is_retired = true;
+    item->next_retired = NULL;
+    *(ledger->retired_count++ ? &ledger->last_retired->next_retired : &ledger->first_retired) = item;
+    ledger->last_retired = item;
+}
+
+void item_let_go(struct ledger *ledger, struct item *item)
+{
+    if (item && !--item->holds && !item->is_retired)
+        retire(ledger, item);
+}
+
+void item_hold_in(struct ledger *ledger, struct item **holder, struct item *item)
+{
+    item_hold(item);
+    item_let_go(ledger, *holder);
+    *holder = item;
+}
+
+void item_end(struct ledger *ledger, struct item *item)
+{
+    item->ended = ledger->now;
+    item_let_go(ledger, item);
+}
+
+uint64_t *moment_add(struct ledger *ledger)
+{
+    return ledger->moment_count < MOST_MOMENTS ? &ledger->moments[ledger->moment_count++]
+                                               : store_take(&ledger->store, sizeof(uint64_t));
+}
+
+static bool spans_a_moment(const struct ledger *ledger, const struct item *item)
+{
+    if (item->began > ledger->latest_moment)
+        return false;
+    for (unsigned i = 0; i < ledger->moment_count; i++)
+        if (ledger->moments[i] >= item->began && ledger->moments[i] <= item->ended)
+            return true;
+    return false;
+}
+
+/* Whose range a block was made in is the analyzer's to say, so any thread's block or failure counts. */
+static bool spans_something_kept(struct ledger *ledger, const struct item *setting)
+{
+    const struct entry *entry = setting->first.later;
+
+    for (unsigned looks = 0; looks < LONGEST_SEARCH; looks++, entry = entry->later) {
+        ledger->extra_effort += looks % LOOKS_AN_EFFORT == LOOKS_AN_EFFORT - 1;
+        if (entry == &ledger->entries)
+            return false;
+        const struct item *item = entry->item;
+        if (item == setting || (item && entry == &item->first && item->began >= setting->ended))
+            return false;
+        if (item && entry == &item->first &&
+            (item->type == ITEM_BLOCK || entry->event.operation == OPERATION_FAILURE))
+            return true;
+    }
+    return true;
+}
+
+static bool is_recent(const struct ledger *ledger, const struct item *item)
+{
+    return item->ended + RECENT_EVENTS > ledger->now;
+}
+
+static bool is_needed(struct ledger *ledger, const struct item *item)
+{
+    if (is_recent(ledger, item))
+        return true;
+    if (item->type == ITEM_SETTING)
+        return spans_something_kept(ledger, item);
+    return (item->type == ITEM_BLOCK || item->type == ITEM_READING) && spans_a_moment(ledger, item);
+}
+
+static void drop_block(struct ledger *ledger, struct block *block)
+{
+    block->site->dropped_count++;
+    block->site->dropped_bytes += creation_of(block)->size;
+    if (block->nesting)
+        store_give_back(&ledger->store, block->nesting, sizeof *block->nesting);
+}
+
+/* The totals count what the program asked of a driver for memory. */
+static bool is_counted_failure(const struct ledger *ledger, const struct event *event)
+{
+    return event->operation == OPERATION_FAILURE && !is_of_pool(event) &&
+           ((event->flags & EVENT_OUT_OF_MEMORY) || !(ledger->kinds[event->kind].traits & TRAIT_OBJECT));
+}
+
+static void drop(struct ledger *ledger, struct item *item)
+{
+    static const size_t sizes[] = {
+        [ITEM_PLAIN] = sizeof(struct item),    [ITEM_BLOCK] = sizeof(struct block),
+        [ITEM_SETTING] = sizeof(struct item),  [ITEM_READING] = sizeof(struct reading),
+        [ITEM_THREAD] = sizeof(struct thread), [ITEM_PLAN] = sizeof(struct plan)};
+
+    for (struct entry *entry = item->first.sibling, *next; entry; entry = next) {
+        next = entry->sibling;
+        entry_drop(ledger, entry);
+    }
+    unlink_entry(&item->first);
+    store_unlist(&ledger->store, &item->node);
+    item_let_go(ledger, item->parent);
+    item_let_go(ledger, item->cause);
+    if (item->type == ITEM_BLOCK)
+        drop_block(ledger, (struct block *)item);
+    else
+        ledger->dropped_failures += is_counted_failure(ledger, &item->first.event);
+    if (item->type == ITEM_THREAD)
+        thread_drop(ledger, item->thread);
+    else
+        item_let_go(ledger, &item->thread->item);
+    store_give_back(&ledger->store, item, sizes[item->type]);
+}
+
+bool items_examine_oldest(struct ledger *ledger)
+{
+    struct item *item = ledger->first_retired;
+
+    ledger->first_retired = item->next_retired;
+    ledger->retired_count--;
+    item->is_retired = false;
+    /* Whoever has taken hold of it since will retire it again. */
+    if (item->holds)
+        return false;
+    if (is_needed(ledger, item)) {
+        retire(ledger, item);
+        return false;
+    }
+    drop(ledger, item);
+    return true;
+}
+
+void items_collect(struct ledger *ledger)
+{
+    for (unsigned i = 0;
+         i < EXAMINED_AN_EVENT && ledger->retired_count && !is_recent(ledger, ledger->first_retired); i++)
+        items_examine_oldest(ledger);
+}

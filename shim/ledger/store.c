@@ -1,0 +1,84 @@
+#include "ledger/store.h"
+
+#include <sys/mman.h>
+
+enum {
+    EXTENT_BYTES = 2 << 20,
+    FIRST_BUCKETS = 1 << 14,
+};
+
+void *store_map(size_t size)
+{
+    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (pages == MAP_FAILED)
+        return NULL;
+    madvise(pages, size, MADV_DONTFORK);
+    return pages;
+}
+
+bool store_init(struct store *store)
+{
+    store->bucket_room = FIRST_BUCKETS;
+    store->mask = FIRST_BUCKETS - 1;
+    store->buckets = store_map(FIRST_BUCKETS * sizeof(struct node *));
+    return store->buckets && store_extend(store);
+}
+
+bool store_extend(struct store *store)
+{
+    char *extent = store->failed ? NULL : store_map(EXTENT_BYTES);
+
+    store->failed = !extent;
+    if (extent) {
+        store->spare = extent;
+        store->spare_end = extent + EXTENT_BYTES;
+    }
+    return extent;
+}
+
+/* The kernel moves the pages without copying them. Without more room the chains only get longer. */
+static bool double_buckets(struct store *store)
+{
+    size_t size = store->bucket_room * sizeof(struct node *);
+    void *pages = mremap(store->buckets, size, 2 * size, MREMAP_MAYMOVE);
+
+    if (pages == MAP_FAILED)
+        return false;
+    store->buckets = pages;
+    store->bucket_room *= 2;
+    return true;
+}
+
+void store_split_bucket(struct store *store)
+{
+    size_t added_bit = store->mask + 1;
+
+    if (store->split + added_bit == store->bucket_room && !double_buckets(store))
+        return;
+    for (struct node **link = &store->buckets[store->split]; *link;) {
+        struct node *node = *link;
+        if (store_hash(node->name) & added_bit) {
+            *link = node->next;
+            node->next = store->buckets[store->split + added_bit];
+            store->buckets[store->split + added_bit] = node;
+        } else {
+            link = &node->next;
+        }
+    }
+    if (++store->split == added_bit) {
+        store->split = 0;
+        store->mask += added_bit;
+    }
+}
+
+void *store_find_or_add(struct store *store, uint64_t name, uint64_t qualifier, size_t size)
+{
+    struct node *node = store_find(store, name, qualifier);
+
+    if (!node) {
+        node = store_take(store, size);
+        store_list(store, node, name, qualifier);
+    }
+    return node;
+}

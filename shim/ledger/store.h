@@ -1,0 +1,130 @@
+/* The ledger's memory and its one hash table. Neither ever pauses to reorganise itself. */
+#ifndef SHIM_LEDGER_STORE_H
+#define SHIM_LEDGER_STORE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    STORE_GRAIN = 16,
+    LARGEST_PIECE = 16 << 10,
+    LARGEST_REUSED = 512,
+};
+
+/* The first member of whatever is in the table. Nodes with the same `name` share a chain. */
+struct node {
+    struct node *next;
+    uint64_t name, qualifier;
+};
+
+struct store {
+    char *spare, *spare_end;
+    struct node *unused[LARGEST_REUSED / STORE_GRAIN + 1]; /* by size */
+    /* Linear hashing: the buckets below `split` have been divided, and use one more bit than `mask`. */
+    struct node **buckets;
+    size_t mask, split, count, bucket_room;
+    bool failed;
+};
+
+/* Returns zeroed pages that a forked child does not inherit, or NULL. */
+void *store_map(size_t size);
+
+/* Makes a zeroed store ready. Returns false without memory. */
+bool store_init(struct store *store);
+
+/* Serves store_reserve(). */
+bool store_extend(struct store *store);
+
+/* Makes sure of enough memory for one event, so that store_take() cannot fail. Returns false if it could not.
+ */
+static inline bool store_reserve(struct store *store)
+{
+    return store->spare_end - store->spare >= 4 * LARGEST_PIECE || store_extend(store);
+}
+
+/* Returns `size` bytes, which are not cleared. */
+static inline void *store_take_raw(struct store *store, size_t size)
+{
+    size_t grains = (size + STORE_GRAIN - 1) / STORE_GRAIN;
+    struct node *piece = size <= LARGEST_REUSED ? store->unused[grains] : NULL;
+
+    if (piece) {
+        store->unused[grains] = piece->next;
+        return piece;
+    }
+    store->spare += grains * STORE_GRAIN;
+    return store->spare - grains * STORE_GRAIN;
+}
+
+/* Returns `size` zeroed bytes. */
+static inline void *store_take(struct store *store, size_t size)
+{
+    return __builtin_memset(store_take_raw(store, size), 0, size);
+}
+
+/* Takes back a piece of at most LARGEST_REUSED bytes. */
+static inline void store_give_back(struct store *store, void *piece, size_t size)
+{
+    struct node **unused = &store->unused[(size + STORE_GRAIN - 1) / STORE_GRAIN];
+
+    ((struct node *)piece)->next = *unused;
+    *unused = piece;
+}
+
+/* Returns a number whose every bit depends on all of `name`. */
+static inline size_t store_hash(uint64_t name)
+{
+    unsigned __int128 product = (unsigned __int128)name * 0x9e3779b97f4a7c15;
+
+    return (size_t)((uint64_t)(product >> 64) ^ (uint64_t)product);
+}
+
+/* Returns the head of the chain that has every node with this name. */
+static inline struct node **store_chain(const struct store *store, uint64_t name)
+{
+    size_t hash = store_hash(name);
+
+    return &store->buckets[hash & ((hash & store->mask) < store->split ? 2 * store->mask + 1 : store->mask)];
+}
+
+/* Returns what is listed under this key, or NULL. */
+static inline void *store_find(const struct store *store, uint64_t name, uint64_t qualifier)
+{
+    struct node *node = *store_chain(store, name);
+
+    while (node && (node->name != name || node->qualifier != qualifier))
+        node = node->next;
+    return node;
+}
+
+/* Serves store_list(). */
+void store_split_bucket(struct store *store);
+
+/* Lists a node under a key that no other has. */
+static inline void store_list(struct store *store, struct node *node, uint64_t name, uint64_t qualifier)
+{
+    if (++store->count > store->mask + store->split)
+        store_split_bucket(store);
+    struct node **chain = store_chain(store, name);
+    *node = (struct node){*chain, name, qualifier};
+    *chain = node;
+}
+
+/* Takes a node out of the table, if it is listed. Only a listed node has a qualifier. */
+static inline void store_unlist(struct store *store, struct node *node)
+{
+    if (!node->qualifier)
+        return;
+    struct node **link = store_chain(store, node->name);
+    while (*link != node)
+        link = &(*link)->next;
+    *link = node->next;
+    node->qualifier = 0;
+    store->count--;
+}
+
+/* Returns what is listed under this key. If nothing is, it lists `size` zeroed bytes there. */
+void *store_find_or_add(struct store *store, uint64_t name, uint64_t qualifier, size_t size);
+
+#endif
