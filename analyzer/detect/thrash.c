@@ -32,12 +32,20 @@ struct totals_by_key {
     GHashTable *index;
 };
 
+/* What a fold has kept follows one on another by chance, and must not be read as a loop. */
+static bool is_coarse(const struct block *block)
+{
+    return process_is_coarse_at(block->site->process->process, block->born.time);
+}
+
 /* The three rules share one observer, since these calls come with nearly every event. */
 static void allocated(void *state, struct model *model, const struct block *block, const struct event *event)
 {
     const struct thrash *thrash = state;
 
     (void)model;
+    if (is_coarse(block))
+        return;
     sweep_watch_allocated(thrash->sweeps, block, event);
     sawtooth_allocated(thrash->sawtooth, block, event);
     cycles_allocated(thrash->cycles, block, event);
@@ -47,6 +55,8 @@ static void freed(void *state, struct model *model, const struct block *block, c
 {
     const struct thrash *thrash = state;
 
+    if (block && is_coarse(block))
+        return;
     sweep_watch_freed(thrash->sweeps, block, event);
     if (block)
         sawtooth_freed(thrash->sawtooth, model_thread(model, event->thread), block, event);
@@ -57,8 +67,9 @@ static void failed(void *state, struct model *model, const struct event *event, 
 {
     const struct thrash *thrash = state;
 
-    (void)model, (void)size;
-    if (!(event->flags & EVENT_OUT_OF_MEMORY))
+    (void)size;
+    if (!(event->flags & EVENT_OUT_OF_MEMORY) ||
+        process_is_coarse_at(job_thread(model->job, event->thread)->process, event->time))
         return;
     sweep_watch_ran_out(thrash->sweeps, event);
     cycles_ran_out(thrash->cycles, event);

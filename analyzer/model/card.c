@@ -1,4 +1,5 @@
 #include "model/card_events.h"
+#include "model/folded.h"
 
 /* No device has this much, and sums of smaller figures cannot overflow. */
 #define LARGEST_READING (1ULL << 50)
@@ -396,6 +397,17 @@ static void apply_tenant(struct model *model, struct device_state *device, struc
     note_reading(model, device);
 }
 
+/* The blocks that a fold left out were on the device at the time, and must not pass for the driver's. */
+static void apply_to_card(struct model *model, struct device_state *device, struct thread_state *thread,
+                          const struct event *event)
+{
+    uint64_t missing = folded_missing_bytes(thread->process);
+
+    device->bytes += missing;
+    (event->operation == OPERATION_CARD_USE ? apply_use : apply_tenant)(model, device, thread, event);
+    device->bytes -= missing;
+}
+
 /* With --from the older blocks are not counted, and would pass for something else. */
 void apply_reading(struct model *model, struct thread_state *thread, const struct event *event)
 {
@@ -406,12 +418,8 @@ void apply_reading(struct model *model, struct thread_state *thread, const struc
         return;
     if (event->operation == OPERATION_POOL_SIZE)
         driver_pools_apply(model, thread->process, event);
-    else if (!device->selected || !device->device->id)
-        return;
-    else if (event->operation == OPERATION_CARD_USE)
-        apply_use(model, device, thread, event);
-    else
-        apply_tenant(model, device, thread, event);
+    else if (device->selected && device->device->id)
+        apply_to_card(model, device, thread, event);
 }
 
 /* What the driver held for the process goes with it. */

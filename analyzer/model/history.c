@@ -73,6 +73,17 @@ static void settled(void *state, struct model *model, const struct site *site, i
     (*past)->peaks[history->current] = MAX((*past)->peaks[history->current], (*past)->bytes);
 }
 
+static void held_more(void *state, struct model *model, uint32_t device, uint64_t bytes)
+{
+    struct history *history = state;
+    struct past *past = device < history->devices->len ? history->devices->pdata[device] : NULL;
+
+    if (!past)
+        return;
+    advance(history, model->now);
+    past->peaks[history->current] = MAX(past->peaks[history->current], past->bytes + bytes);
+}
+
 static void process_ended(void *state, struct model *model, const struct process_state *process)
 {
     struct history *history = state;
@@ -92,7 +103,8 @@ struct history *history_start(struct model *model, uint64_t longest_step)
 
     *history = (struct history){g_ptr_array_new_with_free_func(g_free), .step = SHORTEST_STEP,
                                 .longest_step = longest_step};
-    model_observe(model, (struct observer){history, .settled = settled, .process_ended = process_ended});
+    model_observe(model, (struct observer){history, .settled = settled, .held_more = held_more,
+                                           .process_ended = process_ended});
     return history;
 }
 

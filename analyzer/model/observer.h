@@ -38,6 +38,8 @@ struct observer {
     void (*process_ended)(void *state, struct model *model, const struct process_state *process);
     /* What card_now() returns for the device has changed, other than by a block. */
     void (*card_changed)(void *state, struct model *model, uint32_t device);
+    /* At this moment of a folded trace, the device held `bytes` more than the blocks that were kept. */
+    void (*held_more)(void *state, struct model *model, uint32_t device, uint64_t bytes);
     /* Every other change in a site's level. One block can move bytes among several sites. */
     void (*changed)(void *state, struct model *model, const struct site *site, const struct share *share,
                     int64_t bytes);

@@ -5,7 +5,7 @@
 #include <zstd.h>
 
 #include "read/files.h"
-#include "read/source.h"
+#include "read/folded.h"
 
 static struct {
     struct chunk_header header;
@@ -49,6 +49,11 @@ static bool read_plain_events(struct source *source, struct cursor payload)
 
 static bool read_payload(struct source *source)
 {
+    static bool (*const readers[])(struct source *,
+                                   struct cursor) = {[CHUNK_EVENTS] = decode_events,
+                                                     [CHUNK_PLAIN_EVENTS] = read_plain_events,
+                                                     [CHUNK_FOLD] = folded_read_header,
+                                                     [CHUNK_FOLDED_ROWS] = folded_read_rows};
     const struct chunk_header *header = &chunk.header;
     static uint8_t plain[CHUNK_MAX_BYTES];
     static ZSTD_DCtx *decompressor;
@@ -57,7 +62,7 @@ static bool read_payload(struct source *source)
     if (header->type >= FIRST_OPTIONAL ||
         (header->type == CHUNK_RECORDS && source->offset < source->defined_until))
         return true;
-    if (header->type < CHUNK_RECORDS || header->type > CHUNK_PLAIN_EVENTS)
+    if (header->type < CHUNK_RECORDS || header->type > CHUNK_FOLDED_ROWS)
         return source_meets_unknown(source, "a chunk of type", header->type);
     if (header->flags & CHUNK_COMPRESSED) {
         decompressor = decompressor ?: ZSTD_createDCtx();
@@ -68,8 +73,7 @@ static bool read_payload(struct source *source)
     }
     if (header->type == CHUNK_RECORDS)
         return records_read(source, payload);
-    return source->has_process_record &&
-           (header->type == CHUNK_EVENTS ? decode_events : read_plain_events)(source, payload);
+    return source->has_process_record && readers[header->type](source, payload);
 }
 
 enum loading {

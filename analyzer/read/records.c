@@ -70,12 +70,14 @@ static bool read_thread(struct source *source, uint64_t id, struct cursor *body)
     bool from_runtime = take_number(body);
     struct thread *thread = g_hash_table_lookup(source->thread_by_tid, GUINT_TO_POINTER(tid));
 
-    if (id > source->job->threads->len + ID_SLACK)
+    if (id > source->job->threads->len + source->fold.threads + ID_SLACK)
         return false;
     if (id) {
         g_array_set_size(source->threads, MAX(source->threads->len, (guint)id + 1));
         uint32_t *known = &g_array_index(source->threads, uint32_t, id);
-        thread = *known ? job_thread(source->job, *known) : job_add_thread(source->job, source->process, tid);
+        thread = *known && *known != source->forgotten_thread
+                     ? job_thread(source->job, *known)
+                     : job_add_thread(source->job, source->process, tid);
         *known = thread->id;
         g_hash_table_insert(source->thread_by_tid, GUINT_TO_POINTER(tid), thread);
     }

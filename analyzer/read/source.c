@@ -1,11 +1,13 @@
 #include "read/source.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "read/files.h"
+#include "read/folded.h"
 #include "read/follow.h"
 
 struct source *source_new(struct job *job, const char *path)
@@ -14,7 +16,7 @@ struct source *source_new(struct job *job, const char *path)
 
     source->job = job;
     source->process = job_add_process(job, path);
-    source->descriptor = -1;
+    source->descriptor = source->held_open = -1;
     source->threads = id_map_new();
     source->devices = id_map_new();
     source->heaps = id_map_new();
@@ -44,7 +46,8 @@ bool source_open(struct source *source)
 
     if (source->descriptor >= 0)
         return true;
-    source->descriptor = open_regular_file(source->process->trace_path);
+    source->descriptor = source->held_open >= 0 ? fcntl(source->held_open, F_DUPFD_CLOEXEC, 0)
+                                                : open_regular_file(source->process->trace_path);
     if (source->descriptor < 0)
         return false;
     source->job->open_traces++;
@@ -57,14 +60,42 @@ bool source_open(struct source *source)
 }
 
 /* The other half of the descriptors is left for binaries, debug files and the output. */
-void source_close_if_crowded(struct source *source)
+static bool is_crowded(const struct job *job)
 {
     static struct rlimit limit;
 
     if (!limit.rlim_cur)
         getrlimit(RLIMIT_NOFILE, &limit);
-    if (source->job->open_traces > limit.rlim_cur / 2)
+    return job->open_traces > limit.rlim_cur / 2;
+}
+
+void source_close_if_crowded(struct source *source)
+{
+    if (is_crowded(source->job))
         close_file(source);
+}
+
+static void let_go_of_file(struct source *source)
+{
+    if (source->held_open < 0)
+        return;
+    close(source->held_open);
+    source->held_open = -1;
+    source->job->open_traces--;
+}
+
+void source_move_to(struct source *source, int descriptor)
+{
+    struct stat status = {0};
+
+    close_file(source);
+    let_go_of_file(source);
+    fstat(descriptor, &status);
+    source->file_device = status.st_dev;
+    source->file_inode = status.st_ino;
+    if (!is_crowded(source->job))
+        source->held_open = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+    source->job->open_traces += source->held_open >= 0;
 }
 
 static void release_buffers(struct source *source)
@@ -81,6 +112,7 @@ void source_free(struct source *source)
                         source->ring_slots, source->log_events, source->log_totals};
 
     release_buffers(source);
+    let_go_of_file(source);
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         if (arrays[i])
             g_array_unref(arrays[i]);
@@ -97,6 +129,9 @@ void source_rewind(struct source *source)
     source->stage = source->log_events ? READING_RING : READING_CHUNKS;
     if (source->has_process_record)
         source->process->start_time = source_time(source, source->start_monotonic);
+    if (source->fold.keep)
+        source->process->folded = (struct folded_part){
+            source->fold.keep, source_time(source, source->fold.time), source->fold.events};
     if (source->header.end == END_CUT)
         source->process->cut_time =
             MIN(source->process->cut_time, source_time(source, source->header.end_time));
@@ -167,6 +202,7 @@ static void read_end(struct source *source)
     }
     if (process->end == END_CUT)
         process->exit_status = 0;
+    folded_note_cut(source);
     source_reserve(source, 1);
     /* A process that still runs holds its memory while the others come and go. */
     source->events[source->count++] =
@@ -208,6 +244,9 @@ bool source_refill(struct source *source)
             uint64_t position = source->next_position;
             if (!trace_read_chunk(source))
                 source->stage = READING_RING;
+            if (source->stage == READING_RING && source->is_followed && source->is_superseded &&
+                !source->process->gap)
+                trace_resume(source);
             if (position < source->followed_position && position != source->next_position)
                 follow_drop_seen(source);
             if (cut_batch(source))
@@ -226,6 +265,8 @@ bool source_refill(struct source *source)
             source->stage = READ_WHOLE;
             break;
         case READ_WHOLE:
+            if (source->is_followed)
+                let_go_of_file(source);
             release_buffers(source);
             return false;
         }

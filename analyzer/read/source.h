@@ -3,6 +3,7 @@
 #ifndef ANALYZER_SOURCE_H
 #define ANALYZER_SOURCE_H
 
+#include "gputrace/fold.h"
 #include "read/cursor.h"
 #include "read/id_map.h"
 #include "read/job.h"
@@ -29,6 +30,7 @@ struct source {
 
     /* A trace: offsets are from `base`, where it starts in its file. */
     int descriptor;
+    int held_open; /* a running process's file, which a fold may take the name from; or -1 */
     dev_t file_device;
     ino_t file_inode;
     struct trace_header header;
@@ -44,6 +46,12 @@ struct source {
     GPtrArray *places;
     GHashTable *thread_by_tid;
     GArray *ring_slots; /* finished events that were in the ring, by position */
+
+    /* For folded.c. */
+    struct fold_header fold;   /* zeros if the trace was never folded */
+    uint32_t forgotten_thread; /* the job's id for all whose records were left out, or 0 */
+    bool is_superseded;        /* a fold has put another file in the place of this one */
+    bool is_overtaken;         /* it is followed, and events were folded before they could be read */
 
     GArray *log_events;
     GArray *log_totals; /* struct dated_totals, oldest first */
@@ -75,6 +83,8 @@ void source_note_gap(struct source *source, const char *format, ...) G_GNUC_PRIN
 void source_reserve(struct source *source, size_t count);
 /* Opens the trace's file unless it is open. False with errno set, to ESTALE if it has become another file. */
 bool source_open(struct source *source);
+/* Makes the source read the file that `descriptor` has open from now on, whatever becomes of its name. */
+void source_move_to(struct source *source, int descriptor);
 /* Closes it if the job holds many descriptors: thousands of its processes may have been alive together. */
 void source_close_if_crowded(struct source *source);
 

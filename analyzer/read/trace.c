@@ -6,6 +6,7 @@
 
 #include "gputrace/in_use.h"
 #include "read/files.h"
+#include "read/folded.h"
 #include "read/format1.h"
 
 enum {
@@ -66,7 +67,14 @@ static void survey_unfinished(struct source *source, int descriptor, uint64_t *l
         source->header = later;
     if (source->header.end != END_OPEN)
         return;
-    if (locked) {
+    /* The ring may have gone on far beyond a file that a fold has replaced. */
+    int successor = folded_open_successor(source);
+    source->is_superseded = successor >= 0;
+    if (source->is_superseded) {
+        close(successor);
+        g_clear_pointer(&source->ring_slots, g_array_unref);
+    }
+    if (locked || source->is_superseded) {
         source->process->end = END_RUNNING;
         source->seen_running_wall = now;
     } else {
@@ -81,14 +89,16 @@ static void survey(struct source *source, int descriptor, bool packed)
     struct stat status = {0};
     uint64_t lost_in_ring = 0;
 
+    fstat(descriptor, &status);
+    source->file_device = status.st_dev;
+    source->file_inode = status.st_ino;
+    source->is_superseded = false;
     if (source->header.end == END_OPEN || source->is_followed)
         survey_unfinished(source, descriptor, &lost_in_ring);
     if (source->header.end != END_OPEN)
         process->end = source->header.end <= END_CUT ? source->header.end : END_UNKNOWN;
     process->exit_status = source->header.exit_status;
     fstat(descriptor, &status);
-    source->file_device = status.st_dev;
-    source->file_inode = status.st_ino;
     source->limit = (uint64_t)status.st_size > source->base ? (uint64_t)status.st_size - source->base : 0;
     /* A destructor's events come after the end is marked, and the process can die before it counts them. */
     if ((packed || source->header.end != END_OPEN) && source->limit > source->header.length)
@@ -106,9 +116,15 @@ static void open_member(struct source *source, int descriptor, bool packed)
     if (source->header.version == 1)
         format1_define(source);
     survey(source, descriptor, packed);
-    /* The first chunk says who the process is. */
+    if (process->end == END_RUNNING)
+        source_move_to(source, descriptor);
+    /* The first chunk says who the process is, and a second may say how much is folded. */
+    struct chunk_header second;
     source_rewind(source);
-    trace_read_chunk(source);
+    if (trace_read_chunk(source) &&
+        read_exactly(descriptor, &second, sizeof second, source->base + source->offset) &&
+        second.type == CHUNK_FOLD)
+        trace_read_chunk(source);
     source_rewind(source);
     /* Where a packed trace was cut is only known once the run's start is. */
     process->cut_time = UINT64_MAX;
@@ -172,6 +188,8 @@ bool trace_open(struct job *job, const char *path, int descriptor)
     uint64_t base = 0;
     bool is_promised = true;
 
+    if (is_successor(path))
+        return true;
     fstat(descriptor, &status);
     const uint64_t size = (uint64_t)status.st_size;
     while (read_header(job, path, descriptor, base, &header)) {
@@ -194,7 +212,8 @@ bool trace_open(struct job *job, const char *path, int descriptor)
 
 void trace_resume(struct source *source)
 {
-    if (!source_open(source)) {
+    folded_follow(source);
+    if (source->is_overtaken || !source_open(source)) {
         source->process->end = END_UNKNOWN;
         return;
     }

@@ -4,7 +4,6 @@
 #include <unistd.h>
 #include <zstd.h>
 
-#include "read/files.h"
 #include "read/source.h"
 
 enum {
@@ -187,7 +186,6 @@ static bool pack_source(struct packer *packer, uint32_t following)
 {
     const struct process *process = packer->source->process;
     off_t start = ftello(packer->out);
-    int descriptor = open_regular_file(process->trace_path);
 
     packer->header = packer->source->header;
     memcpy(packer->header.magic, TRACE_MAGIC, MAGIC_SIZE);
@@ -206,9 +204,9 @@ static bool pack_source(struct packer *packer, uint32_t following)
     if (process->gap && !packer->header.loss_error && !process->lost_events)
         packer->header.loss_error = EBADMSG;
     write_header(packer, start);
-    bool copied = copy_chunks(packer, descriptor);
-    if (descriptor >= 0)
-        close(descriptor);
+    source_open(packer->source);
+    bool copied = copy_chunks(packer, packer->source->descriptor);
+    source_close_if_crowded(packer->source);
     copy_ring(packer);
     add_symbols(packer);
     write_header(packer, start);
