@@ -11,13 +11,14 @@
 #include "record/encode.h"
 #include "record/recorder.h"
 #include "record/settings.h"
+#include "record/succession.h"
 
 #define RING_FILE_BYTES (ring_bytes(RING_SLOTS) + sizeof(struct ring_note))
 
 struct leftover {
     struct trace_file file;
     struct ring ring;
-    const struct ring_note *note;
+    struct ring_note *note;
 };
 
 static int open_unused(const char *path, struct stat *status)
@@ -48,7 +49,7 @@ static bool map_ring(struct leftover *leftover)
         return false;
     struct ring_header *header = memory;
     leftover->ring = (struct ring){header, (struct ring_slot *)(header + 1), RING_SLOTS};
-    leftover->note = (const struct ring_note *)(leftover->ring.slots + RING_SLOTS);
+    leftover->note = (struct ring_note *)(leftover->ring.slots + RING_SLOTS);
     return true;
 }
 
@@ -77,6 +78,7 @@ static bool open_leftover(struct leftover *leftover, const char *path, const str
         return false;
     file->device = status.st_dev;
     file->inode = status.st_ino;
+    leftover->note->length = leftover->note->length ?: (uint64_t)status.st_size;
     return pread(file->descriptor, &file->header, sizeof file->header, 0) == sizeof file->header &&
            file->header.checksum == header_checksum(&file->header) && file->header.version == TRACE_VERSION &&
            file->header.end == END_OPEN && file->header.token == leftover->ring.header->token &&
@@ -130,6 +132,7 @@ static void finish(struct leftover *leftover, enum process_end end, int status, 
 {
     struct trace_header *header = &leftover->file.header;
 
+    succession_remove_leftover(leftover->file.path);
     if (!cut_to_whole_chunks(leftover) || (!header->loss_error && !append_ring(leftover)))
         return;
     header->end = (uint16_t)end;

@@ -8,6 +8,8 @@ typedef struct no_compressor ZSTD_CCtx;
 #define ZSTD_initStaticCCtx(...) NULL
 #define ZSTD_CCtx_setParameter(...) (void)0
 #define ZSTD_compress2(...) 0
+#define ZSTD_initStaticDCtx(...) NULL
+#define ZSTD_decompressDCtx(...) 0
 #define ZSTD_isError(result) 0
 
 #endif

@@ -32,6 +32,7 @@ static void stop(struct recorder *recorder, int error)
     message("cannot extend %s: %s; the program continues, later events are lost", recorder->output.file.path,
             reason);
     __atomic_store_n(&recorder->stopped, true, __ATOMIC_RELAXED);
+    folding_pause(&recorder->output.folding);
     recorder->output.file.header.loss_error = (uint16_t)error;
     recorder_save_header(recorder);
 }
@@ -46,11 +47,24 @@ bool recorder_append(struct recorder *recorder, struct chunk_header *chunk)
     return !error;
 }
 
+/* A process that is ending has no time to finish a fold. */
+static void fold_if_due(struct recorder *recorder, size_t packed)
+{
+    struct trace_output *output = &recorder->output;
+
+    if (output->file.header.length < output->folding.due || recorder->stopped ||
+        output->file.header.end != END_OPEN)
+        return;
+    int error = folding_take_turn(&output->folding, &output->file, output->encoder, packed);
+    if (error)
+        stop(recorder, -error);
+}
+
 /* The tail moves only after the write, so at every moment an event is in the ring, the trace, or both. */
 static void pack(struct recorder *recorder)
 {
     const struct ring *ring = &recorder->ring;
-    size_t count;
+    size_t count, packed = 0;
 
     do {
         count = ring_peek(ring, CHUNK_MAX_EVENTS);
@@ -58,7 +72,11 @@ static void pack(struct recorder *recorder)
             !recorder_append(recorder, encode_events(recorder->output.encoder, ring, ring_tail(ring), count)))
             __atomic_add_fetch(&ring->header->lost_events, count, __ATOMIC_RELAXED);
         ring_consume(ring, count);
-    } while (count == CHUNK_MAX_EVENTS && ring_head(ring) - ring_tail(ring) >= STRETCH_SLOTS);
+        packed += count;
+    } while (count == CHUNK_MAX_EVENTS && ring_head(ring) - ring_tail(ring) >= STRETCH_SLOTS &&
+             recorder->output.file.header.length < recorder->output.folding.due);
+    if (packed)
+        fold_if_due(recorder, packed);
     if (recorder->output.file.header.end != END_OPEN)
         recorder_save_header(recorder);
 }

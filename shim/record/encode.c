@@ -19,6 +19,7 @@ enum {
     WORKSPACE_BYTES = 2 << 20,
     WORTH_COMPRESSING = 256,
     HASTY_LEVEL = -30,
+    PLAIN_LEVEL = 1,
     ALWAYS_HUFFMAN = 1, /* its name changed in zstd 1.5.1 */
 };
 
@@ -146,5 +147,19 @@ struct chunk_header *encode_events(struct encoder *encoder, const struct ring *r
         for (unsigned column = 0; column < COLUMN_COUNT && (!compress || encoder->compressor); column++)
             append_part(encoder, encoder->columns[column], (size_t)(ends[column] - encoder->columns[column]));
     } while ((encoder->chunk.flags & CHUNK_COMPRESSED) && !encoder->compressor);
+    return &encoder->chunk;
+}
+
+struct chunk_header *encode_bytes(struct encoder *encoder, unsigned type, const uint8_t *bytes, size_t size)
+{
+    if (encoder->compressor)
+        ZSTD_CCtx_setParameter(encoder->compressor, ZSTD_c_compressionLevel, PLAIN_LEVEL);
+    do {
+        encoder->chunk = (struct chunk_header){.type = (uint16_t)type,
+                                               .flags = encoder->compressor ? CHUNK_COMPRESSED : 0};
+        append_part(encoder, bytes, size);
+    } while ((encoder->chunk.flags & CHUNK_COMPRESSED) && !encoder->compressor);
+    if (encoder->compressor)
+        ZSTD_CCtx_setParameter(encoder->compressor, ZSTD_c_compressionLevel, HASTY_LEVEL);
     return &encoder->chunk;
 }

@@ -14,4 +14,7 @@ struct encoder *encoder_create(void);
 struct chunk_header *encode_events(struct encoder *encoder, const struct ring *ring, uint64_t first,
                                    size_t count);
 
+/* Returns a chunk of this type with `size` bytes, at most half a mebibyte, that is as good for as long. */
+struct chunk_header *encode_bytes(struct encoder *encoder, unsigned type, const uint8_t *bytes, size_t size);
+
 #endif

@@ -61,6 +61,7 @@ struct recorder *recorder_open(const char *output, const struct run *run)
 
     if (recorder && (recorder->output.encoder = encoder_create())) {
         recorder->pid = getpid();
+        folding_init(&recorder->output.folding, settings()->keep);
         result = open_trace(&recorder->output.file, output, run);
     }
     if (result >= 0)
@@ -81,6 +82,7 @@ void recorder_close(struct recorder *recorder, enum process_end end, int status)
     __atomic_store_n(&recorder->direct, true, __ATOMIC_SEQ_CST);
     recorder_drain(recorder, ring_head(&recorder->ring));
     pthread_mutex_lock(&recorder->output.lock);
+    folding_pause(&recorder->output.folding);
     header->end = (uint16_t)end;
     header->exit_status = status;
     header->end_time = end == END_OPEN ? 0 : clock_read(CLOCK_MONOTONIC);

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <pthread.h>
 
+#include "record/fold.h"
 #include "record/intern.h"
 #include "record/ring.h"
 #include "record/thread.h"
@@ -28,6 +29,7 @@ struct trace_output {
     pthread_mutex_t lock;
     struct encoder *encoder;
     struct trace_file file;
+    struct folding folding;
 };
 
 /* Locks are only taken on the side stack, and never held across a call to the driver. A part's lock comes

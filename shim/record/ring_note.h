@@ -17,7 +17,7 @@ struct process_identity {
 struct ring_note {
     struct process_identity writer;
     uint64_t opened_at; /* CLOCK_MONOTONIC */
-    uint64_t length;    /* of the trace's whole chunks */
+    uint64_t length;    /* of the trace's whole chunks; 0 while a fold replaces it, when all are whole */
     /* Where the newest chunk of events begins in the trace and in the ring. While the ring's tail is still
      * there, those events are in both. */
     uint64_t events_offset, events_position;

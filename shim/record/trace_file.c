@@ -38,6 +38,16 @@ static bool is_our_file(const struct trace_file *file, int descriptor, struct st
     return fstat(descriptor, status) == 0 && status->st_dev == file->device && status->st_ino == file->inode;
 }
 
+bool trace_file_is_open(const struct trace_file *file, struct stat *status)
+{
+    return is_our_file(file, file->descriptor, status);
+}
+
+bool trace_file_has_its_name(const struct trace_file *file, struct stat *status)
+{
+    return lstat(file->path, status) == 0 && status->st_dev == file->device && status->st_ino == file->inode;
+}
+
 /* Checked before every write: the program may have closed our descriptor and reused its number. */
 static int check_descriptor(struct trace_file *file, struct stat *status)
 {
@@ -78,6 +88,29 @@ static int write_at(struct trace_file *file, const void *data, size_t size, uint
     return error;
 }
 
+int trace_file_read(struct trace_file *file, void *data, size_t size, uint64_t offset)
+{
+    struct stat status;
+    int error = check_descriptor(file, &status);
+
+    for (size_t done = 0; !error && done < size;) {
+        ssize_t got = pread(file->descriptor, (char *)data + done, size - done, (off_t)(offset + done));
+        if (got > 0)
+            done += (size_t)got;
+        else if (got == 0 || errno != EINTR)
+            error = got ? -errno : -EIO;
+    }
+    return error;
+}
+
+int trace_file_rewrite(struct trace_file *file, struct chunk_header *chunk, uint64_t offset)
+{
+    size_t size = sizeof *chunk + chunk->stored_size;
+
+    chunk->checksum = chunk_checksum(chunk, size, file->header.token, offset);
+    return write_at(file, chunk, size, offset);
+}
+
 int trace_file_write_header(struct trace_file *file)
 {
     struct trace_header header = file->header;
@@ -90,9 +123,8 @@ int trace_file_write_header(struct trace_file *file)
     return error;
 }
 
-int trace_file_begin(struct trace_file *file, int descriptor, uint64_t run)
+int trace_file_adopt(struct trace_file *file, int descriptor)
 {
-    const uint64_t unique[] = {clock_read(CLOCK_REALTIME), (uint64_t)getpid(), (uintptr_t)file};
     struct stat status;
 
     file->descriptor = move_high(descriptor);
@@ -100,6 +132,16 @@ int trace_file_begin(struct trace_file *file, int descriptor, uint64_t run)
         return -errno;
     file->device = status.st_dev;
     file->inode = status.st_ino;
+    return 0;
+}
+
+int trace_file_begin(struct trace_file *file, int descriptor, uint64_t run)
+{
+    const uint64_t unique[] = {clock_read(CLOCK_REALTIME), (uint64_t)getpid(), (uintptr_t)file};
+    int error = trace_file_adopt(file, descriptor);
+
+    if (error)
+        return error;
     file->header = (struct trace_header){
         .version = TRACE_VERSION, .run = run, .token = XXH3_64bits(unique, sizeof unique)};
     memcpy(file->header.magic, TRACE_MAGIC, MAGIC_SIZE);
@@ -128,17 +170,16 @@ int trace_file_append(struct trace_file *file, struct chunk_header *chunk)
     return 0;
 }
 
-/* We hold the trace's name, so a ring at this one was left by a process whose trace is gone. */
-static void remove_orphan(const char *ring_path)
+void remove_if_begins_with(const char *path, const char magic[MAGIC_SIZE])
 {
-    char magic[MAGIC_SIZE];
-    int descriptor = open(ring_path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    char start[MAGIC_SIZE];
+    int descriptor = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 
     if (descriptor < 0)
         return;
-    ssize_t size = pread(descriptor, magic, sizeof magic, 0);
-    if (size == 0 || (size == sizeof magic && memcmp(magic, RING_MAGIC, MAGIC_SIZE) == 0))
-        unlink(ring_path);
+    ssize_t size = pread(descriptor, start, sizeof start, 0);
+    if (size == 0 || (size == sizeof start && memcmp(start, magic, MAGIC_SIZE) == 0))
+        unlink(path);
     close(descriptor);
 }
 
@@ -156,7 +197,8 @@ int trace_file_map_ring(struct trace_file *file, size_t size, void **memory)
     size_t whole = size + sizeof(struct ring_note);
 
     snprintf(file->ring_path, sizeof file->ring_path, "%s" RING_SUFFIX, file->path);
-    remove_orphan(file->ring_path);
+    /* We hold the trace's name, so a ring at this one was left by a process whose trace is gone. */
+    remove_if_begins_with(file->ring_path, RING_MAGIC);
     int descriptor = open(file->ring_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (descriptor < 0) {
         file->ring_path[0] = '\0';

@@ -28,6 +28,23 @@ struct trace_file {
 /* Takes over `descriptor`, an empty file at file->path, and writes a header. `run` is when the run began. */
 int trace_file_begin(struct trace_file *file, int descriptor, uint64_t run);
 
+/* Takes over `descriptor`, an empty file at file->path, and leaves file->header as it is. */
+int trace_file_adopt(struct trace_file *file, int descriptor);
+
+/* Reads `size` bytes of the trace from `offset`. */
+int trace_file_read(struct trace_file *file, void *data, size_t size, uint64_t offset);
+
+/* Sets the checksum of `chunk`, and writes it over one of the same size at `offset`. No reader may have the
+ * file yet. */
+int trace_file_rewrite(struct trace_file *file, struct chunk_header *chunk, uint64_t offset);
+
+/* These return whether the descriptor, and the path, still lead to the file, and fill in `status`. */
+bool trace_file_is_open(const struct trace_file *file, struct stat *status);
+bool trace_file_has_its_name(const struct trace_file *file, struct stat *status);
+
+/* Removes the file at `path` if it is empty or begins with `magic`. */
+void remove_if_begins_with(const char *path, const char magic[MAGIC_SIZE]);
+
 /* Sets the checksum of `chunk`, and appends it with the payload that follows it in memory. */
 int trace_file_append(struct trace_file *file, struct chunk_header *chunk);
 

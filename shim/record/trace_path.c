@@ -11,6 +11,7 @@
 #include "gputrace/format.h"
 #include "gputrace/in_use.h"
 #include "record/peers.h"
+#include "record/succession.h"
 
 enum {
     /* O_NONBLOCK: a FIFO at the path must not hang the program. */
@@ -125,6 +126,7 @@ static bool remove_if_stale(const char *path, const struct run *run)
         !is_trace_of_peer(descriptor) && lock_file(descriptor) && still_named(descriptor, path, &status)) {
         if (has_ring)
             unlink(ring_path);
+        succession_remove_leftover(path);
         removed = unlink(path) == 0;
     }
     close(descriptor);
