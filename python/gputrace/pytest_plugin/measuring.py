@@ -9,20 +9,20 @@ import contextlib
 import gc
 import os
 import re
-from typing import Any, Generator, Iterator
+from typing import Any, Callable, Generator, Iterator
 
 import pytest
 
 from .. import _shim
-from . import garbage
+from .caches import Caches
 from .failures import HeldReport, complaint_about, exceeds, fail_report
 from .hooks import hookimpl
 from .limits import Limits, format_size, limits_of_suite, limits_of_test
 from .meter import Lines, Meter, Reading
+from .references import PytestsReferences
 from .summary import Leaders, Measurement
 
 _OUT_OF_MEMORY = re.compile("out.?of.?memory|MEM_OBJECT_ALLOCATION_FAILURE|RESOURCE_?EXHAUSTED", re.I)
-_MOST_COLLECTIONS = 3
 
 
 class _Test:
@@ -31,7 +31,7 @@ class _Test:
     def __init__(self, item: pytest.Item, limits: Limits) -> None:
         self.item = item
         self.limits = limits
-        self.references = garbage.PytestsReferences(item)
+        self.references = PytestsReferences(item)
         self.range = contextlib.ExitStack()
         self.is_counting = False
         self.has_raised = False
@@ -62,6 +62,7 @@ class Measuring:
         self._hungriest = Leaders(config.option.gputrace_top)
         self._leakiest = Leaders(config.option.gputrace_top)
         self._meter = Meter()
+        self._caches = Caches()
         self._test: _Test | None = None
 
     def pytest_unconfigure(self) -> None:
@@ -187,19 +188,18 @@ class Measuring:
     def _without_garbage(self, test: _Test) -> Reading:
         """A full collection takes a tenth of a second beside a framework, so it is the last resort."""
         test.references.drop()
-        gc.collect(1)
-        garbage.finish_deferred_frees()
-        reading = self._ask("read")
-        for _ in range(_MOST_COLLECTIONS):
-            if not self._leftovers_matter(test, reading):
-                break
-            unreachable = gc.collect()
-            garbage.finish_deferred_frees()
-            reading = self._ask("read")
-            # Only a finalizer that has just run can have made more garbage.
-            if not unreachable:
-                break
+        reading = self._read_after(lambda: gc.collect(1))
+        # A finalizer that one collection runs can make garbage for the next.
+        efforts: list[Callable[[], object]] = [gc.collect, self._caches.find_pools, gc.collect]
+        for effort in efforts:
+            if self._leftovers_matter(test, reading):
+                reading = self._read_after(effort)
         return reading
+
+    def _read_after(self, effort: Callable[[], object]) -> Reading:
+        effort()
+        self._caches.empty()
+        return self._ask("read")
 
     def _explain_peak(self, report: pytest.TestReport) -> None:
         reading = self._ask("explain")

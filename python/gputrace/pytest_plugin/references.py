@@ -1,7 +1,6 @@
-"""Lets go of what a finished test no longer needs, so that only its real leftovers are counted."""
+"""Lets go of what pytest holds of a finished test, so that only the test's own leftovers are counted."""
 from __future__ import annotations
 
-import contextlib
 import sys
 import traceback
 
@@ -61,13 +60,3 @@ def _drop_log_records(item: pytest.Item) -> None:
     key = getattr(sys.modules.get("_pytest.logging"), "caplog_records_key", None)
     for records in item.stash.get(key, {}).values() if key else ():
         records.clear()
-
-
-def finish_deferred_frees() -> None:
-    """Numba queues the frees of dead arrays, and makes them in batches."""
-    numba = sys.modules.get("numba.cuda.cudadrv.driver")
-    # A context that a test has broken must not take the session with it.
-    with contextlib.suppress(Exception):
-        for device in numba.driver.devices.values() if numba else ():
-            if device.primary_context:
-                device.primary_context.memory_manager.deallocations.clear()
