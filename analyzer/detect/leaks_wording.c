@@ -200,8 +200,7 @@ static void advise_on_owner(const struct leak *leak)
         finding_advise(leak->finding, "Owned by %s; the stack is only that of whoever made it grow.",
                        path->library->name);
     else if (path_makes_workspace(path))
-        finding_advise(leak->finding, "PyTorch keeps this workspace for %s, one for each thread and stream.",
-                       workspace_library(path->frames));
+        finding_advise(leak->finding, "%s", why_workspace_stays(path->frames));
     else if (path->makes_tensors)
         finding_advise(leak->finding,
                        "These tensors were live when the program ended. They were not growing.");

@@ -158,12 +158,23 @@ const struct tensor_words tensor_words = {
     .autocast = "torch.autocast",
 };
 
-const char *workspace_library(const GArray *frames)
+static bool is_on_rocm(const GArray *frames)
 {
     FOR_EACH_VALUE (const struct symbol, symbol, frames)
         if (mentions(symbol->module, "/libtorch_hip|/libc10_hip"))
-            return "hipBLAS";
-    return "cuBLAS";
+            return true;
+    return false;
+}
+
+const char *workspace_library(const GArray *frames)
+{
+    return is_on_rocm(frames) ? "hipBLAS" : "cuBLAS";
+}
+
+const char *why_workspace_stays(const GArray *frames)
+{
+    return is_on_rocm(frames) ? "PyTorch keeps this workspace for hipBLAS, one for each thread and stream."
+                              : "PyTorch keeps this workspace for cuBLAS, one for each thread and stream.";
 }
 
 bool is_torch_plumbing(const struct symbol *symbol)

@@ -62,6 +62,9 @@ extern const struct tensor_words {
 /* Returns the name of the library for which the stack makes a workspace. */
 const char *workspace_library(const GArray *frames);
 
+/* Returns a sentence on why that workspace is not freed. */
+const char *why_workspace_stays(const GArray *frames);
+
 /* Whether the frame only passes a call on to a module or a decorated function, and tells a reader nothing. */
 bool is_torch_plumbing(const struct symbol *symbol);
 
