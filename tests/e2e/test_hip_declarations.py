@@ -102,13 +102,6 @@ def test_each_export_has_the_version_that_the_real_runtime_gives_it(hip, real_ru
     assert theirs <= versions_in(hip, SHIM)
 
 
-def test_the_errors_have_the_names_that_amds_header_gives_them(hip):
-    rows = re.findall(r'\{(\d+), "(hipError\w+)"', (ROOT / "analyzer/known/errors.c").read_text())
-    checks = "".join(f'_Static_assert({name} == {number}, "{name}");\n' for number, name in rows)
-    assert len(rows) > 20
-    hip.build("errors", checks + "int main(void) {}")
-
-
 WITHOUT_DEVICE = """#include <dlfcn.h>
 int main(int count, char **words)
 {

@@ -168,9 +168,12 @@ def test_each_errors_name_has_its_number_in_the_vendors_headers():
         ROOT / ".venv/cuda/include/cuda.h",
         ROOT / ".venv/cuda/include/driver_types.h",
         Path("/usr/include/CL/cl.h"),
+        Path("/usr/include/hip/hip_runtime_api.h"),
+        Path("/usr/include/vulkan/vulkan_core.h"),
     ]
     text = "".join(header.read_text(errors="replace") for header in headers)
-    numbers = dict(re.findall(r"\b(CUDA_ERROR_\w+|cudaError\w+|CL_\w+) +=? *(-?\d+)\b", text))
+    prefixes = "CUDA_ERROR_|cudaError|CL_|hipError|VK_ERROR_"
+    numbers = dict(re.findall(rf"\b((?:{prefixes})\w+) +=?\s*(-?\d+)\b", text))
     rows = re.findall(r'\{(-?\d+), "?(\w+)"?,\s+"?(\w+)"?,', (ROOT / "analyzer/known/errors.c").read_text())
     assert len(rows) > 50
     for number, *names in rows:
