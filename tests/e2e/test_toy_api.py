@@ -19,7 +19,7 @@ OUT_OF_MEMORY = 0x70030000
 def tree(tmp_path_factory):
     """A copy of the sources with the toy API in it. The objects come along, so that little is compiled."""
     copy = Workspace(tmp_path_factory.mktemp("tree"))
-    for part in "analyzer", "include", "packaging", "samples", "shim", "tests":
+    for part in "analyzer", "include", "packaging", "python", "samples", "shim", "tests":
         shutil.copytree(ROOT / part, copy.path / part, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy2(ROOT / "Makefile", copy.path)
     shutil.copytree(BUILD / "objects/shim", copy.path / "build/objects/shim")
