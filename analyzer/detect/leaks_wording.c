@@ -92,7 +92,7 @@ static void describe(struct analysis *analysis, const struct leak *leak)
 
     if (!site_is_memory(site))
         g_string_printf(finding->message, "%s %s", COUNT_TEXT(finding->count, noun_of(analysis, site)),
-                        leak->freed_by_shutdown || leak->growth->shape == GROWS_THEN_FREED
+                        leak->freed_by_shutdown || (leak->growth && leak->growth->shape == GROWS_THEN_FREED)
                             ? "kept until the end"
                             : "never released");
     else if (is_enlargement(leak))

@@ -50,6 +50,19 @@ def test_objects_that_pile_up(work):
     expect_mended(work, "objects")
 
 
+@pytest.mark.parametrize("library, status", [("zink_dri.so", 0), ("libengine.so", 1)])
+def test_what_an_opengl_driver_leaves_on_its_own_thread_is_told_but_does_not_fail(work, library, status):
+    worker = '#include "cases.c"\nvoid *worker(void *name) { main(2, (char *[]){"", name}); return 0; }'
+    path = work.compile(library, worker, "-shared", "-fPIC", "-Wl,-Bsymbolic", f"-I{ROOT}/tests/vulkan")
+    program = work.compile("game", """
+        #include <pthread.h>
+        void *worker(void *);
+        int main(void) { pthread_t id; pthread_create(&id, 0, worker, "objects"); pthread_join(id, 0); }""",
+                           path)
+    work.trace(program, **settings(work))
+    assert kinds(work.json("check", status=status)) == ["objects"] * len(OBJECTS)
+
+
 def test_devices_that_pile_up(work):
     trace_case(work, "reopened")
     (finding,) = failing(work)
