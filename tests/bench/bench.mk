@@ -20,4 +20,4 @@ test-programs: $(CLIFF_PROGRAMS)
 .PHONY: bench
 bench: test-programs rig $(BENCH_PROGRAMS)
 	BUILD=$(BUILD) $(PYTHON) tests/bench/bench.py $(SECTIONS)
-	$(if $(SECTIONS),,for part in languages merge page attach pools ranges suppressions tensors vulkan; do BUILD=$(BUILD) $(PYTHON) tests/bench/$$part.py || status=1; done; exit $${status:-0})
+	$(if $(SECTIONS),,for part in languages merge page attach pools pytest_plugin ranges suppressions tensors vulkan; do BUILD=$(BUILD) $(PYTHON) tests/bench/$$part.py || status=1; done; exit $${status:-0})
