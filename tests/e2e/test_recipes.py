@@ -7,7 +7,8 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 
-from harness import BUILD, MIB, PYTHON, ROOT, SIM, need, only
+from harness import BUILD, MIB, PYTHON, ROOT, SIM, need
+from pytest_suites import INSTALLED
 
 PAGE = (ROOT / "doc/ci.md").read_text()
 RECIPES = dict(re.findall(r"<!-- recipe: (\S+) -->\n```\w+\n(.*?)```", PAGE, re.S))
@@ -67,9 +68,9 @@ def write_app(work, moved=0, known_size=MIB, leaks_anew=False):
         (work.path / built).unlink(missing_ok=True)
 
 
-def shell(work, script, status):
+def shell(work, script, status, **variables):
     result = work.run("sh", "-ec", script, status=status, LIBRARY_PATH=SIM, GITHUB_STEP_SUMMARY="summary.md",
-                      PATH=f"{BUILD}:{PYTHON.parent}:{os.environ['PATH']}")
+                      PATH=f"{BUILD}:{PYTHON.parent}:{os.environ['PATH']}", **variables)
     return result.stdout
 
 
@@ -133,17 +134,15 @@ def test_ctest_fails_the_test_that_leaks(work):
 
 
 def test_pytest_names_the_test_that_leaks(work):
-    (work.path / "conftest.py").write_text(RECIPES["conftest.py"])
     (work.path / "test_app.py").write_text(PYTHON_TESTS + "LEAKS = False\n")
-    shell(work, "python3 -m pytest", 0)
-    shell(work, RECIPES["pytest"], 0)
+    shell(work, RECIPES["pytest"], 0, **INSTALLED)
+    shell(work, RECIPES["pytest-gate"], 0, **INSTALLED)
     (work.path / "test_app.py").write_text(PYTHON_TESTS + "LEAKS = True\n")
-    report = shell(work, RECIPES["pytest"], 1)
-    assert "2 passed" in report and "test_decode" in report and "test_encode" in report
-    report = shell(work, RECIPES["pytest-one"], 1)
-    assert "test_decode" in report and "test_encode" not in report
-    assert only(json.loads(shell(work, RECIPES["pytest-one"].strip() + " --format json", 1)),
-                "unfreed")["bytes"] == MIB
+    shell(work, RECIPES["pytest"], 1, **INSTALLED)
+    [case] = failed_cases(work.path / "tests.xml")
+    assert "test_encode" in case and "left 2 MiB" in case
+    report = shell(work, RECIPES["pytest-gate"], 1, **INSTALLED)
+    assert "2 passed" in report and "FAIL: 3 MiB leaked" in report
 
 
 @pytest.mark.parametrize("leaks_anew", [False, True])
