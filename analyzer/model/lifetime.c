@@ -1,4 +1,5 @@
 /* A block's creation, its references, and its end. */
+#include "model/folded.h"
 #include "model/internal.h"
 
 /* Takes a live block out of everything that counts or lists it. */
@@ -78,6 +79,8 @@ static void note_creation(struct model *model, struct thread_state *thread, stru
     site->allocations++;
     site->allocated_bytes += block->size;
     steps_note_creation(thread, block);
+    if (thread->process->folded)
+        folded_note_creation(block);
     account(model, block, true);
     share->streams_made += site_has(site, TRAIT_STREAM);
     if (!site_is_memory(site))

@@ -1,4 +1,5 @@
 #include "model/card_events.h"
+#include "model/folded.h"
 #include "read/stream.h"
 
 enum {
@@ -23,6 +24,7 @@ static void free_process(gpointer data)
     g_clear_pointer(&process->driver_pools, g_hash_table_unref);
     g_clear_pointer(&process->pools, process_pools_free);
     g_clear_pointer(&process->ranges, process_ranges_free);
+    g_clear_pointer(&process->folded, folded_state_free);
     g_free(process);
 }
 
@@ -170,9 +172,10 @@ static inline __attribute__((always_inline)) void apply(struct model *model, con
         return;
     }
     model->now = MAX(model->now, event->time);
-    /* It is no call of the program's, so it says nothing of a thread. */
-    if (event->operation == OPERATION_DESTROY) {
-        apply_destruction(model, model_process(model, process), event);
+    /* These are no calls of the program's, so they say nothing of what a thread did last. */
+    if (event->operation == OPERATION_DESTROY || event->operation == OPERATION_NOTE) {
+        (event->operation == OPERATION_NOTE ? folded_apply
+                                            : apply_destruction)(model, model_process(model, process), event);
         return;
     }
     struct thread_state *thread = model_thread(model, event->thread);

@@ -1,6 +1,7 @@
 /* Every event, one a line. */
 #include <inttypes.h>
 
+#include "gputrace/fold.h"
 #include "read/stream.h"
 #include "render/json_parts.h"
 #include "render/prose.h"
@@ -172,7 +173,7 @@ void render_dump(FILE *out, struct analysis *analysis, bool as_json)
     stream_start(&stream, analysis->job);
     while (!ferror(out) && stream_next(&stream, &batch))
         for (const struct event *event = batch.events; event < batch.events + batch.count; event++)
-            if (is_chosen(analysis->model, batch.process, event))
+            if (event->operation != OPERATION_NOTE && is_chosen(analysis->model, batch.process, event))
                 (as_json ? dump_json : dump_text)(&dump, event);
     stream_finish(&stream);
     warn_of_incomplete(analysis, NULL);

@@ -401,6 +401,19 @@ static void say_pass(GString *text, const struct model *model)
             model->pools->len > 1 ? "pools" : "a pool");
 }
 
+/* The rules of leaks and oom need nothing that a fold leaves out. */
+static bool analysis_lacks_detail(const struct analysis *analysis)
+{
+    bool is_folded = false, needs_detail = false;
+
+    FOR_EACH (const struct process, process, analysis->job->processes)
+        is_folded |=
+            process_is_selected(analysis->job, process) && process_is_coarse_at(process, process->from);
+    FOR_EACH_VALUE (const struct running_detector, running, analysis->detectors)
+        needs_detail |= running->detector != &leaks_detector && running->detector != &oom_detector;
+    return is_folded && needs_detail;
+}
+
 void say_verdict(GString *text, const struct report *report)
 {
     const struct analysis *analysis = report->analysis;
@@ -433,6 +446,8 @@ void say_verdict(GString *text, const struct report *report)
         say(text, "; %s suppressed", COUNT_TEXT(suppressed, "finding"));
     if (known)
         say(text, "; %s known before", COUNT_TEXT(known, "finding"));
+    if (report->status == STATUS_CLEAN && analysis_lacks_detail(analysis))
+        say(text, "; some rules could not judge the folded part");
 }
 
 const char *change_name(const struct finding *finding)

@@ -229,6 +229,7 @@ static void add_process(cJSON *list, const struct process *process)
     json_text(object, "trace", process->trace_path);
     json_integer(object, "start_ns", process->start_time);
     json_integer(object, "end_ns", process->end_time);
+    json_integer_or_null(object, "coarse_until_ns", process->folded.until, process->folded.keep);
 }
 
 static void add_device(cJSON *list, struct analysis *analysis, const struct device_state *state)

@@ -323,6 +323,20 @@ static void settled(void *state, struct model *model, const struct site *site, i
     end_sample(track);
 }
 
+/* A folded trace only knows the highest total of each stretch, and not whose blocks made it. */
+static void held_more(void *state, struct model *model, uint32_t device, uint64_t bytes)
+{
+    struct timeline *timeline = state;
+    struct track *track = device < timeline->host ? timeline->tracks[device] : NULL;
+    const uint64_t there_and_back[] = {bytes, -bytes};
+
+    for (size_t i = 0; track && i < G_N_ELEMENTS(there_and_back); i++) {
+        begin_sample(timeline, track, model);
+        track->now[SAMPLE_TOTAL] += there_and_back[i];
+        after_change(track);
+    }
+}
+
 static void process_ending(void *state, struct model *model, const struct process_state *process)
 {
     struct timeline *timeline = state;
@@ -450,9 +464,9 @@ GPtrArray *timeline_record(struct analysis *analysis, struct timeline_limits lim
     share_out_limits(&timeline, tracks, limits);
     struct model *again = model_new(analysis->job, &model->selection);
     again->progress = model->progress;
-    model_observe(again,
-                  (struct observer){&timeline, .changed = changed, .settled = settled, .failed = failed,
-                                    .card_changed = card_changed, .process_ending = process_ending});
+    model_observe(again, (struct observer){&timeline, .changed = changed, .settled = settled,
+                                           .failed = failed, .held_more = held_more,
+                                           .card_changed = card_changed, .process_ending = process_ending});
     model_replay(again);
     model_free(again);
     FOR_EACH (struct track, track, tracks) {
