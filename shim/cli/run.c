@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "gputrace/fold.h"
 #include "gputrace/size.h"
 #include "ranges/injection.h"
 #include "record/clock.h"
@@ -173,7 +174,7 @@ static size_t find_traces(const struct plan *plan, glob_t *found)
     glob(pattern, GLOB_PERIOD, NULL, found);
     for (size_t i = 0; i < found->gl_pathc; i++) {
         char *path = found->gl_pathv[i];
-        if (is_trace_of(path, &plan->run)) {
+        if (is_trace_of(path, &plan->run) && !is_successor(path)) {
             found->gl_pathv[i] = found->gl_pathv[count];
             found->gl_pathv[count++] = path;
         }

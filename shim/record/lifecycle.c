@@ -67,6 +67,7 @@ static void forget_parent(void)
     latest_recorder = NULL;
     if (inherited) {
         trace_file_close(&inherited->output.file);
+        folding_forget(&inherited->output.folding);
         inherited->stopped = true;
         /* A signal handler may have forked in the middle of a write, which the child will finish. */
         if (this_thread.writing)

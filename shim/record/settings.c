@@ -9,7 +9,7 @@
 #include "record/message.h"
 #include "record/side_stack.h"
 
-struct settings shim_settings = {.depth = 128, .max_size = 4ULL << 30, .output = "trace.bin"};
+struct settings shim_settings = {.depth = 128, .output = "trace.bin"};
 
 /* Returns what follows the number and its blanks, or NULL if there is no number from 1 to `most`. */
 static const char *read_count(const char *value, uint64_t most, uint64_t *count)
@@ -117,6 +117,8 @@ static void read_all(void)
         if (value && *value && !variable->read(value))
             message("ignoring %s=\"%.200s\": expected %s", variable->name, value, variable->expected);
     }
+    if (!shim_settings.has_keep && !shim_settings.has_max_size)
+        shim_settings.keep = 4ULL << 30;
     shim_settings.injecting = shim_settings.device_memory || shim_settings.fail_at;
     __atomic_store_n(&shim_settings.ready, true, __ATOMIC_RELEASE);
 }
