@@ -39,3 +39,5 @@ $(PROGRAMS_BUILD)/%_clang: tests/programs/%.c $(PROGRAM_HEADERS)
 	$(call BUILD_PROGRAM,clang,-fno-omit-frame-pointer)
 $(PROGRAMS_BUILD)/real_runtime_%: tests/programs/real_runtime.c
 	$(call BUILD_PROGRAM,$(CC))
+
+include tests/keep/keep.mk

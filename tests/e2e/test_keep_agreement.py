@@ -1,0 +1,79 @@
+"""Random programs, killed at random moments: the bounded trace must agree with the unbounded one."""
+
+import os
+import random
+import signal
+
+import pytest
+
+from harness import BUILD, KIB
+
+PROGRAM, STATE = BUILD / "keep/random_program", BUILD / "keep/model_state"
+SEEDS = range(int(os.environ.get("KEEP_SEEDS", 24)))
+
+
+def record_both(work, seed):
+    """Records one program with a bound, and again without one as far as it came. Returns the bound."""
+    dice = random.Random(seed)
+    keep = dice.choice([128, 256, 512]) * KIB
+    events = dice.randrange(250_000, 400_000)
+    # Every other program dies inside a call to the file system, mostly in a fold.
+    deadly = dice.randrange(30, 120) if seed % 2 else 0
+    quiet = {"GPUTRACE_QUIET": 1, "status": -signal.SIGKILL}
+    work.run(PROGRAM, seed, events, deadly, GPUTRACE_KEEP=keep, GPUTRACE_OUTPUT="bounded", **quiet)
+    reached = work.json("summary", trace="bounded")["processes"][0]["end_ns"] // 1000
+    assert reached == events or (deadly and reached > 10_000)
+    work.run(PROGRAM, seed, reached, GPUTRACE_KEEP=0, GPUTRACE_OUTPUT="whole", **quiet)
+    return keep
+
+
+def state(work, trace):
+    return sorted(work.run(STATE, trace, status=0).stdout.splitlines())
+
+
+def summary(work, trace):
+    document = work.json("summary", trace=trace)
+    devices = [{key: device[key] for key in ("id", "peak_bytes", "peak_time_ns", "sites")}
+               for device in document["devices"]]
+    return document["totals"], document["pools"], document["marks"], devices
+
+
+def peaks(work, trace):
+    return work.json("peak", trace=trace)["devices"]
+
+
+def verdicts(work, command, trace):
+    document = work.json(command, trace=trace)
+    keys = "kind", "fails", "bytes", "count", "message", "advice", "stack", "ranges", "related", "blame"
+    # Of the failures that a program got past, a fold keeps the first few hundred.
+    return sorted(([finding.get(key) for key in keys] for finding in document["findings"]
+                   if finding["kind"] != "recovered"), key=str)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_bounded_and_unbounded_traces_agree(work, seed):
+    record_both(work, seed)
+    whole = state(work, "whole")
+    assert state(work, "bounded") == whole and any(line.startswith("block") for line in whole)
+    assert summary(work, "bounded") == summary(work, "whole")
+    assert peaks(work, "bounded") == peaks(work, "whole")
+    for command in "leaks", "oom":
+        assert verdicts(work, command, "bounded") == verdicts(work, command, "whole")
+    if seed % 2 == 0:
+        assert work.json("summary", trace="bounded")["processes"][0]["coarse_until_ns"] > 0
+
+
+def test_a_kill_at_any_call_of_a_fold_loses_nothing(work):
+    """The calls up to the 70th are those of at least one whole fold, as the last assertion shows."""
+    seen = set()
+    for deadly in range(1, 70):
+        for name in work.files():
+            (work.path / name).unlink()
+        quiet = {"GPUTRACE_QUIET": 1, "status": -signal.SIGKILL}
+        work.run(PROGRAM, 2, 10**6, deadly, GPUTRACE_KEEP="128K", GPUTRACE_OUTPUT="bounded", **quiet)
+        process, = work.json("summary", trace=".")["processes"]
+        seen.add((process["coarse_until_ns"] is not None, "bounded.fold" in work.files()))
+        work.run(PROGRAM, 2, process["end_ns"] // 1000, GPUTRACE_KEEP=0, GPUTRACE_OUTPUT="whole", **quiet)
+        assert process["end"] == "died"
+        assert state(work, "bounded") == state(work, "whole")
+    assert seen == {(False, False), (False, True), (True, False), (True, True)}

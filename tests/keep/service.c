@@ -1,0 +1,112 @@
+/* A service that loses one block in 10,000, on a driver that has room for `--device-memory`.
+ *
+ *     service PAIRS ENDING [THREADS [LIVE]]
+ *
+ * ENDING is "exit", "die" for a failed request and then SIGKILL, or "wait" to make PAIRS more for each line
+ * of input. It first makes LIVE blocks that it holds until the end, and prints the most CPU time and the most
+ * wall time that a call took, in microseconds, if the variable TIMED is set. */
+#include <pthread.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+int cuMemAlloc_v2(uint64_t *pointer, size_t size);
+int cuMemFree_v2(uint64_t pointer);
+
+enum {
+    LOST_ONE_IN = 10000,
+    BLOCK_BYTES = 4096,
+    MOST_THREADS = 64,
+};
+
+static long pairs;
+static int is_timed;
+static double longest_cpu, longest_wall;
+
+static double microseconds(clockid_t clock)
+{
+    struct timespec now;
+
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
+}
+
+/* A reading for each few calls costs little, and can only overstate what one call took. */
+static void time_calls(void)
+{
+    static __thread double last_cpu, last_wall;
+    double cpu = microseconds(CLOCK_THREAD_CPUTIME_ID), wall = microseconds(CLOCK_MONOTONIC);
+
+    if (last_wall && cpu - last_cpu > longest_cpu)
+        longest_cpu = cpu - last_cpu;
+    if (last_wall && wall - last_wall > longest_wall)
+        longest_wall = wall - last_wall;
+    last_cpu = cpu;
+    last_wall = wall;
+}
+
+static __attribute__((noinline)) void handle_request(long number)
+{
+    uint64_t block;
+
+    if (cuMemAlloc_v2(&block, BLOCK_BYTES)) /* the leak */
+        abort();
+    if (number % LOST_ONE_IN != LOST_ONE_IN - 1)
+        cuMemFree_v2(block);
+}
+
+static void *serve(void *unused)
+{
+    for (long number = 0; number < pairs; number++) {
+        handle_request(number);
+        if (is_timed && number % 256 == 0)
+            time_calls();
+    }
+    return unused;
+}
+
+static void serve_on(int count)
+{
+    pthread_t threads[MOST_THREADS];
+
+    for (int i = 1; i < count; i++)
+        pthread_create(&threads[i], NULL, serve, NULL);
+    serve(NULL);
+    for (int i = 1; i < count; i++)
+        pthread_join(threads[i], NULL);
+}
+
+static __attribute__((noinline)) void load(long count)
+{
+    uint64_t block;
+
+    for (long number = 0; number < count; number++) {
+        cuMemAlloc_v2(&block, 64);
+        if (is_timed && number % 256 == 0)
+            time_calls();
+    }
+}
+
+int main(int argc, char **argv)
+{
+    int threads = argc > 3 ? atoi(argv[3]) : 1;
+    uint64_t block;
+    char line[16];
+
+    if (argc < 3 || threads > MOST_THREADS)
+        return 2;
+    pairs = atol(argv[1]);
+    is_timed = getenv("TIMED") != NULL;
+    load(argc > 4 ? atol(argv[4]) : 0);
+    do {
+        serve_on(threads);
+        printf("%.0f %.0f\n", longest_cpu, longest_wall);
+        fflush(stdout);
+    } while (strcmp(argv[2], "wait") == 0 && fgets(line, sizeof line, stdin));
+    if (strcmp(argv[2], "die") == 0 && cuMemAlloc_v2(&block, 1ULL << 46)) /* the failure */
+        raise(SIGKILL);
+    return 0;
+}
