@@ -7,10 +7,29 @@
 #include "read/files.h"
 #include "read/folded.h"
 
-static struct {
+struct chunk_space {
     struct chunk_header header;
     uint8_t payload[CHUNK_MAX_BYTES];
-} chunk;
+    uint8_t plain[CHUNK_MAX_BYTES];
+    ZSTD_DCtx *decompressor; /* NULL until it is needed */
+};
+
+/* That of the replay's thread. */
+static struct chunk_space main_space;
+
+struct chunk_space *chunk_space_new(void)
+{
+    struct chunk_space *space = g_new(struct chunk_space, 1);
+
+    space->decompressor = NULL;
+    return space;
+}
+
+void chunk_space_free(struct chunk_space *space)
+{
+    ZSTD_freeDCtx(space->decompressor);
+    g_free(space);
+}
 
 /* Nothing after damage is read: a block whose free was in the hole would look leaked. */
 static bool stop_at_damage(struct source *source)
@@ -47,17 +66,15 @@ static bool read_plain_events(struct source *source, struct cursor payload)
     return true;
 }
 
-static bool read_payload(struct source *source)
+static bool read_payload(struct source *source, struct chunk_space *space)
 {
     static bool (*const readers[])(struct source *,
                                    struct cursor) = {[CHUNK_EVENTS] = decode_events,
                                                      [CHUNK_PLAIN_EVENTS] = read_plain_events,
                                                      [CHUNK_FOLD] = folded_read_header,
                                                      [CHUNK_FOLDED_ROWS] = folded_read_rows};
-    const struct chunk_header *header = &chunk.header;
-    static uint8_t plain[CHUNK_MAX_BYTES];
-    static ZSTD_DCtx *decompressor;
-    struct cursor payload = {chunk.payload, chunk.payload + header->stored_size, false};
+    const struct chunk_header *header = &space->header;
+    struct cursor payload = {space->payload, space->payload + header->stored_size, false};
 
     if (header->type >= FIRST_OPTIONAL ||
         (header->type == CHUNK_RECORDS && source->offset < source->defined_until))
@@ -65,15 +82,20 @@ static bool read_payload(struct source *source)
     if (header->type < CHUNK_RECORDS || header->type > CHUNK_FOLDED_ROWS)
         return source_meets_unknown(source, "a chunk of type", header->type);
     if (header->flags & CHUNK_COMPRESSED) {
-        decompressor = decompressor ?: ZSTD_createDCtx();
-        if (ZSTD_decompressDCtx(decompressor, plain, header->plain_size, chunk.payload,
+        space->decompressor = space->decompressor ?: ZSTD_createDCtx();
+        if (ZSTD_decompressDCtx(space->decompressor, space->plain, header->plain_size, space->payload,
                                 header->stored_size) != header->plain_size)
             return false;
-        payload = (struct cursor){plain, plain + header->plain_size, false};
+        payload = (struct cursor){space->plain, space->plain + header->plain_size, false};
     }
     if (header->type == CHUNK_RECORDS)
         return records_read(source, payload);
     return source->has_process_record && readers[header->type](source, payload);
+}
+
+static size_t size_in_file(const struct chunk_header *header)
+{
+    return sizeof *header + header->stored_size;
 }
 
 enum loading {
@@ -83,32 +105,39 @@ enum loading {
     VANISHED,
 };
 
-/* Reads the chunk at `offset` of the trace into `chunk`, and checks it. */
-static enum loading load_chunk(const struct source *source, int descriptor, uint64_t offset, uint64_t limit)
+/* Reads the chunk at `offset` of the trace into `space`, and checks it. */
+static enum loading load_chunk(const struct source *source, struct chunk_space *space, int descriptor,
+                               uint64_t offset, uint64_t limit)
 {
     uint64_t left = limit - offset, at = source->base + offset;
 
-    if (left < sizeof chunk.header)
+    if (left < sizeof space->header)
         return TORN;
-    if (!read_exactly(descriptor, &chunk.header, sizeof chunk.header, at))
+    if (!read_exactly(descriptor, &space->header, sizeof space->header, at))
         return VANISHED;
-    size_t size = sizeof chunk.header + chunk.header.stored_size;
-    if (chunk.header.stored_size > CHUNK_MAX_BYTES || chunk.header.plain_size > CHUNK_MAX_BYTES)
+    size_t size = size_in_file(&space->header);
+    if (space->header.stored_size > CHUNK_MAX_BYTES || space->header.plain_size > CHUNK_MAX_BYTES)
         return DAMAGED;
     if (size > left)
         return TORN;
-    if (!read_exactly(descriptor, chunk.payload, chunk.header.stored_size, at + sizeof chunk.header))
+    if (!read_exactly(descriptor, space->payload, space->header.stored_size, at + sizeof space->header))
         return VANISHED;
     bool sound = !CHECKSUMS_MATTER ||
-                 chunk.header.checksum == chunk_checksum(&chunk, size, source->header.token, offset);
+                 space->header.checksum == chunk_checksum(space, size, source->header.token, offset);
     return sound ? LOADED : DAMAGED;
 }
 
 uint64_t trace_end_of_chunks(const struct source *source, int descriptor, uint64_t offset, uint64_t limit)
 {
-    while (offset < limit && load_chunk(source, descriptor, offset, limit) == LOADED)
-        offset += sizeof chunk.header + chunk.header.stored_size;
+    while (offset < limit && load_chunk(source, &main_space, descriptor, offset, limit) == LOADED)
+        offset += size_in_file(&main_space.header);
     return offset;
+}
+
+static void move_past(struct source *source, const struct chunk_header *header)
+{
+    source->offset += size_in_file(header);
+    source->defined_until = MAX(source->defined_until, source->offset);
 }
 
 bool trace_read_chunk(struct source *source)
@@ -117,16 +146,24 @@ bool trace_read_chunk(struct source *source)
         return false;
     if (!source_open(source) && errno != ENOENT && errno != ESTALE)
         source_note_gap(source, "the trace cannot be opened again: %s", g_strerror(errno));
-    enum loading loading = load_chunk(source, source->descriptor, source->offset, source->limit);
+    enum loading loading = load_chunk(source, &main_space, source->descriptor, source->offset, source->limit);
     source_close_if_crowded(source);
     if (loading == TORN)
         return stop_at_torn_end(source);
     if (loading == VANISHED)
         source_note_gap(source, "the trace was removed or changed while it was being read");
-    if (loading != LOADED || !read_payload(source))
+    if (loading != LOADED || !read_payload(source, &main_space))
         return stop_at_damage(source);
-    source->offset += sizeof chunk.header + chunk.header.stored_size;
-    source->defined_until = MAX(source->defined_until, source->offset);
+    move_past(source, &main_space.header);
+    return true;
+}
+
+bool trace_read_events(struct source *source, struct chunk_space *space)
+{
+    if (load_chunk(source, space, source->descriptor, source->offset, source->limit) != LOADED ||
+        space->header.type != CHUNK_EVENTS || !read_payload(source, space))
+        return false;
+    move_past(source, &space->header);
     return true;
 }
 
@@ -139,8 +176,8 @@ void trace_read_definitions(struct source *source)
         if (header.type == CHUNK_RECORDS) {
             if (!trace_read_chunk(source))
                 break;
-        } else if (sizeof header + header.stored_size <= source->limit - source->offset) {
-            source->offset += sizeof header + header.stored_size;
+        } else if (size_in_file(&header) <= source->limit - source->offset) {
+            source->offset += size_in_file(&header);
         } else {
             break;
         }

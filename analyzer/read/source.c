@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "read/ahead.h"
 #include "read/files.h"
 #include "read/folded.h"
 #include "read/follow.h"
@@ -242,7 +243,7 @@ bool source_refill(struct source *source)
         switch (source->stage) {
         case READING_CHUNKS: {
             uint64_t position = source->next_position;
-            if (!trace_read_chunk(source))
+            if (!read_ahead_take(source) && !trace_read_chunk(source))
                 source->stage = READING_RING;
             if (source->stage == READING_RING && source->is_followed && source->is_superseded &&
                 !source->process->gap)

@@ -27,6 +27,7 @@ struct source {
     /* The batch being handed out. */
     struct event *events;
     size_t count, next, room;
+    struct order *order; /* for the next batch, if ahead.c is reading that; else NULL */
 
     /* A trace: offsets are from `base`, where it starts in its file. */
     int descriptor;
@@ -99,6 +100,11 @@ void trace_resume(struct source *source);
 
 /* Reads the next chunk, which may fill the batch. False if there is none, or it is damaged. */
 bool trace_read_chunk(struct source *source);
+/* Room for one chunk, as it is stored and decompressed. Each thread that reads needs its own. */
+struct chunk_space *chunk_space_new(void);
+void chunk_space_free(struct chunk_space *space);
+/* Fills the batch from the open file's next chunk. False unless that is a sound chunk of events. */
+bool trace_read_events(struct source *source, struct chunk_space *space);
 /* Reads the definitions in the remaining chunks, and none of their events. */
 void trace_read_definitions(struct source *source);
 /* Fills the batch with the events that only the ring has. */

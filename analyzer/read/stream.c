@@ -1,6 +1,6 @@
 #include "read/stream.h"
 
-#include "read/source.h"
+#include "read/ahead.h"
 
 /* A binary heap of sources, by the time before which each has no more events. */
 struct waiting {
@@ -37,12 +37,20 @@ void stream_start(struct stream *stream, struct job *job)
 
 void stream_resume(struct stream *stream, struct job *job)
 {
-    *stream = (struct stream){.heap = g_new(struct waiting, job->sources->len)};
+    *stream = (struct stream){.heap = g_new(struct waiting, job->sources->len), .reader = reader_new()};
     FOR_EACH (struct source, source, job->sources)
         if (process_is_selected(job, source->process))
             stream->heap[stream->size++] = (struct waiting){source->process->start_time, source};
     for (size_t at = stream->size; at--;)
         sift_down(stream, at);
+}
+
+static bool refill(struct stream *stream, struct source *source)
+{
+    if (!source_refill(source))
+        return false;
+    read_ahead(stream->reader, source);
+    return true;
 }
 
 bool stream_next(struct stream *stream, struct batch *batch)
@@ -51,7 +59,7 @@ bool stream_next(struct stream *stream, struct batch *batch)
         struct waiting *first = &stream->heap[0];
         struct source *source = first->source;
 
-        if (source->next == source->count && !source_refill(source)) {
+        if (source->next == source->count && !refill(stream, source)) {
             *first = stream->heap[--stream->size];
             sift_down(stream, 0);
             continue;
@@ -75,6 +83,7 @@ bool stream_next(struct stream *stream, struct batch *batch)
 
 void stream_finish(struct stream *stream)
 {
+    g_clear_pointer(&stream->reader, reader_free);
     g_clear_pointer(&stream->heap, g_free);
     stream->size = 0;
 }

@@ -7,6 +7,7 @@
 struct stream {
     struct waiting *heap;
     size_t size;
+    struct reader *reader;
 };
 
 struct batch {
@@ -21,6 +22,7 @@ void stream_start(struct stream *stream, struct job *job);
 void stream_resume(struct stream *stream, struct job *job);
 /* The batch is good until the next call. */
 bool stream_next(struct stream *stream, struct batch *batch);
+/* Call it before the sources are rewound, refreshed or freed. */
 void stream_finish(struct stream *stream);
 
 #endif
