@@ -89,6 +89,12 @@ struct open_release {
     uint16_t block_device;
 };
 
+/* Returns whose the block is, and what holds it or lies in it. */
+static inline const struct block *block_details(const struct block *block)
+{
+    return block;
+}
+
 /* Whether it is selected and the program never freed it. */
 static inline bool block_survives(const struct block *block)
 {
