@@ -70,8 +70,8 @@ def main() -> int:
     costs = {client: added_milliseconds(client, TESTS) for client in CLIENTS}
     met = [judge(f"milliseconds that the plugin adds to each of {TESTS} tests on {client}", cost,
                  MILLISECONDS_TARGET) for client, cost in costs.items()]
-    met.append(judge(f"the same on the driver for {LONG_RUN} tests, against {TESTS}",
-                     added_milliseconds("the driver", LONG_RUN, turns=1) / costs["the driver"], GROWTH_TARGET))
+    growth = added_milliseconds("the driver", LONG_RUN, turns=1) / costs["the driver"]
+    met.append(judge(f"the same on the driver for {LONG_RUN} tests, against {TESTS}", growth, GROWTH_TARGET))
     return 0 if all(met) else 1
 
 
