@@ -206,12 +206,26 @@ static char *location_in_cell(const struct symbol *symbol)
     return g_string_free(text, false);
 }
 
+/* Python names every file from the root. The path from where the reader stands is shorter, and still opens.
+ */
+static const char *from_current_folder(const char *file)
+{
+    static char *folder;
+
+    if (!folder)
+        folder = g_get_current_dir();
+    size_t length = strlen(folder);
+    return strncmp(file, folder, length) == 0 && file[length] == '/' ? file + length + 1 : file;
+}
+
 char *symbol_location(const struct symbol *symbol)
 {
     if (symbol->cell)
         return location_in_cell(symbol);
-    if (symbol->file)
-        return symbol->line ? g_strdup_printf("%s:%u", symbol->file, symbol->line) : g_strdup(symbol->file);
+    if (symbol->file) {
+        const char *file = from_current_folder(symbol->file);
+        return symbol->line ? g_strdup_printf("%s:%u", file, symbol->line) : g_strdup(file);
+    }
     if (!symbol->module)
         return symbol->function ? g_strdup("") : g_strdup_printf("0x%" PRIx64, symbol->offset);
     const char *slash = strrchr(symbol->module, '/');

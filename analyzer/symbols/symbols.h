@@ -34,7 +34,8 @@ uint32_t symbols_canonical(struct symbols *symbols, uint32_t stack);
 char *symbols_describe(struct symbols *symbols, uint32_t stack);
 /* For lists of sites, which often share an allocating helper. */
 char *symbols_describe_with_caller(struct symbols *symbols, uint32_t stack);
-/* "file:line", "cell 3, line 2" or "module+0xoffset". */
+/* Returns "file:line", "cell 3, line 2" or "module+0xoffset". A file below the current folder is named from
+ * there. */
 char *symbol_location(const struct symbol *symbol);
 
 #endif

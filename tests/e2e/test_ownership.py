@@ -4,7 +4,7 @@ import shutil
 import sysconfig
 
 import pytest
-from harness import PYTHON, ROOT, SIM, line_of, missing, need, only, top
+from harness import PYTHON, ROOT, SIM, Workspace, line_of, missing, need, only, top
 from synthetic import Trace
 
 SET_UP = """import ctypes
@@ -146,3 +146,16 @@ def test_generated_code_does_not_own_what_the_user_asked_it_for(work):
         SET_UP + "exec('def helper(): cuda.cuMemAlloc_v2(block, 100)')\nhelper()")
     work.trace(PYTHON, "app.py")
     assert top(only(work.json("check", status=1), "unfreed"))["line"] == 5
+
+
+@pytest.mark.parametrize("folder, is_short", [(".", True), ("jobs", True), ("job", False)])
+def test_text_names_a_script_from_the_current_folder(work, folder, is_short):
+    script = work.path / "jobs/app.py"
+    for name in "jobs", "job":
+        (work.path / name).mkdir()
+    script.write_text(SET_UP + "cuda.cuMemAlloc_v2(block, 100)")
+    work.trace(PYTHON, script)
+    reader, trace = Workspace(work.path / folder), work.path / "trace.bin"
+    shown = script.relative_to(reader.path) if is_short else script
+    assert f"<module>   {shown}:4\n" in reader.report("leaks", trace=trace).stdout
+    assert top(only(reader.json("leaks", trace=trace), "unfreed"))["file"] == str(script)
