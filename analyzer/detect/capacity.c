@@ -8,6 +8,22 @@ static bool is_main(const struct thread_bytes *holder)
     return holder->thread->tid == holder->thread->process->pid;
 }
 
+/* Whether the holders are several processes with one thread each. Their user thinks of them as processes. */
+static bool are_processes(const struct finding *finding)
+{
+    g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
+
+    FOR_EACH_VALUE (struct thread_bytes, holder, finding->threads)
+        if (!holder->thread->stands_in && !g_hash_table_add(processes, (gpointer)holder->thread->process))
+            return false;
+    return g_hash_table_size(processes) > 1;
+}
+
+static const char *holder_noun(const struct finding *finding)
+{
+    return are_processes(finding) ? "process" : "thread";
+}
+
 /* "Such a thread" is the hungriest worker. A main thread that is no worker holds what they all share. */
 static void tell_what_fits(struct finding *finding, uint64_t capacity, bool advises)
 {
@@ -32,11 +48,14 @@ static void tell_what_fits(struct finding *finding, uint64_t capacity, bool advi
     finding_detail(finding, (struct detail){.key = "threads_that_fit", .number = fit});
     finding_detail(finding, (struct detail){.key = "capacity", .number = capacity});
     if (advises && fit)
-        finding_advise(finding, "At %s each, %s such %s%s%s. Run no more at once, or make each hold less.",
-                       SIZE_TEXT(worker), COUNT_TEXT(fit, ""), fit == 1 ? "thread fits" : "threads fit",
-                       common ? " beside the main thread's " : "", common ? SIZE_TEXT(common) : "");
+        finding_advise(finding, "At %s each, %s %s%s%s. Run no more at once, or make each hold less.",
+                       SIZE_TEXT(worker),
+                       COUNT_TEXT(fit, are_processes(finding) ? "such process" : "such thread"),
+                       fit == 1 ? "fits" : "fit", common ? " beside the main thread's " : "",
+                       common ? SIZE_TEXT(common) : "");
     else if (advises)
-        finding_advise(finding, "Not even one such thread fits. Hold less at once, or use a larger device.");
+        finding_advise(finding, "Not even one such %s fits. Hold less at once, or use a larger device.",
+                       holder_noun(finding));
     if (ended)
         finding_advise(finding, "%s had ended, and still held %s.", COUNT_TEXT(ended, "thread"),
                        SIZE_TEXT(orphaned));
@@ -83,8 +102,8 @@ static bool find_over_capacity(struct analysis *analysis, const struct device_st
     diagnosis_tell(analysis, finding, &diagnosis);
     tell_what_fits(finding, capacity, diagnosis_is_crowding(&diagnosis));
     g_string_printf(finding->message, "%s asked for %s at once on %s, which has %s",
-                    COUNT_TEXT(finding->count, "thread"), SIZE_TEXT(demand), device->device->label,
-                    SIZE_TEXT(capacity));
+                    COUNT_TEXT(finding->count, holder_noun(finding)), SIZE_TEXT(demand),
+                    device->device->label, SIZE_TEXT(capacity));
     if (failure && !(failure->event.flags & EVENT_LATE))
         finding_advise(finding, "This counts a request for %s that failed.", SIZE_TEXT(failure->size));
     return true;
@@ -144,7 +163,7 @@ static void find_latent(struct analysis *analysis, const struct device_state *de
                    SIZE_TEXT(device->peak_bytes));
     tell_what_fits(finding, capacity, true);
     g_string_printf(finding->message, "the peaks of %s add up to %s on %s, which has %s",
-                    COUNT_TEXT(finding->count, "thread"), SIZE_TEXT(total), device->device->label,
+                    COUNT_TEXT(finding->count, holder_noun(finding)), SIZE_TEXT(total), device->device->label,
                     SIZE_TEXT(capacity));
 }
 

@@ -4,6 +4,7 @@ import pytest
 
 from harness import MIB, only
 from pictured import crowded_run, known_run, pooled_run
+from synthetic import Trace
 
 
 def lines(work, *arguments):
@@ -45,3 +46,17 @@ def test_sites_name_their_pools(work, command):
 def test_top_lists_pools(work, options, used):
     pooled_run(work.path / "trace.bin")
     assert f'{used} MiB used of 64 MiB reserved "tensors" on cuda:0' in lines(work, "top", *options)
+
+
+@pytest.mark.parametrize("threads, asked, fit", [([1, 1, 1], "3 processes asked", "2 such processes fit"),
+                                                 ([1, 2], "3 threads asked", "2 such threads fit")])
+def test_holders_are_called_processes_if_each_has_one_thread(work, threads, asked, fit):
+    for pid, count in enumerate(threads, 1):
+        trace = Trace(pid=pid, capacity=256 * MIB, uuids=(1,))
+        blocks = [trace.allocate(100 * MIB, thread=f"t{number}") for number in range(count)]
+        trace.wait(10)
+        for block in blocks:
+            trace.free(block)
+        trace.write(work.path / f"trace.bin.p{pid}")
+    finding = only(work.json("oversub", trace="."), "over-capacity")
+    assert finding["message"].startswith(asked) and fit in " ".join(finding["advice"])

@@ -165,7 +165,7 @@ def test_follows_a_new_child(puppet, top):
     top.wait_for("2 of 2 processes running", "768 MiB of 1 GiB",
                  first_under("Biggest sites", "512 MiB .* child"))
     puppet.tell("weights 400")
-    top.wait_for("over-capacity: 2 threads asked for 1.14 GiB at once on cuda:0")
+    top.wait_for("over-capacity: 2 processes asked for 1.14 GiB at once on cuda:0")
 
 
 def test_survives_resizing_and_a_kill(puppet, top):
