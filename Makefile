@@ -5,7 +5,7 @@
 # make test       unit and end-to-end tests; see doc/development.md for the other targets
 # make V=1        print each command in full
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
