@@ -83,7 +83,7 @@ _gputrace() {
         _gputrace_report_word "$launcher-report" check
     elif [[ $prev == -o || $prev == --output ]]; then
         _filedir
-    elif [[ $prev == --device-memory || $prev == --duration || $prev == --buffer ]]; then
+    elif [[ $prev == --device-memory || $prev == --keep || $prev == --duration || $prev == --buffer ]]; then
         return
     elif [[ $cur == -* ]]; then
         _gputrace_offer "$(_gputrace_options_in "$launcher" "${words[1]}") --help"

@@ -59,7 +59,7 @@ Depends: ${linked#shlibs:Depends=}
 Suggests: bash-completion
 Section: devel
 Priority: optional
-Description: GPU memory tracer for CUDA and OpenCL programs
+Description: GPU memory tracer for CUDA, HIP, OpenCL and Vulkan programs
  gputrace records the GPU allocations of an unmodified program through a
  preloaded library. Its analyzer finds leaks, thrashing, oversubscription,
  out-of-memory failures and bad frees, names the source line, and gives an exit
