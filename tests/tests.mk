@@ -33,7 +33,7 @@ test-e2e: test-programs $(VENV_READY)
 test-torch: all rig
 	BUILD=$(BUILD) $(PYTHON) -m pytest $(PYTEST_FLAGS) -m 'not frameworks' tests/frameworks
 
-test-frameworks: all rig-frameworks
+test-frameworks: all samples rig-frameworks
 	BUILD=$(BUILD) $(PYTHON) -m pytest $(PYTEST_FLAGS) -m frameworks tests/frameworks
 
 include tests/lint.mk

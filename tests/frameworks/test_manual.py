@@ -1,0 +1,52 @@
+"""Runs the `$` commands of the README and the task pages, and looks for the output that they show."""
+import os
+import re
+import shutil
+
+import pytest
+
+from harness import BUILD, ROOT, SAMPLES
+
+pytestmark = pytest.mark.frameworks
+
+PAGES = ["README.md", *(f"doc/{name}.md"
+                        for name in ("out-of-memory", "growing", "slow", "how-many-fit", "ci", "production"))]
+EXAMPLE = re.compile(r"^    \$ (.*)\n((?:    (?!\$ ).*\n)*)", re.M)
+# These differ from run to run: pids, rates, times, and how often racing threads empty a cache.
+VARYING = re.compile(r"(?<=pid )\d+|\+[\d.]+ \w+/s|\b[\d.]+ (?:ns|us|ms|s|min|h)\b"
+                     r"|(?:under )?[\d.]+% of the run|(?<=gc-loop: )\d+ cycles .* again")
+
+
+def first_missing_line(shown, printed):
+    """The lines must be printed in the order shown. One that ends in "..." need only begin so."""
+    rest = iter(VARYING.sub("*", printed).splitlines())
+    for line in shown:
+        wanted = VARYING.sub("*", line)
+        start, is_shortened = wanted.removesuffix("..."), wanted.endswith("...")
+        if start.strip() and not any(got.startswith(start) if is_shortened else got == wanted for got in rest):
+            return line
+    return None
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_commands_print_what_the_page_shows(rig, page):
+    shutil.copytree(ROOT / "samples", rig.path / "samples")
+    for name, target in ("build", BUILD), ("tests", ROOT / "tests"), ("app", SAMPLES / "decode_fixed"):
+        (rig.path / name).symlink_to(target)
+    examples = EXAMPLE.findall((ROOT / page).read_text())
+    assert examples
+    for command, output in examples:
+        result = rig.run("bash", "-c", f"exec 2>&1; {command}", PATH=f"{BUILD}:{os.environ['PATH']}")
+        shown = [line[4:] for line in output.splitlines()]
+        assert first_missing_line(shown, result.stdout) is None, f"{command}\n{result.stdout}"
+        # Only a command whose output is shown may end on a finding, or on the sample's own failure.
+        assert result.returncode in ((0, 1) if shown else (0,)), f"{command}\n{result.stdout}"
+
+
+@pytest.mark.parametrize("printed, missing", [
+    ("growing: 2 MiB, +3 GiB/s\n  other\nFAIL: 2 MiB", None),
+    ("growing: 4 MiB, +3 GiB/s\nFAIL: 2 MiB", "growing: 2 MiB, +1 KiB/s"),
+    ("FAIL: 2 MiB\ngrowing: 2 MiB, +3 GiB/s", "FAIL: ..."),
+])
+def test_output_that_differs_is_noticed(printed, missing):
+    assert first_missing_line(["growing: 2 MiB, +1 KiB/s", "...", "FAIL: ..."], printed) == missing
