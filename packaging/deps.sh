@@ -26,12 +26,16 @@ for package in $(wanted "$@"); do
     dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed || missing="$missing $package"
 done
 if [ -n "$missing" ]; then
-    echo "Installing:$missing"
+    echo "Installing:$missing" | fold -s
     sudo=
     [ "$(id -u)" = 0 ] || sudo=sudo
     $sudo apt-get update -qq
+    # dpkg prints several lines for each package, which only matter if it fails.
     # shellcheck disable=SC2086 # a list of words
-    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing
+    log=$($sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing 2>&1) || {
+        printf '%s\n' "$log" >&2
+        exit 1
+    }
 fi
 can_build || {
     echo "pkg-config still lacks a library; see: pkg-config --print-errors libdw libcjson" >&2
