@@ -25,7 +25,7 @@ $(PROBES_OBJECT): shim/attach/probes.bpf.c $(addprefix shim/attach/,records.h py
 	    $(shell $(PKG_CONFIG) --cflags libbpf) -idirafter /usr/include/$(shell $(CC) -print-multiarch) -c $< -o $@
 
 $(BUILD)/gputrace-attach: $(call objects,$(ATTACH_SOURCES))
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(STATIC_ZSTD) $(shell $(PKG_CONFIG) --libs $(ATTACH_PACKAGES))
+	$(LINK) -o $@ $^ $(STATIC_ZSTD) $(shell $(PKG_CONFIG) --libs $(ATTACH_PACKAGES))
 
 all: $(if $(ATTACH_LACKS),,$(BUILD)/gputrace-attach)
 $(call objects,shim/cli/attach.c): SHIM_FLAGS += -DATTACH_LACKS='"$(ATTACH_LACKS)"'
