@@ -1,10 +1,12 @@
-"""Finds the functions of gputrace.h in this process."""
+"""Finds the shim's functions in this process."""
 import functools
+import os
+from pathlib import Path
 from typing import Callable, NamedTuple, Optional
 
 
 class Functions(NamedTuple):
-    """The shim's annotations. Names are passed as `encode` gives them."""
+    """Those of gputrace.h, and two that only this package calls. Texts are passed as `encode` gives them."""
 
     mark: Callable[[bytes], None]
     step: Callable[[], None]
@@ -12,6 +14,14 @@ class Functions(NamedTuple):
     range_pop: Callable[[], None]
     range_start: Callable[[bytes], int]
     range_end: Callable[[int], None]
+    # The code of a file is this text, which first ran as the cell of one number and now runs as another.
+    notebook_cell: Callable[[bytes, int, int, bytes], None]
+    notebook_trace: Callable[[], Optional[bytes]]
+
+    def trace(self) -> Optional[Path]:
+        """This process's trace, or None if it cannot begin one."""
+        path = self.notebook_trace()
+        return Path(os.fsdecode(path)) if path else None
 
 
 @functools.lru_cache(maxsize=None)
@@ -30,6 +40,7 @@ def functions() -> Optional[Functions]:
         function.restype = None
     found["range_start"].restype = ctypes.c_uint64
     found["range_end"].argtypes = [ctypes.c_uint64]
+    found["notebook_trace"].restype = ctypes.c_char_p
     return Functions(**found)
 
 

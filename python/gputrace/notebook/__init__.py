@@ -5,7 +5,8 @@
 import sys
 from typing import Any, Dict
 
-from . import advice, recording
+from .. import _shim
+from . import advice
 from .cells import Cells
 from .magic import Magic
 
@@ -15,7 +16,7 @@ _cells_of_shell: Dict[Any, Cells] = {}
 def load_ipython_extension(shell: Any) -> None:
     """Adds the magic, and follows the cells if the shim is loaded. Otherwise it says how to get the shim."""
     shell.register_magic_function(Magic(shell).run, "line", "gputrace")
-    shim = recording.functions()
+    shim = _shim.functions()
     if not shim:
         print(advice.how_to_get_the_shim(shell), file=sys.stderr)
         return

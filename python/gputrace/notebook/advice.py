@@ -1,24 +1,20 @@
 """What the extension says of its own accord."""
-import re
 import shlex
 import sys
 from typing import Any, List
 
-from .. import is_tracing
+from .._words import format_size, is_out_of_memory
 from .keepers import Kept
 from .reachable import Block
 from .reruns import Pile
 
 MOST_OUTPUTS_NAMED = 5
-OUT_OF_MEMORY = re.compile(r"out.?of.?memory|RESOURCE.?EXHAUSTED|ALLOCATION_FAILURE|OUT_OF_RESOURCES", re.I)
 
 
 def how_to_get_the_shim(shell: Any) -> str:
     """The shim has to be there before the process loads a GPU library, so no cell can load it."""
     python = shlex.quote(sys.executable)
-    trouble = ("gputrace: this process has the shim of an older release, which cannot follow cells."
-               if is_tracing() else
-               "gputrace: nothing is recorded, because this process was started without the shim.")
+    trouble = "gputrace: nothing is recorded, because this process was started without the shim."
     if not hasattr(shell, "kernel"):
         return f"{trouble}\nStart IPython with it:\n    gputrace run -- {python} -m IPython"
     return (f"{trouble}\nRun this once in a cell:\n    !{python} -m gputrace.notebook install\n"
@@ -28,24 +24,14 @@ def how_to_get_the_shim(shell: Any) -> str:
 def after_cell(result: Any) -> None:
     """Points to the report when a cell has run out of memory."""
     error = getattr(result, "error_in_exec", None)
-    if error is not None and any(OUT_OF_MEMORY.search(text) for text in (type(error).__name__, *error.args)
-                                 if isinstance(text, str)):
+    if error is not None and is_out_of_memory(error):
         print("gputrace: `%gputrace` shows who held the memory. This error keeps the variables of the "
               "functions in its traceback, so run `%gputrace release` before you try again.", file=sys.stderr)
 
 
-def size_text(size: float) -> str:
-    """A number of bytes, in the units of the reports."""
-    for unit in "B", "KiB", "MiB", "GiB":
-        if size < 1024 or unit == "GiB":
-            break
-        size /= 1024
-    return f"{size:.0f} {unit}" if size >= 100 else f"{size:.3g} {unit}"
-
-
 def _amount(blocks: List[Block]) -> str:
     has_graph = any(block.has_graph for block in blocks)
-    return size_text(sum(block.size for block in blocks)) + (" and an autograd graph" if has_graph else "")
+    return format_size(sum(block.size for block in blocks)) + (" and an autograd graph" if has_graph else "")
 
 
 def list_of(kept: Kept) -> List[str]:
@@ -66,7 +52,7 @@ def about_piles(piles: List[Pile]) -> List[str]:
     if not piles:
         return []
     return ["", "Running these cells again has added to what their earlier runs left:",
-            *(f"  {pile.cell}: {size_text(pile.size)} is still held from {pile.runs} runs" for pile in piles),
+            *(f"  {cell}: {format_size(size)} is still held from {runs} runs" for cell, runs, size in piles),
             "If a cell adds to a list or a dict that another cell made, make that in the same cell."]
 
 

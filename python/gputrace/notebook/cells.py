@@ -6,7 +6,7 @@ import re
 import threading
 from typing import Any, Dict, NamedTuple, Optional
 
-from .recording import Shim
+from .._shim import Functions, encode
 
 ONLY_A_REPORT = re.compile(r"\s*%gputrace\b.*\s*")
 
@@ -31,7 +31,7 @@ def text_as_numbered(typed: str, compiled: str) -> str:
 class Cells:
     """A cell is known by its text and named after its first run, so that all its runs add up."""
 
-    def __init__(self, shell: Any, shim: Shim) -> None:
+    def __init__(self, shell: Any, shim: Functions) -> None:
         self._shell = shell
         self._shim = shim
         self._numbers: Dict[str, int] = {}
@@ -65,7 +65,7 @@ class Cells:
     def _describe(self, file: str, number: int, count: int, text: str) -> None:
         # A debugger sets this variable to give many cells one file.
         if file != os.environ.get("IPYKERNEL_CELL_NAME"):
-            self._shim.describe_cell(file, number, count, text)
+            self._shim.notebook_cell(encode(file), number, count, encode(text))
 
     def _requested(self, request: Any) -> None:
         """What is kept out of the history has no number: a front end's own code, or a cell magic's body."""
@@ -83,7 +83,7 @@ class Cells:
         if request:
             first = self._numbers.setdefault(text, number)
             self._describe(file, first, number, text)
-            self._runs[thread] = Run(request, number, first, self._shim.start_range(f"cell {first}"))
+            self._runs[thread] = Run(request, number, first, self._shim.range_start(encode(f"cell {first}")))
         elif outer and outer.request.raw_cell.rstrip().endswith(text):
             # A magic such as %%capture runs its body as a cell inside the cell.
             self._describe(file, outer.first_number, outer.number, text)
@@ -99,4 +99,4 @@ class Cells:
     def _end_run(self, thread: int) -> None:
         run = self._runs.pop(thread, None)
         if run:
-            self._shim.end_range(run.range_id)
+            self._shim.range_end(run.range_id)

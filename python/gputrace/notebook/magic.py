@@ -10,8 +10,8 @@ import sys
 from pathlib import Path
 from typing import Any, List, NoReturn
 
-from .. import binaries, mark
-from . import advice, keepers, recording, reruns, traces
+from .. import _shim, binaries, mark
+from . import advice, keepers, reruns, traces
 
 STATUS_OF_ERROR = 2
 PAGE_HEIGHT = 800
@@ -105,7 +105,7 @@ class Magic:
         print(run_analyzer("--help").decode(), end="")
 
     def _trace(self) -> Path:
-        shim = recording.functions()
+        shim = _shim.functions()
         if not shim:
             refuse(advice.how_to_get_the_shim(self._shell))
         return shim.trace() or refuse("the shim could not begin a trace; the kernel's log says why")

@@ -5,7 +5,8 @@ from typing import Any, Callable
 
 import pytest
 
-from .limits import Limit, Limits, format_size
+from .._words import format_size
+from .limits import Limit, Limits
 from .meter import Reading
 
 _STRICT_XPASS = "[XPASS(strict)] "

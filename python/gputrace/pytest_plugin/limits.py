@@ -8,7 +8,6 @@ from typing import NamedTuple
 import pytest
 
 _SIZE = re.compile(r"\s*([0-9]{1,20}\.?[0-9]{0,20}|\.[0-9]{1,20})\s*(?:([kmgtp])i?)?b?\s*", re.I | re.A)
-_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"]
 _EXPECTED = 'expected a size such as "512M" or "1.5 GiB", a whole number of bytes, or "unlimited"'
 
 
@@ -32,14 +31,6 @@ def parse_size(value: object) -> int | None:
         raise ValueError(_EXPECTED)
     shift = 10 * ("kmgtp".index(match[2].lower()) + 1) if match[2] else 0
     return int(Fraction(match[1]) * (1 << shift))
-
-
-def format_size(count: int) -> str:
-    """Writes a size as gputrace's reports do."""
-    value, unit = float(count), 0
-    while value >= 1023.5 and unit + 1 < len(_UNITS):
-        value, unit = value / 1024, unit + 1
-    return f"{value:.0f} {_UNITS[unit]}" if value >= 99.95 else f"{value:.3g} {_UNITS[unit]}"
 
 
 def limits_of_suite(config: pytest.Config) -> Limits:

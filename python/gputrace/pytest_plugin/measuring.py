@@ -8,21 +8,19 @@ from __future__ import annotations
 import contextlib
 import gc
 import os
-import re
 from typing import Any, Callable, Generator, Iterator
 
 import pytest
 
 from .. import _shim
+from .._words import format_size, is_out_of_memory
 from .caches import Caches
 from .failures import HeldReport, complaint_about, exceeds, fail_report
 from .hooks import hookimpl
-from .limits import Limits, format_size, limits_of_suite, limits_of_test
+from .limits import Limits, limits_of_suite, limits_of_test
 from .meter import Lines, Meter, Reading
 from .references import PytestsReferences
 from .summary import Leaders, Measurement
-
-_OUT_OF_MEMORY = re.compile("out.?of.?memory|MEM_OBJECT_ALLOCATION_FAILURE|RESOURCE_?EXHAUSTED", re.I)
 
 
 class _Test:
@@ -121,7 +119,7 @@ class Measuring:
             test.call_report = report
             if test.held and not test.has_raised:
                 test.held.report = report
-            if report.failed and call.excinfo and _OUT_OF_MEMORY.search(call.excinfo.exconly()):
+            if report.failed and call.excinfo and is_out_of_memory(call.excinfo.value):
                 self._explain_peak(report)
         elif call.when == "teardown":
             self._end()

@@ -2,18 +2,16 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import json
 import os
 import select
 import subprocess
 from typing import Any, NamedTuple, Sequence
 
-from .. import binaries, is_tracing
+from .. import _shim, binaries
 
 # The analyzer reads millions of events a second, so only one that hangs takes this long.
 _PATIENCE_MILLISECONDS = 600_000
-_TRACE_MAGIC = b"GPUTRACE"
 
 
 class Lines(NamedTuple):
@@ -51,10 +49,7 @@ class Meter:
         self._received = b""
 
     def ask(self, request: str) -> Reading:
-        """Sends start, pause, resume, read or explain. Only the last fills in the lines.
-
-        The process must have recorded an event by now, since that makes its trace.
-        """
+        """Sends start, pause, resume, read or explain. Only the last fills in the lines."""
         if not self._obstacle:
             try:
                 return self._exchange(request)
@@ -103,24 +98,17 @@ class Meter:
 
 
 def _start_analyzer() -> subprocess.Popen[bytes]:
-    if not is_tracing():
+    shim = _shim.functions()
+    if not shim:
         raise _Unanswered("the shim is not loaded in the process that runs the tests")
+    trace = shim.trace()
+    if not trace:
+        raise _Unanswered("the shim could not write its trace, so check that its folder is writable")
     try:
-        command = [str(binaries.analyzer()), "meter", _own_trace()]
+        command = [str(binaries.analyzer()), "meter", str(trace)]
         environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
         # In a session of its own it outlives a Ctrl-C in the debugger.
         return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0,
                                 stderr=subprocess.STDOUT, env=environment, start_new_session=True)
     except OSError as error:
         raise _Unanswered(f"gputrace-report cannot be started: {error}") from None
-
-
-def _own_trace() -> str:
-    """Finds the trace among the open files, since its name depends on which other processes came first."""
-    for descriptor in sorted(map(int, os.listdir("/proc/self/fd")), reverse=True):
-        link = f"/proc/self/fd/{descriptor}"
-        with contextlib.suppress(OSError):
-            is_written = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDWR
-            if is_written and os.path.isfile(link) and os.pread(descriptor, 8, 0) == _TRACE_MAGIC:
-                return os.readlink(link)
-    raise _Unanswered("the shim could not write its trace; is the folder for it writable?")

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import pytest
 
-from .limits import format_size
+from .._words import format_size
 from .meter import Reading
 
 
