@@ -262,6 +262,13 @@ static void advise_on_bounded(struct analysis *analysis, const struct leak *leak
     }
 }
 
+static const char *step_call_for(const GArray *frames)
+{
+    bool is_python = frames->len && frame_at(frames, first_user_frame(frames))->language == LANGUAGE_PYTHON;
+
+    return is_python ? "Calling gputrace.step() in the loop" : "Calling gputrace_step() in the loop";
+}
+
 /* Where the trace cannot decide, the reader is told what else would look the same. */
 static void tell_other_story(const struct leak *leak)
 {
@@ -269,7 +276,8 @@ static void tell_other_story(const struct leak *leak)
         finding_advise(
             leak->finding,
             "Hardly anything was freed while this line added its blocks, so the program showed no step. "
-            "Two stories fit: it was loading, or it leaks. gputrace_step() would tell them apart.");
+            "Two stories fit: it was loading, or it leaks. %s would tell them apart.",
+            step_call_for(leak->path->frames));
     else if (leak->unproven)
         finding_advise(leak->finding,
                        "This line added %s for as long as its loop ran. "
