@@ -25,14 +25,14 @@ def is_tracing() -> bool:
 
 def mark(name: str) -> None:
     """Names this moment, for the report's --from, --to and --at."""
-    shim = _shim.functions()
+    shim = _shim.for_annotation()
     if shim:
         shim.mark(_shim.encode(name))
 
 
 def step() -> None:
     """Says that the program's main loop has gone round once."""
-    shim = _shim.functions()
+    shim = _shim.for_annotation()
     if shim:
         shim.step()
 

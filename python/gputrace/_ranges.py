@@ -16,26 +16,30 @@ class Range:
         self.name = name
 
     def __enter__(self) -> None:
-        shim = _shim.functions()
+        shim = _shim.for_annotation()
         if shim:
             shim.range_push(_shim.encode(self.name))
 
     def __exit__(self, *exception: object) -> None:
-        shim = _shim.functions()
+        shim = _shim.for_annotation()
         if shim:
             shim.range_pop()
 
     def __call__(self, function: Function) -> Function:
         """Makes each call of `function` a run of this range. Without the shim it is returned as it is."""
-        if not _shim.functions():
+        if not _shim.for_annotation():
             return function
         import inspect
 
         if isinstance(function, (staticmethod, classmethod)):
             return cast(Function, type(function)(self(function.__func__)))
+        if isinstance(function, property) and function.fget:
+            return cast(Function, function.getter(self(function.fget)))
         if inspect.isclass(function):
-            # A wrapper would not be a class, so the range goes around the constructor.
-            setattr(function, "__init__", self(getattr(function, "__init__")))
+            # A wrapper would not be a class, so the range goes around the constructor. The one that
+            # `object` has would refuse the arguments of a class such as a NamedTuple once it is wrapped.
+            if function.__init__ is not object.__init__:
+                function.__init__ = self(function.__init__)
             return cast(Function, function)
         if inspect.isasyncgenfunction(function):
             wrap = _around_async_generator
@@ -43,8 +47,10 @@ class Range:
             wrap = _around_coroutine
         elif inspect.isgeneratorfunction(function):
             wrap = _around_generator
-        else:
+        elif inspect.isfunction(function):
             wrap = _around_function
+        else:
+            return cast(Function, _StandIn(self, function) if callable(function) else function)
         return cast(Function, functools.wraps(function)(wrap(self, function)))
 
 
@@ -64,10 +70,32 @@ def range(name: Union[str, Function]) -> Union[Range, Function]:
     As a bare decorator it takes the function's name. A decorated generator or coroutine is in the range only
     while it runs, so what its caller or another task does in between is not charged to it.
     """
-    if callable(name):
-        stretch = Range(getattr(name, "__qualname__", type(name).__name__))
-        return cast(Function, stretch(name))
-    return Range(name)
+    # A property or a classmethod cannot be called, but its function can.
+    function = getattr(name, "__func__", None) or getattr(name, "fget", name)
+    if callable(function):
+        return Range(getattr(function, "__qualname__", type(function).__name__))(cast(Function, name))
+    return Range(cast(str, name))
+
+
+class _StandIn:
+    """For a callable that is no plain function. It passes on attributes, such as a cache's `cache_clear`."""
+
+    __wrapped__: Any
+
+    def __init__(self, stretch: Range, target: Any) -> None:
+        functools.update_wrapper(self, target, updated=())
+        self._stretch = stretch
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        with Range(self._stretch.name):
+            return self.__wrapped__(*arguments, **keywords)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "__wrapped__"), name)
+
+    def __get__(self, instance: object, owner: Any = None) -> Any:
+        bind = getattr(type(self.__wrapped__), "__get__", None)
+        return _StandIn(self._stretch, bind(self.__wrapped__, instance, owner)) if bind else self
 
 
 class _Resumed:
@@ -103,7 +131,8 @@ class _Resumed:
 
 def _around_function(stretch: Range, function: Callable[..., Any]) -> Callable[..., Any]:
     def in_range(*arguments: Any, **keywords: Any) -> Any:
-        with stretch:
+        # torch.compile cannot enter a context manager that was made outside the code it reads.
+        with Range(stretch.name):
             return function(*arguments, **keywords)
 
     return in_range

@@ -1,6 +1,7 @@
 """Finds the shim's functions in this process."""
 import functools
 import os
+import sys
 from pathlib import Path
 from typing import Callable, NamedTuple, Optional
 
@@ -42,6 +43,12 @@ def functions() -> Optional[Functions]:
     found["range_end"].argtypes = [ctypes.c_uint64]
     found["notebook_trace"].restype = ctypes.c_char_p
     return Functions(**found)
+
+
+def for_annotation() -> Optional[Functions]:
+    """The same, but None while torch.compile reads the caller, since a call into C would break its graph."""
+    is_compiling = getattr(sys.modules.get("torch.compiler"), "is_dynamo_compiling", None)
+    return None if is_compiling is not None and is_compiling() is True else functions()
 
 
 def encode(name: object) -> bytes:

@@ -106,6 +106,60 @@ def test_marks_steps_and_ranges_reach_the_trace(work):
     assert [event["event"] for event in work.events()].count("step") == 3
 
 
+def test_a_loop_that_shows_no_step_gets_advice_in_python(work):
+    run(work, """
+        kept = []
+        for _ in range(10):
+            kept.append(Buffer(1))
+        gputrace.mark("end")
+    """)
+    assert "Calling gputrace.step() in the loop" in work.report("leaks", "--at", "end").stdout
+
+
+@pytest.mark.parametrize("preload", [False, True])
+def test_whatever_is_decorated_works_as_it_does_without_the_shim(work, preload):
+    run(work, """
+        import dataclasses, functools, typing
+
+        @gputrace.range("tuple")
+        class Pair(typing.NamedTuple):
+            first: int
+
+        @dataclasses.dataclass
+        @gputrace.range("data")
+        class Model:
+            size: int
+
+            @gputrace.range
+            @property
+            def weights(self):
+                return Buffer(self.size)
+
+            @gputrace.range
+            @classmethod
+            def small(cls):
+                return cls(1)
+
+            @gputrace.range("method")
+            @functools.partialmethod
+            def doubled(self):
+                return 2 * self.size
+
+        class Table:
+            @gputrace.range("cached")
+            @functools.lru_cache(maxsize=None)
+            def row(self, size):
+                return Buffer(size)
+
+        assert Pair(3).first == 3 and Model.small().weights.address and Model(2).doubled() == 4
+        table = Table()
+        assert table.row(5) is table.row(5)
+        Table.row.cache_clear()
+    """, preload=preload)
+    if preload:
+        assert ranges(work) == {"Model.small": (1, 0, 0), "Model.weights": (1, 1, 1), "cached": (2, 5, 5)}
+
+
 @pytest.mark.parametrize("keyword, take", [("", "next(values)"), ("async", "await values.__anext__()")])
 def test_a_decorated_generator_keeps_no_value_alive_and_is_closed(work, keyword, take):
     run(work, f"""

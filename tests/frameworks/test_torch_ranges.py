@@ -1,7 +1,7 @@
 """torch.cuda.nvtx on PyTorch's real wheel, against PyTorch's own statistics."""
 import pytest
 
-from harness import MIB, kinds, only
+from harness import MIB, ROOT, kinds, only
 from ranged import figures
 from rig import printed
 
@@ -82,3 +82,25 @@ def test_a_range_for_every_operation_leaves_a_healthy_loop_clean(rig):
     assert any(name.startswith("aten::linear") for name in figures(rig.json("ranges")))
     document = rig.json("check", status=0)
     assert kinds(document, failing=True) == [] and document["warnings"] == []
+
+
+def test_the_python_modules_calls_do_not_break_a_compiled_graph(rig):
+    script = rig.script("""
+        import gputrace, torch
+
+        @gputrace.range("inner")
+        def inner(value):
+            return value + 1
+
+        @torch.compile(backend="eager", fullgraph=True)
+        def whole(value):
+            with gputrace.range("middle"):
+                gputrace.mark("compiled")
+                gputrace.step()
+                return inner(value) * 2
+
+        with gputrace.range("outer"):
+            assert whole(torch.ones(1)).item() == 4
+    """)
+    rig.record(script, PYTHONPATH=ROOT / "python")
+    assert list(figures(rig.json("ranges"))) == ["outer"]
