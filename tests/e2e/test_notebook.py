@@ -182,6 +182,12 @@ def test_a_bad_argument_gets_one_clear_line(kernel, line, reason):
     assert output.error == "UsageError" and reason in output.stderr
 
 
+def test_a_report_can_be_saved_in_the_home_folder_and_has_no_warning(kernel):
+    kernel.run("%gputrace ranges -o ~/ranges.txt")
+    saved = kernel.run("import pathlib\nprint((pathlib.Path.home() / 'ranges.txt').read_text())").stdout
+    assert "cell 1" in saved and "still running" not in saved
+
+
 def test_reloading_keeps_one_range_for_a_cell(kernel):
     kernel.run("%reload_ext gputrace")
     number = kernel.run("make(20).size").number

@@ -17,7 +17,7 @@ STATUS_OF_ERROR = 2
 PAGE_HEIGHT = 800
 # After these reports the user wants to know who holds the memory now.
 REPORTS_OF_HOLDERS = ("check", "leaks", "oom")
-REPORTS_WITH_VERDICTS = (*REPORTS_OF_HOLDERS, "thrash", "oversub", "misuse", "html")
+REPORTS_OF_THE_PAST = (*REPORTS_OF_HOLDERS, "thrash", "oversub", "misuse", "html", "ranges", "peak")
 
 _report_numbers = itertools.count(1)
 
@@ -83,7 +83,7 @@ class Magic:
         %gputrace trace               the path of the trace
         """
         try:
-            words = shlex.split(line, comments=True)
+            words = [os.path.expanduser(word) for word in shlex.split(line, comments=True)]
         except ValueError as error:
             refuse(f"cannot read the arguments: {error}")
         if words in (["--help"], ["-h"], ["help"]):
@@ -116,8 +116,8 @@ class Magic:
         # Beside a trace that is not a kernel's own there may be those of the server's other kernels.
         if not traces.is_of_one_kernel(self._trace()) and not has_option(options, "--pid"):
             arguments += ["--pid", str(os.getpid())]
-        # A process that still runs gets no verdict, but its past does.
-        if command in REPORTS_WITH_VERDICTS and not has_option(options, "--at"):
+        # A process that still runs gets a warning and no verdict, but its past is whole.
+        if command in REPORTS_OF_THE_PAST and not has_option(options, "--at"):
             moment = f"%gputrace {next(_report_numbers)}"
             mark(moment)
             arguments += ["--at", moment]
