@@ -17,6 +17,13 @@ static bool is_frameworks_handle(const GArray *frames)
     return is_made_by_library(callers);
 }
 
+/* PyTorch keeps cuBLAS's workspaces, and the random state for the dropout of all recurrent layers. */
+static bool is_tensor_of_framework(const GArray *frames)
+{
+    return tensor_work_in(frames) == WORK_MAKES_WORKSPACE ||
+           frames_mention(frames, "^at::native::_cudnn_init_dropout_state");
+}
+
 /* Python runs a library's top level once, however many tests import it. */
 static bool is_import_of_library(const GArray *frames)
 {
@@ -39,7 +46,7 @@ enum upkeep upkeep_in(const GArray *frames, const char *pool, const struct proce
         *library = owner;
         return UPKEEP_SLAB;
     }
-    if (makes_tensor && tensor_work_in(frames) == WORK_MAKES_WORKSPACE)
+    if (makes_tensor && is_tensor_of_framework(frames))
         return UPKEEP_SET_UP;
     return (!pool && is_frameworks_handle(frames)) || is_import_of_library(frames) ? UPKEEP_SET_UP
                                                                                    : NO_UPKEEP;

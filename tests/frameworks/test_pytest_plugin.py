@@ -58,6 +58,9 @@ TORCH_TESTS = """
             square = torch.ones(64, 64).pin_memory().cuda()
             square @ square
 
+    def test_the_state_that_a_recurrent_layers_dropout_keeps():
+        history.append(torch._cudnn_init_dropout_state(0.5, True, 1, dtype=torch.uint8, device="cuda"))
+
     def test_a_modules_list():
         history.extend(mebibytes(64) for _ in range(5))  # list
 
@@ -81,7 +84,7 @@ def test_pytorch(rig, variables):
     suite = RigSuite(rig)
     suite.tests(TORCH_TESTS, prelude="")
     outcome = suite.run("--gputrace", status=1, **variables)
-    assert (len(outcome.passed), outcome.errors) == (4, {}), outcome.output
+    assert (len(outcome.passed), outcome.errors) == (5, {}), outcome.output
     for test, words, marker in [("test_a_modules_list", "left 320 MiB", "# list"),
                                 ("test_hungry", "held 100 MiB", "# hunger"),
                                 ("test_gradients_left_in_the_shared_model", "left 16 MiB", "# gradients")]:

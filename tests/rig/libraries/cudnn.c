@@ -54,6 +54,12 @@ EXPORT int cudnnDestroy(struct handle *handle)
     return 0;
 }
 
+EXPORT int cudnnDropoutGetStatesSize(void *handle, size_t *bytes)
+{
+    *bytes = WORKSPACE_BYTES;
+    return 0;
+}
+
 /* Descriptors hold nothing here, but their users check that they are not NULL. */
 EXPORT int cudnnBackendCreateDescriptor(int type, void **descriptor)
 {
