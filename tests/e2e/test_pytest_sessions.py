@@ -146,7 +146,7 @@ BEFORE_AND_AFTER = """
     def test_before():
         Buffer(1)
 
-    def test_trouble(pytestconfig):
+    def test_trouble():
         {}
 
     @pytest.mark.xfail
@@ -154,7 +154,14 @@ BEFORE_AND_AFTER = """
     def test_after():
         Buffer(1)
 """
-KILL_ANALYZER = "pytestconfig.pluginmanager.get_plugin('gputrace-measuring')._meter._analyzer.kill()"
+KILL_ANALYZER = """import gputrace, os, pathlib
+        own = b"meter\\0" + bytes(gputrace._shim.functions().trace()) + b"\\0"
+        for command in pathlib.Path("/proc").glob("[0-9]*/cmdline"):
+            try:
+                if command.read_bytes().endswith(own):
+                    os.kill(int(command.parent.name), 9)
+            except OSError:
+                pass"""
 
 
 @pytest.mark.parametrize("trouble, variables, reason", [

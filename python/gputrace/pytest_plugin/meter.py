@@ -1,7 +1,6 @@
 """Asks `gputrace-report meter` about this process, which it follows as the trace is written."""
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import select
@@ -9,6 +8,7 @@ import subprocess
 from typing import Any, NamedTuple, Sequence
 
 from .. import _shim, binaries
+from .detached import start_detached
 
 # The analyzer reads millions of events a second, so only one that hangs takes this long.
 _PATIENCE_MILLISECONDS = 600_000
@@ -59,11 +59,11 @@ class Meter:
         return Reading(obstacle=self._obstacle)
 
     def close(self) -> None:
-        """A forked child may hold the analyzer's pipe open, so the analyzer is not left to find its end."""
+        """The analyzer ends when its input does."""
         analyzer, self._analyzer = self._analyzer, None
-        if analyzer and self.pid == os.getpid():
-            with contextlib.suppress(OSError), analyzer:
-                analyzer.kill()
+        if analyzer and analyzer.stdin and analyzer.stdout:
+            analyzer.stdin.close()
+            analyzer.stdout.close()
 
     def _exchange(self, request: str) -> Reading:
         self._analyzer = analyzer = self._analyzer or _start_analyzer()
@@ -106,9 +106,7 @@ def _start_analyzer() -> subprocess.Popen[bytes]:
         raise _Unanswered("the shim could not write its trace, so check that its folder is writable")
     try:
         command = [str(binaries.analyzer()), "meter", str(trace)]
-        environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
-        # In a session of its own it outlives a Ctrl-C in the debugger.
-        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0,
-                                stderr=subprocess.STDOUT, env=environment, start_new_session=True)
+        return start_detached("os.execv(sys.argv[1], sys.argv[1:])", command, stdin=subprocess.PIPE,
+                              stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     except OSError as error:
         raise _Unanswered(f"gputrace-report cannot be started: {error}") from None

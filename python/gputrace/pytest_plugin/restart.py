@@ -12,13 +12,14 @@ from pathlib import Path
 import pytest
 
 from .. import binaries, is_tracing
+from .detached import start_detached
 
 # It tells the new process that it is the second, so that a shim which cannot load is no endless loop.
 _RESTARTED = "GPUTRACE_PYTEST_RESTARTED"
 
 # The shim writes until the very end of a process, and a killed one cleans nothing up. So a process of its own
 # removes the folder, once every holder of its pipe has gone.
-_REMOVER = "import os, shutil, sys; os.fork() and os._exit(0); os.read(0, 1); shutil.rmtree(sys.argv[1])"
+_REMOVER = "import shutil; os.read(0, 1); shutil.rmtree(sys.argv[1])"
 
 
 def replace_process(config: pytest.Config, options: Namespace) -> None:
@@ -110,8 +111,7 @@ def _traced(program: list[str], options: Namespace) -> tuple[list[str], int | No
 def _temporary_folder() -> tuple[str, int]:
     folder = tempfile.mkdtemp(prefix="gputrace-")
     watched, keeper = os.pipe()
-    subprocess.run([sys.executable, "-I", "-S", "-c", _REMOVER, folder], stdin=watched, cwd="/",
-                   stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True)
+    start_detached(_REMOVER, [folder], stdin=watched, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     os.close(watched)
     os.set_inheritable(keeper, True)
     return folder, keeper
