@@ -176,6 +176,34 @@ def test_no_limit_passes_on_what_was_not_seen(suite, trouble, variables, reason)
     assert "Could not measure 2 tests" in outcome.summary
 
 
+def test_a_test_finds_no_child_that_it_did_not_start(suite):
+    suite.tests("""
+        import os
+
+        def test_childless():
+            with pytest.raises(ChildProcessError):
+                os.waitpid(-1, os.WNOHANG)
+    """)
+    assert suite.run("--gputrace-limit-leaks=0", status=0).passed == ["test_childless"]
+
+
+def test_the_figures_stay_exact_while_the_trace_is_folded(suite):
+    suite.tests("""
+        import random
+        kept = []
+
+        @pytest.mark.parametrize("n", range(150))
+        def test_n(n):
+            for _ in range(300):
+                Buffer(random.random() + 0.01)
+            if n == 149:
+                kept.append(Buffer(3))
+    """)
+    outcome = suite.run("--gputrace-limit-leaks=0", "--gputrace-output=kept.bin", status=1,
+                        GPUTRACE_KEEP="256K")
+    assert list(outcome.failed) == ["test_n[149]"] and "left 3 MiB" in outcome.failed["test_n[149]"]
+
+
 def test_no_limit_passes_if_the_trace_cannot_be_written(suite):
     outcome = suite.run("--gputrace-output=device.py/trace.bin", status=1)
     assert not outcome.passed and "could not write its trace" in outcome.failed["test_tidy"]
