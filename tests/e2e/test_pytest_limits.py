@@ -178,7 +178,8 @@ def test_an_annotated_pools_blocks_count_and_its_slabs_do_not(suite):
 
 
 def test_the_closest_limit_counts(suite):
-    suite.write("pytest.ini", '[pytest]\ngputrace_limit_memory = "10 MiB"\ngputrace_limit_leaks = 1m\n')
+    suite.write("pytest.ini", '[pytest]\ngputrace_limit_memory = "10\u00a0MiB"  # of the smallest card\r\n'
+                'gputrace_limit_leaks = 1m ; or less\n')
     suite.tests("""
         def test_plain():
             Buffer(15)

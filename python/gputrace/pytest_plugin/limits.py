@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pytest
 
-_SIZE = re.compile(r"\s*([0-9]{1,20}\.?[0-9]{0,20}|\.[0-9]{1,20})\s*(?:([kmgtp])i?)?b?\s*", re.I | re.A)
+_SIZE = re.compile(r"\s*([0-9]{1,20}\.?[0-9]{0,20}|\.[0-9]{1,20})\s*(?:([kmgtp])i?)?b?\s*", re.I)
 _EXPECTED = 'expected a size such as "512M" or "1.5 GiB", a whole number of bytes, or "unlimited"'
 
 
@@ -52,11 +52,12 @@ def _suite_limit(config: pytest.Config, name: str) -> Limit | None:
             value = config.getini(origin)
         except TypeError as error:
             raise pytest.UsageError(f"{error}; put the size in quotes") from None
-        if value == "":
+        # An ini file leaves quotes and a comment in the value.
+        value = re.split("[#;]", str(value))[0].strip().strip("\"'")
+        if not value:
             return None
     try:
-        # An ini file keeps the quotes that a user of pyproject.toml is used to.
-        size = parse_size(value.strip("\"'") if isinstance(value, str) else value)
+        size = parse_size(value)
     except ValueError as error:
         raise pytest.UsageError(f"{origin} is {value!r}: {error}") from None
     return None if size is None else Limit(size, origin)
