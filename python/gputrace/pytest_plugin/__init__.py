@@ -41,6 +41,8 @@ def _is_on(options: Namespace) -> bool:
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Iterator[None]:
     """This is before pytest captures the output, and before a conftest.py can import a framework."""
     if _is_on(early_config.known_args_namespace):
+        if not hasattr(pytest, "version_tuple"):
+            raise pytest.UsageError(f"--gputrace needs pytest 7 or later, and this is {pytest.__version__}")
         from . import restart
 
         restart.replace_process(early_config, early_config.known_args_namespace)
