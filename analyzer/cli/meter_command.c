@@ -17,6 +17,24 @@ enum {
     MOST_FRAMES = 4,
 };
 
+/* A deep stack is cut before it reaches the test, whose line the reader looks for first. */
+static void say_tests_line(GString *text, const GArray *frames)
+{
+    const struct symbol *outermost = NULL;
+    unsigned count = 0;
+
+    FOR_EACH_VALUE (const struct symbol, symbol, frames) {
+        if (symbol->is_user) {
+            outermost = symbol;
+            count++;
+        }
+    }
+    /* A row for a library's frames may lie between any two of the user's. */
+    g_autofree char *location = count > MOST_FRAMES / 2 ? symbol_location(outermost) : NULL;
+    if (location)
+        say(text, ", under %s (%s)", outermost->function ?: "??", location);
+}
+
 static void say_blame(GString *text, struct analysis *analysis, const struct blame *blame)
 {
     const struct site *site = blame->site;
@@ -30,6 +48,7 @@ static void say_blame(GString *text, struct analysis *analysis, const struct bla
         say(text, ", pinned or managed");
     else if (site->device)
         say(text, " on %s", job_device(analysis->job, site->device)->label);
+    say_tests_line(text, symbols_of(analysis->symbols, blame->stack));
     end_line(text);
     say_stack(text, analysis, blame->stack, MOST_FRAMES);
 }

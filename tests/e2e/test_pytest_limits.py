@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from harness import MIB
+from harness import MIB, PYTHON
 from pytest_suites import INNOCENT, Suite
 
 
@@ -153,6 +153,26 @@ def test_the_peak_is_of_the_tests_own_blocks_and_names_those_that_were_live(suit
     assert f"held {30 * MIB:,} B" in text and f"allows {30 * MIB - 1:,} B" in text
     assert re.findall(r"test_it.py:\d+", text) == [suite.line("# second"), suite.line("# first")]
     assert suite.line("# too many") in outcome.output.partition("at the test's peak of 1000 MiB")[2]
+
+
+def test_a_deep_stack_still_names_the_tests_line_and_paths_are_relative(suite):
+    (suite.work.path / "tests").mkdir()
+    suite.write("tests/test_deep.py", """\
+        from model import build, kept
+        def test_deep():
+            kept.append(build())
+    """)
+    suite.write("model.py", """\
+        from device import Buffer
+        kept = []
+        def weights(): return Buffer(1)
+        def layer(): return weights()
+        def block(): return layer()
+        def build(): return block()
+    """)
+    command = ["env", "-C", "tests", PYTHON, "-m", "pytest", "-o", "pythonpath=."]
+    output = suite.run("--gputrace-limit-leaks=0", status=1, command=command).output
+    assert "on cuda:0, under test_deep (test_deep.py:3)\n" in output and " ../model.py:3\n" in output
 
 
 def test_an_annotated_pools_blocks_count_and_its_slabs_do_not(suite):

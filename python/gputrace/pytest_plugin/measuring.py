@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import gc
 import os
+from pathlib import Path
 from typing import Any, Callable, Generator, Iterator
 
 import pytest
@@ -51,12 +52,18 @@ def _process_range(name: str) -> Iterator[None]:
             shim.range_end(handle)
 
 
+def _way_to(folder: Path, start: Path) -> str:
+    return "" if folder == start else os.path.relpath(folder, start) + "/"
+
+
 class Measuring:
     """The hooks around each test."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._suite_limits = limits_of_suite(config)
-        self._folder = os.path.join(config.invocation_params.dir, "")
+        # The folders whose paths are shortened, each with the way to it from where pytest was started.
+        self._folders = [(os.path.join(folder, ""), _way_to(folder, config.invocation_params.dir))
+                         for folder in (config.invocation_params.dir, config.rootpath) if folder.name]
         self._hungriest = Leaders(config.option.gputrace_top)
         self._leakiest = Leaders(config.option.gputrace_top)
         self._meter = Meter()
@@ -135,12 +142,14 @@ class Measuring:
         if self._meter.pid != os.getpid():
             self._meter = Meter()
         reading = self._meter.ask(request)
-        return reading._replace(peak=self._shorten(reading.peak), left=self._shorten(reading.left))
+        return reading._replace(peak=Lines(*map(self._shorten, reading.peak)),
+                                left=Lines(*map(self._shorten, reading.left)))
 
-    def _shorten(self, lines: Lines) -> Lines:
+    def _shorten(self, text: str) -> str:
         """Makes the paths relative, as pytest's own are."""
-        return Lines(lines.place.replace("(" + self._folder, "("),
-                     lines.text.replace("  " + self._folder, "  "))
+        for folder, way in self._folders:
+            text = text.replace("(" + folder, "(" + way).replace("  " + folder, "  " + way)
+        return text
 
     def _begin(self, test: _Test) -> None:
         if not test.is_counting and not test.reading:
