@@ -48,6 +48,11 @@ INNOCENT = """
     def late():
         return Buffer(100)
 
+    @pytest.fixture(scope="module")
+    def later(request):
+        request.getfixturevalue("late")
+        return Buffer(100)
+
     @pytest.fixture
     def batch():
         return Buffer(4)
@@ -60,7 +65,7 @@ INNOCENT = """
         pass
 
     def test_a_wider_fixture_asked_for_later(request, batch):
-        request.getfixturevalue("late")
+        request.getfixturevalue("later")
 
     def test_a_function_fixture_asked_for_later(request):
         request.getfixturevalue("batch")

@@ -23,6 +23,25 @@ def test_the_newest_pytest_holds_nothing_that_is_taken_for_a_leak(rig):
     assert (list(outcome.failed), len(outcome.passed), outcome.errors) == (["test_failed"], 17, {})
 
 
+def test_a_skipped_subtest_does_not_excuse_its_test(rig):
+    suite = RigSuite(rig)
+    suite.tests("""
+        kept = []
+
+        @pytest.mark.parametrize("leaks", [False, True])
+        def test_it(subtests, leaks):
+            for number in range(3):
+                with subtests.test(number=number):
+                    buffer = Buffer(1)
+                    if number == 1:
+                        pytest.skip()
+                    if leaks:
+                        kept.append(buffer)
+    """)
+    outcome = suite.run("--gputrace-limit-leaks=0", status=1)
+    assert list(outcome.failed) == ["test_it[True]"] and "left 2 MiB" in outcome.failed["test_it[True]"]
+
+
 TORCH_TESTS = """
     import pytest, torch
     MIB = 1 << 20

@@ -33,6 +33,8 @@ class _Test:
         self.references = PytestsReferences(item)
         self.range = contextlib.ExitStack()
         self.is_counting = False
+        self.is_paused = False
+        self.is_being_called = False
         self.has_raised = False
         self.call_report: pytest.TestReport | None = None
         self.is_call_reported = False
@@ -102,9 +104,13 @@ class Measuring:
 
     @hookimpl(hookwrapper=True)
     def pytest_runtest_call(self) -> Iterator[None]:
-        if self._test:
-            self._begin(self._test)
+        test = self._test
+        if test:
+            self._begin(test)
+            test.is_being_called = True
         yield
+        if test:
+            test.is_being_called = False
 
     @hookimpl(hookwrapper=True)
     def pytest_runtest_teardown(self, item: pytest.Item, nextitem: pytest.Item | None) -> Iterator[None]:
@@ -121,13 +127,17 @@ class Measuring:
         if not test or outcome.excinfo:
             return
         report = outcome.get_result()
+        if call.when == "call" and report.failed and call.excinfo and is_out_of_memory(call.excinfo.value):
+            self._explain_peak(report)
+        if test.is_being_called:
+            # This is a subtest's report. The test goes on, and is still judged if the subtest was skipped.
+            test.has_raised |= report.failed
+            return
         test.has_raised |= call.excinfo is not None
         if call.when == "call":
             test.call_report = report
             if test.held and not test.has_raised:
                 test.held.report = report
-            if report.failed and call.excinfo and is_out_of_memory(call.excinfo.value):
-                self._explain_peak(report)
         elif call.when == "teardown":
             self._end()
             self._judge(test, report)
@@ -160,15 +170,17 @@ class Measuring:
 
     @contextlib.contextmanager
     def _paused(self) -> Iterator[None]:
-        """A test can ask for a wider fixture in mid-course, with request.getfixturevalue()."""
+        """A test can ask for a wider fixture in mid-course, and that fixture for another."""
         test = self._test
-        if not test or not test.is_counting:
+        if not test or not test.is_counting or test.is_paused:
             yield
             return
         self._ask("pause")
+        test.is_paused = True
         try:
             yield
         finally:
+            test.is_paused = False
             self._ask("resume")
 
     def _end(self) -> None:
