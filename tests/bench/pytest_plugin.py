@@ -1,8 +1,10 @@
 """Prints what `pytest --gputrace` adds to a test. Usage: pytest_plugin.py
 
 Each suite runs in turns with and without the flag, on the simulator. The time is the CPU time of a whole
-session, with the restart and the analyzer, for which pytest waits. Exits with 1 if a target is missed."""
+session, with the restart and the analyzer. Exits with 1 if a target is missed."""
 
+import contextlib
+import ctypes
 import os
 import resource
 import statistics
@@ -17,6 +19,7 @@ TURNS = 3
 TESTS = 1000
 LONG_RUN = 5 * TESTS
 MILLISECONDS_TARGET, GROWTH_TARGET = 5.0, 1.5
+PR_SET_CHILD_SUBREAPER = 36
 
 sys.path.insert(0, str(ROOT / "tests/e2e"))
 from pytest_suites import DEVICE  # noqa: E402
@@ -48,6 +51,9 @@ def session_seconds(folder: str, flags: list[str]) -> float:
     command = [str(BUILD / "sim/run"), "python", "-m", "pytest", "-p", "gputrace.pytest_plugin", *flags]
     began = childrens_seconds()
     subprocess.run(command, cwd=folder, env=environment, check=True, stdout=subprocess.DEVNULL)
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            os.wait()
     return childrens_seconds() - began
 
 
@@ -67,6 +73,8 @@ def judge(title: str, value: float, target: float) -> bool:
 
 
 def main() -> int:
+    # The analyzer is no child of pytest, so its time only counts if this process adopts it.
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     costs = {client: added_milliseconds(client, TESTS) for client in CLIENTS}
     met = [judge(f"milliseconds that the plugin adds to each of {TESTS} tests on {client}", cost,
                  MILLISECONDS_TARGET) for client, cost in costs.items()]
