@@ -15,7 +15,7 @@ struct folded_state {
     GHashTable *sites;       /* struct noted_site, by number */
     struct noted_site *site; /* that the present notes are about, or NULL if it is not selected */
     struct event birth;      /* its `operation` is 0 once it is used */
-    uint64_t missing_bytes;
+    uint64_t missing_bytes, missing_shortages;
     bool is_over;
 };
 
@@ -75,6 +75,11 @@ static uint64_t bytes_left_out(const struct model *model, const struct process_s
 uint64_t folded_missing_bytes(const struct process_state *process)
 {
     return process->folded && !process->folded->is_over ? process->folded->missing_bytes : 0;
+}
+
+uint64_t folded_missing_shortages(const struct process_state *process)
+{
+    return process->folded ? process->folded->missing_shortages : 0;
 }
 
 /* Whether all that was left out lies between --from and --to. If only some does, none of it is counted. */
@@ -256,6 +261,9 @@ static void apply_to_process(struct model *model, struct process_state *process,
         break;
     case NOTE_FAILURES:
         model->totals.failures += is_counted(process) && !model->selection.device ? note->size : 0;
+        break;
+    case NOTE_SHORTAGES:
+        process->folded->missing_shortages = is_counted(process) && !model->selection.device ? note->size : 0;
         break;
     case NOTE_UNKNOWN_FREES:
         process->unknown_frees += note->size;

@@ -14,6 +14,9 @@ void folded_note_creation(struct block *block);
 /* Returns the bytes of the blocks that were live at the process's present reading, and were left out. */
 uint64_t folded_missing_bytes(const struct process_state *process);
 
+/* Returns how many of the process's failures for want of memory were left out. */
+uint64_t folded_missing_shortages(const struct process_state *process);
+
 /* Frees what the notes of a process have left. */
 void folded_state_free(struct folded_state *folded);
 

@@ -95,6 +95,7 @@ enum note {
     NOTE_NEW_PLAN,      /* whether a plan has been made since the last run */
     NOTE_FAILURES,      /* of drivers, that were left out */
     NOTE_UNKNOWN_FREES, /* that a driver accepted, and that were left out */
+    NOTE_SHORTAGES,     /* failures for want of memory, of drivers and of pools, that were left out */
     NOTE_END,
     NOTE_COUNT,
 };

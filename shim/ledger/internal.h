@@ -22,6 +22,8 @@ enum {
     KEPT_MARKS = 1024,
     KEPT_READINGS = 128,
     LATEST_FAILURES = 8,
+    KEPT_RECOVERIES = 4,
+    STUCK_THREADS = 32, /* so many can each have a moment for a failure that they have not got past */
     HISTORY_POINTS = 256,
     MOST_BACKLOGS = 4,
 };
@@ -164,7 +166,7 @@ struct thread {
     struct item item;
     struct thread *earlier, *later;
     uint32_t id;
-    bool has_started, has_ended, has_costly_objects;
+    bool has_started, has_ended, has_costly_objects, has_had_ranges;
     bool owes_recovery; /* a failure of its own is kept for good, and so must its next success be */
     struct clock clocks[CLOCK_COUNT];
     uint64_t marked_steps_seen, launches, last_ordinal, end_ordinal, last_call_time;
@@ -172,7 +174,9 @@ struct thread {
     uint32_t loop_ranges, outer_ranges[2];
     struct share *shares;
     struct open_release *open_release;
-    struct item *open_ranges, *failures; /* the newest first */
+    struct item *open_ranges, *failures;      /* the newest first */
+    struct item *recoveries[KEPT_RECOVERIES]; /* held; the latest failures that it got past, one a stack */
+    uint64_t *failure_moment;                 /* that of its last failure, until it gets past that; or NULL */
     struct item *waiter, *reading;
     struct block *last_bought; /* held; the last block from a driver, in a process that has pools */
 };
@@ -268,8 +272,10 @@ struct ledger {
 
     struct item *open_ranges; /* of the whole process */
     struct item *marks[KEPT_MARKS], *readings[KEPT_READINGS], *failures[LATEST_FAILURES];
-    uint64_t mark_count, reading_count, failure_count, dropped_failures, dropped_unknown_frees;
-    uint64_t *failure_moments[LATEST_FAILURES];
+    uint64_t mark_count, reading_count, failure_count;
+    uint64_t dropped_failures, dropped_shortages, dropped_unknown_frees;
+    uint64_t *failure_moments[LATEST_FAILURES], *spare_moments[STUCK_THREADS];
+    unsigned stuck_thread_count, spare_moment_count;
     unsigned reading_shift;
 
     /* Work that one event left unfinished, because it was too much for one turn. */

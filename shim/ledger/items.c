@@ -165,11 +165,16 @@ static void drop_block(struct ledger *ledger, struct block *block)
         store_give_back(&ledger->store, block->nesting, sizeof *block->nesting);
 }
 
-/* The totals count what the program asked of a driver for memory. */
-static bool is_counted_failure(const struct ledger *ledger, const struct event *event)
+static void count_dropped(struct ledger *ledger, const struct event *event)
 {
-    return event->operation == OPERATION_FAILURE && !is_of_pool(event) &&
-           ((event->flags & EVENT_OUT_OF_MEMORY) || !(ledger->kinds[event->kind].traits & TRAIT_OBJECT));
+    if (event->operation != OPERATION_FAILURE)
+        return;
+    bool is_shortage = event->flags & EVENT_OUT_OF_MEMORY;
+
+    ledger->dropped_shortages += is_shortage;
+    /* The totals count what the program asked of a driver for memory. */
+    ledger->dropped_failures +=
+        !is_of_pool(event) && (is_shortage || !(ledger->kinds[event->kind].traits & TRAIT_OBJECT));
 }
 
 static void drop(struct ledger *ledger, struct item *item)
@@ -190,7 +195,7 @@ static void drop(struct ledger *ledger, struct item *item)
     if (item->type == ITEM_BLOCK)
         drop_block(ledger, (struct block *)item);
     else
-        ledger->dropped_failures += is_counted_failure(ledger, &item->first.event);
+        count_dropped(ledger, &item->first.event);
     if (item->type == ITEM_THREAD)
         thread_drop(ledger, item->thread);
     else

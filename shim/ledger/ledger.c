@@ -58,11 +58,6 @@ static inline void apply(struct ledger *ledger, struct thread *thread, const str
     case OPERATION_BIND:
         slab_bind(ledger, thread, event);
         break;
-    case OPERATION_RANGE_BEGIN:
-    case OPERATION_RANGE_END:
-        range_apply(ledger, thread, event);
-        steps_apply(ledger, thread, event);
-        break;
     case OPERATION_STEP:
     case OPERATION_LAUNCHES:
         steps_apply(ledger, thread, event);
@@ -80,8 +75,13 @@ static inline void apply(struct ledger *ledger, struct thread *thread, const str
     case OPERATION_FAILURE:
         failure_apply(ledger, thread, event);
         break;
-    /* The rest are no calls of the thread's. */
+    /* The rest are no sign that the thread is at work. */
     case OPERATION_NOTHING:
+        return;
+    case OPERATION_RANGE_BEGIN:
+    case OPERATION_RANGE_END:
+        range_apply(ledger, thread, event);
+        steps_apply(ledger, thread, event);
         return;
     case OPERATION_DESTROY:
         block_touch(ledger, thread, event);

@@ -214,6 +214,7 @@ static void list_process(const struct ledger *ledger, struct rows *rows)
     add_note(rows, NOTE_NEW_PLAN, ledger->has_new_plan);
     add_note(rows, NOTE_FAILURES, ledger->dropped_failures);
     add_note(rows, NOTE_UNKNOWN_FREES, ledger->dropped_unknown_frees);
+    add_note(rows, NOTE_SHORTAGES, ledger->dropped_shortages);
     add_note(rows, NOTE_END, 0);
 }
 

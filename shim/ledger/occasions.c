@@ -7,8 +7,8 @@ enum {
     KEPT_EXTRA_ENDS = 16,
     FIRST_FAILURES = 256,
     KEPT_FAILURES_OF_A_STACK = 8,
-    /* A pool's failure is read together with that of the driver before it. */
-    OPEN_FAILURES = 2,
+    /* Of one thread's failures in a row, so many of the last are kept. */
+    OPEN_FAILURES = 16,
 };
 
 /* The latest reading of one figure. */
@@ -39,6 +39,7 @@ void range_apply(struct ledger *ledger, struct thread *thread, const struct even
         struct item *range = begin(ledger, thread, event, ITEM_SETTING);
         /* It may lie inside the process's range, even if that ends before any block is made. */
         range->parent = link == &ledger->open_ranges ? NULL : item_hold(ledger->open_ranges);
+        thread->has_had_ranges |= link == &thread->open_ranges;
         range->next = *link;
         *link = range;
         return;
@@ -67,10 +68,32 @@ void mark_apply(struct ledger *ledger, struct thread *thread, const struct event
     item_end(ledger, mark);
 }
 
+/* A failure at the end is not called fatal if its thread has got past one from the same stack before. */
+static void remember_recovery(struct ledger *ledger, struct thread *thread, struct item *failure)
+{
+    struct item **kept = thread->recoveries;
+    unsigned at = 0;
+
+    while (at + 1 < KEPT_RECOVERIES && kept[at] && kept[at]->first.event.stack != failure->first.event.stack)
+        at++;
+    item_let_go(ledger, kept[at]);
+    for (; at; at--)
+        kept[at] = kept[at - 1];
+    kept[0] = item_hold(failure);
+}
+
 void failures_recover(struct ledger *ledger, struct thread *thread, struct item *success)
 {
     success->holds += thread->owes_recovery;
     thread->owes_recovery = false;
+    if (thread->failure_moment) {
+        *thread->failure_moment = 0;
+        ledger->spare_moments[ledger->spare_moment_count++] = thread->failure_moment;
+        ledger->stuck_thread_count--;
+        thread->failure_moment = NULL;
+    }
+    if (thread->failures && !thread->has_ended)
+        remember_recovery(ledger, thread, thread->failures);
     while (thread->failures) {
         struct item *failure = thread->failures;
         thread->failures = failure->next;
@@ -103,11 +126,25 @@ static void note_failure_moment(struct ledger *ledger, struct item *failure)
     item_hold_in(ledger, &ledger->failures[latest], failure);
 }
 
+/* A failure that its thread never gets past may be the fatal one, however many others follow. */
+static void note_stuck_thread(struct ledger *ledger, struct thread *thread)
+{
+    if (!thread->failure_moment && ledger->stuck_thread_count < STUCK_THREADS) {
+        ledger->stuck_thread_count++;
+        thread->failure_moment = ledger->spare_moment_count
+                                     ? ledger->spare_moments[--ledger->spare_moment_count]
+                                     : moment_add(ledger);
+    }
+    if (thread->failure_moment)
+        moment_set(ledger, thread->failure_moment);
+}
+
 void failure_apply(struct ledger *ledger, struct thread *thread, const struct event *event)
 {
     struct item *failure = begin(ledger, thread, event, ITEM_PLAIN), *last = failure;
 
     note_failure_moment(ledger, failure);
+    note_stuck_thread(ledger, thread);
     bool is_among_first =
         count_occurrence(ledger, OPERATION_FAILURE, event->stack) < KEPT_FAILURES_OF_A_STACK;
     if (ledger->failure_count++ < FIRST_FAILURES || is_among_first) {

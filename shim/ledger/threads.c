@@ -67,7 +67,7 @@ void thread_end(struct ledger *ledger, struct thread *thread, const struct event
     thread->item.holds--;
     thread->has_ended = true;
     thread->end_ordinal = ledger->ordinal;
-    ledger->clock.is_due = true;
+    ledger->clock.is_due |= thread->last_call_time || !thread->has_had_ranges;
     while (thread->open_ranges) {
         struct item *range = thread->open_ranges;
         thread->open_ranges = range->next;
@@ -79,6 +79,8 @@ void thread_end(struct ledger *ledger, struct thread *thread, const struct event
     item_hold_in(ledger, &thread->reading, NULL);
     item_let_go(ledger, (struct item *)thread->last_bought);
     thread->last_bought = NULL;
+    for (unsigned i = 0; i < KEPT_RECOVERIES && !thread->failures; i++)
+        item_hold_in(ledger, &thread->recoveries[i], NULL);
     if (ledger->ended_threads < THREADS_KEPT_FOR_GOOD) {
         ledger->ended_threads++;
         return;

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 
 import pytest
@@ -10,6 +11,7 @@ from harness import BUILD, KIB
 
 PROGRAM, STATE = BUILD / "keep/random_program", BUILD / "keep/model_state"
 SEEDS = range(int(os.environ.get("KEEP_SEEDS", 24)))
+LAST_CALL = re.compile(r"last call (\d+)")
 
 
 def record_both(work, seed):
@@ -27,24 +29,36 @@ def record_both(work, seed):
     return keep
 
 
+def assert_same_state(work):
+    (bounded, bounded_calls), (whole, whole_calls) = state(work, "bounded"), state(work, "whole")
+    assert bounded == whole and any(line.startswith("block") for line in whole)
+    # Packing joins a release to its result, so a kill just before that moves the call by one event.
+    assert bounded_calls == pytest.approx(whole_calls, abs=1000)
+
+
 def state(work, trace):
-    return sorted(work.run(STATE, trace, status=0).stdout.splitlines())
+    """The lines of the model's state, and apart from them when each thread made its last call."""
+    text = "\n".join(sorted(work.run(STATE, trace, status=0).stdout.splitlines()))
+    return LAST_CALL.sub("", text).splitlines(), [int(time) for time in LAST_CALL.findall(text)]
 
 
 def summary(work, trace):
     document = work.json("summary", trace=trace)
-    devices = [{key: device[key] for key in ("id", "peak_bytes", "peak_time_ns", "sites")}
+    devices = [{key: device[key] for key in ("id", "peak_bytes", "at_peak")}
                for device in document["devices"]]
     return document["totals"], document["pools"], document["marks"], devices
 
 
 def peaks(work, trace):
-    return work.json("peak", trace=trace)["devices"]
+    """The ranges are left out: an unbounded trace takes them at the end of a graph's launch."""
+    return [device | {"ranges": None} for device in work.json("peak", trace=trace)["devices"]]
 
 
 def verdicts(work, command, trace):
     document = work.json(command, trace=trace)
     keys = "kind", "fails", "bytes", "count", "message", "advice", "stack", "ranges", "related", "blame"
+    for finding in document["findings"]:
+        finding["ranges"].sort(key=str)
     # Of the failures that a program got past, a fold keeps the first few hundred.
     return sorted(([finding.get(key) for key in keys] for finding in document["findings"]
                    if finding["kind"] != "recovered"), key=str)
@@ -53,8 +67,7 @@ def verdicts(work, command, trace):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_bounded_and_unbounded_traces_agree(work, seed):
     record_both(work, seed)
-    whole = state(work, "whole")
-    assert state(work, "bounded") == whole and any(line.startswith("block") for line in whole)
+    assert_same_state(work)
     assert summary(work, "bounded") == summary(work, "whole")
     assert peaks(work, "bounded") == peaks(work, "whole")
     for command in "leaks", "oom":
@@ -75,5 +88,5 @@ def test_a_kill_at_any_call_of_a_fold_loses_nothing(work):
         seen.add((process["coarse_until_ns"] is not None, "bounded.fold" in work.files()))
         work.run(PROGRAM, 2, process["end_ns"] // 1000, GPUTRACE_KEEP=0, GPUTRACE_OUTPUT="whole", **quiet)
         assert process["end"] == "died"
-        assert state(work, "bounded") == state(work, "whole")
+        assert_same_state(work)
     assert seen == {(False, False), (False, True), (True, False), (True, True)}

@@ -22,7 +22,8 @@
 
 enum {
     THREADS = 4,
-    STACKS = 12,
+    HOST_STACK = 11,
+    STACKS = 13,
     SLOTS = 96,
     SLABS = 6,
     SLAB_BYTES = 1 << 20,
@@ -190,8 +191,8 @@ static void use_memory(void)
     else if (is_live[slot] && below(50))
         release(MEMORY, handle), is_live[slot] = false;
     else
-        create(MEMORY, (uint16_t)(1 + slot % DEVICES), handle, 256 << below(10), 1 + slot % 4, 0,
-               slot % 7 ? 0 : EVENT_HOST),
+        create(MEMORY, (uint16_t)(1 + slot % DEVICES), handle, 256 << below(10),
+               slot % 7 ? 1 + slot % 4 : HOST_STACK, 0, slot % 7 ? 0 : EVENT_HOST),
             is_live[slot] = true;
 }
 
