@@ -168,11 +168,14 @@ static int gather_records(struct fold *fold, bool are_new)
 {
     struct bytes records = reread_payload(&fold->reader);
 
+    /* The ledger is given a chunk only once, so it must have all of it before a write can fail. */
+    for (struct bytes rest = records; are_new && rest.at < rest.end && !rest.failed;) {
+        struct record record = next_record(&rest);
+        define(fold->ledger, &record);
+    }
     while (records.at < records.end && !records.failed) {
         const uint8_t *start = records.at;
         struct record record = next_record(&records);
-        if (are_new)
-            define(fold->ledger, &record);
         fold->effort--;
         if (record.type == RECORD_THREAD && record.id &&
             !ledger_has_thread(fold->ledger, (uint32_t)record.id))
@@ -316,11 +319,12 @@ static int try_later(struct folding *folding, int error)
     uint64_t length = fold->file->header.length;
 
     folding_pause(folding);
-    if (error == -ESTALE || (fold->give_up_at && length >= fold->give_up_at))
+    if (fold->give_up_at && length >= fold->give_up_at)
         return error;
     if (!fold->give_up_at) {
         message("cannot fold %s: %s; recording stops if it grows by half again", fold->file->path,
-                error_text(-error));
+                error == -ESTALE ? "something else moved it or its " FOLD_SUFFIX " file"
+                                 : error_text(-error));
         fold->give_up_at = length + length / 2;
     }
     folding->due = length + part_of(folding->keep, RETRY_AFTER);

@@ -27,6 +27,21 @@ void succession_remove_leftover(const char *path)
         remove_if_begins_with(successor, TRACE_MAGIC);
 }
 
+/* Whoever was given the right to read the trace keeps it. A service's seccomp filter may kill for these
+ * calls, so they are only made if somebody has changed the trace's rights. */
+static void copy_rights(int descriptor, const struct stat *trace)
+{
+    struct stat own;
+
+    if (fstat(descriptor, &own) != 0)
+        return;
+    bool has_group = own.st_gid == trace->st_gid ||
+                     ((trace->st_mode & S_IRWXG) && fchown(descriptor, (uid_t)-1, trace->st_gid) == 0);
+    mode_t mode = trace->st_mode & (has_group ? 0666 : 0606);
+    if (mode != (own.st_mode & 0666))
+        fchmod(descriptor, mode);
+}
+
 int succession_begin(struct trace_file *successor, struct trace_file *trace)
 {
     struct stat status;
@@ -42,9 +57,7 @@ int succession_begin(struct trace_file *successor, struct trace_file *trace)
     if (descriptor < 0)
         return -errno;
     lock_file(descriptor);
-    /* Whoever was given the right to read the trace keeps it. */
-    bool has_group = fchown(descriptor, (uid_t)-1, status.st_gid) == 0;
-    fchmod(descriptor, status.st_mode & (has_group ? 0666 : 0606));
+    copy_rights(descriptor, &status);
     return trace_file_adopt(successor, descriptor) ?: trace_file_write_header(successor);
 }
 
