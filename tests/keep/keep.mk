@@ -1,9 +1,13 @@
 # The programs behind tests/e2e/test_keep*.py and tests/bench/keep.py.
-KEEP_PROGRAMS := $(addprefix $(BUILD)/keep/,random_program model_state service)
+KEEP_PROGRAMS := $(addprefix $(BUILD)/keep/,random_program refold model_state service)
 
 $(BUILD)/keep/random_program: tests/keep/random_program.c $(call objects,$(RECORDER_SOURCES))
 	@mkdir -p $(@D)
 	$(COMPILE) -Ishim $(filter %.c %.o,$^) -o $@ $(STATIC_ZSTD) -Wl,--wrap=clock_gettime,--wrap=pwrite,--wrap=unlink,--wrap=lstat
+
+$(BUILD)/keep/refold: tests/keep/refold.c $(call objects,$(RECORDER_SOURCES))
+	@mkdir -p $(@D)
+	$(COMPILE) -Ishim $(filter %.c %.o,$^) -o $@ $(STATIC_ZSTD)
 
 $(BUILD)/keep/model_state: tests/keep/model_state.c $(call objects,$(filter-out analyzer/main.c,$(ANALYZER_SOURCES)))
 	@mkdir -p $(@D)

@@ -1,0 +1,79 @@
+/* Writes the trace that a process would have left with GPUTRACE_KEEP, from the one that it left without. Two
+ * runs of a real program never have the same times and addresses, but these two traces do.
+ *
+ *     refold TRACE OUTPUT KEEP
+ */
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "gputrace/size.h"
+#include "record/encode.h"
+#include "record/fold.h"
+#include "record/reread.h"
+
+enum {
+    EVENTS_A_CHUNK = 4096,
+};
+
+static struct trace_file whole, bounded;
+static struct rereader reader;
+static struct folding folding;
+
+static void require(bool condition, const char *failure)
+{
+    if (condition)
+        return;
+    fprintf(stderr, "refold: %s\n", failure);
+    exit(2);
+}
+
+static void open_whole(const char *path)
+{
+    require(trace_file_adopt(&whole, open(path, O_RDONLY)) == 0 &&
+                read(whole.descriptor, &whole.header, sizeof whole.header) == sizeof whole.header &&
+                whole.header.version == TRACE_VERSION,
+            "the trace cannot be read");
+    bounded.header = whole.header;
+    whole.header.length = (uint64_t)lseek(whole.descriptor, 0, SEEK_END);
+}
+
+static void begin_bounded(const char *path)
+{
+    snprintf(bounded.path, sizeof bounded.path, "%s", path);
+    bounded.header.length = 0;
+    require(trace_file_adopt(&bounded, open(path, O_RDWR | O_CREAT | O_TRUNC, 0600)) == 0 &&
+                trace_file_write_header(&bounded) == 0,
+            "the output cannot be written");
+}
+
+/* Returns whether there was any folding to do. */
+static bool take_turn(struct encoder *encoder)
+{
+    if (bounded.header.length < folding.due)
+        return false;
+    require(folding_take_turn(&folding, &bounded, encoder, EVENTS_A_CHUNK) == 0, "the fold has failed");
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    struct encoder *encoder = encoder_create();
+    uint64_t keep;
+
+    require(argc == 4 && parse_size(argv[3], &keep), "usage: refold TRACE OUTPUT KEEP");
+    open_whole(argv[1]);
+    begin_bounded(argv[2]);
+    folding_init(&folding, keep);
+    for (uint64_t at = sizeof whole.header; at < whole.header.length;
+         at += sizeof reader.chunk + reader.chunk.stored_size) {
+        require(reread_chunk(&reader, &whole, at) == 0 && trace_file_append(&bounded, &reader.chunk) == 0,
+                "a chunk cannot be copied");
+        if (reader.chunk.type == CHUNK_EVENTS)
+            take_turn(encoder);
+    }
+    while (take_turn(encoder))
+        continue;
+    return trace_file_write_header(&bounded) != 0;
+}
