@@ -66,6 +66,9 @@ static struct process *read_process(struct merge *merge, const char *path, const
             g_ptr_array_add(process->argv,
                             (gpointer)job_string(job, argument->valuestring, strlen(argument->valuestring)));
     }
+    /* Only whether it was folded matters here, and the report does not tell the size. */
+    if (is_amount(field(object, "coarse_until_ns")))
+        process->folded = (struct folded_part){.keep = 1, .until = amount_field(object, "coarse_until_ns")};
     rank_assign(job, process, &rank);
     if (process->began_wall && (!job->began_wall || process->began_wall < job->began_wall))
         job->began_wall = process->began_wall;

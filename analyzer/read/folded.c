@@ -9,6 +9,10 @@
 /* Each takes four bytes here, whether or not the trace still tells of it. */
 #define MOST_THREADS (CHECKSUMS_MATTER ? 1U << 28 : 1U << 16)
 
+enum {
+    MOST_NAMED_TRACES = 3,
+};
+
 bool folded_read_header(struct source *source, struct cursor payload)
 {
     struct fold_header header;
@@ -35,29 +39,57 @@ static void stand_in_for_forgotten_threads(struct source *source)
     }
 }
 
+uint64_t job_coarse_until(const struct job *job)
+{
+    uint64_t until = 0;
+
+    FOR_EACH (const struct process, process, job->processes)
+        if (process->folded.keep && process_is_selected(job, process))
+            until = MAX(until, process->folded.until);
+    return until;
+}
+
+/* A host with many ranks must not crowd the other warnings out. */
+static bool is_among_first_folded(const struct source *source)
+{
+    unsigned earlier = 0;
+
+    FOR_EACH (const struct process, process, source->job->processes) {
+        if (process == source->process)
+            break;
+        earlier += process->folded.keep && process_is_selected(source->job, process);
+    }
+    return earlier < MOST_NAMED_TRACES;
+}
+
+/* The sentences that name no trace are the same for all, so each is listed once, also by `merge`. */
 static void warn_of_fold(const struct source *source)
 {
     const struct process *process = source->process;
     const struct folded_part *part = &process->folded;
-    bool is_divided = (process->from && process->from <= part->until) || process->to < part->until;
+    bool is_named = is_among_first_folded(source);
 
-    job_warn(
-        source->job,
-        "%s is coarse for its first %s, whose %s were folded to keep it near %s: live blocks, totals and "
-        "peaks are exact, but thrash, deferred, thread budgets and ranges are only judged after that",
-        process->trace_path, DURATION_TEXT(part->until - MIN(part->until, process->start_time)),
-        COUNT_TEXT(part->events, "event"), SIZE_TEXT(part->keep));
+    if (!process_is_selected(source->job, process))
+        return;
+    if (is_named)
+        job_warn(source->job, "%s is coarse for its first %s, whose %s were folded to keep it near %s",
+                 process->trace_path, DURATION_TEXT(part->until - MIN(part->until, process->start_time)),
+                 COUNT_TEXT(part->events, "event"), SIZE_TEXT(part->keep));
+    else
+        job_warn(source->job, "more traces have a coarse part; `summary --format json` tells of each");
+    job_warn(source->job,
+             "a coarse part has each process's live blocks, totals and peaks exactly; it is not judged for "
+             "thrash, and it understates ranges, deferred releases, repeated errors, thread budgets and what "
+             "several processes held together");
     if (source->fold.flags & FOLD_OUTGROWN)
         job_warn(source->job,
                  "%s outgrows GPUTRACE_KEEP, because so many blocks, stacks or names must be kept; it keeps "
                  "them all",
-                 process->trace_path);
-    if (is_divided)
-        job_warn(
-            source->job,
-            "--from or --to lies in the coarse part of %s, so totals and peaks lack the blocks that were "
-            "freed there",
-            process->trace_path);
+                 is_named ? process->trace_path : "a further trace");
+    if ((process->from && process->from <= part->until) || process->to < part->until)
+        job_warn(source->job,
+                 "--from or --to lies in a coarse part, so totals and peaks lack the blocks that "
+                 "were freed there");
 }
 
 /* A note names a thread, a stack, a heap and a kind as any event does. */

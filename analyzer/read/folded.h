@@ -11,6 +11,9 @@ bool folded_read_rows(struct source *source, struct cursor payload);
 /* Notes a gap if --at asks for a moment of which the trace no longer has the blocks. */
 void folded_note_cut(struct source *source);
 
+/* Returns the latest time that lies in the folded part of a selected process, or 0 if none was folded. */
+uint64_t job_coarse_until(const struct job *job);
+
 /* Returns a descriptor of the file that has taken the trace's name in a fold, or -1 if none has. */
 int folded_open_successor(const struct source *source);
 

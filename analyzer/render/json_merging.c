@@ -39,6 +39,7 @@ static cJSON *add_process(cJSON *list, const struct process *process)
     snprintf(began, sizeof began, "%" PRIu64, process->began_wall);
     json_text(object, "began_unix_ns", began);
     json_integer(object, "duration_ns", process->end_time - MIN(process->start_time, process->end_time));
+    json_integer_or_null(object, "coarse_until_ns", process->folded.until, process->folded.keep);
     json_text(object, "end", end_name(process->end));
     json_integer_or_null(object, "exit_status", (uint8_t)process->exit_status, process->end == END_EXITED);
     json_text(object, "source", process->source_noun);
