@@ -100,7 +100,8 @@ static bool follow_run(const struct options *options, struct watch *watch, struc
     for (bool is_last = false; !is_last && !follow_is_replaced(job); nap(due - g_get_monotonic_time())) {
         uint64_t now = present_time(watch->analysis->model);
         is_last = is_told_to_stop;
-        if (!catch_up(watch))
+        /* A reader that a fold has overtaken takes the process for ended, and its memory for free. */
+        if (!catch_up(watch) || follow_is_replaced(job))
             break;
         if (is_last || g_get_monotonic_time() >= due) {
             if (!write_metrics(options, watch->analysis, gauges, MAX(now, watch->analysis->model->now)) &&

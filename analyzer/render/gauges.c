@@ -2,6 +2,7 @@
 
 #include "model/bindings.h"
 #include "model/card.h"
+#include "model/folded.h"
 
 /* The bytes in use on one device, over time. */
 struct device_past {
@@ -15,6 +16,7 @@ struct device_past {
 struct gauges {
     struct model *model;
     bool keeps_ended;
+    uint64_t shortages;
     GPtrArray *pasts;   /* struct device_past, by the device's id */
     GArray *site_bytes; /* what each site has added to its device's `used` */
     GPtrArray *kept;    /* struct device_gauges of the processes that count though their events are over */
@@ -128,7 +130,11 @@ static void change(struct gauges *gauges, const struct site *site, uint64_t byte
     g_array_index(gauges->site_bytes, uint64_t, site->index) += bytes;
     let_go(*past);
     (*past)->used += bytes;
-    floors_note(&(*past)->floors, gauges->model->now, (*past)->used);
+    /* A fold keeps the blocks that lasted, and those pile up towards its end even if the use was steady. */
+    if (!process_is_coarse_at(site->process->process, gauges->model->now))
+        floors_note(&(*past)->floors, gauges->model->now, (*past)->used);
+    else if ((*past)->floors.has_begun)
+        (*past)->floors = (struct floors){0};
 }
 
 static void accounted(void *gauges, G_GNUC_UNUSED struct model *model, const struct block *block, bool held)
@@ -140,6 +146,12 @@ static void accounted(void *gauges, G_GNUC_UNUSED struct model *model, const str
 static void became_slab(void *gauges, G_GNUC_UNUSED struct model *model, const struct block *block)
 {
     change(gauges, block->site, -block_bytes(block));
+}
+
+static void failed(void *gauges, G_GNUC_UNUSED struct model *model, const struct event *event,
+                   G_GNUC_UNUSED uint64_t size)
+{
+    ((struct gauges *)gauges)->shortages += (event->flags & EVENT_OUT_OF_MEMORY) != 0;
 }
 
 static void process_ending(void *state, struct model *model, const struct process_state *process)
@@ -165,11 +177,14 @@ struct gauges *gauges_start(struct model *model, bool keeps_ended)
 {
     struct gauges *gauges = g_new(struct gauges, 1);
 
-    *gauges = (struct gauges){model, keeps_ended, g_ptr_array_new_with_free_func(g_free),
+    *gauges = (struct gauges){model,
+                              keeps_ended,
+                              0,
+                              g_ptr_array_new_with_free_func(g_free),
                               g_array_new(false, true, sizeof(uint64_t)),
                               g_ptr_array_new_with_free_func(free_device_gauges)};
     model_observe(model, (struct observer){gauges, .accounted = accounted, .became_slab = became_slab,
-                                           .process_ending = process_ending});
+                                           .failed = failed, .process_ending = process_ending});
     return gauges;
 }
 
@@ -179,6 +194,15 @@ void gauges_free(struct gauges *gauges)
     g_array_unref(gauges->site_bytes);
     g_ptr_array_unref(gauges->kept);
     g_free(gauges);
+}
+
+uint64_t gauges_shortages(const struct gauges *gauges)
+{
+    uint64_t count = gauges->shortages;
+
+    FOR_EACH (const struct process_state, process, gauges->model->processes)
+        count += process ? folded_missing_shortages(process) : 0;
+    return count;
 }
 
 static void copy_gauge(gpointer key, gpointer gauge, gpointer table)

@@ -25,6 +25,9 @@ struct gauges *gauges_start(struct model *model, bool keeps_ended);
 /* Frees the gauges. The model must not be replayed any further. */
 void gauges_free(struct gauges *gauges);
 
+/* Returns how many calls, to a driver or a pool, have failed for want of memory. */
+uint64_t gauges_shortages(const struct gauges *gauges);
+
 /* Returns a new array with the struct device_gauges of each device that was ever used, as they are
  * at the time `now`. */
 GPtrArray *gauges_read(struct gauges *gauges, uint64_t now);

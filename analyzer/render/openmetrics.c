@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "model/card.h"
+#include "read/folded.h"
 #include "render/prose.h"
 
 enum {
@@ -33,6 +34,7 @@ enum {
     X(OMITTED,         "omitted_devices",                "Devices that are left out, because there are too many.") \
     X(PROCESSES,       "processes",                      "Traced processes that are running or have ended.") \
     X(INCOMPLETE,      "incomplete_processes",           "Processes with unseen calls, which make the figures too low or stale.") \
+    X(COARSE,          "coarse_until_timestamp_seconds", "Up to this Unix time the traces were folded when they were opened.") \
     X(FAILURES,        "out_of_memory_errors",           "Calls that have failed for lack of memory.") \
     X(TIMESTAMP,       "timestamp_seconds",              "The Unix time that these figures stand for.")
 // clang-format on
@@ -280,6 +282,9 @@ static void put_processes(struct exposition *exposition)
     put(exposition, FAMILY_PROCESSES, ",state=\"running\"", running);
     put(exposition, FAMILY_PROCESSES, ",state=\"ended\"", ended);
     put(exposition, FAMILY_INCOMPLETE, "", incomplete);
+    if (job_coarse_until(job))
+        put_real(exposition, FAMILY_COARSE, "",
+                 ((double)job->began_wall + (double)job_coarse_until(job)) / 1e9);
 }
 
 static int fullest_first(gconstpointer left, gconstpointer right)
@@ -302,7 +307,7 @@ void openmetrics_write(FILE *out, struct analysis *analysis, struct gauges *gaug
         put_device(&exposition, devices->pdata[i]);
     put(&exposition, FAMILY_OMITTED, "", devices->len - MIN(devices->len, MOST_DEVICES));
     put_processes(&exposition);
-    put(&exposition, FAMILY_FAILURES, "", analysis->model->totals.failures);
+    put(&exposition, FAMILY_FAILURES, "", gauges_shortages(gauges));
     if (analysis->job->began_wall)
         put_real(&exposition, FAMILY_TIMESTAMP, "", ((double)analysis->job->began_wall + (double)now) / 1e9);
     for (enum family family = 0; family < FAMILY_COUNT; family++) {
