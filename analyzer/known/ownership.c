@@ -1,6 +1,7 @@
 #include "known/ownership.h"
 
 #include "known/python_code.h"
+#include "known/vulkan_libraries.h"
 
 #define PACKAGES "/site-packages/|/dist-packages/"
 
@@ -19,7 +20,7 @@ static const char library_module[] = PACKAGES
     "/libamdhip64|/libhipblas|/librocblas|/libMIOpen|/librccl|/libhipfft|/librocfft|/libhiprand|/librocrand|"
     "/libhipsolver|/librocsolver|/libhipsparse|/librocsparse|"
     "/libcusparse|/libcusolver|/libcurand|/libnccl|/libtorch|/libc10|/libaf|/libopencv|/libvulkan|/"
-    "libVkLayer|/libwgpu_native|/libncnn|/libggml|/libllama|linux-vdso";
+    "libVkLayer|/libwgpu_native|/libncnn|/libggml|/libllama|linux-vdso|" OPENGL_DRIVERS;
 
 static const char library_source[] =
     "^/usr/include/|^/usr/lib/gcc/|/include/c++/|^/usr/local/cuda|/include/CL/|/thrust/|/cccl/|"
