@@ -215,6 +215,16 @@ static void write_card_counters(FILE *out, const struct lane *lane)
     }
 }
 
+static void write_coarse_end(FILE *out, const struct process *process)
+{
+    cJSON *event = new_event("i", "end of the coarse part, where only lasting blocks are shown", process->pid,
+                             process->pid, process->folded.until);
+
+    json_text(event, "cat", "coarse");
+    json_text(event, "s", "p");
+    write_event(out, event);
+}
+
 void export_perfetto_end(FILE *out, struct analysis *analysis)
 {
     g_autoptr(GPtrArray) lanes =
@@ -237,6 +247,8 @@ void export_perfetto_end(FILE *out, struct analysis *analysis)
         if (rank_of(process).is_known)
             g_string_append_printf(name, " (rank %u)", rank_of(process).number);
         write_event(out, name_event("process_name", process->pid, 0, name->str));
+        if (process->folded.keep)
+            write_coarse_end(out, process);
         FOR_EACH (struct thread_state, thread, state->threads)
             if (*thread->thread->name)
                 write_event(

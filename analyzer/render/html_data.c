@@ -3,6 +3,7 @@
 
 #include "known/tensors.h"
 #include "model/usage.h"
+#include "read/folded.h"
 #include "render/html.h"
 #include "render/prose.h"
 #include "render/timeline.h"
@@ -404,6 +405,7 @@ static void add_overview(cJSON *document, const struct report *report)
     json_integer(document, "peak", totals->peak_bytes);
     json_integer(document, "live", totals->live_bytes);
     json_integer(document, "failures", totals->failures);
+    json_integer(document, "coarseUntil", job_coarse_until(analysis->job));
 }
 
 cJSON *page_data(const struct report *report, bool with_source)

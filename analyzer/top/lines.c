@@ -1,4 +1,5 @@
 /* The live view as lines of text: the same for the screen and for a snapshot. */
+#include "read/folded.h"
 #include "render/prose.h"
 #include "text/units.h"
 #include "top/top.h"
@@ -139,6 +140,12 @@ static void add_findings(GArray *lines, const struct watch *watch)
     }
     if (lines->len == 1)
         add_line(lines, STYLE_PLAIN, "none so far");
+    uint64_t coarse_until = job_coarse_until(watch->analysis->job);
+    if (coarse_until) {
+        g_autofree char *text = g_strdup_printf(
+            "warning: the run's first %s are coarse, and not judged for thrash", DURATION_TEXT(coarse_until));
+        add_line(lines, STYLE_UNSURE, text);
+    }
 }
 
 static int biggest_first(gconstpointer left, gconstpointer right)
