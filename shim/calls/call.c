@@ -8,25 +8,29 @@ enum {
 
 #define A_FAILURE UINT64_MAX
 
-static __attribute__((noinline, cold)) void observe(struct call *call, struct event event)
-{
-    inject_observe(&call->admission, &event, &call->kinds[event.kind]);
-}
-
-/* The event's address never leaves this function, so it goes from registers straight to its slot. */
-static inline __attribute__((always_inline)) void record(struct call *call, struct event event)
+/* The event is only ever copied field by field, and its address never leaves this function. So it goes from
+ * registers straight to its slot. */
+static inline __attribute__((always_inline)) void record(struct call *call, const struct event *described)
 {
     struct recorder *recorder = recorder_get();
+    struct kind *kind = &call->kinds[described->kind];
+    bool is_result = described->operation == OPERATION_RESULT;
+    struct event event;
 
-    if (__builtin_expect(settings()->injecting, 0))
-        observe(call, event);
+    if (__builtin_expect(settings()->injecting, 0)) {
+        struct event observed;
+        event_copy(&observed, described);
+        inject_observe(&call->admission, &observed, kind);
+    }
     if (!recorder)
         return;
-    if (event.operation != OPERATION_RESULT) {
-        struct kind *kind = &call->kinds[event.kind];
-        if (!call->stack && (!kind->has_stack_only_at_creation || event.operation == OPERATION_CREATE))
+    if (!is_result) {
+        if (!call->stack && (!kind->has_stack_only_at_creation || described->operation == OPERATION_CREATE))
             call->stack = stack_capture(recorder, call->frame);
         vocabulary_require(recorder, kind, call->name);
+    }
+    event_copy(&event, described);
+    if (!is_result) {
         event.stack = call->stack;
         event.kind = (uint8_t)__atomic_load_n(&kind->known.id, __ATOMIC_RELAXED);
         event.call = __atomic_load_n(&call->name->known.id, __ATOMIC_RELAXED);
@@ -43,7 +47,7 @@ static inline __attribute__((always_inline)) void record(struct call *call, stru
 
 void call_record(struct call *call, struct event *event)
 {
-    record(call, *event);
+    record(call, event);
 }
 
 /* Another preloaded wrapper, or a loader's compatibility code, can bring one request past us twice. The inner
@@ -61,7 +65,7 @@ void call_created(struct call *call, struct event *event)
     event->operation = event->result ? OPERATION_FAILURE : OPERATION_CREATE;
     event->flags |=
         (call->admission.refused ? EVENT_INJECTED : 0) | (call->admission.forced ? EVENT_FORCED : 0);
-    record(call, *event);
+    record(call, event);
     this_thread.created = outcome;
     if (this_thread.forwarding == outcome)
         this_thread.forwarding = 0;
@@ -100,7 +104,7 @@ void call_releasing(struct call *call, unsigned kind, uint64_t handle, uint64_t 
 {
     if (claim(call, OPERATION_RELEASE, kind, handle))
         record(call,
-               (struct event){.operation = OPERATION_RELEASE, .kind = kind, .handle = handle, .size = size});
+               &(struct event){.operation = OPERATION_RELEASE, .kind = kind, .handle = handle, .size = size});
 }
 
 void call_released(struct call *call, int result, unsigned flags)
@@ -108,7 +112,7 @@ void call_released(struct call *call, int result, unsigned flags)
     if (call->silent)
         return;
     this_thread.forwarding = this_thread.created = 0;
-    record(call, (struct event){.operation = OPERATION_RESULT, .result = result, .flags = flags});
+    record(call, &(struct event){.operation = OPERATION_RESULT, .result = result, .flags = flags});
 }
 
 /* Only powers of two are written, so a program that launches without allocating costs next to nothing. */
