@@ -9,6 +9,10 @@
 #define SLOT_ABANDONED (1ULL << 63)
 #define SLOT_RETURNED (1ULL << 62)
 
+enum {
+    PREFETCH_DISTANCE = 4,
+};
+
 struct ring {
     struct ring_header *header;
     struct ring_slot *slots;
@@ -80,6 +84,8 @@ static inline __attribute__((always_inline)) bool ring_commit(const struct ring 
     struct ring_slot *slot = ring_slot(ring, position);
     uint64_t seen = __atomic_load_n(&slot->sequence, __ATOMIC_ACQUIRE);
 
+    /* A program that works between its calls has long pushed a slot out of the processor's caches. */
+    __builtin_prefetch(ring_slot(ring, position + PREFETCH_DISTANCE));
     if (__builtin_expect(seen <= position, 1)) {
         event_copy(&slot->event, event);
         /* Release: publishes the event. A plain store could undo the packer's SLOT_ABANDONED. */
