@@ -1,4 +1,5 @@
 /* The inverse of shim/record/encode.c. */
+#include "gputrace/packing.h"
 #include "read/format1.h"
 
 /* No machine has this much, and sums of smaller sizes cannot overflow in any trace that fits on a disk. */
@@ -53,6 +54,8 @@ bool translate_event(struct source *source, struct event *event)
     event->time = source->last_time = MAX(source->last_time, source_time(source, event->time));
     return event->thread != 0;
 }
+
+/* The next functions read the first packing, in which every field is a LEB128 number. */
 
 static int64_t unzigzag(uint64_t value)
 {
@@ -156,7 +159,7 @@ static bool decode_rest(struct source *source, const struct cursor *columns, siz
     return !stacks.failed && !sizes.failed && !rest.failed;
 }
 
-bool decode_events(struct source *source, struct cursor payload)
+static bool decode_first_packing(struct source *source, struct cursor payload)
 {
     struct cursor columns[COLUMN_COUNT];
     uint64_t sizes[COLUMN_COUNT], position = take_number(&payload), count = take_number(&payload);
@@ -174,4 +177,71 @@ bool decode_events(struct source *source, struct cursor payload)
     source->count = count;
     source->next_position = position;
     return true;
+}
+
+/* Brings a form that has just changed into the job's terms. */
+static __attribute__((noinline)) bool translate_form(struct source *source, const struct form *stored,
+                                                     struct form *translated)
+{
+    struct event event = {.other = stored->other, .action = stored->action};
+
+    if (!translate_action(source, &event) || !translate_operands(source, &event))
+        return false;
+    *translated = (struct form){event.action, event.other, stored->result};
+    return true;
+}
+
+static bool decode_bits(struct source *source, struct packed_bytes payload)
+{
+    struct foresight foresight = {0};
+    struct form forms[FORMS] = {0};
+    struct unpacker unpacker;
+
+    if (!unpack_begin(&unpacker, payload))
+        return false;
+    source_reserve(source, unpacker.count);
+    struct event *events = source->events;
+    const uint32_t *stack_ids = (const uint32_t *)(void *)source->stacks->data;
+    uint64_t stack_count = source->stacks->len, paired = 0;
+    int64_t latest = (int64_t)source->last_time;
+    uint32_t thread = 0;
+
+    unpacker.time = source->anchor_wall - source->anchor_time - source->job->began_wall;
+    for (size_t i = 0; i < unpacker.count; i++) {
+        unsigned changes, number = unpack_event(&unpacker, &foresight, events, i, &changes);
+        struct event *event = &events[i];
+
+        if (__builtin_expect(changes, 0)) {
+            if ((changes & ~REST_THREAD) && !translate_form(source, &foresight.forms[number], &forms[number]))
+                return false;
+            thread = id_map_get(source->threads, unpacker.thread);
+        }
+        event->action = forms[number].action;
+        if (!thread || unpacker.stack >= stack_count ||
+            (unpacker.size > LARGEST_BLOCK && event->operation == OPERATION_CREATE))
+            return false;
+        paired += (event->flags & EVENT_PAIRED) != 0;
+        latest = MAX(latest, (int64_t)unpacker.time);
+        event->time = (uint64_t)latest;
+        event->handle = unpacker.handle;
+        event->size = unpacker.size;
+        event->other = forms[number].other;
+        event->stack = stack_ids[unpacker.stack];
+        event->thread = thread;
+        event->result = (int32_t)forms[number].result;
+        event->duration = unpacker.duration;
+    }
+    if (unpacker.failed)
+        return false;
+    source->last_time = (uint64_t)latest;
+    source->count = unpacker.count;
+    source->next_position = unpacker.position + unpacker.count + paired;
+    return true;
+}
+
+bool decode_events(struct source *source, struct cursor payload)
+{
+    struct packed_bytes bytes = {payload.at, payload.end};
+
+    return is_packed_in_bits(bytes) ? decode_bits(source, bytes) : decode_first_packing(source, payload);
 }

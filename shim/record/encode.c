@@ -9,24 +9,39 @@
 #include <zstd.h>
 #endif
 
+#include "gputrace/packing.h"
 #include "record/side_stack.h"
 
 enum {
-    /* COLUMN_REST is the widest, with four numbers an event. */
-    COLUMN_BYTES = CHUNK_MAX_EVENTS * 4 * VARINT_MAX_BYTES,
-    PREFIX_BYTES = (2 + COLUMN_COUNT) * VARINT_MAX_BYTES,
-    PLAIN_BYTES = PREFIX_BYTES + CHUNK_MAX_EVENTS * (1 + 9 * VARINT_MAX_BYTES),
+    /* An event has at most nine numbers, with a byte of code and eight of bits each, and four other bytes. */
+    COLUMN_BYTES = CHUNK_MAX_EVENTS * 6,
+    BITS_BYTES = CHUNK_MAX_EVENTS * 9 * 8 + 2 * SPARE_BYTES,
+    PREFIX_BYTES = (2 + PACKED_COLUMNS) * VARINT_MAX_BYTES,
+    PLAIN_BYTES = PREFIX_BYTES + CHUNK_MAX_EVENTS * 13 + BITS_BYTES,
+    FLAGS_SHIFT = 8 * (offsetof(struct event, flags) - offsetof(struct event, action)),
+    FORM_HASH_BITS = 9,
+    HANDLE_HASH_BITS = 13,
     WORKSPACE_BYTES = 2 << 20,
     WORTH_COMPRESSING = 256,
-    HASTY_LEVEL = -30,
     PLAIN_LEVEL = 1,
-    ALWAYS_HUFFMAN = 1, /* its name changed in zstd 1.5.1 */
+    /* Their names changed in zstd 1.5.1. */
+    ALWAYS_HUFFMAN = 1,
+    NEVER_HUFFMAN = 2,
+    /* A loop repeats its columns, so a short search for matches pays. Times and bits are noise. */
+    HASTY_LEVEL = -30,
+    NO_SEARCH_LEVEL = -100000,
 };
 
 struct encoder {
     ZSTD_CCtx *compressor;
-    struct predictor predictors[PREDICTORS];
-    uint8_t columns[COLUMN_COUNT][COLUMN_BYTES];
+    struct foresight foresight;
+    unsigned form_count;
+    uint8_t forms_by_action[1 << FORM_HASH_BITS]; /* one more than a form's number, or 0 */
+    /* These two are not cleared between chunks, since each answer is checked. */
+    uint16_t events_by_handle[1 << HANDLE_HASH_BITS];
+    uint64_t handles[CHUNK_MAX_EVENTS];
+    uint8_t columns[PACKED_BITS][COLUMN_BYTES];
+    uint8_t bits[BITS_BYTES];
     struct chunk_header chunk;
     uint8_t payload[ZSTD_COMPRESSBOUND(PLAIN_BYTES) + 1024];
     _Alignas(64) char workspace[WORKSPACE_BYTES];
@@ -38,76 +53,228 @@ struct encoder *encoder_create(void)
 
     if (encoder)
         encoder->compressor = ZSTD_initStaticCCtx(encoder->workspace, sizeof encoder->workspace);
-    if (encoder && encoder->compressor) {
-        /* Times and addresses seldom repeat, so the search for matches is cut short and entropy coding kept.
-         */
-        ZSTD_CCtx_setParameter(encoder->compressor, ZSTD_c_compressionLevel, HASTY_LEVEL);
-        ZSTD_CCtx_setParameter(encoder->compressor, ZSTD_c_literalCompressionMode, ALWAYS_HUFFMAN);
-    }
     return encoder;
 }
 
-static uint64_t zigzag(int64_t value)
+struct packer {
+    uint8_t *ends[PACKED_COLUMNS];
+    uint64_t pending_bits; /* that do not fill a byte yet */
+    unsigned pending_count;
+    /* Those of the last event. */
+    uint64_t time, handle;
+    uint32_t stack, thread;
+};
+
+PACKING_INLINE void put_bits(struct packer *packer, uint64_t bits, unsigned count)
 {
-    return (uint64_t)value << 1 ^ (uint64_t)(value >> 63);
+    packer->pending_bits |= bits << packer->pending_count;
+    packer->pending_count += count;
+    memcpy(packer->ends[PACKED_BITS], &packer->pending_bits, sizeof packer->pending_bits);
+    packer->ends[PACKED_BITS] += packer->pending_count / 8;
+    packer->pending_bits >>= packer->pending_count / 8 * 8;
+    packer->pending_count %= 8;
+}
+
+PACKING_INLINE void put_number(struct packer *packer, enum packed_column column, uint64_t number)
+{
+    if (__builtin_expect(!number, 0)) {
+        *packer->ends[column]++ = CODE_OF_ZERO;
+        return;
+    }
+    unsigned nibbles = (unsigned)__builtin_ctzll(number | 1 << 12) / 4;
+    uint64_t bits = number >> nibbles * 4;
+    unsigned count = 63 ^ (unsigned)__builtin_clzll(bits);
+
+    *packer->ends[column]++ = (uint8_t)(nibbles << CODE_NIBBLE_SHIFT | count);
+    bits ^= 1ULL << count;
+    if (__builtin_expect(count > MOST_BITS_AT_ONCE, 0)) {
+        put_bits(packer, (uint32_t)bits, 32);
+        bits >>= 32;
+        count -= 32;
+    }
+    put_bits(packer, bits, count);
+}
+
+PACKING_INLINE void put_difference(struct packer *packer, enum packed_column column, uint64_t difference)
+{
+    uint64_t sign = -(difference >> 63);
+
+    put_number(packer, column, (difference ^ sign) - sign);
+    put_bits(packer, sign & 1, 1);
+}
+
+PACKING_INLINE size_t hash_of(uint64_t word, unsigned bits)
+{
+    return word * 0x9e3779b97f4a7c15 >> (64 - bits);
+}
+
+/* Each action gets the next form, and those that come too late share the last. */
+PACKING_INLINE unsigned form_for(struct encoder *encoder, uint64_t action)
+{
+    for (size_t at = hash_of(action, FORM_HASH_BITS);; at++) {
+        uint8_t *known = &encoder->forms_by_action[at % sizeof encoder->forms_by_action];
+        if (__builtin_expect(*known && encoder->foresight.forms[*known - 1].action == action, 1))
+            return *known - 1U;
+        if (*known)
+            continue;
+        if (encoder->form_count == FORMS - 1)
+            return FORMS - 1;
+        *known = (uint8_t)++encoder->form_count;
+        return *known - 1U;
+    }
+}
+
+/* Each of the next three writes a part of an event, and returns its bits of the lead. */
+
+PACKING_INLINE unsigned put_form(struct encoder *encoder, struct packer *packer, struct form wanted,
+                                 uint32_t thread)
+{
+    unsigned number = form_for(encoder, wanted.action), lead = number;
+    struct form *form = &encoder->foresight.forms[number];
+
+    if (number >= LEAD_FORM) {
+        *packer->ends[PACKED_REST]++ = (uint8_t)number;
+        lead = LEAD_FORM;
+    }
+    if (__builtin_expect(!((form->action ^ wanted.action) | (form->other ^ wanted.other) |
+                           (form->result ^ wanted.result) | (packer->thread ^ thread)),
+                         1))
+        return lead;
+    unsigned changes = (form->action != wanted.action ? REST_ACTION : 0) |
+                       (form->result != wanted.result ? REST_RESULT : 0) |
+                       (form->other != wanted.other ? REST_OTHER : 0) |
+                       (packer->thread != thread ? REST_THREAD : 0);
+    *packer->ends[PACKED_REST]++ = (uint8_t)changes;
+    if (changes & REST_ACTION)
+        put_number(packer, PACKED_REST, wanted.action);
+    if (changes & REST_RESULT)
+        put_number(packer, PACKED_REST, wanted.result);
+    if (changes & REST_OTHER)
+        put_difference(packer, PACKED_REST, wanted.other - form->other);
+    if (changes & REST_THREAD)
+        put_number(packer, PACKED_REST, thread);
+    *form = wanted;
+    packer->thread = thread;
+    return lead | LEAD_REST;
+}
+
+PACKING_INLINE unsigned put_stack_and_size(struct foresight *foresight, struct packer *packer, uint32_t stack,
+                                           uint64_t size)
+{
+    uint32_t *successor = &foresight->successors[packer->stack % PREDICTORS];
+    uint64_t *last_size = &foresight->sizes[stack % PREDICTORS];
+    unsigned lead = 0;
+
+    if (*successor != stack) {
+        put_number(packer, PACKED_STACKS, *successor = stack);
+        lead |= LEAD_STACK;
+    }
+    if (*last_size != size) {
+        put_number(packer, PACKED_SIZES, *last_size = size);
+        lead |= LEAD_SIZE;
+    }
+    packer->stack = stack;
+    return lead;
+}
+
+/* Most blocks are freed soon, and an allocator soon gives their addresses out again. */
+PACKING_INLINE unsigned put_handle(struct encoder *encoder, struct packer *packer, uint64_t handle,
+                                   size_t index)
+{
+    uint16_t *latest = &encoder->events_by_handle[hash_of(handle, HANDLE_HASH_BITS)];
+    uint64_t step = handle - packer->handle;
+    size_t earlier = *latest;
+
+    *latest = (uint16_t)index;
+    packer->handle = encoder->handles[index] = handle;
+    if (!step)
+        return 0;
+    if ((earlier < index) & (encoder->handles[earlier] == handle)) {
+        put_number(packer, PACKED_DISTANCES, index - earlier);
+        return LEAD_DISTANCE;
+    }
+    put_difference(packer, PACKED_STEPS, step);
+    return LEAD_STEP;
+}
+
+/* Returns the ticks in `nanoseconds`, or writes them out and returns `too_many`. */
+PACKING_INLINE unsigned put_ticks(struct packer *packer, uint64_t nanoseconds, unsigned too_many)
+{
+    if (nanoseconds < (uint64_t)too_many * TICK_NANOSECONDS && nanoseconds % TICK_NANOSECONDS == 0)
+        return (unsigned)(nanoseconds / TICK_NANOSECONDS);
+    put_number(packer, PACKED_LONG_TIMES, nanoseconds);
+    return too_many;
+}
+
+PACKING_INLINE unsigned put_timing(struct packer *packer, uint64_t time, uint32_t duration)
+{
+    /* Threads read the clock before they reserve, so times can be a little out of order. */
+    uint64_t latest = time > packer->time ? time : packer->time;
+    unsigned wait = put_ticks(packer, latest - packer->time, LONG_WAIT);
+
+    packer->time = latest;
+    return wait << TIMING_WAIT_SHIFT | put_ticks(packer, duration, LONG_DURATION);
 }
 
 /* Most releases are followed at once by their result, and take half the room as one event. */
-static bool absorb_result(struct event *release, const struct event *next)
+PACKING_INLINE bool is_paired(const struct event *release, const struct event *next)
 {
-    if (next->operation != OPERATION_RESULT || next->thread != release->thread)
-        return false;
-    release->flags |= next->flags | EVENT_COMPLETE | EVENT_PAIRED;
-    release->result = next->result;
-    release->duration = next->duration;
-    return true;
+    return release->operation == OPERATION_RELEASE && !(release->flags & EVENT_COMPLETE) &&
+           next->operation == OPERATION_RESULT && next->thread == release->thread;
 }
 
-/* Fills the columns, leaves their ends in `out`, and returns how many events they hold. */
-static size_t fill_columns(struct encoder *encoder, const struct ring *ring, uint64_t first, size_t count,
-                           uint8_t *out[COLUMN_COUNT])
+static uint8_t *start_of(struct encoder *encoder, unsigned column)
 {
-    uint64_t time = 0, handle = 0;
-    uint32_t thread = 0;
+    return column == PACKED_BITS ? encoder->bits : encoder->columns[column];
+}
 
-    memset(encoder->predictors, 0, sizeof encoder->predictors);
-    for (unsigned column = 0; column < COLUMN_COUNT; column++)
-        out[column] = encoder->columns[column];
-    for (size_t i = 0; i < count; i++) {
-        struct event event = ring_slot(ring, first + i)->event;
-        struct predictor *predicted = &encoder->predictors[event.stack % PREDICTORS];
-        unsigned changes = 0;
+/* Fills the columns, and sets their sizes. */
+static void fill_columns(struct encoder *encoder, struct ring ring, uint64_t first, uint64_t end,
+                         size_t sizes[PACKED_COLUMNS])
+{
+    struct packer packer = {0};
+    size_t index = 0;
 
-        if (event.operation == OPERATION_RELEASE && !(event.flags & EVENT_COMPLETE) && i + 1 < count)
-            i += absorb_result(&event, &ring_slot(ring, first + i + 1)->event);
-#define PUT_IF_CHANGED(last, value, change, column)                                                          \
-    if ((last) != (value)) {                                                                                 \
-        (last) = (value);                                                                                    \
-        changes |= (change);                                                                                 \
-        out[column] = put_varint(out[column], value);                                                        \
-    }
-        PUT_IF_CHANGED(predicted->action, event.action, CHANGE_ACTION, COLUMN_REST)
-        PUT_IF_CHANGED(predicted->result, (uint32_t)event.result, CHANGE_RESULT, COLUMN_REST)
-        PUT_IF_CHANGED(predicted->size, event.size, CHANGE_SIZE, COLUMN_SIZE)
-        PUT_IF_CHANGED(predicted->other, event.other, CHANGE_OTHER, COLUMN_REST)
-        PUT_IF_CHANGED(thread, event.thread, CHANGE_THREAD, COLUMN_REST)
-        if (event.handle != handle && event.operation != OPERATION_RESULT) {
-            int64_t step = (int64_t)(event.handle - handle);
-            bool aligned = step % HANDLE_ALIGNMENT == 0;
-            changes |= aligned ? CHANGE_HANDLE_ALIGNED : CHANGE_HANDLE;
-            out[COLUMN_HANDLE] =
-                put_varint(out[COLUMN_HANDLE], zigzag(aligned ? step / HANDLE_ALIGNMENT : step));
-            handle = event.handle;
+    memset(&encoder->foresight, 0, sizeof encoder->foresight);
+    memset(encoder->forms_by_action, 0, sizeof encoder->forms_by_action);
+    encoder->form_count = 0;
+    /* Unrolled, so that the packer can live in registers. */
+#pragma GCC unroll 16
+    for (unsigned column = 0; column < PACKED_COLUMNS; column++)
+        packer.ends[column] = start_of(encoder, column);
+    for (uint64_t position = first; position < end; position++, index++) {
+        const struct event *event = &ring_slot(&ring, position)->event, *outcome = event;
+        uint64_t action = event->action;
+
+        if (position + 1 < end && is_paired(event, &ring_slot(&ring, position + 1)->event)) {
+            outcome = &ring_slot(&ring, ++position)->event;
+            action |= (uint64_t)(outcome->flags | EVENT_COMPLETE | EVENT_PAIRED) << FLAGS_SHIFT;
         }
-        /* Threads read the clock before they reserve, so times can be a little out of order. */
-        uint64_t elapsed = event.time > time ? event.time - time : 0;
-        time += elapsed;
-        *out[COLUMN_CHANGES]++ = (uint8_t)changes;
-        out[COLUMN_STACK] = put_varint(out[COLUMN_STACK], event.stack);
-        out[COLUMN_TIME] = put_varint(out[COLUMN_TIME], elapsed);
-        out[COLUMN_DURATION] = put_varint(out[COLUMN_DURATION], event.duration);
+        unsigned lead = put_form(
+            encoder, &packer, (struct form){action, event->other, (uint32_t)outcome->result}, event->thread);
+        encoder->columns[PACKED_TIMINGS][index] =
+            (uint8_t)put_timing(&packer, event->time, outcome->duration);
+        lead |= put_stack_and_size(&encoder->foresight, &packer, event->stack, event->size);
+        lead |= put_handle(encoder, &packer,
+                           event->operation == OPERATION_RESULT ? packer.handle : event->handle, index);
+        encoder->columns[PACKED_LEADS][index] = (uint8_t)lead;
     }
-    return (size_t)(out[COLUMN_CHANGES] - encoder->columns[COLUMN_CHANGES]);
+    put_bits(&packer, 0, 7);
+    memset(packer.ends[PACKED_BITS], 0, SPARE_BYTES);
+    packer.ends[PACKED_BITS] += SPARE_BYTES;
+#pragma GCC unroll 16
+    for (unsigned column = 0; column < PACKED_COLUMNS; column++)
+        sizes[column] = (size_t)(packer.ends[column] - start_of(encoder, column));
+    sizes[PACKED_LEADS] = sizes[PACKED_TIMINGS] = index;
+}
+
+static void choose_effort(struct encoder *encoder, __attribute__((unused)) int level,
+                          __attribute__((unused)) int literals)
+{
+    if (!encoder->compressor)
+        return;
+    ZSTD_CCtx_setParameter(encoder->compressor, ZSTD_c_compressionLevel, level);
+    ZSTD_CCtx_setParameter(encoder->compressor, ZSTD_c_literalCompressionMode, literals);
 }
 
 /* Each part is a zstd frame of its own, so that each column gets its own entropy tables. */
@@ -132,34 +299,34 @@ static void append_part(struct encoder *encoder, const uint8_t *part, size_t siz
 struct chunk_header *encode_events(struct encoder *encoder, const struct ring *ring, uint64_t first,
                                    size_t count)
 {
-    uint8_t *ends[COLUMN_COUNT], prefix[PREFIX_BYTES], *out = prefix;
-    size_t events = fill_columns(encoder, ring, first, count, ends);
+    uint8_t prefix[PREFIX_BYTES], *out = put_varint(put_varint(prefix, first), 0);
+    size_t sizes[PACKED_COLUMNS];
 
-    out = put_varint(out, first);
-    out = put_varint(out, events);
-    for (unsigned column = 0; column < COLUMN_COUNT; column++)
-        out = put_varint(out, (uint64_t)(ends[column] - encoder->columns[column]));
+    fill_columns(encoder, *ring, first, first + count, sizes);
+    for (unsigned column = 0; column < PACKED_COLUMNS; column++)
+        out = put_varint(out, sizes[column]);
     do {
         bool compress = encoder->compressor && count >= WORTH_COMPRESSING;
         encoder->chunk =
             (struct chunk_header){.type = CHUNK_EVENTS, .flags = compress ? CHUNK_COMPRESSED : 0};
         append_part(encoder, prefix, (size_t)(out - prefix));
-        for (unsigned column = 0; column < COLUMN_COUNT && (!compress || encoder->compressor); column++)
-            append_part(encoder, encoder->columns[column], (size_t)(ends[column] - encoder->columns[column]));
+        for (unsigned column = 0; column < PACKED_COLUMNS && (!compress || encoder->compressor); column++) {
+            bool is_noise = column == PACKED_TIMINGS || column == PACKED_LONG_TIMES || column == PACKED_BITS;
+            choose_effort(encoder, is_noise ? NO_SEARCH_LEVEL : HASTY_LEVEL,
+                          column == PACKED_BITS ? NEVER_HUFFMAN : ALWAYS_HUFFMAN);
+            append_part(encoder, start_of(encoder, column), sizes[column]);
+        }
     } while ((encoder->chunk.flags & CHUNK_COMPRESSED) && !encoder->compressor);
     return &encoder->chunk;
 }
 
 struct chunk_header *encode_bytes(struct encoder *encoder, unsigned type, const uint8_t *bytes, size_t size)
 {
-    if (encoder->compressor)
-        ZSTD_CCtx_setParameter(encoder->compressor, ZSTD_c_compressionLevel, PLAIN_LEVEL);
+    choose_effort(encoder, PLAIN_LEVEL, ALWAYS_HUFFMAN);
     do {
         encoder->chunk = (struct chunk_header){.type = (uint16_t)type,
                                                .flags = encoder->compressor ? CHUNK_COMPRESSED : 0};
         append_part(encoder, bytes, size);
     } while ((encoder->chunk.flags & CHUNK_COMPRESSED) && !encoder->compressor);
-    if (encoder->compressor)
-        ZSTD_CCtx_setParameter(encoder->compressor, ZSTD_c_compressionLevel, HASTY_LEVEL);
     return &encoder->chunk;
 }

@@ -1,4 +1,3 @@
-/* The inverse of encode.c. The analyzer has its own, which also brings the events into a job's terms. */
 #include "record/reread.h"
 
 #include <errno.h>
@@ -64,68 +63,37 @@ struct record next_record(struct bytes *records)
     return record;
 }
 
-/* Returns whether the columns had all that the events needed. */
-static bool decode_columns(struct predictor *predictors, const struct bytes *columns, struct event *events,
-                           size_t count)
-{
-    struct bytes stacks = columns[COLUMN_STACK], times = columns[COLUMN_TIME], sizes = columns[COLUMN_SIZE],
-                 durations = columns[COLUMN_DURATION], handles = columns[COLUMN_HANDLE],
-                 rest = columns[COLUMN_REST];
-    uint64_t time = 0, handle = 0;
-    uint32_t thread = 0;
-
-    for (size_t i = 0; i < count; i++) {
-        unsigned changes = columns[COLUMN_CHANGES].at[i];
-        uint32_t stack = (uint32_t)next_number(&stacks);
-        struct predictor *predicted = &predictors[stack % PREDICTORS];
-
-        if (changes & CHANGE_ACTION)
-            predicted->action = next_number(&rest);
-        if (changes & CHANGE_RESULT)
-            predicted->result = next_number(&rest);
-        if (changes & CHANGE_OTHER)
-            predicted->other = next_number(&rest);
-        if (changes & CHANGE_THREAD)
-            thread = (uint32_t)next_number(&rest);
-        if (changes & CHANGE_SIZE)
-            predicted->size = next_number(&sizes);
-        if (changes & (CHANGE_HANDLE | CHANGE_HANDLE_ALIGNED)) {
-            uint64_t step = next_number(&handles);
-            handle += (step >> 1 ^ -(step & 1)) * (changes & CHANGE_HANDLE ? 1 : HANDLE_ALIGNMENT);
-        }
-        time += next_number(&times);
-        events[i] = (struct event){.time = time,
-                                   .handle = handle,
-                                   .size = predicted->size,
-                                   .other = predicted->other,
-                                   .stack = stack,
-                                   .thread = thread,
-                                   .result = (int32_t)predicted->result,
-                                   .duration = (uint32_t)next_number(&durations),
-                                   .action = predicted->action};
-    }
-    return !(stacks.failed || times.failed || sizes.failed || durations.failed || handles.failed ||
-             rest.failed);
-}
-
 bool reread_events(struct rereader *reader, struct event events[CHUNK_MAX_EVENTS], size_t *count,
                    uint64_t *position)
 {
-    struct bytes payload = reread_payload(reader), columns[COLUMN_COUNT];
-    uint64_t sizes[COLUMN_COUNT], first = next_number(&payload), stored = next_number(&payload);
+    struct bytes payload = reread_payload(reader);
+    struct unpacker unpacker;
+    uint64_t paired = 0;
 
     *count = 0;
-    for (unsigned column = 0; column < COLUMN_COUNT; column++)
-        sizes[column] = next_number(&payload);
-    for (unsigned column = 0; column < COLUMN_COUNT; column++)
-        columns[column] = next_bytes(&payload, sizes[column]);
-    memset(reader->predictors, 0, sizeof reader->predictors);
-    if (reader->chunk.type != CHUNK_EVENTS || payload.failed || stored > CHUNK_MAX_EVENTS ||
-        sizes[COLUMN_CHANGES] != stored || !decode_columns(reader->predictors, columns, events, stored))
+    if (reader->chunk.type != CHUNK_EVENTS ||
+        !unpack_begin(&unpacker, (struct packed_bytes){payload.at, payload.end}))
         return false;
-    *count = stored;
-    *position = first + stored;
-    for (size_t i = 0; i < stored; i++)
-        *position += (events[i].flags & EVENT_PAIRED) != 0;
+    memset(&reader->foresight, 0, sizeof reader->foresight);
+    for (size_t i = 0; i < unpacker.count; i++) {
+        unsigned changes;
+        const struct form *form =
+            &reader->foresight.forms[unpack_event(&unpacker, &reader->foresight, events, i, &changes)];
+
+        events[i] = (struct event){.time = unpacker.time,
+                                   .handle = unpacker.handle,
+                                   .size = unpacker.size,
+                                   .other = form->other,
+                                   .stack = unpacker.stack,
+                                   .thread = unpacker.thread,
+                                   .result = (int32_t)form->result,
+                                   .duration = unpacker.duration,
+                                   .action = form->action};
+        paired += (events[i].flags & EVENT_PAIRED) != 0;
+    }
+    if (unpacker.failed)
+        return false;
+    *count = unpacker.count;
+    *position = unpacker.position + unpacker.count + paired;
     return true;
 }

@@ -2,6 +2,7 @@
 #ifndef SHIM_REREAD_H
 #define SHIM_REREAD_H
 
+#include "gputrace/packing.h"
 #include "record/trace_file.h"
 
 enum {
@@ -13,7 +14,7 @@ struct rereader {
     struct chunk_header chunk;
     uint8_t payload[CHUNK_MAX_BYTES];
     uint8_t plain[CHUNK_MAX_BYTES];
-    struct predictor predictors[PREDICTORS];
+    struct foresight foresight;
     void *decompressor;
     _Alignas(64) char workspace[DECOMPRESSOR_BYTES];
 };

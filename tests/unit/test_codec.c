@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <zstd.h>
 
+#include "gputrace/packing.h"
 #include "read/source.h"
 #include "record/encode.h"
 #include "unit.h"
@@ -23,19 +24,25 @@ static uint64_t any_width(GRand *random)
     return ((uint64_t)g_rand_int(random) << 32 | g_rand_int(random)) >> g_rand_int_range(random, 0, 64);
 }
 
-static struct source *decode(struct job *job, const struct ring *ring, size_t count)
+static GBytes *encode(const struct ring *ring, size_t count)
 {
     static struct encoder *encoder;
-    struct source *source = source_new(job, "memory");
 
     encoder = encoder ?: encoder_create();
     const struct chunk_header *chunk = encode_events(encoder, ring, 0, count);
-    g_autofree uint8_t *plain = g_malloc(chunk->plain_size);
-    if (chunk->flags & CHUNK_COMPRESSED)
-        assert_int_equal(ZSTD_decompress(plain, chunk->plain_size, chunk + 1, chunk->stored_size),
-                         chunk->plain_size);
-    else
-        memcpy(plain, chunk + 1, chunk->plain_size);
+    if (!(chunk->flags & CHUNK_COMPRESSED))
+        return g_bytes_new(chunk + 1, chunk->plain_size);
+    uint8_t *plain = g_malloc(chunk->plain_size);
+    assert_int_equal(ZSTD_decompress(plain, chunk->plain_size, chunk + 1, chunk->stored_size),
+                     chunk->plain_size);
+    return g_bytes_new_take(plain, chunk->plain_size);
+}
+
+/* Its ids are the same in the trace and in the job. */
+static struct source *plain_source(struct job *job)
+{
+    struct source *source = source_new(job, "memory");
+
     for (uint32_t id = 1; id < IDS; id++) {
         g_array_append_val(source->threads, id);
         g_array_append_val(source->stacks, id);
@@ -43,15 +50,56 @@ static struct source *decode(struct job *job, const struct ring *ring, size_t co
         g_array_append_val(source->calls, id);
     }
     id_map_set(source->kinds, 1, 1);
-    assert_true(decode_events(source, (struct cursor){plain, plain + chunk->plain_size, false}));
+    return source;
+}
+
+static struct source *decode(struct job *job, const struct ring *ring, size_t count)
+{
+    struct source *source = plain_source(job);
+    g_autoptr(GBytes) payload = encode(ring, count);
+    const uint8_t *plain = g_bytes_get_data(payload, NULL);
+
+    assert_true(decode_events(source, (struct cursor){plain, plain + g_bytes_get_size(payload), false}));
     assert_int_equal(source->next_position, count);
     return source;
+}
+
+static void check_round_trip(struct job *job, struct ring_slot *slots, size_t count)
+{
+    const struct source *source =
+        decode(job, &(struct ring){.slots = slots, .slot_count = CHUNK_MAX_EVENTS}, count);
+
+    assert_int_equal(source->count, count);
+    for (size_t at = 0; at < count; at++)
+        assert_memory_equal(&source->events[at], &slots[at].event, sizeof(struct event));
+}
+
+/* Each field is one of `choices` values, so the fewer those are, the more the packing foresees. */
+static void fill_with_repeats(struct ring_slot *slots, size_t count, int choices)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed((uint32_t)choices);
+    uint64_t time = 0;
+
+#define CHOICE ((uint32_t)g_rand_int_range(random, 0, choices))
+    for (size_t i = 0; i < count; i++) {
+        time += CHOICE % 40 * TICK_NANOSECONDS;
+        slots[i].event = (struct event){.time = time,
+                                        .handle = (uint64_t)CHOICE << 63 ^ (uint64_t)CHOICE << 9,
+                                        .size = (uint64_t)CHOICE << 21,
+                                        .other = -(uint64_t)(CHOICE / 2),
+                                        .duration = CHOICE % 10 * TICK_NANOSECONDS,
+                                        .stack = CHOICE * 512 % IDS,
+                                        .thread = 1 + CHOICE / 3,
+                                        .operation = OPERATION_FAILURE,
+                                        .kind = 1,
+                                        .call = (uint16_t)CHOICE,
+                                        .result = -(int32_t)(CHOICE / 4)};
+    }
 }
 
 TEST(events_of_every_width_come_back_as_they_were)
 {
     static struct ring_slot slots[CHUNK_MAX_EVENTS];
-    const struct ring ring = {.slots = slots, .slot_count = CHUNK_MAX_EVENTS};
     const size_t counts[] = {1, 255, 256, CHUNK_MAX_EVENTS};
     g_autoptr(GRand) random = g_rand_new_with_seed(5);
     struct job *job = job_new();
@@ -73,12 +121,45 @@ TEST(events_of_every_width_come_back_as_they_were)
                                         .heap = (uint16_t)(g_rand_int(random) % IDS),
                                         .result = (int32_t)g_rand_int(random)};
     }
-    for (size_t i = 0; i < G_N_ELEMENTS(counts); i++) {
-        const struct source *source = decode(job, &ring, counts[i]);
-        assert_int_equal(source->count, counts[i]);
-        for (size_t at = 0; at < counts[i]; at++)
-            assert_memory_equal(&source->events[at], &slots[at].event, sizeof(struct event));
+    for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
+        check_round_trip(job, slots, counts[i]);
+    job_free(job);
+}
+
+TEST(events_that_repeat_come_back_as_they_were)
+{
+    static struct ring_slot slots[CHUNK_MAX_EVENTS];
+    const int choices[] = {1, 2, 3, LEAD_FORM + 1, 40, FORMS - 1, FORMS, FORMS + 1};
+    struct job *job = job_new();
+
+    for (size_t i = 0; i < G_N_ELEMENTS(choices); i++) {
+        fill_with_repeats(slots, CHUNK_MAX_EVENTS, choices[i]);
+        check_round_trip(job, slots, CHUNK_MAX_EVENTS);
     }
+    job_free(job);
+}
+
+/* Each try has a block of its exact size, so the sanitizer sees any read beyond the payload. */
+TEST(a_cut_payload_is_refused_and_a_changed_one_is_read_within_its_bounds)
+{
+    struct ring_slot slots[64];
+    struct job *job = job_new();
+    struct source *source = plain_source(job);
+    size_t size, refused = 0;
+
+    fill_with_repeats(slots, G_N_ELEMENTS(slots), 12);
+    g_autoptr(GBytes) payload = encode(&(struct ring){.slots = slots, .slot_count = 64}, 64);
+    const uint8_t *whole = g_bytes_get_data(payload, &size);
+    for (size_t at = 1; at < size; at++) {
+        g_autofree uint8_t *cut = g_memdup2(whole, at), *changed = g_memdup2(whole, size);
+
+        assert_false(decode_events(source, (struct cursor){cut, cut + at, false}));
+        for (unsigned bit = 0; bit < 8; bit++) {
+            changed[at] = (uint8_t)(whole[at] ^ 1 << bit);
+            refused += !decode_events(source, (struct cursor){changed, changed + size, false});
+        }
+    }
+    assert_true(refused > 0);
     job_free(job);
 }
 
@@ -103,6 +184,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(events_of_every_width_come_back_as_they_were),
+        cmocka_unit_test(events_that_repeat_come_back_as_they_were),
+        cmocka_unit_test(a_cut_payload_is_refused_and_a_changed_one_is_read_within_its_bounds),
         cmocka_unit_test(a_release_takes_in_only_its_own_threads_result),
     };
 
