@@ -13,6 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "gputrace/packing.h"
 #include "record/thread.h"
 
 enum {
@@ -64,7 +65,7 @@ static inline uint64_t clock_read(clockid_t clock)
 }
 
 /* Returns the time of CLOCK_MONOTONIC in nanoseconds. */
-static inline uint64_t clock_now(void)
+static inline uint64_t clock_now_exactly(void)
 {
 #ifdef __x86_64__
     if (__builtin_expect(this_thread.anchor_ticks != 0, 1)) {
@@ -75,6 +76,13 @@ static inline uint64_t clock_now(void)
     }
 #endif
     return clock_anchor();
+}
+
+/* Returns that time in whole ticks of the trace. Anything finer is noise, and would be a third of its size.
+ */
+static inline uint64_t clock_now(void)
+{
+    return clock_now_exactly() / TICK_NANOSECONDS * TICK_NANOSECONDS;
 }
 
 #endif
