@@ -50,12 +50,12 @@ void folded_note_creation(struct block *block)
         g_hash_table_insert(folded->sites, GSIZE_TO_POINTER(birth->duration),
                             g_memdup2(&(struct noted_site){block->site, 0}, sizeof(struct noted_site)));
     struct noted_site *noted = site_numbered(folded, birth->duration);
-    noted->scope = noted->scope ?: block->view ? 0 : block->scope;
+    noted->scope = noted->scope ?: block->view ? 0 : block_details(block)->scope;
     block->born.step = (uint32_t)birth->other;
     block->born.process_step = (uint32_t)(birth->other >> 32);
     block->born.count_before = (uint32_t)birth->handle;
     block->born.companion = companion_numbered(folded, birth->handle >> 32);
-    block->share->thread->steps.clocks[site_clock(block->site)].step = block->born.step;
+    block_details(block)->share->thread->steps.clocks[site_clock(block->site)].step = block->born.step;
     process->steps.clock.step = block->born.process_step;
 }
 

@@ -23,12 +23,12 @@ static void print_birth(const struct model *model, const struct birth *born)
 static void print_block(const struct model *model, const struct block *block)
 {
     const struct block *parent = view_parent(model, block);
-    uint32_t slab = block->nesting ? block->nesting->slab : 0;
-    g_autofree char *range = range_path(model_range(model, block->range));
+    uint32_t slab = block_details(block)->nesting ? block_details(block)->nesting->slab : 0;
+    g_autofree char *range = range_path(model_range(model, block_details(block)->range));
 
     printf("block %" PRIx64 " state %u size %" PRIu64 " thread %u references %u holders %u maps %u",
-           block->handle, block->state, block->size, block->share->thread->thread->tid, block->references,
-           block->holders, block->maps);
+           block->handle, block->state, block->size, block_details(block)->share->thread->thread->tid,
+           block_details(block)->references, block_details(block)->holders, block_details(block)->maps);
     printf(" parent %" PRIx64 " slab %" PRIx64 " range [%s] name [%s]", parent ? parent->handle : 0,
            model_block(model, slab)->handle, range, block_name(block) ?: "");
     print_site(block->site);
