@@ -34,7 +34,7 @@ $(BUILD)/objects/shim/%.o: shim/%
 
 # zstd is linked in and hidden: the shim needs libc alone. Lazy binding would use the program's stack.
 $(BUILD)/libgputrace.so: $(call objects,$(SHIM_SOURCES)) $(OLD_HOMES) $(VERSION_SCRIPTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,libgputrace.so -o $@ $(filter-out %.map,$^) $(STATIC_ZSTD) -Wl,--exclude-libs,ALL,--gc-sections \
+	$(LINK) -shared -Wl,-soname,libgputrace.so -o $@ $(filter-out %.map,$^) $(STATIC_ZSTD) -Wl,--exclude-libs,ALL,--gc-sections \
 	    $(VERSION_SCRIPTS:%=-Wl,--version-script=%) -Wl,-z,now,-z,relro,-z,defs,-z,nodelete,-Bsymbolic-functions,--build-id
 
 # The command writes traces too, with the recorder less the parts that follow a traced process.
@@ -42,6 +42,6 @@ RECORDER_SOURCES := $(filter-out %/forks.c %/lifecycle.c %/thread.c,$(wildcard s
 COMMAND_SOURCES := $(wildcard shim/cli/*.c)
 
 $(BUILD)/gputrace: $(call objects,$(COMMAND_SOURCES) $(RECORDER_SOURCES))
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(STATIC_ZSTD)
+	$(LINK) -o $@ $^ $(STATIC_ZSTD)
 
 include shim/attach/attach.mk
