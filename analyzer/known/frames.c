@@ -29,15 +29,19 @@ bool has_managed_frames(const GArray *frames)
 
 bool mentions(const char *text, const char *patterns)
 {
-    size_t text_length = text ? strlen(text) : 0;
-
-    for (const char *pattern = patterns; text && pattern && *pattern;) {
-        bool anchored = *pattern == '^';
-        size_t length = strcspn(pattern += anchored, "|");
-        if (anchored ? strncmp(text, pattern, length) == 0
-                     : memmem(text, text_length, pattern, length) != NULL)
+    if (!text || !patterns)
+        return false;
+    for (const char *pattern = patterns, *end; *pattern; pattern = end + (*end == '|')) {
+        bool is_anchored = *pattern == '^';
+        pattern += is_anchored;
+        end = strchrnul(pattern, '|');
+        /* The first letter rules out nearly every pattern. */
+        const char *start = is_anchored ? text : strchr(text, *pattern);
+        if (!start || *start != *pattern)
+            continue;
+        size_t length = (size_t)(end - pattern);
+        if (is_anchored ? strncmp(text, pattern, length) == 0 : memmem(start, strlen(start), pattern, length) != NULL)
             return true;
-        pattern += length + (pattern[length] == '|');
     }
     return false;
 }
