@@ -158,10 +158,21 @@ bool trace_read_chunk(struct source *source)
     return true;
 }
 
+static bool holds_events(const struct chunk_header *header)
+{
+    return header->type == CHUNK_EVENTS || header->type == CHUNK_PLAIN_EVENTS;
+}
+
 bool trace_read_events(struct source *source, struct chunk_space *space)
 {
+    struct chunk_header header;
+
+    if (!read_exactly(source->descriptor, &header, sizeof header, source->base + source->offset) ||
+        !holds_events(&header))
+        return false;
+    /* The file may have changed in between. */
     if (load_chunk(source, space, source->descriptor, source->offset, source->limit) != LOADED ||
-        space->header.type != CHUNK_EVENTS || !read_payload(source, space))
+        !holds_events(&space->header) || !read_payload(source, space))
         return false;
     move_past(source, &space->header);
     return true;
