@@ -228,6 +228,14 @@ def test_a_kernel_starts_although_its_folder_cannot_be_made(work):
     assert "Not a directory" in result.stderr and len(list(work.path.glob("gputrace-*/kernel-*"))) == 1
 
 
+def test_a_kernel_gets_a_shim_whose_path_has_a_space(work):
+    (work.path / "my env").symlink_to(SHIM.parent)
+    (work.path / "sitecustomize.py").write_text("import gputrace\nprint(gputrace.is_tracing())\n")
+    result = kernels.command(work, "start", "--version", BUILD=work.path / "my env",
+                             PYTHONPATH=f"{work.path}:{ROOT}/python")
+    assert result.stdout.split()[:2] == ["False", "True"]
+
+
 def test_without_the_shim_it_says_how_to_get_it(work):
     with kernels.started(work, is_plain=True) as kernel:
         assert "-m gputrace.notebook install" in kernel.run("%load_ext gputrace").stderr

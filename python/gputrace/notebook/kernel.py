@@ -55,11 +55,19 @@ def _new_trace(home: Optional[Path]) -> Path:
         return traces.new_trace(Path(tempfile.mkdtemp(prefix="gputrace-")))
 
 
+def _environment_for_preload(shim: Path) -> Dict[str, str]:
+    """LD_PRELOAD is split at spaces, and LD_LIBRARY_PATH is not."""
+    additions = {"LD_PRELOAD": str(shim)}
+    if " " in str(shim):
+        additions = {"LD_PRELOAD": shim.name, "LD_LIBRARY_PATH": str(shim.parent)}
+    return {name: f"{os.environ.get(name, '')}:{value}".lstrip(":") for name, value in additions.items()}
+
+
 def _environment_for_recording(home: Optional[Path]) -> Dict[str, str]:
     """Under `gputrace run`, as in CI, the kernel belongs to that run and records where it says."""
     if is_tracing():
         return {}
-    environment = {"LD_PRELOAD": f"{os.environ.get('LD_PRELOAD', '')} {binaries.shim()}".strip()}
+    environment = _environment_for_preload(binaries.shim())
     if home or not os.environ.get("GPUTRACE_OUTPUT"):
         environment["GPUTRACE_OUTPUT"] = str(_new_trace(home)).replace("%", "%%")
     return environment
