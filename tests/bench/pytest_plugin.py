@@ -57,13 +57,13 @@ def session_seconds(folder: str, flags: list[str]) -> float:
     return childrens_seconds() - began
 
 
-def added_milliseconds(client: str, tests: int, turns: int = TURNS) -> float:
+def added_milliseconds(client: str, tests: int) -> float:
     prelude, make = CLIENTS[client]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "device.py").write_text(DEVICE)
         Path(folder, "test_it.py").write_text(SUITE.format(prelude=prelude, tests=tests, make=make))
         limits = ["--gputrace-limit-leaks=0", "--gputrace-limit-memory=1G"]
-        added = [session_seconds(folder, limits) - session_seconds(folder, []) for _ in range(turns)]
+        added = [session_seconds(folder, limits) - session_seconds(folder, []) for _ in range(TURNS)]
     return statistics.median(added) * 1000 / tests
 
 
@@ -78,7 +78,7 @@ def main() -> int:
     costs = {client: added_milliseconds(client, TESTS) for client in CLIENTS}
     met = [judge(f"milliseconds that the plugin adds to each of {TESTS} tests on {client}", cost,
                  MILLISECONDS_TARGET) for client, cost in costs.items()]
-    growth = added_milliseconds("the driver", LONG_RUN, turns=1) / costs["the driver"]
+    growth = added_milliseconds("the driver", LONG_RUN) / costs["the driver"]
     met.append(judge(f"the same on the driver for {LONG_RUN} tests, against {TESTS}", growth, GROWTH_TARGET))
     return 0 if all(met) else 1
 
