@@ -1,12 +1,12 @@
 # The tests run these too, and count slow paths where the benchmark takes times.
 CLIFF_PROGRAMS := $(addprefix $(BUILD)/bench/,cliffs libpairs.so addon.node)
-BENCH_PROGRAMS := $(BUILD)/bench/workload $(BUILD)/bench/pools $(CLIFF_PROGRAMS)
+BENCH_PROGRAMS := $(BUILD)/bench/workload $(BUILD)/bench/holdings $(BUILD)/bench/pools $(CLIFF_PROGRAMS)
 
 $(BUILD)/bench/libnull_driver.so: tests/bench/null_driver.c
 	@mkdir -p $(@D)
 	$(CC) $(WARNINGS) -O2 -g -fPIC -shared -Wl,-soname,$(@F) $< -o $@
 
-$(BUILD)/bench/workload $(BUILD)/bench/pools: $(BUILD)/bench/%: tests/bench/%.c $(BUILD)/bench/libnull_driver.so
+$(BUILD)/bench/workload $(BUILD)/bench/pools $(BUILD)/bench/holdings: $(BUILD)/bench/%: tests/bench/%.c $(BUILD)/bench/libnull_driver.so
 	$(CC) $(WARNINGS) -Iinclude -O2 -g -fomit-frame-pointer $^ -o $@ -pthread -Wl,-rpath,'$$ORIGIN'
 
 $(BUILD)/bench/cliffs: tests/bench/cliffs.c tests/bench/pairs.c tests/bench/pairs.h
@@ -20,4 +20,4 @@ test-programs: $(CLIFF_PROGRAMS)
 .PHONY: bench
 bench: test-programs rig $(BENCH_PROGRAMS)
 	BUILD=$(BUILD) $(PYTHON) tests/bench/bench.py $(SECTIONS)
-	$(if $(SECTIONS),,for part in languages merge page attach pools pytest_plugin ranges suppressions tensors vulkan; do BUILD=$(BUILD) $(PYTHON) tests/bench/$$part.py || status=1; done; exit $${status:-0})
+	$(if $(SECTIONS),,for part in languages merge page attach pools pytest_plugin ranges scale suppressions tensors vulkan; do BUILD=$(BUILD) $(PYTHON) tests/bench/$$part.py || status=1; done; exit $${status:-0})
