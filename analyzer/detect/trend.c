@@ -166,17 +166,29 @@ static bool thread_has_moved_on(struct run run)
     return newest->thread->steps.last_ordinal - newest->born.ordinal >= widest_ordinal_gap(run);
 }
 
-/* Whether the thread has done more since its newest block than it did between two of them. */
-static bool went_on_to_other_work(const struct sample *sample, struct run run)
+/* Returns how many kernels the thread has launched since the line's last block. */
+static uint64_t launches_after(struct run run)
 {
     const struct survivor *newest = newest_of(run);
     const struct site_steps *steps = &newest->site->steps;
-    uint64_t launches =
-        steps->last_thread == newest->thread ? newest->thread->steps.launches - steps->last_launches : 0;
 
-    if (launches > LAUNCHES_SLACK * steps->most_launches_between)
+    return steps->last_thread == newest->thread ? newest->thread->steps.launches - steps->last_launches : 0;
+}
+
+/* Whether the thread has done more since its newest block than it did between two of them. */
+static bool went_on_to_other_work(const struct sample *sample, struct run run)
+{
+    if (launches_after(run) > LAUNCHES_SLACK * newest_of(run)->site->steps.most_launches_between)
         return true;
     return !launches_between(run) && (!sample->is_latest || thread_has_moved_on(run));
+}
+
+/* Work that allocates nothing takes no steps, so only its launches show that it dwarfs what came before. */
+static bool were_made_for_launches(struct run run)
+{
+    uint64_t most_in_a_round = newest_of(run)->site->steps.most_launches_between + 1;
+
+    return launches_after(run) / LAUNCHES_SLACK / run.count > most_in_a_round;
 }
 
 static bool is_stepless_to_the_end(const struct sample *sample, struct run run)
@@ -299,7 +311,16 @@ static enum trend trend_of_ended_threads(const struct sample *sample, uint32_t l
     return series_judge(&series, MAX(fewest_rises(sample, 0), FEWEST_GROWING - 1));
 }
 
-/* A cache that threads share can have old survivors, but is no larger than it was when they were made. */
+static bool some_were_reclaimed(const struct sample *sample)
+{
+    FOR_EACH (struct survivor, survivor, sample->survivors)
+        if (survivor->fate == FREED_WITH_CONTEXT)
+            return true;
+    return false;
+}
+
+/* A cache that threads share can have old survivors, but is no larger than it was when they were made. Nor is
+ * a line whose blocks went with one context after another. */
 static bool has_risen(const struct sample *sample)
 {
     g_autoptr(GHashTable) lowest = g_hash_table_new(NULL, NULL), highest = g_hash_table_new(NULL, NULL);
@@ -360,7 +381,8 @@ static enum trend trend_of_thread(const struct sample *sample, struct run run, u
     enum trend trend = run.count + sample->young >= FEWEST_GROWING
                            ? series_judge(&series, fewest_rises(sample, run.count))
                            : TREND_UNKNOWN;
-    if ((series.steps->len > 1 && is_staged_loading(sample, run)) || is_one_comprehension(sample, run))
+    if ((series.steps->len > 1 && (is_staged_loading(sample, run) || were_made_for_launches(run))) ||
+        is_one_comprehension(sample, run))
         return trend > TREND_LEVEL ? TREND_STOPPED : TREND_LEVEL;
     small->threads++;
     if (trend == TREND_UNKNOWN && series.steps->len >= FEWEST_RISES_A_THREAD &&
@@ -423,7 +445,7 @@ enum trend trend_of(struct sample *sample, uint32_t least_age)
     /* One or two for each device are what a program needs. */
     if (sample->survivors->len < FEWEST_HANDLES * MAX(count_devices(sample), 1))
         return TREND_UNKNOWN;
-    if (least_age > 1 && !has_risen(sample))
+    if ((least_age > 1 || some_were_reclaimed(sample)) && !has_risen(sample))
         return TREND_LEVEL;
     g_ptr_array_sort(sample->survivors, survivors_by_birth);
     struct run all = {survivors, sample->survivors->len};

@@ -61,6 +61,26 @@ def several_sizes(index):
     return (1 + index % 3) * MIB
 
 
+def only_launching(trace, launches):
+    for power in range(launches.bit_length()):
+        trace.event(LAUNCHES, size=1 << power, kind=0)
+
+
+def keeping_among_launches(trace, launches):
+    for _ in range(50):
+        keeping(trace, 1)
+        only_launching(trace, launches)
+
+
+def in_contexts(trace, count, blocks):
+    for _ in range(count):
+        context = trace.allocate(0, "open:1 main:4", kind=CUDA_CONTEXT)
+        for _ in range(blocks):
+            trace.allocate(MIB, "keep:1 main:5", other=context)
+            work_once(trace)
+        trace.free(context, kind=CUDA_CONTEXT)
+
+
 def launching(trace, count, launches_after):
     for index in range(count):
         trace.allocate(several_sizes(index), "make:1 main:2")
@@ -224,6 +244,11 @@ CASES = {
     "a warm-up": (then(keeping, lambda t: working(t, 10)), DIED, HELD),
     "one more cell": (then(keeping, lambda t: working(t, 10, stack="cell:1")), DIED, LEAK),
     "staged loading, then work": (then(keeping, lambda t: working(t, 100, stack="train:1")), DIED, HELD),
+    "staged loading, then launches": (then(keeping, lambda t: only_launching(t, 1024)), DIED, HELD),
+    "a loop, then a few launches": (then(keeping, lambda t: only_launching(t, 128)), DIED, LEAK),
+    "a loop of many launches": (lambda t: keeping_among_launches(t, 1024), DIED, LEAK),
+    "a block left in each context": (lambda t: in_contexts(t, 30, 1), EXITED, ["reclaimed"]),
+    "a loop in one context": (lambda t: in_contexts(t, 1, 30), EXITED, LEAK),
     "a leak that begins late": (then(lambda t: working(t, 200), keeping), EXITED, LEAK),
     "results at the end": (then(lambda t: working(t, 2000), lambda t: keeping(t, 10)), EXITED, ["unfreed"]),
     "freed by a static destructor": (freed_from("drop:1 exit:1"), EXITED, LEAK),
