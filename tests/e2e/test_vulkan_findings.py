@@ -39,6 +39,24 @@ def test_a_leak_is_one_finding_on_its_line(work, case, kind, count, size, words)
     expect_mended(work, case)
 
 
+@pytest.mark.parametrize("case, kind, count", [("service", "objects", 1000), ("never_frees", "growing", ROUNDS)])
+def test_submissions_tell_work_from_loading(work, case, kind, count):
+    trace_case(work, case, status=-9)
+    (finding,) = failing(work)
+    assert (finding["kind"], finding["count"]) == (kind, count) and is_on_line(finding, case)
+    trace_case(work, case, "fixed", status=-9)
+    assert kinds(work.json("check"), failing=True) == []
+
+
+def test_a_submission_that_runs_out_of_memory(work):
+    trace_case(work, "fails_late", status=1, **on_card(work))
+    finding = only(work.json("oom", status=1), "fatal")
+    assert (finding["call"], finding["devices"]) == ("vkQueueSubmit", ["vulkan:0"])
+    assert is_on_line(finding, "fails_late")
+    trace_case(work, "fails_late", "fixed", status=1, **on_card(work))
+    assert kinds(work.json("oom")) == ["recovered"]
+
+
 def test_objects_that_pile_up(work):
     trace_case(work, "objects")
     findings = {finding["call"]: finding for finding in failing(work)}

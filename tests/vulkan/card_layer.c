@@ -156,6 +156,13 @@ void vkDestroyBuffer(VkDevice device, VkBuffer buffer, const VkAllocationCallbac
     (void)device, (void)buffer, (void)allocator;
 }
 
+/* As AMD's drivers do, it finds out late that the card is too full. */
+VkResult vkQueueSubmit(VkQueue queue, uint32_t count, const VkSubmitInfo *batches, VkFence fence)
+{
+    (void)queue, (void)count, (void)batches, (void)fence;
+    return usages[0] > 90 * MIB ? VK_ERROR_OUT_OF_DEVICE_MEMORY : VK_SUCCESS;
+}
+
 #define OWN(function)                                                                                        \
     if (strcmp(name, #function) == 0)                                                                        \
     return (PFN_vkVoidFunction)function
@@ -166,6 +173,7 @@ PFN_vkVoidFunction vkGetDeviceProcAddr(VkDevice device, const char *name)
     OWN(vkAllocateMemory);
     OWN(vkFreeMemory);
     OWN(vkDestroyBuffer);
+    OWN(vkQueueSubmit);
     return next_device_lookup(device, name);
 }
 

@@ -1,6 +1,7 @@
 /* cases NAME [fixed]: one way of using Vulkan, with its fault or without. A comment of one word marks each
  * line that a test expects to be blamed. */
 #include <pthread.h>
+#include <signal.h>
 
 #include "client.h"
 
@@ -230,6 +231,63 @@ static void falls_back(void)
     }
 }
 
+static VkQueue the_queue(void)
+{
+    VkQueue queue;
+
+    vk.GetDeviceQueue(device, 0, 0, &queue);
+    return queue;
+}
+
+static void submit(int times)
+{
+    while (times--)
+        must(vk.QueueSubmit(the_queue(), 0, NULL, VK_NULL_HANDLE));
+}
+
+/* A service with no window loads through a staging block, makes its semaphores, and works until it is
+ * stopped. The faulty one makes a fence for each job. */
+static void service(void)
+{
+    NEW(VkCommandPool, CreateCommandPool, INFO(CommandPoolCreateInfo, COMMAND_POOL_CREATE_INFO));
+    for (int round = 0; round < ROUNDS; round++) {
+        VkDeviceMemory staging = ALLOCATE(MIB);
+        ALLOCATE(MIB);
+        submit(1);
+        FREE(staging);
+    }
+    for (int i = 0; i < 100; i++)
+        NEW(VkSemaphore, CreateSemaphore, INFO(SemaphoreCreateInfo, SEMAPHORE_CREATE_INFO));
+    for (int job = 0; job < 1000; job++) {
+        if (!fixed)
+            NEW(VkFence, CreateFence, INFO(FenceCreateInfo, FENCE_CREATE_INFO)); /* service */
+        submit(1);
+    }
+    raise(SIGKILL);
+}
+
+/* It never frees. The twin is stopped while it loads, and the other works between its blocks. */
+static void never_frees(void)
+{
+    for (int round = 0; round < ROUNDS; round++) {
+        ALLOCATE(MIB); /* never_frees */
+        submit(fixed ? 2 : 10);
+    }
+    raise(SIGKILL);
+}
+
+/* On the stand-in card, the block fits but the work does not. The twin then makes room and tries again. */
+static void fails_late(void)
+{
+    VkDeviceMemory memory = ALLOCATE(95 * MIB);
+    VkResult result = vk.QueueSubmit(the_queue(), 0, NULL, VK_NULL_HANDLE); /* fails_late */
+
+    must(fixed ? VK_SUCCESS : result);
+    FREE(memory);
+    submit(1);
+    exit(1);
+}
+
 static void waits(void)
 {
     puts("ready");
@@ -386,6 +444,7 @@ static const struct {
     CASE(emptied_blocks), CASE(inside), CASE(outliving), CASE(left_at_the_end), CASE(scripted), CASE(fragments),
     CASE(until_full), CASE(retries), CASE(freed_twice), CASE(destroyed_twice), CASE(never_allocated),
     CASE(too_many), CASE(threads), CASE(reopened), CASE(falls_back), CASE(waits), CASE(objects),
+    CASE(service), CASE(never_frees), CASE(fails_late),
 };
 // clang-format on
 

@@ -20,7 +20,7 @@
     X(DestroyDescriptorPool) X(CreateCommandPool) X(DestroyCommandPool) X(CreateQueryPool) X(DestroyQueryPool) \
     X(CreateFence) X(DestroyFence) X(CreateSemaphore) X(DestroySemaphore) X(CreateEvent) X(DestroyEvent) \
     X(CreateShaderModule) X(DestroyShaderModule) X(CreatePipelineLayout) X(DestroyPipelineLayout) \
-    X(CreateComputePipelines) X(DestroyPipeline)
+    X(CreateComputePipelines) X(DestroyPipeline) X(GetDeviceQueue) X(QueueSubmit)
 // clang-format on
 
 static struct {

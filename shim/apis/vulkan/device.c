@@ -113,7 +113,7 @@ static void note_device(vulkan_handle card_handle, vulkan_handle handle)
     static bool has_told;
 
     if (slot != NO_SLOT) {
-        devices[slot] = (struct vulkan_device){.card = card_handle};
+        devices[slot] = (struct vulkan_device){.card = card_handle, .dispatch_table = *(uintptr_t *)handle};
         examine_card(card, &devices[slot]);
         find_functions(card->instance, handle, &devices[slot]);
         __atomic_store_n(&devices[slot].is_complete, true, __ATOMIC_RELEASE);
@@ -137,7 +137,11 @@ int vulkan_create_device(struct call *call, vulkan_handle card, const void *requ
 
 void vulkan_destroy_device(struct call *call, vulkan_handle device, const void *allocator)
 {
-    slots_give_back(&slots, slots_find(&slots, device));
+    unsigned slot = slots_find(&slots, device);
+
+    if (slot != NO_SLOT)
+        __atomic_store_n(&devices[slot].is_complete, false, __ATOMIC_RELAXED);
+    slots_give_back(&slots, slot);
     call_releasing(call, KIND_VULKAN_DEVICE, device, 0);
     FORWARD_VOID(call, device, allocator);
     call_released(call, 0, EVENT_UNCHECKED);
@@ -150,12 +154,24 @@ const struct vulkan_device *vulkan_device(vulkan_handle handle)
     return slot == NO_SLOT ? NULL : &devices[slot];
 }
 
-/* Another thread may be making a device of the same card just now. */
+/* Another thread may be making a device just now. */
+static bool is_ready(unsigned slot)
+{
+    return __atomic_load_n(&devices[slot].is_complete, __ATOMIC_ACQUIRE);
+}
+
 uint16_t vulkan_card_id(vulkan_handle card)
 {
     for (unsigned slot = 0; slot < slots_reach(&slots); slot++)
-        if (slots_handle(&slots, slot) && __atomic_load_n(&devices[slot].is_complete, __ATOMIC_ACQUIRE) &&
-            devices[slot].card == card)
+        if (is_ready(slot) && devices[slot].card == card)
+            return vulkan_device_id(&devices[slot]);
+    return 0;
+}
+
+uint16_t vulkan_queue_id(vulkan_handle queue)
+{
+    for (unsigned slot = 0; slot < slots_reach(&slots); slot++)
+        if (is_ready(slot) && devices[slot].dispatch_table == *(uintptr_t *)queue)
             return vulkan_device_id(&devices[slot]);
     return 0;
 }

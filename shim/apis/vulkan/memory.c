@@ -55,6 +55,7 @@ int vulkan_allocate(struct call *call, vulkan_handle device, const struct vulkan
     else
         event.handle = *memory;
     call_created(call, &event);
+    vulkan_expect_uploads();
     return result;
 }
 
@@ -120,6 +121,7 @@ static inline void record_bind(struct call *call, enum vulkan_kind kind, vulkan_
     event_set_offset(&event, bind->offset);
     if (event.heap && event.size)
         call_record(call, &event);
+    vulkan_expect_uploads();
 }
 
 static void record_failure(struct call *call, enum vulkan_kind kind, vulkan_handle device, int result)

@@ -1,4 +1,4 @@
-/* The objects of a device, their names, and the calls that show a program at work. */
+/* The objects of a device, and their names. */
 #include "apis/vulkan/vulkan.h"
 #include "calls/names.h"
 
@@ -26,6 +26,8 @@ void vulkan_created(struct call *call, enum vulkan_kind kind, uint16_t id, const
     else
         return;
     call_created(call, &event);
+    /* Launches are recorded at powers of two, which would hide the even pace of a leak. */
+    this_thread.launches = 0;
 }
 
 int vulkan_create(struct call *call, enum vulkan_kind kind, vulkan_handle device, const void *request,
@@ -114,23 +116,4 @@ int vulkan_set_name(struct call *call, vulkan_handle device, const struct vulkan
 int vulkan_set_marker_name(struct call *call, vulkan_handle device, const struct vulkan_object_name *naming)
 {
     return set_name(call, device, naming, true);
-}
-
-int vulkan_submit(struct call *call, vulkan_handle queue, uint32_t count, const void *batches,
-                  vulkan_handle fence)
-{
-    int result = FORWARD_UNTIMED(call, queue, count, batches, fence);
-
-    call->ended = clock_now();
-    call_heartbeat(call);
-    return result;
-}
-
-int vulkan_present(struct call *call, vulkan_handle queue, const void *request)
-{
-    int result = FORWARD_UNTIMED(call, queue, request);
-
-    if (result >= 0 && !settings()->ignores_pools)
-        call_record(call, &(struct event){.operation = OPERATION_STEP});
-    return result;
 }

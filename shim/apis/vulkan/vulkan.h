@@ -41,6 +41,7 @@ struct vulkan_device {
     void (*measure_plane)(vulkan_handle device, const struct vulkan_image_query *,
                           struct vulkan_requirements_2 *);
     vulkan_handle card;
+    uintptr_t dispatch_table; /* the first word of the device and of each of its queues */
     void (*read_budget)(vulkan_handle card, struct vulkan_memory_properties_2 *);
     struct device_description description;
     bool is_complete;
@@ -92,6 +93,8 @@ void vulkan_destroy_device(struct call *call, vulkan_handle device, const void *
 const struct vulkan_device *vulkan_device(vulkan_handle handle);
 /* Returns the trace's id for `card`, or 0 if it has no logical device. */
 uint16_t vulkan_card_id(vulkan_handle card);
+/* Returns the trace's id for the card of `queue`, or 0 if its device is not known. */
+uint16_t vulkan_queue_id(vulkan_handle queue);
 /* Returns the trace's id for the card of `device`, or 0 if `device` is NULL. */
 uint16_t vulkan_device_id(const struct vulkan_device *device);
 
@@ -142,7 +145,12 @@ int vulkan_create_ray_pipelines(struct call *call, vulkan_handle device, vulkan_
 int vulkan_set_name(struct call *call, vulkan_handle device, const struct vulkan_object_name *naming);
 /* Names an object through the older VK_EXT_debug_marker. */
 int vulkan_set_marker_name(struct call *call, vulkan_handle device, const struct vulkan_object_name *naming);
-/* Submits work, which shows that the process is alive. */
+
+/* queues.c */
+
+/* Notes that the thread has new memory, so that its next few submissions do not count as launches. */
+void vulkan_expect_uploads(void);
+/* Submits work, which counts as a launch and can run out of memory. */
 int vulkan_submit(struct call *call, vulkan_handle queue, uint32_t count, const void *batches,
                   vulkan_handle fence);
 /* Presents a frame, which is a step of the program's main loop. */
