@@ -14,6 +14,7 @@ BUILD = ROOT / os.environ.get("BUILD", "build")
 KIT = BUILD / "gpu-kit"
 MIB = 1 << 20
 NOT_RUN = 77
+OPENGL_TEST = "interop-registration"
 
 
 def run(*command, **variables):
@@ -46,7 +47,7 @@ def build_with_edit(folder, source, old, new):
 
 
 @pytest.mark.parametrize("arguments, variables", [
-    pytest.param(["--skip", "numba"], {}, id="rig"),
+    pytest.param(["--skip", "numba", "--skip", OPENGL_TEST], {}, id="rig"),
     # Numba needs an older NumPy than the rig has.
     pytest.param(["numba"], {"PYTHON": str(ROOT / ".venv/bin/python")}, id="numba"),
 ])
@@ -61,6 +62,12 @@ def test_every_test_passes_but_those_that_need_hardware(tmp_path, arguments, var
             if outcome != "ok" and not reason.startswith("the simulator ")} == {}
     sizes = [path.stat().st_size for path in tmp_path.iterdir()]
     assert len(sizes) <= 8 and max(sizes) <= 16 * MIB
+
+
+def test_interop_with_mesas_opengl(tmp_path):
+    """Mesa needs libelf, so this one runs with nothing hidden."""
+    result = run(KIT / "run", tmp_path, OPENGL_TEST, LD_LIBRARY_PATH=str(BUILD / "sim"))
+    assert outcomes(tmp_path) == {OPENGL_TEST: ("ok", "")}, result.stdout
 
 
 def test_the_kit_is_small_and_its_analyzer_loads_nothing_from_outside():

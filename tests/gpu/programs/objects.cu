@@ -143,6 +143,29 @@ static void make_green_context(void)
 #endif
 }
 
+/* No device joins it and no memory is bound to it, so one card is enough if it is on an NVSwitch. */
+static void make_multicast(void)
+{
+#if CUDA_VERSION >= 12010
+    CUmulticastObjectProp properties = {};
+    CUmemGenericAllocationHandle object;
+    int is_supported = 0;
+
+    CHECK(cuDeviceGetAttribute(&is_supported, CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED, 0));
+    if (!is_supported) {
+        fputs("the device has no multicast objects, which need an NVSwitch\n", stderr);
+        exit(UNSUPPORTED);
+    }
+    properties.numDevices = 2;
+    properties.size = 512 * MIB;
+    CHECK(DRIVER(cuMulticastCreate)(&object, &properties)); /* planted: multicast */
+    if (is_fixed)
+        CHECK(cuMemRelease(object));
+#else
+    CHECK(CUDA_ERROR_NOT_SUPPORTED);
+#endif
+}
+
 int main(int argc, char **argv)
 {
     static const scenario kinds[] = {
@@ -152,6 +175,7 @@ int main(int argc, char **argv)
         {"surface", make_surface},         {"graph", make_graph},
         {"executable", make_executable},   {"pool", make_pool},
         {"reservation", make_reservation}, {"green-context", make_green_context},
+        {"multicast", make_multicast},
     };
     CUDA_ARRAY3D_DESCRIPTOR shape = {64, 64, 0, CU_AD_FORMAT_FLOAT, 1, CUDA_ARRAY3D_SURFACE_LDST};
 

@@ -1,8 +1,7 @@
 """The Python frameworks, against their own statistics. A fault must fail on its own line."""
 
-from trial import Skipped, add_test
+from trial import UNSUPPORTED, Skipped, add_test
 
-UNSUPPORTED = 77
 POOLS = {"torch": "PyTorch", "triton": "PyTorch", "jax": "JAX", "cupy": "CuPy"}
 MODULES = {"opencl": [], "triton": ["torch", "triton"]}
 SETTINGS = {

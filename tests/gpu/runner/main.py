@@ -15,6 +15,7 @@ from pathlib import Path
 import card_tests
 import cost_tests
 import framework_tests
+import interop_tests
 import native_tests
 import probe_tests
 import results
@@ -121,7 +122,8 @@ class Session:
 
 
 def main():
-    for module in (probe_tests, native_tests, card_tests, framework_tests, vulkan_tests, cost_tests):
+    for module in (probe_tests, native_tests, card_tests, framework_tests, vulkan_tests, interop_tests,
+                   cost_tests):
         module.add_tests()
     arguments = parse_arguments()
     tests = [test for test in TESTS

@@ -5,7 +5,6 @@ import re
 from trial import MIB, Skipped, Stopped, add_test
 
 RUNTIMES = ("static", "shared")
-UNSUPPORTED = 77
 OUT_OF_MEMORY, SHUT_DOWN = 2, 4
 
 # Each fault's kind, and the bytes of its finding where they are a leak's.
@@ -32,6 +31,7 @@ OBJECTS = {
     "pool": "MemPoolDestroy",
     "reservation": "MemAddressFree",
     "green-context": "GreenCtxDestroy",
+    "multicast": "MemRelease",
 }
 HANDLES = {
     "cublas": "cublasDestroy",
@@ -126,15 +126,18 @@ def expect_advice(trial, recording, words):
     trial.expect(words in advice, f"the advice does not say {words}")
 
 
-def objects(trial, kind):
-    program = trial.program("objects")
-    recording = trial.trace(program, "leak", kind, statuses=(0, UNSUPPORTED))
-    if recording.output.status == UNSUPPORTED:
-        raise Skipped(recording.output.complaint())
-    recording.expect_failure(["objects"], "programs/objects.cu", kind)
+def expect_piled_up(trial, recording, source, fault, destroyer):
+    """The planted line has left one object in each round."""
+    recording.expect_failure(["objects"], source, fault)
     trial.expect_equal("objects", count_and_bytes(recording.failing)[0],
                        recording.output.announced()["rounds"])
-    expect_advice(trial, recording, OBJECTS[kind])
+    expect_advice(trial, recording, destroyer)
+
+
+def objects(trial, kind):
+    program = trial.program("objects")
+    expect_piled_up(trial, trial.trace_if_supported(program, "leak", kind), "programs/objects.cu", kind,
+                    OBJECTS[kind])
     trial.trace(program, "fixed", kind).expect_clean()
 
 

@@ -18,6 +18,8 @@ from machine import KIT
 GPUTRACE = KIT / "bin/gputrace"
 REPORT = KIT / "bin/gputrace-report"
 MIB = 1 << 20
+# The status by which a program says that this machine cannot do what was asked.
+UNSUPPORTED = 77
 # These change how gputrace records or how the frameworks allocate, and with it the arithmetic.
 OVERRIDDEN_SETTINGS = ("GPUTRACE_", "PYTORCH_", "CUPY_GPU_MEMORY_LIMIT", "XLA_PYTHON_CLIENT_", "DEBUGINFOD_")
 MOST_LOGGED_CHARACTERS = 40_000
@@ -195,6 +197,13 @@ class Trial:
         path = self.new_trace()
         output = self.run(GPUTRACE, "run", "-o", path, "--", *command, statuses=statuses, **variables)
         return Recording(self, self.pack(path), output)
+
+    def trace_if_supported(self, *command):
+        """Is trace(), but skips the test if the program says that this machine lacks what it needs."""
+        recording = self.trace(*command, statuses=(0, UNSUPPORTED))
+        if recording.output.status == UNSUPPORTED:
+            raise Skipped(recording.output.complaint())
+        return recording
 
     def pack(self, trace):
         """Returns the packed trace. It holds its symbols, which each report would otherwise look up."""

@@ -1,16 +1,12 @@
 """Vulkan on the machine's card, or on whatever other driver it has."""
 
-from trial import Recording, Skipped, Trial, add_test
+from trial import Recording, Trial, add_test
 
-UNSUPPORTED = 77
 SOURCE = "scripts/with_vulkan.py"
 
 
 def trace(trial: Trial, scenario: str) -> Recording:
-    recording = trial.trace(*trial.script("with_vulkan"), scenario, statuses=(0, UNSUPPORTED))
-    if recording.output.status == UNSUPPORTED:
-        raise Skipped(recording.output.complaint())
-    return recording
+    return trial.trace_if_supported(*trial.script("with_vulkan"), scenario)
 
 
 def loop(trial: Trial, scenario: str) -> None:

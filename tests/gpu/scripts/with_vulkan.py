@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from scenario import MIB, STEPS, announce, chosen
 
-UNSUPPORTED = 77
+UNSUPPORTED, EXTENSION_NOT_PRESENT = 77, -7
 VERSION_1_1, DEVICE_LOCAL, STORAGE_BUFFER, DISCRETE_GPU = 1 << 22 | 1 << 12, 1, 0x20, 2
 APPLICATION, INSTANCE, QUEUE, DEVICE, MEMORY, BUFFER = 0, 1, 2, 3, 5, 12
 PROPERTIES_2, ID_PROPERTIES = 1000059001, 1000071004
@@ -32,9 +32,9 @@ def address(data: Any) -> int:
 
 
 class Device:
-    """The machine's first discrete card, or else its first device of any sort."""
+    """The machine's first discrete card, or else its first device of any sort, with these extensions."""
 
-    def __init__(self) -> None:
+    def __init__(self, *extensions: str) -> None:
         try:
             self.vk = vk = CDLL("libvulkan.so.1")
         except OSError:
@@ -49,8 +49,12 @@ class Device:
         self.card = max(map(c_void_p, cards[:count.value]), key=lambda card: self.identify(card)[0])
         priority = (c_float * 1)(1)
         queue = structure(QUEUE, "IIIP", 0, 0, 1, address(priority))
-        request = structure(DEVICE, "IIPIPIPP", 0, 1, address(queue), 0, 0, 0, 0, 0)
-        check(vk.vkCreateDevice(self.card, request, None, byref(self.handle)))
+        names = (c_char_p * len(extensions))(*(name.encode() for name in extensions))
+        request = structure(DEVICE, "IIPIPIPP", 0, 1, address(queue), 0, 0, len(names), address(names), 0)
+        result = vk.vkCreateDevice(self.card, request, None, byref(self.handle))
+        if result == EXTENSION_NOT_PRESENT:
+            unsupported(f"the Vulkan driver lacks {' or '.join(extensions)}")
+        check(result)
         self.types = self.list_types()
 
     def identify(self, card: c_void_p) -> tuple[bool, str, str]:
