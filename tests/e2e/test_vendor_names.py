@@ -16,7 +16,8 @@ def rows_of_set_ups(*starts):
     """Returns the patterns and the destroy function of each row whose destroy function begins so."""
     source = (ROOT / "analyzer/known/libraries.c").read_text().split("set_ups[] = {")[1].split("};")[0]
     rows = re.findall(r'\{"([^"]+)",\s+(?:"[^"]+"|NULL),\s+"[^"]+",\s+"(\w+)"', source)
-    assert len(rows) == source.count("},")
+    # A row that is known only by its file names no function that makes a handle.
+    assert len(rows) == source.count("},") - source.count("{NULL,")
     return [(patterns.replace("^", "").split("|"), destroy) for patterns, destroy in rows
             if destroy.startswith(starts)]
 
