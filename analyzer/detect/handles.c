@@ -78,6 +78,13 @@ bool is_part_of_handle(const struct path *path)
            set_up_in(path->frames);
 }
 
+/* A handle that a library builds on a thread of its own is on no line that a finding could name. */
+static bool makes_handles_for_user(const struct path *path)
+{
+    return path->survivors->len && !is_later_use_of_handle(path->frames) &&
+           frame_at(path->frames, first_user_frame(path->frames))->is_user;
+}
+
 bool adds_to_known_handles(const struct path *path, const GPtrArray *all)
 {
     const struct set_up *set_up = set_up_in(path->frames);
@@ -85,8 +92,8 @@ bool adds_to_known_handles(const struct path *path, const GPtrArray *all)
     if (!is_later_use_of_handle(path->frames))
         return false;
     FOR_EACH (struct path, other, all)
-        if (other->process == path->process && other->survivors->len && set_up_in(other->frames) == set_up &&
-            !is_later_use_of_handle(other->frames))
+        if (other->process == path->process && set_up_in(other->frames) == set_up &&
+            makes_handles_for_user(other))
             return true;
     return false;
 }

@@ -156,6 +156,14 @@ static const struct set_up *set_up_named(const char *function)
     return NULL;
 }
 
+static const struct set_up *set_up_filed(const char *module)
+{
+    for (const struct set_up *row = set_ups; row < set_ups + G_N_ELEMENTS(set_ups); row++)
+        if (mentions(module, row->files))
+            return row;
+    return NULL;
+}
+
 void disown_set_up_frames(GArray *frames)
 {
     bool has_users_caller = false, is_inside = false;
@@ -178,6 +186,17 @@ static const struct set_up *namesake_in(const char *module, const struct set_up 
     return named;
 }
 
+/* NCCL builds a communicator on threads of its own, where no frame is the user's and few have a name. */
+static const struct set_up *set_up_of_own_thread(const GArray *frames)
+{
+    guint count = frames->len;
+
+    while (count && mentions(frame_at(frames, count - 1)->module, "/libc.so|/libpthread|/libstdc++"))
+        count--;
+    return count && !frame_at(frames, count - 1)->is_user ? set_up_filed(frame_at(frames, count - 1)->module)
+                                                          : NULL;
+}
+
 /* The outermost call counts, since that is the one that the program made: cuBLAS makes a cuBLASLt handle. */
 const struct set_up *set_up_in(const GArray *frames)
 {
@@ -189,11 +208,10 @@ const struct set_up *set_up_in(const GArray *frames)
         const struct set_up *named = set_up_named(symbol->function);
         if (named)
             return namesake_in(symbol->module, named);
-        for (const struct set_up *row = set_ups;
-             !by_file && i < user && row < set_ups + G_N_ELEMENTS(set_ups); row++)
-            by_file = mentions(symbol->module, row->files) ? row : NULL;
+        if (!by_file && i < user)
+            by_file = set_up_filed(symbol->module);
     }
-    return by_file;
+    return by_file ?: set_up_of_own_thread(frames);
 }
 
 bool is_later_use_of_handle(const GArray *frames)

@@ -137,3 +137,48 @@ def test_what_a_communicator_takes_at_its_first_use_is_not_more_communicators(wo
     assert (finding["count"], top(finding)["line"]) == (50, 9)
     work.trace(program, 2)
     work.report("check", status=0)
+
+
+THREADED_NCCL = """
+    #include <cuda.h>
+    #include <pthread.h>
+    static void *build(void *context)
+    {
+        CUdeviceptr channel;
+        cuCtxSetCurrent(context);
+        for (int i = 0; i < 6; i++)
+            cuMemAlloc(&channel, 1 << 20);
+        return 0;
+    }
+    void ncclCommInitRank(CUcontext context)
+    {
+        pthread_t builder;
+        void *abort_flag;
+        cuMemHostAlloc(&abort_flag, 4, 0);
+        pthread_create(&builder, 0, build, context);
+        pthread_join(builder, 0);
+    }"""
+ITS_USER = """
+    #include <cuda.h>
+    void ncclCommInitRank(CUcontext);
+    int main(int argc, char **argv)
+    {
+        CUcontext context;
+        CUdeviceptr scratch;
+        cuInit(0), cuDevicePrimaryCtxRetain(&context, 0), cuCtxSetCurrent(context);
+        for (int job = 0; job < 12; job++) {
+            ncclCommInitRank(context);
+            if (argc == 1 || job == 11)
+                cuMemAlloc(&scratch, 64), cuMemFree(scratch);
+        }
+        cuMemAlloc(&scratch, 64), cuMemFree(scratch);
+    }"""
+
+
+@pytest.mark.parametrize("arguments, failing", [([], ["objects"]), (["at start-up"], [])])
+def test_what_a_library_makes_on_threads_of_its_own_is_part_of_its_handles(work, arguments, failing):
+    library = work.compile("libnccl.so", THREADED_NCCL, "-shared", "-fPIC", "-s")
+    work.trace(work.compile("app", ITS_USER, library), *arguments)
+    document = work.json("check")
+    assert kinds(document, failing=True) == failing
+    assert all("ncclCommDestroy" in finding["advice"][0] for finding in document["findings"])
