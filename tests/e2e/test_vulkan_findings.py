@@ -39,7 +39,8 @@ def test_a_leak_is_one_finding_on_its_line(work, case, kind, count, size, words)
     expect_mended(work, case)
 
 
-@pytest.mark.parametrize("case, kind, count", [("service", "objects", 1000), ("never_frees", "growing", ROUNDS)])
+@pytest.mark.parametrize("case, kind, count",
+                         [("service", "objects", 1000), ("never_frees", "growing", ROUNDS)])
 def test_submissions_tell_work_from_loading(work, case, kind, count):
     trace_case(work, case, status=-9)
     (finding,) = failing(work)

@@ -1,5 +1,5 @@
-"""CUDA on what Vulkan and OpenGL lend it, through ctypes. A comment marks the line on which gputrace must find
-a fault. The simulated driver takes any handle, so there the lender may be a driver for the CPU."""
+"""CUDA on what Vulkan and OpenGL lend it, through ctypes. A comment marks the line on which gputrace must
+find a fault. The simulated driver takes any handle, so there the lender may be a driver for the CPU."""
 
 import os
 import struct
@@ -71,7 +71,8 @@ def import_memory(destroys: bool) -> None:
     check(device.vk.vkAllocateMemory(device.handle, request, None, byref(block)))
 
     def borrow() -> None:
-        descriptor = export(device, "vkGetMemoryFdKHR", structure(GET_MEMORY_FD, "QI", block.value, OPAQUE_FD))
+        which = structure(GET_MEMORY_FD, "QI", block.value, OPAQUE_FD)
+        descriptor = export(device, "vkGetMemoryFdKHR", which)
         source = struct.pack("I4xi12xQ72x", OPAQUE_FD, descriptor, SHARED_BYTES)
         imported, pointer = c_void_p(), c_uint64()
         succeed(driver.cuImportExternalMemory(byref(imported), source))  # planted: kept-memory
