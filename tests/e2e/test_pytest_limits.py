@@ -349,9 +349,19 @@ def test_pyopencl(suite):
 
         def test_leak_in_a_pool(queue, pool):
             kept.append(pyopencl.array.empty(queue, 1 << 20, "f", allocator=pool))
+
+        @pytest.fixture(scope="session")
+        def warm_pool(queue):
+            pool = pyopencl.tools.MemoryPool(pyopencl.tools.ImmediateAllocator(queue))
+            pool.allocate(4 << 20)
+            return pool
+
+        def test_leak_of_an_idle_block(warm_pool):
+            kept.append(warm_pool.allocate(4 << 20))
     """, prelude="")
     outcome = suite.run("--gputrace-limit-leaks=0", status=1)
-    assert outcome.passed == ["test_tidy", "test_tidy_in_a_pool"] and "test_leak_in_a_pool" in outcome.failed
+    assert outcome.passed == ["test_tidy", "test_tidy_in_a_pool"]
+    assert list(outcome.failed) == ["test_leak", "test_leak_in_a_pool", "test_leak_of_an_idle_block"]
     assert "left 4 MiB" in outcome.failed["test_leak"] and suite.line("# leak") in outcome.failed["test_leak"]
 
 

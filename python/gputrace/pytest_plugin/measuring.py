@@ -70,6 +70,7 @@ class Measuring:
         self._leakiest = Leaders(config.option.gputrace_top)
         self._meter = Meter()
         self._caches = Caches()
+        self._allocations_at_last_end = 0
         self._test: _Test | None = None
 
     def pytest_unconfigure(self) -> None:
@@ -166,7 +167,10 @@ class Measuring:
             test.range.enter_context(_process_range(test.item.nodeid))
             test.references.note_beginning()
             test.is_counting = True
-            self._ask("start")
+            if self._ask("start").allocations > self._allocations_at_last_end:
+                # An import or a wider fixture may have left idle blocks, which the test would take unseen.
+                self._caches.find_pools()
+                self._caches.empty()
 
     @contextlib.contextmanager
     def _paused(self) -> Iterator[None]:
@@ -199,6 +203,7 @@ class Measuring:
             explained = self._ask("explain")
             reading = explained._replace(left_bytes=min(reading.left_bytes, explained.left_bytes))
         test.reading = reading
+        self._allocations_at_last_end = reading.allocations
         test.range.close()
 
     def _leftovers_matter(self, test: _Test, reading: Reading) -> bool:
