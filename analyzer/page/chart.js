@@ -81,6 +81,17 @@ function drawMarks(svg, x, y) {
     }
 }
 
+/* Only the blocks that lasted are known there, so the colours are veiled. */
+function drawCoarsePart(svg, x, y) {
+    const [from, to] = x.domain();
+    if (run.coarseUntil <= from)
+        return;
+    const width = x(Math.min(run.coarseUntil, to)) - x(from);
+    svg.append("rect").attr({class: "coarse", x: x(from), width, y: CHART.top, height: y(0) - CHART.top});
+    if (width > 60)
+        addLabel(svg, "coarse", x(from) + width - 4, y(0) - 6, "end");
+}
+
 function drawEvents(svg, lane, x) {
     const [from, to] = x.domain();
     for (const finding of thrashOn(lane).filter(span => span.to >= from && span.from <= to)) {
@@ -109,6 +120,7 @@ function drawChart(container, {lane, layers, span, columns, toCapacity}) {
     /* Behind the data, or it would hide the very peak that it points at. */
     svg.append("line").attr({class: "cursor", y1: CHART.top, y2: y(0) + 5});
     drawBands(svg, lane, layers, columns, y);
+    drawCoarsePart(svg, x, y);
     const capacity = `${lane.label}: capacity ${sizeText(lane.capacity)}`, level = y(lane.capacity);
     if (lane.capacity && level >= CHART.top) {
         svg.append("line").attr({class: "capacity", x1: CHART.left, x2: right, y1: level, y2: level});

@@ -145,6 +145,8 @@ function chooseLane(lane) {
             `The whole card held up to ${sizeText(lane.wholeCard.peak)}; colour by its parts to see the rest.`),
         run.ranges.strips.length && element("span", "range", "range" +
             (run.ranges.thinned ? "; short runs are joined" : "") + (run.ranges.hidden ? "; not all fit" : "")),
+        run.coarseUntil && element("span", "faint",
+            "Coarse: this part was folded, and shows only the blocks that lasted and each stretch's highest total."),
         lane.thinned && element("span", "faint", "Thinned: each stretch keeps its highest and lowest moment."),
     ].filter(entry => entry));
     pickPeak();
