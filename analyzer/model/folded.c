@@ -116,6 +116,21 @@ static void count_blocks(struct model *model, const struct noted_site *noted, ui
     }
 }
 
+static void count_binds(struct model *model, const struct site *memory, const struct event *note,
+                        uint64_t count)
+{
+    struct process_state *process = memory->process;
+    const char *pool = job_heap(model->job, note->heap)->pool;
+
+    if (!pool || !count || !model_device(model, memory->device)->selected)
+        return;
+    process->pools = process->pools ?: process_pools_new();
+    struct heap_state *heap =
+        heap_for(model, process, pool, memory->device, memory->class == SITE_VIEWS || memory->on_device);
+    heap->pool->figures.allocations += count;
+    heap->place->figures.allocations += count;
+}
+
 /* The replay of the kept blocks has counted only those, so the figures start again. */
 static void begin_site(struct folded_state *folded, const struct thread_state *thread,
                        const struct event *note)
@@ -154,6 +169,8 @@ static void apply_to_site(struct model *model, const struct noted_site *noted, c
     } else if (note->result == NOTE_SITE_BYTES) {
         site->allocated_bytes += counted;
         model->totals.allocated_bytes += site->class == SITE_DRIVER_MEMORY ? counted : 0;
+    } else if (note->result == NOTE_SITE_BINDS) {
+        count_binds(model, site, note, counted);
     } else if (note->result == NOTE_SITE_PEAK) {
         site->level.peak_bytes = MAX(site->level.peak_bytes, counted);
     } else if (note->handle < AGE_CLASSES) {

@@ -53,6 +53,7 @@ enum note {
                   mean */
     NOTE_SITE_BLOCKS,    /* that were left out */
     NOTE_SITE_BYTES,     /* of those */
+    NOTE_SITE_BINDS,     /* left out too, each of which gave one object a whole block in the pool `heap` */
     NOTE_SITE_LIFETIMES, /* of the age class `handle` */
     NOTE_SITE_PEAK,
     NOTE_SITE_LAST_ORDINAL,

@@ -50,13 +50,17 @@ static unsigned place_of(const struct site *site)
     return site->device | (site->on_device ? 0 : ON_HOST);
 }
 
-static struct gauge *add_gauge(struct ledger *ledger, struct site *site, uint64_t name)
+static struct gauge *gauge_named(struct ledger *ledger, uint64_t name)
 {
     struct gauge *gauge = store_find_or_add(&ledger->store, name, LISTED_GAUGE, sizeof *gauge);
 
     gauge->moment = gauge->moment ?: moment_add(ledger);
-    site->gauges[site->gauge_count++] = gauge;
     return gauge;
+}
+
+static struct gauge *add_gauge(struct ledger *ledger, struct site *site, uint64_t name)
+{
+    return site->gauges[site->gauge_count++] = gauge_named(ledger, name);
 }
 
 uint64_t device_bytes(const struct ledger *ledger, unsigned device)
@@ -183,9 +187,9 @@ void site_note_tenant(struct ledger *ledger, struct site *site, struct block *bl
         in_use->peak -= *in_use->moment >= site->first_event ? site->live_bytes : 0;
     }
     raise_gauge(ledger, add_gauge(ledger, site, gauge_name(GAUGE_POOL_RESERVED, pool, ALL_DEVICES)),
-                site->live_bytes);
+                site->live_bytes - site->sole_bytes);
     raise_gauge(ledger, add_gauge(ledger, site, gauge_name(GAUGE_POOL_RESERVED, pool, place_of(site))),
-                site->live_bytes);
+                site->live_bytes - site->sole_bytes);
 }
 
 static inline void add(struct ledger *ledger, struct block *block, uint64_t bytes)
@@ -231,6 +235,22 @@ void account(struct ledger *ledger, struct block *block, bool held)
         add(ledger, block, creation_of(block)->size);
     else
         take_off(ledger, block, creation_of(block)->size);
+}
+
+void account_sole(struct ledger *ledger, const struct block *memory, const struct event *bind, bool held)
+{
+    struct site *site = memory->site;
+    const unsigned places[] = {ALL_DEVICES, place_of(site)};
+    uint32_t pool = pool_of(ledger, bind)->name->number;
+    uint64_t sign = held ? 1 : UINT64_MAX, reserved = site->buys_slabs ? 0 : creation_of(memory)->size;
+
+    site->sole_bytes += sign * reserved;
+    for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
+        raise_gauge(ledger, gauge_named(ledger, gauge_name(GAUGE_POOL_USED, pool, places[i])),
+                    sign * bind->size);
+        raise_gauge(ledger, gauge_named(ledger, gauge_name(GAUGE_POOL_RESERVED, pool, places[i])),
+                    sign * reserved);
+    }
 }
 
 void account_slab(struct block *slab)

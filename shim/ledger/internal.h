@@ -125,7 +125,9 @@ struct site {
     bool on_device, buys_slabs;
     uint64_t traits, first_event;
     uint64_t live_count, live_bytes, peak_bytes;
-    uint64_t dropped_count, dropped_bytes;
+    uint64_t dropped_count, dropped_bytes, dropped_binds;
+    uint64_t sole_bytes; /* of its blocks that one object has to itself, until it buys slabs */
+    uint16_t heap_of_binds;
     unsigned gauge_count;
     struct gauge *gauges[SITE_GAUGES];
     uint32_t last_thread, last_free_stack;
@@ -185,8 +187,9 @@ struct thread {
 struct nesting {
     struct block *slab, *previous, *next, *first_inside;
     struct block *lower, *higher;
-    struct block *binding; /* an object's newest, and a binding's elder */
-    struct item *sole;     /* held while it lives: the first object that was bound to this memory */
+    struct block *binding;         /* an object's newest, and a binding's elder */
+    struct item *sole;             /* held while it lives: the first object that was bound to this memory */
+    const struct event *sole_bind; /* an object's own, while that counts in the pool's use */
     uint8_t depth;
     bool is_indexed, has_tenant, is_bound;
 };
@@ -409,6 +412,8 @@ struct site *site_for(struct ledger *ledger, const struct event *creation, const
 void site_note_tenant(struct ledger *ledger, struct site *site, struct block *block);
 /* Adds the block to all that counts it, or takes it off. Either may be repeated. */
 void account(struct ledger *ledger, struct block *block, bool held);
+/* Adds an object that has `memory` to itself to its pool's use, or takes it off. */
+void account_sole(struct ledger *ledger, const struct block *memory, const struct event *bind, bool held);
 /* Takes a block that has turned out to be a slab out of its thread's demand. */
 void account_slab(struct block *slab);
 /* Returns the pool that an event names. */

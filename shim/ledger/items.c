@@ -165,6 +165,13 @@ static void drop_block(struct ledger *ledger, struct block *block)
         store_give_back(&ledger->store, block->nesting, sizeof *block->nesting);
 }
 
+/* A bind that made no block belongs to its object, whose parent is the memory from `site`. */
+static void count_dropped_bind(struct site *site, const struct event *bind)
+{
+    site->dropped_binds++;
+    site->heap_of_binds = bind->heap;
+}
+
 static void count_dropped(struct ledger *ledger, const struct event *event)
 {
     if (event->operation != OPERATION_FAILURE)
@@ -186,6 +193,8 @@ static void drop(struct ledger *ledger, struct item *item)
 
     for (struct entry *entry = item->first.sibling, *next; entry; entry = next) {
         next = entry->sibling;
+        if (entry->event.operation == OPERATION_BIND)
+            count_dropped_bind(((struct block *)item->parent)->site, &entry->event);
         entry_drop(ledger, entry);
     }
     unlink_entry(&item->first);

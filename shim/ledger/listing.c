@@ -135,6 +135,8 @@ static void list_site(struct rows *rows, const struct site *site)
     opening->thread = thread_find(rows->ledger, site->last_thread) ? site->last_thread : rows->thread;
     add_figure(rows, NOTE_SITE_BLOCKS, site->dropped_count);
     add_figure(rows, NOTE_SITE_BYTES, site->dropped_bytes);
+    if (site->dropped_binds)
+        add_note(rows, NOTE_SITE_BINDS, site->dropped_binds)->heap = site->heap_of_binds;
     for (unsigned class = 0; class < AGE_CLASSES; class ++)
         if (site->lifetimes[class])
             add_note(rows, NOTE_SITE_LIFETIMES, site->lifetimes[class])->handle = class;

@@ -78,22 +78,37 @@ struct block *slab_create_inside(struct ledger *ledger, struct thread *thread, c
     return block;
 }
 
+/* The memory of such a bind is the object's parent. */
+static void end_sole_bind(struct ledger *ledger, struct block *object)
+{
+    if (!object->nesting->sole_bind)
+        return;
+    account_sole(ledger, (const struct block *)object->item.parent, object->nesting->sole_bind, false);
+    object->nesting->sole_bind = NULL;
+}
+
 /* An object that has a block of memory to itself is no block of a pool. */
 void slab_bind(struct ledger *ledger, struct thread *thread, const struct event *event)
 {
     struct block *object = block_named(ledger, &(struct event){.handle = event->handle, .kind = event->kind});
     struct block *memory = block_find_memory(ledger, event->other, 0);
 
-    if (!is_of_pool(event) || !object || object->state != BLOCK_LIVE || !memory || !event->size)
+    if (!is_of_pool(event) || !object || object->state != BLOCK_LIVE || object->site->class != SITE_OBJECTS ||
+        !memory || !event->size)
         return;
     bool is_sole = !nesting_of(ledger, memory)->has_tenant && !memory->site->buys_slabs;
     memory->nesting->has_tenant = true;
     nesting_of(ledger, object)->is_bound = !memory->is_view;
     if (is_sole || memory->is_view) {
+        end_sole_bind(ledger, object);
         item_add(ledger, &object->item, thread, event);
         item_hold_in(ledger, &object->item.parent, &memory->item);
         if (is_sole)
             memory->nesting->sole = item_hold(&object->item);
+        if (is_sole && !memory->is_view) {
+            object->nesting->sole_bind = &object->item.first.sibling->event;
+            account_sole(ledger, memory, event, true);
+        }
         return;
     }
     /* Only after the first bind does the analyzer take a second for a sign of slabs. */
@@ -125,6 +140,9 @@ void slab_note_end(struct ledger *ledger, struct block *block, uint32_t free_sta
 {
     struct nesting *nesting = block->nesting;
 
+    end_sole_bind(ledger, block);
+    if (nesting->sole && nesting->sole->parent == &block->item)
+        end_sole_bind(ledger, (struct block *)nesting->sole);
     item_hold_in(ledger, &nesting->sole, NULL);
     while (nesting->is_bound && nesting->binding) {
         struct block *binding = nesting->binding;
