@@ -15,7 +15,6 @@ enum {
      * fast as the program, so that the trace grows little meanwhile. */
     EFFORT_AN_EVENT = 10,
     LEAST_EFFORT = 1024,
-    MOST_EFFORT = 48 * 1024,
     EFFORT_OF_A_CHUNK = 64,
     BYTES_AN_EFFORT = 32,
     EFFORT_A_STEP = 4096,
@@ -27,6 +26,7 @@ enum {
     SUCCESSOR_AT_FIRST = 30,
     LEAST_DETAIL = 8,
     LEAST_GROWTH = 20,
+    HURRY_AFTER = 8,
     RETRY_AFTER = 4,
 };
 
@@ -54,6 +54,7 @@ struct fold {
     uint64_t detail_from;    /* where this fold is to stop reading */
     uint64_t earlier_detail; /* where the last fold stopped */
     uint64_t left_out;   /* what must be added to an offset to give that in a trace never folded; it wraps */
+    uint64_t hurry_at;   /* the length from which a turn takes all the time that it may */
     uint64_t give_up_at; /* 0 unless the last attempt failed */
     bool has_told_of_outgrowing;
 
@@ -131,6 +132,7 @@ static int begin(struct fold *fold, uint64_t keep)
 
     fold->header.keep = keep;
     fold->detail_from = larger(length > detail ? length - detail : 0, fold->taken_until);
+    fold->hurry_at = length + part_of(larger(keep, length), HURRY_AFTER);
     fold->at = sizeof fold->file->header;
     fold->gathered_size = 0;
     fold->phase = READING;
@@ -331,6 +333,14 @@ static int try_later(struct folding *folding, int error)
     return 0;
 }
 
+/* New events can take far more room than those that are being folded, and the usual pace is then too slow. */
+static int64_t effort_of_turn(const struct fold *fold, size_t events)
+{
+    if (fold->phase != RESTING && fold->file->header.length >= fold->hurry_at)
+        return INT64_MAX;
+    return (int64_t)larger(events * EFFORT_AN_EVENT, LEAST_EFFORT);
+}
+
 int folding_take_turn(struct folding *folding, struct trace_file *file, struct encoder *encoder,
                       size_t events)
 {
@@ -341,8 +351,7 @@ int folding_take_turn(struct folding *folding, struct trace_file *file, struct e
         return -ENOMEM;
     if (!fold->ledger)
         return try_later(folding, -ENOMEM);
-    fold->effort = (int64_t)larger(events * EFFORT_AN_EVENT, LEAST_EFFORT);
-    fold->effort = fold->effort < MOST_EFFORT ? fold->effort : MOST_EFFORT;
+    fold->effort = effort_of_turn(fold, events);
     do {
         int error = take_step(fold, folding->keep);
         if (error || ledger_has_failed(fold->ledger))
