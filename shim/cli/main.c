@@ -5,7 +5,8 @@
 #include "gputrace/format.h"
 
 static const char usage[] =
-    "Usage: gputrace run [-o PATH] [--device-memory SIZE] [--check [REPORT OPTION...]] -- PROGRAM...\n"
+    "Usage: gputrace run [-o PATH] [--keep SIZE] [--device-memory SIZE] [--check [REPORT OPTION...]] -- "
+    "PROGRAM...\n"
     "       gputrace attach [-o PATH] [--duration SECONDS] PID\n"
     "       gputrace --print-shim | --print-include\n"
     "\n"
