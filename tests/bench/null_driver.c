@@ -5,8 +5,12 @@
 
 int cuMemAlloc_v2(uint64_t *pointer, size_t size)
 {
+    enum {
+        OUT_OF_MEMORY = 2
+    };
+
     *pointer = (uintptr_t)malloc(size);
-    return 0;
+    return *pointer ? 0 : OUT_OF_MEMORY;
 }
 
 int cuMemFree_v2(uint64_t pointer)

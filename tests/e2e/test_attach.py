@@ -226,6 +226,15 @@ def test_threads_are_told_apart_and_a_forked_child_is_not_counted(scene):
     assert kinds(scene.json("misuse", status=0)) == []
 
 
+def test_the_trace_is_folded_as_any_other(scene):
+    service = scene.service()
+    tracer = scene.attach(service.pid, GPUTRACE_KEEP=1)
+    for _ in range(10):
+        ask(service, "churn", 500)
+    finish(tracer, signal.SIGINT)
+    assert scene.process()["coarse_until_ns"] and scene.totals()["frees"] == 10 * 500
+
+
 def test_a_device_is_named_only_once_the_thread_has_been_heard_to_choose_it(scene):
     scene.record(("churn", 1), ("threads", 1), api="runtime")
     named = [thread["devices"] for thread in scene.json("summary")["threads"]]

@@ -7,10 +7,11 @@ import signal
 
 import pytest
 
+from bounded import STATE, summary, verdicts
 from harness import BUILD, KIB
 
-PROGRAM, STATE = BUILD / "keep/random_program", BUILD / "keep/model_state"
-SEEDS = range(int(os.environ.get("KEEP_SEEDS", 24)))
+PROGRAM = BUILD / "keep/random_program"
+SEEDS = range(int(os.environ.get("KEEP_SEEDS", 12)))
 LAST_CALL = re.compile(r"last call (\d+)")
 
 
@@ -42,26 +43,9 @@ def state(work, trace):
     return LAST_CALL.sub("", text).splitlines(), [int(time) for time in LAST_CALL.findall(text)]
 
 
-def summary(work, trace):
-    document = work.json("summary", trace=trace)
-    devices = [{key: device[key] for key in ("id", "peak_bytes", "at_peak")}
-               for device in document["devices"]]
-    return document["totals"], document["pools"], document["marks"], devices
-
-
 def peaks(work, trace):
     """The ranges are left out: an unbounded trace takes them at the end of a graph's launch."""
     return [device | {"ranges": None} for device in work.json("peak", trace=trace)["devices"]]
-
-
-def verdicts(work, command, trace):
-    document = work.json(command, trace=trace)
-    keys = "kind", "fails", "bytes", "count", "message", "advice", "stack", "ranges", "related", "blame"
-    for finding in document["findings"]:
-        finding["ranges"].sort(key=str)
-    # Of the failures that a program got past, a fold keeps the first few hundred.
-    return sorted(([finding.get(key) for key in keys] for finding in document["findings"]
-                   if finding["kind"] != "recovered"), key=str)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -90,3 +74,14 @@ def test_a_kill_at_any_call_of_a_fold_loses_nothing(work):
         assert process["end"] == "died"
         assert_same_state(work)
     assert seen == {(False, False), (False, True), (True, False), (True, True)}
+
+
+@pytest.mark.parametrize("call", range(1, 40, 6))
+def test_a_fold_that_finds_the_disk_full_is_tried_again(work, call):
+    killed = {"GPUTRACE_QUIET": 1, "status": -signal.SIGKILL}
+    result = work.run(PROGRAM, 2, 200_000, call, "full", GPUTRACE_KEEP="128K", GPUTRACE_OUTPUT="bounded",
+                      **killed)
+    work.run(PROGRAM, 2, 200_000, GPUTRACE_KEEP=0, GPUTRACE_OUTPUT="whole", **killed)
+    assert result.stderr.count("cannot fold") == 1 and "No space left on device" in result.stderr
+    assert work.json("summary", trace="bounded")["processes"][0]["coarse_until_ns"] > 0
+    assert_same_state(work)

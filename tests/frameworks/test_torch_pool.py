@@ -1,6 +1,7 @@
 """PyTorch's real allocator under the shim: the figures, the verdicts, the peak and the failures."""
 import pytest
 
+from bounded import assert_folding_changes_no_verdict
 from harness import GIB, KIB, MIB, kinds, only, top
 from rig import DISTILGPT2, OLDEST_TORCH, TORCH, printed
 from torch_runs import Run, runs
@@ -215,3 +216,9 @@ def test_an_optimizer_that_does_not_fit_is_no_leak_of_gradients(recorded, run):
     fatal = report["findings"][0]
     assert (fatal["kind"], fatal["blame"], top(fatal)["line"]) == ("fatal", "demand", run.line("# fails"))
     assert "lighter optimizer" in advice(fatal) and "growing" not in kinds(report)
+
+
+@runs(*map(Run, ["training", "threads_and_devices", "graph_capture", "kept_gradients"]),
+      Run("threads_and_devices", allocator="expandable"), Run("decoding", allocator="async"))
+def test_folding_changes_no_verdict(recorded):
+    assert_folding_changes_no_verdict(recorded)

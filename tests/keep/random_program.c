@@ -1,9 +1,10 @@
 /* A random program, played straight into the recorder so that its threads and times are the same in every
  * run.
  *
- *     random_program SEED EVENTS [DEADLY_CALL]
+ *     random_program SEED EVENTS [DEADLY_CALL [full]]
  *
  * It is killed after that many events, or inside that call to the file system after its first fold has begun.
+ * With "full" it lives on, and the successor's next write finds the disk full instead.
  * Event number N is at N microseconds, so a trace tells how far the program came. */
 #include <fcntl.h>
 #include <signal.h>
@@ -58,10 +59,12 @@ static const struct kind kinds[] = {
 static struct recorder *recorder;
 static uint64_t state, events, last_event, deadly_call;
 static uint32_t threads[THREADS], last_thread, thread, texts[4];
+static bool fills_disk, is_disk_full;
 static unsigned depths[THREADS];
 static uint16_t outer_pool, inner_pool, binding_pool;
 static uint64_t next_handle = 1ULL << 44;
 
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker gives these names.
 int __wrap_clock_gettime(clockid_t clock, struct timespec *now);
 ssize_t __wrap_pwrite(int descriptor, const void *data, size_t size, off_t offset);
 int __wrap_unlink(const char *path);
@@ -77,12 +80,21 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *now)
 
 static bool is_deadly(void)
 {
-    return deadly_call && recorder && recorder->output.folding.fold && !--deadly_call;
+    bool has_come = deadly_call && recorder && recorder->output.folding.fold && !--deadly_call;
+
+    is_disk_full |= has_come && fills_disk;
+    return has_come && !fills_disk;
 }
 
 ssize_t __wrap_pwrite(int descriptor, const void *data, size_t size, off_t offset)
 {
     bool dies = is_deadly();
+
+    if (is_disk_full && descriptor != recorder->output.file.descriptor) {
+        is_disk_full = false;
+        errno = ENOSPC;
+        return -1;
+    }
     /* The kernel only tears a write between two pages, so never a header. */
     ssize_t written =
         syscall(SYS_pwrite64, descriptor, data, dies && offset ? size * (state % 3) / 2 : size, offset);
@@ -106,6 +118,8 @@ int __wrap_unlink(const char *path)
         raise(SIGKILL);
     return unlinkat(AT_FDCWD, path, 0);
 }
+
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
 static unsigned below(unsigned bound)
 {
@@ -431,6 +445,7 @@ int main(int argc, char **argv)
     state = strtoull(argv[1], NULL, 10);
     last_event = strtoull(argv[2], NULL, 10);
     deadly_call = argc > 3 ? strtoull(argv[3], NULL, 10) : 0;
+    fills_disk = argc > 4;
     for (size_t i = 0; i < COUNT_OF(habits); i++)
         for (unsigned weight = below(2) ? 1 + below(4) : 0; weight; weight--)
             chosen[count++] = habits[i];

@@ -1,14 +1,13 @@
-/* Writes the trace that a process would have left with GPUTRACE_KEEP, from the one that it left without. Two
- * runs of a real program never have the same times and addresses, but these two traces do.
+/* Folds all the events of a recorded trace into another, as the shim would. Two runs of a real program never
+ * have the same times and addresses, but these two traces do.
  *
- *     refold TRACE OUTPUT KEEP
+ *     refold TRACE OUTPUT
  */
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "gputrace/size.h"
 #include "record/encode.h"
 #include "record/fold.h"
 #include "record/reread.h"
@@ -57,15 +56,20 @@ static bool take_turn(struct encoder *encoder)
     return true;
 }
 
+static void finish_fold(struct encoder *encoder)
+{
+    while (take_turn(encoder))
+        continue;
+}
+
 int main(int argc, char **argv)
 {
     struct encoder *encoder = encoder_create();
-    uint64_t keep;
 
-    require(argc == 4 && parse_size(argv[3], &keep), "usage: refold TRACE OUTPUT KEEP");
+    require(argc == 3, "usage: refold TRACE OUTPUT");
     open_whole(argv[1]);
     begin_bounded(argv[2]);
-    folding_init(&folding, keep);
+    folding_init(&folding, 1);
     for (uint64_t at = sizeof whole.header; at < whole.header.length;
          at += sizeof reader.chunk + reader.chunk.stored_size) {
         require(reread_chunk(&reader, &whole, at) == 0 && trace_file_append(&bounded, &reader.chunk) == 0,
@@ -73,7 +77,8 @@ int main(int argc, char **argv)
         if (reader.chunk.type == CHUNK_EVENTS)
             take_turn(encoder);
     }
-    while (take_turn(encoder))
-        continue;
+    finish_fold(encoder);
+    folding.due = 0;
+    finish_fold(encoder);
     return trace_file_write_header(&bounded) != 0;
 }

@@ -1,9 +1,10 @@
-/* A service that loses one block in 10,000, on a driver that has room for `--device-memory`.
+/* A service that loses one block in 10,000.
  *
  *     service PAIRS ENDING [THREADS [LIVE]]
  *
  * ENDING is "exit", "die" for a failed request and then SIGKILL, or "wait" to make PAIRS more for each line
- * of input. It first makes LIVE blocks that it holds until the end, and prints the most CPU time and the most
+ * of input. A line "fork" has a child make as many first, and "close" first closes all other descriptors.
+ * It first makes LIVE blocks that it holds until the end, and prints the most CPU time and the most
  * wall time that a call took, in microseconds, if the variable TIMED is set. */
 #include <pthread.h>
 #include <signal.h>
@@ -11,7 +12,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <time.h>
+#include <unistd.h>
 
 int cuMemAlloc_v2(uint64_t *pointer, size_t size);
 int cuMemFree_v2(uint64_t pointer);
@@ -50,11 +53,15 @@ static void time_calls(void)
 
 static __attribute__((noinline)) void handle_request(long number)
 {
+    static __thread uint64_t dice;
+    int is_lost = number % LOST_ONE_IN == LOST_ONE_IN - 1;
     uint64_t block;
 
-    if (cuMemAlloc_v2(&block, BLOCK_BYTES)) /* the leak */
+    /* Requests of one size would take almost no room in the trace. */
+    dice = dice * 6364136223846793005 + 1442695040888963407;
+    if (cuMemAlloc_v2(&block, is_lost ? BLOCK_BYTES : 1 + (dice >> 54))) /* the leak */
         abort();
-    if (number % LOST_ONE_IN != LOST_ONE_IN - 1)
+    if (!is_lost)
         cuMemFree_v2(block);
 }
 
@@ -90,11 +97,28 @@ static __attribute__((noinline)) void load(long count)
     }
 }
 
+/* Returns false at the end of the input. */
+static int obey_next_line(void)
+{
+    char line[16];
+
+    if (!fgets(line, sizeof line, stdin))
+        return 0;
+    if (strcmp(line, "close\n") == 0)
+        for (int descriptor = 3; descriptor < 2048; descriptor++)
+            close(descriptor);
+    if (strcmp(line, "fork\n") == 0 && fork() == 0) {
+        serve(NULL);
+        exit(0);
+    }
+    wait(NULL);
+    return 1;
+}
+
 int main(int argc, char **argv)
 {
     int threads = argc > 3 ? atoi(argv[3]) : 1;
     uint64_t block;
-    char line[16];
 
     if (argc < 3 || threads > MOST_THREADS)
         return 2;
@@ -105,8 +129,8 @@ int main(int argc, char **argv)
         serve_on(threads);
         printf("%.0f %.0f\n", longest_cpu, longest_wall);
         fflush(stdout);
-    } while (strcmp(argv[2], "wait") == 0 && fgets(line, sizeof line, stdin));
-    if (strcmp(argv[2], "die") == 0 && cuMemAlloc_v2(&block, 1ULL << 46)) /* the failure */
+    } while (strcmp(argv[2], "wait") == 0 && obey_next_line());
+    if (strcmp(argv[2], "die") == 0 && cuMemAlloc_v2(&block, 1ULL << 58)) /* the failure */
         raise(SIGKILL);
     return 0;
 }
