@@ -1,0 +1,101 @@
+"""GPUTRACE_KEEP: a long run that ends in a failure and a kill, what folding costs, and its longest pause.
+
+    keep.py [SCALE]     a SCALE such as 0.05 makes every run and size that much smaller
+"""
+import os
+import resource
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+
+from bounded import ROUND, SERVICE  # noqa: E402
+from harness import GPUTRACE, KIB, MIB, Workspace, line_of, top  # noqa: E402
+
+EVENTS, KEEP, LIVE_BLOCKS, ROUNDS = 200_000_000, 64 * MIB, 2_000_000, 5
+MOST_SIZE, MOST_CHECK_SECONDS, MOST_COST, MOST_PAUSE_MS = 1.25, 5, 1.25, 50
+
+
+def tell(text: str, is_miss: bool) -> bool:
+    print(f"keep: {text}{' MISS' if is_miss else ''}", flush=True)
+    return is_miss
+
+
+def size_of(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
+def long_run(work: Workspace, scale: float) -> bool:
+    rounds, keep = int(EVENTS * scale) // 2 // ROUND, int(KEEP * scale)
+    run = work.start(GPUTRACE, "run", "--keep", keep, "--", SERVICE, rounds * ROUND, "die", preload=False)
+    largest = together = 0
+    while run.poll() is None:
+        successor, trace = size_of(work.path / "trace.bin.fold"), size_of(work.path / "trace.bin")
+        largest, together = max(largest, trace), max(together, trace + successor)
+        time.sleep(0.002)
+    began = time.monotonic()
+    findings = work.json("check", status=1)["findings"]
+    seconds = time.monotonic() - began
+    lines = {top(finding)["line"] for finding in findings
+             if "failed_pid" in finding or (finding["kind"], finding["count"]) == ("growing", rounds)}
+    is_named = lines == {line_of("tests/keep/service.c", f"/* the {what} */") for what in ("leak", "failure")}
+    return any([
+        tell(f"{2 * rounds * ROUND:,} events with --keep {keep / MIB:.3g}M make a trace of at most "
+             f"{largest / keep:.2f} times that (target {MOST_SIZE}), or {together / keep:.2f} with its "
+             "successor", largest > keep * MOST_SIZE),
+        tell(f"check {'names' if is_named else 'does NOT name'} the leak and the failure in {seconds:.2f} s "
+             f"(target {MOST_CHECK_SECONDS})", not is_named or seconds > MOST_CHECK_SECONDS)])
+
+
+def cpu_seconds(work: Workspace, pairs: int, keep: int) -> float:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    work.trace(SERVICE, pairs, "exit", GPUTRACE_KEEP=keep)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def cost(work: Workspace, scale: float) -> bool:
+    """The size is so small that nearly every event is folded, as in a run of months."""
+    pairs = int(EVENTS * scale) // 20
+    times = [(cpu_seconds(work, pairs, pairs // 10), cpu_seconds(work, pairs, 0)) for _ in range(ROUNDS)]
+    ratio = statistics.median(bounded / whole for bounded, whole in times)
+    added = statistics.median(bounded - whole for bounded, whole in times) / pairs
+    return tell(f"folding adds {added * 1e9:.0f} ns to a pair, so the run takes {ratio:.2f} times the CPU "
+                f"time (target {MOST_COST})", ratio > MOST_COST)
+
+
+def timed(work: Workspace, pairs: int, threads: int, live: int, keep: int) -> tuple[float, float, int]:
+    """Returns the most CPU time and wall time of a call, in milliseconds, and the most memory."""
+    with work.start(SERVICE, pairs // threads, "wait", threads, live, GPUTRACE_KEEP=keep, TIMED=1) as run:
+        cpu, wall = map(float, run.stdout.readline().split())
+        status = Path(f"/proc/{run.pid}/status").read_text()
+    return cpu / 1000, wall / 1000, int(status.split("VmHWM:")[1].split()[0]) * KIB
+
+
+def pauses(work: Workspace, scale: float) -> bool:
+    missed, pairs, keep = False, int(EVENTS * scale) // 8, int(KEEP * scale) // 4
+    for threads, live in (1, 0), (os.cpu_count() or 1, 0), (1, int(LIVE_BLOCKS * scale)):
+        cpu, wall, memory = timed(work, pairs, threads, live, keep)
+        _, usual, least = timed(work, pairs, threads, live, 0)
+        added = f"{(memory - least) // live} bytes a block" if live else f"{(memory - least) / MIB:.1f} MiB"
+        missed |= tell(f"threads {threads}, live blocks {live:,}: the longest call takes {wall:.1f} ms "
+                       f"(target {MOST_PAUSE_MS}; {usual:.1f} without) and {cpu:.1f} ms of CPU; folding "
+                       f"takes {added}", wall > MOST_PAUSE_MS)
+    return missed
+
+
+def main() -> int:
+    scale = float(sys.argv[1]) if len(sys.argv) > 1 else 1
+    with tempfile.TemporaryDirectory() as folder:
+        return int(any([part(Workspace(Path(folder)), scale) for part in (long_run, cost, pauses)]))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
