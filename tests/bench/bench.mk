@@ -17,7 +17,12 @@ $(CLIFF_PROGRAMS): $(BUILD)/bench/libnull_driver.so
 
 test-programs: $(CLIFF_PROGRAMS)
 
+# Each of these is a script of its own in tests/bench/.
+BENCH_PARTS := attach keep languages merge page pools pytest_plugin ranges scale suppressions tensors vulkan
+
+# A miss in one part does not keep the others from running.
 .PHONY: bench
 bench: test-programs rig $(BENCH_PROGRAMS)
-	BUILD=$(BUILD) $(PYTHON) tests/bench/bench.py $(SECTIONS)
-	$(if $(SECTIONS),,for part in languages merge page attach pools pytest_plugin ranges scale suppressions tensors vulkan; do BUILD=$(BUILD) $(PYTHON) tests/bench/$$part.py || status=1; done; exit $${status:-0})
+	status=0; BUILD=$(BUILD) $(PYTHON) tests/bench/bench.py $(SECTIONS) || status=1; \
+	for part in $(if $(SECTIONS),,$(BENCH_PARTS)); do BUILD=$(BUILD) $(PYTHON) tests/bench/$$part.py || status=1; done; \
+	exit $$status
