@@ -178,7 +178,7 @@ def test_diff_cuts_both_runs(work):
 
 def without_paths(document):
     for process in document.get("processes", ()):
-        del process["trace"]
+        process.pop("trace", None)
     return document
 
 
