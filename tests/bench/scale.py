@@ -72,7 +72,8 @@ def many_events() -> list[bool]:
     costs = medians({"leaks": report("leaks"), "check": report("check"), "theirs": theirs}, ROUNDS)
     record("workload", "crossed", 512, 1, PAIRS, 1)
     crossed = medians({"leaks": report("leaks"), "check": report("check")}, ROUNDS)
-    return [compare(f"leaks on {2 * PAIRS:,} events", costs["leaks"], "heaptrack_print", costs["theirs"], 0.5),
+    title = f"leaks on {2 * PAIRS:,} events"
+    return [compare(title, costs["leaks"], "heaptrack_print", costs["theirs"], 0.5),
             compare("check on the same", costs["check"], "leaks", costs["leaks"], 2),
             compare("check on 512 by 512 stacks", crossed["check"], "leaks", crossed["leaks"], 2)]
 
