@@ -4,12 +4,12 @@
 
 #include "detect/survivors.h"
 
-/* Returns one struct survivor for each handle that `paths` made, which are all the paths beneath one call of
- * the user's. Handles that the program destroyed after its work count only `with_destroyed`. */
-GPtrArray *handles_among(const GPtrArray *paths, bool with_destroyed);
+/* Returns one survivor for each handle that `paths` made, which are all the paths beneath one call
+ * of the user's. Handles that the program destroyed after its work count only `with_destroyed`. */
+survivor_list *handles_among(const GPtrArray *paths, bool with_destroyed);
 
 /* Whether these are too many plans of one size to be a cache by shape, even with no work between them. */
-bool handles_are_many_alike(const GPtrArray *handles);
+bool handles_are_many_alike(const survivor_list *handles);
 
 /* Whether the path's blocks or objects belong to a handle. */
 bool is_part_of_handle(const struct path *path);

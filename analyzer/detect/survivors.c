@@ -190,6 +190,39 @@ int survivors_by_birth(gconstpointer left, gconstpointer right)
     return oldest_first(*(struct survivor *const *)left, *(struct survivor *const *)right);
 }
 
+survivor_list *survivors_new(const struct path *path)
+{
+    (void)path;
+    return g_ptr_array_new();
+}
+
+void survivors_free(survivor_list *list)
+{
+    g_ptr_array_unref(list);
+}
+
+void survivors_add(survivor_list *list, const struct survivor *survivor)
+{
+    g_ptr_array_add(list, survivor->original);
+}
+
+static int by_thread(gconstpointer left, gconstpointer right)
+{
+    const struct survivor *a = *(struct survivor *const *)left, *b = *(struct survivor *const *)right;
+
+    return -DESCENDING(a->thread->thread->id, b->thread->thread->id);
+}
+
+void survivors_sort_by_birth(survivor_list *list)
+{
+    g_ptr_array_sort(list, survivors_by_birth);
+}
+
+void survivors_sort_by_thread(survivor_list *list)
+{
+    g_ptr_array_sort(list, by_thread);
+}
+
 GPtrArray *paths_collect(struct model *model, struct symbols *symbols)
 {
     g_autoptr(GHashTable) index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -206,8 +239,10 @@ GPtrArray *paths_collect(struct model *model, struct symbols *symbols)
             add_freed(&collection, process);
     FOR_EACH (struct path, path, collection.paths) {
         g_array_sort(path->survivors, oldest_first);
-        FOR_EACH_VALUE (const struct survivor, survivor, path->survivors)
+        FOR_EACH_VALUE (struct survivor, survivor, path->survivors) {
+            survivor->original = survivor;
             path->bytes += survivor->size;
+        }
     }
     return collection.paths;
 }

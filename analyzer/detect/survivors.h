@@ -15,6 +15,7 @@ enum fate {
 };
 
 struct survivor {
+    struct survivor *original; /* in its path */
     const struct site *site;
     const struct thread_state *thread;
     uint64_t size;
@@ -49,6 +50,42 @@ GPtrArray *paths_collect(struct model *model, struct symbols *symbols);
 
 /* Whether what it leaves is a framework's own scalars or objects, whose growth is no fault of the program. */
 bool path_fills_frameworks_cache(const struct path *path);
+
+typedef GPtrArray survivor_list;
+
+/* Returns the survivor at `index` of a list. */
+static inline struct survivor survivor_in(const survivor_list *list, guint index)
+{
+    return *(const struct survivor *)list->pdata[index];
+}
+
+/* Returns the path's own survivor at `index`. The oldest is 0. */
+static inline struct survivor path_survivor(const struct path *path, guint index)
+{
+    return g_array_index(path->survivors, struct survivor, index);
+}
+
+/* Declares `item` and points it at each survivor of a list. It is good for one round of the loop. */
+#define FOR_EACH_SURVIVOR_IN(item, list) FOR_EACH (const struct survivor, item, list)
+#define FOR_EACH_SURVIVOR(item, path) FOR_EACH_VALUE (const struct survivor, item, (path)->survivors)
+
+/* Returns an empty list for the survivors of `path`, and of any path that was collected with it. */
+survivor_list *survivors_new(const struct path *path);
+void survivors_free(survivor_list *list);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(survivor_list, survivors_free)
+/* Adds a survivor at the end of a list. */
+void survivors_add(survivor_list *list, const struct survivor *survivor);
+
+/* Puts a survivor in the place of the one at `index`. */
+static inline void survivors_set(survivor_list *list, guint index, const struct survivor *survivor)
+{
+    list->pdata[index] = survivor->original;
+}
+
+/* Sorts a list, oldest first. */
+void survivors_sort_by_birth(survivor_list *list);
+/* Sorts a list by the survivors' threads, and leaves each thread's in their order. */
+void survivors_sort_by_thread(survivor_list *list);
 
 /* Sorts pointers to struct survivor, oldest first. */
 int survivors_by_birth(gconstpointer left, gconstpointer right);
