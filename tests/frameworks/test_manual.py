@@ -22,8 +22,8 @@ def first_missing_line(shown, printed):
     rest = iter(VARYING.sub("*", printed).splitlines())
     for line in shown:
         wanted = VARYING.sub("*", line)
-        start, is_shortened = wanted.removesuffix("..."), wanted.endswith("...")
-        if start.strip() and not any(got.startswith(start) if is_shortened else got == wanted for got in rest):
+        pattern = re.escape(wanted.removesuffix("...")) + ".*" * wanted.endswith("...")
+        if wanted.strip() != "..." and not any(re.fullmatch(pattern, got) for got in rest):
             return line
     return None
 
