@@ -14,59 +14,59 @@ static guint count_of(GHashTable *counts, const struct survivor *survivor)
 
 /* Between the markers of two handles lie their other parts. Without those, a row of markers is a loop inside
  * one call, unless a block of memory is all that a handle has. */
-static void add_handles(GPtrArray *handles, const GPtrArray *all, GHashTable *counts,
+static void add_handles(survivor_list *handles, const survivor_list *all, GHashTable *counts,
                         const struct survivor *marker)
 {
     bool is_whole_handle = marker->size != 0;
-    const struct survivor *previous = NULL;
+    uint64_t previous = 0;
 
-    FOR_EACH (struct survivor, survivor, all)
+    FOR_EACH_SURVIVOR_IN (survivor, all)
         is_whole_handle &= survivor->site->stack == marker->site->stack || count_of(counts, survivor) == 1;
-    FOR_EACH (struct survivor, survivor, all) {
+    FOR_EACH_SURVIVOR_IN (survivor, all) {
         if (survivor->site->stack != marker->site->stack)
             continue;
-        if (is_whole_handle || !previous || survivor->born.ordinal != previous->born.ordinal + 1)
-            g_ptr_array_add(handles, survivor);
-        previous = survivor;
+        if (is_whole_handle || !previous || survivor->born.ordinal != previous + 1)
+            survivors_add(handles, survivor);
+        previous = survivor->born.ordinal;
     }
 }
 
 /* A library makes some things in a loop, such as an event for each of its queues. The place inside it that
  * made fewest is one that runs once for each handle. */
-GPtrArray *handles_among(const GPtrArray *paths, bool with_destroyed)
+survivor_list *handles_among(const GPtrArray *paths, bool with_destroyed)
 {
-    g_autoptr(GPtrArray) all = g_ptr_array_new();
+    g_autoptr(survivor_list) all = survivors_new(paths->pdata[0]);
     g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL); /* by stack */
-    GPtrArray *handles = g_ptr_array_new();
-    const struct survivor *marker = NULL;
+    survivor_list *handles = survivors_new(paths->pdata[0]);
+    struct survivor marker = {0};
 
     FOR_EACH (struct path, path, paths) {
-        FOR_EACH_VALUE (struct survivor, survivor, path->survivors) {
+        FOR_EACH_SURVIVOR (survivor, path) {
             if (survivor->fate == FREED_BY_PROGRAM && !with_destroyed)
                 continue;
-            g_ptr_array_add(all, survivor);
+            survivors_add(all, survivor);
             g_hash_table_insert(counts, GUINT_TO_POINTER(survivor->site->stack),
                                 GUINT_TO_POINTER(count_of(counts, survivor) + 1));
         }
     }
-    g_ptr_array_sort(all, survivors_by_birth);
+    survivors_sort_by_birth(all);
     for (guint i = all->len / FIRST_CALL_PART; i < all->len; i++) {
-        const struct survivor *survivor = all->pdata[i];
-        if (!marker || count_of(counts, survivor) < count_of(counts, marker) ||
-            (count_of(counts, survivor) == count_of(counts, marker) && survivor->size > marker->size))
+        struct survivor survivor = survivor_in(all, i);
+        if (!marker.site || count_of(counts, &survivor) < count_of(counts, &marker) ||
+            (count_of(counts, &survivor) == count_of(counts, &marker) && survivor.size > marker.size))
             marker = survivor;
     }
-    if (marker)
-        add_handles(handles, all, counts, marker);
+    if (marker.site)
+        add_handles(handles, all, counts, &marker);
     return handles;
 }
 
-bool handles_are_many_alike(const GPtrArray *handles)
+bool handles_are_many_alike(const survivor_list *handles)
 {
-    const struct survivor *first = handles->pdata[0];
+    uint64_t size = survivor_in(handles, 0).size;
 
-    FOR_EACH (const struct survivor, handle, handles)
-        if (handle->size != first->size)
+    FOR_EACH_SURVIVOR_IN (handle, handles)
+        if (handle->size != size)
             return false;
     return handles->len >= FEWEST_ALIKE;
 }
