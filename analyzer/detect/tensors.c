@@ -2,6 +2,7 @@
  * with it what every layer saved. A batch that lengthens makes every layer's output longer. */
 #include "known/tensors.h"
 #include "detect/leaks.h"
+#include "known/phases.h"
 
 /* What keeps the tensors of a line that grows. */
 enum keeper {
@@ -129,13 +130,25 @@ static const struct leak *lead_of(const GPtrArray *all, const struct leak *leak)
     return leak;
 }
 
+/* A function that trains, and whose return ends the work, is the main one whatever its name. */
+static bool went_with_training_function(struct analysis *analysis, const struct growth *growth)
+{
+    const struct path *path = growth_main_path(growth);
+    const struct survivor *typical =
+        &g_array_index(path->survivors, struct survivor, path->survivors->len / 2);
+
+    return span_has_marks(path->process, span_of(growth->paths)) &&
+           is_return_from_function(symbols_of(analysis->symbols, typical->free_stack), path->frames);
+}
+
 /* Whether a list lives in a function or at the top of a script says nothing about it. A graph that is dropped
  * unused was never needed, and a list that is joined was. */
 static void correct_kind(struct analysis *analysis, const GPtrArray *all, struct leak *leak)
 {
     const struct leak *lead = lead_of(all, leak);
 
-    if (leak->growth->shape == GROWS_THEN_FREED && lead->is_graph_seen)
+    if (leak->growth->shape == GROWS_THEN_FREED &&
+        (lead->is_graph_seen || went_with_training_function(analysis, leak->growth)))
         leak->finding->kind = FINDING_GROWING;
     if (leak->growth->shape != GROWS_UNFREED || lead->holds_graph || !can_be_in_graph(leak) ||
         failures_fatal_in(analysis->failures, leak->path->process->process))

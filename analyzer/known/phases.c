@@ -66,9 +66,9 @@ static bool has_own_line_inside(const GArray *frames, int end)
     return false;
 }
 
-/* A list in `main()` is no less a leak than a global one, though Python drops it a moment before the
- * shutdown. The stack of such a free is that of the function's caller. */
-static bool is_return_from_main(const GArray *freeing, const GArray *allocating)
+/* Returns the Python function whose return made the free, or NULL. The stack of such a free is that of the
+ * function's caller. */
+static const struct symbol *returned_function(const GArray *freeing, const GArray *allocating)
 {
     int freer = (int)freeing->len, maker = outer_user_frame(allocating, (int)allocating->len);
 
@@ -80,9 +80,23 @@ static bool is_return_from_main(const GArray *freeing, const GArray *allocating)
         maker = outer_user_frame(allocating, maker);
     }
     if (maker < 0 || has_own_line_inside(freeing, freer))
-        return false;
+        return NULL;
     const struct symbol *returned = frame_at(allocating, (guint)maker);
-    return returned->language == LANGUAGE_PYTHON && is_main_function(returned);
+    return returned->language == LANGUAGE_PYTHON ? returned : NULL;
+}
+
+bool is_return_from_function(const GArray *freeing, const GArray *allocating)
+{
+    return returned_function(freeing, allocating);
+}
+
+/* A list in `main()` is no less a leak than a global one, though Python drops it a moment before the
+ * shutdown. */
+static bool is_return_from_main(const GArray *freeing, const GArray *allocating)
+{
+    const struct symbol *returned = returned_function(freeing, allocating);
+
+    return returned && is_main_function(returned);
 }
 
 /* From 3.13 the function that finalizes is a private one, which may have no name. But the shim reads no

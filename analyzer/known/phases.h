@@ -8,6 +8,9 @@
  * interpreter's. `allocating` is the stack that made the block. */
 bool is_shutdown(const GArray *freeing, const GArray *allocating);
 
+/* Whether the free came with the return of a Python function that the block was made in or beneath. */
+bool is_return_from_function(const GArray *freeing, const GArray *allocating);
+
 /* Whether the stack names the loading of a model. */
 bool names_model_loading(const GArray *frames);
 /* Whether the user's line is a Python comprehension, which keeps its blocks on purpose. */
