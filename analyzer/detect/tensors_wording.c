@@ -6,13 +6,15 @@ static void advise_on_graph(const struct leak *leak)
 {
     struct finding *finding = leak->finding;
     const char *keeps = leak->is_graph_seen ? "keeps" : "probably keeps";
+    /* What is carried from step to step is replaced each time, so its own line shows no growth. */
+    const char *line = leak->is_graph_used ? "this line or a later one" : "this line";
 
     if (leak->followers)
         finding_advise(finding,
-                       "A tensor from this line is kept, and it %s its autograd graph: another %s, from %s.",
+                       "A tensor from %s is kept, and it %s its autograd graph: another %s, from %s.", line,
                        keeps, SIZE_TEXT(leak->followers_bytes), COUNT_TEXT(leak->followers, "line"));
     else
-        finding_advise(finding, "A tensor from this line is kept, and it %s its autograd graph.", keeps);
+        finding_advise(finding, "A tensor from %s is kept, and it %s its autograd graph.", line, keeps);
     if (leak->is_graph_used)
         finding_advise(
             finding,
@@ -48,5 +50,6 @@ void leak_advise_on_tensors(const struct leak *leak)
         finding_advise(
             leak->finding,
             "Look for a list, a dict or a cache that grows by these tensors. Keep a number from .item() "
-            "or a copy from .detach().cpu() instead, or only the latest few.");
+            "or a copy from .detach().cpu() instead, or only the latest few. A slice keeps its whole tensor, "
+            "unless you .clone() it.");
 }
