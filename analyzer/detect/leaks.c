@@ -54,7 +54,7 @@ static void add_survivor(struct leaks *leaks, struct leak *leak, const struct pa
     leak_note_name(leak, site_block_name(survivor->site, survivor->born.ordinal));
     leak->smallest = MIN(leak->smallest, survivor->size);
     leak->largest = MAX(leak->largest, survivor->size);
-    leak->freed_by_shutdown += survivor->fate == FREED_BY_SHUTDOWN;
+    leak->freed_by_shutdown += survivor->fate >= FREED_BY_SHUTDOWN;
     finding_add_device(finding, job_device(analysis->job, survivor->site->device));
     finding_add_thread(finding, survivor->thread->thread, survivor->size, survivor->outlived_thread);
     if (analysis->model->ranges.all)
