@@ -2,6 +2,7 @@
 #include "detect/leaks.h"
 
 #include "detect/bound.h"
+#include "detect/dropped.h"
 #include "detect/references.h"
 #include "detect/unaccounted.h"
 #include "known/frameworks.h"
@@ -388,6 +389,7 @@ static void report(struct analysis *analysis, void *state)
         if (leak->growth && leak->finding->kind == FINDING_OBJECTS)
             tell_what_pools_keep(analysis->model, leak);
     }
+    dropped_report(analysis);
     unaccounted_report(analysis);
 }
 
