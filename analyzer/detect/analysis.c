@@ -149,7 +149,7 @@ static bool follows_from(const struct finding *effect, const struct finding *cau
     case FINDING_SAWTOOTH:
         return effect->kind == FINDING_CHURN && effect->stack == cause->stack;
     case FINDING_SUDDEN_END:
-        return effect->kind == FINDING_HELD;
+        return effect->kind == FINDING_HELD && !effect->may_be_leak;
     default:
         return false;
     }

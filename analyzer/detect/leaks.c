@@ -383,6 +383,7 @@ static void report(struct analysis *analysis, void *state)
         const struct growth *growth = g_hash_table_lookup(growths->by_path, leak->path);
         if (growth && growth->shape == GROWS_UNPROVEN && !path_buys_slabs(leak->path))
             leak->unproven = growth;
+        leak->finding->may_be_leak = leak->unproven;
         leak->may_be_filling =
             growth && !path_buys_seen_slabs(leak->path) && growth_may_be_filling(growth, analysis->failures);
         leak_tell(analysis, leak);
