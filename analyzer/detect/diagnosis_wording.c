@@ -71,6 +71,13 @@ static void tell_of_demand(struct analysis *analysis, struct finding *finding,
     if (diagnosis_is_crowding(diagnosis)) {
         finding_advise(finding, "Sheer demand is to blame: no line was growing, but too many threads or "
                                 "processes used the device at once.");
+    } else if (diagnosis->growth && diagnosis->growth->is_backlog) {
+        g_autofree char *place =
+            symbols_describe_with_caller(analysis->symbols, growth_main_path(diagnosis->growth)->stack);
+        finding_advise(finding,
+                       "A backlog is to blame: %s made blocks faster than they were freed, until it held %s. "
+                       "If they wait in a queue, bound its length.",
+                       place, SIZE_TEXT(diagnosis->bytes));
     } else if (diagnosis->growth) {
         g_autofree char *place =
             symbols_describe_with_caller(analysis->symbols, growth_main_path(diagnosis->growth)->stack);

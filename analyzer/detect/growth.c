@@ -1,5 +1,6 @@
 #include "detect/growth.h"
 
+#include "detect/backlog.h"
 #include "detect/handles.h"
 #include "detect/passes.h"
 #include "detect/stepless.h"
@@ -11,6 +12,8 @@ enum {
     /* A line that leaks by more paths than this is at fault itself, and none of its callers. */
     MOST_SEPARATE_PATHS = 4,
     SURELY_LEVEL = 16,
+    /* A few blocks that would get no finding otherwise must make up this part of their device's peak. */
+    NOTED_PEAK_PART = 8,
 };
 
 struct search {
@@ -22,6 +25,7 @@ struct search {
     bool shares_lifetimes;
     uint64_t lifetimes[AGE_CLASSES];
     enum growth_shape shape; /* GROWS_UNFREED or GROWS_THEN_FREED, which decides what survivors count */
+    bool is_for_note;        /* as a sample's */
 };
 
 /* The part that a path may have in its line's growth. */
@@ -67,6 +71,7 @@ static struct sample new_sample(const struct search *search, const struct path *
                            .symbols = search->symbols,
                            .path = path,
                            .survivors = g_ptr_array_new(),
+                           .is_for_note = search->is_for_note,
                            .is_cut_short = !process_ended_ordinarily(process) &&
                                            !failures_fatal_in(search->failures, process)};
 }
@@ -187,11 +192,16 @@ static void add_growth(struct growths *growths, struct growth growth)
         index_path(growths, added, path);
 }
 
+static bool has_known_limit(const struct search *search, const GPtrArray *paths)
+{
+    return is_bounded_by_model(paths, search->growths->paths);
+}
+
 static bool add_if_growing(const struct search *search, GPtrArray *paths, enum trend trend, const char *key)
 {
     enum growth_shape shape = search->shape;
 
-    if (trend < TREND_STEPLESS || is_bounded_by_model(paths, search->growths->paths))
+    if (trend < TREND_STEPLESS || has_known_limit(search, paths))
         return false;
     if (trend == TREND_STEPLESS) {
         const struct path *path = paths->pdata[0];
@@ -207,8 +217,10 @@ static bool add_if_growing(const struct search *search, GPtrArray *paths, enum t
             return false;
         shape = story == STORY_EITHER ? GROWS_UNPROVEN : shape;
     }
-    add_growth(search->growths,
-               (struct growth){shape, trend == TREND_STEPLESS, g_ptr_array_ref(paths), g_strdup(key), 0});
+    add_growth(search->growths, (struct growth){.shape = shape,
+                                                .is_stepless = trend == TREND_STEPLESS,
+                                                .paths = g_ptr_array_ref(paths),
+                                                .key = g_strdup(key)});
     return true;
 }
 
@@ -362,39 +374,64 @@ static bool judge_handles(const struct search *search, GPtrArray *paths)
     bool piles_up = trend == TREND_RISING || (trend == TREND_STEPLESS && handles_are_many_alike(handles));
     if (!piles_up)
         return false;
-    add_growth(search->growths, (struct growth){search->shape, false, g_ptr_array_ref(paths),
-                                                user_frames(sample.path, G_MAXUINT), count});
+    add_growth(search->growths, (struct growth){.shape = search->shape,
+                                                .paths = g_ptr_array_ref(paths),
+                                                .key = user_frames(sample.path, G_MAXUINT),
+                                                .handles = count});
     g_ptr_array_sort(paths, most_bytes_of_path_first);
     return true;
 }
 
-static bool note_if_stopped(const struct search *search, GPtrArray *paths)
+/* A program that ends well may keep a handful of small results. */
+static bool are_few_worth_a_note(const struct search *search, const GPtrArray *paths)
+{
+    const struct path *path = paths->pdata[0];
+    bool is_told_anyway = !process_ended_ordinarily(path->process->process) ||
+                          (g_array_index(path->survivors, struct survivor, 0).fate <= FREED_WITH_CONTEXT &&
+                           user_can_free(path->frames));
+
+    return is_told_anyway ||
+           span_of(paths).bytes >=
+               model_device(search->model, path->site->device)->peak_bytes / NOTED_PEAK_PART;
+}
+
+static bool note_if_unproven(const struct search *search, GPtrArray *paths)
 {
     const struct path *path = paths->pdata[0];
     /* A name is too little to clear a line of filling the device. */
     bool is_cleared = (names_preparation(path->frames) || is_in_comprehension(path->frames)) &&
                       !failures_fatal_in(search->failures, path->process->process);
+    struct search lenient = *search;
+    struct growth growth = {.shape = GROWS_UNPROVEN};
 
-    if (path_buys_slabs(path) || is_cleared || trend_of_paths(search, paths) != TREND_STOPPED ||
-        is_bounded_by_model(paths, search->growths->paths))
+    if (path_buys_slabs(path) || is_cleared)
         return false;
-    add_growth(search->growths,
-               (struct growth){GROWS_UNPROVEN, false, g_ptr_array_ref(paths), user_frames(path, 1), 0});
+    lenient.is_for_note = site_is_memory(path->site);
+    enum trend trend = trend_of_paths(search, paths), hint = trend_of_paths(&lenient, paths);
+    bool has_stopped = trend == TREND_STOPPED || (trend == TREND_LEVEL && hint == TREND_STOPPED);
+    growth.is_backlog = paths->len == 1 && is_backlog(path);
+    growth.has_few_rises =
+        trend == TREND_UNKNOWN && hint == TREND_RISING && are_few_worth_a_note(search, paths);
+    if (!(has_stopped || growth.is_backlog || growth.has_few_rises) || has_known_limit(search, paths))
+        return false;
+    growth.paths = g_ptr_array_ref(paths);
+    growth.key = user_frames(path, 1);
+    add_growth(search->growths, growth);
     return true;
 }
 
-static void note_stopped_growth(const struct search *search, const GPtrArray *line)
+static void note_unproven_growth(const struct search *search, const GPtrArray *line)
 {
     g_autoptr(GPtrArray) left = g_ptr_array_new();
 
     FOR_EACH (struct path, path, line)
         if (path->survivors->len && !g_hash_table_contains(search->growths->by_path, path))
             g_ptr_array_add(left, path);
-    if (left->len > MOST_SEPARATE_PATHS && note_if_stopped(search, left))
+    if (left->len > MOST_SEPARATE_PATHS && note_if_unproven(search, left))
         return;
     FOR_EACH (struct path, path, left) {
         g_autoptr(GPtrArray) alone = only_path(path);
-        note_if_stopped(search, alone);
+        note_if_unproven(search, alone);
     }
 }
 
@@ -406,8 +443,9 @@ static void find_enlargements(struct growths *growths)
             enlarges |= trend_enlarges(site);
         if (!enlarges || g_hash_table_contains(growths->by_path, path) || path_buys_slabs(path))
             continue;
-        add_growth(growths, (struct growth){GROWS_BY_REPLACING, false, only_path(path),
-                                            user_frames(path, G_MAXUINT), 0});
+        add_growth(growths, (struct growth){.shape = GROWS_BY_REPLACING,
+                                            .paths = only_path(path),
+                                            .key = user_frames(path, G_MAXUINT)});
     }
 }
 
@@ -487,10 +525,29 @@ struct growths *growths_find(struct model *model, struct symbols *symbols, const
         if (!site_is_memory(first->site) && !site_has(first->site, TRAIT_COSTLY))
             continue;
         judge_line(&then_freed, line);
-        note_stopped_growth(&unfreed, line);
+        note_unproven_growth(&unfreed, line);
     }
     find_enlargements(growths);
     return growths;
+}
+
+static bool began_with_work_and_freed_nothing(const struct path *path)
+{
+    return !path->site->steps.lifetimes && g_array_index(path->survivors, struct survivor, 0).born.step <= 1;
+}
+
+bool growth_may_be_loading(const struct growth *growth)
+{
+    const struct path *path = growth_main_path(growth);
+    struct span span = span_of(growth->paths);
+
+    if (growth->shape != GROWS_UNFREED || !site_is_memory(path->site) || path->process->steps.marked ||
+        g_array_index(path->survivors, struct survivor, 0).fate != FREED_BY_SHUTDOWN)
+        return false;
+    /* The rest of a loop's last round is shorter than a whole round. */
+    bool other_code_followed =
+        (path->process->ordinal - span.last) * (span.count - 1) >= span.last - span.first;
+    return other_code_followed && began_with_work_and_freed_nothing(path);
 }
 
 bool growth_may_be_filling(const struct growth *growth, const struct failures *failures)
@@ -501,7 +558,7 @@ bool growth_may_be_filling(const struct growth *growth, const struct failures *f
     if (growth->shape != GROWS_UNFREED || set_up_in(path->frames) ||
         (process_ended_ordinarily(process) && !failures_fatal_in(failures, process)))
         return false;
-    return !path->site->steps.lifetimes && g_array_index(path->survivors, struct survivor, 0).born.step <= 1;
+    return began_with_work_and_freed_nothing(path);
 }
 
 void growths_free(struct growths *growths)

@@ -8,7 +8,7 @@
 enum growth_shape {
     GROWS_UNFREED,     /* nobody freed the blocks, or only the shutdown */
     GROWS_THEN_FREED,  /* the program did, after its work */
-    GROWS_UNPROVEN,    /* it took no step, or stopped long before the end, so it may have been loading */
+    GROWS_UNPROVEN,    /* a program without a leak could have left the same trace */
     GROWS_BY_REPLACING /* one block at a time, each larger than the last */
 };
 
@@ -18,6 +18,8 @@ struct growth {
     GPtrArray *paths; /* the one that stands for all comes first */
     char *key;        /* the user's frames that tell it from the line's other uses */
     uint64_t handles; /* if its paths make a vendor library's handles, how many */
+    bool has_few_rises;
+    bool is_backlog; /* its blocks wait in a queue that kept getting longer */
 };
 
 struct growths {
@@ -35,10 +37,14 @@ void growths_free(struct growths *growths);
  * filling of a cache or a model looks the same. */
 bool growth_may_be_filling(const struct growth *growth, const struct failures *failures);
 
+/* Whether the growth began with the work, freed nothing until the shutdown, and was followed by other code. A
+ * model that is loaded through temporaries and used once looks the same. */
+bool growth_may_be_loading(const struct growth *growth);
+
 /* Whether a survivor of one of its paths is part of the growth. */
 static inline bool growth_includes(const struct growth *growth, const struct survivor *survivor)
 {
-    return growth->shape == GROWS_THEN_FREED || survivor->fate != FREED_BY_PROGRAM;
+    return growth->shape == GROWS_THEN_FREED || growth->is_backlog || survivor->fate != FREED_BY_PROGRAM;
 }
 
 /* Returns the path that stands for the growth in reports. */

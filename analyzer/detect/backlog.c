@@ -1,0 +1,38 @@
+#include "detect/backlog.h"
+
+enum {
+    SHORTEST_BACKLOG = 32,
+    /* A queue must have grown by this many blocks, and by this part of its length, while its oldest waited.
+     */
+    LEAST_LENGTHENING = 16,
+    LENGTHENING_PART = 32,
+    QUARTERS = 4,
+};
+
+/* Returns how many blocks were waiting when the survivor at this quarter of the queue joined it. */
+static int64_t length_at(const struct path *path, unsigned quarter)
+{
+    uint64_t index = (uint64_t)(path->survivors->len - 1) * quarter / QUARTERS;
+
+    return g_array_index(path->survivors, struct survivor, index).born.count_before;
+}
+
+bool is_backlog(const struct path *path)
+{
+    if (!site_is_memory(path->site) || path->survivors->len < SHORTEST_BACKLOG)
+        return false;
+    int64_t first = length_at(path, 0), last = length_at(path, QUARTERS), rise = last - first;
+
+    if (first < LEAST_LENGTHENING || rise < LEAST_LENGTHENING || rise < last / LENGTHENING_PART ||
+        (uint64_t)last * 10 < path->site->steps.most_live * 9)
+        return false;
+    /* Those before the oldest survivor must have left while the others joined. Else the queue is draining. */
+    if ((path->survivors->len - rise) * 2 < first || (int64_t)path->survivors->len * 10 < last * 9)
+        return false;
+    /* Each quarter must have half of its share of the rise, which a queue that has reached its limit lacks.
+     */
+    for (unsigned quarter = 0; quarter < QUARTERS; quarter++)
+        if ((length_at(path, quarter + 1) - length_at(path, quarter)) * QUARTERS * 2 < rise)
+            return false;
+    return true;
+}
