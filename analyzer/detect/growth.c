@@ -3,6 +3,7 @@
 #include "detect/backlog.h"
 #include "detect/handles.h"
 #include "detect/passes.h"
+#include "detect/replacing.h"
 #include "detect/stepless.h"
 #include "detect/trend.h"
 #include "known/freeing.h"
@@ -194,7 +195,7 @@ static void add_growth(struct growths *growths, struct growth growth)
 
 static bool has_known_limit(const struct search *search, const GPtrArray *paths)
 {
-    return is_bounded_by_model(paths, search->growths->paths);
+    return is_bounded_by_model(paths, search->growths->paths) || replaces_older_blocks(search->model, paths);
 }
 
 static bool add_if_growing(const struct search *search, GPtrArray *paths, enum trend trend, const char *key)
