@@ -14,7 +14,7 @@ static int64_t length_at(const struct path *path, unsigned quarter)
 {
     uint64_t index = (uint64_t)(path->survivors->len - 1) * quarter / QUARTERS;
 
-    return g_array_index(path->survivors, struct survivor, index).born.count_before;
+    return path_survivor(path, (guint)index).born.count_before;
 }
 
 bool is_backlog(const struct path *path)

@@ -19,7 +19,7 @@ static bool joins_them_all(const struct site *site, const struct path *main_path
 {
     const uint64_t sizes[] = {site->steps.first_size, site->steps.last_size, site->steps.largest_size};
     guint count = main_path->survivors->len;
-    uint64_t typical = count ? g_array_index(main_path->survivors, struct survivor, count / 2).size : 0;
+    uint64_t typical = count ? path_survivor(main_path, count / 2).size : 0;
 
     for (size_t i = 0; site->steps.last_ordinal > span.last && i < G_N_ELEMENTS(sizes); i++)
         if (is_about(sizes[i], span.bytes, span.count) || is_about(sizes[i], typical * count, count))

@@ -71,7 +71,7 @@ static struct sample new_sample(const struct search *search, const struct path *
     return (struct sample){.model = search->model,
                            .symbols = search->symbols,
                            .path = path,
-                           .survivors = g_ptr_array_new(),
+                           .survivors = survivors_new(path),
                            .is_for_note = search->is_for_note,
                            .is_cut_short = !process_ended_ordinarily(process) &&
                                            !failures_fatal_in(search->failures, process)};
@@ -122,9 +122,9 @@ static void add_survivors(const struct search *search, struct sample *sample, co
             search->shape == GROWS_THEN_FREED || path->freed_by_program * 2 < path->survivors->len;
         if (!search->shares_lifetimes)
             add_lifetimes(sample->lifetimes, path);
-        FOR_EACH_VALUE (struct survivor, survivor, path->survivors)
-            if (!skips && (takes_all || survivor->fate != FREED_BY_PROGRAM))
-                g_ptr_array_add(sample->survivors, survivor);
+        FOR_EACH_SURVIVOR(survivor, path)
+        if (!skips && (takes_all || survivor->fate != FREED_BY_PROGRAM))
+            survivors_add(sample->survivors, survivor);
     }
 }
 
@@ -134,7 +134,7 @@ static enum trend trend_of_paths(const struct search *search, const GPtrArray *p
 
     add_survivors(search, &sample, paths);
     enum trend trend = trend_of(&sample, trend_keep_evidence(&sample));
-    g_ptr_array_unref(sample.survivors);
+    survivors_free(sample.survivors);
     return trend;
 }
 
@@ -142,13 +142,14 @@ static enum trend trend_of_paths(const struct search *search, const GPtrArray *p
 static enum role role_of(const struct search *search, struct path *path, GHashTable *own_trends)
 {
     struct sample sample = new_sample(search, path);
-    g_autoptr(GPtrArray) evidence = sample.survivors;
+    g_autoptr(survivor_list) evidence = sample.survivors;
     g_autoptr(GPtrArray) alone = only_path(path);
     uint32_t first = UINT32_MAX, last = 0;
 
     add_survivors(search, &sample, alone);
     enum trend trend = trend_of(&sample, trend_keep_evidence(&sample));
-    FOR_EACH (struct survivor, survivor, evidence) {
+    FOR_EACH_SURVIVOR_IN(survivor, evidence)
+    {
         first = MIN(first, survivor->born.step);
         last = MAX(last, survivor->born.step);
     }
@@ -281,11 +282,11 @@ static bool judge_callers(const struct search *search, const GPtrArray *suspects
 
 static guint count_blocks_of_first_step(const struct path *path)
 {
-    const struct survivor *first = &g_array_index(path->survivors, struct survivor, 0);
+    struct survivor first = path_survivor(path, 0);
     guint count = 0;
 
-    FOR_EACH_VALUE (const struct survivor, survivor, path->survivors)
-        count += survivor->thread == first->thread && survivor->born.step == first->born.step;
+    FOR_EACH_SURVIVOR(survivor, path)
+    count += survivor->thread == first.thread && survivor->born.step == first.born.step;
     return count;
 }
 
@@ -294,11 +295,10 @@ static bool is_first_round_of(const struct path *path, const struct path *culpri
 {
     if (!path->survivors->len || path->frees)
         return false;
-    const struct survivor *own = &g_array_index(path->survivors, struct survivor, 0),
-                          *next = &g_array_index(culprit->survivors, struct survivor, 0);
+    struct survivor own = path_survivor(path, 0), next = path_survivor(culprit, 0);
     guint count = count_blocks_of_first_step(path);
-    return count > 1 && count == count_blocks_of_first_step(culprit) && own->size == next->size &&
-           own->born.ordinal < next->born.ordinal;
+    return count > 1 && count == count_blocks_of_first_step(culprit) && own.size == next.size &&
+           own.born.ordinal < next.born.ordinal;
 }
 
 static void add_first_rounds(struct growths *growths, const GPtrArray *culprits, const GPtrArray *bystanders)
@@ -355,20 +355,21 @@ static int most_bytes_of_path_first(gconstpointer left, gconstpointer right)
 /* `paths` are all that lie beneath one call of a vendor library. They are one finding, or none. */
 static bool judge_handles(const struct search *search, GPtrArray *paths)
 {
-    g_autoptr(GPtrArray) handles = handles_among(paths, search->shape == GROWS_THEN_FREED);
+    g_autoptr(survivor_list) handles = handles_among(paths, search->shape == GROWS_THEN_FREED);
     uint64_t count = handles->len;
 
     if (!count)
         return false;
-    const struct site *site = ((const struct survivor *)handles->pdata[0])->site;
+    const struct site *site = survivor_in(handles, 0).site;
     struct sample sample = {0};
     FOR_EACH (struct path, path, paths)
         if (!sample.path && g_ptr_array_find(path->sites, site, NULL))
             sample = new_sample(search, path);
     if (!sample.path)
         return false;
-    g_autoptr(GPtrArray) evidence = sample.survivors;
-    g_ptr_array_extend(evidence, handles, NULL, NULL);
+    g_autoptr(survivor_list) evidence = sample.survivors;
+    FOR_EACH_SURVIVOR_IN(handle, handles)
+    survivors_add(evidence, handle);
     for (unsigned class = 0; site->steps.lifetimes && class < AGE_CLASSES; class ++)
         sample.lifetimes[class] = site->steps.lifetimes[class];
     enum trend trend = trend_of(&sample, trend_keep_evidence(&sample));
@@ -388,8 +389,7 @@ static bool are_few_worth_a_note(const struct search *search, const GPtrArray *p
 {
     const struct path *path = paths->pdata[0];
     bool is_told_anyway = !process_ended_ordinarily(path->process->process) ||
-                          (g_array_index(path->survivors, struct survivor, 0).fate <= FREED_WITH_CONTEXT &&
-                           user_can_free(path->frames));
+                          (path_survivor(path, 0).fate <= FREED_WITH_CONTEXT && user_can_free(path->frames));
 
     return is_told_anyway ||
            span_of(paths).bytes >=
@@ -534,7 +534,7 @@ struct growths *growths_find(struct model *model, struct symbols *symbols, const
 
 static bool began_with_work_and_freed_nothing(const struct path *path)
 {
-    return !path->site->steps.lifetimes && g_array_index(path->survivors, struct survivor, 0).born.step <= 1;
+    return !path->site->steps.lifetimes && path_survivor(path, 0).born.step <= 1;
 }
 
 bool growth_may_be_loading(const struct growth *growth)
@@ -543,7 +543,7 @@ bool growth_may_be_loading(const struct growth *growth)
     struct span span = span_of(growth->paths);
 
     if (growth->shape != GROWS_UNFREED || !site_is_memory(path->site) || path->process->steps.marked ||
-        g_array_index(path->survivors, struct survivor, 0).fate != FREED_BY_SHUTDOWN)
+        path_survivor(path, 0).fate != FREED_BY_SHUTDOWN)
         return false;
     /* The rest of a loop's last round is shorter than a whole round. */
     bool other_code_followed =

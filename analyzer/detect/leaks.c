@@ -63,7 +63,7 @@ static void add_survivor(struct leaks *leaks, struct leak *leak, const struct pa
     if (!survivor->block)
         return;
     const struct block *block = model_block(analysis->model, survivor->block);
-    leak->free_error = block->free_error ?: leak->free_error;
+    leak->free_error = block_details(block)->free_error ?: leak->free_error;
     if (path->is_retained)
         finding_relate(finding, "allocation", NULL, symbols_canonical(analysis->symbols, block->site->stack),
                        block->size);
@@ -81,17 +81,17 @@ static void add_part(struct finding *finding, struct part part)
 static bool only_keeps_parent(const struct model *model, const struct path *path)
 {
     /* A process can be killed between making a view and releasing its parent, so the newest is not asked. */
-    const struct survivor *typical =
-        &g_array_index(path->survivors, struct survivor, path->survivors->len / 2);
-    const struct block *parent =
-        typical->block ? view_parent(model, model_block(model, typical->block)) : NULL;
+    struct survivor typical = path_survivor(path, path->survivors->len / 2);
+    const struct block *parent = typical.block ? view_parent(model, model_block(model, typical.block)) : NULL;
 
-    return parent && (!parent->references || (block_tenant(parent) && site_has(path->site, TRAIT_MAPPING)));
+    return parent && (!block_details(parent)->references ||
+                      (block_tenant(parent) && site_has(path->site, TRAIT_MAPPING)));
 }
 
 static bool has_blocks_inside(const struct model *model, const struct survivor *survivor)
 {
-    const struct nesting *nesting = survivor->block ? model_block(model, survivor->block)->nesting : NULL;
+    const struct nesting *nesting =
+        survivor->block ? block_details(model_block(model, survivor->block))->nesting : NULL;
 
     return nesting && nesting->first_inside;
 }
@@ -162,7 +162,7 @@ static void add_bounded(struct leaks *leaks, const struct path *path, const stru
     g_autofree char *place = is_gathered ? g_strdup(growth->key) : g_strdup_printf("%u", path->stack);
     struct leak *by_fate[FREED_WITH_CONTEXT + 1][2] = {0};
 
-    FOR_EACH_VALUE (const struct survivor, survivor, path->survivors) {
+    FOR_EACH_SURVIVOR (survivor, path) {
         if (survivor->fate > FREED_WITH_CONTEXT || bound_object_is_excused(leaks->analysis, survivor))
             continue;
         struct leak **leak = &by_fate[survivor->fate][has_blocks_inside(leaks->analysis->model, survivor)];
@@ -202,7 +202,7 @@ static void add_curve(struct finding *finding, const struct growth *growth, uint
     uint64_t added[CURVE_POINTS] = {0}, sum = 0;
 
     FOR_EACH (struct path, path, growth->paths)
-        FOR_EACH_VALUE (const struct survivor, survivor, path->survivors)
+        FOR_EACH_SURVIVOR (survivor, path)
             if (growth_includes(growth, survivor))
                 added[(unsigned __int128)(survivor->born.time - from) * CURVE_POINTS / (to - from + 1)] +=
                     survivor->size;
@@ -218,7 +218,7 @@ static void add_growing(struct leaks *leaks, const struct growth *growth, enum f
     leak->growth = leak->growth ?: growth;
     FOR_EACH (struct path, path, growth->paths) {
         struct part part = {.stack = path->stack};
-        FOR_EACH_VALUE (const struct survivor, survivor, path->survivors) {
+        FOR_EACH_SURVIVOR (survivor, path) {
             if (!growth_includes(growth, survivor))
                 continue;
             add_survivor(leaks, leak, path, survivor);
@@ -246,7 +246,7 @@ static bool are_empty_slabs(const struct model *model, const struct path *path)
 
     if (path_is_divided(path))
         return slabs_were_left_empty(model, path);
-    FOR_EACH_VALUE (const struct survivor, survivor, path->survivors)
+    FOR_EACH_SURVIVOR (survivor, path)
         in_use += has_blocks_inside(model, survivor);
     return path->site->heap && in_use * 2 < path->survivors->len;
 }
@@ -295,10 +295,10 @@ static enum finding_kind kind_of_growth(struct leaks *leaks, const struct growth
     if (growth->shape != GROWS_UNPROVEN)
         return FINDING_ACCUMULATING;
     /* Memory that is `unfreed` or `held` is told as that, with both stories. */
-    const struct survivor *oldest = &g_array_index(path->survivors, struct survivor, 0);
-    bool is_told = site_is_memory(site) && oldest->fate <= FREED_WITH_CONTEXT &&
-                   !survivor_is_orphan(leaks->analysis->model, oldest) &&
-                   excuse_for(leaks, path, oldest) != OWNED_BY_LIBRARY;
+    struct survivor oldest = path_survivor(path, 0);
+    bool is_told = site_is_memory(site) && oldest.fate <= FREED_WITH_CONTEXT &&
+                   !survivor_is_orphan(leaks->analysis->model, &oldest) &&
+                   excuse_for(leaks, path, &oldest) != OWNED_BY_LIBRARY;
     return is_told ? FINDING_KIND_COUNT : FINDING_ACCUMULATING;
 }
 

@@ -16,11 +16,6 @@ struct freed {
     uint64_t count, bytes;
 };
 
-static const struct survivor *survivor_at(const struct path *path, guint index)
-{
-    return &g_array_index(path->survivors, struct survivor, index);
-}
-
 static void add_freed(struct freed *freed, const struct site *site, unsigned least_class)
 {
     for (unsigned class = least_class; class < AGE_CLASSES; class ++) {
@@ -59,14 +54,14 @@ static bool is_older_site(const struct site *site, struct span span)
 /* Returns the site whose block was freed just before each survivor was made, or NULL. */
 static const struct site *steady_companion(const struct model *model, const struct path *path)
 {
-    const struct birth *middle = &survivor_at(path, path->survivors->len / 2)->born,
-                       *newest = &survivor_at(path, path->survivors->len - 1)->born;
+    struct birth middle = path_survivor(path, path->survivors->len / 2).born,
+                 newest = path_survivor(path, path->survivors->len - 1).born;
 
     /* Marked steps pass without a free, and the companion then stays whatever it was. */
-    if (!newest->companion || newest->companion != middle->companion || newest->step == middle->step ||
+    if (!newest.companion || newest.companion != middle.companion || newest.step == middle.step ||
         path->process->steps.marked)
         return NULL;
-    return model->sites->pdata[newest->companion - 1];
+    return model->sites->pdata[newest.companion - 1];
 }
 
 bool replaces_older_blocks(const struct model *model, const GPtrArray *paths)
@@ -78,7 +73,7 @@ bool replaces_older_blocks(const struct model *model, const GPtrArray *paths)
     if (!site_is_memory(path->site) || !path->survivors->len)
         return false;
     /* An older block that lived for more steps than had passed at the first survivor was freed after it. */
-    unsigned least_class = age_class(survivor_at(path, 0)->born.step) + 1;
+    unsigned least_class = age_class(path_survivor(path, 0).born.step) + 1;
     FOR_EACH (struct site, site, path->process->sites)
         if (is_older_site(site, span))
             add_freed(&meanwhile, site, least_class);

@@ -25,7 +25,7 @@ static struct tally tally_of(const GPtrArray *paths, bool counts_freed)
     g_autoptr(GHashTable) by_thread = g_hash_table_new(NULL, NULL);
 
     FOR_EACH (struct path, path, paths) {
-        FOR_EACH_VALUE (struct survivor, survivor, path->survivors) {
+        FOR_EACH_SURVIVOR (survivor, path) {
             if (!counts_freed && survivor->fate == FREED_BY_PROGRAM)
                 continue;
             tally.has_one_size &= !tally.count++ || survivor->size == tally.size;

@@ -26,14 +26,14 @@ static struct member member_for(struct analysis *analysis, struct leak *leak)
     FOR_EACH (struct path, path, leak->growth->paths) {
         if (!path->survivors->len)
             continue;
-        const struct survivor *first = &g_array_index(path->survivors, struct survivor, 0);
-        const struct survivor *typical = first + path->survivors->len / 2;
+        struct survivor first = path_survivor(path, 0);
+        struct survivor typical = path_survivor(path, path->survivors->len / 2);
         enum keeper keeper = KEEPER_UNKNOWN;
-        if (typical->free_stack)
-            keeper = drops_graph(symbols_of(analysis->symbols, typical->free_stack)) ? KEEPER_GRAPH
-                                                                                     : KEEPER_PROGRAM;
+        if (typical.free_stack)
+            keeper = drops_graph(symbols_of(analysis->symbols, typical.free_stack)) ? KEEPER_GRAPH
+                                                                                    : KEEPER_PROGRAM;
         member.keeper = MAX(member.keeper, keeper);
-        member.first_ordinal = MAX(member.first_ordinal, first->born.ordinal);
+        member.first_ordinal = MAX(member.first_ordinal, first.born.ordinal);
         member.has_unfreed_layer |=
             keeper == KEEPER_UNKNOWN && tensor_work_in(path->frames) == WORK_RUNS_FORWARD;
     }
@@ -134,11 +134,10 @@ static const struct leak *lead_of(const GPtrArray *all, const struct leak *leak)
 static bool went_with_training_function(struct analysis *analysis, const struct growth *growth)
 {
     const struct path *path = growth_main_path(growth);
-    const struct survivor *typical =
-        &g_array_index(path->survivors, struct survivor, path->survivors->len / 2);
+    struct survivor typical = path_survivor(path, path->survivors->len / 2);
 
     return span_has_marks(path->process, span_of(growth->paths)) &&
-           is_return_from_function(symbols_of(analysis->symbols, typical->free_stack), path->frames);
+           is_return_from_function(symbols_of(analysis->symbols, typical.free_stack), path->frames);
 }
 
 /* Whether a list lives in a function or at the top of a script says nothing about it. A graph that is dropped

@@ -30,7 +30,7 @@ struct sample {
     const struct model *model;
     struct symbols *symbols;
     const struct path *path; /* any of theirs */
-    GPtrArray *survivors;
+    survivor_list *survivors;
     uint64_t lifetimes[AGE_CLASSES]; /* of the blocks that their sites freed in the course of the work */
     guint young;                     /* how many survivors were removed for their age */
     bool is_latest;        /* the process has allocated no more since them than between two of them */
