@@ -278,6 +278,14 @@ static void tell_other_story(const struct leak *leak)
             "Hardly anything was freed while this line added its blocks, so the program showed no step. "
             "Two stories fit: it was loading, or it leaks. %s would tell them apart.",
             step_call_for(leak->path->frames));
+    else if (leak->unproven && leak->unproven->is_backlog)
+        finding_advise(leak->finding,
+                       "These blocks are freed in their turn, but more slowly than they are made. "
+                       "If they wait in a queue, bound its length.");
+    else if (leak->unproven && leak->unproven->has_few_rises)
+        finding_advise(leak->finding,
+                       "This line went on adding blocks up to the end, but too seldom to prove growth. "
+                       "Two stories fit: it has a limit, or it leaks. A longer run would tell them apart.");
     else if (leak->unproven)
         finding_advise(leak->finding,
                        "This line added %s for as long as its loop ran. "
@@ -288,6 +296,12 @@ static void tell_other_story(const struct leak *leak)
             leak->finding,
             "The process was stopped before it could show a limit. If this line loads a model or fills a "
             "cache of bounded size, it is no leak.");
+    else if (leak->growth && !leak->holds_graph && leak->gathering == NOT_GATHERED &&
+             growth_may_be_loading(leak->growth))
+        finding_advise(leak->finding,
+                       "If this loop only loads what the code after it uses, it is no leak. "
+                       "%s that does the work would show that.",
+                       step_call_for(leak->path->frames));
 }
 
 /* Objects have no size of their own, and a reservation's is no memory. */
