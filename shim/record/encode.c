@@ -30,15 +30,15 @@ enum {
     /* A loop repeats its columns, so a short search for matches pays. Times and bits are noise. */
     HASTY_LEVEL = -30,
     NO_SEARCH_LEVEL = -100000,
+    SHORTEST_MATCH = 7, /* a column has so few different bytes that shorter ones are chance */
 };
 
 struct encoder {
     ZSTD_CCtx *compressor;
     struct foresight foresight;
     unsigned form_count;
-    uint8_t forms_by_action[1 << FORM_HASH_BITS]; /* one more than a form's number, or 0 */
-    /* These two are not cleared between chunks, since each answer is checked. */
-    uint16_t events_by_handle[1 << HANDLE_HASH_BITS];
+    uint8_t forms_by_action[1 << FORM_HASH_BITS];     /* one more than a form's number, or 0 */
+    uint16_t events_by_handle[1 << HANDLE_HASH_BITS]; /* a guess at the last event with each */
     uint64_t handles[CHUNK_MAX_EVENTS];
     uint8_t columns[PACKED_BITS][COLUMN_BYTES];
     uint8_t bits[BITS_BYTES];
@@ -237,6 +237,8 @@ static void fill_columns(struct encoder *encoder, struct ring ring, uint64_t fir
 
     memset(&encoder->foresight, 0, sizeof encoder->foresight);
     memset(encoder->forms_by_action, 0, sizeof encoder->forms_by_action);
+    /* Stale guesses would do no harm, but this brings the table back to the processor in one sweep. */
+    memset(encoder->events_by_handle, 0, sizeof encoder->events_by_handle);
     encoder->form_count = 0;
     /* Unrolled, so that the packer can live in registers. */
 #pragma GCC unroll 16
@@ -274,6 +276,7 @@ static void choose_effort(struct encoder *encoder, __attribute__((unused)) int l
     if (!encoder->compressor)
         return;
     ZSTD_CCtx_setParameter(encoder->compressor, ZSTD_c_compressionLevel, level);
+    ZSTD_CCtx_setParameter(encoder->compressor, ZSTD_c_minMatch, level == PLAIN_LEVEL ? 0 : SHORTEST_MATCH);
     ZSTD_CCtx_setParameter(encoder->compressor, ZSTD_c_literalCompressionMode, literals);
 }
 
