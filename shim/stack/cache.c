@@ -34,8 +34,10 @@ static void forget_all(struct stack_cache *cache)
     __atomic_store_n(&cache->checks[0].link, 0, __ATOMIC_RELAXED);
     __atomic_store_n(&cache->epoch, cache->epoch + 1, __ATOMIC_RELEASE);
     __atomic_thread_fence(__ATOMIC_RELEASE);
-    while (cache->edge_count)
-        __atomic_store_n(&cache->edges[cache->used_edges[--cache->edge_count]].to, 0, __ATOMIC_RELAXED);
+    for (size_t i = 1 << CACHE_FIRST_EDGE_BITS; i < 2U << cache->edge_bits; i++)
+        __atomic_store_n(&cache->edges[i].to, 0, __ATOMIC_RELAXED);
+    __atomic_store_n(&cache->edge_bits, CACHE_FIRST_EDGE_BITS, __ATOMIC_RELEASE);
+    cache->edge_count = 0;
     cache->check_count = 1;
 }
 
@@ -48,6 +50,7 @@ static bool create(void)
         cache->checks[0] = (struct check){.value = UINT64_MAX, .offset = sizeof(void *)};
         cache->checks[CACHE_CHECKS].offset = CHECK_END;
         cache->check_count = 1;
+        cache->edge_bits = CACHE_FIRST_EDGE_BITS;
         cache_part.cache = cache;
     }
     return cache != NULL;
@@ -75,6 +78,30 @@ static uint32_t add_branch(struct stack_cache *cache, const struct check *checks
     return first;
 }
 
+static void put_edge(struct stack_cache *cache, unsigned bits, struct edge edge)
+{
+    uint32_t none;
+    struct edge *place = cache_edge(cache, bits, edge.from, edge.value, &none);
+
+    place->from = edge.from;
+    place->value = edge.value;
+    __atomic_store_n(&place->to, edge.to, __ATOMIC_RELEASE);
+}
+
+/* A reader that is still in the smaller table only misses the newest stacks. */
+static void add_edge(struct stack_cache *cache, struct edge edge)
+{
+    unsigned bits = cache->edge_bits;
+
+    if (++cache->edge_count > (1U << bits) / 2 && bits < CACHE_EDGE_BITS) {
+        for (size_t i = 1U << bits; i < 2U << bits; i++)
+            if (cache->edges[i].to)
+                put_edge(cache, bits + 1, cache->edges[i]);
+        __atomic_store_n(&cache->edge_bits, ++bits, __ATOMIC_RELEASE);
+    }
+    put_edge(cache, bits, edge);
+}
+
 static void insert(struct stack_cache *cache, const struct check *checks, size_t count, uint64_t result)
 {
     uint32_t at = 0;
@@ -97,12 +124,10 @@ static void insert(struct stack_cache *cache, const struct check *checks, size_t
         }
         if (cache->checks[at].value == checks[i].value)
             continue;
-        struct edge *edge = cache_edge(cache, from, checks[i].value, &at);
+        cache_edge(cache, cache->edge_bits, from, checks[i].value, &at);
         if (!at) {
-            cache->used_edges[cache->edge_count++] = (uint32_t)(edge - cache->edges);
-            edge->from = from;
-            edge->value = checks[i].value;
-            __atomic_store_n(&edge->to, add_branch(cache, &checks[i], count - i, result), __ATOMIC_RELEASE);
+            add_edge(cache,
+                     (struct edge){checks[i].value, from, add_branch(cache, &checks[i], count - i, result)});
             return;
         }
     }

@@ -15,6 +15,7 @@
 
 enum {
     CACHE_CHECKS = 1 << 20,
+    CACHE_FIRST_EDGE_BITS = 8,
     CACHE_EDGE_BITS = 17,
     CACHE_MOST_EDGES = 3 << (CACHE_EDGE_BITS - 2),
 };
@@ -43,10 +44,12 @@ struct edge {
 struct stack_cache {
     uint64_t epoch;
     uint32_t check_count, edge_count;
-    struct edge edges[1 << CACHE_EDGE_BITS];
+    uint32_t edge_bits;
+    /* The table in use is the 2^edge_bits from that index on. It is no larger than it must be, since a
+     * program that works between its calls leaves little of it near the processor. */
+    _Alignas(64) struct edge edges[2 << CACHE_EDGE_BITS];
     /* The first is where every search starts, and the last ends any search that runs on. */
     struct check checks[CACHE_CHECKS + 1];
-    uint32_t used_edges[CACHE_MOST_EDGES];
 };
 
 /* The recording's cache, and the lock that writers take. */
@@ -55,12 +58,15 @@ extern struct cache_part {
     struct stack_cache *cache;
 } cache_part __attribute__((visibility("hidden")));
 
-/* Returns the edge from check number `from` for `value`, or the empty place for it, and sets `*to`. */
-static inline struct edge *cache_edge(struct stack_cache *cache, uint32_t from, uint64_t value, uint32_t *to)
+/* Returns the edge from check number `from` for `value` in the table of 2^`bits`, or the empty place for it,
+ * and sets `*to`. */
+static inline struct edge *cache_edge(struct stack_cache *cache, unsigned bits, uint32_t from, uint64_t value,
+                                      uint32_t *to)
 {
-    for (uint64_t at = (value + ((uint64_t)from << 20)) * 0x9e3779b97f4a7c15 >> (64 - CACHE_EDGE_BITS);;
-         at++) {
-        struct edge *edge = &cache->edges[at % (1 << CACHE_EDGE_BITS)];
+    uint64_t size = 1ULL << bits;
+
+    for (uint64_t at = (value + ((uint64_t)from << 20)) * 0x9e3779b97f4a7c15 >> (64 - bits);; at++) {
+        struct edge *edge = &cache->edges[size + (at & (size - 1))];
         /* Acquire: pairs with cache_insert(), and makes the edge and the checks behind it visible. */
         *to = __atomic_load_n(&edge->to, __ATOMIC_ACQUIRE);
         if (!*to || (edge->from == from && edge->value == value))
@@ -84,7 +90,8 @@ static inline bool cache_step(struct stack_cache *cache, const struct check **ch
     /* Acquire: pairs with cache_insert(), as for an edge. */
     uint32_t to = __atomic_load_n(&(*check)->link, __ATOMIC_ACQUIRE) & ~CHECK_RELATIVE;
     if (to && cache->checks[to].value != found)
-        cache_edge(cache, (uint32_t)(*check - cache->checks), found, &to);
+        cache_edge(cache, __atomic_load_n(&cache->edge_bits, __ATOMIC_ACQUIRE),
+                   (uint32_t)(*check - cache->checks), found, &to);
     *check = &cache->checks[to + 1];
     return to;
 }
