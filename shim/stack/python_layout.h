@@ -24,6 +24,7 @@ enum {
     TYPE_FLAGS = 168,
     TYPE_DICT_OFFSET = 288,
     BYTES_DATA = 32,
+    STRING_HASH = 24,
     STRING_STATE = 32,
     DICT_KEYS = 32,
     DICT_VALUES = 40,

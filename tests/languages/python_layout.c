@@ -50,6 +50,7 @@ static void check_objects(const struct python_layout *layout)
     IN_OBJECT(DESCRIPTOR_DEFINITION, PyMethodDescrObject, d_method);
     IN_OBJECT(FUNCTION_DEFINITION, PyCFunctionObject, m_ml);
     IN_OBJECT(MODULE_DEFINITION_SLOTS, PyModuleDef, m_slots);
+    IN_OBJECT(STRING_HASH, PyASCIIObject, hash);
     IN_OBJECT(STRING_STATE, PyASCIIObject, state);
     STRING_BITS(STRING_WIDTH_MASK, wide);
     STRING_BITS(STRING_IS_COMPACT, compact);
