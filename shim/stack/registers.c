@@ -308,18 +308,23 @@ bool registers_step_out_of_signal(struct registers *registers)
 
 #else
 
-/* Returns where the shim's frame that has the record `frame` ends, or 0. The shim's own frames are all
- * linked, so one of them tells which function that is. */
-static uintptr_t end_of_entry_frame(uintptr_t frame)
+/* The shim's own frames are all linked. */
+uintptr_t registers_origin(uintptr_t frame)
 {
     const uintptr_t *record = __builtin_frame_address(0);
-    struct running_object shim;
-    struct frame_rules rules;
 
     while (record[0] != frame && is_shim_address(without_signature(record[1])))
         record = (const uintptr_t *)record[0];
-    uintptr_t inside = without_signature(record[1]) - 1;
-    if (record[0] != frame || !object_running(inside, &shim))
+    return record[0] == frame ? (uintptr_t)record : 0;
+}
+
+/* Returns where the frame that has the record `frame` ends, given an address `inside` its function, or 0. */
+static uintptr_t end_of_entry_frame(uintptr_t frame, uintptr_t inside)
+{
+    struct running_object shim;
+    struct frame_rules rules;
+
+    if (!object_running(inside, &shim))
         return 0;
     struct cfi_tables tables = cfi_tables_of(&shim);
     if (!cfi_rules_at(&tables, inside, &rules) || rules.registers[REGISTER_FRAME].kind != RULE_AT_OFFSET)
@@ -329,18 +334,20 @@ static uintptr_t end_of_entry_frame(uintptr_t frame)
 
 void registers_start(struct registers *registers, struct walk *walk)
 {
-    uintptr_t end = end_of_entry_frame(walk->frame), callers_record = *(const uintptr_t *)walk->frame;
+    uintptr_t origin = registers_origin(walk->frame), end = 0;
 
-    *registers = (struct registers){.walk = walk, .origin = walk->frame};
+    *registers = (struct registers){.walk = walk, .origin = origin ?: walk->frame};
+    if (origin) {
+        uintptr_t into_entry = ((const uintptr_t *)origin)[1];
+        add_check(registers, origin + WORD, 0, (struct check){.value = into_entry});
+        add_check(registers, origin, 0,
+                  (struct check){.value = walk->frame - origin, .link = CHECK_RELATIVE});
+        end = end_of_entry_frame(walk->frame, without_signature(into_entry) - 1);
+    }
     registers_leave_record(registers, walk->frame);
     if (end)
         registers->values[REGISTER_STACK] = known(end);
-    /* One call site can reach entry points with frames of different sizes. The distance to the next record
-     * tells them apart, unless the caller uses that register for something else. */
-    if (callers_record - walk->frame < CHECK_JUMP)
-        rely_on(registers, &registers->values[REGISTER_FRAME], AS_PLACE_ON_STACK);
-    else
-        walk->repeatable = false;
+    walk->repeatable &= end != 0;
 }
 
 bool registers_step_out_of_signal(struct registers *registers)

@@ -25,6 +25,18 @@ struct registers {
     struct value values[REGISTER_COUNT];
 };
 
+#ifdef __x86_64__
+/* Returns the frame record at which the checks for the entry point's `frame` begin, or 0 if there is none. */
+static inline uintptr_t registers_origin(uintptr_t frame)
+{
+    return frame;
+}
+#else
+/* Here it is the record of the function that the entry point called. One call site can reach entry points
+ * with frames of different sizes, and the return address in that record tells them apart. */
+uintptr_t registers_origin(uintptr_t frame);
+#endif
+
 /* Sets the registers to those of the caller of the entry point whose frame is `walk->frame`. */
 void registers_start(struct registers *registers, struct walk *walk);
 

@@ -6,7 +6,7 @@
 #include "record/side_stack.h"
 #include "stack/managed.h"
 #include "stack/modules.h"
-#include "stack/unwind.h"
+#include "stack/registers.h"
 
 enum {
     RUNTIME_SHIFT = 32, /* a remembered stack is its id, with the runtimes seen in it above that */
@@ -116,10 +116,11 @@ static uint32_t capture_with_managed(struct recorder *recorder, uintptr_t frame,
 
 uint32_t stack_capture(struct recorder *recorder, void *const *frame)
 {
+    uintptr_t origin = registers_origin((uintptr_t)frame);
     uint64_t native = 0;
 
-    if (cache_is_usable(recorder))
-        native = cache_find(cache_part.cache, (uintptr_t)frame, readable_bytes((uintptr_t)frame));
+    if (origin && cache_is_usable(recorder))
+        native = cache_find(cache_part.cache, origin, readable_bytes(origin));
     native = native ?: capture_slowly(recorder, (uintptr_t)frame, NULL);
     uint32_t id = (uint32_t)native;
     if (native >> RUNTIME_SHIFT)

@@ -230,8 +230,8 @@ def arm(tmp_path_factory):
     return work.path
 
 
-def trace_on_arm(work, arm, libraries, *command, **variables):
-    return work.run("qemu-aarch64", "-L", ARM_ROOT, "-E", f"LD_PRELOAD={arm}/libgputrace.so",
+def trace_on_arm(work, arm, libraries, *command, beside="", **variables):
+    return work.run("qemu-aarch64", "-L", ARM_ROOT, "-E", f"LD_PRELOAD={arm}/libgputrace.so {beside}",
                     "-E", f"LD_LIBRARY_PATH={libraries}", *command, status=0, **variables)
 
 
@@ -272,6 +272,21 @@ def test_aarch64_stacks_equal_a_full_unwind(work, arm, flags, more):
     # The faster of the emulator's two ways to sign return addresses.
     result = trace_on_arm(work, arm, work.path, "-cpu", "max,pauth-impdef=on", program, 1, 400, *more)
     check_call_graph(work, "call_graph", result.stdout, 400)
+
+
+@pytest.mark.parametrize("flags", ["", "-mbranch-protection=standard"])
+def test_aarch64_stacks_are_remembered_whatever_is_in_the_frame_register(work, arm, flags):
+    program, counter = build_for_arm(work, "busy_frame_register", "libslow_paths.so", flags=flags)
+    rounds, depths = 20, range(12, 0, -1)
+    slow_paths = []
+    for count in 1, rounds:
+        command = "-cpu", "max,pauth-impdef=on", program, count
+        result = trace_on_arm(work, arm, work.path, *command, beside=counter, GPUTRACE_QUIET=1)
+        slow_paths.append(int(result.stderr))
+    assert slow_paths[1] == slow_paths[0] > 2 * len(depths), "only the first round's stacks are walked"
+    stacks = [[frame["function"] for frame in event["stack"]] for event in work.events() if event["stack"]]
+    expected = [["descend"] * depth + ["main"] for depth in depths for _ in ("block", "import")] * rounds
+    assert [stack[:stack.index("main") + 1] for stack in stacks] == expected
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,18 @@ int cuMemAlloc_v2(uint64_t *pointer, size_t size)
     return 0;
 }
 
+struct ipc_handle {
+    char bytes[64];
+};
+
+int cuIpcOpenMemHandle_v2(uint64_t *pointer, struct ipc_handle handle, unsigned flags)
+{
+    static uint64_t last = 1ULL << 40;
+
+    *pointer = __atomic_add_fetch(&last, 256, __ATOMIC_RELAXED);
+    return handle.bytes[0] || flags;
+}
+
 int cuMemFree_v2(uint64_t pointer)
 {
     return pointer % 256 != 0;

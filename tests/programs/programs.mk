@@ -12,6 +12,8 @@ TEST_PROGRAMS := $(COUNTER_DRIVER) $(ON_COUNTER_DRIVER) $(call programs,loading 
 $(TEST_PROGRAMS): | $(VENV_READY)
 $(ON_COUNTER_DRIVER): | $(COUNTER_DRIVER)
 $(ON_COUNTER_DRIVER): private PROGRAM_LIBRARIES = $(COUNTER_DRIVER) -Wl,-rpath,'$$ORIGIN'
+$(call programs,busy_frame_register): $(COUNTER_DRIVER)
+$(call programs,busy_frame_register): private PROGRAM_LIBRARIES = -fomit-frame-pointer $(COUNTER_DRIVER) -Wl,-rpath,'$$ORIGIN'
 $(call programs,patterns): | $(SIM_DRIVER)
 $(call programs,patterns): private PROGRAM_LIBRARIES = $(SIM_DRIVER)
 $(call programs,opencl_cases viennacl liblazy_opencl.so): PROGRAM_LIBRARIES = -lOpenCL
