@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Callable, NamedTuple
+from typing import Callable, NamedTuple, Optional
 
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parents[1] / os.environ.get("BUILD", "build")
@@ -25,13 +25,15 @@ Run = tuple[list[str], dict[str, str]]
 class Cost(NamedTuple):
     cpu: float
     megabytes: float
+    wall: float
 
 
 def measure(command: list[str], variables: dict[str, str]) -> Cost:
-    """CPU time of the command and of every process that it leaves behind."""
+    """The cost of the command and of every process that it leaves behind."""
     with tempfile.NamedTemporaryFile("r") as peak:
         # GNU time is small, so the peak is the command's own and not this interpreter's.
         settings = [f"{name}={value}" for name, value in variables.items()]
+        begun = time.perf_counter()
         subprocess.Popen(
             ["/usr/bin/time", "-o", peak.name, "-f", "%x %M", "env", *settings, *command],
             stdout=subprocess.DEVNULL,
@@ -43,10 +45,11 @@ def measure(command: list[str], variables: dict[str, str]) -> Cost:
                 usage = os.wait4(-1, 0)[2]
                 cpu += usage.ru_utime + usage.ru_stime
         except ChildProcessError:
+            wall = time.perf_counter() - begun
             status, kilobytes = peak.read().split()[-2:]
     if int(status) not in ((0, 1) if command[0] == REPORT else (0,)):
         sys.exit(f"{command} exited with {status}")
-    return Cost(cpu, int(kilobytes) / 1024)
+    return Cost(cpu, int(kilobytes) / 1024, wall)
 
 
 def interleave(runs: dict[str, Run], rounds: int = ROUNDS) -> dict[str, list[Cost]]:
@@ -65,19 +68,30 @@ def show(values: list[float], unit: str) -> str:
     return f"{statistics.median(values):.4g} {unit} ({min(values):.4g} to {max(values):.4g})"
 
 
-def judge(title: str, value: float, target: float, detail: str) -> None:
+def judge(title: str, value: float, target: float, detail: str, goal: Optional[float] = None) -> None:
+    further = "" if goal is None else f", goal {goal} ({'met' if value <= goal else 'not met'})"
     print(
-        f"{'met ' if value <= target else 'MISS'} {title}: {value:.3g}, target {target}\n       {detail}",
+        f"{'met ' if value <= target else 'MISS'} {title}: {value:.3g}, target {target}{further}"
+        f"\n       {detail}",
         flush=True,
     )
 
 
-def ratio(title: str, ours: list[float], theirs: list[float], unit: str, target: float, peer: str) -> None:
+def ratio(
+    title: str,
+    ours: list[float],
+    theirs: list[float],
+    unit: str,
+    target: float,
+    peer: str,
+    goal: Optional[float] = None,
+) -> None:
     judge(
         title,
         statistics.median(ours) / statistics.median(theirs),
         target,
         f"{show(ours, unit)} against {peer} {show(theirs, unit)}",
+        goal,
     )
 
 
@@ -90,7 +104,7 @@ def under_heaptrack(command: list[str]) -> Run:
 
 
 def recording() -> None:
-    for title, shape, target in ("one stack", (1, 1), 0.5), ("256 stacks", MANY_STACKS, 0.75):
+    for title, shape in ("one stack", (1, 1)), ("256 stacks", MANY_STACKS):
         gpu, heap = workload("gpu", shape, PAIRS), workload("heap", shape, PAIRS)
         # heaptrack's start-up is taken off, so that only its cost per pair is compared.
         costs = interleave(
@@ -109,10 +123,12 @@ def recording() -> None:
             added(costs, "ours", "gpu", 1e9 / PAIRS),
             theirs,
             "ns a pair",
-            target,
+            0.25,
             "heaptrack's",
+            goal=0.15,
         )
-    judge("trace bytes an event", os.path.getsize("trace.bin") / (2 * PAIRS), 12, "on the 256-stack workload")
+    size = os.path.getsize("trace.bin") / (2 * PAIRS)
+    judge("trace bytes an event", size, 4, "on the 256-stack workload", goal=2)
 
 
 def threads() -> None:
@@ -123,7 +139,7 @@ def threads() -> None:
     costs = interleave(runs)
     one, *others = (added(costs, f"ours {count}", f"plain {count}", 0.5e9 / PAIRS) for count in (1, 2, 8, 64))
     for count, values in zip((2, 8, 64), others):
-        ratio(f"{count} threads, cost an event", values, one, "ns", 1.5, "one thread's")
+        ratio(f"{count} threads, cost an event", values, one, "ns", 1.3, "one thread's", goal=1.1)
 
 
 def cliffs() -> None:
@@ -180,14 +196,19 @@ def analysis() -> None:
             "check": ([REPORT, "check", "trace.bin"], {}),
         }
     )
-    for field, unit, what in ("cpu", "s", "time"), ("megabytes", "MiB", "memory"):
+    for field, unit, what, target, goal in (
+        ("wall", "s", "wall time", 0.5, 0.25),
+        ("cpu", "s", "CPU time", 1.0, None),
+        ("megabytes", "MiB", "memory", 1.0, None),
+    ):
         ratio(
             f"leaks on 10 million events, {what}",
             column(costs["leaks"], field),
             column(costs["theirs"], field),
             unit,
-            1.0,
+            target,
             "heaptrack_print's",
+            goal,
         )
     ratio(
         "check, time", column(costs["check"], "cpu"), column(costs["leaks"], "cpu"), "s", 2, "that of leaks,"
