@@ -342,7 +342,10 @@ static void name_places(struct joined *joined)
             append_ranks(g_string_append(lead, "on "), joined->ranks);
         g_string_append(lead, "; ");
     }
-    g_string_append_printf(lead, "%s, ", joined->teller);
+    /* A message that begins with its rank needs no second mention of it. */
+    g_autofree char *own_mention = g_strdup_printf("rank %u (pid ", joined->teller_rank);
+    if (!g_str_has_prefix(finding->message->str, own_mention))
+        g_string_append_printf(lead, "%s, ", joined->teller);
     g_string_prepend(finding->message, lead->str);
 }
 

@@ -3,6 +3,7 @@
 #include "detect/outliers.h"
 #include "gate/pieces.h"
 #include "merge/internal.h"
+#include "read/folded.h"
 
 static const char *keep_text(struct merge *merge, const char *text)
 {
@@ -36,6 +37,14 @@ static void add_obstacle(struct merge *merge, const struct host_report *host, co
     remarks_add(is_allowed ? merge->warnings : merge->obstacles, host->path, keep_text(merge, text));
 }
 
+/* In a long job each trace has a coarse part of another length, and those would crowd out all else. */
+static void add_warning(struct merge *merge, const struct host_report *host, const char *text)
+{
+    if (strstr(text, COARSE_FOR_ITS_FIRST))
+        text = "a trace was folded, and is coarse up to its process's coarse_until_ns";
+    remarks_add(merge->warnings, host->path, keep_text(merge, text));
+}
+
 /* The first release did not say which of its warnings made a report inconclusive, so all of them count. Nor
  * did it say whether a report with failing findings was whole. */
 static void add_remarks(struct merge *merge, const struct host_report *host)
@@ -56,7 +65,7 @@ static void add_remarks(struct merge *merge, const struct host_report *host)
         add_obstacle(merge, host, "its verdict is inconclusive");
     FOR_EACH_ITEM (text, warnings)
         if (cJSON_IsString(text) && !lists(obstacles, text->valuestring))
-            remarks_add(merge->warnings, host->path, keep_text(merge, text->valuestring));
+            add_warning(merge, host, text->valuestring);
     if (!list_field(host->document, "processes"))
         remarks_add(merge->warnings, host->path,
                     "an older gputrace wrote this without ranks, so a missing rank would go unnoticed");

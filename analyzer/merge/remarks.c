@@ -8,6 +8,7 @@ enum {
 struct remark {
     const char *text;
     const char *first_path; /* NULL if the text names its report itself */
+    const char *last_path;
     unsigned count;
 };
 
@@ -35,11 +36,12 @@ void remarks_add(struct remarks *remarks, const char *path, const char *text)
     struct remark *remark = g_hash_table_lookup(remarks->by_text, text);
 
     if (!remark) {
-        remark = g_memdup2(&(struct remark){text, path, 0}, sizeof *remark);
+        remark = g_memdup2(&(struct remark){text, path, NULL, 0}, sizeof *remark);
         g_ptr_array_add(remarks->in_order, remark);
         g_hash_table_insert(remarks->by_text, (gpointer)text, remark);
     }
-    remark->count++;
+    remark->count += !path || path != remark->last_path;
+    remark->last_path = path;
 }
 
 static char *word(const struct remark *remark)
@@ -57,8 +59,11 @@ GPtrArray *remarks_sum_up(const struct remarks *remarks, const char *noun)
     GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
     guint count = remarks->in_order->len;
 
-    for (guint i = 0; i < MIN(count, MOST_LINES); i++)
-        g_ptr_array_add(lines, word(remarks->in_order->pdata[i]));
+    /* What is missing or unreadable comes before what the hosts say, which may be too much to list. */
+    for (int from_host = 0; from_host <= 1; from_host++)
+        FOR_EACH (const struct remark, remark, remarks->in_order)
+            if ((remark->first_path != NULL) == from_host && lines->len < MOST_LINES)
+                g_ptr_array_add(lines, word(remark));
     if (count > MOST_LINES)
         g_ptr_array_add(lines, g_strdup_printf("and %s", COUNT_TEXT(count - MOST_LINES, noun)));
     return lines;

@@ -72,7 +72,7 @@ static void warn_of_fold(const struct source *source)
     if (!process_is_selected(source->job, process))
         return;
     if (is_named)
-        job_warn(source->job, "%s is coarse for its first %s, whose %s were folded to keep it near %s",
+        job_warn(source->job, "%s" COARSE_FOR_ITS_FIRST "%s, whose %s were folded to keep it near %s",
                  process->trace_path, DURATION_TEXT(part->until - MIN(part->until, process->start_time)),
                  COUNT_TEXT(part->events, "event"), SIZE_TEXT(part->keep));
     else

@@ -4,6 +4,9 @@
 
 #include "read/source.h"
 
+/* The warning on one trace's coarse part has these words. */
+#define COARSE_FOR_ITS_FIRST " is coarse for its first "
+
 /* Each reads the payload of its chunk, and returns false if that makes no sense. */
 bool folded_read_header(struct source *source, struct cursor payload);
 bool folded_read_rows(struct source *source, struct cursor payload);

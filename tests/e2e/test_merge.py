@@ -288,3 +288,21 @@ def test_many_ranks_take_no_more_than_their_share_of_work_and_memory(work):
     assert kinds(document).count("unfreed") == 160 and only(document, "outlier")["rank"] == 37
     assert instructions(many) <= 8.2 * instructions(few)
     assert peak_bytes_of_merge(work, many) <= 8 * peak_bytes_of_merge(work, few)
+
+
+def test_the_hosts_warnings_do_not_crowd_out_a_missing_rank(work):
+    names = reports(work, [0] * 14)[1:]
+    for number, name in enumerate(names):
+        report = json.loads((work.path / name).read_text())
+        report["warnings"] = [f"t{number} is coarse for its first {number} h", f"a warning of host {number}"]
+        (work.path / name).write_text(json.dumps(report))
+    warnings = merge(work, "--allow-incomplete", *names, status=0)["warnings"]
+    assert warnings[0] == "no report covers rank 0 of 14"
+    assert sum("coarse" in warning for warning in warnings) == 1 and "and 12 other reports" in warnings[1]
+
+
+def test_a_rank_that_died_is_named_once(work):
+    trace = new_rank(1, 2)
+    trace.allocate(MIB)
+    names = check_rank(work, train(new_rank(0, 2))), check_rank(work, trace, end=DIED)
+    assert only(merge(work, *names, status=3), "sudden-end")["message"].startswith("rank 1 (pid 1001) died")
