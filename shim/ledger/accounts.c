@@ -115,11 +115,10 @@ static enum site_class class_of(const struct ledger *ledger, const struct event 
 
 struct site *site_for(struct ledger *ledger, const struct event *creation, const struct block *slab)
 {
-    struct event like = {.action = creation->action};
-
-    like.flags &= EVENT_VIEW | EVENT_HOST;
-    /* The operation is the action's low byte, and the qualifier's is needed for the listing. */
-    uint64_t qualifier = listed_as(LISTED_SITE, like.action >> 8);
+    /* The operation is left out, because the qualifier's low byte is needed for the listing. */
+    static const struct event telling = {
+        .kind = UINT8_MAX, .call = UINT16_MAX, .heap = UINT16_MAX, .flags = EVENT_VIEW | EVENT_HOST};
+    uint64_t qualifier = (creation->action & telling.action) | LISTED_SITE;
     uint64_t name = creation->stack | (slab ? 1 + (uint64_t)place_of(slab->site) : 0) << 32;
     struct site *site = store_find(&ledger->store, name, qualifier);
     if (site)

@@ -217,7 +217,11 @@ bool items_examine_oldest(struct ledger *ledger)
     struct item *item = ledger->first_retired;
 
     ledger->first_retired = item->next_retired;
-    ledger->retired_count--;
+    /* These were last touched a thousand events ago. */
+    if (--ledger->retired_count) {
+        __builtin_prefetch(ledger->first_retired->first.sibling);
+        __builtin_prefetch(ledger->first_retired->next_retired);
+    }
     item->is_retired = false;
     /* Whoever has taken hold of it since will retire it again. */
     if (item->holds)

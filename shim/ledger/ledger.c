@@ -133,23 +133,49 @@ bool ledger_catch_up(struct ledger *ledger, int64_t *effort)
     return false;
 }
 
-size_t ledger_take(struct ledger *ledger, const struct event *events, size_t count, int64_t *effort)
+/* Is ledger_catch_up(), without a call if there is nothing to do. */
+static inline bool is_ready(struct ledger *ledger, int64_t *effort)
 {
+    if (ledger->emptying || ledger->reclaiming.at || ledger->backlog_count || ledger->unindexed)
+        return ledger_catch_up(ledger, effort);
+    return *effort > 0 && store_reserve(&ledger->store);
+}
+
+/* Returns the event's thread, and sets the event right if it is out of order or its thread is forgotten. It
+ * is only written to then, because a wide copy of what a narrow store has just changed stalls the processor.
+ */
+static inline struct thread *place(struct ledger *ledger, struct event *event)
+{
+    struct thread *thread = ledger->recent_thread;
+
+    if (event->time < ledger->time)
+        event->time = ledger->time;
+    ledger->time = event->time;
+    if (thread && thread->id == event->thread)
+        return thread;
+    thread = thread_of(ledger, event);
+    if (thread && thread->id != event->thread)
+        event->thread = thread->id;
+    return thread;
+}
+
+size_t ledger_take(struct ledger *ledger, struct event *events, size_t count, int64_t *effort)
+{
+    enum {
+        PREFETCH_AHEAD = 8
+    };
     size_t taken = 0;
 
     /* Nothing is dropped while work is unfinished, since that work holds none of what it points to. */
-    for (; taken < count && ledger_catch_up(ledger, effort); taken++) {
-        struct event event = events[taken];
-
+    for (; taken < count && is_ready(ledger, effort); taken++) {
+        if (taken + PREFETCH_AHEAD < count)
+            __builtin_prefetch(store_chain(&ledger->store, events[taken + PREFETCH_AHEAD].handle));
         items_collect(ledger);
-        event.time = ledger->time = MAX(ledger->time, event.time);
         ledger->now++;
         ledger->event_count++;
-        struct thread *thread = thread_of(ledger, &event);
-        if (thread) {
-            event.thread = thread->id;
-            apply(ledger, thread, &event);
-        }
+        struct thread *thread = place(ledger, &events[taken]);
+        if (thread)
+            apply(ledger, thread, &events[taken]);
         *effort -= 1 + (int64_t)ledger->extra_effort;
         ledger->extra_effort = 0;
     }

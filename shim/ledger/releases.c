@@ -8,7 +8,7 @@ enum {
 
 /* A release on its way to whichever item it turns out to belong to. */
 struct release {
-    struct event event; /* with its result */
+    const struct event *event; /* with its result */
     struct entry *intent, *result;
     struct thread *thread;
     uint64_t ordinal;
@@ -41,7 +41,7 @@ static struct item *keep_alone(struct ledger *ledger, const struct release *rele
 /* `block` is what the handle names or last named, or NULL. Returns whether the release is kept. */
 static bool keep_offence(struct ledger *ledger, const struct release *release, struct block *block)
 {
-    if (count_occurrence(ledger, OPERATION_RELEASE, release->event.stack) >= KEPT_OFFENCES) {
+    if (count_occurrence(ledger, OPERATION_RELEASE, release->event->stack) >= KEPT_OFFENCES) {
         forget(ledger, release);
         return false;
     }
@@ -52,14 +52,14 @@ static bool keep_offence(struct ledger *ledger, const struct release *release, s
 /* A pool cannot refuse, so its block ends at once. */
 static void settle_in_pool(struct ledger *ledger, const struct release *release)
 {
-    struct block *block = block_named(ledger, &release->event);
-    struct pool_name *pool = pool_of(ledger, &release->event)->name;
+    struct block *block = block_named(ledger, release->event);
+    struct pool_name *pool = pool_of(ledger, release->event)->name;
 
     if (block && (block->state != BLOCK_FREED || block->references)) {
         give(release, &block->item);
         block->references = 0;
         if (block->state != BLOCK_FREED)
-            block_end(ledger, block, release->event.stack);
+            block_end(ledger, block, release->event->stack);
         else
             pool->unreturned -= pool->unreturned > 0;
     } else if (pool->unreturned) {
@@ -95,7 +95,7 @@ static void release_following(struct ledger *ledger, struct block *first, const 
 
 static void settle_known(struct ledger *ledger, const struct release *release, struct block *block)
 {
-    const struct event *event = &release->event;
+    const struct event *event = release->event;
     bool is_freed = !event->result || (event->flags & EVENT_SHUT_DOWN);
     uint64_t traits = block->site->traits;
 
@@ -125,7 +125,7 @@ static void settle_known(struct ledger *ledger, const struct release *release, s
  */
 static void settle_unknown(struct ledger *ledger, const struct release *release, struct block *named)
 {
-    const struct event *event = &release->event;
+    const struct event *event = release->event;
     uint64_t traits = ledger->kinds[event->kind].traits;
     struct block *other =
         traits & TRAIT_OBJECT ? NULL : block_find_memory(ledger, event->handle, event->kind);
@@ -149,7 +149,7 @@ static void settle_unknown(struct ledger *ledger, const struct release *release,
 
 void release_begin(struct ledger *ledger, struct thread *thread, const struct event *event)
 {
-    struct release release = {*event, entry_add(ledger, thread, event), NULL, thread, ledger->ordinal};
+    struct release release = {event, entry_add(ledger, thread, event), NULL, thread, ledger->ordinal};
     bool is_complete = event->flags & EVENT_COMPLETE;
 
     if (is_of_pool(event)) {
@@ -185,10 +185,10 @@ void release_finish(struct ledger *ledger, struct thread *thread, const struct e
     thread->open_release = open.outer;
     if (!open.entry)
         return;
-    struct release release = {open.entry->event, open.entry, entry_add(ledger, thread, result), thread,
-                              open.ordinal};
-    release.event.result = result->result;
-    release.event.flags |= result->flags;
+    struct event whole = open.entry->event;
+    struct release release = {&whole, open.entry, entry_add(ledger, thread, result), thread, open.ordinal};
+    whole.result = result->result;
+    whole.flags |= result->flags;
     if (open.is_known)
         open.block->open_releases--;
     (open.is_known ? settle_known : settle_unknown)(ledger, &release, open.block);

@@ -48,12 +48,9 @@ static void start(struct ledger *ledger, struct thread *thread, uint64_t time)
 
 struct thread *thread_of(struct ledger *ledger, const struct event *event)
 {
-    struct thread *thread = ledger->recent_thread;
-
-    if (thread && thread->id == event->thread)
-        return thread;
     /* The destruction of a block can name the thread that made it, long after that has ended. */
-    thread = thread_find(ledger, event->thread) ?: ledger->first_thread;
+    struct thread *thread = thread_find(ledger, event->thread) ?: ledger->first_thread;
+
     if (thread && !thread->has_started)
         start(ledger, thread, event->time);
     return ledger->recent_thread = thread;
