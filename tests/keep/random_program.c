@@ -30,6 +30,7 @@ enum {
     SLAB_BYTES = 1 << 20,
     PIECE_BYTES = SLAB_BYTES / 16,
     DEVICES = 2,
+    MOST_STUCK = 24,
 };
 
 enum kind_id {
@@ -61,6 +62,7 @@ static uint64_t state, events, last_event, deadly_call;
 static uint32_t threads[THREADS], last_thread, thread, texts[4];
 static bool fills_disk, is_disk_full;
 static unsigned depths[THREADS];
+static bool is_stuck[THREADS]; /* it has failed, and made no memory since */
 static uint16_t outer_pool, inner_pool, binding_pool;
 static uint64_t next_handle = 1ULL << 44;
 
@@ -144,6 +146,7 @@ static uint64_t new_handle(void)
 static void create(unsigned kind, uint16_t heap, uint64_t handle, uint64_t size, uint32_t stack,
                    uint64_t other, uint16_t flags)
 {
+    is_stuck[thread] &= kind != MEMORY;
     emit((struct event){.operation = OPERATION_CREATE,
                         .kind = (uint8_t)kind,
                         .heap = heap,
@@ -387,14 +390,16 @@ static void count_work(void)
 
 static void fail(void)
 {
-    if (!below(50))
-        emit((struct event){.operation = OPERATION_FAILURE,
-                            .kind = MEMORY,
-                            .heap = 1,
-                            .size = 1ULL << 33,
-                            .stack = 1 + below(2),
-                            .result = 2,
-                            .flags = EVENT_OUT_OF_MEMORY});
+    if (below(50))
+        return;
+    is_stuck[thread] = true;
+    emit((struct event){.operation = OPERATION_FAILURE,
+                        .kind = MEMORY,
+                        .heap = 1,
+                        .size = 1ULL << 33,
+                        .stack = 1 + below(2),
+                        .result = 2,
+                        .flags = EVENT_OUT_OF_MEMORY});
 }
 
 static void start_thread(void)
@@ -406,8 +411,12 @@ static void start_thread(void)
 
 static void replace_thread(void)
 {
-    if (!thread || below(10))
+    static unsigned ended_stuck;
+
+    /* A fold knows who held the device at the last failure of only so many threads. */
+    if (!thread || below(10) || (is_stuck[thread] && ++ended_stuck > MOST_STUCK))
         return;
+    is_stuck[thread] = false;
     emit((struct event){.operation = OPERATION_THREAD_END});
     start_thread();
 }
