@@ -60,7 +60,9 @@ static void fold_if_due(struct recorder *recorder, size_t packed)
         stop(recorder, -error);
 }
 
-/* The tail moves only after the write, so at every moment an event is in the ring, the trace, or both. */
+/* The tail moves only after the write, so at every moment an event is in the ring, the trace, or both. A slot
+ * that was given up ends a chunk early, and the packer goes on past it. It stops after a lap, since other
+ * threads may never let it catch up. */
 static void pack(struct recorder *recorder)
 {
     const struct ring *ring = &recorder->ring;
@@ -73,7 +75,7 @@ static void pack(struct recorder *recorder)
             __atomic_add_fetch(&ring->header->lost_events, count, __ATOMIC_RELAXED);
         ring_consume(ring, count);
         packed += count;
-    } while (count == CHUNK_MAX_EVENTS && ring_head(ring) - ring_tail(ring) >= STRETCH_SLOTS &&
+    } while (count && packed < RING_SLOTS && ring_head(ring) - ring_tail(ring) >= STRETCH_SLOTS &&
              recorder->output.file.header.length < recorder->output.folding.due);
     if (packed)
         fold_if_due(recorder, packed);
