@@ -39,24 +39,12 @@ static void record_moment(struct call call, struct event event, const char *text
     errno = error;
 }
 
-/* A clock that stands still is not waited for. */
-static void await_next_tick(void)
-{
-    enum {
-        MOST_READINGS = 1000
-    };
-    uint64_t now = clock_now();
-
-    for (unsigned readings = 0; readings < MOST_READINGS && clock_now() == now; readings++)
-        continue;
-}
-
 /* Reports cut a trace at a mark's time, so the thread's calls before and after it must not share its tick. */
 void gputrace_mark(const char *name)
 {
-    await_next_tick();
+    clock_await_tick();
     record_moment(THIS_CALL(gputrace_mark), (struct event){.operation = OPERATION_MARK}, name ?: "");
-    await_next_tick();
+    clock_await_tick();
 }
 
 void gputrace_step(void)

@@ -43,6 +43,9 @@ static inline __attribute__((always_inline)) void record(struct call *call, cons
         event.time = call->started = clock_now();
     }
     recorder_write(recorder, &event);
+    /* Whether the thread went on after a failure is told from the time of its last call. */
+    if (__builtin_expect(event.operation == OPERATION_FAILURE, 0))
+        clock_await_tick();
 }
 
 void call_record(struct call *call, struct event *event)

@@ -85,4 +85,17 @@ static inline uint64_t clock_now(void)
     return clock_now_exactly() / TICK_NANOSECONDS * TICK_NANOSECONDS;
 }
 
+/* Returns once the present tick is over, so that what follows has a later time. A clock that stands still is
+ * not waited for. */
+static inline void clock_await_tick(void)
+{
+    enum {
+        MOST_READINGS = 1000
+    };
+    uint64_t now = clock_now();
+
+    for (unsigned readings = 0; readings < MOST_READINGS && clock_now() <= now; readings++)
+        continue;
+}
+
 #endif
