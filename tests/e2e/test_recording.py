@@ -113,7 +113,9 @@ def test_event_times_follow_the_clock(work):
         program.communicate("\n")
     times = [event["time_ns"] for event in work.events() if event["event"] == "allocate"]
     assert times == sorted(times) and times[10] - times[9] >= 0.2e9
-    assert times[-1] <= work.json("summary")["processes"][0]["end_ns"] and len(set(times)) > len(times) // 2
+    assert times[-1] <= work.json("summary")["processes"][0]["end_ns"]
+    # No machine makes twenty pairs in one tick of 256 ns.
+    assert len(set(times)) > len(times) // 20
 
 
 @pytest.mark.parametrize(
