@@ -13,6 +13,7 @@ sys.path.insert(0, str(TESTS / "e2e"))
 import harness  # noqa: E402
 import snapshots  # noqa: E402
 import synthetic  # noqa: E402
+import synthetic_folds  # noqa: E402
 
 
 def every_operation():
@@ -84,6 +85,7 @@ def main():
             shutil.copy(sample, corpus / target)
     every_operation().write(corpus / "trace/operations")
     with_ring(corpus / "trace/ring")
+    synthetic_folds.senseless_notes(0).write(corpus / "trace/folded")
     (corpus / "snapshot").mkdir(exist_ok=True)
     for protocol in 2, 4:
         (corpus / f"snapshot/protocol-{protocol}").write_bytes(pickle.dumps(every_action(), protocol))
