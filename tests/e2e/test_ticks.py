@@ -19,8 +19,9 @@ int main(void) {{
 
 def test_a_mark_and_the_call_after_a_failure_have_later_times(work):
     work.trace(work.compile("app", PROGRAM, DRIVER, f"-Wl,-rpath,{PROGRAMS}"))
-    events = [event for event in work.events() if event["event"] in ("allocate", "failure", "release", "mark")]
-    assert [event["event"] for event in events] == ["allocate", "failure", "release", "mark"] * ROUNDS
-    waits = [(before["event"], after["time_ns"] - before["time_ns"]) for before, after in zip(events, events[1:])]
+    one_round = ["allocate", "failure", "release", "mark"]
+    events = [(event["event"], event["time_ns"]) for event in work.events() if event["event"] in one_round]
+    assert [name for name, _ in events] == one_round * ROUNDS
+    waits = [(name, later - time) for (name, time), (_, later) in zip(events, events[1:])]
     assert all(wait % 256 == 0 for _, wait in waits)
-    assert all(wait > 0 for before, wait in waits if before != "allocate")
+    assert all(wait > 0 for after, wait in waits if after != "allocate")
