@@ -19,6 +19,7 @@ def unpacked(work, name):
 
 
 @pytest.mark.parametrize("name, steps, end", [("format-2/exited.bin", 50, "exited"),
+                                              ("format-2/in-bits.bin", 50, "exited"),
                                               ("format-2/killed.bin", 50, "died"),
                                               ("format-2/run.packed", 50, "exited"),
                                               ("format-2/cut.packed", 40, "cut"),
