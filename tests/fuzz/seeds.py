@@ -14,6 +14,7 @@ import harness  # noqa: E402
 import snapshots  # noqa: E402
 import synthetic  # noqa: E402
 import synthetic_folds  # noqa: E402
+import synthetic_packing  # noqa: E402
 
 
 def every_operation():
@@ -84,6 +85,7 @@ def main():
         for sample in (TESTS / "data").rglob(pattern):
             shutil.copy(sample, corpus / target)
     every_operation().write(corpus / "trace/operations")
+    synthetic_packing.packed(every_operation()).write(corpus / "trace/packed-events")
     with_ring(corpus / "trace/ring")
     synthetic_folds.senseless_notes(0).write(corpus / "trace/folded")
     (corpus / "snapshot").mkdir(exist_ok=True)
