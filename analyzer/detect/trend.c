@@ -65,7 +65,7 @@ uint32_t trend_keep_evidence(struct sample *sample)
     unsigned least = 0;
     guint kept = 0;
 
-    FOR_EACH (struct survivor, survivor, sample->survivors)
+    FOR_EACH_SURVIVOR_IN (survivor, sample->survivors)
         ages[age_class(age_of(survivor))]++;
     for (unsigned class = 0; class < AGE_CLASSES; class ++)
         freed += sample->lifetimes[class];
@@ -73,30 +73,35 @@ uint32_t trend_keep_evidence(struct sample *sample)
         freed -= sample->lifetimes[least];
         older -= ages[least];
     }
-    FOR_EACH (struct survivor, survivor, sample->survivors)
+    FOR_EACH_SURVIVOR_IN (survivor, sample->survivors)
         if (age_class(age_of(survivor)) >= least && !is_outside_marked_steps(survivor))
-            sample->survivors->pdata[kept++] = survivor;
+            survivors_set(sample->survivors, kept++, survivor);
     sample->young = sample->survivors->len - kept;
-    g_ptr_array_set_size(sample->survivors, (gint)kept);
+    sample->survivors->len = kept;
     return least ? 1U << (least - 1) : 0;
-}
-
-static int by_thread_and_birth(gconstpointer left, gconstpointer right)
-{
-    const struct survivor *a = *(struct survivor *const *)left, *b = *(struct survivor *const *)right;
-
-    return -DESCENDING(a->thread->thread->id, b->thread->thread->id) ?: survivors_by_birth(left, right);
 }
 
 /* Survivors, oldest first. They are one thread's unless said otherwise. */
 struct run {
-    struct survivor **survivors;
-    guint count;
+    const survivor_list *list;
+    guint first, count;
 };
 
-static const struct survivor *newest_of(struct run run)
+static inline __attribute__((always_inline)) struct survivor member_of(struct run run, guint index)
 {
-    return run.survivors[run.count - 1];
+    return survivor_in(run.list, run.first + index);
+}
+
+static struct survivor newest_of(struct run run)
+{
+    return member_of(run, run.count - 1);
+}
+
+static uint32_t step_now(struct run run)
+{
+    struct survivor newest = newest_of(run);
+
+    return clock_of(&newest)->step;
 }
 
 static uint64_t widest_ordinal_gap(struct run run)
@@ -104,13 +109,13 @@ static uint64_t widest_ordinal_gap(struct run run)
     uint64_t widest = 0;
 
     for (guint i = 1; i < run.count; i++)
-        widest = MAX(widest, run.survivors[i]->born.ordinal - run.survivors[i - 1]->born.ordinal);
+        widest = MAX(widest, member_of(run, i).born.ordinal - member_of(run, i - 1).born.ordinal);
     return widest;
 }
 
-static const struct site *companion_of(const struct sample *sample, const struct survivor *survivor)
+static const struct site *companion_of(const struct sample *sample, struct birth born)
 {
-    return survivor->born.companion ? sample->model->sites->pdata[survivor->born.companion - 1] : NULL;
+    return born.companion ? sample->model->sites->pdata[born.companion - 1] : NULL;
 }
 
 static guint count_sizes(struct run run)
@@ -118,14 +123,15 @@ static guint count_sizes(struct run run)
     g_autoptr(GHashTable) sizes = g_hash_table_new(NULL, NULL);
 
     for (guint i = 0; i < run.count; i++)
-        g_hash_table_add(sizes, (gpointer)run.survivors[i]->size);
+        if (!i || member_of(run, i).size != member_of(run, i - 1).size)
+            g_hash_table_add(sizes, (gpointer)member_of(run, i).size);
     return g_hash_table_size(sizes);
 }
 
 /* A loader that copies each weight through a temporary takes a step with each. */
 static bool is_staged_loading(const struct sample *sample, struct run run)
 {
-    const struct site *companion = companion_of(sample, newest_of(run));
+    const struct site *companion = companion_of(sample, newest_of(run).born);
 
     return companion && names_model_loading(sample->path->frames) &&
            names_model_loading(symbols_of(sample->symbols, companion->stack));
@@ -134,11 +140,11 @@ static bool is_staged_loading(const struct sample *sample, struct run run)
 /* A comprehension that ran once has made its blocks at an even pace, and they were used afterwards. */
 static bool is_one_comprehension(const struct sample *sample, struct run run)
 {
-    const struct survivor *newest = newest_of(run);
-    uint64_t length = newest->born.ordinal - run.survivors[0]->born.ordinal;
+    struct survivor newest = newest_of(run);
+    uint64_t length = newest.born.ordinal - member_of(run, 0).born.ordinal;
 
     return is_in_comprehension(sample->path->frames) && widest_ordinal_gap(run) * (run.count - 1) == length &&
-           newest->thread->steps.last_ordinal > newest->born.ordinal;
+           newest.thread->steps.last_ordinal > newest.born.ordinal;
 }
 
 /* Whether nine blocks in ten have the size of the one in the middle. */
@@ -147,38 +153,38 @@ static bool is_mostly_one_size(struct run run)
     guint alike = 0;
 
     for (guint i = 0; i < run.count; i++)
-        alike += run.survivors[i]->size == run.survivors[run.count / 2]->size;
+        alike += member_of(run, i).size == member_of(run, run.count / 2).size;
     return (uint64_t)alike * 10 >= (uint64_t)run.count * 9;
 }
 
 /* Whether kernels ran between most of the blocks, as they do in a loop of work and seldom while loading. */
 static bool launches_between(struct run run)
 {
-    const struct site_steps *steps = &newest_of(run)->site->steps;
+    const struct site_steps *steps = &newest_of(run).site->steps;
 
     return steps->launches_between * 4 > steps->comparisons * 3;
 }
 
 static bool thread_has_moved_on(struct run run)
 {
-    const struct survivor *newest = newest_of(run);
+    struct survivor newest = newest_of(run);
 
-    return newest->thread->steps.last_ordinal - newest->born.ordinal >= widest_ordinal_gap(run);
+    return newest.thread->steps.last_ordinal - newest.born.ordinal >= widest_ordinal_gap(run);
 }
 
 /* Returns how many kernels the thread has launched since the line's last block. */
 static uint64_t launches_after(struct run run)
 {
-    const struct survivor *newest = newest_of(run);
-    const struct site_steps *steps = &newest->site->steps;
+    struct survivor newest = newest_of(run);
+    const struct site_steps *steps = &newest.site->steps;
 
-    return steps->last_thread == newest->thread ? newest->thread->steps.launches - steps->last_launches : 0;
+    return steps->last_thread == newest.thread ? newest.thread->steps.launches - steps->last_launches : 0;
 }
 
 /* Whether the thread has done more since its newest block than it did between two of them. */
 static bool went_on_to_other_work(const struct sample *sample, struct run run)
 {
-    if (launches_after(run) > LAUNCHES_SLACK * newest_of(run)->site->steps.most_launches_between)
+    if (launches_after(run) > LAUNCHES_SLACK * newest_of(run).site->steps.most_launches_between)
         return true;
     return !launches_between(run) && (!sample->is_latest || thread_has_moved_on(run));
 }
@@ -186,26 +192,26 @@ static bool went_on_to_other_work(const struct sample *sample, struct run run)
 /* Work that allocates nothing takes no steps, so only its launches show that it dwarfs what came before. */
 static bool were_made_for_launches(struct run run)
 {
-    uint64_t most_in_a_round = newest_of(run)->site->steps.most_launches_between + 1;
+    uint64_t most_in_a_round = newest_of(run).site->steps.most_launches_between + 1;
 
     return launches_after(run) / LAUNCHES_SLACK / run.count > most_in_a_round;
 }
 
 static bool is_stepless_to_the_end(const struct sample *sample, struct run run)
 {
-    uint32_t now = clock_of(newest_of(run))->step;
+    uint32_t now = step_now(run);
 
     /* After much work, a few blocks at the end are its results. */
-    return run.count >= FEWEST_GROWING && now == newest_of(run)->born.step && now / BURST_PART <= run.count &&
+    return run.count >= FEWEST_GROWING && now == newest_of(run).born.step && now / BURST_PART <= run.count &&
            !went_on_to_other_work(sample, run);
 }
 
 /* Whether the thread went on working for far longer than it took to make them. */
 static bool were_made_at_start_up(struct run run)
 {
-    uint32_t first = run.survivors[0]->born.step, last = newest_of(run)->born.step;
+    uint32_t first = member_of(run, 0).born.step, last = newest_of(run).born.step;
 
-    return (clock_of(newest_of(run))->step - last) / BURST_PART > last - first + 1;
+    return (step_now(run) - last) / BURST_PART > last - first + 1;
 }
 
 /* Each context or handle is costly, and a program needs one for a thread and a device. */
@@ -221,21 +227,21 @@ static bool repeats_handle(const struct sample *sample, struct run run)
     bool is_stepless =
         (is_context || site_is_memory(sample->path->site)) && is_stepless_to_the_end(sample, run);
     for (guint i = 0; i < run.count; i++) {
-        const struct survivor *survivor = run.survivors[i];
-        const struct site *companion = companion_of(sample, survivor);
-        guint count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, survivor->site));
+        struct survivor survivor = member_of(run, i);
+        const struct site *companion = companion_of(sample, survivor.born);
+        guint count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, survivor.site));
         /* A temporary of the library's own is no work between two of its handles. */
-        bool follows_work = i && survivor->born.step > run.survivors[i - 1]->born.step &&
+        bool follows_work = i && survivor.born.step > member_of(run, i - 1).born.step &&
                             !(companion && set_up_in(symbols_of(sample->symbols, companion->stack)));
-        guint made = GPOINTER_TO_UINT(g_hash_table_lookup(totals, survivor->site)) + 1;
-        g_hash_table_insert(totals, (gpointer)survivor->site, GUINT_TO_POINTER(made));
+        guint made = GPOINTER_TO_UINT(g_hash_table_lookup(totals, survivor.site)) + 1;
+        g_hash_table_insert(totals, (gpointer)survivor.site, GUINT_TO_POINTER(made));
         if (made > LARGEST_HANDLE_POOL || (made >= FEWEST_GROWING && is_stepless))
             return true;
         if (count && !follows_work)
             continue;
         if (count + 1 == FEWEST_HANDLES && (is_context || !were_made_at_start_up(run)))
             return true;
-        g_hash_table_insert(counts, (gpointer)survivor->site, GUINT_TO_POINTER(count + 1));
+        g_hash_table_insert(counts, (gpointer)survivor.site, GUINT_TO_POINTER(count + 1));
     }
     return false;
 }
@@ -253,39 +259,38 @@ static unsigned fewest_rises(const struct sample *sample, guint blocks)
 /* A main thread that grew while no other worked may have been setting up for them. */
 static bool is_main_thread_alone(struct run run)
 {
-    const struct birth *first = &run.survivors[0]->born, *last = &newest_of(run)->born;
-    const struct thread *thread = newest_of(run)->thread->thread;
+    struct birth first = member_of(run, 0).born, last = newest_of(run).born;
+    const struct thread *thread = newest_of(run).thread->thread;
 
-    return thread->tid == thread->process->pid && site_is_memory(newest_of(run)->site) &&
-           last->step - first->step == last->process_step - first->process_step;
+    return thread->tid == thread->process->pid && site_is_memory(newest_of(run).site) &&
+           last.step - first.step == last.process_step - first.process_step;
 }
 
 static void series_of_thread(struct series *series, const struct sample *sample, struct run run)
 {
-    const struct survivor *newest = newest_of(run);
-    const struct site *companion = companion_of(sample, newest);
+    struct survivor newest = newest_of(run);
+    const struct site *companion = companion_of(sample, newest.born);
 
-    series->now = clock_of(newest)->step;
+    series->now = step_now(run);
     /* A thread that only allocates has no steps of its own, but the others may have. */
-    bool borrows_steps = series->now == run.survivors[0]->born.step && run.count >= FEWEST_ALIKE &&
+    bool borrows_steps = series->now == member_of(run, 0).born.step && run.count >= FEWEST_ALIKE &&
                          count_sizes(run) == 1 && !thread_has_moved_on(run);
     if (borrows_steps)
-        series->now = newest->thread->process->steps.clock.step;
+        series->now = newest.thread->process->steps.clock.step;
     else if (is_main_thread_alone(run))
-        series->now =
-            newest->born.step + newest->thread->process->steps.clock.step - newest->born.process_step;
-    if (site_was_cut_off(newest->site) && !borrows_steps)
-        series->now = MIN(series->now, MAX(newest->site->step_when_full, newest->born.step));
+        series->now = newest.born.step + newest.thread->process->steps.clock.step - newest.born.process_step;
+    if (site_was_cut_off(newest.site) && !borrows_steps)
+        series->now = MIN(series->now, MAX(newest.site->step_when_full, newest.born.step));
     series->is_cut_short = sample->is_cut_short;
-    series->may_be_warm_up = site_has(newest->site, TRAIT_COSTLY);
+    series->may_be_warm_up = site_has(newest.site, TRAIT_COSTLY);
     series->is_only_tried_out =
-        series->may_be_warm_up && site_has(newest->site, TRAIT_COMPILED | TRAIT_PLAN) &&
-        (!companion || companion->steps.last_ordinal < run.survivors[0]->born.ordinal);
+        series->may_be_warm_up && site_has(newest.site, TRAIT_COMPILED | TRAIT_PLAN) &&
+        (!companion || companion->steps.last_ordinal < member_of(run, 0).born.ordinal);
     for (guint i = 0; i < run.count; i++)
-        series_add(series, borrows_steps ? run.survivors[i]->born.process_step : run.survivors[i]->born.step);
+        series_add(series, borrows_steps ? member_of(run, i).born.process_step : member_of(run, i).born.step);
     series->sizes_differ = count_sizes(run) * 4 > run.count * 3;
     series->loop_goes_on =
-        companion && companion->steps.last_ordinal > newest->born.ordinal + widest_ordinal_gap(run);
+        companion && companion->steps.last_ordinal > newest.born.ordinal + widest_ordinal_gap(run);
 }
 
 /* Threads that come and go, and each leave a block. One block for each live thread is only demand. */
@@ -295,9 +300,9 @@ static enum trend trend_of_ended_threads(const struct sample *sample, uint32_t l
     const struct thread_state *last = NULL;
     uint64_t newest = 0;
 
-    FOR_EACH (struct survivor, survivor, sample->survivors)
+    FOR_EACH_SURVIVOR_IN (survivor, sample->survivors)
         newest = MAX(newest, survivor->born.ordinal);
-    FOR_EACH (struct survivor, survivor, sample->survivors) {
+    FOR_EACH_SURVIVOR_IN (survivor, sample->survivors) {
         if (survivor->thread != last && survivor->outlived_thread &&
             survivor->thread->steps.end_ordinal < newest)
             series_add(&series, survivor->born.process_step);
@@ -313,7 +318,7 @@ static enum trend trend_of_ended_threads(const struct sample *sample, uint32_t l
 
 static bool some_were_reclaimed(const struct sample *sample)
 {
-    FOR_EACH (struct survivor, survivor, sample->survivors)
+    FOR_EACH_SURVIVOR_IN (survivor, sample->survivors)
         if (survivor->fate == FREED_WITH_CONTEXT)
             return true;
     return false;
@@ -328,7 +333,7 @@ static bool has_risen(const struct sample *sample)
     gpointer site, known;
     uint64_t rise = 0;
 
-    FOR_EACH (struct survivor, survivor, sample->survivors) {
+    FOR_EACH_SURVIVOR_IN (survivor, sample->survivors) {
         guint before = survivor->born.count_before;
         if (!g_hash_table_lookup_extended(lowest, survivor->site, NULL, &known) ||
             before < GPOINTER_TO_UINT(known))
@@ -358,9 +363,9 @@ static bool rises_in_every_step(const struct series *series, struct run run)
     guint rises = series->steps->len;
 
     /* Steps that other threads mark also pass for a thread that is still loading. */
-    if (newest_of(run)->thread->process->steps.marked)
+    if (newest_of(run).thread->process->steps.marked)
         return false;
-    return rises >= FEWEST_LONG_STEPS && rises > series->now - run.survivors[0]->born.step &&
+    return rises >= FEWEST_LONG_STEPS && rises > series->now - member_of(run, 0).born.step &&
            run.count >= FEWEST_IN_LONG_STEPS && is_mostly_one_size(run);
 }
 
@@ -407,9 +412,9 @@ static bool are_plans_made_ahead(const struct sample *sample, struct run run)
     if (!site_has(sample->path->site, TRAIT_PLAN))
         return false;
     for (unsigned i = 0; i < steps->plan_run_count; i++) {
-        if (steps->plan_runs[i] >= newest_of(run)->born.ordinal)
+        if (steps->plan_runs[i] >= newest_of(run).born.ordinal)
             return among <= 1;
-        among += steps->plan_runs[i] >= run.survivors[0]->born.ordinal;
+        among += steps->plan_runs[i] >= member_of(run, 0).born.ordinal;
     }
     return false;
 }
@@ -417,9 +422,13 @@ static bool are_plans_made_ahead(const struct sample *sample, struct run run)
 static guint count_devices(const struct sample *sample)
 {
     g_autoptr(GHashTable) devices = g_hash_table_new(NULL, NULL);
+    int last = -1;
 
-    FOR_EACH (struct survivor, survivor, sample->survivors)
-        g_hash_table_add(devices, GUINT_TO_POINTER(survivor->site->device));
+    FOR_EACH_SURVIVOR_IN (survivor, sample->survivors) {
+        if (survivor->site->device != last)
+            g_hash_table_add(devices, GUINT_TO_POINTER(survivor->site->device));
+        last = survivor->site->device;
+    }
     return g_hash_table_size(devices);
 }
 
@@ -438,7 +447,6 @@ static enum trend count_votes(const guint *votes)
 
 enum trend trend_of(struct sample *sample, uint32_t least_age)
 {
-    struct survivor **survivors = (struct survivor **)sample->survivors->pdata;
     struct small_threads small = {0};
     guint votes[TREND_RISING + 1] = {0};
 
@@ -447,18 +455,18 @@ enum trend trend_of(struct sample *sample, uint32_t least_age)
         return TREND_UNKNOWN;
     if ((least_age > 1 || some_were_reclaimed(sample)) && !has_risen(sample))
         return TREND_LEVEL;
-    g_ptr_array_sort(sample->survivors, survivors_by_birth);
-    struct run all = {survivors, sample->survivors->len};
+    survivors_sort_by_birth(sample->survivors);
+    struct run all = {sample->survivors, 0, sample->survivors->len};
     if (are_plans_made_ahead(sample, all))
         return TREND_LEVEL;
     sample->is_latest =
-        sample->path->process->ordinal - newest_of(all)->born.ordinal < widest_ordinal_gap(all);
-    g_ptr_array_sort(sample->survivors, by_thread_and_birth);
+        sample->path->process->ordinal - newest_of(all).born.ordinal < widest_ordinal_gap(all);
+    survivors_sort_by_thread(sample->survivors);
     for (guint first = 0, end = 0; first < sample->survivors->len; first = end) {
-        while (end < sample->survivors->len && survivors[end]->thread == survivors[first]->thread)
+        while (end < sample->survivors->len && member_of(all, end).thread == member_of(all, first).thread)
             end++;
         enum trend own =
-            trend_of_thread(sample, (struct run){survivors + first, end - first}, least_age, &small);
+            trend_of_thread(sample, (struct run){sample->survivors, first, end - first}, least_age, &small);
         votes[own] += end - first;
     }
     enum trend trend = count_votes(votes);
