@@ -122,9 +122,9 @@ static void add_survivors(const struct search *search, struct sample *sample, co
             search->shape == GROWS_THEN_FREED || path->freed_by_program * 2 < path->survivors->len;
         if (!search->shares_lifetimes)
             add_lifetimes(sample->lifetimes, path);
-        FOR_EACH_SURVIVOR(survivor, path)
-        if (!skips && (takes_all || survivor->fate != FREED_BY_PROGRAM))
-            survivors_add(sample->survivors, survivor);
+        FOR_EACH_SURVIVOR (survivor, path)
+            if (!skips && (takes_all || survivor->fate != FREED_BY_PROGRAM))
+                survivors_add(sample->survivors, survivor);
     }
 }
 
@@ -148,8 +148,7 @@ static enum role role_of(const struct search *search, struct path *path, GHashTa
 
     add_survivors(search, &sample, alone);
     enum trend trend = trend_of(&sample, trend_keep_evidence(&sample));
-    FOR_EACH_SURVIVOR_IN(survivor, evidence)
-    {
+    FOR_EACH_SURVIVOR_IN (survivor, evidence) {
         first = MIN(first, survivor->born.step);
         last = MAX(last, survivor->born.step);
     }
@@ -285,8 +284,8 @@ static guint count_blocks_of_first_step(const struct path *path)
     struct survivor first = path_survivor(path, 0);
     guint count = 0;
 
-    FOR_EACH_SURVIVOR(survivor, path)
-    count += survivor->thread == first.thread && survivor->born.step == first.born.step;
+    FOR_EACH_SURVIVOR (survivor, path)
+        count += survivor->thread == first.thread && survivor->born.step == first.born.step;
     return count;
 }
 
@@ -368,8 +367,8 @@ static bool judge_handles(const struct search *search, GPtrArray *paths)
     if (!sample.path)
         return false;
     g_autoptr(survivor_list) evidence = sample.survivors;
-    FOR_EACH_SURVIVOR_IN(handle, handles)
-    survivors_add(evidence, handle);
+    FOR_EACH_SURVIVOR_IN (handle, handles)
+        survivors_add(evidence, handle);
     for (unsigned class = 0; site->steps.lifetimes && class < AGE_CLASSES; class ++)
         sample.lifetimes[class] = site->steps.lifetimes[class];
     enum trend trend = trend_of(&sample, trend_keep_evidence(&sample));
