@@ -15,6 +15,7 @@ enum {
     /* A cache that is still filling looks like a leak, and a process that was stopped cannot show otherwise.
      */
     FEWEST_RISES_IF_CUT_SHORT = 16,
+    FEWEST_RISES_FOR_A_NOTE = 5,
     FEWEST_RISES_A_THREAD = 3,
     FEWEST_LONG_STEPS = 3,
     FEWEST_IN_LONG_STEPS = 24,
@@ -252,6 +253,8 @@ static unsigned fewest_rises(const struct sample *sample, guint blocks)
 
     if (site_has(site, TRAIT_COMPILED) && !(site_has(site, TRAIT_COSTLY) && blocks > MOST_LOADED_ON_DEMAND))
         return FEWEST_COMPILED;
+    if (sample->is_for_note)
+        return FEWEST_RISES_FOR_A_NOTE;
     return sample->is_cut_short && blocks < 2 * FEWEST_RISES_IF_CUT_SHORT ? FEWEST_RISES_IF_CUT_SHORT
                                                                           : FEWEST_RISES;
 }
@@ -289,8 +292,9 @@ static void series_of_thread(struct series *series, const struct sample *sample,
     for (guint i = 0; i < run.count; i++)
         series_add(series, borrows_steps ? member_of(run, i).born.process_step : member_of(run, i).born.step);
     series->sizes_differ = count_sizes(run) * 4 > run.count * 3;
-    series->loop_goes_on =
-        companion && companion->steps.last_ordinal > newest.born.ordinal + widest_ordinal_gap(run);
+    /* It may be other threads that went on with the loop, and they may have gone on adding blocks too. */
+    uint64_t last_rise = sample->is_for_note ? sample->last_ordinal : newest.born.ordinal;
+    series->loop_goes_on = companion && companion->steps.last_ordinal > last_rise + widest_ordinal_gap(run);
 }
 
 /* Threads that come and go, and each leave a block. One block for each live thread is only demand. */
@@ -383,7 +387,7 @@ static enum trend trend_of_thread(const struct sample *sample, struct run run, u
     if (repeats_handle(sample, run))
         return TREND_RISING;
     series_of_thread(&series, sample, run);
-    enum trend trend = run.count + sample->young >= FEWEST_GROWING
+    enum trend trend = run.count + sample->young >= FEWEST_GROWING || sample->is_for_note
                            ? series_judge(&series, fewest_rises(sample, run.count))
                            : TREND_UNKNOWN;
     if ((series.steps->len > 1 && (is_staged_loading(sample, run) || were_made_for_launches(run))) ||
@@ -459,6 +463,7 @@ enum trend trend_of(struct sample *sample, uint32_t least_age)
     struct run all = {sample->survivors, 0, sample->survivors->len};
     if (are_plans_made_ahead(sample, all))
         return TREND_LEVEL;
+    sample->last_ordinal = newest_of(all).born.ordinal;
     sample->is_latest =
         sample->path->process->ordinal - newest_of(all).born.ordinal < widest_ordinal_gap(all);
     survivors_sort_by_thread(sample->survivors);
