@@ -23,6 +23,10 @@ enum {
     SURVIVORS_A_FREE = 4,
     /* Launches are only counted to within a factor of two, both between the blocks and after them. */
     LAUNCHES_SLACK = 4,
+    /* A pace is uneven if the longest pause is more than this many times the mean one. */
+    UNEVEN_PAUSES = 3,
+    /* A cache that is filled on demand seldom has this many entries. */
+    FEWEST_AT_UNEVEN_PACE = 128,
     FEWEST_ENLARGEMENTS = 7,
     LEAST_ENLARGEMENT = 4,
     SMALLEST_ENLARGED = 1 << 20,
@@ -350,11 +354,24 @@ static bool has_risen(const struct sample *sample)
     return rise * 2 >= sample->survivors->len;
 }
 
+/* A cache that is filled on demand misses ever more seldom, and without steps only the launches show that.
+ * Blocks that were left at an exit fail in any case. */
+static bool may_be_filled_on_demand(const struct sample *sample, struct run run)
+{
+    struct survivor newest = newest_of(run);
+    uint64_t longest_pause = MAX(newest.site->steps.most_launches_between, launches_after(run));
+
+    if (run.count >= FEWEST_AT_UNEVEN_PACE || (!sample->is_cut_short && newest.fate != FREED_BY_SHUTDOWN))
+        return false;
+    return longest_pause / UNEVEN_PAUSES > newest.thread->steps.launches / run.count;
+}
+
 /* Weights can be filled by kernels too, but they have several sizes. A lazy library in Python makes them all
  * in the one call that first uses them. */
 static bool is_loop_of_kernels(const struct sample *sample, struct run run)
 {
-    if (!launches_between(run) || names_preparation(sample->path->frames))
+    if (!launches_between(run) || names_preparation(sample->path->frames) ||
+        may_be_filled_on_demand(sample, run))
         return false;
     if (sample->is_cut_short)
         return run.count >= FEWEST_RISES_IF_CUT_SHORT && is_mostly_one_size(run);
