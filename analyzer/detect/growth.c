@@ -195,7 +195,8 @@ static void add_growth(struct growths *growths, struct growth growth)
 
 static bool has_known_limit(const struct search *search, const GPtrArray *paths)
 {
-    return is_bounded_by_model(paths, search->growths->paths) || replaces_older_blocks(search->model, paths);
+    return is_bounded_by_model(paths, search->growths->paths) ||
+           replaces_older_blocks(search->model, paths, search->growths->paths);
 }
 
 static bool add_if_growing(const struct search *search, GPtrArray *paths, enum trend trend, const char *key)

@@ -16,13 +16,44 @@ struct freed {
     uint64_t count, bytes;
 };
 
+/* The survivors that may be replacements. */
+struct claim {
+    const GPtrArray *paths, *all;
+    struct span span;
+    uint32_t first_step;
+};
+
+/* Whether the path made its blocks before the claim's. One thread may still be loading when another begins to
+ * convert. Many of the path's blocks are then live at once, and none is from a later step. */
+static bool is_older(const struct path *path, const struct claim *claim)
+{
+    const struct site_steps *steps = &path->site->steps;
+    struct span span = claim->span;
+
+    if (steps->last_ordinal < span.first)
+        return true;
+    if (steps->most_live * 2 < path->site->allocations)
+        return false;
+    if (path->survivors->len)
+        return path_survivor(path, path->survivors->len - 1).born.step <= claim->first_step;
+    return steps->last_ordinal < span.last - (span.last - span.first) / 4;
+}
+
+/* Whether the path is another line's in the claim's process, and makes memory that the program uses. */
+static bool is_other_memory(const struct path *path, const struct claim *claim)
+{
+    return path->process == ((const struct path *)claim->paths->pdata[0])->process &&
+           site_is_memory(path->site) && !path->site->tenant &&
+           !g_ptr_array_find((GPtrArray *)claim->paths, path, NULL);
+}
+
 static void add_freed(struct freed *freed, const struct site *site, unsigned least_class)
 {
-    for (unsigned class = least_class; class < AGE_CLASSES; class ++) {
+    for (unsigned class = least_class; site->steps.lifetimes && class < AGE_CLASSES; class ++) {
         uint64_t count = site->steps.lifetimes[class];
         freed->by_class[class] += count;
         freed->count += count;
-        freed->bytes += count * (site->allocated_bytes / site->allocations);
+        freed->bytes += count * (site->allocated_bytes / MAX(site->allocations, 1));
     }
 }
 
@@ -35,20 +66,51 @@ static bool were_freed_one_by_one(const struct freed *freed)
     return (freed->count - most_in_two) * SPREAD_PART >= freed->count;
 }
 
-static bool makes_up_for(const struct freed *freed, struct span span)
+/* Returns the factor by which the sizes of the path's survivors differ from those of the freed blocks. */
+static uint64_t size_factor(const struct path *path, const struct freed *freed)
 {
-    /* The last of the older blocks are freed in the clean-up, and the first are too young to count. */
-    return freed->count * 10 >= span.count * 8 && freed->bytes * MOST_WIDENING * 10 >= span.bytes * 8;
+    uint64_t own = path->bytes / path->survivors->len ?: 1, old = freed->bytes / freed->count ?: 1;
+
+    return MAX(own, old) / MIN(own, old);
 }
 
-/* Whether the site made its blocks first, and freed some in the course of the work. One thread may still be
- * loading when another begins to convert, but most of the site's blocks are then live at once. */
-static bool is_older_site(const struct site *site, struct span span)
+/* A replacement gets freed in the end, resembles what it replaces, and is made after its temporaries. */
+static bool is_likelier_replacement(const struct path *rival, const struct path *path,
+                                    const struct freed *freed)
 {
-    if (!site_is_memory(site) || site->tenant || !site->allocations || !site->steps.lifetimes)
+    struct survivor own = path_survivor(path, 0), other = path_survivor(rival, 0);
+
+    if ((own.fate > FREED_WITH_CONTEXT) != (other.fate > FREED_WITH_CONTEXT))
+        return other.fate > FREED_WITH_CONTEXT;
+    if (size_factor(rival, freed) != size_factor(path, freed))
+        return size_factor(rival, freed) < size_factor(path, freed);
+    return other.born.ordinal > own.born.ordinal;
+}
+
+/* A freed block makes up for one new block only. Returns how many the other lines of the loop account for. */
+static uint64_t count_claimed(const struct claim *claim, const struct freed *freed)
+{
+    const struct path *path = claim->paths->pdata[0];
+    uint64_t count = 0;
+
+    FOR_EACH (struct path, rival, claim->all) {
+        if (rival->survivors->len * 2 < path->survivors->len || !is_other_memory(rival, claim))
+            continue;
+        uint64_t middle = path_survivor(rival, rival->survivors->len / 2).born.ordinal;
+        if (middle > claim->span.first && middle < claim->span.last && !is_older(rival, claim) &&
+            is_likelier_replacement(rival, path, freed))
+            count += rival->survivors->len;
+    }
+    return count;
+}
+
+static bool makes_up_for(const struct freed *freed, const struct claim *claim)
+{
+    /* The last of the older blocks are freed in the clean-up, and the first are too young to count. */
+    if (freed->count * 10 < claim->span.count * 8 ||
+        freed->bytes * MOST_WIDENING * 10 < claim->span.bytes * 8)
         return false;
-    return site->steps.last_ordinal < span.first ||
-           (site->steps.last_ordinal < span.last && site->steps.most_live * 4 >= site->allocations * 3);
+    return freed->count * 10 >= (claim->span.count + count_claimed(claim, freed)) * 8;
 }
 
 /* Returns the site whose block was freed just before each survivor was made, or NULL. */
@@ -64,23 +126,25 @@ static const struct site *steady_companion(const struct model *model, const stru
     return model->sites->pdata[newest.companion - 1];
 }
 
-bool replaces_older_blocks(const struct model *model, const GPtrArray *paths)
+bool replaces_older_blocks(const struct model *model, const GPtrArray *paths, const GPtrArray *all)
 {
     const struct path *path = paths->pdata[0];
-    struct span span = span_of(paths);
     struct freed meanwhile = {0}, of_companion = {0};
 
     if (!site_is_memory(path->site) || !path->survivors->len)
         return false;
-    /* An older block that lived for more steps than had passed at the first survivor was freed after it. */
-    unsigned least_class = age_class(path_survivor(path, 0).born.step) + 1;
-    FOR_EACH (struct site, site, path->process->sites)
-        if (is_older_site(site, span))
-            add_freed(&meanwhile, site, least_class);
-    if (makes_up_for(&meanwhile, span) && were_freed_one_by_one(&meanwhile))
-        return true;
+    struct claim claim = {paths, all, span_of(paths), path_survivor(path, 0).born.step};
     const struct site *companion = steady_companion(model, path);
-    if (companion && is_older_site(companion, span))
-        add_freed(&of_companion, companion, LASTING_CLASS);
-    return makes_up_for(&of_companion, span);
+    FOR_EACH (struct path, other, all) {
+        if (!other->frees || !is_older(other, &claim) || !is_other_memory(other, &claim))
+            continue;
+        FOR_EACH (struct site, site, other->sites) {
+            /* A block that lived for more steps than had passed at the first survivor was freed after it. */
+            add_freed(&meanwhile, site, age_class(claim.first_step) + 1);
+            if (site == companion)
+                add_freed(&of_companion, site, LASTING_CLASS);
+        }
+    }
+    return (were_freed_one_by_one(&meanwhile) && makes_up_for(&meanwhile, &claim)) ||
+           makes_up_for(&of_companion, &claim);
 }

@@ -5,7 +5,8 @@
 
 #include "detect/survivors.h"
 
-/* Whether the survivors of `paths`, which are one line's, took the places of older blocks one by one. */
-bool replaces_older_blocks(const struct model *model, const GPtrArray *paths);
+/* Whether the survivors of `paths`, which are one line's, took the places of older blocks one by one. `all`
+ * has every path. */
+bool replaces_older_blocks(const struct model *model, const GPtrArray *paths, const GPtrArray *all);
 
 #endif
