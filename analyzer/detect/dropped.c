@@ -61,7 +61,10 @@ static bool rose_once_and_fell(const struct site *site)
             return false;
         old += steps->lifetimes[class];
     }
-    return old <= steps->most_live && old * 2 >= steps->most_live && came_gradually_and_went(site);
+    /* The piles of several threads are not all at their height at once. */
+    bool is_shared = steps->comparisons + 1 < site->allocations;
+    return old <= steps->most_live * (is_shared ? 2 : 1) && old * 2 >= steps->most_live &&
+           came_gradually_and_went(site);
 }
 
 static bool is_worth_a_note(struct analysis *analysis, const struct site *site)
