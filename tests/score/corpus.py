@@ -124,6 +124,7 @@ OUT_OF_MEMORY = [
     *filling("python/cycle_holds_buffer.py", Leak(blame=("leak", "collector")), device_each=False),
     *filling("c/block_per_thread.c", TOO_MUCH, device_each=False),
     *filling("c/caught_failure.c", TOO_MUCH),
+    *filling("c/unbounded_queue.c", Story(("fatal",), blame=("demand",))),
     *filling("c/checkpoint_copy_kept.c", TOO_MUCH, roles=("holder",)),
     *filling(
         "c/concatenate_ever_larger.c",
@@ -237,6 +238,9 @@ APPLICATIONS = [
     *twins("python/ctypes_pointers.py", GROWING),
     *twins("python/process_per_trial.py", GROWING),
     *twins("java/ModelReload.java", GROWING, points=280),
+    *twins("cpp/normalized_in_place.cpp", GROWING),
+    *twins("c/consumed_inputs.c", GROWING),
+    *twins("c/history_then_test.c", Note("accumulating"), Healthy(("accumulating",)), must_end=True),
 ]
 
 UNCHANGED_PROGRAMS = [
