@@ -1,0 +1,189 @@
+"""Growth that only the other blocks, or the launches, can confirm or clear. Each case has its twin beside it."""
+
+import collections
+import random
+
+import pytest
+
+from harness import GIB, MIB, kinds, only, top
+from synthetic import DIED, EXITED
+from test_growth import LAUNCHES, check, free_all, in_a_row, keeping, then, work_once, working
+
+AT_EXIT = "drop:1 exit:1"
+
+
+def advice(finding):
+    return " ".join(finding["advice"])
+
+
+def converting(trace, frees_old, temporaries=0, steps_before=0, old_size=MIB):
+    old, new = in_a_row(trace, 100, "read:1 main:2", lambda _: old_size), []
+    working(trace, steps_before)
+    for block in old:
+        working(trace, temporaries)
+        new.append(trace.allocate(MIB, "convert:1 main:5"))
+        if frees_old:
+            trace.free(block)
+        elif not temporaries:
+            work_once(trace)
+    free_all(trace, new if frees_old else old + new, AT_EXIT)
+
+
+def leaking_past_a_swap(trace):
+    old = in_a_row(trace, 100, "read:1 main:2")
+    keeping(trace, 40)
+    free_all(trace, old)
+    keeping(trace, 40)
+
+
+def on_demand(trace, choices):
+    """Nothing is ever freed, so only the launches show how the misses thin out."""
+    chance, loaded = random.Random(1), set()
+    for _ in range(100 if choices > 1000 else 400):
+        choice = chance.randrange(choices)
+        if choice not in loaded:
+            loaded.add(choice)
+            trace.allocate(MIB, "expert:1 main:5")
+        trace.event(LAUNCHES, size=1, kind=0)
+
+
+@pytest.mark.parametrize(
+    "program, end, fails",
+    [
+        (lambda t: converting(t, frees_old=True), EXITED, False),
+        (lambda t: converting(t, frees_old=False), EXITED, True),
+        (lambda t: converting(t, frees_old=True, temporaries=2), EXITED, False),
+        (lambda t: converting(t, frees_old=False, temporaries=2), EXITED, True),
+        (lambda t: converting(t, frees_old=True, steps_before=300), EXITED, False),
+        (lambda t: converting(t, frees_old=False, steps_before=300), EXITED, True),
+        (lambda t: converting(t, frees_old=True, old_size=MIB // 8), EXITED, True),
+        (leaking_past_a_swap, DIED, True),
+        (lambda t: on_demand(t, 64), DIED, False),
+        (lambda t: on_demand(t, 10**6), DIED, True),
+    ],
+)
+def test_whether_a_line_grows(work, program, end, fails):
+    assert kinds(check(work, program, end), failing=True) == (["growing"] if fails else [])
+
+
+def in_epochs(trace, rounds, keeps, size=GIB):
+    kept = []
+    for _ in range(rounds):
+        working(trace, 20)
+        kept.append(trace.allocate(size, "evaluate:1 main:5"))
+        if not keeps and len(kept) > 1:
+            trace.free(kept.pop(0))
+    return kept
+
+
+@pytest.mark.parametrize("keeps", [True, False])
+def test_a_killed_process_gets_a_note_of_a_few_steady_rises(work, keeps):
+    check(work, lambda trace: in_epochs(trace, 6, keeps), DIED)
+    text = work.report("check", status=3).stdout
+    assert ("held: 6 GiB in 6 blocks" in text and "too seldom to prove growth" in text) == keeps
+    assert ("held:" in text) == keeps
+
+
+@pytest.mark.parametrize("size, expected", [(GIB, ["accumulating"]), (MIB, [])])
+def test_a_few_blocks_that_the_shutdown_frees_are_noted_if_they_are_large(work, size, expected):
+    def program(trace):
+        weights = trace.allocate(GIB, "main:1")
+        free_all(trace, [weights, *in_epochs(trace, 6, True, size)], AT_EXIT)
+
+    assert [kind for kind in kinds(check(work, program)) if kind != "churn"] == expected
+
+
+def queueing(trace, limit):
+    """Three blocks join for each two that leave."""
+    queue = collections.deque()
+    for step in range(600):
+        if len(queue) < limit:
+            queue.append(trace.allocate(36 * MIB, "produce:1 main:5"))
+        if step % 3:
+            trace.free(queue.popleft())
+
+
+def draining(trace):
+    for block in in_a_row(trace, 220, "produce:1 main:5", lambda _: 36 * MIB)[:20]:
+        work_once(trace)
+        trace.free(block)
+    work_once(trace)
+
+
+@pytest.mark.parametrize(
+    "program, is_backlog",
+    [(lambda t: queueing(t, 1000), True), (lambda t: queueing(t, 150), False), (draining, False)],
+)
+def test_a_queue_that_kept_getting_longer_is_named_after_a_failure(work, program, is_backlog):
+    document = check(work, then(program, lambda trace: trace.fail(3 * GIB, "victim:1")), status=1)
+    assert ("A backlog is to blame: produce" in advice(only(document, "fatal"))) == is_backlog
+    assert "growing" not in kinds(document)
+
+
+def lists_of(trace, *lengths):
+    for length in lengths:
+        free_all(trace, keeping(trace, length))
+
+
+def filled_early(trace):
+    cache = keeping(trace, 40)
+    working(trace, 160)
+    free_all(trace, cache)
+
+
+def drained(trace):
+    for block in in_a_row(trace, 200):
+        work_once(trace)
+        trace.free(block)
+
+
+@pytest.mark.parametrize(
+    "program, is_noted",
+    [
+        (lambda t: lists_of(t, 200), True),
+        (lambda t: lists_of(t, 100, 100), False),
+        (lambda t: (lists_of(t, 40), working(t, 400)), False),
+        (filled_early, False),
+        (drained, False),
+    ],
+)
+def test_a_pile_that_is_dropped_before_other_work_is_a_note(work, program, is_noted):
+    document = check(work, then(program, lambda trace: working(trace, 30, stack="evaluate:1")))
+    notes = [(top(f)["function"], f["bytes"]) for f in document["findings"] if f["kind"] == "accumulating"]
+    assert notes == ([("keep", 200 * MIB)] if is_noted else [])
+    assert kinds(document, failing=True) == []
+
+
+@pytest.mark.parametrize("rounds, expected", [(50, ["accumulating"]), (0, [])])
+def test_a_loop_on_several_threads_that_ended_long_ago_is_a_note(work, rounds, expected):
+    def program(trace):
+        kept = []
+        for worker in "abcd":
+            kept += keeping(trace, rounds or 10, thread=worker)
+            working(trace, 0 if rounds else 40, thread=worker)
+            working(trace, 100, stack="cell:1", thread=worker)
+        free_all(trace, kept, AT_EXIT)
+
+    assert [kind for kind in kinds(check(work, program)) if kind != "churn"] == expected
+
+
+@pytest.mark.parametrize("steps_after", [0, 3])
+def test_a_loop_that_other_code_follows_gets_the_story_of_a_loader_too(work, steps_after):
+    def program(trace):
+        kept = keeping(trace)
+        working(trace, steps_after, stack="query:1")
+        free_all(trace, kept, AT_EXIT)
+
+    assert ("only loads" in advice(only(check(work, program), "growing"))) == bool(steps_after)
+
+
+def test_a_freed_block_makes_up_for_one_line_only(work):
+    def program(trace):
+        outputs = []
+        for block in in_a_row(trace, 100, "read:1 main:2"):
+            trace.allocate(MIB, "scratch:1 main:4")
+            outputs.append(trace.allocate(MIB, "convert:1 main:5"))
+            trace.free(block)
+        free_all(trace, outputs, AT_EXIT)
+
+    assert top(only(check(work, program), "growing"))["function"] == "scratch"
