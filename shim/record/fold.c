@@ -28,6 +28,13 @@ enum {
     LEAST_GROWTH = 20,
     HURRY_AFTER = 8,
     RETRY_AFTER = 4,
+    /* The events of a regular loop take almost no room, and a report must still read each. So their number is
+     * bounded too, by these hundredths of the size to keep, counted in the ring's positions. */
+    POSITIONS_DUE_AT = 32,
+    POSITIONS_LEFT = 12,
+    LEAST_SIZE_FOR_POSITIONS = 64 << 20,
+    POSITIONS_A_FOLDED_BYTE = 4,
+    LOOKS_AT_POSITION = 256,
 };
 
 enum phase {
@@ -56,6 +63,7 @@ struct fold {
     uint64_t left_out;   /* what must be added to an offset to give that in a trace never folded; it wraps */
     uint64_t hurry_at;   /* the length from which a turn takes all the time that it may */
     uint64_t give_up_at; /* 0 unless the last attempt failed */
+    uint64_t detail_position; /* in the ring, up to which this fold must read as well */
     bool has_told_of_outgrowing;
 
     size_t event_count, next_event;
@@ -76,10 +84,23 @@ static uint64_t larger(uint64_t left, uint64_t right)
     return left > right ? left : right;
 }
 
+static uint64_t positions_for(uint64_t keep, unsigned hundredths)
+{
+    return part_of(larger(keep, LEAST_SIZE_FOR_POSITIONS), hundredths);
+}
+
+/* Without a ring file each event has a chunk to itself, and then the size is bound enough. */
+static uint64_t position_of(const struct trace_file *file)
+{
+    return file->ring_header ? __atomic_load_n(&file->ring_header->tail, __ATOMIC_RELAXED) : 0;
+}
+
 void folding_init(struct folding *folding, uint64_t keep)
 {
     folding->keep = keep;
-    folding->due = keep ? part_of(keep, DUE_AT) : UINT64_MAX;
+    folding->full_length = part_of(keep, DUE_AT);
+    folding->full_position = positions_for(keep, POSITIONS_DUE_AT);
+    folding->due = keep ? keep / LOOKS_AT_POSITION : UINT64_MAX;
 }
 
 static void spend_on_chunk(struct fold *fold, size_t size)
@@ -132,6 +153,8 @@ static int begin(struct fold *fold, uint64_t keep)
 
     fold->header.keep = keep;
     fold->detail_from = larger(length > detail ? length - detail : 0, fold->taken_until);
+    uint64_t position = position_of(fold->file), left = positions_for(keep, POSITIONS_LEFT);
+    fold->detail_position = position > left ? position - left : 0;
     fold->hurry_at = length + part_of(larger(keep, length), HURRY_AFTER);
     fold->at = sizeof fold->file->header;
     fold->gathered_size = 0;
@@ -200,7 +223,8 @@ static int read_on(struct fold *fold)
         fold->effort -= EFFORT_A_STEP - effort;
         return 0;
     }
-    if (fold->at >= fold->detail_from) {
+    if (fold->at >= fold->file->header.length ||
+        (fold->at >= fold->detail_from && fold->header.position >= fold->detail_position)) {
         fold->phase = LISTING;
         ledger_begin_listing(fold->ledger);
         return flush(fold, CHUNK_RECORDS);
@@ -324,12 +348,13 @@ static int try_later(struct folding *folding, int error)
     if (fold->give_up_at && length >= fold->give_up_at)
         return error;
     if (!fold->give_up_at) {
-        message("cannot fold %s: %s; recording stops if it grows by half again", fold->file->path,
+        message("cannot fold %s: %s; recording stops if it outgrows GPUTRACE_KEEP", fold->file->path,
                 error == -ESTALE ? "something else moved it or its " FOLD_SUFFIX " file"
                                  : error_text(-error));
-        fold->give_up_at = length + length / 2;
+        fold->give_up_at = larger(length, part_of(folding->keep, DUE_AT)) / 2 * 3;
     }
-    folding->due = length + part_of(folding->keep, RETRY_AFTER);
+    folding->due = folding->full_length = length + part_of(folding->keep, RETRY_AFTER);
+    folding->full_position = UINT64_MAX;
     return 0;
 }
 
@@ -341,9 +366,33 @@ static int64_t effort_of_turn(const struct fold *fold, size_t events)
     return (int64_t)larger(events * EFFORT_AN_EVENT, LEAST_EFFORT);
 }
 
+/* The more there is to write each time, the longer the wait, as in next_due(). */
+static void plan_next_fold(struct folding *folding)
+{
+    const struct fold *fold = folding->fold;
+
+    folding->full_length = next_due(folding->keep, fold->earlier_detail);
+    folding->full_position = fold->header.position + positions_for(folding->keep, POSITIONS_DUE_AT) +
+                             POSITIONS_A_FOLDED_BYTE * fold->earlier_detail;
+}
+
+/* Returns whether it is too early for a fold, and then sets when to look again. */
+static bool can_wait(struct folding *folding, const struct trace_file *file)
+{
+    uint64_t length = file->header.length, next_look = length + folding->keep / LOOKS_AT_POSITION;
+
+    if ((folding->fold && folding->fold->phase != RESTING) || length >= folding->full_length ||
+        position_of(file) >= folding->full_position)
+        return false;
+    folding->due = next_look < folding->full_length ? next_look + 1 : folding->full_length;
+    return true;
+}
+
 int folding_take_turn(struct folding *folding, struct trace_file *file, struct encoder *encoder,
                       size_t events)
 {
+    if (can_wait(folding, file))
+        return 0;
     struct fold *fold = folding->fold = folding->fold ?: new_fold(file, encoder);
     uint64_t deadline = clock_read(CLOCK_MONOTONIC) + LONGEST_TURN_NS;
 
@@ -357,7 +406,9 @@ int folding_take_turn(struct folding *folding, struct trace_file *file, struct e
         if (error || ledger_has_failed(fold->ledger))
             return try_later(folding, error ?: -ENOMEM);
     } while (fold->effort > 0 && clock_read(CLOCK_MONOTONIC) < deadline);
-    folding->due = fold->phase == RESTING ? next_due(folding->keep, fold->earlier_detail) : 0;
+    if (fold->phase == RESTING)
+        plan_next_fold(folding);
+    folding->due = 0;
     return 0;
 }
 

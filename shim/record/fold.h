@@ -11,8 +11,10 @@
 struct encoder;
 
 struct folding {
-    uint64_t keep;     /* 0: the trace is never folded */
-    uint64_t due;      /* the trace's length at which there is work to do */
+    uint64_t keep; /* 0: the trace is never folded */
+    uint64_t due;  /* the trace's length at which there may be work to do */
+    /* The next fold begins when the trace has this length, or the ring has reached this position. */
+    uint64_t full_length, full_position;
     struct fold *fold; /* NULL until the first fold, so that a short run pays nothing */
 };
 

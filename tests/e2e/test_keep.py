@@ -34,6 +34,13 @@ def test_the_trace_stays_near_its_size_with_exact_totals(work, threads):
     assert_counts(work.totals(), threads * service.rounds)
 
 
+def test_events_that_take_little_room_are_folded_by_their_number(work):
+    work.trace(SERVICE, 900 * ROUND, "exit", GPUTRACE_KEEP="64M")
+    summary = work.json("summary")
+    assert_counts(summary["totals"], 900)
+    assert summary["processes"][0]["coarse_until_ns"]
+
+
 def test_a_live_set_that_outgrows_the_size_is_told_of_and_kept(work):
     live = 60_000
     with Service(work, live=live, GPUTRACE_KEEP="4K") as service:

@@ -78,7 +78,7 @@ int main(int argc, char **argv)
             take_turn(encoder);
     }
     finish_fold(encoder);
-    folding.due = 0;
+    folding.due = folding.full_length = 0;
     finish_fold(encoder);
     return trace_file_write_header(&bounded) != 0;
 }
