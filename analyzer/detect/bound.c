@@ -4,7 +4,7 @@
 
 static uint32_t first_inside(const struct model *model, const struct survivor *slab)
 {
-    const struct nesting *nesting = model_block(model, slab->block)->nesting;
+    const struct nesting *nesting = block_details(model_block(model, slab->block))->nesting;
 
     return nesting ? nesting->first_inside : 0;
 }
@@ -37,7 +37,7 @@ bool slab_is_excused(struct analysis *analysis, const struct path *path, const s
     /* An allocator may keep its slabs to the end, but must be destroyed before its device is. */
     if (is_an_allocators(analysis, path->site))
         return first || slab->fate != FREED_WITH_CONTEXT;
-    for (uint32_t at = first; at; at = model_block(analysis->model, at)->nesting->next)
+    for (uint32_t at = first; at; at = block_details(model_block(analysis->model, at))->nesting->next)
         if (grows(analysis, model_block(analysis->model, at)->site))
             return true;
     return false;
@@ -47,7 +47,7 @@ bool bound_object_is_excused(struct analysis *analysis, const struct survivor *s
 {
     if (!survivor->block || !site_is_bound(survivor->site))
         return false;
-    uint32_t slab = model_block(analysis->model, survivor->block)->nesting->slab;
+    uint32_t slab = block_details(model_block(analysis->model, survivor->block))->nesting->slab;
     return !slab || (!grows(analysis, survivor->site) &&
                      !is_an_allocators(analysis, model_block(analysis->model, slab)->site));
 }

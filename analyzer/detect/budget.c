@@ -34,7 +34,7 @@ static uint64_t bytes_to_beat(const struct budget *budget, const GArray *records
 static void allocated(void *state, struct model *model, const struct block *block, const struct event *event)
 {
     struct budget *budget = state;
-    struct thread_state *thread = block->share->thread;
+    struct thread_state *thread = block_details(block)->share->thread;
     struct record record = {event->stack, event->call,        block->site->device, 0,
                             event->time,  block->born.ordinal};
 
@@ -57,7 +57,7 @@ static void allocated(void *state, struct model *model, const struct block *bloc
 static void became_slab(void *state, struct model *model, const struct block *slab)
 {
     const struct budget *budget = state;
-    GArray *records = g_hash_table_lookup(budget->records, slab->share->thread);
+    GArray *records = g_hash_table_lookup(budget->records, block_details(slab)->share->thread);
 
     (void)model;
     if (!records || !slab->site->on_device)

@@ -95,7 +95,7 @@ void cycles_freed(struct cycles *cycles, const struct block *block, const struct
 {
     struct thread_memory *memory = memory_of(cycles, event->thread, block_depth(block));
     uint64_t size = block ? block->size : event->size;
-    uint8_t kind = block ? block->kind : event->kind;
+    uint8_t kind = block ? block_details(block)->kind : event->kind;
     struct recent_free *recent = recent_free(memory, size, kind);
 
     if (block)
@@ -209,8 +209,8 @@ static struct loop *count_cycle(struct cycles *cycles, const struct site *site, 
 void cycles_allocated(struct cycles *cycles, const struct block *block, const struct event *event)
 {
     struct thread_memory *memory = memory_of(cycles, event->thread, block_depth(block));
-    struct recent_free *recent = recent_free(memory, block->size, block->kind);
-    bool matches = recent->count && recent->size == block->size && recent->kind == block->kind;
+    struct recent_free *recent = recent_free(memory, block->size, block_details(block)->kind);
+    bool matches = recent->count && recent->size == block->size && recent->kind == block_details(block)->kind;
     uint64_t free_time = matches ? recent->duration : 0;
 
     /* A division is slow, and most sizes have one free waiting. */

@@ -54,7 +54,7 @@ static inline gpointer known_entry(const GPtrArray *table, uint32_t index)
 /* Returns how many pools lie between the block and the driver. `block` may be NULL. */
 static inline unsigned block_depth(const struct block *block)
 {
-    return block && block->nesting ? block->nesting->depth : 0;
+    return block && block_details(block)->nesting ? block_details(block)->nesting->depth : 0;
 }
 
 /* The same for a request that failed. A pool that refuses does not say its depth, and is taken to be the

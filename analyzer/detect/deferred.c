@@ -96,7 +96,7 @@ static void allocated(void *state, struct model *model, const struct block *bloc
     struct backlog *backlog = backlog_of(state, block->site);
 
     /* A handle that a driver gives out again was destroyed, even if it never said so. */
-    if (!block->heap)
+    if (!block_details(block)->heap)
         note_gone(state, block->site->process, event->handle);
     backlog->real_peak =
         MAX(backlog->real_peak, model_device(model, block->site->device)->bytes + backlog->bytes);

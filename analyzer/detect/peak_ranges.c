@@ -17,7 +17,8 @@ static void sum_by_range(const struct analysis *analysis, const struct model *mo
             site->process->ended || !site_is_backed(site) ||
             ((const struct site *)analysis->model->sites->pdata[site->index])->tenant)
             continue;
-        const char *name = block->range ? model_range(model, block->range)->name : NULL;
+        const char *name =
+            block_details(block)->range ? model_range(model, block_details(block)->range)->name : NULL;
         guint position = GPOINTER_TO_UINT(g_hash_table_lookup(positions, name));
         if (!position) {
             position = g_array_append_vals(peak->ranges, &(struct range_bytes){.name = name}, 1)->len;

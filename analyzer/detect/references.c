@@ -8,7 +8,7 @@ GHashTable *references_index_views(struct model *model)
     GHashTable *views = g_hash_table_new(NULL, NULL);
 
     FOR_EACH_BLOCK (block, model)
-        if (block->state == BLOCK_LIVE && block->view && block->parent)
+        if (block->state == BLOCK_LIVE && block->view && block_details(block)->parent)
             g_hash_table_insert(views, view_parent(model, block), block);
     return views;
 }
@@ -47,7 +47,7 @@ static bool is_balanced(struct analysis *analysis, const struct block *block, co
     const char *function = user_function(analysis, retain->stack);
     int64_t open = function == user_function(analysis, block->site->stack);
 
-    for (const struct touch *touch = block->touches; function && touch; touch = touch->next)
+    for (const struct touch *touch = block_details(block)->touches; function && touch; touch = touch->next)
         if (touch->operation != OPERATION_MAP && user_function(analysis, touch->stack) == function)
             open += touch->operation == OPERATION_RETAIN ? (int64_t)touch->count : -(int64_t)touch->count;
     return function && open <= 0;
@@ -77,11 +77,12 @@ static void explain_retain(struct analysis *analysis, struct finding *finding, c
 
 static void explain_touches(struct analysis *analysis, struct finding *finding, const struct block *block)
 {
-    for (const struct touch *touch = block->touches; touch; touch = touch->next) {
-        if (touch->operation == OPERATION_RETAIN && block->references &&
+    for (const struct touch *touch = block_details(block)->touches; touch; touch = touch->next) {
+        if (touch->operation == OPERATION_RETAIN && block_details(block)->references &&
             !is_balanced(analysis, block, touch)) {
             explain_retain(analysis, finding, block, touch);
-        } else if (touch->operation == OPERATION_MAP && block->maps && !block->references) {
+        } else if (touch->operation == OPERATION_MAP && block_details(block)->maps &&
+                   !block_details(block)->references) {
             g_autofree char *place = relate(analysis, finding, "map", touch->stack, block->size);
             if (place)
                 finding_advise(finding,
@@ -95,7 +96,7 @@ static void explain_touches(struct analysis *analysis, struct finding *finding, 
 void references_explain(struct analysis *analysis, GHashTable *views, struct finding *finding,
                         const struct block *block)
 {
-    const struct block *view = block->references ? NULL : g_hash_table_lookup(views, block);
+    const struct block *view = block_details(block)->references ? NULL : g_hash_table_lookup(views, block);
 
     explain_touches(analysis, finding, block);
     if (!view)
@@ -103,7 +104,7 @@ void references_explain(struct analysis *analysis, GHashTable *views, struct fin
     g_autofree char *place = relate(analysis, finding, "view", view->site->stack, view->size);
     const char *noun = job_call(analysis->job, view->site->call)->view_noun;
     if (!*noun)
-        noun = analysis->job->kinds[view->kind].noun;
+        noun = analysis->job->kinds[block_details(view)->kind].noun;
     if (place)
         finding_advise(finding, "Released, but kept alive by a %s %s from %s.", SIZE_TEXT(view->size), noun,
                        place);

@@ -48,14 +48,14 @@ static struct streak *streak_of(const struct refusals *refusals, uint32_t thread
  * by design, as a mapping does in its reservation. */
 static bool is_in_the_way(const struct block *block, uint32_t process, const struct event *request)
 {
-    if (block->state != BLOCK_LIVE || block->process != process || block->heap ||
-        !site_has(block->site, TRAIT_ADDRESSED))
+    if (block->state != BLOCK_LIVE || block_details(block)->process != process ||
+        block_details(block)->heap || !site_has(block->site, TRAIT_ADDRESSED))
         return false;
     bool both_on_host =
         (request->flags & EVENT_HOST) && site_is_memory(block->site) && !block->site->on_device;
     bool overlaps = block->handle <= request->handle ? request->handle - block->handle < block->size
                                                      : block->handle - request->handle < request->size;
-    return overlaps && (block->kind == request->kind || both_on_host);
+    return overlaps && (block_details(block)->kind == request->kind || both_on_host);
 }
 
 static const struct block *find_occupant(struct refusals *refusals, const struct model *model,

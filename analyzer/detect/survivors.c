@@ -91,20 +91,20 @@ static uint32_t unbalanced_retain(struct collection *collection, const struct pa
 {
     uint32_t oldest_open = 0, closed_last = 0;
 
-    for (const struct touch *touch = block->touches; touch; touch = touch->next) {
+    for (const struct touch *touch = block_details(block)->touches; touch; touch = touch->next) {
         oldest_open = touch->open ? touch->stack : oldest_open;
         closed_last = touch->was_closed_last ? touch->stack : closed_last;
     }
     if (oldest_open || !closed_last)
         return oldest_open;
-    return shutdown_freed(collection, block->free_stack, path) ? closed_last : 0;
+    return shutdown_freed(collection, block_free_stack(block), path) ? closed_last : 0;
 }
 
 static uint64_t count_retains(const struct block *block)
 {
     uint64_t count = 0;
 
-    for (const struct touch *touch = block->touches; touch; touch = touch->next)
+    for (const struct touch *touch = block_details(block)->touches; touch; touch = touch->next)
         count += touch->operation == OPERATION_RETAIN ? touch->count : 0;
     return count;
 }
@@ -112,14 +112,15 @@ static uint64_t count_retains(const struct block *block)
 static void add_block(struct collection *collection, const struct block *block)
 {
     struct path *path = path_of_site(collection, block->site);
-    const struct thread_state *thread = block->share->thread;
-    uint32_t retain =
-        block->touches && path_buys_slabs(path) ? unbalanced_retain(collection, path, block) : 0;
+    const struct thread_state *thread = block_details(block)->share->thread;
+    uint32_t retain = block_details(block)->touches && path_buys_slabs(path)
+                          ? unbalanced_retain(collection, path, block)
+                          : 0;
     struct survivor survivor = {.site = block->site,
                                 .thread = thread,
                                 .size = block->view ? 0 : block->size,
                                 .born = block->born,
-                                .range = block->range,
+                                .range = block_details(block)->range,
                                 .block = (uint32_t)(block - model_block(collection->model, 0)),
                                 .fate = block->state == BLOCK_RECLAIMED ? FREED_WITH_CONTEXT : NEVER_FREED,
                                 .outlived_thread = thread->ended};

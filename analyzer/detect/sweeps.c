@@ -160,7 +160,7 @@ void sweep_watch_freed(struct sweep_watch *watch, const struct block *block, con
     sweep->blocks++;
     if (!block)
         return;
-    const struct thread_state *buyer = block->share->thread;
+    const struct thread_state *buyer = block_details(block)->share->thread;
     struct thread_history *buyers_history = history;
 
     if (buyer != history->thread)

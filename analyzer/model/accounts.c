@@ -179,7 +179,7 @@ static inline __attribute__((always_inline)) void change_accounts(struct model *
     if (!block->selected || block->accounted == held)
         return;
     struct site *site = block->site;
-    struct share *share = block->share;
+    struct share *share = block_details(block)->share;
     uint64_t count = held ? 1 : UINT64_MAX, bytes = block_bytes(block) * count;
 
     block->accounted = held;
@@ -191,7 +191,7 @@ static inline __attribute__((always_inline)) void change_accounts(struct model *
     uint64_t own_bytes = block_tenant(block) ? 0 : bytes;
     uint64_t driver_bytes = site->class == SITE_DRIVER_MEMORY ? bytes : 0;
 
-    if (block->nesting && !held)
+    if (block_details(block)->nesting && !held)
         slab_account_inside(model, block, false);
     site->live_bytes += bytes;
     change_levels(model, site, share, own_bytes, count);
@@ -201,7 +201,7 @@ static inline __attribute__((always_inline)) void change_accounts(struct model *
         share->peak_demand_ordinal = site->process->ordinal;
     }
     share->demand += site->on_device ? own_bytes : 0;
-    if (block->nesting)
+    if (block_details(block)->nesting)
         heap_account(model, block, count);
     share->thread->bytes += driver_bytes;
     share->thread->peak_bytes = MAX(share->thread->peak_bytes, share->thread->bytes);
@@ -210,7 +210,7 @@ static inline __attribute__((always_inline)) void change_accounts(struct model *
         NOTIFY(model, accounted, block, held);
         NOTIFY(model, settled, site, (int64_t)driver_bytes);
     }
-    if (block->nesting && held)
+    if (block_details(block)->nesting && held)
         slab_account_inside(model, block, true);
 }
 

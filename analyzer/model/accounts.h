@@ -72,6 +72,7 @@ struct share {
     uint64_t peak_demand_ordinal; /* how many creations its process had made by then */
     uint64_t allocations, device_allocations, streams_made;
     uint64_t streams, contexts, peak_streams, peak_contexts;
+    struct block_details *latest_details[SITE_OBJECTS + 1]; /* the shared ones, by the class of the site */
 };
 
 /* Its bytes and allocations are those that it asked of a driver. */

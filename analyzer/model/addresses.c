@@ -41,7 +41,7 @@ static int by_address(gconstpointer left, gconstpointer right)
 
 static unsigned depth_of(const struct block *block)
 {
-    return block->nesting ? block->nesting->depth : 0;
+    return block_details(block)->nesting ? block_details(block)->nesting->depth : 0;
 }
 
 static bool has_addresses(const struct block *block)

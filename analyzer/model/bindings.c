@@ -1,11 +1,6 @@
 /* A binding's beginning and its end. */
 #include "model/internal.h"
 
-static struct nesting *nesting_of(struct model *model, struct block *block)
-{
-    return block->nesting = block->nesting ?: nesting_new(&model->blocks);
-}
-
 static void count_bind(const struct block *memory, struct heap_state *heap, uint64_t count)
 {
     heap->pool->figures.allocations += memory->selected ? count : 0;
@@ -86,13 +81,13 @@ static struct binding *new_binding(struct model *model, struct block *object, st
                                 .memory = block_index(&model->blocks, memory),
                                 .offset = offset,
                                 .size = MIN(bind->size, memory->size - offset),
-                                .next = nesting_of(model, object)->binding,
+                                .next = block_make_nesting(&model->blocks, object)->binding,
                                 .creation = *bind};
     binding->creation.operation = OPERATION_CREATE;
     binding->creation.size = binding->size;
     binding->creation.other = binding->creation.flags = 0;
     event_set_offset(&binding->creation, 0);
-    object->nesting->binding = binding;
+    block_details(object)->nesting->binding = binding;
     return binding;
 }
 
@@ -119,7 +114,7 @@ void apply_bind(struct model *model, struct thread_state *thread, const struct e
     bool is_first = !block_division(memory);
     struct binding *binding = new_binding(model, object, memory, event);
     if (is_first)
-        nesting_of(model, memory)->division =
+        block_make_nesting(&model->blocks, memory)->division =
             g_memdup2(&(struct division){.heap = heap}, sizeof(struct division));
     if (!is_first || block_tenant(memory)) {
         divide(model, binding->memory);
@@ -151,8 +146,8 @@ static void end_binding(struct model *model, struct binding *binding, const stru
         account(model, block, false);
         if (memory)
             aliases_remove(model, block_division(memory), binding);
-        block->references = 0;
-        block->free_stack = event ? event->stack : 0;
+        block_drop_references(block);
+        block_set_free_stack(&model->blocks, block, event ? event->stack : 0);
         block_end(model, block, event);
     } else if (memory) {
         set_sole(memory, NULL);
@@ -174,9 +169,9 @@ static void end_memory(struct model *model, struct block *memory)
     if (division->sole)
         division->sole->memory = 0;
     set_sole(memory, NULL);
-    for (uint32_t at = memory->nesting->first_inside, next; at; at = next) {
+    for (uint32_t at = block_details(memory)->nesting->first_inside, next; at; at = next) {
         struct block *block = model_block(model, at);
-        struct nesting *nesting = block->nesting;
+        struct nesting *nesting = block_details(block)->nesting;
         next = nesting->next;
         if (!site_is_bound(block->site))
             continue;
@@ -184,9 +179,9 @@ static void end_memory(struct model *model, struct block *memory)
         slab_leave(model, block);
         nesting->slab = nesting->previous = nesting->next = 0;
         nesting->binding->memory = 0;
-        nesting->binding->orphaned_after = block->share->thread->allocations;
+        nesting->binding->orphaned_after = block_details(block)->share->thread->allocations;
     }
-    memory->nesting->division = NULL;
+    block_details(memory)->nesting->division = NULL;
     free_division(division);
 }
 
@@ -195,15 +190,16 @@ void bindings_end(struct model *model, struct block *block, const struct event *
     if (block_division(block))
         end_memory(model, block);
     while (block_was_bound(block)) {
-        struct binding *binding = block->nesting->binding;
-        block->nesting->binding = binding->next;
+        struct binding *binding = block_details(block)->nesting->binding;
+        block_details(block)->nesting->binding = binding->next;
         end_binding(model, binding, event);
     }
 }
 
 void bindings_rename(struct model *model, const struct block *object, const char *name)
 {
-    for (struct binding *binding = object->nesting->binding; binding; binding = binding->next) {
+    for (struct binding *binding = block_details(object)->nesting->binding; binding;
+         binding = binding->next) {
         struct block *stand_in = model_block(model, binding->block ?: binding->memory);
         if (stand_in->site && (binding->block || block_name(stand_in) == block_name(object)))
             block_set_name(stand_in, name);
@@ -215,23 +211,26 @@ void bindings_rename(struct model *model, const struct block *object, const char
 static bool holds_memory(const struct model *model, const struct binding *binding)
 {
     return binding->memory ||
-           (binding->block &&
-            model_block(model, binding->block)->share->thread->allocations == binding->orphaned_after);
+           (binding->block && block_details(model_block(model, binding->block))->share->thread->allocations ==
+                                  binding->orphaned_after);
 }
 
 bool block_has_stand_in(const struct model *model, const struct block *block)
 {
     if (block_was_bound(block))
-        return holds_memory(model, block->nesting->binding);
-    return site_is_bound(block->site) && !holds_memory(model, block->nesting->binding);
+        return holds_memory(model, block_details(block)->nesting->binding);
+    return site_is_bound(block->site) && !holds_memory(model, block_details(block)->nesting->binding);
 }
 
 void bindings_free(struct model *model)
 {
+    if (!model->pools->len)
+        return;
     FOR_EACH_BLOCK (block, model) {
         if (block_division(block))
             free_division(block_division(block));
-        for (struct binding *next, *binding = block_was_bound(block) ? block->nesting->binding : NULL;
+        for (struct binding *next,
+             *binding = block_was_bound(block) ? block_details(block)->nesting->binding : NULL;
              binding; binding = next) {
             next = binding->next;
             g_free(binding);

@@ -38,7 +38,7 @@ static inline bool site_is_bound(const struct site *site)
 /* Returns the bytes that count as the block's own, which are all but those that a later one has aliased. */
 static inline uint64_t block_bytes(const struct block *block)
 {
-    return block->size - (site_is_bound(block->site) ? block->nesting->binding->aliased : 0);
+    return block->size - (site_is_bound(block->site) ? block_details(block)->nesting->binding->aliased : 0);
 }
 
 /* Whether the site has made no block since its pool was refused a slab. An allocator then gives each object
@@ -51,19 +51,23 @@ static inline bool site_was_cut_off(const struct site *site)
 /* Returns what is bound to a block of memory, or NULL if nothing ever was. */
 static inline struct division *block_division(const struct block *block)
 {
-    return block->nesting && block->site->class == SITE_DRIVER_MEMORY ? block->nesting->division : NULL;
+    return block_details(block)->nesting && block->site->class == SITE_DRIVER_MEMORY
+               ? block_details(block)->nesting->division
+               : NULL;
 }
 
 /* Whether the block is an object that has been bound, even if its memory is gone. */
 static inline bool block_was_bound(const struct block *block)
 {
-    return block->nesting && block->site->class == SITE_OBJECTS && block->nesting->binding;
+    return block_details(block)->nesting && block->site->class == SITE_OBJECTS &&
+           block_details(block)->nesting->binding;
 }
 
 /* Whether the block stands for an object whose memory was freed under it. */
 static inline bool block_is_orphan(const struct block *block)
 {
-    return block->nesting && site_is_bound(block->site) && !block->nesting->binding->memory;
+    return block_details(block)->nesting && site_is_bound(block->site) &&
+           !block_details(block)->nesting->binding->memory;
 }
 
 /* A bound object is one thing with two blocks. Returns whether a report should pass over this one, because

@@ -21,42 +21,57 @@ struct touch {
     bool was_closed_last;
 };
 
-struct block {
-    uint64_t handle;
-    uint32_t next; /* in its hash chain */
+/* Whose a block is, and what holds it or lies in it. Most blocks have one reference and nothing else, so all
+ * such blocks of one thread, context and range share one copy of this. */
+struct block_details {
     uint32_t process;
     uint16_t heap; /* the job's id of its pool; 0 for every driver, since a free names no device */
-    uint8_t kind, state;
-    bool selected, accounted, view;
-    bool listed : 1;
-    bool watched : 1; /* the trace will tell when its driver destroys it, and has not yet */
-    uint32_t references;
-    uint32_t holders; /* views and mappings that keep it alive */
-    uint64_t size;
-    struct site *site;
+    uint8_t kind;
+    bool is_shared;
     struct share *share;
-    struct birth born;
     union {
         uint64_t scope;  /* the context whose end reclaims it */
         uint32_t parent; /* of a view */
     };
     uint32_t range; /* the id of the innermost range in which it was made, or 0 */
-    uint32_t free_stack;
+    uint32_t references;
+    uint32_t holders;    /* views and mappings that keep it alive */
+    uint32_t free_stack; /* of its latest release, until it is freed */
     int32_t free_error;
-    uint16_t open_releases;
-    union {
-        uint16_t maps;
-        uint16_t freed_slot; /* its place among the recently freed */
-    };
+    uint16_t open_releases, maps;
     struct touch *touches;
     struct nesting *nesting; /* NULL unless it is a pool's block, a slab, or part of a binding */
 };
 
-_Static_assert(sizeof(struct block) == 128, "the replay's speed depends on two cache lines a block");
+struct block {
+    uint64_t handle, size;
+    struct site *site;
+    struct block_details *details; /* use block_details() to read them, and block_own_details() to write */
+    union {
+        struct birth born; /* of which a freed block keeps only the ordinal */
+        struct __attribute__((packed)) {
+            uint64_t ordinal;
+            uint32_t stack;
+            uint16_t slot; /* its place among the recently freed */
+        } freed;
+    };
+    uint8_t state : 2; /* enum block_state */
+    bool selected : 1, accounted : 1, view : 1, listed : 1;
+    bool watched : 1; /* the trace will tell when its driver destroys it, and has not yet */
+};
+
+_Static_assert(sizeof(struct block) == 64, "the replay's speed and memory depend on one cache line a block");
+
+/* Equal pieces of memory, which are bought many at a time. */
+struct stock {
+    GPtrArray *arrays;
+    void *first_spare; /* each spare piece begins with the address of the next */
+};
 
 /* The blocks, by process, heap, kind and handle. */
 struct block_table {
-    struct block *all; /* index 0 is never used, and stays all zeros */
+    struct block *all; /* index 0 is never used */
+    uint32_t *next;    /* by a block's index, the next in its hash chain or among the unused */
     uint32_t count, room, first_unused, listed_count;
     uint32_t *buckets;
     unsigned bucket_bits;
@@ -64,8 +79,9 @@ struct block_table {
     uint64_t frees;
     /* By process and pool, how many blocks have ended that the pool may yet say it takes back. */
     GHashTable *unreturned;
-    GPtrArray *nesting_arrays;
-    union nesting_place *spare_nestings;
+    GHashTable *shared_details;
+    struct block_details no_details; /* those of an unused block */
+    struct stock own_details, nestings;
 };
 
 enum suspicion {
@@ -90,9 +106,15 @@ struct open_release {
 };
 
 /* Returns whose the block is, and what holds it or lies in it. */
-static inline const struct block *block_details(const struct block *block)
+static inline const struct block_details *block_details(const struct block *block)
 {
-    return block;
+    return block->details;
+}
+
+/* Returns the stack of the block's latest release, or 0. */
+static inline uint32_t block_free_stack(const struct block *block)
+{
+    return block->state == BLOCK_FREED ? block->freed.stack : block_details(block)->free_stack;
 }
 
 /* Whether it is selected and the program never freed it. */

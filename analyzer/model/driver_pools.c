@@ -72,12 +72,12 @@ static void allocated(void *state, struct model *model, const struct block *bloc
     const struct site *site = block->site;
 
     (void)state;
-    if (!(event->flags & EVENT_FROM_POOL) || !block->scope)
+    if (!(event->flags & EVENT_FROM_POOL) || !block_details(block)->scope)
         return;
-    struct driver_pool *pool = pool_of(site->process, block->scope);
+    struct driver_pool *pool = pool_of(site->process, block_details(block)->scope);
     renew_if_closed(pool);
     if (!pool->row) {
-        bool serves_plans = block->scope == plan_pool_of(site->device);
+        bool serves_plans = block_details(block)->scope == plan_pool_of(site->device);
         g_autofree char *name = g_strdup_printf("%s %s", model->job->kinds[site->kind].api,
                                                 serves_plans ? "graphs" : "stream-ordered");
         pool->name = job_string(model->job, name, strlen(name));
@@ -94,8 +94,9 @@ static void allocated(void *state, struct model *model, const struct block *bloc
  * that was never read may have been trimmed unseen, as under attach. */
 static void freed(void *state, struct model *model, const struct block *block, const struct event *event)
 {
-    GHashTable *pools = block && block->scope ? block->site->process->driver_pools : NULL;
-    struct driver_pool *pool = pools ? g_hash_table_lookup(pools, (gpointer)block->scope) : NULL;
+    GHashTable *pools = block && block_details(block)->scope ? block->site->process->driver_pools : NULL;
+    struct driver_pool *pool =
+        pools ? g_hash_table_lookup(pools, (gpointer)block_details(block)->scope) : NULL;
 
     (void)state, (void)event;
     if (!pool)

@@ -163,7 +163,7 @@ void heap_account_sole(const struct block *memory, uint64_t count)
 
 void heap_account(struct model *model, const struct block *block, uint64_t count)
 {
-    const struct nesting *nesting = block->nesting;
+    const struct nesting *nesting = block_details(block)->nesting;
     struct heap_state *heap = block->site->heap;
     uint64_t bytes = block_bytes(block) * count;
 
@@ -183,7 +183,7 @@ void heap_account(struct model *model, const struct block *block, uint64_t count
 
 static void take_off_demand(const struct block *slab)
 {
-    struct share *share = slab->share;
+    struct share *share = block_details(slab)->share;
 
     if (!slab->site->on_device)
         return;
@@ -194,13 +194,13 @@ static void take_off_demand(const struct block *slab)
 
 static void set_tenant(struct model *model, struct heap_state *heap, struct block *slab, bool is_proven)
 {
-    struct nesting *nesting = slab->nesting = slab->nesting ?: nesting_new(&model->blocks);
+    struct nesting *nesting = block_make_nesting(&model->blocks, slab);
     uint64_t bytes = slab->accounted ? slab->size : 0;
 
     if (nesting->tenant) {
         change_heap(model, nesting->tenant, slab_change(nesting, -bytes));
     } else if (bytes) {
-        account_level(model, slab->site, slab->share, -bytes, 0);
+        account_level(model, slab->site, block_details(slab)->share, -bytes, 0);
         take_off_demand(slab);
         NOTIFY(model, became_slab, slab);
     }
@@ -208,7 +208,7 @@ static void set_tenant(struct model *model, struct heap_state *heap, struct bloc
     nesting->is_proven = is_proven;
     if (!heap->idle_site) {
         heap->idle_site = slab->site;
-        heap->idle_share = slab->share;
+        heap->idle_share = block_details(slab)->share;
         heap->parent = slab->site->heap;
         heap->depth = nesting->depth + 1U;
     }
@@ -252,12 +252,12 @@ static void take_back_guesses(struct model *model, const struct site *site)
             continue;
         left--;
         struct heap_state *guessed = block_tenant(block);
-        if (!guessed || block->nesting->is_proven)
+        if (!guessed || block_details(block)->nesting->is_proven)
             continue;
-        block->nesting->tenant = NULL;
-        change_heap(model, guessed, slab_change(block->nesting, -block->size));
-        account_level(model, block->site, block->share, block->size, 0);
-        block->share->demand += site->on_device ? block->size : 0;
+        block_details(block)->nesting->tenant = NULL;
+        change_heap(model, guessed, slab_change(block_details(block)->nesting, -block->size));
+        account_level(model, block->site, block_details(block)->share, block->size, 0);
+        block_details(block)->share->demand += site->on_device ? block->size : 0;
     }
 }
 
@@ -266,7 +266,7 @@ void heap_claim(struct model *model, struct heap_state *heap, struct block *slab
     struct heap_state *guessed = block_tenant(slab);
     struct site *site = slab->site;
 
-    if (guessed && slab->nesting->is_proven)
+    if (guessed && block_details(slab)->nesting->is_proven)
         return;
     if (guessed && guessed != heap)
         guessed->pool->figures.guessed_wrong = guessed->place->figures.guessed_wrong = true;

@@ -81,7 +81,7 @@ static inline bool process_has_pools(const struct process_state *process)
 /* Returns the pool whose slab the block is, or NULL. */
 static inline struct heap_state *block_tenant(const struct block *block)
 {
-    return block->nesting ? block->nesting->tenant : NULL;
+    return block_details(block)->nesting ? block_details(block)->nesting->tenant : NULL;
 }
 
 /* Returns the name of the pool that the site's blocks come from, or NULL for a driver. */

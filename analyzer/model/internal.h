@@ -96,7 +96,7 @@ void apply_destruction(struct model *model, struct process_state *process, const
 /* Whether a reference, a view or a map keeps the block alive. */
 static inline bool block_is_held(const struct block *block)
 {
-    return block->references || block->holders || block->maps;
+    return block_details(block)->references || block_details(block)->holders || block_details(block)->maps;
 }
 
 /* Ends a block, what lay in it, and the parents that only it kept alive. `event` is the call that did it, or
@@ -126,8 +126,8 @@ void steps_apply(struct model *model, struct thread_state *thread, const struct 
 
 /* Applies the beginning or the end of a range. */
 void ranges_apply(struct model *model, struct thread_state *thread, const struct event *event);
-/* Fills in the range of a new block. Its process must have ranges. */
-void ranges_note_creation(const struct model *model, const struct thread_state *thread, struct block *block);
+/* Returns the range of a block that `thread` now makes from `stack`, or 0. Its process must have ranges. */
+uint32_t ranges_id_for(const struct model *model, const struct thread_state *thread, uint32_t stack);
 /* Notes that `thread` now works for the thread of its process that has this tid. */
 void ranges_note_waiter(struct thread_state *thread, uint64_t tid);
 /* Returns the thread that waits while `thread` makes a call from `stack`, or NULL. */

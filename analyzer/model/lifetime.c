@@ -10,8 +10,8 @@ static inline void withdraw(struct model *model, struct block *block)
     account(model, block, false);
     if (process->pools)
         addresses_remove(model, block);
-    if (!block->view && block->scope)
-        --*scope_count(process, block->scope);
+    if (!block->view && block_details(block)->scope)
+        --*scope_count(process, block_details(block)->scope);
 }
 
 void block_end(struct model *model, struct block *block, const struct event *event)
@@ -23,11 +23,11 @@ void block_end(struct model *model, struct block *block, const struct event *eve
 
         if (site->names)
             names_note_end(block);
-        if (block->nesting) {
+        if (block_details(block)->nesting) {
             bindings_end(model, block, event);
             /* Blocks that are still out when their slab is freed are no leak. */
-            while (block->nesting->first_inside) {
-                struct block *inside = model_block(model, block->nesting->first_inside);
+            while (block_details(block)->nesting->first_inside) {
+                struct block *inside = model_block(model, block_details(block)->nesting->first_inside);
                 block_note_unreturned(&model->blocks, inside);
                 block_end(model, inside, event);
             }
@@ -43,27 +43,28 @@ void block_end(struct model *model, struct block *block, const struct event *eve
                 steps_note_end(block, event ? event->stack : 0);
         }
         /* A block that still has references only goes with its slab or its context. */
-        if (event && block->selected && site_is_memory(site) && !block->references) {
+        if (event && block->selected && site_is_memory(site) && !block_details(block)->references) {
             NOTIFY_OF_BLOCK(model, freed, block, event);
             if (block->watched)
                 NOTIFY(model, outlived, block, event);
         }
         block_retire(&model->blocks, block);
         if (parent)
-            parent->holders--;
-        block = parent && !block_is_held(parent) && !parent->open_releases ? parent : NULL;
+            block_own_details(&model->blocks, parent)->holders--;
+        block = parent && !block_is_held(parent) && !block_details(parent)->open_releases ? parent : NULL;
     }
 }
 
 /* A heap gives a handle out again only when it is done with the old block, whatever we thought. */
 void block_displace(struct model *model, struct block *old)
 {
-    if (old->state == BLOCK_LIVE && !old->open_releases) {
+    if (old->state == BLOCK_LIVE && !block_details(old)->open_releases) {
         /* A pool may give an empty block the same address as the next, and take both back. */
-        if (old->heap)
+        if (block_details(old)->heap)
             block_note_unreturned(&model->blocks, old);
-        old->references = old->maps = 0;
-        if (!old->holders)
+        struct block_details *details = block_own_details(&model->blocks, old);
+        details->references = details->maps = 0;
+        if (!block_details(old)->holders)
             block_end(model, old, NULL);
     }
     block_unlist(&model->blocks, old);
@@ -73,7 +74,7 @@ static void note_creation(struct model *model, struct thread_state *thread, stru
                           const struct event *event)
 {
     struct site *site = block->site;
-    struct share *share = block->share;
+    struct share *share = block_details(block)->share;
 
     thread->process->first_time = thread->process->first_time ?: MAX(event->time, 1);
     site->allocations++;
@@ -104,18 +105,40 @@ static void note_creation(struct model *model, struct thread_state *thread, stru
 static bool reopens(const struct block *block, const struct event *event)
 {
     return block->state == BLOCK_LIVE && block->view && (event->flags & EVENT_VIEW) && !event->other &&
-           block->references > block->open_releases && site_has(block->site, TRAIT_REOPENS);
+           block_details(block)->references > block_details(block)->open_releases &&
+           site_has(block->site, TRAIT_REOPENS);
 }
 
 static void attach_to_parent(struct model *model, struct block *view, uint64_t handle)
 {
-    struct block_key key = {handle, view->process, 0, (uint8_t)model->job->kinds[view->kind].parent};
+    struct block_key key = {handle, block_details(view)->process, 0,
+                            (uint8_t)model->job->kinds[block_details(view)->kind].parent};
     struct block *parent = block_find(&model->blocks, key);
 
     if (parent && parent != view && parent->state == BLOCK_LIVE) {
-        view->parent = block_index(&model->blocks, parent);
-        parent->holders++;
+        block_own_details(&model->blocks, view)->parent = block_index(&model->blocks, parent);
+        block_own_details(&model->blocks, parent)->holders++;
     }
+}
+
+/* A pool's block has details of its own by now. */
+static inline void add_details(struct model *model, struct thread_state *thread, struct block *block,
+                               const struct event *event)
+{
+    const struct site *site = block->site;
+    struct share *share = model_share(thread, site->device);
+    uint32_t range = thread->process->ranges ? ranges_id_for(model, thread, site->stack) : 0;
+
+    if (site->heap) {
+        block->details->share = share;
+        block->details->range = range;
+        return;
+    }
+    uint64_t scope = site->class == SITE_VIEWS ? 0 : event->other;
+    struct block_details **latest = &share->latest_details[site->class];
+    if (!*latest || (*latest)->kind != site->kind || (*latest)->scope != scope || (*latest)->range != range)
+        *latest = details_for(&model->blocks, share, site->kind, scope, range);
+    block->details = *latest;
 }
 
 void apply_create(struct model *model, struct thread_state *thread, const struct event *event)
@@ -125,9 +148,9 @@ void apply_create(struct model *model, struct thread_state *thread, const struct
     struct block *block = block_find(&model->blocks, key);
 
     if (block && block->state == BLOCK_FREED) {
-        block_reuse(&model->blocks, block, key);
+        block_reuse(&model->blocks, block);
     } else if (block && reopens(block, event)) {
-        block->references++;
+        block_own_details(&model->blocks, block)->references++;
         return;
     } else {
         if (block)
@@ -135,28 +158,27 @@ void apply_create(struct model *model, struct thread_state *thread, const struct
         block = block_add(&model->blocks, key);
     }
     block->size = event->size;
+    if (key.heap)
+        block->details = details_copy(
+            &model->blocks, &(struct block_details){key.process, key.heap, key.kind, .references = 1});
     struct heap_state *heap = key.heap ? slab_place(model, thread, block, event) : NULL;
     struct site *site = model_site(model, process, event, heap);
     struct device_state *device = model_device(model, site->device);
 
     block->state = BLOCK_LIVE;
-    block->references = 1;
     block->view = site->class == SITE_VIEWS;
     block->watched = event->flags & EVENT_WATCHED;
     block->site = site;
-    block->share = model_share(thread, site->device);
     block->born.time = event->time;
     block->born.ordinal = ++process->ordinal;
-    if (process->ranges)
-        ranges_note_creation(model, thread, block);
+    add_details(model, thread, block, event);
     block->selected = device->selected && process_window_holds(process->process, event->time);
     device->touched |= device->selected && site->device;
     model->totals.seen += device->selected && site_is_memory(site);
     if (event->other && block->view) {
         attach_to_parent(model, block, event->other);
     } else if (event->other && !heap) {
-        block->scope = event->other;
-        ++*scope_count(process, block->scope);
+        ++*scope_count(process, block_details(block)->scope);
     }
     if (!heap && process->process->sole_pool)
         slab_declare(model, block);
@@ -179,26 +201,26 @@ void apply_reference(struct model *model, struct thread_state *thread, const str
     if (!block || block->state != BLOCK_LIVE)
         return;
     if (event->operation == OPERATION_UNMAP) {
-        block->maps -= block->maps > 0;
-        if (!block_is_held(block) && !block->open_releases)
+        block_own_details(&model->blocks, block)->maps -= block_details(block)->maps > 0;
+        if (!block_is_held(block) && !block_details(block)->open_releases)
             block_end(model, block, event);
         return;
     }
     if (event->operation == OPERATION_RETAIN)
-        block->references++;
+        block_own_details(&model->blocks, block)->references++;
     else
-        block->maps += block->maps < UINT16_MAX;
+        block_own_details(&model->blocks, block)->maps += block_details(block)->maps < UINT16_MAX;
     account(model, block, true);
     if (block->site->class != SITE_OBJECTS)
-        block_touch(block, event->operation, event->stack);
+        block_touch(&model->blocks, block, event->operation, event->stack);
 }
 
 /* The program did not give back the blocks inside a slab either, so they share its fate. */
 static void reclaim(struct model *model, struct block *block)
 {
-    uint32_t first_inside = block->nesting ? block->nesting->first_inside : 0;
+    uint32_t first_inside = block_details(block)->nesting ? block_details(block)->nesting->first_inside : 0;
 
-    for (uint32_t at = first_inside; at; at = model_block(model, at)->nesting->next)
+    for (uint32_t at = first_inside; at; at = block_details(model_block(model, at))->nesting->next)
         reclaim(model, model_block(model, at));
     withdraw(model, block);
     block->state = BLOCK_RECLAIMED;
@@ -212,9 +234,9 @@ void reclaim_context(struct model *model, struct process_state *process, const s
 
     for (uint32_t at = 1; left && *left && at < model->blocks.count; at++) {
         struct block *block = model_block(model, at);
-        if (block->state != BLOCK_LIVE || block->view || block->scope != release->handle ||
-            block->site->process != process || block->born.ordinal > ordinal || block->open_releases ||
-            block->holders)
+        if (block->state != BLOCK_LIVE || block->view || block_details(block)->scope != release->handle ||
+            block->site->process != process || block->born.ordinal > ordinal ||
+            block_details(block)->open_releases || block_details(block)->holders)
             continue;
         if (!site_is_memory(block->site)) {
             block_end(model, block, release);

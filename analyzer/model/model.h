@@ -75,7 +75,8 @@ static inline struct block *model_block(const struct model *model, uint32_t inde
 /* Returns the block that a view keeps alive, or NULL. */
 static inline struct block *view_parent(const struct model *model, const struct block *block)
 {
-    return block->view && block->parent ? model_block(model, block->parent) : NULL;
+    return block->view && block_details(block)->parent ? model_block(model, block_details(block)->parent)
+                                                       : NULL;
 }
 
 /* Returns the clock on which the site's blocks age. */

@@ -90,7 +90,7 @@ static void accounted(void *state, struct model *model, const struct block *bloc
 
     (void)state;
     if (held) {
-        struct thread_state *thread = block->share->thread,
+        struct thread_state *thread = block_details(block)->share->thread,
                             *waiter = ranges_waiter(model, thread, block->site->stack);
         *counted = (struct counted){{ranges_open_on(thread), waiter ? ranges_open_on(waiter) : NULL},
                                     .counts = !block_tenant(block)};

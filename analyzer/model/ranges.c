@@ -105,11 +105,11 @@ static const struct range *present_range(const struct thread_state *thread, cons
     return own->range;
 }
 
-void ranges_note_creation(const struct model *model, const struct thread_state *thread, struct block *block)
+uint32_t ranges_id_for(const struct model *model, const struct thread_state *thread, uint32_t stack)
 {
-    const struct range *range = present_range(thread, ranges_waiter(model, thread, block->site->stack));
+    const struct range *range = present_range(thread, ranges_waiter(model, thread, stack));
 
-    block->range = range ? range->id : 0;
+    return range ? range->id : 0;
 }
 
 const struct range *model_range_of_call(struct model *model, const struct event *event)

@@ -5,9 +5,9 @@ static void suspect(struct open_release *release, enum suspicion suspicion, cons
 {
     release->suspicion = suspicion;
     release->site_stack = block->site->stack;
-    release->earlier_free_stack = block->free_stack;
+    release->earlier_free_stack = block_free_stack(block);
     release->block_size = block->view ? 0 : block->size;
-    release->block_kind = block->kind;
+    release->block_kind = block_details(block)->kind;
     release->block_name = block_name(block);
     release->block_device = block->site->device;
 }
@@ -21,14 +21,14 @@ static void release_in_pool(struct model *model, struct process_state *process, 
     struct block *block = block_find(&model->blocks, key);
 
     if (block && (block->state == BLOCK_LIVE || block->state == BLOCK_RECLAIMED)) {
-        block->references = 0;
-        block->free_stack = event->stack;
+        block_drop_references(block);
+        block_set_free_stack(&model->blocks, block, event->stack);
         block_end(model, block, event);
-    } else if (block_take_unreturned(&model->blocks, key) || (block && block->references)) {
+    } else if (block_take_unreturned(&model->blocks, key) || (block && block_details(block)->references)) {
         /* It went with its slab, so this is its first free. */
         if (block) {
-            block->references = 0;
-            block->free_stack = event->stack;
+            block_drop_references(block);
+            block_set_free_stack(&model->blocks, block, event->stack);
         }
     } else if (block) {
         suspect(release, SUSPECT_DOUBLE_FREE, block);
@@ -45,11 +45,13 @@ static void open_release(struct model *model, struct process_state *process, str
 
     if (job_heap(model->job, event->heap)->pool) {
         release_in_pool(model, process, release);
-    } else if (block && block->state == BLOCK_LIVE && block->references > block->open_releases &&
-               block->open_releases < UINT16_MAX) {
+    } else if (block && block->state == BLOCK_LIVE &&
+               block_details(block)->references > block_details(block)->open_releases &&
+               block_details(block)->open_releases < UINT16_MAX) {
         release->block = block_index(&model->blocks, block);
-        block->free_stack = event->stack;
-        if (++block->open_releases == block->references && !block->holders && !block->maps)
+        block_set_free_stack(&model->blocks, block, event->stack);
+        if (++block_own_details(&model->blocks, block)->open_releases == block_details(block)->references &&
+            !block_details(block)->holders && !block_details(block)->maps)
             account(model, block, false);
     } else if (kind_has(model->job, event->kind, TRAIT_OBJECT)) {
         /* Other objects are made in places that we do not see, or share one handle among equals. */
@@ -69,7 +71,8 @@ static void open_release(struct model *model, struct process_state *process, str
 static void note_destruction(struct block *block)
 {
     block->watched = false;
-    block->maps = 0;
+    if (block_details(block)->maps)
+        block->details->maps = 0;
 }
 
 void apply_destruction(struct model *model, struct process_state *process, const struct event *event)
@@ -81,27 +84,29 @@ void apply_destruction(struct model *model, struct process_state *process, const
         return;
     }
     note_destruction(block);
-    if (block_is_held(block) || block->open_releases)
+    if (block_is_held(block) || block_details(block)->open_releases)
         return;
     /* A report should name the program's last release as the free. */
     struct event release = *event;
-    release.stack = block->free_stack;
+    release.stack = block_free_stack(block);
     block_end(model, block, &release);
 }
 
 static void close_known(struct model *model, struct block *block, const struct event *event, bool freed)
 {
-    block->open_releases--;
+    struct block_details *details = block_own_details(&model->blocks, block);
+
+    details->open_releases--;
     if (event->flags & EVENT_WATCHED)
         note_destruction(block);
     if (freed) {
-        block->references -= block->references > 0;
-        if (block->touches)
-            block_touch(block, OPERATION_RELEASE, event->stack);
+        details->references -= details->references > 0;
+        if (details->touches)
+            block_touch(&model->blocks, block, OPERATION_RELEASE, event->stack);
     } else {
-        block->free_error = event->result;
+        details->free_error = event->result;
     }
-    if (!block_is_held(block) && !block->open_releases)
+    if (!block_is_held(block) && !block_details(block)->open_releases)
         block_end(model, block, event);
     else if (!freed)
         account(model, block, true);
@@ -112,7 +117,7 @@ static void free_after_shutdown(struct model *model, struct process_state *proce
 {
     struct block *block = event_block(model, process, event);
 
-    if (!block || block->heap || block->state != BLOCK_RECLAIMED)
+    if (!block || block_details(block)->heap || block->state != BLOCK_RECLAIMED)
         return;
     model->totals.reclaimed_count -= block->selected;
     model->totals.reclaimed_bytes -= block->selected ? block->size : 0;
@@ -136,7 +141,8 @@ static void close_suspect(struct model *model, struct thread_state *thread,
         as_meant.kind = release->block_kind;
         as_meant.flags |= EVENT_COMPLETE;
         struct block *block = event_block(model, process, &as_meant);
-        if (block && block->state == BLOCK_LIVE && block->references > block->open_releases)
+        if (block && block->state == BLOCK_LIVE &&
+            block_details(block)->references > block_details(block)->open_releases)
             apply_release(model, thread, &as_meant);
     } else if (release->suspicion == SUSPECT_UNKNOWN_FREE && returned && !event->result) {
         process->unknown_frees++;
@@ -200,14 +206,14 @@ static bool release_simply(struct model *model, const struct process_state *proc
         kind_has(model->job, event->kind, TRAIT_RECLAIMS | TRAIT_MAPPING))
         return false;
     struct block *block = event_block(model, process, event);
-    if (!block || block->state != BLOCK_LIVE || block->references != 1 || block->open_releases ||
-        block->holders || block->maps)
+    if (!block || block->state != BLOCK_LIVE || block_details(block)->references != 1 ||
+        block_details(block)->open_releases || block_details(block)->holders || block_details(block)->maps)
         return false;
     if (event->flags & EVENT_WATCHED)
         note_destruction(block);
-    block->references = 0;
-    block->free_stack = event->stack;
+    block_drop_references(block);
     block_end(model, block, event);
+    block->freed.stack = event->stack;
     return true;
 }
 

@@ -266,13 +266,13 @@ static inline __attribute__((always_inline)) void prefetch(const struct model *m
     if (at + BUCKET_AHEAD >= batch->count)
         return;
     __builtin_prefetch(block_bucket(table, process, event[BUCKET_AHEAD].handle));
-    const struct block *later = model_block(model, *block_bucket(table, process, event[BLOCK_AHEAD].handle));
-    __builtin_prefetch(later);
-    __builtin_prefetch(&later->nesting);
-    const struct block *soon = model_block(model, *block_bucket(table, process, event[REST_AHEAD].handle));
-    __builtin_prefetch(model_block(model, soon->next));
-    __builtin_prefetch(&model_block(model, soon->next)->nesting);
-    __builtin_prefetch(&table->recently_freed[soon->freed_slot % RECENTLY_FREED]);
+    uint32_t later = *block_bucket(table, process, event[BLOCK_AHEAD].handle);
+    __builtin_prefetch(model_block(model, later));
+    __builtin_prefetch(&table->next[later]);
+    uint32_t soon = *block_bucket(table, process, event[REST_AHEAD].handle);
+    __builtin_prefetch(model_block(model, table->next[soon]));
+    __builtin_prefetch(block_details(model_block(model, soon)));
+    __builtin_prefetch(&table->recently_freed[model_block(model, soon)->freed.slot % RECENTLY_FREED]);
 }
 
 void model_replay(struct model *model)

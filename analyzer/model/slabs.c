@@ -9,14 +9,15 @@ enum {
 static struct block *find_in_driver(struct model *model, struct process_state *process,
                                     const struct block *block)
 {
-    struct block *found = block_find_memory(&model->blocks, block->process, block->handle, 0);
+    struct block *found = block_find_memory(&model->blocks, block_details(block)->process, block->handle, 0);
 
     return found ?: addresses_find(model, process, 0, block->handle);
 }
 
 static bool serves_another_pool(const struct block *slab, const char *pool)
 {
-    return block_tenant(slab) && slab->nesting->is_proven && slab->nesting->tenant->pool->name != pool;
+    return block_tenant(slab) && block_details(slab)->nesting->is_proven &&
+           block_details(slab)->nesting->tenant->pool->name != pool;
 }
 
 /* Returns the block of this depth that holds all of `block`. Handles that are no addresses must be equal. */
@@ -57,7 +58,7 @@ static struct block *bought_for(const struct model *model, const struct thread_s
 {
     struct block *slab = model_block(model, thread->last_block);
 
-    if (slab->state != BLOCK_LIVE || slab->share->thread != thread ||
+    if (slab->state != BLOCK_LIVE || block_details(slab)->share->thread != thread ||
         slab->site->class != SITE_DRIVER_MEMORY || slab->born.ordinal + 1 < thread->process->ordinal)
         return NULL;
     const struct stack *bought = job_stack(model->job, slab->site->stack),
@@ -84,17 +85,19 @@ static void claim_further_pieces(struct model *model, struct heap_state *heap, c
 
 static void enter(struct model *model, struct block *block, struct block *slab, struct heap_state *heap)
 {
-    struct nesting *nesting = block->nesting;
+    struct nesting *nesting = block_details(block)->nesting;
     uint32_t index = block_index(&model->blocks, block);
 
     heap->is_backed |= site_is_backed(slab->site);
     nesting->slab = block_index(&model->blocks, slab);
-    nesting->depth = slab->nesting->depth + 1;
-    nesting->lender = slab->nesting->tenant != heap && slab->accounted ? slab->nesting->tenant : NULL;
-    nesting->next = slab->nesting->first_inside;
+    nesting->depth = block_details(slab)->nesting->depth + 1;
+    nesting->lender = block_details(slab)->nesting->tenant != heap && slab->accounted
+                          ? block_details(slab)->nesting->tenant
+                          : NULL;
+    nesting->next = block_details(slab)->nesting->first_inside;
     if (nesting->next)
-        model_block(model, nesting->next)->nesting->previous = index;
-    slab->nesting->first_inside = index;
+        block_details(model_block(model, nesting->next))->nesting->previous = index;
+    block_details(slab)->nesting->first_inside = index;
 }
 
 static struct heap_state *heap_without_slab(struct model *model, struct thread_state *thread,
@@ -123,7 +126,7 @@ static struct heap_state *place_bound(struct model *model, struct block *block, 
     struct heap_state *heap = block_division(slab)->heap;
 
     heap->is_of_bindings = true;
-    block->nesting->binding = binding;
+    block_details(block)->nesting->binding = binding;
     binding->block = block_index(&model->blocks, block);
     heap_claim(model, heap, slab, true);
     enter(model, block, slab, heap);
@@ -137,8 +140,7 @@ struct heap_state *slab_place(struct model *model, struct thread_state *thread, 
     const char *pool = job_heap(model->job, event->heap)->pool;
 
     process->pools = process->pools ?: process_pools_new();
-    block->nesting = nesting_new(&model->blocks);
-    block->nesting->depth = 1;
+    block_make_nesting(&model->blocks, block)->depth = 1;
     if (process->pools->arriving)
         return place_bound(model, block, process->pools->arriving);
     struct block *piece = find_in_driver(model, process, block), *memory = memory_behind(model, piece);
@@ -166,18 +168,19 @@ void slab_declare(struct model *model, struct block *block)
 
 void slab_account_inside(struct model *model, const struct block *slab, bool held)
 {
-    for (uint32_t at = slab->nesting->first_inside; at; at = model_block(model, at)->nesting->next)
+    for (uint32_t at = block_details(slab)->nesting->first_inside; at;
+         at = block_details(model_block(model, at))->nesting->next)
         account(model, model_block(model, at), held);
 }
 
 void slab_leave(struct model *model, const struct block *block)
 {
-    const struct nesting *nesting = block->nesting;
+    const struct nesting *nesting = block_details(block)->nesting;
 
     if (nesting->next)
-        model_block(model, nesting->next)->nesting->previous = nesting->previous;
+        block_details(model_block(model, nesting->next))->nesting->previous = nesting->previous;
     if (nesting->previous)
-        model_block(model, nesting->previous)->nesting->next = nesting->next;
+        block_details(model_block(model, nesting->previous))->nesting->next = nesting->next;
     else if (nesting->slab)
-        model_block(model, nesting->slab)->nesting->first_inside = nesting->next;
+        block_details(model_block(model, nesting->slab))->nesting->first_inside = nesting->next;
 }

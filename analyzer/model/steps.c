@@ -80,7 +80,7 @@ void steps_note_creation(struct thread_state *thread, struct block *block)
 
 void steps_note_end(const struct block *block, uint32_t free_stack)
 {
-    struct thread_state *thread = block->share->thread;
+    struct thread_state *thread = block_details(block)->share->thread;
     struct step_clock *clock = &thread->steps.clocks[site_clock(block->site)],
                       *objects = &thread->steps.clocks[OBJECT_CLOCK];
     struct step_clock *keeper = thread->ended ? &thread->process->steps.clock : clock;
@@ -90,9 +90,11 @@ void steps_note_end(const struct block *block, uint32_t free_stack)
         keeper->late_frees = g_renew(struct late_free, keeper->late_frees, keeper->late_room);
     }
     /* A pool's block can go with its slab, and an object with its context. The program gave back neither. */
-    bool was_swept_away = block->references && (block->site->heap || block->site->class == SITE_OBJECTS);
+    bool was_swept_away =
+        block_details(block)->references && (block->site->heap || block->site->class == SITE_OBJECTS);
     keeper->late_frees[keeper->late_count++] = (struct late_free){
-        block->site, thread, block->size, block->born, free_stack, block->range, was_swept_away};
+        block->site,   thread, block->size, block->born, free_stack, block_details(block)->range,
+        was_swept_away};
     block->site->steps.last_free_stack = free_stack;
     /* The thread's next allocation will count the block's age. */
     if (block->site->steps.lifetimes)
@@ -100,7 +102,7 @@ void steps_note_end(const struct block *block, uint32_t free_stack)
     if (site_has(block->site, TRAIT_DRAFT))
         return;
     objects->is_due = true;
-    clock->companion = objects->companion = block->site->index + 1;
+    clock->companion = objects->companion = block->site->index < LAST_COMPANION ? block->site->index + 1 : 0;
     keeper->is_due = true;
 }
 

@@ -20,14 +20,16 @@ enum clock_id {
 enum {
     AGE_CLASSES = 33,
     KEPT_PLAN_RUNS = 16,
+    LAST_COMPANION = (1 << 24) - 1,
 };
 
-struct birth {
-    uint64_t time;
+/* It leaves room for one byte of a block's flags. */
+struct __attribute__((packed)) birth {
     uint64_t ordinal; /* among its process's creations */
+    uint64_t time;
     uint32_t step, process_step;
-    uint32_t companion;    /* 1 + the index of the site whose block the thread last saw freed, or 0 */
-    uint32_t count_before; /* of its site's live blocks */
+    uint32_t count_before;   /* of its site's live blocks */
+    uint32_t companion : 24; /* 1 + the index of the site whose block the thread last saw freed, or 0 */
 };
 
 /* A block that was live at its thread's last allocation and has been freed since. */

@@ -8,7 +8,7 @@ GArray *usage_collect(struct model *model)
     /* A process's end empties its sites' levels, so only the blocks still know what was left. */
     FOR_EACH_BLOCK (block, model) {
         /* A reclaimed slab is counted whole, so the blocks inside it are not. */
-        bool reclaimed = block->state == BLOCK_RECLAIMED && block->selected && !block->heap;
+        bool reclaimed = block->state == BLOCK_RECLAIMED && block->selected && !block_details(block)->heap;
         if (!reclaimed && !(block->state == BLOCK_LIVE && block->accounted))
             continue;
         enum measure measure = reclaimed ? MEASURE_RECLAIMED : MEASURE_LIVE;

@@ -166,7 +166,7 @@ static bool find_room(const struct space *space, const struct extent *slab, stru
 static bool waits_for_mapping(const struct job *job, const struct block *block)
 {
     for (unsigned kind = 0; !site_has(block->site, TRAIT_ADDRESSED) && kind < job->kind_count; kind++)
-        if (kind_has(job, kind, TRAIT_MAPPING) && job->kinds[kind].parent == block->kind)
+        if (kind_has(job, kind, TRAIT_MAPPING) && job->kinds[kind].parent == block_details(block)->kind)
             return true;
     return false;
 }
@@ -174,9 +174,9 @@ static bool waits_for_mapping(const struct job *job, const struct block *block)
 /* A slab that several pools share, or that lies outside --from, is only added once a block needs it. */
 static struct extent *slab_of(struct layout *layout, struct space *space, const struct block *block)
 {
-    if (!block->nesting || !block->nesting->slab)
+    if (!block_details(block)->nesting || !block_details(block)->nesting->slab)
         return NULL;
-    const struct block *slab = model_block(layout->model, block->nesting->slab);
+    const struct block *slab = model_block(layout->model, block_details(block)->nesting->slab);
     struct extent *known = g_hash_table_lookup(space->slabs, KEY(slab->born.ordinal));
     if (known || waits_for_mapping(layout->model->job, slab))
         return known;
@@ -197,13 +197,13 @@ static void add_block(struct layout *layout, struct space *space, const struct b
 
     /* A picture has one block at each place, so an alias is left out of it. */
     if (slab && site_is_bound(block->site)) {
-        extent.address = slab->address + block->nesting->binding->offset;
+        extent.address = slab->address + block_details(block)->nesting->binding->offset;
         extent.is_made_up = false;
         if (!last_within(space->blocks, extent.address, end_of(&extent)))
             put_in(layout, space, extent);
         return;
     }
-    if (block->heap && end_of(&extent) > extent.address && lies_in_segments(space, &extent)) {
+    if (block_details(block)->heap && end_of(&extent) > extent.address && lies_in_segments(space, &extent)) {
         for (struct extent *old; (old = last_within(space->blocks, extent.address, end_of(&extent)));)
             remove_block(layout, space, old, 0);
         put_in(layout, space, extent);
@@ -211,9 +211,10 @@ static void add_block(struct layout *layout, struct space *space, const struct b
     }
     /* Nothing is lost where a driver's block seems to lie in one that is still live. */
     const struct extent *clashing = last_within(space->segments, extent.address, end_of(&extent));
-    extent.is_made_up |= block->heap || (clashing && is_live(layout, clashing) &&
-                                         !model_block(layout->model, clashing->index)->open_releases);
-    space->has_made_up_places |= block->heap != 0;
+    extent.is_made_up |= block_details(block)->heap ||
+                         (clashing && is_live(layout, clashing) &&
+                          !block_details(model_block(layout->model, clashing->index))->open_releases);
+    space->has_made_up_places |= block_details(block)->heap != 0;
     if (!slab || !find_room(space, slab, &extent)) {
         extent.is_implied = true;
         extent.is_mapped = false;
@@ -270,7 +271,7 @@ static void freed(void *state, struct model *model, const struct block *block, c
     if (spaces.as_block)
         remove_from(layout, spaces.as_block, block->born.ordinal, event->stack);
     /* A slab that was added for its blocks' sake is left to the next sweep. */
-    layout->announced_ends += !block->heap && (spaces.as_segment || !block_tenant(block));
+    layout->announced_ends += !block_details(block)->heap && (spaces.as_segment || !block_tenant(block));
 }
 
 /* When the driver refuses a framework's pool, the pool tries again, and tells of it if it has to give up. */
