@@ -1,6 +1,6 @@
 #include "model/block_table.h"
 
-#include <sys/mman.h>
+#include "model/pages.h"
 
 enum {
     FIRST_ROOM = 1024,
@@ -8,47 +8,33 @@ enum {
     /* Up to here there are four buckets for each block, which saves time. Beyond it one, which saves memory.
      */
     MOST_SPARSE_BITS = 20,
-    HUGE_PAGE_BYTES = 2 << 20,
     RETIRE_AHEAD = 8,
 };
-
-/* Mapped pages keep each block on one cache line, and grow without being copied. They begin as zeros.
- *
- * Blocks and buckets are visited in no order, so with small pages most visits begin with a walk of the page
- * tables. A small table is spared the memory of a huge page. */
-static void *resize_pages(void *pages, size_t before, size_t size)
-{
-    pages = pages ? mremap(pages, before, size, MREMAP_MAYMOVE)
-                  : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (pages == MAP_FAILED)
-        g_error("no memory for the table of blocks");
-    if (size >= HUGE_PAGE_BYTES)
-        madvise(pages, size, MADV_HUGEPAGE);
-    return pages;
-}
 
 static void map_buckets(struct block_table *table, unsigned bits)
 {
     table->bucket_bits = bits;
-    table->buckets = resize_pages(NULL, 0, sizeof *table->buckets << bits);
+    table->buckets = pages_new(sizeof *table->buckets << bits);
 }
 
 static void unmap_buckets(const struct block_table *table)
 {
-    munmap(table->buckets, sizeof *table->buckets << table->bucket_bits);
+    pages_free(table->buckets, sizeof *table->buckets << table->bucket_bits);
 }
 
 static void set_room(struct block_table *table, uint32_t room)
 {
-    table->all = resize_pages(table->all, table->room * sizeof *table->all, room * sizeof *table->all);
-    table->next = resize_pages(table->next, table->room * sizeof *table->next, room * sizeof *table->next);
+    table->all = pages_grow(table->all, table->room * sizeof *table->all, room * sizeof *table->all);
+    table->next = pages_grow(table->next, table->room * sizeof *table->next, room * sizeof *table->next);
     table->room = room;
 }
 
 void block_table_init(struct block_table *table)
 {
     table->count = 1;
-    set_room(table, FIRST_ROOM);
+    table->room = FIRST_ROOM;
+    table->all = pages_new(FIRST_ROOM * sizeof *table->all);
+    table->next = pages_new(FIRST_ROOM * sizeof *table->next);
     map_buckets(table, FIRST_BUCKET_BITS);
     table->recently_freed = g_new0(uint32_t, RECENTLY_FREED);
     table->unreturned = g_hash_table_new(NULL, NULL);
@@ -61,7 +47,7 @@ void block_table_close(struct block_table *table)
     if (!table->buckets)
         return;
     unmap_buckets(table);
-    munmap(table->next, table->room * sizeof *table->next);
+    pages_free(table->next, table->room * sizeof *table->next);
     table->buckets = table->next = NULL;
 }
 
@@ -69,7 +55,7 @@ void block_table_free(struct block_table *table)
 {
     details_free(table);
     block_table_close(table);
-    munmap(table->all, table->room * sizeof *table->all);
+    pages_free(table->all, table->room * sizeof *table->all);
     g_free(table->recently_freed);
     g_hash_table_unref(table->unreturned);
 }
