@@ -1,11 +1,14 @@
 /* The commands that tell what a trace holds, and judge nothing. */
 #include "cli/commands.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "cli/output.h"
-#include "cli/progress.h"
 #include "read/inputs.h"
 #include "render/pack.h"
 #include "render/terminal.h"
+#include "text/progress.h"
 
 struct analysis *open_analysis(const struct options *options, char *const *traces)
 {
@@ -34,11 +37,22 @@ bool has_selected_device(const struct analysis *analysis)
     return false;
 }
 
+void allow_progress_bar(void)
+{
+    struct stat status;
+    bool is_piped =
+        fstat(STDOUT_FILENO, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
+
+    if (is_terminal(stderr) && !is_piped)
+        progress_allow();
+}
+
 bool replay_analysis(struct analysis *analysis)
 {
-    progress_watch(analysis->model);
+    allow_progress_bar();
     model_replay(analysis->model);
     analysis_report(analysis);
+    progress_wipe();
     if (has_selected_device(analysis))
         return true;
     analysis_free(analysis);

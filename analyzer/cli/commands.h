@@ -18,6 +18,8 @@ struct command {
 
 /* Opens `traces` with the command's detectors, ready to be replayed. Returns NULL after a complaint. */
 struct analysis *open_analysis(const struct options *options, char *const *traces);
+/* Allows it if stderr is a terminal, but not in a pipeline, where a pager may own that terminal. */
+void allow_progress_bar(void);
 /* Replays the traces and collects the findings. Returns false after a complaint, with the analysis freed. */
 bool replay_analysis(struct analysis *analysis);
 /* Returns whether the events so far have the device that --device names, if any. It complains if not. */

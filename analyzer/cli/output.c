@@ -7,6 +7,7 @@
 
 #include "cli/complain.h"
 #include "read/inputs.h"
+#include "text/progress.h"
 
 static bool is_input(const struct job *job, const struct stat *target)
 {
@@ -57,6 +58,7 @@ bool output_open(struct output *output, const char *path, const struct job *job,
 
 bool output_close(struct output *output, bool keep)
 {
+    progress_wipe();
     bool written = fflush(output->file) == 0 && !ferror(output->file);
     int error = errno;
 

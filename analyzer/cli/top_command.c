@@ -38,6 +38,7 @@ static bool write_snapshot(struct watch *watch, const char *path)
 {
     struct output output;
 
+    allow_progress_bar();
     watch_read(watch, G_MAXINT64);
     if (!has_selected_device(watch->analysis))
         return false;

@@ -5,6 +5,7 @@
 #include "known/frameworks.h"
 #include "known/phases.h"
 #include "known/tensors.h"
+#include "text/progress.h"
 
 enum {
     /* Fewer survivors than this in a process can be no trend, so only its unfreed memory needs names. */
@@ -18,6 +19,7 @@ struct collection {
     GHashTable *index;
     struct path **by_site;
     GHashTable *shutdowns; /* by freeing and allocating stack, 1 + whether the free is the shutdown's */
+    guint named_sites;
 };
 
 static void free_path(gpointer data)
@@ -62,6 +64,7 @@ static struct path *path_of_site(struct collection *collection, const struct sit
     struct path **path = &collection->by_site[site->index];
 
     if (!*path) {
+        progress_show("naming", collection->named_sites++, collection->model->sites->len);
         *path = path_for(collection, site, site->stack);
         g_ptr_array_add((*path)->sites, (gpointer)site);
         /* One stack buys slabs for all devices, whichever of them the pool has used so far. */
@@ -230,7 +233,7 @@ GPtrArray *paths_collect(struct model *model, struct symbols *symbols)
                           shutdowns = g_hash_table_new(hash_pair, NULL);
     g_autofree struct path **by_site = g_new0(struct path *, model->sites->len);
     struct collection collection = {model, symbols, g_ptr_array_new_with_free_func(free_path),
-                                    index, by_site, shutdowns};
+                                    index, by_site, .shutdowns = shutdowns};
 
     FOR_EACH_BLOCK (block, model)
         if (block_survives(block) && !block_has_stand_in(model, block))

@@ -33,7 +33,6 @@ struct model {
     GArray *observers;
     GArray *block_observers; /* those that have `allocated` or `freed` */
     bool observes_levels;
-    void (*progress)(const struct model *model); /* now and then during model_replay(), and last with NULL */
 };
 
 /* Returns an empty model of a job whose selection has been resolved. */

@@ -286,10 +286,6 @@ void model_replay(struct model *model)
             prefetch(model, &batch, at);
             apply(model, batch.process, &batch.events[at]);
         }
-        if (model->progress)
-            model->progress(model);
     }
-    if (model->progress)
-        model->progress(NULL);
     stream_finish(&stream);
 }

@@ -1,6 +1,7 @@
 #include "read/stream.h"
 
 #include "read/ahead.h"
+#include "text/progress.h"
 
 /* A binary heap of sources, by the time before which each has no more events. */
 struct waiting {
@@ -45,11 +46,28 @@ void stream_resume(struct stream *stream, struct job *job)
         sift_down(stream, at);
 }
 
+void stream_measure(const struct job *job, uint64_t *read, uint64_t *whole)
+{
+    *read = *whole = 0;
+    FOR_EACH (const struct source, source, job->sources) {
+        if (!process_is_selected(job, source->process))
+            continue;
+        *read += MIN(source->offset, source->limit);
+        *whole += source->limit;
+    }
+}
+
 static bool refill(struct stream *stream, struct source *source)
 {
+    uint64_t read, whole;
+
     if (!source_refill(source))
         return false;
     read_ahead(stream->reader, source);
+    if (progress_is_due()) {
+        stream_measure(source->job, &read, &whole);
+        progress_show("reading", read, whole);
+    }
     return true;
 }
 
@@ -78,6 +96,7 @@ bool stream_next(struct stream *stream, struct batch *batch)
         source->next = end;
         return true;
     }
+    progress_wipe();
     return false;
 }
 

@@ -22,6 +22,8 @@ void stream_start(struct stream *stream, struct job *job);
 void stream_resume(struct stream *stream, struct job *job);
 /* The batch is good until the next call. */
 bool stream_next(struct stream *stream, struct batch *batch);
+/* Sets how many bytes of the selected traces have been read, and how many they have. */
+void stream_measure(const struct job *job, uint64_t *read, uint64_t *whole);
 /* Call it before the sources are rewound, refreshed or freed. */
 void stream_finish(struct stream *stream);
 

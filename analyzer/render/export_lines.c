@@ -3,6 +3,7 @@
 
 #include "render/export.h"
 #include "render/prose.h"
+#include "text/progress.h"
 
 /* Outermost first. The separator cannot be escaped, so a name's own become colons. */
 static void say_folded(GString *text, struct symbols *symbols, const struct site *site, enum measure measure)
@@ -34,8 +35,10 @@ void export_folded(FILE *out, struct analysis *analysis, enum measure measure)
 {
     g_autoptr(GArray) usages = usage_collect(analysis->model);
     g_autoptr(GTree) lines = g_tree_new_full(by_text, NULL, g_free, NULL);
+    guint done = 0;
 
     FOR_EACH_VALUE (const struct usage, usage, usages) {
+        progress_show("naming", done++, usages->len);
         if (!usage->bytes[measure])
             continue;
         GString *text = g_string_new("");
@@ -43,6 +46,7 @@ void export_folded(FILE *out, struct analysis *analysis, enum measure measure)
         size_t bytes = GPOINTER_TO_SIZE(g_tree_lookup(lines, text->str)) + usage->bytes[measure];
         g_tree_insert(lines, g_string_free(text, false), GSIZE_TO_POINTER(bytes));
     }
+    progress_wipe();
     g_tree_foreach(lines, write_folded, out);
 }
 
@@ -95,9 +99,11 @@ void export_csv(FILE *out, struct analysis *analysis)
     g_autoptr(GArray) usages = usage_collect(analysis->model);
     g_autoptr(GHashTable) merged = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) rows = g_ptr_array_new();
+    guint done = 0;
 
     FOR_EACH_VALUE (struct usage, usage, usages) {
         const struct site *site = usage->site;
+        progress_show("naming", done++, usages->len);
         char *key = g_strdup_printf("%u %u %d %u", symbols_canonical(analysis->symbols, site->stack),
                                     site_origin(site), site->on_device ? site->device : -1,
                                     site->process->process->id);
@@ -108,10 +114,13 @@ void export_csv(FILE *out, struct analysis *analysis)
         else
             g_ptr_array_add(rows, usage);
     }
+    progress_wipe();
     g_ptr_array_sort(rows, most_allocated_first);
     fputs("function,file,line,call,device,pid,allocations,allocated_bytes,peak_count,peak_bytes,live_count,"
           "live_bytes,reclaimed_count,reclaimed_bytes,stack,pool,idle_in_pool,pooled_count,pooled_bytes\r\n",
           out);
-    FOR_EACH (struct usage, row, rows)
-        write_row(out, analysis, row);
+    for (guint i = 0; i < rows->len; i++) {
+        progress_show_writing(out, i, rows->len);
+        write_row(out, analysis, rows->pdata[i]);
+    }
 }

@@ -3,6 +3,7 @@
 
 #include "render/export.h"
 #include "render/prose.h"
+#include "text/progress.h"
 
 enum wire_type {
     WIRE_NUMBER = 0,
@@ -204,7 +205,9 @@ void export_pprof(FILE *out, struct analysis *analysis)
     put_number(bytes, PROFILE_DEFAULT_SAMPLE_TYPE, string_id(&profile, "inuse_space"));
     put_number(bytes, PROFILE_TIME, analysis->job->began_wall);
     put_mapping(&profile, analysis->job->processes->pdata[0]);
-    FOR_EACH_VALUE (const struct usage, usage, usages)
-        put_sample(&profile, analysis, usage);
+    for (guint i = 0; i < usages->len; i++) {
+        progress_show_writing(out, i, usages->len);
+        put_sample(&profile, analysis, &g_array_index(usages, struct usage, i));
+    }
     write_gzipped(out, bytes);
 }

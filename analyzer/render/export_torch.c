@@ -4,6 +4,7 @@
 #include "read/snapshot.h"
 #include "render/export.h"
 #include "render/layout.h"
+#include "text/progress.h"
 #include "text/units.h"
 
 enum {
@@ -38,7 +39,8 @@ struct exporter {
     uint64_t change_count;
     GHashTable *text_slots, *frame_slots, *stack_slots; /* one more than where the pickle remembers each */
     uint32_t slots;
-    uint64_t last_free_bytes; /* at the latest failure */
+    uint64_t items, items_written; /* segments and changes, for the progress bar */
+    uint64_t last_free_bytes;      /* at the latest failure */
 };
 
 static void put_opcode(struct exporter *exporter, enum pickle_opcode opcode)
@@ -120,6 +122,7 @@ static void begin(struct exporter *exporter, enum pickle_opcode container)
 static void next_item(struct exporter *exporter, uint64_t *count)
 {
     if (++*count % BATCH == 0) {
+        progress_show_writing(exporter->out, exporter->items_written, exporter->items);
         put_opcode(exporter, PICKLE_APPENDS);
         put_opcode(exporter, PICKLE_MARK);
     }
@@ -226,6 +229,7 @@ static void put_segments_of(struct exporter *exporter, const struct portion *por
             segment.size += next->size;
         }
         next_item(exporter, count);
+        exporter->items_written++;
         put_segment(exporter, portion, &segment);
     }
 }
@@ -258,6 +262,7 @@ static void put_history(struct exporter *exporter, int number)
         const struct entry *entry = &g_array_index(exporter->changes, struct entry, at % MOST_CHANGES);
         if (entry->number != number)
             continue;
+        exporter->items_written++;
         put_entry(exporter, &count, entry, entry->action);
         if (entry->action == ACTION_FREE_REQUESTED)
             put_entry(exporter, &count, entry, ACTION_FREE_COMPLETED);
@@ -433,5 +438,8 @@ void export_torch(FILE *out, struct analysis *analysis)
             job_warn(analysis->job,
                      "the trace does not say where some blocks lie in their pool, so their places in "
                      "the snapshot are made up");
+    exporter.items = changes->len;
+    FOR_EACH (const struct portion, portion, portions)
+        exporter.items += (guint)g_tree_nnodes(portion->space.segments);
     put_snapshot(&exporter);
 }

@@ -382,11 +382,7 @@ void layout_replay(struct analysis *analysis, const struct layout_follower *foll
     while (stream_next(&stream, &batch)) {
         for (size_t at = 0; at < batch.count; at++)
             apply(&layout, batch.process, &batch.events[at]);
-        if (first->progress)
-            first->progress(layout.model);
     }
-    if (first->progress)
-        first->progress(NULL);
     stream_finish(&stream);
     sweep(&layout);
     model_free(layout.model);

@@ -463,7 +463,6 @@ GPtrArray *timeline_record(struct analysis *analysis, struct timeline_limits lim
     add_cards(analysis->model, tracks);
     share_out_limits(&timeline, tracks, limits);
     struct model *again = model_new(analysis->job, &model->selection);
-    again->progress = model->progress;
     model_observe(again, (struct observer){&timeline, .changed = changed, .settled = settled,
                                            .failed = failed, .held_more = held_more,
                                            .card_changed = card_changed, .process_ending = process_ending});

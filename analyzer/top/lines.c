@@ -1,6 +1,7 @@
 /* The live view as lines of text: the same for the screen and for a snapshot. */
 #include "read/folded.h"
 #include "render/prose.h"
+#include "text/progress.h"
 #include "text/units.h"
 #include "top/top.h"
 
@@ -50,6 +51,15 @@ static void add_line(GArray *lines, enum style style, const char *text)
     g_array_append_vals(lines, &(struct line){g_strdup(text), style}, 1);
 }
 
+static void say_progress(GString *text, const struct job *job)
+{
+    uint64_t read, whole;
+
+    stream_measure(job, &read, &whole);
+    g_autofree char *bar = progress_text("reading", read, whole);
+    say(text, "%s", bar);
+}
+
 static void add_status(GArray *lines, const struct watch *watch)
 {
     const struct job *job = watch->analysis->job;
@@ -61,7 +71,7 @@ static void add_status(GArray *lines, const struct watch *watch)
 
     say(text, "%s: ", name);
     if (watch->stream.size)
-        say(text, "reading");
+        say_progress(text, job);
     else if (watch->is_cut)
         say(text, "%s", end_name(END_CUT));
     else if (job->processes->len > 1)

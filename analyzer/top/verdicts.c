@@ -1,5 +1,6 @@
 /* The findings so far. */
 #include "render/prose.h"
+#include "text/progress.h"
 #include "top/top.h"
 
 enum {
@@ -29,6 +30,7 @@ void verdicts_update(struct watch *watch, bool at_once)
     if (watch->judged_events == analysis->model->events || (!at_once && began < watch->rests_until))
         return;
     analysis_report(analysis);
+    progress_wipe();
     gate_judge(&report, watch->gate);
     g_ptr_array_unref(report.obstacles);
     g_array_set_size(watch->findings, 0);
