@@ -12,6 +12,7 @@ enum {
     MOST_CHANGES = 1000000,
     MOST_DEVICES = 255,
     BATCH = 1000, /* the browser passes all the items of one APPENDS as a function's arguments */
+    KNOWN_WORDS = 509,
     LARGEST_SMALL_SEGMENT = 2 << 20,
 };
 
@@ -29,6 +30,12 @@ struct entry {
     uint8_t action, number;
 };
 
+/* Where the pickle remembers a text that is a constant of this program. */
+struct known_word {
+    const char *text;
+    uint32_t slot;
+};
+
 struct exporter {
     FILE *out;
     struct analysis *analysis;
@@ -38,20 +45,34 @@ struct exporter {
     GArray *changes; /* a ring of the latest */
     uint64_t change_count;
     GHashTable *text_slots, *frame_slots, *stack_slots; /* one more than where the pickle remembers each */
+    uint8_t pending[1 << 16]; /* stdio is too slow for a gigabyte in pieces of one to nine bytes */
+    size_t pending_size;
     uint32_t slots;
-    uint64_t items, items_written; /* segments and changes, for the progress bar */
-    uint64_t last_free_bytes;      /* at the latest failure */
+    struct known_word words[KNOWN_WORDS]; /* by their addresses */
+    uint64_t items, items_written;        /* segments and changes, for the progress bar */
+    uint64_t last_free_bytes;             /* at the latest failure */
 };
 
-static void put_opcode(struct exporter *exporter, enum pickle_opcode opcode)
+static void flush(struct exporter *exporter)
 {
-    putc_unlocked(opcode, exporter->out);
+    fwrite(exporter->pending, 1, exporter->pending_size, exporter->out);
+    exporter->pending_size = 0;
 }
 
-static void put_unsigned(struct exporter *exporter, uint64_t number, unsigned width)
+/* Writes the low `width` bytes of the number, and zeros beyond its eight. */
+static inline void put_unsigned(struct exporter *exporter, uint64_t number, unsigned width)
 {
-    for (; width--; number >>= 8)
-        putc_unlocked((int)(number & 0xff), exporter->out);
+    const uint64_t bytes[] = {GUINT64_TO_LE(number), 0};
+
+    if (exporter->pending_size > sizeof exporter->pending - sizeof bytes)
+        flush(exporter);
+    memcpy(exporter->pending + exporter->pending_size, bytes, sizeof bytes);
+    exporter->pending_size += width;
+}
+
+static inline void put_opcode(struct exporter *exporter, enum pickle_opcode opcode)
+{
+    put_unsigned(exporter, opcode, 1);
 }
 
 static void put_number(struct exporter *exporter, uint64_t number)
@@ -69,16 +90,21 @@ static void put_number(struct exporter *exporter, uint64_t number)
     }
 }
 
+static void put_reference(struct exporter *exporter, uint32_t slot)
+{
+    bool is_short = slot <= UINT8_MAX;
+
+    put_unsigned(exporter, (uint64_t)slot << 8 | (is_short ? PICKLE_BINGET : PICKLE_LONG_BINGET),
+                 is_short ? 2 : 5);
+}
+
 /* Refers to what the pickle remembers under `key`, and returns whether it has anything there. */
 static bool recall(struct exporter *exporter, GHashTable *slots, gconstpointer key)
 {
     uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(slots, key));
-    bool is_short = known - 1 <= UINT8_MAX;
 
-    if (known) {
-        put_opcode(exporter, is_short ? PICKLE_BINGET : PICKLE_LONG_BINGET);
-        put_unsigned(exporter, known - 1, is_short ? 1 : 4);
-    }
+    if (known)
+        put_reference(exporter, known - 1);
     return known;
 }
 
@@ -95,19 +121,39 @@ static void put_text(struct exporter *exporter, const char *text)
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     put_opcode(exporter, PICKLE_BINUNICODE);
     put_unsigned(exporter, strlen(valid), 4);
+    flush(exporter);
     fputs(valid, exporter->out);
     remember(exporter, exporter->text_slots, g_strdup(text));
 }
 
+/* The same for a constant. Each block repeats twenty of those, so they are found without reading them. */
+static void put_word(struct exporter *exporter, const char *text)
+{
+    struct known_word *word = &exporter->words[(uintptr_t)text % KNOWN_WORDS];
+
+    if (word->text == text) {
+        put_reference(exporter, word->slot);
+        return;
+    }
+    put_text(exporter, text);
+    *word = (struct known_word){text, GPOINTER_TO_UINT(g_hash_table_lookup(exporter->text_slots, text)) - 1};
+}
+
+static void put_word_item(struct exporter *exporter, const char *key, const char *word)
+{
+    put_word(exporter, key);
+    put_word(exporter, word);
+}
+
 static void put_text_item(struct exporter *exporter, const char *key, const char *text)
 {
-    put_text(exporter, key);
+    put_word(exporter, key);
     put_text(exporter, text);
 }
 
 static void put_number_item(struct exporter *exporter, const char *key, uint64_t number)
 {
-    put_text(exporter, key);
+    put_word(exporter, key);
     put_number(exporter, number);
 }
 
@@ -148,7 +194,7 @@ static void put_frames_item(struct exporter *exporter, uint32_t stack)
 {
     uint64_t count = 0;
 
-    put_text(exporter, "frames");
+    put_word(exporter, "frames");
     if (recall(exporter, exporter->stack_slots, GUINT_TO_POINTER(stack)))
         return;
     begin(exporter, PICKLE_EMPTY_LIST);
@@ -169,7 +215,7 @@ static void put_block(struct exporter *exporter, uint64_t *count, struct extent 
     put_number_item(exporter, "address", block.address);
     put_number_item(exporter, "size", block.size);
     put_number_item(exporter, "requested_size", is_live ? block.size : 0);
-    put_text_item(exporter, "state", is_live ? "active_allocated" : "inactive");
+    put_word_item(exporter, "state", is_live ? "active_allocated" : "inactive");
     put_frames_item(exporter, block.stack);
     put_opcode(exporter, PICKLE_SETITEMS);
 }
@@ -180,6 +226,11 @@ static uint64_t put_blocks(struct exporter *exporter, const struct space *space,
     uint64_t at = segment->address, end = at + segment->size, used = 0, count = 0;
 
     begin(exporter, PICKLE_EMPTY_LIST);
+    if (segment->is_implied) {
+        put_block(exporter, &count, *segment, true);
+        put_opcode(exporter, PICKLE_APPENDS);
+        return segment->size;
+    }
     for (GTreeNode *node = g_tree_lower_bound(space->blocks, (gpointer)at);
          node && (uintptr_t)g_tree_node_key(node) < end; node = g_tree_node_next(node)) {
         const struct extent *block = g_tree_node_value(node);
@@ -201,15 +252,15 @@ static void put_segment(struct exporter *exporter, const struct portion *portion
     put_number_item(exporter, "address", segment->address);
     put_number_item(exporter, "total_size", segment->size);
     put_number_item(exporter, "stream", 0);
-    put_text_item(exporter, "segment_type", segment->size <= LARGEST_SMALL_SEGMENT ? "small" : "large");
-    put_text(exporter, "segment_pool_id");
+    put_word_item(exporter, "segment_type", segment->size <= LARGEST_SMALL_SEGMENT ? "small" : "large");
+    put_word(exporter, "segment_pool_id");
     put_number(exporter, 0);
     put_number(exporter, 0);
     put_opcode(exporter, PICKLE_TUPLE2);
-    put_text(exporter, "is_expandable");
+    put_word(exporter, "is_expandable");
     put_opcode(exporter, segment->is_mapped ? PICKLE_NEWTRUE : PICKLE_NEWFALSE);
     put_frames_item(exporter, segment->stack);
-    put_text(exporter, "blocks");
+    put_word(exporter, "blocks");
     uint64_t used = put_blocks(exporter, &portion->space, segment);
     put_number_item(exporter, "allocated_size", used);
     put_number_item(exporter, "active_size", used);
@@ -243,7 +294,7 @@ static void put_entry(struct exporter *exporter, uint64_t *count, const struct e
 
     next_item(exporter, count);
     begin(exporter, PICKLE_EMPTY_DICT);
-    put_text_item(exporter, "action", snapshot_action_names[action]);
+    put_word_item(exporter, "action", snapshot_action_names[action]);
     put_number_item(exporter, action == ACTION_OOM ? "device_free" : "addr", entry->address);
     put_number_item(exporter, "size", entry->size);
     put_number_item(exporter, "stream", 0);
@@ -279,7 +330,7 @@ static void put_snapshot(struct exporter *exporter)
     put_unsigned(exporter, PROTOCOL, 1);
     begin(exporter, PICKLE_EMPTY_DICT);
     put_text_item(exporter, SNAPSHOT_EXPORT_KEY, GPUTRACE_VERSION);
-    put_text(exporter, "segments");
+    put_word(exporter, "segments");
     begin(exporter, PICKLE_EMPTY_LIST);
     for (int number = 0; number < MOST_DEVICES; number++) {
         if (exporter->numbered[number]) {
@@ -288,13 +339,14 @@ static void put_snapshot(struct exporter *exporter)
         }
     }
     put_opcode(exporter, PICKLE_APPENDS);
-    put_text(exporter, "device_traces");
+    put_word(exporter, "device_traces");
     begin(exporter, PICKLE_EMPTY_LIST);
     for (int number = 0; number < devices; number++)
         put_history(exporter, number);
     put_opcode(exporter, PICKLE_APPENDS);
     put_opcode(exporter, PICKLE_SETITEMS);
     put_opcode(exporter, PICKLE_STOP);
+    flush(exporter);
 }
 
 static void free_portion(gpointer portion)

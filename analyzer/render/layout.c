@@ -63,18 +63,29 @@ static struct extent *last_within(GTree *extents, uint64_t start, uint64_t end)
     return node && end_of(g_tree_node_value(node)) > start ? g_tree_node_value(node) : NULL;
 }
 
+static void announce(struct layout *layout, struct space *space, const struct extent *extent, bool has_come,
+                     uint32_t stack)
+{
+    *(extent->is_segment ? &space->reserved : &space->used) += has_come ? extent->size : -extent->size;
+    space->changes++;
+    layout->extents += has_come ? 1 : UINT64_MAX;
+    layout->follower->changed(layout->follower->state, space, extent, has_come, layout->model->now, stack);
+}
+
+static GHashTable *index_for(const struct space *space, const struct extent *extent)
+{
+    return extent->is_segment && !extent->is_implied ? space->slabs : space->blocks_by_ordinal;
+}
+
 static void take_out(struct layout *layout, struct space *space, struct extent *extent, uint32_t stack)
 {
-    GTree *tree = extent->is_segment ? space->segments : space->blocks;
-
-    g_tree_steal(tree, KEY(extent->address));
-    if (!extent->is_implied || !extent->is_segment)
-        g_hash_table_remove(extent->is_segment ? space->slabs : space->blocks_by_ordinal,
-                            KEY(extent->ordinal));
-    *(extent->is_segment ? &space->reserved : &space->used) -= extent->size;
-    space->changes++;
-    layout->extents--;
-    layout->follower->changed(layout->follower->state, space, extent, false, layout->model->now, stack);
+    g_tree_steal(extent->is_segment ? space->segments : space->blocks, KEY(extent->address));
+    g_hash_table_remove(index_for(space, extent), KEY(extent->ordinal));
+    if (extent->is_implied) {
+        struct extent inside = implied_block(extent);
+        announce(layout, space, &inside, false, stack);
+    }
+    announce(layout, space, extent, false, stack);
     g_free(extent);
 }
 
@@ -85,27 +96,19 @@ static void remove_segment(struct layout *layout, struct space *space, struct ex
     take_out(layout, space, segment, stack);
 }
 
-static void remove_block(struct layout *layout, struct space *space, struct extent *block, uint32_t stack)
-{
-    if (block->is_implied)
-        remove_segment(layout, space, g_tree_lookup(space->segments, KEY(block->address)), stack);
-    else
-        take_out(layout, space, block, stack);
-}
-
 static struct extent *put_in(struct layout *layout, struct space *space, struct extent extent)
 {
-    extent.born = ++space->changes;
+    extent.born = space->changes + 1;
     struct extent *added = g_memdup2(&extent, sizeof extent);
 
-    g_tree_insert(extent.is_segment ? space->segments : space->blocks, KEY(extent.address), added);
-    if (!extent.is_implied || !extent.is_segment)
-        g_hash_table_insert(extent.is_segment ? space->slabs : space->blocks_by_ordinal, KEY(extent.ordinal),
-                            added);
-    *(extent.is_segment ? &space->reserved : &space->used) += extent.size;
-    layout->extents++;
     g_hash_table_add(layout->spaces, space);
-    layout->follower->changed(layout->follower->state, space, added, true, layout->model->now, extent.stack);
+    g_tree_insert(extent.is_segment ? space->segments : space->blocks, KEY(extent.address), added);
+    g_hash_table_insert(index_for(space, added), KEY(extent.ordinal), added);
+    announce(layout, space, added, true, extent.stack);
+    if (extent.is_implied) {
+        struct extent inside = implied_block(added);
+        announce(layout, space, &inside, true, extent.stack);
+    }
     return added;
 }
 
@@ -205,7 +208,7 @@ static void add_block(struct layout *layout, struct space *space, const struct b
     }
     if (block_details(block)->heap && end_of(&extent) > extent.address && lies_in_segments(space, &extent)) {
         for (struct extent *old; (old = last_within(space->blocks, extent.address, end_of(&extent)));)
-            remove_block(layout, space, old, 0);
+            take_out(layout, space, old, 0);
         put_in(layout, space, extent);
         return;
     }
@@ -215,15 +218,19 @@ static void add_block(struct layout *layout, struct space *space, const struct b
                          (clashing && is_live(layout, clashing) &&
                           !block_details(model_block(layout->model, clashing->index))->open_releases);
     space->has_made_up_places |= block_details(block)->heap != 0;
-    if (!slab || !find_room(space, slab, &extent)) {
-        extent.is_implied = true;
-        extent.is_mapped = false;
-        const struct extent *segment = add_segment(layout, space, extent);
-        if (!segment)
-            return;
-        extent.address = segment->address;
+    if (slab && find_room(space, slab, &extent)) {
+        put_in(layout, space, extent);
+        return;
     }
-    put_in(layout, space, extent);
+    extent.is_implied = true;
+    extent.is_mapped = false;
+    /* The search for what is in the way need not be made again. */
+    if (!clashing && !extent.is_made_up && end_of(&extent) > extent.address) {
+        extent.is_segment = true;
+        put_in(layout, space, extent);
+    } else {
+        add_segment(layout, space, extent);
+    }
 }
 
 /* Both replays make the same sites in the same order, unless the file was damaged between them. */
@@ -253,7 +260,7 @@ static void remove_from(struct layout *layout, struct space *space, uint64_t ord
     struct extent *extent = g_hash_table_lookup(space->blocks_by_ordinal, KEY(ordinal));
 
     if (extent)
-        remove_block(layout, space, extent, stack);
+        take_out(layout, space, extent, stack);
     if ((extent = g_hash_table_lookup(space->slabs, KEY(ordinal))))
         remove_segment(layout, space, extent, stack);
 }

@@ -12,7 +12,7 @@ struct extent {
     uint32_t stack; /* that made it */
     bool is_segment;
     bool is_mapped;   /* a piece of virtual memory: a block may run on into its neighbour */
-    bool is_implied;  /* a segment that only stands for the one block that fills it */
+    bool is_implied;  /* a segment that only stands for the one block that fills it, or that block */
     bool is_made_up;  /* its address is not the program's */
     uint64_t born;    /* how many changes its space had seen, this one included */
     uint32_t index;   /* of the model's block */
@@ -22,8 +22,8 @@ struct extent {
 /* A range of addresses of one process. Whoever follows the replay puts it at the start of a struct of its
  * own. */
 struct space {
-    GTree *segments, *blocks;              /* struct extent, by address */
-    GHashTable *slabs, *blocks_by_ordinal; /* the same, by ordinal */
+    GTree *segments, *blocks;              /* struct extent, by address; no implied block is among them */
+    GHashTable *slabs, *blocks_by_ordinal; /* the same by ordinal, with the segment for an implied block */
     uint64_t reserved, used;               /* the bytes of all segments, and of all blocks */
     uint64_t changes;
     uint64_t next_made_up;
@@ -45,6 +45,17 @@ struct layout_follower {
     /* A request has failed for want of memory. */
     void (*failed)(void *state, const struct event *event, uint64_t size);
 };
+
+/* Returns the block that fills an implied segment. A driver's blocks are such, and there may be millions, so
+ * only their segments are kept. */
+static inline struct extent implied_block(const struct extent *segment)
+{
+    struct extent block = *segment;
+
+    block.is_segment = false;
+    block.born++;
+    return block;
+}
 
 /* Makes an empty space. */
 void space_init(struct space *space);

@@ -185,8 +185,13 @@ static int by_changes(gconstpointer left, gconstpointer right)
 
 static void add_live(struct recording *recording, GTree *extents)
 {
-    for (GTreeNode *node = g_tree_node_first(extents); node; node = g_tree_node_next(node))
-        add_stay(recording, g_tree_node_value(node), recording->space.changes + 1);
+    for (GTreeNode *node = g_tree_node_first(extents); node; node = g_tree_node_next(node)) {
+        const struct extent *extent = g_tree_node_value(node);
+        struct extent inside = implied_block(extent);
+        add_stay(recording, extent, recording->space.changes + 1);
+        if (extent->is_implied)
+            add_stay(recording, &inside, recording->space.changes + 1);
+    }
 }
 
 static void finish(struct recording *recording)
