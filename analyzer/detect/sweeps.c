@@ -1,9 +1,8 @@
 #include "detect/sweeps.h"
 
-#include <stdlib.h>
-
 #include "detect/cycles.h"
 #include "detect/finding.h"
+#include "model/pages.h"
 
 enum {
     SIZE_BITS = 8,
@@ -11,6 +10,8 @@ enum {
     FIRST_INDEX_BITS = 8,
     /* Beyond this many pairs of stacks, further ones are not followed. */
     MOST_SWEEPS = 1 << 18,
+    /* The first place is never used, and the size must be a power of two. */
+    PAIRS_BYTES = 2 * MOST_SWEEPS * sizeof(struct sweeps),
 };
 
 /* Blocks are named by the ordinals of their births. */
@@ -223,10 +224,10 @@ static struct slot *probe(const struct sweep_watch *watch, struct slot *slot, ui
 
 static void grow_index(struct sweep_watch *watch)
 {
-    g_autofree struct slot *old = watch->index;
+    struct slot *old = watch->index;
     size_t old_size = 1U << watch->index_bits++;
 
-    watch->index = g_new0(struct slot, 2 * old_size);
+    watch->index = pages_new(2 * old_size * sizeof *old);
     for (size_t i = 0; i < old_size; i++) {
         struct slot *slot = first_slot(watch, old[i].hash);
         while (old[i].place && slot->place)
@@ -234,6 +235,7 @@ static void grow_index(struct sweep_watch *watch)
         if (old[i].place)
             *slot = old[i];
     }
+    pages_free(old, old_size * sizeof *old);
 }
 
 /* Returns the record of the sweep's pair of stacks, or NULL if there is no room for another. */
@@ -375,11 +377,9 @@ struct sweep_watch *sweep_watch_start(struct model *model)
     watch->model = model;
     watch->sites = g_array_new(false, true, sizeof(struct site_history));
     watch->all = g_ptr_array_new();
-    watch->pairs = aligned_alloc(sizeof *watch->pairs, (1 + (size_t)MOST_SWEEPS) * sizeof *watch->pairs);
-    if (!watch->pairs)
-        g_error("no memory for the table of sweeps");
+    watch->pairs = pages_reserve(PAIRS_BYTES);
     watch->index_bits = FIRST_INDEX_BITS;
-    watch->index = g_new0(struct slot, 1U << watch->index_bits);
+    watch->index = pages_new(sizeof *watch->index << watch->index_bits);
     return watch;
 }
 
@@ -412,7 +412,7 @@ void sweep_watch_free(struct sweep_watch *watch)
     FOR_EACH_VALUE (struct site_history, old, watch->sites)
         g_free(old->record);
     g_array_unref(watch->sites);
-    free(watch->pairs);
-    g_free(watch->index);
+    pages_free(watch->pairs, PAIRS_BYTES);
+    pages_free(watch->index, sizeof *watch->index << watch->index_bits);
     g_free(watch);
 }

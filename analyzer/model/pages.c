@@ -4,8 +4,8 @@
 #include <stdint.h>
 #include <sys/mman.h>
 
-/* With small pages, most visits to a large table begin with a walk of the page tables. A small table is spared
- * the memory of a huge page. */
+/* With small pages, most visits to a large table begin with a walk of the page tables. A small table is
+ * spared the memory of a huge page. */
 enum {
     HUGE_PAGE_BYTES = 2 << 20,
     LEAST_FOR_HUGE_PAGE = HUGE_PAGE_BYTES / 8,
@@ -41,6 +41,14 @@ void *pages_new(size_t size)
     munmap(wide + lead + size, HUGE_PAGE_BYTES - lead);
     madvise(wide + lead, size, MADV_HUGEPAGE);
     return wide + lead;
+}
+
+void *pages_reserve(size_t size)
+{
+    void *pages = pages_new(size);
+
+    madvise(pages, MIN(size, HUGE_PAGE_BYTES), MADV_NOHUGEPAGE);
+    return pages;
 }
 
 void *pages_grow(void *pages, size_t before, size_t size)
