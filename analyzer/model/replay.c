@@ -4,8 +4,9 @@
 
 enum {
     /* How many events ahead each is prefetched. */
-    BUCKET_AHEAD = 12,
-    BLOCK_AHEAD = 8,
+    EVENT_AHEAD = 32,
+    BUCKET_AHEAD = 16,
+    BLOCK_AHEAD = 10,
     REST_AHEAD = 4,
     MOST_MARKS = 1000000,
 };
@@ -263,8 +264,10 @@ static inline __attribute__((always_inline)) void prefetch(const struct model *m
     const struct event *event = &batch->events[at];
     uint32_t process = batch->process->id;
 
-    if (at + BUCKET_AHEAD >= batch->count)
+    if (at + EVENT_AHEAD >= batch->count)
         return;
+    /* Another core may have decoded it. */
+    __builtin_prefetch(&event[EVENT_AHEAD], 0, 0);
     __builtin_prefetch(block_bucket(table, process, event[BUCKET_AHEAD].handle));
     uint32_t later = *block_bucket(table, process, event[BLOCK_AHEAD].handle);
     __builtin_prefetch(model_block(model, later));
