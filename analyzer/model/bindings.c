@@ -177,7 +177,8 @@ static void end_memory(struct model *model, struct block *memory)
             continue;
         account(model, block, false);
         slab_leave(model, block);
-        nesting->slab = nesting->previous = nesting->next = 0;
+        nesting->slab = nesting->next = 0;
+        nesting->before = nesting->after = NULL;
         nesting->binding->memory = 0;
         nesting->binding->orphaned_after = block_details(block)->share->thread->allocations;
     }

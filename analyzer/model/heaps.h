@@ -52,12 +52,14 @@ struct heap_state {
 
 /* Where a block lies in a slab, and what lies in it. Blocks are named by their indexes. */
 struct nesting {
-    uint32_t slab, previous, next; /* `previous` and `next` share its slab */
+    uint32_t slab, next; /* `next` shares its slab */
     uint32_t first_inside;
+    uint8_t depth;  /* how many pools lie between it and the driver, its own included */
+    bool is_proven; /* a block of its tenant was seen in it */
+    /* Those of its neighbours in that list, or NULL. Leaving the list then waits for no other block. */
+    struct nesting *before, *after;
     struct heap_state *tenant; /* the pool whose slab it is, or NULL */
     struct heap_state *lender; /* the pool whose slab it lies in, if that is not its own */
-    uint8_t depth;             /* how many pools lie between it and the driver, its own included */
-    bool is_proven;            /* a block of its tenant was seen in it */
     union {
         struct binding *binding;   /* of a bound object, and of the block that stands for it */
         struct division *division; /* of memory to which objects are bound */

@@ -95,8 +95,10 @@ static void enter(struct model *model, struct block *block, struct block *slab, 
                           ? block_details(slab)->nesting->tenant
                           : NULL;
     nesting->next = block_details(slab)->nesting->first_inside;
-    if (nesting->next)
-        block_details(model_block(model, nesting->next))->nesting->previous = index;
+    if (nesting->next) {
+        nesting->after = block_details(model_block(model, nesting->next))->nesting;
+        nesting->after->before = nesting;
+    }
     block_details(slab)->nesting->first_inside = index;
 }
 
@@ -177,10 +179,12 @@ void slab_leave(struct model *model, const struct block *block)
 {
     const struct nesting *nesting = block_details(block)->nesting;
 
-    if (nesting->next)
-        block_details(model_block(model, nesting->next))->nesting->previous = nesting->previous;
-    if (nesting->previous)
-        block_details(model_block(model, nesting->previous))->nesting->next = nesting->next;
-    else if (nesting->slab)
+    if (nesting->after)
+        nesting->after->before = nesting->before;
+    if (nesting->before) {
+        nesting->before->next = nesting->next;
+        nesting->before->after = nesting->after;
+    } else if (nesting->slab) {
         block_details(model_block(model, nesting->slab))->nesting->first_inside = nesting->next;
+    }
 }
