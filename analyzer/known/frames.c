@@ -40,7 +40,8 @@ bool mentions(const char *text, const char *patterns)
         if (!start || *start != *pattern)
             continue;
         size_t length = (size_t)(end - pattern);
-        if (is_anchored ? strncmp(text, pattern, length) == 0 : memmem(start, strlen(start), pattern, length) != NULL)
+        if (is_anchored ? strncmp(text, pattern, length) == 0
+                        : memmem(start, strlen(start), pattern, length) != NULL)
             return true;
     }
     return false;
