@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cli/output.h"
+#include "model/block_table.h"
 #include "read/inputs.h"
 #include "render/pack.h"
 #include "render/terminal.h"
@@ -51,6 +52,7 @@ bool replay_analysis(struct analysis *analysis)
 {
     allow_progress_bar();
     model_replay(analysis->model);
+    block_table_close(&analysis->model->blocks);
     analysis_report(analysis);
     progress_wipe();
     if (has_selected_device(analysis))

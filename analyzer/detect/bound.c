@@ -13,7 +13,7 @@ bool slabs_were_left_empty(const struct model *model, const struct path *path)
 {
     guint empty = 0;
 
-    FOR_EACH_VALUE (const struct survivor, survivor, path->survivors)
+    FOR_EACH_SURVIVOR (survivor, path)
         empty += survivor->block && !first_inside(model, survivor);
     return empty * 2 > path->survivors->len;
 }

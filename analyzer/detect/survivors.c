@@ -16,18 +16,53 @@ struct collection {
     struct model *model;
     struct symbols *symbols;
     GPtrArray *paths;
+    GArray *freed;
     GHashTable *index;
     struct path **by_site;
     GHashTable *shutdowns; /* by freeing and allocating stack, 1 + whether the free is the shutdown's */
     guint named_sites;
 };
 
+static survivor_list *new_list(const struct model *model, GArray *freed)
+{
+    return g_memdup2(&(survivor_list){.model = model, .freed = g_array_ref(freed)}, sizeof(survivor_list));
+}
+
+survivor_list *survivors_new(const struct path *path)
+{
+    return new_list(path->survivors->model, path->survivors->freed);
+}
+
+void survivors_free(survivor_list *list)
+{
+    g_array_unref(list->freed);
+    g_free(list->ids);
+    g_free(list);
+}
+
+static void add_id(survivor_list *list, uint32_t id, const struct thread_state *thread, uint64_t ordinal)
+{
+    list->only_thread = !list->len || list->only_thread == thread ? thread : NULL;
+    list->is_out_of_order |= ordinal < list->last_ordinal;
+    list->last_ordinal = ordinal;
+    if (list->len == list->room) {
+        list->room += list->room / 2 + 4;
+        list->ids = g_renew(uint32_t, list->ids, list->room);
+    }
+    list->ids[list->len++] = id;
+}
+
+void survivors_add(survivor_list *list, const struct survivor *survivor)
+{
+    add_id(list, survivor->id, survivor->thread, survivor->born.ordinal);
+}
+
 static void free_path(gpointer data)
 {
     struct path *path = data;
 
     g_ptr_array_unref(path->sites);
-    g_array_unref(path->survivors);
+    survivors_free(path->survivors);
     g_free(path);
 }
 
@@ -48,7 +83,7 @@ static struct path *path_for(struct collection *collection, const struct site *s
                           .frames = symbols_of(collection->symbols, stack),
                           .is_retained = raw_stack != site->stack,
                           .sites = g_ptr_array_new(),
-                          .survivors = g_array_new(false, false, sizeof(struct survivor))};
+                          .survivors = new_list(collection->model, collection->freed)};
     path->library = path->is_retained ? NULL : library_in(path->frames);
     path->makes_tensors = site_is_memory(site) && is_tensor(path->frames, site_pool(site));
     if (path->library && site_is_memory(site) &&
@@ -115,24 +150,16 @@ static uint64_t count_retains(const struct block *block)
 static void add_block(struct collection *collection, const struct block *block)
 {
     struct path *path = path_of_site(collection, block->site);
-    const struct thread_state *thread = block_details(block)->share->thread;
+    uint32_t id = (uint32_t)(block - model_block(collection->model, 0));
     uint32_t retain = block_details(block)->touches && path_buys_slabs(path)
                           ? unbalanced_retain(collection, path, block)
                           : 0;
-    struct survivor survivor = {.site = block->site,
-                                .thread = thread,
-                                .size = block->view ? 0 : block->size,
-                                .born = block->born,
-                                .range = block_details(block)->range,
-                                .block = (uint32_t)(block - model_block(collection->model, 0)),
-                                .fate = block->state == BLOCK_RECLAIMED ? FREED_WITH_CONTEXT : NEVER_FREED,
-                                .outlived_thread = thread->ended};
 
     if (retain) {
         path = path_for(collection, block->site, retain);
         path->reused += count_retains(block) > 1;
     }
-    g_array_append_val(path->survivors, survivor);
+    add_id(path->survivors, id, block_details(block)->share->thread, block->born.ordinal);
 }
 
 static void add_late_frees(struct collection *collection, const struct step_clock *clock,
@@ -142,15 +169,11 @@ static void add_late_frees(struct collection *collection, const struct step_cloc
          late && late < clock->late_frees + clock->late_count; late++) {
         struct path *path = path_of_site(collection, late->site);
         bool by_shutdown = late->went_with_slab || shutdown_freed(collection, late->free_stack, path);
-        struct survivor survivor = {.site = late->site,
-                                    .thread = late->thread,
-                                    .size = site_is_memory(late->site) ? late->size : 0,
-                                    .born = late->born,
-                                    .range = late->range,
-                                    .free_stack = late->free_stack,
-                                    .fate = by_shutdown ? FREED_BY_SHUTDOWN : FREED_BY_PROGRAM,
-                                    .outlived_thread = outlived_thread};
-        g_array_append_val(path->survivors, survivor);
+        struct freed_survivor freed = {late, by_shutdown ? FREED_BY_SHUTDOWN : FREED_BY_PROGRAM,
+                                       outlived_thread};
+        uint32_t id = FIRST_FREED_SURVIVOR + collection->freed->len;
+        g_array_append_val(collection->freed, freed);
+        add_id(path->survivors, id, late->thread, late->born.ordinal);
         path->freed_by_program += !by_shutdown;
     }
 }
@@ -183,48 +206,38 @@ static void add_freed(struct collection *collection, const struct process_state 
             path_of_site(collection, site);
 }
 
-static int oldest_first(gconstpointer left, gconstpointer right)
+static int oldest_first(gconstpointer left, gconstpointer right, gpointer list)
 {
-    return -DESCENDING(((const struct survivor *)left)->born.ordinal,
-                       ((const struct survivor *)right)->born.ordinal);
+    uint64_t a = survivor_with_id(list, *(const uint32_t *)left).born.ordinal,
+             b = survivor_with_id(list, *(const uint32_t *)right).born.ordinal;
+
+    return -DESCENDING(a, b);
 }
 
-int survivors_by_birth(gconstpointer left, gconstpointer right)
+static int by_thread(gconstpointer left, gconstpointer right, gpointer list)
 {
-    return oldest_first(*(struct survivor *const *)left, *(struct survivor *const *)right);
-}
+    uint32_t a = survivor_with_id(list, *(const uint32_t *)left).thread->thread->id,
+             b = survivor_with_id(list, *(const uint32_t *)right).thread->thread->id;
 
-survivor_list *survivors_new(const struct path *path)
-{
-    (void)path;
-    return g_ptr_array_new();
-}
-
-void survivors_free(survivor_list *list)
-{
-    g_ptr_array_unref(list);
-}
-
-void survivors_add(survivor_list *list, const struct survivor *survivor)
-{
-    g_ptr_array_add(list, survivor->original);
-}
-
-static int by_thread(gconstpointer left, gconstpointer right)
-{
-    const struct survivor *a = *(struct survivor *const *)left, *b = *(struct survivor *const *)right;
-
-    return -DESCENDING(a->thread->thread->id, b->thread->thread->id);
+    return -DESCENDING(a, b);
 }
 
 void survivors_sort_by_birth(survivor_list *list)
 {
-    g_ptr_array_sort(list, survivors_by_birth);
+    if (!list->is_out_of_order)
+        return;
+    g_qsort_with_data(list->ids, (gint)list->len, sizeof *list->ids, oldest_first, list);
+    list->is_out_of_order = false;
+    list->last_ordinal = list->len ? survivor_in(list, list->len - 1).born.ordinal : 0;
 }
 
+/* GLib's sort is stable. */
 void survivors_sort_by_thread(survivor_list *list)
 {
-    g_ptr_array_sort(list, by_thread);
+    if (list->only_thread)
+        return;
+    g_qsort_with_data(list->ids, (gint)list->len, sizeof *list->ids, by_thread, list);
+    list->is_out_of_order = true;
 }
 
 GPtrArray *paths_collect(struct model *model, struct symbols *symbols)
@@ -232,8 +245,14 @@ GPtrArray *paths_collect(struct model *model, struct symbols *symbols)
     g_autoptr(GHashTable) index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                           shutdowns = g_hash_table_new(hash_pair, NULL);
     g_autofree struct path **by_site = g_new0(struct path *, model->sites->len);
-    struct collection collection = {model, symbols, g_ptr_array_new_with_free_func(free_path),
-                                    index, by_site, .shutdowns = shutdowns};
+    g_autoptr(GArray) freed = g_array_new(false, false, sizeof(struct freed_survivor));
+    struct collection collection = {model,
+                                    symbols,
+                                    g_ptr_array_new_with_free_func(free_path),
+                                    freed,
+                                    index,
+                                    by_site,
+                                    .shutdowns = shutdowns};
 
     FOR_EACH_BLOCK (block, model)
         if (block_survives(block) && !block_has_stand_in(model, block))
@@ -242,11 +261,9 @@ GPtrArray *paths_collect(struct model *model, struct symbols *symbols)
         if (process)
             add_freed(&collection, process);
     FOR_EACH (struct path, path, collection.paths) {
-        g_array_sort(path->survivors, oldest_first);
-        FOR_EACH_VALUE (struct survivor, survivor, path->survivors) {
-            survivor->original = survivor;
+        survivors_sort_by_birth(path->survivors);
+        FOR_EACH_SURVIVOR (survivor, path)
             path->bytes += survivor->size;
-        }
     }
     return collection.paths;
 }
@@ -257,7 +274,7 @@ bool path_fills_frameworks_cache(const struct path *path)
 
     if (!site_is_memory(path->site))
         return makes_object_for_xla(path->frames);
-    FOR_EACH_VALUE (const struct survivor, survivor, path->survivors)
+    FOR_EACH_SURVIVOR (survivor, path)
         largest = MAX(largest, survivor->size);
     return largest && is_tensorflow_scalar(path->frames, largest);
 }
@@ -267,7 +284,7 @@ struct span span_of(const GPtrArray *paths)
     struct span span = {.first = UINT64_MAX};
 
     FOR_EACH (struct path, path, paths) {
-        FOR_EACH_VALUE (const struct survivor, survivor, path->survivors) {
+        FOR_EACH_SURVIVOR (survivor, path) {
             span.first = MIN(span.first, survivor->born.ordinal);
             span.last = MAX(span.last, survivor->born.ordinal);
         }

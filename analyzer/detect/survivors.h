@@ -14,8 +14,10 @@ enum fate {
     FREED_BY_PROGRAM,
 };
 
+/* There may be millions, so a list of survivors holds only their ids, and this is made from one when needed.
+ */
 struct survivor {
-    struct survivor *original; /* in its path */
+    uint32_t id;
     const struct site *site;
     const struct thread_state *thread;
     uint64_t size;
@@ -27,6 +29,26 @@ struct survivor {
     bool outlived_thread;
 };
 
+/* A survivor's id is its block's index, or this plus its place among the freed ones. */
+#define FIRST_FREED_SURVIVOR 0x80000000U
+
+struct freed_survivor {
+    const struct late_free *late;
+    uint8_t fate;
+    bool outlived_thread;
+};
+
+typedef struct {
+    const struct model *model;
+    GArray *freed; /* struct freed_survivor, of all the paths */
+    uint32_t *ids;
+    guint len, room;
+    /* These spare passes over the blocks. */
+    const struct thread_state *only_thread; /* NULL if they are of several */
+    uint64_t last_ordinal;
+    bool is_out_of_order; /* they may not be oldest first */
+} survivor_list;
+
 /* One way in which a process reached one allocating call: the sites whose stacks read the same. */
 struct path {
     const struct process_state *process;
@@ -37,7 +59,7 @@ struct path {
     bool is_retained;              /* `stack` is that of a retain, which keeps a pool's buffer from it */
     bool makes_tensors;            /* of PyTorch's */
     GPtrArray *sites;
-    GArray *survivors; /* oldest first */
+    survivor_list *survivors; /* oldest first */
     uint64_t allocations, frees;
     uint64_t bytes;            /* of the survivors */
     uint64_t freed_by_program; /* of the survivors */
@@ -45,29 +67,64 @@ struct path {
 };
 
 /* Returns the struct paths. Some have no survivors: they show that other callers of a line free their blocks.
- * For a process that has not ended, the model's present moment is the end of the work. */
+ * For a process that has not ended, the model's present moment is the end of the work. They are good until
+ * the next event. */
 GPtrArray *paths_collect(struct model *model, struct symbols *symbols);
 
 /* Whether what it leaves is a framework's own scalars or objects, whose growth is no fault of the program. */
 bool path_fills_frameworks_cache(const struct path *path);
 
-typedef GPtrArray survivor_list;
+/* Returns the list's survivor with this id. */
+static inline __attribute__((always_inline)) struct survivor survivor_with_id(const survivor_list *list,
+                                                                              uint32_t id)
+{
+    if (id < FIRST_FREED_SURVIVOR) {
+        const struct block *block = model_block(list->model, id);
+        const struct thread_state *thread = list->only_thread ?: block_details(block)->share->thread;
+        return (struct survivor){.id = id,
+                                 .site = block->site,
+                                 .thread = thread,
+                                 .size = block->view ? 0 : block->size,
+                                 .born = block->born,
+                                 .range = block_details(block)->range,
+                                 .block = id,
+                                 .fate = block->state == BLOCK_RECLAIMED ? FREED_WITH_CONTEXT : NEVER_FREED,
+                                 .outlived_thread = thread->ended};
+    }
+    const struct freed_survivor *freed =
+        &g_array_index(list->freed, struct freed_survivor, id - FIRST_FREED_SURVIVOR);
+    const struct late_free *late = freed->late;
+    return (struct survivor){.id = id,
+                             .site = late->site,
+                             .thread = late->thread,
+                             .size = site_is_memory(late->site) ? late->size : 0,
+                             .born = late->born,
+                             .range = late->range,
+                             .free_stack = late->free_stack,
+                             .fate = freed->fate,
+                             .outlived_thread = freed->outlived_thread};
+}
 
 /* Returns the survivor at `index` of a list. */
-static inline struct survivor survivor_in(const survivor_list *list, guint index)
+static inline __attribute__((always_inline)) struct survivor survivor_in(const survivor_list *list,
+                                                                         guint index)
 {
-    return *(const struct survivor *)list->pdata[index];
+    return survivor_with_id(list, list->ids[index]);
 }
 
 /* Returns the path's own survivor at `index`. The oldest is 0. */
 static inline struct survivor path_survivor(const struct path *path, guint index)
 {
-    return g_array_index(path->survivors, struct survivor, index);
+    return survivor_in(path->survivors, index);
 }
 
 /* Declares `item` and points it at each survivor of a list. It is good for one round of the loop. */
-#define FOR_EACH_SURVIVOR_IN(item, list) FOR_EACH (const struct survivor, item, list)
-#define FOR_EACH_SURVIVOR(item, path) FOR_EACH_VALUE (const struct survivor, item, (path)->survivors)
+#define FOR_EACH_SURVIVOR_IN(item, list)                                                                     \
+    for (guint item##_at = 0, item##_go = 1; item##_go && item##_at < (list)->len; item##_at++)              \
+        for (const struct survivor item##_value = (item##_go = 0, survivor_in(list, item##_at)),             \
+                                   *item = &item##_value;                                                    \
+             !item##_go; item##_go = 1)
+#define FOR_EACH_SURVIVOR(item, path) FOR_EACH_SURVIVOR_IN (item, (path)->survivors)
 
 /* Returns an empty list for the survivors of `path`, and of any path that was collected with it. */
 survivor_list *survivors_new(const struct path *path);
@@ -76,19 +133,16 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(survivor_list, survivors_free)
 /* Adds a survivor at the end of a list. */
 void survivors_add(survivor_list *list, const struct survivor *survivor);
 
-/* Puts a survivor in the place of the one at `index`. */
+/* Moves a later survivor of the list to `index`, for leaving some out without changing their order. */
 static inline void survivors_set(survivor_list *list, guint index, const struct survivor *survivor)
 {
-    list->pdata[index] = survivor->original;
+    list->ids[index] = survivor->id;
 }
 
 /* Sorts a list, oldest first. */
 void survivors_sort_by_birth(survivor_list *list);
 /* Sorts a list by the survivors' threads, and leaves each thread's in their order. */
 void survivors_sort_by_thread(survivor_list *list);
-
-/* Sorts pointers to struct survivor, oldest first. */
-int survivors_by_birth(gconstpointer left, gconstpointer right);
 
 /* The survivors of some paths, among their process's creations. */
 struct span {

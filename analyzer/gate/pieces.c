@@ -63,7 +63,7 @@ static struct piece *piece_for(GArray *pieces, uint32_t stack, uint32_t allocati
 /* Adds up the path's blocks that nothing freed, by where they were allocated. */
 static void add_unfreed(struct splitter *splitter, GArray *pieces, const struct path *path)
 {
-    FOR_EACH_VALUE (const struct survivor, survivor, path->survivors) {
+    FOR_EACH_SURVIVOR (survivor, path) {
         if (!survivor->block)
             continue;
         uint32_t allocation = symbols_canonical(splitter->analysis->symbols, survivor->site->stack);
