@@ -4,7 +4,6 @@
 #include "known/apis.h"
 #include "known/freeing.h"
 #include "known/tensors.h"
-#include "known/vulkan_libraries.h"
 #include "model/card.h"
 #include "text/units.h"
 

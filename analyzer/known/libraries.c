@@ -226,3 +226,9 @@ bool is_later_use_of_handle(const GArray *frames)
     }
     return entry && !mentions(entry, "Alloc|alloc");
 }
+
+bool is_on_opengl_drivers_thread(const GArray *frames)
+{
+    return frames->len && mentions(frame_at(frames, 0)->module, OPENGL_DRIVERS) &&
+           !frame_at(frames, first_user_frame(frames))->is_user;
+}

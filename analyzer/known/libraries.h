@@ -44,6 +44,9 @@ bool library_is_switched_off(const struct library *library, const struct process
 /* The first row that some frame matches, or NULL. */
 const struct library *library_in(const GArray *frames);
 
+/* Whether the stack is that of an OpenGL driver's own worker, and so has no frame of the user's. */
+bool is_on_opengl_drivers_thread(const GArray *frames);
+
 /* A library that empties its cache before every allocation while it has too many buffers or bytes. */
 struct cache_limit {
     const char *library;                  /* its name */

@@ -47,9 +47,3 @@ const char *how_vulkan_library_frees(const GArray *frames)
     }
     return NULL;
 }
-
-bool is_on_opengl_drivers_thread(const GArray *frames)
-{
-    return frames->len && mentions(frame_at(frames, 0)->module, OPENGL_DRIVERS) &&
-           !frame_at(frames, first_user_frame(frames))->is_user;
-}

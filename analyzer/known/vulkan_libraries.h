@@ -11,7 +11,4 @@ const char *how_vulkan_library_frees(const GArray *frames);
 /* The modules of the OpenGL drivers that draw through Vulkan. */
 #define OPENGL_DRIVERS "/zink_dri.so|/libgallium|/libEGL_mesa|/libGLX_mesa"
 
-/* Whether the stack is that of such a driver's own worker, and so has no frame of the user's. */
-bool is_on_opengl_drivers_thread(const GArray *frames);
-
 #endif
