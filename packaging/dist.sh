@@ -79,6 +79,7 @@ make_deb() {
     gzip -9n "$root"/usr/share/man/man*/* "$root/usr/share/doc/gputrace/changelog"
     mkdir "$root/DEBIAN"
     write_control >"$root/DEBIAN/control"
+    echo "activate-noawait ldconfig" >"$root/DEBIAN/triggers"
     (cd "$root" && find usr -type f -print0 | LC_ALL=C sort -z | xargs -0 md5sum >DEBIAN/md5sums)
     dpkg-deb --root-owner-group -Zxz --build "$root" "$output/gputrace_${version}_$architecture.deb" >/dev/null
     echo "$output/gputrace_${version}_$architecture.deb"
