@@ -311,7 +311,7 @@ def test_settings_are_ignored_in_secure_mode(work):
     if os.geteuid():
         missing("root, to make a setgid program")
     source = '#include <gputrace.h>\nint main(void) { gputrace_mark("here"); }'
-    program = work.compile("secure", source, "-Wl,--no-as-needed", SHIM)
+    program = work.compile("secure", source, f"-Wl,--no-as-needed,-rpath,{SHIM.parent}", SHIM)
     work.run(program, GPUTRACE_OUTPUT="chosen", status=0)
     (work.path / "chosen").unlink()
     shutil.chown(program, group=65534)
