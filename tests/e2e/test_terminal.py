@@ -19,6 +19,14 @@ ssize_t pread(int descriptor, void *into, size_t size, off_t offset)
     return syscall(SYS_pread64, descriptor, into, size, offset);
 }
 """
+FAST_CLOCK = """
+#include <stdint.h>
+int64_t g_get_monotonic_time(void)
+{
+    static int64_t microseconds;
+    return microseconds += 1000000;
+}
+"""
 
 
 @pytest.fixture
@@ -92,3 +100,13 @@ def test_progress_shows_on_a_slow_read_and_goes_away(work, run):
     piped = run("summary", stdout=subprocess.PIPE, LD_PRELOAD=slow)
     piped.process.stdout.close()
     assert (piped.status, piped.output) == (0, b"")
+
+
+@pytest.mark.parametrize("command, stage", [(("top",), b"reading"), (("html",), b"naming"),
+                                            (("export", "--format", "folded"), b"naming"),
+                                            (("export", "--format", "csv"), b"naming"),
+                                            (("export", "--format", "pprof"), b"writing")])
+def test_progress_shows_in_each_long_stage_and_goes_away(work, run, command, stage):
+    terminal = run(*command, "-o", "out", LD_PRELOAD=work.compile("fast.so", FAST_CLOCK, "-shared", "-fPIC"))
+    assert re.search(stage + rb" \[[# ]+\] +\d+%", terminal.output)
+    assert (terminal.status, terminal.text().strip()) == (0, "")
