@@ -187,14 +187,23 @@ static void advise_on_accumulation(const struct leak *leak)
         leak_advise_on_tensors(leak);
 }
 
+static bool serves_several_pools(const struct path *path)
+{
+    FOR_EACH (const struct site, site, path->sites)
+        if (site->has_several_tenants || (site->tenant && site->tenant->pool != path->site->tenant->pool))
+            return true;
+    return false;
+}
+
 static void advise_on_owner(const struct leak *leak)
 {
     const struct path *path = leak->path;
     const struct set_up *set_up = set_up_in(path->frames);
 
     if (path->site->tenant)
-        finding_advise(leak->finding, "Slabs of pool \"%s\", whose blocks are followed one by one.",
-                       path->site->tenant->pool->name);
+        finding_advise(leak->finding, "Slabs of pool \"%s\"%s, whose blocks are followed one by one.",
+                       path->site->tenant->pool->name,
+                       serves_several_pools(path) ? " and of other pools" : "");
     else if (leak->excuse == SLABS_OF_A_POOL)
         finding_advise(leak->finding, "Owned by %s; the stack is only that of whoever made it grow.",
                        path->library->name);
