@@ -10,6 +10,8 @@ enum {
     LONGEST_BURST = 64,
     FEWEST_RISES_IF_STOPPED = 24,
     EIGHTHS = 8,
+    /* Rises whose mean pause is more than this many times the shortest do not come in every round. */
+    BURSTY_PAUSES = 2,
 };
 
 struct series series_new(uint32_t least_age)
@@ -91,7 +93,9 @@ static bool began_at_every_round(const struct series *series)
         shortest = MIN(shortest, step_at(series, i) - step_at(series, i - 1));
     for (guint i = 1; i <= count; i++)
         regular += step_at(series, i) - step_at(series, i - 1) == shortest;
-    return regular * 10 >= count * 6;
+    /* A leak that comes in bursts has mostly short pauses too, but long ones between the bursts. */
+    return regular * 10 >= count * 6 &&
+           step_at(series, count) - step_at(series, 0) <= (uint64_t)shortest * count * BURSTY_PAUSES;
 }
 
 /* A cache by shape misses at every round at first, and then ever less often. A leak keeps its pace. */

@@ -1,4 +1,4 @@
-"""Growth that only the other blocks, or the launches, can confirm or clear. Each case has its twin beside it."""
+"""Growth that only the other blocks or the launches can confirm or clear. Each case is beside its twin."""
 
 import collections
 import random
@@ -47,6 +47,12 @@ def on_demand(trace, choices):
         trace.event(LAUNCHES, size=1, kind=0)
 
 
+def in_bursts(trace, pauses):
+    for pause in pauses:
+        keeping(trace, 10)
+        working(trace, pause)
+
+
 @pytest.mark.parametrize(
     "program, end, fails",
     [
@@ -57,6 +63,8 @@ def on_demand(trace, choices):
         (lambda t: converting(t, frees_old=True, steps_before=300), EXITED, False),
         (lambda t: converting(t, frees_old=False, steps_before=300), EXITED, True),
         (lambda t: converting(t, frees_old=True, old_size=MIB // 8), EXITED, True),
+        (lambda t: in_bursts(t, [20, 25, 15, 30, 20, 45, 50, 40, 55, 45, 50, 5]), DIED, True),
+        (lambda t: in_bursts(t, [0, 0, 0, 2, 5, 10, 20, 30, 40, 50, 60, 5]), DIED, False),
         (leaking_past_a_swap, DIED, True),
         (lambda t: on_demand(t, 64), DIED, False),
         (lambda t: on_demand(t, 10**6), DIED, True),
