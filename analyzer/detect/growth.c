@@ -412,7 +412,7 @@ static bool note_if_unproven(const struct search *search, GPtrArray *paths)
     bool has_stopped = trend == TREND_STOPPED || (trend == TREND_LEVEL && hint == TREND_STOPPED);
     growth.is_backlog = paths->len == 1 && is_backlog(path);
     growth.has_few_rises =
-        trend == TREND_UNKNOWN && hint == TREND_RISING && are_few_worth_a_note(search, paths);
+        trend <= TREND_LEVEL && hint == TREND_RISING && are_few_worth_a_note(search, paths);
     if (!(has_stopped || growth.is_backlog || growth.has_few_rises) || has_known_limit(search, paths))
         return false;
     growth.paths = g_ptr_array_ref(paths);

@@ -92,6 +92,12 @@ def test_a_killed_process_gets_a_note_of_a_few_steady_rises(work, keeps):
     assert ("held:" in text) == keeps
 
 
+@pytest.mark.parametrize("quiet, is_noted", [(5, True), (400, False)])
+def test_a_killed_process_gets_a_note_of_rises_that_only_slowed(work, quiet, is_noted):
+    document = check(work, lambda trace: in_bursts(trace, [0, 0, 0, 2, 5, 10, 20, 20, 20, 20, quiet]), DIED)
+    assert ("Two stories fit" in advice(only(document, "held"))) == is_noted
+
+
 @pytest.mark.parametrize("size, expected", [(GIB, ["accumulating"]), (MIB, [])])
 def test_a_few_blocks_that_the_shutdown_frees_are_noted_if_they_are_large(work, size, expected):
     def program(trace):
