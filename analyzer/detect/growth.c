@@ -8,6 +8,7 @@
 #include "detect/trend.h"
 #include "known/freeing.h"
 #include "known/phases.h"
+#include "text/progress.h"
 
 enum {
     /* A line that leaks by more paths than this is at fault itself, and none of its callers. */
@@ -321,6 +322,7 @@ static void judge_line(const struct search *search, const GPtrArray *line)
     g_autoptr(GHashTable) own_trends = g_hash_table_new(NULL, NULL);
 
     FOR_EACH (struct path, path, line) {
+        progress_show("judging", search->growths->judgements++, 2 * (uint64_t)search->growths->paths->len);
         if (g_hash_table_contains(search->growths->by_path, path))
             continue;
         enum role role = role_of(search, path, own_trends);
@@ -483,8 +485,10 @@ struct growths *growths_find(struct model *model, struct symbols *symbols, const
 
     *growths = (struct growths){paths_collect(model, symbols), g_ptr_array_new_with_free_func(free_growth),
                                 g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL),
-                                g_hash_table_new(NULL, NULL)};
+                                .with_hidden_pool = g_hash_table_new(NULL, NULL)};
+    guint grouped = 0;
     FOR_EACH (struct path, path, growths->paths) {
+        progress_show("grouping", grouped++, growths->paths->len);
         const struct site *site = path->site;
         if (path_fills_frameworks_cache(path) || path_makes_workspace(path) || is_librarys_code(path))
             continue;

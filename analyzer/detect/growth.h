@@ -27,6 +27,7 @@ struct growths {
     GPtrArray *all;   /* struct growth */
     GHashTable *by_path, *by_site;
     GHashTable *with_hidden_pool; /* the processes that use a pool whose blocks are not seen */
+    guint judgements;             /* for the progress bar; most paths are judged for two shapes */
 };
 
 /* Judges every process as the model has it now. */

@@ -9,6 +9,7 @@
 #include "known/freeing.h"
 #include "known/tensors.h"
 #include "model/card.h"
+#include "text/progress.h"
 #include "text/units.h"
 
 enum {
@@ -362,18 +363,21 @@ static void report(struct analysis *analysis, void *state)
     g_autoptr(GHashTable) index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                           views = references_index_views(analysis->model);
     struct leaks leaks = {analysis, all, index, views};
+    guint counted = 0, explained = 0;
 
     (void)state;
     FOR_EACH (struct growth, growth, growths->all)
         add_growth(&leaks, growth);
     FOR_EACH (struct path, path, growths->paths) {
         const struct growth *growth = g_hash_table_lookup(growths->by_path, path);
+        progress_show("counting", counted++, growths->paths->len);
         /* A bounded number of objects or views is no finding. */
         if (site_is_memory(path->site) && !(growth && has_own_finding(&leaks, growth)))
             add_bounded(&leaks, path, growth);
     }
     leaks_link_tensors(analysis, all);
     FOR_EACH (struct leak, leak, all) {
+        progress_show("explaining", explained++, all->len);
         settle_parts(leak->finding);
         finding_sort_threads(leak->finding);
         FOR_EACH_VALUE (struct thread_bytes, entry, leak->finding->threads)
