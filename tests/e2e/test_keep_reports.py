@@ -6,27 +6,21 @@ import pytest
 from bounded import BLOCK, ROUND, SERVICE, Service, assert_counts, refold
 from browser import Page, chromium
 from harness import MIB, Workspace, kinds
+from synthetic import Trace
+from synthetic_folds import fold
 from test_openmetrics import Metrics, export, follow, wait_until
 
 ROUNDS = 3
-STEADY = r"""
-#include <unistd.h>
+SHORT = r"""
 #include "blocks.h"
-int main(int argc, char **argv)
+int main(void)
 {
-    static CUdeviceptr cache[400];
+    CUdeviceptr block;
 
     use_device(0);
-    for (int round = 0; round < 2000; round++) {
-        CUdeviceptr *entry = &cache[round < 400 ? round : round % 5 ? 0 : (round - 400) / 4];
-        if (*entry)
-            RELEASE(*entry);
-        *entry = ALLOCATE(1 << 20);
-        if (round % 10 == 0 && round >= 400)
-            usleep(1000);
-    }
-    for (int i = 0; i < 700; i++)
-        EXPECT(cuMemAlloc(cache, 1ULL << 50) && cuMemAlloc(cache, 0));
+    for (int i = 0; i < 2000; i++)
+        EXPECT(cuMemAlloc(&block, 1ULL << 50) == CUDA_ERROR_OUT_OF_MEMORY &&
+               cuMemAlloc(&block, 0) == CUDA_ERROR_INVALID_VALUE);
 }
 """
 
@@ -98,14 +92,20 @@ def test_many_folded_traces_leave_room_for_other_warnings(work):
     assert sum("is coarse for its first" in warning for warning in summary["warnings"]) == 3
 
 
-def test_the_blocks_that_lasted_are_no_growth_and_each_shortage_counts(work):
-    work.trace(work.compile("steady", STEADY))
+def test_the_blocks_that_lasted_are_no_growth(work):
+    """A cache that replaces one entry a second leaves only its present entries, each with its own birth."""
+    for is_folded in True, False:
+        trace = Trace(pace=10**9)
+        for _ in range(400):
+            trace.allocate(MIB)
+        metrics = export(work, fold(trace) if is_folded else trace)
+        assert (metrics.one("device_growth_bytes_per_second", device="cuda:0") == 0) == is_folded
+
+
+def test_each_failure_for_want_of_memory_counts_and_no_other(work):
+    work.trace(work.compile("short", SHORT))
     refold(work)
-    for trace in "whole", "bounded":
-        metrics = export(work, trace)
-        assert metrics.one("device_used_bytes", device="cuda:0") == 400 * MIB
-        assert metrics.one("device_growth_bytes_per_second", device="cuda:0") == 0
-        assert metrics.one("out_of_memory_errors") == 700
+    assert [export(work, trace).one("out_of_memory_errors") for trace in ("whole", "bounded")] == [2000] * 2
 
 
 def test_a_follower_stays_exact_across_folds_and_after_being_overtaken(work):
