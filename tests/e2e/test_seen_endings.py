@@ -28,7 +28,7 @@ static void pairs(long count)
 static long percent_written;
 ssize_t pwrite(int descriptor, const void *bytes, size_t size, off_t offset)
 {
-    int is_last = percent_written && size > 1000;
+    int is_last = percent_written && ((const char *)bytes)[4] == 2; /* the type of a chunk of events */
     size = is_last ? size * percent_written / 100 : size;
     long written = syscall(SYS_pwrite64, descriptor, bytes, size, offset);
     return is_last ? syscall(SYS_exit_group, 0) : written;
