@@ -79,7 +79,7 @@ def assert_one_warning_and_inconclusive(work, result, cause, events):
     assert "events were lost" in work.report("check", status=3).stdout
 
 
-@pytest.mark.parametrize("limit, pairs", [(4096, 20000), (1_100_000, 3_000_000)])
+@pytest.mark.parametrize("limit, pairs", [(4096, 20000), (1_100_000, 4_500_000)])
 def test_file_size_limit(work, limit, pairs):
     result = work.trace(PROCESSES, "limit_file_size", limit, pairs)
     assert_one_warning_and_inconclusive(work, result, "File too large", 3 * pairs)
