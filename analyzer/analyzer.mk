@@ -3,11 +3,22 @@ ANALYZER_PACKAGES := glib-2.0 libdw libelf libcjson libzstd ncursesw zlib
 # Not := : `make deps` and `make clean` must not need the packages.
 ANALYZER_FLAGS = -Ianalyzer $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(ANALYZER_PACKAGES)))
 # The C++ runtime is only there to demangle C++ names, and libiberty to demangle Rust names.
-ANALYZER_LIBRARIES = $(shell $(PKG_CONFIG) --libs $(ANALYZER_PACKAGES)) -lstdc++ -liberty
+ANALYZER_LIBRARIES = $(shell $(PKG_CONFIG) --libs $(ANALYZER_PACKAGES)) -lstdc++ -liberty -pthread
 
 $(BUILD)/objects/analyzer/%.o: analyzer/%
 	@mkdir -p $(@D)
 	$(COMPILE) $(ANALYZER_FLAGS) -c $< -o $@
+
+# Every event runs through these files, and optimising them together saves a tenth of the replay's time. The rest
+# are left out so that linking stays quick. It is done only if the toolchain can, and never with a sanitizer.
+REPLAY_SOURCES := $(patsubst %,analyzer/%.c,$(addprefix model/,replay lifetime releases accounts steps block_table) \
+    $(addprefix detect/,thrash cycles sweeps sawtooth))
+LTO := -flto -ffat-lto-objects
+PROBE_LTO = $(shell program=$$(mktemp) && echo 'int main(void) { return 0; }' | \
+    $(CC) $(CFLAGS) $(LDFLAGS) $(LTO) -Werror -x c - -o $$program 2>/dev/null && echo $(LTO); rm -f $$program)
+# The probe runs once, at the first use.
+LTO_FLAGS = $(eval LTO_FLAGS := $(if $(findstring -fsanitize,$(CFLAGS)),,$(PROBE_LTO)))$(LTO_FLAGS)
+$(call objects,$(REPLAY_SOURCES)): ANALYZER_FLAGS += $(LTO_FLAGS)
 
 # The HTML report's files are embedded. D3 is version 3, where Debian's libjs-d3 puts it.
 D3_SCRIPT ?= /usr/share/javascript/d3/d3.min.js
@@ -26,4 +37,4 @@ screenshot: all samples .venv/installed
 	BUILD=$(BUILD) $(PYTHON) tests/e2e/screenshot.py doc/report.png
 
 $(BUILD)/gputrace-report: $(call objects,$(ANALYZER_SOURCES))
-	$(LINK) -o $@ $^ $(ANALYZER_LIBRARIES)
+	$(LINK) $(LTO_FLAGS) -o $@ $^ $(ANALYZER_LIBRARIES)
