@@ -1,5 +1,7 @@
 #include "detect/survivors.h"
 
+#include <stdlib.h>
+
 #include "detect/finding.h"
 #include "detect/trend.h"
 #include "known/frameworks.h"
@@ -219,24 +221,23 @@ static int by_thread(gconstpointer left, gconstpointer right, gpointer list)
     uint32_t a = survivor_with_id(list, *(const uint32_t *)left).thread->thread->id,
              b = survivor_with_id(list, *(const uint32_t *)right).thread->thread->id;
 
-    return -DESCENDING(a, b);
+    return -DESCENDING(a, b) ?: oldest_first(left, right, list);
 }
 
 void survivors_sort_by_birth(survivor_list *list)
 {
     if (!list->is_out_of_order)
         return;
-    g_qsort_with_data(list->ids, (gint)list->len, sizeof *list->ids, oldest_first, list);
+    qsort_r(list->ids, list->len, sizeof *list->ids, oldest_first, list);
     list->is_out_of_order = false;
     list->last_ordinal = list->len ? survivor_in(list, list->len - 1).born.ordinal : 0;
 }
 
-/* GLib's sort is stable. */
 void survivors_sort_by_thread(survivor_list *list)
 {
     if (list->only_thread)
         return;
-    g_qsort_with_data(list->ids, (gint)list->len, sizeof *list->ids, by_thread, list);
+    qsort_r(list->ids, list->len, sizeof *list->ids, by_thread, list);
     list->is_out_of_order = true;
 }
 

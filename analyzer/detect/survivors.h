@@ -141,7 +141,7 @@ static inline void survivors_set(survivor_list *list, guint index, const struct 
 
 /* Sorts a list, oldest first. */
 void survivors_sort_by_birth(survivor_list *list);
-/* Sorts a list by the survivors' threads, and leaves each thread's in their order. */
+/* Sorts a list by the survivors' threads, and each thread's oldest first. */
 void survivors_sort_by_thread(survivor_list *list);
 
 /* The survivors of some paths, among their process's creations. */
