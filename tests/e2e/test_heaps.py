@@ -136,6 +136,17 @@ def test_two_pools_with_one_call_site(work, faulty):
         [(8 * MIB, "large"), (MIB, "small")] * faulty
 
 
+@pytest.mark.parametrize("second, others", [("first", False), ("second", True)])
+def test_slabs_of_two_pools_are_not_called_those_of_one(work, second, others):
+    trace = Trace()
+    for at, pool in enumerate(["first", second]):
+        slab = trace.allocate(32 * MIB, "slab:1", BASE + at * GIB)
+        trace.pool_free(pool, trace.pool_allocate(pool, slab, MIB))
+    trace.write(work.path / "trace.bin")
+    advice, = only(work.json("leaks", status=0), "cached")["advice"]
+    assert advice.startswith('Slabs of pool "first"') and ("other pools" in advice) == others
+
+
 def test_two_pools_with_one_call_site_stay_apart_among_holders(work):
     trace = Trace(capacity=100 * MIB)
     for at in range(3):
