@@ -38,7 +38,8 @@ int main(int argc, char **argv)
         return command_run(argv + 2);
     if (strcmp(argv[1], "attach") == 0)
         return command_attach(argv + 1);
-    return complain_of_unknown(
+    int status = complain_of_unknown(
         "command", argv[1],
         (const char *[]){"run", "attach", "--help", "--version", "--print-shim", "--print-include", NULL});
+    return argv[1][0] == '-' ? status : complain("to read a trace, use: gputrace-report check trace.bin");
 }
