@@ -68,6 +68,7 @@ static void add_status(GArray *lines, const struct watch *watch)
     g_autofree char *name = g_path_get_basename(first->argv->len ? first->argv->pdata[0] : first->trace_path);
     g_autoptr(GString) text = g_string_new("");
     unsigned running = watch_running(watch);
+    uint64_t in_pools = 0;
 
     say(text, "%s: ", name);
     if (watch->stream.size)
@@ -82,6 +83,10 @@ static void add_status(GArray *lines, const struct watch *watch)
         COUNT_TEXT(totals->frees, "free"));
     if (totals->failures)
         say(text, ", %s failed", COUNT_TEXT(totals->failures, ""));
+    FOR_EACH (struct pool, pool, watch->analysis->model->pools)
+        in_pools += pool->figures.allocations;
+    if (in_pools)
+        say(text, "; pools handed out %s", COUNT_TEXT(in_pools, "block"));
     add_line(lines, STYLE_HEADING, text->str);
 }
 
