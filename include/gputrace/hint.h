@@ -32,13 +32,17 @@ static inline size_t edit_distance(const char *left, size_t left_length, const c
     return row[left_length];
 }
 
-/* A value after = is no part of the word. */
+/* A value after = is no part of the word. Of two that are as close, one that the typed word begins is the
+ * likelier: "leak" means "leaks", and not "peak". */
 static inline void hint_consider(struct hint *hint, const char *candidate)
 {
     size_t length = strcspn(hint->typed, "=");
     size_t distance = length <= HINT_LONGEST_WORD ? edit_distance(hint->typed, length, candidate) : length;
 
-    if (distance <= 2 + length / 8 && (!hint->best || distance < hint->distance))
+    if (distance > 2 + length / 8)
+        return;
+    if (!hint->best || distance < hint->distance ||
+        (distance == hint->distance && strncmp(candidate, hint->typed, length) == 0))
         *hint = (struct hint){hint->typed, candidate, distance};
 }
 

@@ -219,6 +219,8 @@ def test_dump_has_every_field(work):
     "arguments, words",
     [
         (["leeks", "trace.bin"], 'did you mean "leaks"'),
+        (["leak", "trace.bin"], 'did you mean "leaks"'),
+        (["peaks", "trace.bin"], 'did you mean "peak"'),
         (["leaks", "--formt=json", "trace.bin"], 'did you mean "--format"'),
         (["check", "--fail-on", "growng", "trace.bin"], 'did you mean "growing"'),
         (["trace.bin"], "a command comes first"),
