@@ -44,6 +44,11 @@ def test_bad_usage(work, arguments, words):
     assert words in run(work, *arguments, status=125).stderr
 
 
+def test_a_report_that_is_asked_of_the_launcher_leads_to_the_analyzer(work):
+    assert "gputrace-report check" in work.run(GPUTRACE, "check", "trace.bin", status=125).stderr
+    assert "gputrace-report" not in work.run(GPUTRACE, "--verison", status=125).stderr
+
+
 def test_a_bad_report_option_is_refused_before_the_run(work):
     assert (
         "absent" in run(work, "--check", "--baseline", "absent", "--", "touch", "ran", status=2).stderr
