@@ -293,7 +293,7 @@ static void free_thrash(void *state)
 const struct detector thrash_detector = {
     .command = "thrash",
     .rule_name = "thrash",
-    .purpose = "Where memory is given back and bought again in a loop",
+    .purpose = "Where memory is freed and allocated again in a loop",
     .examples = "trace.bin\narrayfire.log",
     .start = start,
     .report = report,
