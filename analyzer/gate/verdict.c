@@ -222,6 +222,20 @@ static void doubt_empty_run(struct report *report, bool allow_empty)
              g_strdup_printf(NO_ALLOCATION ": %s", reason));
 }
 
+/* A stretch that allocates nothing is clean, but the reader may have meant another stretch. */
+static void warn_of_empty_window(struct analysis *analysis)
+{
+    uint64_t allocations = analysis->model->totals.allocations;
+    bool has_window = false;
+
+    FOR_EACH (struct process, process, analysis->job->processes)
+        has_window |= process->from || process->to != UINT64_MAX;
+    FOR_EACH (struct pool, pool, analysis->model->pools)
+        allocations += pool->figures.allocations;
+    if (has_window && !allocations)
+        job_warn(analysis->job, "--from or --to leaves out every allocation of the run");
+}
+
 void gate_excuse(struct report *report, const struct gate_options *options)
 {
     struct analysis *analysis = report->analysis;
@@ -274,6 +288,8 @@ void gate_judge(struct report *report, const struct gate_options *options)
         g_clear_pointer(&report->pieces, g_hash_table_unref);
     if (!analysis->model->totals.seen)
         doubt_empty_run(report, options->allow_empty);
+    else
+        warn_of_empty_window(analysis);
     report_update_status(report);
 }
 

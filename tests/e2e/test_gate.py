@@ -157,6 +157,11 @@ def test_thresholds(baselined, options, status):
     baselined.report("check", *options, status=status)
 
 
+def test_a_window_without_allocations_is_pointed_out(baselined):
+    assert "leaves out every allocation" in baselined.report("check", "--from", "500", status=0).stdout
+    assert "leaves out every allocation" not in baselined.report("check", "--to", "500", status=1).stdout
+
+
 def test_missing_symbols_make_a_baseline_inconclusive(baselined):
     (baselined.path / "app").unlink()
     assert "missing symbols" in baselined.report("check", "--baseline", "known", status=3).stdout
