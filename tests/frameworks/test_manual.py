@@ -28,6 +28,12 @@ def first_missing_line(shown, printed):
     return None
 
 
+def allowed_statuses(shown):
+    """A verdict that is shown decides. Other output may end on a finding, or on the sample's own failure."""
+    last = shown[-1] if shown else "PASS"
+    return {"PASS": (0,), "FAIL": (1,)}.get(last[:4], (0, 1))
+
+
 @pytest.mark.parametrize("page", PAGES)
 def test_the_commands_print_what_the_page_shows(rig, page):
     shutil.copytree(ROOT / "samples", rig.path / "samples")
@@ -39,8 +45,7 @@ def test_the_commands_print_what_the_page_shows(rig, page):
         result = rig.run("bash", "-c", f"exec 2>&1; {command}", PATH=f"{BUILD}:{os.environ['PATH']}")
         shown = [line[4:] for line in output.splitlines()]
         assert first_missing_line(shown, result.stdout) is None, f"{command}\n{result.stdout}"
-        # Only a command whose output is shown may end on a finding, or on the sample's own failure.
-        assert result.returncode in ((0, 1) if shown else (0,)), f"{command}\n{result.stdout}"
+        assert result.returncode in allowed_statuses(shown), f"{command}\n{result.stdout}"
 
 
 @pytest.mark.parametrize("printed, missing", [
