@@ -8,7 +8,7 @@ enum {
 
 static void upload(cl_mem buffer)
 {
-    static const float values[1024];
+    static char values[2 * MIB];
 
     check(clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 0, sizeof values, values, 0, NULL, NULL),
           "clEnqueueWriteBuffer");
