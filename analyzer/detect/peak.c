@@ -66,12 +66,13 @@ static void settled(void *state, struct model *model, const struct site *site, i
     *device->card = card_now(model, site->device);
 }
 
-/* What is learned in the very call that made the peak belongs to it. */
+/* What is learned in the very call that made the peak belongs to it. A free can have the same time, and does
+ * not. */
 static void card_changed(void *state, struct model *model, uint32_t id)
 {
     struct device_use *device = &((struct search *)state)->devices[id];
 
-    if (device->card && model->now == device->peak_time)
+    if (device->card && model->now == device->peak_time && device->bytes == device->peak_bytes)
         *device->card = card_now(model, id);
 }
 

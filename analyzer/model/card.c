@@ -116,7 +116,7 @@ const struct card_floor *card_floors(struct model *model, uint32_t id, unsigned 
 }
 
 /* As with a level, what it had at the peak is saved before it next changes. What is learned in the very call
- * that made the peak belongs to the peak. */
+ * that made the peak belongs to the peak. A free can have the same time, and does not. */
 static void change(struct model *model, struct device_state *device, struct card_split latest)
 {
     struct card *card = card_of(device);
@@ -125,7 +125,7 @@ static void change(struct model *model, struct device_state *device, struct card
         card->at_peak = card->latest;
     card->peak_stamp = device->peak_stamp;
     card->latest = latest;
-    if (model->now == device->peak_time)
+    if (model->now == device->peak_time && device->bytes == device->peak_bytes)
         card->at_peak = latest;
     NOTIFY(model, card_changed, device->device->id);
 }

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from harness import GIB, MIB, ROOT, SIM, Workspace, kinds, line_of, only, top
+from synthetic import Trace
 
 SOURCE = "tests/e2e/clients/whole_card.c"
 RUNTIME = (SIM / "runtime/libcudart.so.13", f"-Wl,-rpath,{SIM}/runtime")
@@ -62,6 +63,21 @@ def test_the_parts_are_those_of_the_ledger(work, client):
     )
     roles = work.json("peak")["devices"][0]["roles"]
     assert (roles["idle"], roles["driver"]) == (300 * MIB, CONTEXT + 40 * MIB)
+
+
+@pytest.mark.parametrize("pace", [0, 1000])
+def test_a_free_at_the_time_of_the_peak_adds_nothing_to_it(work, pace):
+    card_use, pool_size, from_pool, pool = 21, 23, 1 << 12, 77
+    trace = Trace(pace=pace)
+    trace.event(card_use, size=CONTEXT, device=1, kind=0)
+    trace.time += 1000
+    block = trace.allocate(GIB, flags=from_pool, other=pool)
+    trace.event(pool_size, pool, GIB, device=1, kind=0)
+    trace.free(block)
+    trace.time += 1000
+    trace.write(work.path / "trace.bin")
+    assert parts(card_of(work)["at_peak"])[:2] == [GIB, 0]
+    assert work.json("peak")["devices"][0]["roles"].get("idle", 0) == 0
 
 
 def test_beside_another_tenant_the_first_context_is_not_claimed(work, client):
