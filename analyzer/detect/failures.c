@@ -204,6 +204,8 @@ void failures_judge(struct failures *failures, struct symbols *symbols)
          g_hash_table_iter_next(&iterator, NULL, &known);) {
         struct failure *failure = copy_failure(known);
         failure->fatal = is_fatal(failures, symbols, failure);
+        failure->preceded_kill = !failure->fatal && failure->thread->process->end == END_DIED &&
+                                 !was_carrying_on(failures, failure);
         failure->relief_stack = 0;
         g_ptr_array_add(failures->all, failure);
     }

@@ -20,7 +20,8 @@ struct failure {
     uint64_t pool_count;   /* of the failures in `count` that were a pool's own */
     bool driver_refused;   /* the pool that failed had asked the driver for more */
     bool fatal;
-    struct load *load; /* NULL if no holders were asked for */
+    bool preceded_kill; /* it was its thread's last call, and the process was then killed */
+    struct load *load;  /* NULL if no holders were asked for */
 };
 
 struct failures {

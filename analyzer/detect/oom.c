@@ -101,6 +101,14 @@ static bool has_failed(const struct analysis *analysis, const struct process *pr
     return false;
 }
 
+static bool was_killed_after_failure(const struct analysis *analysis, const struct process *process)
+{
+    FOR_EACH (struct failure, failure, analysis->failures->all)
+        if (failure->thread->process == process && failure->preceded_kill)
+            return true;
+    return false;
+}
+
 static void add_sudden_end(struct analysis *analysis, const struct sudden_end *end)
 {
     struct finding *finding =
@@ -111,21 +119,26 @@ static void add_sudden_end(struct analysis *analysis, const struct sudden_end *e
     /* The real card's use says nothing of one whose size the user has given. */
     uint64_t used = analysis->options.capacity ? end->load->bytes : card_used(&end->load->card);
     bool is_full = capacity && used >= capacity - capacity / FULL_PART;
+    bool follows_failure = was_killed_after_failure(analysis, end->process);
 
     finding->count = 1;
     finding->bytes = end->held;
     finding->from = finding->to = end->process->end_time;
     finding_add_device(finding, device);
-    g_string_printf(finding->message, "%s %s with no %s", PROCESS_TEXT(end->process),
-                    end->process->end == END_DIED ? "died" : "still runs",
-                    has_failed(analysis, end->process) ? "fatal failure" : "failed call");
+    if (follows_failure)
+        g_string_printf(finding->message, "%s was killed after it ran out of memory",
+                        PROCESS_TEXT(end->process));
+    else
+        g_string_printf(finding->message, "%s %s with no %s", PROCESS_TEXT(end->process),
+                        end->process->end == END_DIED ? "died" : "still runs",
+                        has_failed(analysis, end->process) ? "fatal failure" : "failed call");
     finding_name_devices(finding);
     describe_load(analysis, finding, end->load, end->load->bytes, end->process);
     /* With much room left, a leak is a fault of its own and did not end the process. */
     bool has_room = capacity && used < capacity / 2;
     if (is_full || (diagnosis.cause == CAUSE_GROWTH && !has_room)) {
         diagnosis_tell(analysis, finding, &diagnosis);
-    } else if (capacity) {
+    } else if (capacity && !follows_failure) {
         finding_advise(
             finding, has_room ? "The device had room, so GPU memory is unlikely to be the cause."
                               : "The device was not full, unless memory that was not traced took the rest.");
@@ -153,6 +166,9 @@ static void explain_failure(struct analysis *analysis, struct finding *finding, 
         add_fragmented(analysis, failure);
     /* Where threads crowd the device, `over-capacity` tells it better, with how many would fit. */
     finding->leads = failure->fatal && !diagnosis_is_crowding(&diagnosis);
+    if (failure->preceded_kill)
+        finding_advise(finding, "This was the thread's last call before the process was killed. It is not "
+                                "called fatal, because a scheduler or a person may have sent the signal.");
     if (event->flags & EVENT_LATE)
         finding_advise(
             finding,

@@ -164,6 +164,22 @@ def test_a_death_with_no_failed_call(work):
     )
 
 
+@pytest.mark.parametrize("carries_on", [False, True])
+def test_a_kill_that_follows_a_failure_is_told_with_it(work, carries_on):
+    trace = Trace()
+    trace.allocate(GIB, "load:1")
+    scratch = trace.allocate(MIB, "scratch:1")
+    trace.fail(9 * GIB)
+    if carries_on:
+        trace.free(scratch)
+    trace.write(work.path / "trace.bin", DIED, status=-9)
+    assert kinds(work.json("oom", status=3), failing=False) == ["recovered", "sudden-end"]
+    text = work.report("oom", status=3).stdout
+    assert ("was killed after it ran out of memory" in text) != carries_on
+    assert ("last call before the process was killed" in text) != carries_on
+    assert ("GPU memory is unlikely to be the cause" in text) == carries_on
+
+
 def test_what_lost_events_could_explain_does_not_fail(work):
     trace = Trace()
     leak_loop(trace)
