@@ -19,16 +19,26 @@ static const char *const blames[] = {[CAUSE_HOST_REQUEST] = "elsewhere",
                                      [CAUSE_DRIVER] = "driver",
                                      [CAUSE_DRIVER_POOL] = "driver"};
 
+/* One line may grow a block on each device, and each to another size. */
+static const struct site_steps *steps_on_device(const struct path *path, uint32_t device)
+{
+    FOR_EACH (const struct site, site, path->sites)
+        if (site->device == device)
+            return &site->steps;
+    return &path->site->steps;
+}
+
 static void tell_of_growth(struct analysis *analysis, struct finding *finding,
                            const struct diagnosis *diagnosis)
 {
     const struct path *path = growth_main_path(diagnosis->growth);
     g_autofree char *place = symbols_describe_with_caller(analysis->symbols, path->stack);
+    const struct site_steps *steps = steps_on_device(path, diagnosis->load->device);
 
     finding->cause_stack = path->stack;
     if (diagnosis->growth->shape == GROWS_BY_REPLACING)
         finding_advise(finding, "Growth is to blame: the block made at %s grew from %s to %s.", place,
-                       SIZE_TEXT(path->site->steps.first_size), SIZE_TEXT(path->site->steps.largest_size));
+                       SIZE_TEXT(steps->first_size), SIZE_TEXT(steps->largest_size));
     else
         finding_advise(finding,
                        "A leak is to blame: %s belonged to lines that kept growing, most of it to %s.",

@@ -180,6 +180,21 @@ def test_a_kill_that_follows_a_failure_is_told_with_it(work, carries_on):
     assert ("GPU memory is unlikely to be the cause" in text) == carries_on
 
 
+@pytest.mark.parametrize("full", [0, 1])
+def test_growth_is_told_in_the_sizes_of_the_device_that_was_full(work, full):
+    trace = Trace()
+    for device in 0, 1:
+        row, cache = (50 if device == full else 10) * MIB, None
+        for rows in range(1, 101):
+            larger = trace.allocate(rows * row, "append:1 main:1", device=device, thread=f"worker{device}")
+            if cache:
+                trace.free(cache, thread=f"worker{device}")
+            cache = larger
+    trace.fail(101 * 50 * MIB, "append:1 main:1", device=full, thread=f"worker{full}")
+    trace.write(work.path / "trace.bin", status=1)
+    assert "grew from 50 MiB to 4.88 GiB" in work.report("oom", status=1).stdout
+
+
 def test_what_lost_events_could_explain_does_not_fail(work):
     trace = Trace()
     leak_loop(trace)
