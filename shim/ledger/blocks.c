@@ -109,7 +109,7 @@ static void count_creation(struct thread *thread, const struct block *block)
 }
 
 struct block *block_begin(struct ledger *ledger, struct thread *thread, const struct event *event,
-                          struct block *slab)
+                          struct block *slab, struct block *piece)
 {
     struct block *block = item_begin(ledger, thread, event, ITEM_BLOCK, sizeof *block);
     struct site *site = block->site = site_for(ledger, event, slab);
@@ -122,8 +122,8 @@ struct block *block_begin(struct ledger *ledger, struct thread *thread, const st
     block->is_view = site->class == SITE_VIEWS;
     block->is_watched = event->flags & EVENT_WATCHED;
     steps_note_creation(ledger, thread, block);
-    if (slab && !slab->site->buys_slabs)
-        site_note_tenant(ledger, slab->site, block);
+    if (slab)
+        slab_note_tenant(ledger, slab, piece, block);
     account(ledger, block, true);
     count_creation(thread, block);
     if (thread->failures && site_is_memory(site))
@@ -169,7 +169,7 @@ void block_create(struct ledger *ledger, struct thread *thread, const struct eve
     if (block)
         displace(ledger, thread, block, event);
     block = is_of_pool(event) ? slab_create_inside(ledger, thread, event)
-                              : block_begin(ledger, thread, event, NULL);
+                              : block_begin(ledger, thread, event, NULL, NULL);
     store_list(&ledger->store, &block->item.node, event->handle, block_qualifier(event));
     if (block->is_view && event->other && !is_of_pool(event))
         attach_to_parent(ledger, block);

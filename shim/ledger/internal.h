@@ -437,9 +437,10 @@ static inline bool block_is_held(const struct block *block)
 }
 /* Applies a creation. */
 void block_create(struct ledger *ledger, struct thread *thread, const struct event *event);
-/* Begins the block of a creation or a bind, which lies in `slab` unless that is NULL. */
+/* Begins the block of a creation or a bind, which lies in `slab` unless that is NULL. `piece` is the slab's
+ * mapping in which the block begins, or NULL. */
 struct block *block_begin(struct ledger *ledger, struct thread *thread, const struct event *event,
-                          struct block *slab);
+                          struct block *slab, struct block *piece);
 /* Ends a block, what lay in it, and the parents that only it kept alive. */
 void block_end(struct ledger *ledger, struct block *block, uint32_t free_stack);
 /* Applies a retain, a map, an unmap, a name or a destruction. */
@@ -462,6 +463,8 @@ void release_finish(struct ledger *ledger, struct thread *thread, const struct e
 
 /* slabs.c */
 
+/* Notes that the sites of a new block's slab, and of the further pieces that it lies across, buy slabs. */
+void slab_note_tenant(struct ledger *ledger, struct block *slab, struct block *piece, struct block *block);
 /* Begins a pool's block, in the slab that it lies in. */
 struct block *slab_create_inside(struct ledger *ledger, struct thread *thread, const struct event *event);
 /* Applies a bind. */

@@ -59,12 +59,45 @@ static void leave(struct block *block)
     nesting->slab = nesting->previous = nesting->next = NULL;
 }
 
+/* Returns the mapping that follows `piece` directly, if the block reaches into it, or else NULL. */
+static struct block *next_piece(struct ledger *ledger, const struct block *piece,
+                                const struct event *creation)
+{
+    uint64_t end = creation_of(piece)->handle + creation_of(piece)->size;
+
+    if (!(piece->site->traits & TRAIT_MAPPING) || end - creation->handle >= creation->size)
+        return NULL;
+    ledger->extra_effort++;
+    struct block *next = addresses_find(ledger, 0, end);
+    return next && creation_of(next)->handle == end && memory_behind(next) ? next : NULL;
+}
+
+void slab_note_tenant(struct ledger *ledger, struct block *slab, struct block *piece, struct block *block)
+{
+    const struct event *creation = creation_of(block);
+
+    if (!slab->site->buys_slabs)
+        site_note_tenant(ledger, slab->site, block);
+    for (struct block *held = piece; piece && (piece = next_piece(ledger, piece, creation));) {
+        struct site *site = memory_behind(piece)->site;
+        if (site->buys_slabs)
+            continue;
+        site_note_tenant(ledger, site, block);
+        /* The analyzer only gets from the block to this piece by way of those before it. */
+        while (held != piece) {
+            held = next_piece(ledger, held, creation);
+            item_hold(&held->item);
+        }
+    }
+}
+
 struct block *slab_create_inside(struct ledger *ledger, struct thread *thread, const struct event *event)
 {
     struct block *piece =
         block_find_memory(ledger, event->handle, 0) ?: addresses_find(ledger, 0, event->handle);
     struct block *memory = memory_behind(piece), *slab = find_innermost(ledger, event, memory);
-    struct block *block = block_begin(ledger, thread, event, slab), *bought = thread->last_bought;
+    struct block *block = block_begin(ledger, thread, event, slab, slab == memory ? piece : NULL);
+    struct block *bought = thread->last_bought;
 
     nesting_of(ledger, block)->depth = 1;
     if (slab) {
@@ -114,7 +147,7 @@ void slab_bind(struct ledger *ledger, struct thread *thread, const struct event 
     /* Only after the first bind does the analyzer take a second for a sign of slabs. */
     if (!memory->site->buys_slabs)
         item_hold(memory->nesting->sole);
-    struct block *binding = block_begin(ledger, thread, event, memory);
+    struct block *binding = block_begin(ledger, thread, event, memory, NULL);
     enter(ledger, binding, memory);
     binding->nesting->binding = object->nesting->binding;
     object->nesting->binding = binding;

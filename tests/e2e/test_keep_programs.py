@@ -50,3 +50,32 @@ def test_vulkan_threads_whose_buffers_have_memory_to_themselves(work):
     trace_case(work, "threads")
     assert_folding_changes_no_verdict(work, nor_any_age=False)
     assert work.json("summary", trace="bounded")["pools"][0]["allocations"] == 8 * 500 * 2
+
+
+PIECES = """#include <gputrace.h>
+#include "blocks.h"
+static void map(CUdeviceptr at) {
+    CUmemAllocationProp where = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                 .location = {CU_MEM_LOCATION_TYPE_DEVICE}};
+    CUmemGenericAllocationHandle piece;
+    EXPECT(!cuMemCreate(&piece, 2 * MIB, &where, 0) && !cuMemMap(at, 2 * MIB, 0, piece, 0));
+}
+int main(void) {
+    CUdeviceptr start;
+    use_device(0);
+    EXPECT(!cuMemAddressReserve(&start, 64 * MIB, 0, 0, 0));
+    for (int i = 0; i < 4; i++) map(start + i * 2 * MIB);
+    map(start + 8 * MIB);
+    for (int round = 0; round < 5000; round++) {
+        char *block = (char *)start + (round == 10 ? 7 * MIB : 0);
+        gputrace_pool_alloc("cache", block, round == 20 ? 4 * MIB : 2 * MIB);
+        gputrace_pool_free("cache", block);
+    }
+}"""
+
+
+def test_a_piece_that_only_the_end_of_one_brief_block_lay_in_stays_a_slab(work):
+    work.trace(work.compile("pieces", PIECES))
+    assert_folding_changes_no_verdict(work)
+    [pool] = work.json("summary", trace="bounded")["pools"]
+    assert pool["reserved_bytes"] == 5 * 2 * MIB
