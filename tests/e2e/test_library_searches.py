@@ -3,7 +3,8 @@ import shutil
 
 from harness import PROGRAMS, SHIM, need
 
-LIBRARIES, ROUNDS = 300, 20
+# The searches at the start vary by some thousand reads, so the rounds must be enough to outweigh that.
+LIBRARIES, ROUNDS = 300, 100
 # Opens the libraries and then the plugin. Each round closes a handle and allocates.
 HOST = """#include <dlfcn.h>
 #include "scenario.h"
