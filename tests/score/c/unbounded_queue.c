@@ -5,7 +5,7 @@
 
 static void work(int worker)
 {
-    void *frames[FRAMES];
+    void *frames[FRAMES] = {0};
     int decoded = 0, filtered = 0, bound = score_faulty() ? FRAMES : score_between(4, 16);
 
     CHECK(cudaSetDevice(worker));
