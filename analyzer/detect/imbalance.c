@@ -50,12 +50,23 @@ static bool is_idle_beside(const GPtrArray *others, const GPtrArray *shares, uns
     return true;
 }
 
+/* Ranks start at their own pace. So if others were cut short, an idle device may be that of a late one. */
+static bool has_unfinished_peer(const struct job *job, const struct share *share)
+{
+    FOR_EACH (struct process, other, job->processes)
+        if (other != share->thread->process->process && !process_ended_ordinarily(other))
+            return true;
+    return false;
+}
+
 static void find_pile(struct analysis *analysis, const struct device *device, const GPtrArray *overlaps)
 {
     const GPtrArray *shares = overlaps->pdata[device->id];
     unsigned idle = 0, processes = count_processes(shares);
 
     if (shares->len < PILED_THREADS && processes < PILED_PROCESSES)
+        return;
+    if (processes == 1 && has_unfinished_peer(analysis->job, shares->pdata[0]))
         return;
     FOR_EACH (struct device, other, analysis->job->devices)
         idle += are_alike(device, other) && model_device(analysis->model, other->id)->selected &&

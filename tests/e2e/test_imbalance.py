@@ -61,3 +61,12 @@ def test_ranks_with_a_device_each_are_spread_whatever_their_threads(work, other_
     other.wait(10)
     traces = [busy.write(work.path / "busy.bin"), other.write(work.path / "other.bin")]
     assert kinds(work.json("oversub", *traces, trace=None)) == expected
+
+
+@pytest.mark.parametrize("end, expected", [(EXITED, ["imbalance"]), (DIED, [])])
+def test_a_device_may_be_idle_because_its_rank_was_killed_while_starting(work, end, expected):
+    busy, late = Trace(), Trace(pid=200)
+    for thread in "abcde":
+        busy.allocate(MIB, thread=thread)
+    traces = [busy.write(work.path / "busy.bin", end), late.write(work.path / "late.bin", end)]
+    assert kinds(work.json("oversub", *traces, trace=None)) == expected
