@@ -139,7 +139,9 @@ static void say_peak(FILE *out, GString *text, struct analysis *analysis, const 
     size_t start = text->len;
     say(text, "%s", peak->device->label);
     paint(out, text, start, STYLE_HEADING);
-    say(text, "  %s: at most %s", peak->device->name, SIZE_TEXT(peak->bytes));
+    if (peak->device->name && *peak->device->name)
+        say(text, "  %s", peak->device->name);
+    say(text, ": at most %s", SIZE_TEXT(peak->bytes));
     if (capacity)
         say(text, " of %s", SIZE_TEXT(capacity));
     say(text, " was in use, %s into the run", DURATION_TEXT(peak->time));

@@ -83,7 +83,8 @@ static void say_device(FILE *out, GString *text, struct analysis *analysis, cons
     paint(out, text, start, STYLE_HEADING);
     for (const char *const *label = device->other_labels; *label; label++)
         say(text, " = %s", *label);
-    say(text, "  %s", device->name);
+    if (*device->name)
+        say(text, "  %s", device->name);
     if (analysis->job->processes->len > 1 && *device->host)
         say(text, " on %s", device->host);
     say(text, ": peak %s", SIZE_TEXT(state->peak_bytes));

@@ -239,6 +239,9 @@ def test_a_device_is_named_only_once_the_thread_has_been_heard_to_choose_it(scen
     scene.record(("churn", 1), ("threads", 1), api="runtime")
     named = [thread["devices"] for thread in scene.json("summary")["threads"]]
     assert named == [[]] + [["cuda:1"]] * WORKERS
+    peak = scene.report("peak", status=0).stdout
+    assert "\nunknown device: at most " in peak and "\ncuda:1: at most " in peak
+    assert "\ncuda:1: peak " in scene.report("summary", status=0).stdout
 
 
 @pytest.mark.parametrize("order, whole", [(("keep", 20000), True), (("signal",), True),
