@@ -30,7 +30,7 @@ struct builder {
     uint16_t calls[ACTION_COUNT], step_calls[STEP_COUNT];
     enum snapshot_step last_step;
     const struct lane *last_stepping_lane;
-    bool has_times, has_holes;
+    bool has_history, has_times, has_holes;
     uint64_t first_microsecond, time;
     const GArray *ranges;
     guint next_range, open_ranges, snapshots;
@@ -195,6 +195,16 @@ static void define_kinds(struct builder *builder)
     builder->step_calls[STEP_OPTIMIZER] = (uint16_t)job_add_call(job, "Optimizer.step", "");
 }
 
+/* One entry is no history, since PyTorch keeps each device's latest even with enabled="state". */
+static bool has_history(const struct snapshot_device *device)
+{
+    guint entries = 0;
+
+    FOR_EACH_VALUE (const struct snapshot_entry, entry, device->history)
+        entries += entry->action != ACTION_SNAPSHOT;
+    return entries > 1;
+}
+
 /* Nothing says which card a snapshot's device is, so those of two files are never taken for one. */
 static bool add_lane(struct builder *builder, struct process *process, unsigned ordinal,
                      struct snapshot_device *device)
@@ -202,6 +212,7 @@ static bool add_lane(struct builder *builder, struct process *process, unsigned 
     g_autofree char *identity = g_strdup_printf("snapshot %u %u", process->id, ordinal);
     struct job *job = builder->job;
 
+    builder->has_history |= has_history(device);
     if (!snapshot_complete_history(device))
         return job_fail(
             job,
@@ -228,17 +239,16 @@ static bool add_lane(struct builder *builder, struct process *process, unsigned 
 static void warn_of_omissions(const struct builder *builder, struct source *source)
 {
     const char *path = source->process->trace_path;
-    uint64_t older = 0, entries = 0, stacks = 0;
+    uint64_t older = 0, stacks = 0;
 
     FOR_EACH_VALUE (const struct lane, lane, builder->lanes) {
         for (guint i = 0; i < lane->history->len; i++) {
             bool is_tensor = entry_at(lane, i)->action == ACTION_ALLOC;
             older += is_tensor && i < lane->older;
-            entries += i >= lane->older && entry_at(lane, i)->action != ACTION_SNAPSHOT;
             stacks += is_tensor && entry_at(lane, i)->stack;
         }
     }
-    if (!entries) {
+    if (!builder->has_history) {
         source_note_gap(source, "the snapshot has no history, so no leak could show; call "
                                 "torch.cuda.memory._record_memory_history() early in the program");
         return;
