@@ -213,6 +213,17 @@ def test_without_a_history_nothing_is_called_clean(work, only_segments):
     assert "_record_memory_history" in work.report("check", status=3).stdout
 
 
+@pytest.mark.parametrize("last_action", ["alloc", "free_completed"])
+def test_the_one_entry_that_pytorch_keeps_with_enabled_state_is_no_history(work, last_action):
+    snapshot = loop(leaks=True)
+    block = snapshot.allocate(BASE + 63 * MIB, MIB)
+    if last_action == "free_completed":
+        snapshot.free(block)
+    del snapshot.history[:-1]
+    snapshot.write(work.path / "trace.bin")
+    assert "_record_memory_history" in work.report("check", status=3).stdout
+
+
 @pytest.mark.parametrize("skipped, statuses", [(["free_requested"], [0, 1]), (["free_completed"], [0, 1]),
                                                (["free_requested", "free_completed"], [3, 3]),
                                                (["alloc"], [3, 3])])
