@@ -218,6 +218,9 @@ static void doubt_empty_run(struct report *report, bool allow_empty)
             return;
     if (saw_gpu_calls(report->analysis))
         reason = "the shim recorded only other GPU calls; --allow-empty accepts such a run";
+    FOR_EACH (const struct process, process, report->analysis->job->processes)
+        if (process->gap && process_is_selected(report->analysis->job, process))
+            reason = "any that the program made are in the missing part of its trace";
     obstruct(report->analysis->job, allow_empty ? NULL : report->obstacles,
              g_strdup_printf(NO_ALLOCATION ": %s", reason));
 }

@@ -152,6 +152,13 @@ def test_a_trace_describes_its_own_kinds_and_calls(work):
     assert [(e["result"], e["duration_ns"]) for e in work.events()] == [(0, 5 * 10**9), (0x70000003, 0)]
 
 
+def test_a_trace_that_lost_all_its_events_does_not_blame_the_loading_of_the_shim(work):
+    whole = healthy_trace(work, 1)
+    (work.path / "trace.bin").write_bytes(whole[:-1])
+    text = work.report("check", status=3).stdout
+    assert "in the missing part of its trace" in text and "did not load" not in text
+
+
 def test_a_newer_format_is_refused(work):
     synthetic.Trace(version=3).write(work.path / "trace.bin")
     assert "format 3 is newer" in work.report("summary", status=2).stderr
