@@ -9,7 +9,7 @@ from harness import BUILD, ROOT, SAMPLES
 
 pytestmark = pytest.mark.frameworks
 
-NAMES = ["out-of-memory", "growing", "slow", "how-many-fit", "ci", "production", "gate", "vulkan"]
+NAMES = ["out-of-memory", "growing", "slow", "how-many-fit", "ci", "production", "gate", "vulkan", "safety"]
 PAGES = ["README.md", *(f"doc/{name}.md" for name in NAMES)]
 EXAMPLE = re.compile(r"^    \$ (.*)\n((?:    (?!\$ ).*\n)*)", re.M)
 # These differ from run to run: pids, rates, times, and how often racing threads empty a cache.
@@ -31,7 +31,7 @@ def first_missing_line(shown, printed):
 def allowed_statuses(shown):
     """A verdict that is shown decides. Other output may end on a finding, or on the sample's own failure."""
     last = shown[-1] if shown else "PASS"
-    return {"PASS": (0,), "FAIL": (1,)}.get(last[:4], (0, 1))
+    return {"PASS": (0,), "FAIL": (1,), "INCO": (3,)}.get(last[:4], (0, 1))
 
 
 @pytest.mark.parametrize("page", PAGES)
