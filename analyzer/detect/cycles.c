@@ -42,8 +42,9 @@ struct alike_loops {
 
 /* What few sites need. */
 struct site_extras {
-    GArray *other_threads;                       /* struct thread_total */
-    struct alike_loops alike[OCCASION_COUNT][2]; /* by their occasion, and by whether they give back */
+    GArray *other_threads;      /* struct thread_total */
+    struct alike_loops keeping; /* those that are FREED_ON_THE_WAY and do not give back */
+    struct alike_loops earlier[2], after_failure[2]; /* by whether they give back */
 };
 
 /* What most cycles need is kept here, where it takes the fewest reads to reach. */
@@ -170,14 +171,21 @@ static unsigned place_among(const struct alike_loops *alike, uint32_t free_stack
     return MIN(place, alike->count);
 }
 
+static inline struct alike_loops *loops_like(struct site_memory *own, enum occasion occasion, bool gives_back)
+{
+    if (occasion == FREED_ON_THE_WAY)
+        return gives_back ? &own->usual : &extras_of(own)->keeping;
+    if (occasion == FREED_EARLIER)
+        return &extras_of(own)->earlier[gives_back];
+    return &extras_of(own)->after_failure[gives_back];
+}
+
 /* Returns the site's loop for this cycle, which is added if it is new. Returns NULL if there is no room. */
 static inline struct loop *loop_of(struct cycles *cycles, struct site_memory *own, const struct site *site,
                                    uint32_t free_stack, enum occasion occasion)
 {
     bool gives_back = own->unmatched_frees > 0;
-    struct alike_loops *alike = occasion == FREED_ON_THE_WAY && gives_back
-                                    ? &own->usual
-                                    : &extras_of(own)->alike[occasion][gives_back];
+    struct alike_loops *alike = loops_like(own, occasion, gives_back);
     /* Which place freed matters only if it was on the way. */
     unsigned place = occasion == FREED_EARLIER ? 0 : place_among(alike, free_stack);
 
