@@ -2,17 +2,14 @@
 
 #include "detect/cycles.h"
 #include "detect/finding.h"
-#include "gputrace/hashing.h"
-#include "model/pages.h"
 
 enum {
     SIZE_BITS = 8,
-    BATCH = 64,
-    FIRST_INDEX_BITS = 8,
     /* Beyond this many pairs of stacks, further ones are not followed. */
     MOST_SWEEPS = 1 << 18,
-    /* The first place is never used, and the size must be a power of two. */
-    PAIRS_BYTES = 2 * MOST_SWEEPS * sizeof(struct sweeps),
+    /* A site that has followed this many freeing stacks is crowded. */
+    CROWDED = 32,
+    RECENT_STACKS = 4,
 };
 
 /* Blocks are named by the ordinals of their births. */
@@ -53,43 +50,23 @@ struct thread_history {
     struct sweep sweep;
 };
 
-/* Sweeps of old blocks are the commonest, and say little. Those before one site are counted together under
- * the latest one's stack, or there would be a record for every two stacks. */
 struct site_history {
     uint32_t last_free_stack; /* of its own blocks */
-    /* The old sweeps' figures are kept here, close together, and copied to `record` when it is asked for. */
-    uint32_t free_stack, first_origin, last_origin, sweeps;
-    uint64_t blocks;
-    struct sweeps *record;
-};
-
-/* What one sweep adds to the counts of its pair of stacks. */
-struct finished_sweep {
-    const struct site *site;
-    uint32_t free_stack, hash, first_origin, last_origin;
-    uint64_t blocks;
-    bool young, fresh, excessive, partial, out_of_order, rebought, from_other_thread, from_other_caller;
-};
-
-/* One pair of stacks in their index, which is searched by linear probing and is at most half full. */
-struct slot {
-    uint32_t hash;
-    uint32_t place; /* in `pairs`; 0 if the slot is free */
+    uint32_t pair_count;
+    /* A ring of the stacks of the latest sweeps before it, and their records where those are at hand. */
+    uint32_t next_recent, recent_stacks[RECENT_STACKS];
+    struct sweeps *recent[RECENT_STACKS];
+    /* Sweeps of old blocks are the commonest, and say little. They are counted together under the latest
+     * one's stack, or there would be a record for every two stacks. */
+    struct sweeps *of_old_blocks;
 };
 
 struct sweep_watch {
     struct model *model;
     GPtrArray *threads, *processes; /* by depth_index() */
     GArray *sites;                  /* struct site_history, by the site's index */
-    GPtrArray *all;
-    struct sweeps *pairs; /* from 1 on; there is room for all, and only what is used takes memory */
-    uint32_t pair_count;
-    struct slot *index;
-    unsigned index_bits;
-    /* The records of many pairs do not fit the processor's caches. Sweeps are counted in batches, so that the
-     * waits for them overlap. */
-    struct finished_sweep batch[BATCH];
-    unsigned batch_count;
+    GPtrArray *all;                 /* struct sweeps */
+    GHashTable *pairs;              /* the same, by their site's index and their freeing stack */
 };
 
 static G_GNUC_NO_INLINE struct thread_history *new_history(struct sweep_watch *watch, uint32_t thread,
@@ -197,112 +174,44 @@ void sweep_watch_ran_out(struct sweep_watch *watch, const struct event *event)
     history_of(watch, event->thread, failure_depth(watch->model->job, event))->failed = true;
 }
 
-/* Both numbers count up from 0, so each is spread over the word before they are mixed. */
-static uint32_t hash_of_pair(const struct site *site, uint32_t free_stack)
+static struct sweeps *add_record(struct sweep_watch *watch, const struct site *site, uint32_t free_stack)
 {
-    uint64_t mixed = site->index * HASH_MULTIPLIER + free_stack * 0xc2b2ae3d27d4eb4f;
+    struct sweeps *added = g_new(struct sweeps, 1);
 
-    return (uint32_t)(mixed >> 32);
-}
-
-static struct slot *first_slot(const struct sweep_watch *watch, uint32_t hash)
-{
-    return &watch->index[hash >> (32 - watch->index_bits)];
-}
-
-static struct slot *next_slot(const struct sweep_watch *watch, const struct slot *slot)
-{
-    return &watch->index[(size_t)(slot + 1 - watch->index) & ((1U << watch->index_bits) - 1)];
-}
-
-/* Returns the first slot from `slot` on that is free or has this hash. */
-static struct slot *probe(const struct sweep_watch *watch, struct slot *slot, uint32_t hash)
-{
-    while (slot->place && slot->hash != hash)
-        slot = next_slot(watch, slot);
-    return slot;
-}
-
-static void grow_index(struct sweep_watch *watch)
-{
-    struct slot *old = watch->index;
-    size_t old_size = 1U << watch->index_bits++;
-
-    watch->index = pages_new(2 * old_size * sizeof *old);
-    for (size_t i = 0; i < old_size; i++) {
-        struct slot *slot = first_slot(watch, old[i].hash);
-        while (old[i].place && slot->place)
-            slot = next_slot(watch, slot);
-        if (old[i].place)
-            *slot = old[i];
-    }
-    pages_free(old, old_size * sizeof *old);
-}
-
-static bool is_record_of(const struct sweeps *record, const struct finished_sweep *sweep)
-{
-    return record->site == sweep->site && record->free_stack == sweep->free_stack;
-}
-
-/* Returns the record of the sweep's pair of stacks, or NULL if there is no room for another. */
-static struct sweeps *sweeps_of(struct sweep_watch *watch, const struct finished_sweep *sweep)
-{
-    struct slot *slot = probe(watch, first_slot(watch, sweep->hash), sweep->hash);
-
-    for (; slot->place; slot = probe(watch, next_slot(watch, slot), sweep->hash)) {
-        struct sweeps *known = &watch->pairs[slot->place];
-        if (is_record_of(known, sweep))
-            return known;
-    }
-    if (watch->pair_count == MOST_SWEEPS)
-        return NULL;
-    *slot = (struct slot){sweep->hash, ++watch->pair_count};
-    struct sweeps *added = &watch->pairs[slot->place];
-    *added = (struct sweeps){.site = sweep->site, .free_stack = sweep->free_stack};
+    *added = (struct sweeps){.site = site, .free_stack = free_stack};
     g_ptr_array_add(watch->all, added);
-    if (watch->pair_count * 2 > 1U << watch->index_bits)
-        grow_index(watch);
-    if (watch->pair_count == MOST_SWEEPS)
-        warn_of_too_many_loops(watch->model->job, MOST_SWEEPS);
     return added;
 }
 
-static void count_sweep(struct sweeps *sweeps, const struct finished_sweep *sweep)
+/* Returns the record of a pair of stacks, which is added if it is new. Returns NULL if there is no room. */
+static G_GNUC_NO_INLINE struct sweeps *look_up_pair(struct sweep_watch *watch, const struct site *site,
+                                                    uint32_t free_stack)
 {
-    struct sweep_counts *counts = &sweeps->counts;
+    gpointer key = pair_key(site->index, free_stack);
+    struct sweeps *record = g_hash_table_lookup(watch->pairs, key);
 
-    sweeps->first_origin = sweep->first_origin;
-    sweeps->last_origin = sweep->last_origin;
-    sweeps->blocks += sweep->blocks;
-    counts->all++;
-    counts->young += sweep->young;
-    counts->fresh += sweep->fresh;
-    counts->excessive += sweep->excessive;
-    counts->partial += sweep->partial;
-    counts->out_of_order += sweep->out_of_order;
-    counts->rebought += sweep->rebought;
-    counts->from_other_thread += sweep->from_other_thread;
-    counts->from_other_caller += sweep->from_other_caller;
+    if (record || g_hash_table_size(watch->pairs) == MOST_SWEEPS)
+        return record;
+    record = add_record(watch, site, free_stack);
+    g_hash_table_insert(watch->pairs, key, record);
+    site_history(watch, site)->pair_count++;
+    if (g_hash_table_size(watch->pairs) == MOST_SWEEPS)
+        warn_of_too_many_loops(watch->model->job, MOST_SWEEPS);
+    return record;
 }
 
-static void count_batch(struct sweep_watch *watch)
+/* Returns the record in which to count a sweep, or NULL. An allocator that is stuck in a loop makes the same
+ * sweep again and again. So at a crowded site, a sweep counts only if one of the last few had its stack. */
+static struct sweeps *record_for(struct sweep_watch *watch, const struct site *site, uint32_t free_stack)
 {
-    const struct finished_sweep *batch = watch->batch;
-    struct sweeps *likely[BATCH];
-    unsigned count = watch->batch_count;
+    struct site_history *own = site_history(watch, site);
 
-    for (unsigned i = 0; i < count; i++)
-        __builtin_prefetch(first_slot(watch, batch[i].hash));
-    for (unsigned i = 0; i < count; i++) {
-        likely[i] = &watch->pairs[probe(watch, first_slot(watch, batch[i].hash), batch[i].hash)->place];
-        __builtin_prefetch(likely[i]);
-    }
-    for (unsigned i = 0; i < count; i++) {
-        struct sweeps *sweeps = is_record_of(likely[i], &batch[i]) ? likely[i] : sweeps_of(watch, &batch[i]);
-        if (sweeps && sweeps->counts.all < UINT32_MAX)
-            count_sweep(sweeps, &batch[i]);
-    }
-    watch->batch_count = 0;
+    for (unsigned i = 0; i < RECENT_STACKS; i++)
+        if (own->recent_stacks[i] == free_stack)
+            return own->recent[i] ?: (own->recent[i] = look_up_pair(watch, site, free_stack));
+    unsigned place = own->next_recent++ % RECENT_STACKS;
+    own->recent_stacks[place] = free_stack;
+    return own->recent[place] = own->pair_count < CROWDED ? look_up_pair(watch, site, free_stack) : NULL;
 }
 
 static bool rebuys(const struct sweep *sweep, const struct block *block)
@@ -311,50 +220,51 @@ static bool rebuys(const struct sweep *sweep, const struct block *block)
            sweep->last_size == block->size;
 }
 
-/* Adds the thread's sweep, which `block` has ended, to the batch. */
-static void finish_sweep(struct sweep_watch *watch, struct thread_history *history, const struct block *block,
-                         bool rebought)
+/* Returns false if the record is full. */
+static bool count_blocks(struct sweeps *record, const struct sweep *sweep)
+{
+    if (record->counts.all == UINT32_MAX)
+        return false;
+    record->first_origin = sweep->first_origin;
+    record->last_origin = sweep->last_origin;
+    record->blocks += sweep->blocks;
+    record->counts.all++;
+    return true;
+}
+
+/* Counts the thread's sweep, which `block` has ended. */
+static void count_sweep(struct sweep_watch *watch, struct thread_history *history, const struct block *block,
+                        bool rebought)
 {
     const struct sweep *sweep = &history->sweep;
-    struct finished_sweep *finished = &watch->batch[watch->batch_count++];
+    struct sweeps *record = record_for(watch, block->site, sweep->stack);
+
+    if (!record || !count_blocks(record, sweep))
+        return;
+    struct sweep_counts *counts = &record->counts;
     bool is_young = sweep->youngest < OLD_AGE;
 
-    *finished = (struct finished_sweep){
-        .site = block->site,
-        .free_stack = sweep->stack,
-        .hash = hash_of_pair(block->site, sweep->stack),
-        .first_origin = sweep->first_origin,
-        .last_origin = sweep->last_origin,
-        .blocks = sweep->blocks,
-        .young = is_young,
-        .fresh = sweep->youngest <= FRESH_AGE && !sweep->has_old_block,
-        .excessive = sweep->is_mixed && sweep->has_newest && sweep->bytes_before_last >= block->size,
-        .partial = is_young && !sweep->has_newest && last_block_lives(history, block->site),
-        .out_of_order = is_young && sweep->is_out_of_order,
-        .rebought = rebought,
-        .from_other_thread = rebought && sweep->has_rebought_block && sweep->first_buyer != history->thread,
-        .from_other_caller = rebought && sweep->last_origin != block->site->stack &&
-                             watch->model->totals.bytes / 2 >= block->size};
-    if (watch->batch_count == BATCH)
-        count_batch(watch);
+    counts->young += is_young;
+    counts->fresh += sweep->youngest <= FRESH_AGE && !sweep->has_old_block;
+    counts->excessive += sweep->is_mixed && sweep->has_newest && sweep->bytes_before_last >= block->size;
+    counts->partial += is_young && !sweep->has_newest && last_block_lives(history, block->site);
+    counts->out_of_order += is_young && sweep->is_out_of_order;
+    if (!rebought)
+        return;
+    counts->rebought++;
+    counts->from_other_thread += sweep->has_rebought_block && sweep->first_buyer != history->thread;
+    counts->from_other_caller +=
+        sweep->last_origin != block->site->stack && watch->model->totals.bytes / 2 >= block->size;
 }
 
 static void count_old_sweep(struct sweep_watch *watch, const struct sweep *sweep, const struct site *site)
 {
-    struct site_history *old = site_history(watch, site);
+    struct sweeps **record = &site_history(watch, site)->of_old_blocks;
 
-    if (old->sweeps == UINT32_MAX)
-        return;
-    /* The records are listed in the order of their first sweeps. */
-    if (!old->sweeps++) {
-        count_batch(watch);
-        old->record = g_memdup2(&(struct sweeps){.site = site}, sizeof *old->record);
-        g_ptr_array_add(watch->all, old->record);
-    }
-    old->free_stack = sweep->stack;
-    old->first_origin = sweep->first_origin;
-    old->last_origin = sweep->last_origin;
-    old->blocks += sweep->blocks;
+    if (!*record)
+        *record = add_record(watch, site, sweep->stack);
+    if (count_blocks(*record, sweep))
+        (*record)->free_stack = sweep->stack;
 }
 
 void sweep_watch_allocated(struct sweep_watch *watch, const struct block *block, const struct event *event)
@@ -368,7 +278,7 @@ void sweep_watch_allocated(struct sweep_watch *watch, const struct block *block,
         if (sweep->youngest == OLD_AGE && !history->is_of_log)
             count_old_sweep(watch, sweep, block->site);
         else
-            finish_sweep(watch, history, block, rebought);
+            count_sweep(watch, history, block, rebought);
     }
     *newest_of_size(history, block->size) = (struct newest_of_size){block->born.ordinal, rebought};
     history->process->newest = block->born.ordinal;
@@ -386,24 +296,13 @@ struct sweep_watch *sweep_watch_start(struct model *model)
     watch->processes = g_ptr_array_new_with_free_func(g_free);
     watch->model = model;
     watch->sites = g_array_new(false, true, sizeof(struct site_history));
-    watch->all = g_ptr_array_new();
-    watch->pairs = pages_reserve(PAIRS_BYTES);
-    watch->index_bits = FIRST_INDEX_BITS;
-    watch->index = pages_new(sizeof *watch->index << watch->index_bits);
+    watch->all = g_ptr_array_new_with_free_func(g_free);
+    watch->pairs = g_hash_table_new(hash_pair, NULL);
     return watch;
 }
 
-const GPtrArray *sweep_watch_all(struct sweep_watch *watch)
+const GPtrArray *sweep_watch_all(const struct sweep_watch *watch)
 {
-    count_batch(watch);
-    FOR_EACH_VALUE (const struct site_history, old, watch->sites)
-        if (old->record)
-            *old->record = (struct sweeps){.site = old->record->site,
-                                           .free_stack = old->free_stack,
-                                           .first_origin = old->first_origin,
-                                           .last_origin = old->last_origin,
-                                           .blocks = old->blocks,
-                                           .counts.all = old->sweeps};
     return watch->all;
 }
 
@@ -419,10 +318,7 @@ void sweep_watch_free(struct sweep_watch *watch)
     g_ptr_array_unref(watch->threads);
     g_ptr_array_unref(watch->processes);
     g_ptr_array_unref(watch->all);
-    FOR_EACH_VALUE (struct site_history, old, watch->sites)
-        g_free(old->record);
     g_array_unref(watch->sites);
-    pages_free(watch->pairs, PAIRS_BYTES);
-    pages_free(watch->index, sizeof *watch->index << watch->index_bits);
+    g_hash_table_unref(watch->pairs);
     g_free(watch);
 }

@@ -36,8 +36,6 @@ struct sweeps {
     uint64_t blocks;
 };
 
-_Static_assert(sizeof(struct sweeps) == 64, "a program can have so many that each must be one cache line");
-
 struct sweep_watch;
 
 /* Returns a count of no sweeps yet. */
@@ -46,8 +44,8 @@ struct sweep_watch *sweep_watch_start(struct model *model);
 void sweep_watch_allocated(struct sweep_watch *watch, const struct block *block, const struct event *event);
 void sweep_watch_freed(struct sweep_watch *watch, const struct block *block, const struct event *event);
 void sweep_watch_ran_out(struct sweep_watch *watch, const struct event *event);
-/* Brings the struct sweeps up to date, and returns them. */
-const GPtrArray *sweep_watch_all(struct sweep_watch *watch);
+/* Returns the struct sweeps so far. */
+const GPtrArray *sweep_watch_all(const struct sweep_watch *watch);
 /* Returns the stack that last freed a block of the site, or 0. */
 uint32_t sweep_watch_last_free(const struct sweep_watch *watch, const struct site *site);
 void sweep_watch_free(struct sweep_watch *watch);

@@ -43,14 +43,6 @@ void *pages_new(size_t size)
     return wide + lead;
 }
 
-void *pages_reserve(size_t size)
-{
-    void *pages = pages_new(size);
-
-    madvise(pages, MIN(size, HUGE_PAGE_BYTES), MADV_NOHUGEPAGE);
-    return pages;
-}
-
 void *pages_grow(void *pages, size_t before, size_t size)
 {
     if (mapped_size(size) == mapped_size(before))

@@ -6,8 +6,6 @@
 
 /* Returns `size` bytes, which must be a power of two. It ends the program if there are none. */
 void *pages_new(size_t size);
-/* The same for a large table that fills from its start, and takes little memory while it holds little. */
-void *pages_reserve(size_t size);
 /* Returns the same content in `size` bytes instead of `before`. A large table is not copied. */
 void *pages_grow(void *pages, size_t before, size_t size);
 void pages_free(void *pages, size_t size);

@@ -186,6 +186,16 @@ def test_a_cache_that_is_seldom_emptied_is_doing_its_job(work, blocks, expected)
     assert kinds(judge(work, trace)) == expected
 
 
+@pytest.mark.parametrize("collects, expected", [(True, ["gc-loop"]), (False, [])])
+def test_a_loop_is_found_at_a_site_that_has_followed_many_other_frees(work, collects, expected):
+    trace = Trace(uuids=(1,))
+    for round in range(200):
+        for freer in f"drop:1 main:{10 + round}", "collect_garbage:9 get:4 main:1":
+            block = trace.allocate(MIB, "get:5 main:1")
+            trace.free(block, freer if collects and round >= 100 else f"drop:1 main:{10 + round}")
+    assert kinds(judge(work, trace), failing=True) == expected
+
+
 @pytest.mark.parametrize("freer, is_collector", [("run_gc", True), ("drop_cached", False)])
 def test_memory_that_is_only_collected_when_the_device_is_full(work, freer, is_collector):
     trace = Trace(uuids=(1,))
