@@ -79,7 +79,9 @@ function modelText(stack) {
 
 function siteText(site) {
     const place = lineText(site.stack);
-    return "pool" in site || "idleIn" in site ? `${poolText(site)}, from ${place}${modelText(site.stack)}` : place;
+    if ("idleIn" in site)
+        return `${poolText(site)}, first slab from ${place}${modelText(site.stack)}`;
+    return "pool" in site ? `${poolText(site)}, from ${place}${modelText(site.stack)}` : place;
 }
 
 function poolText(site) {

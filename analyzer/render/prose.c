@@ -146,7 +146,7 @@ void say_process_name(GString *text, const struct process *process)
 void say_pool_of_site(GString *text, const char *pool, const char *idle_in)
 {
     if (idle_in)
-        say(text, "idle in pool \"%s\", from ", idle_in);
+        say(text, "idle in pool \"%s\", first slab from ", idle_in);
     else if (pool)
         say(text, "in pool \"%s\", from ", pool);
 }

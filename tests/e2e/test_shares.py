@@ -38,7 +38,7 @@ def test_one_process_needs_no_table(work, command):
 def test_sites_name_their_pools(work, command):
     pooled_run(work.path / "trace.bin")
     text = "\n".join(lines(work, *command)).replace("20 blocks ", "")
-    assert '160 MiB idle in pool "arena", from grow_arena' in text
+    assert '160 MiB idle in pool "arena", first slab from grow_arena' in text
     assert '20 MiB in pool "tensors", from keep_frame' in text
 
 
