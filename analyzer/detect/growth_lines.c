@@ -133,23 +133,36 @@ static guint count_blocks_of_first_step(const struct path *path)
     return count;
 }
 
-/* A model that is loaded before a loop, and again in each round, leaks by both paths. */
-static bool is_first_round_of(const struct path *path, const struct path *culprit)
+static bool has_block_of_thread(const struct path *path, const struct thread_state *thread)
 {
-    if (!path->survivors->len || path->frees)
-        return false;
-    struct survivor own = path_survivor(path, 0), next = path_survivor(culprit, 0);
-    guint count = count_blocks_of_first_step(path);
-    return count > 1 && count == count_blocks_of_first_step(culprit) && own.size == next.size &&
-           own.born.ordinal < next.born.ordinal;
+    FOR_EACH_SURVIVOR (survivor, path)
+        if (survivor->thread == thread)
+            return true;
+    return false;
 }
 
-static void add_first_rounds(struct growths *growths, const GPtrArray *culprits, const GPtrArray *bystanders)
+/* One round of a leak can come by a path of its own. A model is loaded before the loop that reloads it, and a
+ * main thread does a share of its workers' job. */
+static bool is_one_round_of(const struct path *path, const struct path *culprit)
+{
+    if (!path->survivors->len)
+        return false;
+    struct survivor own = path_survivor(path, 0), other = path_survivor(culprit, 0);
+    guint count = count_blocks_of_first_step(path);
+
+    if (own.size != other.size || own.fate != other.fate || count != count_blocks_of_first_step(culprit))
+        return false;
+    if (!culprit->survivors->only_thread && !has_block_of_thread(culprit, own.thread))
+        return count == path->survivors->len;
+    return !path->frees && count > 1 && own.born.ordinal < other.born.ordinal;
+}
+
+static void add_single_rounds(struct growths *growths, const GPtrArray *culprits, const GPtrArray *line)
 {
     FOR_EACH (struct path, culprit, culprits) {
         struct growth *growth = g_hash_table_lookup(growths->by_path, culprit);
-        FOR_EACH (struct path, path, bystanders) {
-            if (!growth || g_hash_table_contains(growths->by_path, path) || !is_first_round_of(path, culprit))
+        FOR_EACH (struct path, path, line) {
+            if (!growth || g_hash_table_contains(growths->by_path, path) || !is_one_round_of(path, culprit))
                 continue;
             g_ptr_array_add(growth->paths, path);
             growths_index(growths, growth, path);
@@ -184,7 +197,7 @@ void judge_line(const struct search *search, const GPtrArray *line)
     if (!suspects->len)
         return;
     if (!has_many_paths && judge_callers(search, suspects, bystanders, own_trends)) {
-        add_first_rounds(search->growths, culprits, bystanders);
+        add_single_rounds(search->growths, culprits, line);
         return;
     }
     g_autofree char *key = path_user_frames(suspects->pdata[0], 1);

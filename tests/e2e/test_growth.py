@@ -366,6 +366,16 @@ def test_the_callers_of_a_wrapper_are_judged_apart(work):
     assert [(f["stack"][1]["line"], f["bytes"]) for f in leaks] == [(6, 80 * MIB), (5, 40 * MIB)]
 
 
+@pytest.mark.parametrize("own_size, expected", [(MIB, [("growing", 64)]),
+                                                (GIB, [("growing", 63), ("unfreed", 1)])])
+def test_the_main_threads_share_of_a_leak_is_part_of_it(work, own_size, expected):
+    def program(trace):
+        trace.allocate(own_size, "serve:1 main:5")
+        workers(trace, 63, ending=True)
+
+    assert [(found["kind"], found["count"]) for found in check(work, program)["findings"]] == expected
+
+
 def test_a_thread_is_judged_by_its_own_steps(work):
     """The leaking worker is done before the other begins, as the scheduler may have it."""
     program = then(work_once, lambda t: keeping(t, thread="one"), lambda t: working(t, 2000, thread="other"))
