@@ -5,7 +5,8 @@
 
 static const struct library libraries[] = {
     {"PyTorch's cache of pinned memory", KEEPS_A_CACHE, "CachingHostAllocator", NULL,
-     "Its blocks hold pinned tensors, and the values that calls such as item() bring to the host.", NULL, NULL},
+     "Its blocks hold pinned tensors, and the values that calls such as item() bring to the host.", NULL,
+     NULL},
     /* Newer builds for ROCm keep CUDA's names for their functions, so this comes first. */
     {"PyTorch's caching allocator", KEEPS_A_CACHE, "HIPCachingAllocator", "/libc10_hip.so",
      "Run with PYTORCH_NO_HIP_MEMORY_CACHING=1 to see each tensor.", "PYTORCH_NO_HIP_MEMORY_CACHING", "1"},
