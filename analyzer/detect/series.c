@@ -10,8 +10,7 @@ enum {
     LONGEST_BURST = 64,
     FEWEST_RISES_IF_STOPPED = 24,
     EIGHTHS = 8,
-    /* Rises whose mean pause is more than this many times the shortest do not come in every round. */
-    BURSTY_PAUSES = 2,
+    FEWEST_RISING_EIGHTHS = 3,
 };
 
 struct series series_new(uint32_t least_age)
@@ -76,79 +75,74 @@ bool series_reaches_the_end(struct series *series)
     g_array_sort(series->steps, ascending);
     for (guint i = 1; i < series->steps->len; i++)
         longest_pause = MAX(longest_pause, step_at(series, i) - step_at(series, i - 1));
-    if (length_of(series) < series->least_age)
+    /* The rises must outlast a block's usual life, and the least age may be twice that. */
+    if (length_of(series) < series->least_age / 2)
         return false;
     if (quiet_of(series) <= QUIET_PAUSES * longest_pause)
         return true;
     return has_short_aftermath(series) && !series->is_only_tried_out;
 }
 
-/* Whether most of the first rises came at the same distance, as they do when every round adds a block. */
-static bool began_at_every_round(const struct series *series)
+/* Whether the rises up to `end` are more than a burst or two. The first eighth is warm-up. */
+static bool is_spread_out(const struct series *series, uint32_t end)
 {
-    guint count = MAX(series->steps->len / 4, 4), regular = 0;
-    uint32_t shortest = UINT32_MAX;
+    uint32_t first = step_at(series, 0);
+    unsigned eighths = 0;
 
-    for (guint i = 1; i <= count; i++)
-        shortest = MIN(shortest, step_at(series, i) - step_at(series, i - 1));
-    for (guint i = 1; i <= count; i++)
-        regular += step_at(series, i) - step_at(series, i - 1) == shortest;
-    /* A leak that comes in bursts has mostly short pauses too, but long ones between the bursts. */
-    return regular * 10 >= count * 6 &&
-           step_at(series, count) - step_at(series, 0) <= (uint64_t)shortest * count * BURSTY_PAUSES;
+    FOR_EACH_VALUE (uint32_t, step, series->steps)
+        eighths |= 1U << ((uint64_t)(*step - first) * EIGHTHS / ((uint64_t)(end - first) + 1));
+    return (unsigned)__builtin_popcount(eighths >> 1) >= MIN(FEWEST_RISING_EIGHTHS, series->steps->len / 2);
 }
 
-/* Returns the mean pause in one of the four quarters of the rises. */
-static double pause_in_quarter(const struct series *series, guint quarter)
+/* Returns the variance of the pauses. It compares neighbours, so that a gradual slowing adds little. */
+static double variance_of_pauses(const struct series *series)
 {
-    guint last = series->steps->len - 1, from = last * quarter / 4, to = last * (quarter + 1) / 4;
+    double sum = 0;
 
-    return (double)(step_at(series, to) - step_at(series, from)) / (to - from);
+    for (guint i = 2; i < series->steps->len; i++) {
+        double change = (double)step_at(series, i) - 2.0 * step_at(series, i - 1) + step_at(series, i - 2);
+        sum += change * change;
+    }
+    return sum / (2.0 * (series->steps->len - 2));
 }
 
-/* A leak may begin with a cache's filling, but then it keeps its pace. */
-static bool keeps_slowing(const struct series *series)
+/* Whether the rises lie earlier than chance explains. This is the trend test of Lewis and Robinson: at a
+ * steady pace their mean lies midway to `end`, with a variance that follows from that of the pauses. */
+static bool is_early_beyond_chance(const struct series *series, uint32_t end)
 {
-    const double least_slowing = 1.3, least_in_all = 5;
+    double fewest_deviations = series->is_cut_short ? 2 : 2.5;
+    double count = series->steps->len, lead = 0, middle = ((double)step_at(series, 0) + end) / 2;
 
-    if (series->steps->len < FEWEST_RISES_IF_STOPPED)
-        return false;
-    for (guint quarter = 2; quarter < 4; quarter++)
-        if (pause_in_quarter(series, quarter) < pause_in_quarter(series, quarter - 1) * least_slowing)
-            return false;
-    return pause_in_quarter(series, 3) >= pause_in_quarter(series, 0) * least_in_all;
+    FOR_EACH_VALUE (uint32_t, step, series->steps)
+        lead += (middle - *step) / count;
+    double variance = variance_of_pauses(series) * count / 12;
+    return lead > 0 && lead * lead > fewest_deviations * fewest_deviations * variance;
 }
 
-/* A cache by shape misses at every round at first, and then ever less often. A leak keeps its pace. */
+/* Returns how many times as many rises a leak may have in its first half as in its second. It may begin by
+ * filling a cache. Blocks of many sizes are likelier a cache by shape, and a process that was cut short may
+ * have shown only the beginning of a cache's slowing. */
+static double most_slowing(const struct series *series)
+{
+    static const double by_signs_of_a_cache[] = {3, 1.4, 1.2};
+
+    return by_signs_of_a_cache[series->sizes_differ + series->is_cut_short];
+}
+
+/* A cache misses ever more seldom as it fills. A leak keeps its pace. */
 static bool slows_like_a_cache(const struct series *series, uint32_t end)
 {
-    guint rises = series->steps->len, quarter = MAX(rises / 4, 4), half = rises / 2;
-    double early = (double)(step_at(series, quarter) - step_at(series, 0)) / quarter;
-    double late = MAX((double)(last_step(series) - step_at(series, half)) / (rises - 1 - half),
-                      (double)(end - step_at(series, half)) / (rises - half));
+    uint32_t middle = step_at(series, 0) + (end - step_at(series, 0)) / 2;
+    guint early = 0;
 
-    /* Rises at random have a pace that varies by chance, and blocks of one size speak for a leak. */
-    const double slowing_of_many_sizes = 1.1, slowing_of_one_size = 1.4, slowing_at_random = 3;
-
-    if (!began_at_every_round(series))
-        return series->sizes_differ && late > early * slowing_at_random;
-    if (series->sizes_differ)
-        return late > early * slowing_of_many_sizes;
-    return series->is_cut_short && late > early * slowing_of_one_size;
-}
-
-static unsigned sum(const unsigned *counts, unsigned from, unsigned to)
-{
-    unsigned total = 0;
-
-    for (unsigned i = from; i < to; i++)
-        total += counts[i];
-    return total;
+    FOR_EACH_VALUE (uint32_t, step, series->steps)
+        early += *step <= middle;
+    return early > (series->steps->len - early) * most_slowing(series) && is_early_beyond_chance(series, end);
 }
 
 enum trend series_judge(struct series *series, unsigned fewest_rises)
 {
-    unsigned rises = series->steps->len, counts[EIGHTHS] = {0}, rising_eighths = 0;
+    unsigned rises = series->steps->len;
 
     if (rises < fewest_rises)
         return TREND_UNKNOWN;
@@ -160,14 +154,7 @@ enum trend series_judge(struct series *series, unsigned fewest_rises)
     uint32_t first = step_at(series, 0), end = series->loop_goes_on ? end_step(series) : last_step(series);
     if (rises < LONGEST_BURST && (uint64_t)(series->now - first) * BURST_PART < series->now)
         return TREND_LEVEL;
-    FOR_EACH_VALUE (uint32_t, step, series->steps)
-        counts[(uint64_t)(*step - first) * EIGHTHS / ((uint64_t)(end - first) + 1)]++;
-    for (unsigned i = 1; i < EIGHTHS; i++)
-        rising_eighths += counts[i] > 0;
-    /* The first eighth is warm-up. The rest must rise throughout, and the end must not be much slower. */
-    bool is_steady = rising_eighths >= MIN(4, rises / 2) && sum(counts, 1, EIGHTHS) * 10 >= rises * 3 &&
-                     (sum(counts, 5, EIGHTHS) + 1) * 4 >= sum(counts, 2, 5);
-    if (!is_steady || slows_like_a_cache(series, end) || keeps_slowing(series))
+    if (!is_spread_out(series, end) || slows_like_a_cache(series, end))
         return TREND_LEVEL;
     return reaches_the_end ? TREND_RISING : TREND_STOPPED;
 }
