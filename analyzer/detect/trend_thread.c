@@ -11,7 +11,8 @@ enum {
     FEWEST_RISES = 6,
     /* A cache that is still filling looks like a leak, and a process that was stopped cannot show otherwise.
      */
-    FEWEST_RISES_IF_CUT_SHORT = 16,
+    FEWEST_RISES_IF_CUT_SHORT = 20,
+    FEWEST_BLOCKS_IF_CUT_SHORT = 32,
     FEWEST_RISES_FOR_A_NOTE = 5,
     FEWEST_RISES_A_THREAD = 3,
     FEWEST_LONG_STEPS = 3,
@@ -148,8 +149,8 @@ unsigned fewest_rises(const struct sample *sample, guint blocks)
         return FEWEST_COMPILED;
     if (sample->is_for_note)
         return FEWEST_RISES_FOR_A_NOTE;
-    return sample->is_cut_short && blocks < 2 * FEWEST_RISES_IF_CUT_SHORT ? FEWEST_RISES_IF_CUT_SHORT
-                                                                          : FEWEST_RISES;
+    return sample->is_cut_short && blocks < FEWEST_BLOCKS_IF_CUT_SHORT ? FEWEST_RISES_IF_CUT_SHORT
+                                                                       : FEWEST_RISES;
 }
 
 /* A main thread that grew while no other worked may have been setting up for them. */

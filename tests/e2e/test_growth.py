@@ -239,7 +239,7 @@ CASES = {
     "a killed loop": (keeping, DIED, LEAK),
     "seven blocks": (lambda t: keeping(t, 7), EXITED, ["unfreed"]),
     "eight blocks": (lambda t: keeping(t, 8), EXITED, LEAK),
-    "killed after twelve": (lambda t: keeping(t, 12), DIED, HELD),
+    "killed after nineteen": (lambda t: keeping(t, 19), DIED, HELD),
     "killed after twenty": (lambda t: keeping(t, 20), DIED, LEAK),
     "a warm-up": (then(keeping, lambda t: working(t, 10)), DIED, HELD),
     "one more cell": (then(keeping, lambda t: working(t, 10, stack="cell:1")), DIED, LEAK),
@@ -342,7 +342,7 @@ def branches(step):
 
 @pytest.mark.parametrize("end", [EXITED, DIED])
 @pytest.mark.parametrize("stack_of, steps, paths", [(recursion, 100, 100), (recursion, 2000, 100),
-                                                    (branches, 1024, 1024), (recursion, 20, 20)])
+                                                    (branches, 1024, 1024), (recursion, 24, 24)])
 def test_one_line_is_one_finding_by_however_many_paths(work, stack_of, steps, paths, end):
     def program(trace):
         for step in range(steps):
@@ -406,7 +406,7 @@ def test_a_run_without_steps_says_so(work):
 @pytest.mark.parametrize("end, is_said", [(DIED, True), (EXITED, False)])
 def test_a_process_stopped_in_its_first_growth_gets_the_other_story_too(work, end, is_said):
     advice = only(check(work, keeping, end), "growing")["advice"]
-    assert ("fills a cache of bounded size" in advice[-1]) == is_said
+    assert ("fills a cache of bounded size, or gathers results" in advice[-1]) == is_said
 
 
 @pytest.mark.parametrize("size, blame", [(MIB, "elsewhere"), (150 * MIB, "leak")])
