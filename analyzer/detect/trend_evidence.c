@@ -1,6 +1,7 @@
 /* Which survivors are old enough to prove anything. */
 #include "detect/run.h"
 #include "detect/trend.h"
+#include "known/freeing.h"
 
 enum {
     /* An age counts once this many blocks have survived it for each that was freed at that age or later. */
@@ -8,6 +9,8 @@ enum {
     /* With fewer marked steps than this, the blocks of the one under way would distort the trend. */
     FEW_MARKED_STEPS = 16,
     FEWEST_EVICTIONS = 2,
+    /* Last frees that take fewer than this part of a line's blocks are no clean-up of it. */
+    CLEANED_PART = 8,
     /* Each class of age is twice as old as the one before. */
     HIGHER_PILE_CLASSES = 2,
 };
@@ -60,7 +63,11 @@ uint64_t trend_count_freed_from(const struct sample *sample, unsigned least_clas
 /* A ring or a cache that has just become full has freed only a few blocks, but those were its oldest. */
 static bool has_begun_to_turn_over(const struct sample *sample, const uint64_t *ages)
 {
-    return trend_count_freed_from(sample, oldest_class(ages)) >= FEWEST_EVICTIONS;
+    unsigned oldest = oldest_class(ages);
+
+    /* Where most blocks are freed far younger, a few old ones only happened to live longest. */
+    return trend_count_freed_from(sample, oldest) >= FEWEST_EVICTIONS &&
+           trend_count_freed_from(sample, oldest - MIN(oldest, 1)) * 2 >= trend_count_freed_from(sample, 0);
 }
 
 /* A line that has given back whole piles may be in the middle of one that is a few times as high. */
@@ -71,6 +78,22 @@ static bool is_in_another_pile(const struct sample *sample, const uint64_t *ages
 
     return !oldest.born.count_before && age_class(oldest.born.step) >= least_class &&
            trend_count_freed_from(sample, least_class) >= FEWEST_GROWING;
+}
+
+/* Whether the program ended by freeing many of the line's blocks, and yet left most of the others. A
+ * collector does that too, so only native code counts. */
+static bool outlived_clean_up(const struct sample *sample)
+{
+    const struct path *path = sample->path;
+    uint64_t left = 0;
+
+    if (sample->was_stopped || path->freed_by_program < FEWEST_GROWING ||
+        path->freed_by_program * CLEANED_PART < path->survivors->len || has_managed_frames(path->frames) ||
+        !user_can_free(path->frames))
+        return false;
+    FOR_EACH_SURVIVOR_IN (survivor, sample->survivors)
+        left += survivor->fate == NEVER_FREED;
+    return left * 2 > sample->survivors->len;
 }
 
 uint32_t trend_keep_evidence(struct sample *sample)
@@ -84,8 +107,10 @@ uint32_t trend_keep_evidence(struct sample *sample)
 
     FOR_EACH_SURVIVOR_IN (survivor, sample->survivors)
         ages[age_class(age_of(survivor))]++;
-    for (unsigned class = 0; class < AGE_CLASSES; class ++)
-        freed += sample->lifetimes[class];
+    /* What a clean-up has left is lost, however young it is. */
+    if (!outlived_clean_up(sample))
+        for (unsigned class = 0; class < AGE_CLASSES; class ++)
+            freed += sample->lifetimes[class];
     if (sample->is_cut_short && older &&
         (has_begun_to_turn_over(sample, ages) || is_in_another_pile(sample, ages)))
         least = AGE_CLASSES - 1;
