@@ -5,7 +5,7 @@
 enum {
     /* A line that frees this part of its blocks as it goes does not gather them. */
     FREED_PART = 8,
-    FEWEST_AT_RANDOM = 16,
+    FEWEST_AT_RANDOM = 7,
     /* Rises are at random if no length of pause makes up this part of them. */
     COMMONEST_PAUSE_PART = 2,
 };
