@@ -7,6 +7,11 @@ enum {
     LEAST_LENGTHENING = 16,
     LENGTHENING_PART = 32,
     QUARTERS = 4,
+    /* A line that has made fewer than this many times its most live blocks may only have filled a ring. */
+    FEWEST_TURNOVERS = 3,
+    /* New heights come on average after half of the blocks if the count rises evenly, and after a third if
+     * each round makes them all anew. */
+    LATE_PART = 4,
 };
 
 /* Returns how many blocks were waiting when the survivor at this quarter of the queue joined it. */
@@ -35,4 +40,14 @@ bool is_backlog(const struct path *path)
         if ((length_at(path, quarter + 1) - length_at(path, quarter)) * QUARTERS * 2 < rise)
             return false;
     return true;
+}
+
+bool keeps_climbing(const struct path *path)
+{
+    const struct site_steps *steps = &path->site->steps;
+    uint64_t left = path->survivors->len - path->freed_by_program;
+
+    return steps->most_live >= SHORTEST_BACKLOG && left * 10 >= steps->most_live * 9 &&
+           steps->comparisons / FEWEST_TURNOVERS >= steps->most_live &&
+           steps->lateness / steps->most_live >= steps->comparisons / LATE_PART;
 }

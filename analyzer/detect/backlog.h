@@ -1,5 +1,4 @@
-/* A queue whose producer outruns its consumer. Each block is freed in its turn, so none is old enough to
- * count as a leak. */
+/* Lines that hold ever more blocks, although each is freed before it is old enough to count as a leak. */
 #ifndef ANALYZER_BACKLOG_H
 #define ANALYZER_BACKLOG_H
 
@@ -7,5 +6,8 @@
 
 /* Whether the path's survivors wait in a queue that was still getting longer at the end. */
 bool is_backlog(const struct path *path);
+
+/* Whether the path frees most of its blocks, but its count of live ones kept reaching new heights. */
+bool keeps_climbing(const struct path *path);
 
 #endif

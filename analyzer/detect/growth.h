@@ -19,7 +19,8 @@ struct growth {
     char *key;        /* the user's frames that tell it from the line's other uses */
     uint64_t handles; /* if its paths make a vendor library's handles, how many */
     bool has_few_rises;
-    bool is_backlog; /* its blocks wait in a queue that kept getting longer */
+    bool is_backlog;     /* its blocks wait in a queue that kept getting longer */
+    bool keeps_climbing; /* it frees most of its blocks, but holds ever more */
 };
 
 struct growths {

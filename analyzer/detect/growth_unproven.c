@@ -46,7 +46,9 @@ static bool note_if_unproven(const struct search *search, GPtrArray *paths)
     growth.is_backlog = !is_loader && paths->len == 1 && is_backlog(path);
     growth.has_few_rises =
         trend <= TREND_LEVEL && hint == TREND_RISING && are_few_worth_a_note(search, paths);
-    if (!(has_stopped || growth.is_backlog || growth.has_few_rises) || search_knows_limit(search, paths))
+    growth.keeps_climbing = paths->len == 1 && keeps_climbing(path);
+    if (!(has_stopped || growth.is_backlog || growth.has_few_rises || growth.keeps_climbing) ||
+        search_knows_limit(search, paths))
         return false;
     growth.paths = g_ptr_array_ref(paths);
     growth.key = path_user_frames(path, 1);

@@ -295,6 +295,10 @@ static void tell_other_story(const struct leak *leak)
         finding_advise(leak->finding,
                        "These blocks are freed in their turn, but more slowly than they are made. "
                        "If they wait in a queue, bound its length.");
+    else if (leak->unproven && leak->unproven->keeps_climbing)
+        finding_advise(leak->finding,
+                       "This line frees most of its blocks, but it held ever more of them. "
+                       "Two stories fit: the work needs more as it goes, or whatever owns them leaks.");
     else if (leak->unproven && leak->unproven->has_few_rises)
         finding_advise(leak->finding,
                        "This line went on adding blocks up to the end, but too seldom to prove growth. "
@@ -307,8 +311,8 @@ static void tell_other_story(const struct leak *leak)
     else if (leak->may_be_filling && !leak->holds_graph && leak->gathering == NOT_GATHERED)
         finding_advise(
             leak->finding,
-            "The process was stopped before it could show a limit. If this line loads a model or fills a "
-            "cache of bounded size, it is no leak.");
+            "The process was stopped before it could show a limit. If this line loads a model, fills a "
+            "cache of bounded size, or gathers results for later, it is no leak.");
     else if (leak->growth && !leak->holds_graph && leak->gathering == NOT_GATHERED &&
              growth_may_be_loading(leak->growth))
         finding_advise(leak->finding,

@@ -78,7 +78,10 @@ void steps_note_creation(struct thread_state *thread, struct block *block)
         process->has_new_plan |= site_has(site, TRAIT_PLAN);
     }
     advance(&process->clock, true);
-    site->steps.most_live = MAX(site->steps.most_live, site->live_count + 1);
+    if (site->live_count >= site->steps.most_live) {
+        site->steps.most_live = site->live_count + 1;
+        site->steps.lateness += site->steps.comparisons;
+    }
     site->steps.last_ordinal = thread->steps.last_ordinal = block->born.ordinal;
     block->born.step = clock->step;
     block->born.process_step = process->clock.step;

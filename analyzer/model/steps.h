@@ -83,6 +83,8 @@ struct site_steps {
     uint64_t comparisons, enlargements, halvings, launches_between, most_launches_between;
     uint64_t last_size, last_launches;
     uint64_t first_size, largest_size, most_live;
+    /* Each rise of `most_live` adds the `comparisons` so far, so this tells how late those rises came. */
+    uint64_t lateness;
 };
 
 /* Returns 0 for an age of 0 steps, 1 for 1, 2 for 2 and 3, 3 for 4 to 7, and so on. */
