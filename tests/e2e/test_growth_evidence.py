@@ -47,6 +47,25 @@ def on_demand(trace, choices):
         trace.event(LAUNCHES, size=1, kind=0)
 
 
+def at_random(trace, chance_of_rise, rounds, size=lambda round: MIB):
+    chance = random.Random(1)
+    for round in range(rounds):
+        if chance.random() < chance_of_rise(round):
+            trace.allocate(size(round), "keep:1 main:5")
+        work_once(trace)
+
+
+def with_long_lives(trace, loses):
+    """Two of the line's first blocks are freed at the very end, which is no sign of a full ring."""
+    early = keeping(trace, 2)
+    for round in range(60):
+        blocks = keeping(trace, 1)
+        working(trace, 4)
+        free_all(trace, [] if loses and round % 2 else blocks)
+    free_all(trace, early)
+    work_once(trace)
+
+
 def in_bursts(trace, pauses):
     for pause in pauses:
         keeping(trace, 10)
@@ -65,6 +84,12 @@ def in_bursts(trace, pauses):
         (lambda t: converting(t, frees_old=True, old_size=MIB // 8), EXITED, True),
         (lambda t: in_bursts(t, [20, 25, 15, 30, 20, 45, 50, 40, 55, 45, 50, 5]), DIED, True),
         (lambda t: in_bursts(t, [0, 0, 0, 2, 5, 10, 20, 30, 40, 50, 60, 5]), DIED, False),
+        (lambda t: in_bursts(t, [150] * 4), DIED, True),
+        (lambda t: in_bursts(t, [150] * 2), DIED, False),
+        (lambda t: at_random(t, lambda _: 0.8, 60, lambda round: MIB + round), EXITED, True),
+        (lambda t: at_random(t, lambda round: 0.98**round, 100, lambda round: MIB + round), DIED, False),
+        (lambda t: with_long_lives(t, loses=True), DIED, True),
+        (lambda t: with_long_lives(t, loses=False), DIED, False),
         (leaking_past_a_swap, DIED, True),
         (lambda t: on_demand(t, 64), DIED, False),
         (lambda t: on_demand(t, 10**6), DIED, True),
@@ -94,7 +119,7 @@ def test_a_killed_process_gets_a_note_of_a_few_steady_rises(work, keeps):
 
 @pytest.mark.parametrize("quiet, is_noted", [(5, True), (400, False)])
 def test_a_killed_process_gets_a_note_of_rises_that_only_slowed(work, quiet, is_noted):
-    document = check(work, lambda trace: in_bursts(trace, [0, 0, 0, 2, 5, 10, 20, 20, 20, 20, quiet]), DIED)
+    document = check(work, lambda trace: in_bursts(trace, [0, 0, 0, 0, 0, 2, 5, 10, 20, 30, 40, quiet]), DIED)
     assert ("Two stories fit" in advice(only(document, "held"))) == is_noted
 
 
@@ -263,9 +288,9 @@ def losing_some(trace):
     return kept
 
 
-def keeping_at_random(trace):
+def keeping_at_random(trace, count=50):
     chance, kept = random.Random(1), []
-    for _ in range(50):
+    for _ in range(count):
         working(trace, chance.randrange(20))
         kept += keeping(trace, 1, "Buffer::Buffer(int):1 main:5")
     return kept
@@ -286,6 +311,15 @@ def keeping_at_random(trace):
 def test_blocks_that_an_object_in_main_frees_leak_unless_they_were_gathered(work, program, caller, kind):
     document = check(work, lambda trace: free_all(trace, program(trace), "Buffer::~Buffer():1 " + caller))
     assert only(document, kind)["count"] == 50
+
+
+@pytest.mark.parametrize("at_random, kind", [(True, "growing"), (False, "accumulating")])
+def test_ten_blocks_are_enough_to_show_that_they_came_at_random(work, at_random, kind):
+    def program(trace):
+        kept = keeping_at_random(trace, 10) if at_random else keeping(trace, 10, "Buffer::Buffer(int):1 main:5")
+        free_all(trace, kept, "Buffer::~Buffer():1 Tracker::~Tracker():1 main:9")
+
+    assert only(check(work, program), kind)["count"] == 10
 
 
 @pytest.mark.parametrize(
@@ -329,3 +363,49 @@ def test_threads_that_end_are_no_steps_of_one_that_is_loading(work):
             trace.event(THREAD_END, thread=worker, kind=0)
 
     assert kinds(check(work, program, DIED), failing=True) == []
+
+
+@pytest.mark.parametrize("loses, kind", [(True, "growing"), (False, "unfreed")])
+def test_what_a_clean_up_leaves_is_lost_however_young_it_is(work, loses, kind):
+    """Blocks live for half of the run. The twin loses none, but leaves its last ones to the exit."""
+    def program(trace):
+        ring = collections.deque()
+        for round in range(140):
+            ring += keeping(trace, 1)
+            if len(ring) > 70:
+                trace.free(ring.popleft())
+            if loses and round % 2:
+                keeping(trace, 1)
+        free_all(trace, ring if loses else [])
+
+    found = only(check(work, program), kind)
+    assert found["count"] == 70 and kinds(check(work, program), failing=True) == [kind]
+
+
+@pytest.mark.parametrize("most_hooks, notes", [(60, [60]), (35, [])])
+def test_a_line_that_replaces_ever_more_blocks_gets_a_note(work, most_hooks, notes):
+    """Each request adds a hook, and every hook replaces its own block."""
+    def program(trace):
+        tapped = {}
+        for request in range(60):
+            for hook in range(min(request + 1, most_hooks)):
+                old, tapped[hook] = tapped.get(hook), trace.allocate(MIB, "tap:1 main:5")
+                free_all(trace, [old] if old else [])
+        free_all(trace, tapped.values(), AT_EXIT)
+
+    found = [finding for finding in check(work, program)["findings"] if finding["kind"] != "churn"]
+    assert [finding["count"] for finding in found] == notes
+    assert all("held ever more" in advice(finding) and not finding["fails"] for finding in found)
+
+
+@pytest.mark.parametrize("loses, fails", [(True, ["growing"]), (False, [])])
+def test_a_ring_that_loses_blocks_is_found_after_three_turns(work, loses, fails):
+    def program(trace):
+        ring = keeping(trace, 40)
+        for round in range(80):
+            oldest = ring.pop(0)
+            if not (loses and round % 2):
+                trace.free(oldest)
+            ring += keeping(trace, 1)
+
+    assert kinds(check(work, program, DIED), failing=True) == fails
