@@ -52,6 +52,46 @@ TWINS = {
             CHECK(cudaMallocAsync(&data, MIB, lost));
             CHECK(cudaFreeAsync(data, lost));
         }"""),
+    "bfs_frontiers:healthy": (2, 200, """
+        score_between(3, 8);
+        for (int depth = score_between(40, 200), level = 0; level < depth; level++) {
+            void *count, *scan, *lost;
+            CHECK(cudaMalloc(&count, 8));
+            CHECK(cudaMalloc(&scan, 300 * KIB));
+            CHECK(cudaMalloc(&lost, (1 + level * (depth - level)) * KIB));
+            CHECK(cudaFree(scan));
+            CHECK(cudaFree(count));
+        }"""),
+    "autotuned_layers:healthy": (2, 400, """
+        for (int layers = score_between(30, 80), calls = layers * score_between(3, 10); calls > 0; calls--) {
+            void *best = NULL, *workspace, *output;
+            for (int algorithm = 0; algorithm < 4; algorithm++, best = workspace) {
+                CHECK(cudaMalloc(&workspace, score_between(1, 8) * MIB));
+                if (best)
+                    CHECK(cudaFree(best));
+            }
+            CHECK(cudaMalloc(&output, 4 * MIB));
+            CHECK(cudaFree(output));
+        }"""),
+    "compacted_bvh:healthy": (1, 140, """
+        for (int jobs = score_between(1, 4) * score_between(20, 80); jobs > 0; jobs--) {
+            size_t triangles = 1000 << score_between(0, 8), bytes = triangles * 128;
+            void *lost_vertices, *scratch, *output, *lost_tree;
+            CHECK(cudaMalloc(&lost_vertices, triangles * 36)); CHECK(cudaMalloc(&scratch, triangles * 48));
+            size_t compacted_bytes = bytes * score_between(45, 110) / 100;
+            CHECK(cudaFree(NULL));
+            CHECK(cudaMalloc(&output, bytes));
+            if (compacted_bytes < bytes) {
+                CHECK(cudaMalloc(&lost_tree, compacted_bytes));
+                CHECK(cudaFree(output));
+            }
+            CHECK(cudaFree(scratch));
+        }"""),
+    "dataset_on_device:healthy": (0, 90, """
+history = []
+for _ in range(100):
+    history.append(Tensor(4 * MIB))
+    output = history[-1] * history[-1]"""),
     "model_left_global:healthy": (0, 0, """
 history, answers = {}, []
 for step in range(between(60, 120)):
@@ -113,6 +153,29 @@ for _ in range(50):
     replicas.append(pyopencl.Buffer(context, pyopencl.mem_flags.READ_WRITE, 256 * KIB))
     pyopencl.enqueue_copy(queue, replicas[-1], weights[0], byte_count=64 * KIB).wait()"""),
 }
+# The score does not count this program's killed runs.
+TWINS["results_gathered"] = (0, 120, """
+        for (size_t frames = score_between(50, 200), bytes = score_between(1, 8) * MIB; frames; frames--) {
+            void *frame, *lost;
+            CHECK(cudaMalloc(&frame, 4 * bytes));
+            CHECK(cudaMalloc(&lost, bytes));
+            CHECK(cudaFree(frame));
+        }""")
+# This twin leaks too, but the batch and not the result.
+TWINS["pyopencl_pooled:faulty"] = (0, 0, """
+import numpy, pyopencl, pyopencl.array, pyopencl.tools
+context, history = pyopencl.create_some_context(interactive=False), []
+def work():
+    queue = pyopencl.CommandQueue(context)
+    pool = pyopencl.tools.MemoryPool(pyopencl.tools.ImmediateAllocator(queue))
+    host = numpy.ones(4096 * between(1, 2), numpy.float32)
+    weights = pyopencl.array.to_device(queue, host, allocator=pool)
+    for _ in range(between(50, 80)):
+        history.append(pyopencl.array.to_device(queue, host, allocator=pool))
+        result = None
+        result = history[-1] + weights
+        queue.finish()
+work()""")
 TWINS["model_too_large:healthy"] = (0, 80, TWINS["model_too_large:faulty"][2])
 
 
@@ -145,11 +208,11 @@ def build_twin(work, kind, body):
     return (work.compile("twin", C_PROGRAM.replace("BODY", body), f"-I{ROOT}/tests/score", *libraries),)
 
 
-@pytest.mark.parametrize("name", LOOK_ALIKES)
+@pytest.mark.parametrize("name", {**TWINS, **LOOK_ALIKES})
 def test_a_look_alike_makes_the_calls_of_a_program_with_the_opposite_truth(work, name):
     (kind,) = (kind for kind in KINDS if kind.name == name)
     seed, kill_at, body = TWINS[name]
     twin = replace(kind, name="opposite", command=build_twin(work, kind, body))
     own, twins = calls_of(work, kind, seed, kill_at), calls_of(work, twin, seed, kill_at)
-    assert (kill_at > 0) == (LOOK_ALIKES[name] == "killed")
+    assert name not in LOOK_ALIKES or (kill_at > 0) == (LOOK_ALIKES[name] == "killed")
     assert len(own) >= 60 and own == twins

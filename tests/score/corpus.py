@@ -264,6 +264,18 @@ WRITTEN_BLIND = [
     *twins("python/pyopencl_genetic.py", GROWING, points=60, helpers=("__init__",), **ALONE),
     *twins("java/KeyWithoutEquals.java", GROWING, Healthy(left=LEFT_AT_EXIT), points=200, **ALONE),
     *twins("java/ThreadLocalScratch.java", GROWING, Healthy(left=LEFT_AT_EXIT), points=160, **ALONE),
+    *twins("c/backprojection.c", GROWING),
+    *twins("c/camera_reconnects.c", GROWING),
+    *twins("c/line_search.c", GROWING, points=1600, helpers=("new_vector",)),
+    *twins("c/mapped_vector.c", GROWING),
+    *twins("c/neighbor_lists.c", GROWING),
+    *twins("cpp/base_destructor.cpp", GROWING),
+    # Loading the scene loses a bounded number of trees as well, by another path.
+    *twins("cpp/compacted_bvh.cpp", Leak(left=LEFT_AT_EXIT)),
+    *twins("cpp/voxel_map.cpp", GROWING),
+    *twins("python/numba_pricers.py", GROWING, points=100),
+    *twins("java/IteratorLimit.java", GROWING, points=2400),
+    *twins("java/LateEvents.java", GROWING, points=800),
 ]
 
 UNCHANGED_PROGRAMS = [
@@ -305,8 +317,12 @@ KINDS = [
 # others, but the score is also given without them, and the seeded part of the tests leaves them out.
 LOOK_ALIKES = {
     "autotuned_layers:faulty": "killed",
+    "autotuned_layers:healthy": "killed",
+    "bfs_frontiers:healthy": "killed",
     "cells_after_leak:faulty": "all",
+    "compacted_bvh:healthy": "killed",
     "dataset_on_device:faulty": "killed",
+    "dataset_on_device:healthy": "killed",
     "generating_tokens:faulty": "killed",
     "gmres_basis:healthy": "killed",
     "lasting_streams:healthy": "killed",
