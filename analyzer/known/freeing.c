@@ -111,7 +111,7 @@ static char *how_to_destroy(const GArray *frames, guint constructor, const char 
 
     return g_strdup_printf(
         "Each belongs to an object of class %s, whose destructor should call %s. If it does, %s. An "
-        "assignment operator must free what it overwrites, too",
+        "assignment operator must free what it overwrites, too, and a base class needs a virtual destructor",
         class_name, free_function,
         is_made_for_an_owner(frames, constructor)
             ? "erase each object from the container that keeps it, or reset the smart pointer that does"

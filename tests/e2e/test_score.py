@@ -35,6 +35,7 @@ def report_on(work, name):
     ("arrayfire_arrays", "never gave it back", "Retained at"),
     ("arrayfire_arrays", "af_release_array", "delete"),
     ("move_assignment", "An assignment operator must free", "try-with-resources"),
+    ("base_destructor", "a virtual destructor", "try-with-resources"),
     ("KeyWithoutEquals", "If a collection keeps", "cudaFree"),
     ("sub_buffers", "Release each sub-buffer", "cudaFree"),
     ("blas_handle_per_call", "with cublasDestroy", "cudaFree"),
