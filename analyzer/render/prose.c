@@ -364,6 +364,7 @@ static bool is_only_noted_leak(const struct finding *finding)
     return !finding_kinds[finding->kind].fails_by_default;
 }
 
+/* The figures leave out the call paths that are excused, as they do the findings that are. */
 static void say_failures(GString *text, const GPtrArray *findings)
 {
     uint64_t leaked = 0, sites = 0, others[FINDING_KIND_COUNT] = {0}, counts[FINDING_KIND_COUNT] = {0};
@@ -372,10 +373,10 @@ static void say_failures(GString *text, const GPtrArray *findings)
     FOR_EACH (struct finding, finding, findings) {
         bool is_memory =
             finding_detector(finding) == &leaks_detector && finding->bytes && !is_only_noted_leak(finding);
-        leaked += finding->fails && is_memory ? finding->bytes : 0;
+        leaked += finding->fails && is_memory ? finding->unexcused_bytes : 0;
         sites += finding->fails && is_memory;
         others[finding->kind] += finding->fails && !is_memory;
-        counts[finding->kind] += finding->fails && !is_memory ? finding->count : 0;
+        counts[finding->kind] += finding->fails && !is_memory ? finding->unsuppressed_count : 0;
     }
     say(text, "FAIL:");
     if (sites) {

@@ -58,6 +58,15 @@ def test_a_rule_for_the_commonest_path_hides_no_other(work):
     leak(work, "run", "--baseline", "known", status=1)
 
 
+def test_the_last_line_leaves_out_the_paths_that_are_excused(work):
+    record(work, "run", NEAR, "aaabcdef")
+    (work.path / "rules").write_text("leak:^a$")
+    whole = work.report("check", trace="run", status=1).stdout
+    rest = work.report("check", "--suppressions", "rules", trace="run", status=1).stdout
+    assert whole.endswith("FAIL: 120 MiB leaked at 1 site\n")
+    assert rest.endswith("FAIL: 75 MiB leaked at 1 site\n")
+
+
 def test_a_generated_rule_covers_every_path(work):
     record(work, "run", NEAR, "aaabcdef")
     work.report("check", "--gen-suppressions", "-o", "rules", trace="run", status=1)
