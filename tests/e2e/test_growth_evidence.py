@@ -316,7 +316,8 @@ def test_blocks_that_an_object_in_main_frees_leak_unless_they_were_gathered(work
 @pytest.mark.parametrize("at_random, kind", [(True, "growing"), (False, "accumulating")])
 def test_ten_blocks_are_enough_to_show_that_they_came_at_random(work, at_random, kind):
     def program(trace):
-        kept = keeping_at_random(trace, 10) if at_random else keeping(trace, 10, "Buffer::Buffer(int):1 main:5")
+        stack = "Buffer::Buffer(int):1 main:5"
+        kept = keeping_at_random(trace, 10) if at_random else keeping(trace, 10, stack)
         free_all(trace, kept, "Buffer::~Buffer():1 Tracker::~Tracker():1 main:9")
 
     assert only(check(work, program), kind)["count"] == 10
