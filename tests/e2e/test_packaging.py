@@ -151,6 +151,21 @@ def test_an_install_says_when_it_leaves_attach_out(work):
     assert "`gputrace attach` is left out, for want of: clang." in result.stderr
 
 
+def test_the_demo_ends_on_its_finding(work):
+    """samples/decode.c loses 3 MiB in each of 200 frames, and its mended twin comes first."""
+    lines = make_from_built(work, "demo").stdout.splitlines()
+    assert [line[:4] for line in lines if line.startswith(("PASS", "FAIL"))] == ["PASS", "FAIL"]
+    assert lines[-1] == "FAIL: 600 MiB leaked at 1 site"
+
+
+@pytest.mark.parametrize("is_verbose", [False, True])
+def test_a_file_gets_one_short_line_unless_all_is_asked_for(work, is_verbose):
+    target = f"{work.path}/objects/shim/compat/glibc.c.o"
+    options = "--no-silent", "--no-print-directory", f"BUILD={work.path}", f"V={is_verbose:d}"
+    [line] = make(work, *options, target).stdout.splitlines()
+    assert "-std=gnu11" in line if is_verbose else line == "  CC    shim/compat/glibc.c"
+
+
 def test_a_library_folder_that_the_launcher_would_not_find_is_refused(work):
     result = make_from_built(work, "install", f"PREFIX={work.path}", f"LIBDIR={work.path}/else", status=2)
     assert "LIBDIR must be" in result.stderr
