@@ -160,7 +160,8 @@ static void apply_to_site(struct model *model, const struct noted_site *noted, c
                                                  [NOTE_SITE_LAST_SIZE] = &steps->last_size,
                                                  [NOTE_SITE_LAST_LAUNCHES] = &steps->last_launches,
                                                  [NOTE_SITE_LARGEST_SIZE] = &steps->largest_size,
-                                                 [NOTE_SITE_MOST_LIVE] = &steps->most_live};
+                                                 [NOTE_SITE_MOST_LIVE] = &steps->most_live,
+                                                 [NOTE_SITE_LATENESS] = &steps->lateness};
 
     if (plain_figures[note->result]) {
         *plain_figures[note->result] = figure;
@@ -332,7 +333,7 @@ void folded_apply(struct model *model, struct process_state *process, const stru
     case NOTE_SITE:
         begin_site(folded, thread, note);
         break;
-    case NOTE_SITE_BLOCKS ... NOTE_SITE_MOST_LIVE:
+    case NOTE_SITE_BLOCKS ... NOTE_SITE_LATENESS:
         if (folded->site)
             apply_to_site(model, folded->site, note);
         break;

@@ -104,7 +104,10 @@ static inline __attribute__((always_inline)) void note_birth(struct ledger *ledg
         ledger->has_new_plan |= (site->traits & TRAIT_PLAN) != 0;
     }
     advance(ledger, &ledger->clock);
-    site->most_live = MAX(site->most_live, site->live_count + 1);
+    if (site->live_count >= site->most_live) {
+        site->most_live = site->live_count + 1;
+        site->lateness += site->comparisons;
+    }
     site->last_ordinal = thread->last_ordinal = ledger->ordinal;
 }
 

@@ -42,7 +42,8 @@ static void print_figures(const struct site *site)
                                 site->live_bytes,    steps->last_ordinal,    steps->comparisons,
                                 steps->enlargements, steps->halvings,        steps->launches_between,
                                 steps->first_size,   steps->largest_size,    steps->most_live,
-                                steps->last_size,    steps->last_free_stack, steps->most_launches_between};
+                                steps->last_size,    steps->last_free_stack, steps->most_launches_between,
+                                steps->lateness};
 
     printf("figures");
     print_site(site);
