@@ -110,7 +110,7 @@ static double variance_of_pauses(const struct series *series)
  * steady pace their mean lies midway to `end`, with a variance that follows from that of the pauses. */
 static bool is_early_beyond_chance(const struct series *series, uint32_t end)
 {
-    double fewest_deviations = series->is_cut_short ? 2 : 2.5;
+    double fewest_deviations = series->may_be_filling ? 2 : 2.5;
     double count = series->steps->len, lead = 0, middle = ((double)step_at(series, 0) + end) / 2;
 
     FOR_EACH_VALUE (uint32_t, step, series->steps)
@@ -126,7 +126,7 @@ static double most_slowing(const struct series *series)
 {
     static const double by_signs_of_a_cache[] = {3, 1.4, 1.2};
 
-    return by_signs_of_a_cache[series->sizes_differ + series->is_cut_short];
+    return by_signs_of_a_cache[series->sizes_differ + series->may_be_filling];
 }
 
 /* A cache misses ever more seldom as it fills. A leak keeps its pace. */

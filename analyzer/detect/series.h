@@ -9,7 +9,7 @@ typedef struct series {
     uint32_t now;        /* the clock's last step */
     uint32_t least_age;  /* younger blocks were left out, so this many last steps can show no rise */
     bool sizes_differ;   /* as in a cache by shape */
-    bool is_cut_short;   /* the process was killed, or still runs */
+    bool may_be_filling; /* the process was cut short before the line had freed much */
     bool loop_goes_on;   /* the code that ran between the rises went on running after the last */
     bool may_be_warm_up; /* programs make and try out many such objects before a short piece of work */
     /* They are code or plans, and nothing but launches came between them, which is how a warm-up runs. */

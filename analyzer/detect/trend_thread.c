@@ -178,7 +178,8 @@ static void series_of_thread(struct series *series, const struct sample *sample,
         series->now = newest.born.step + newest.thread->process->steps.clock.step - newest.born.process_step;
     if (site_was_cut_off(newest.site) && !borrows_steps)
         series->now = MIN(series->now, MAX(newest.site->step_when_full, newest.born.step));
-    series->is_cut_short = sample->is_cut_short && !sample->is_for_note;
+    series->may_be_filling =
+        sample->is_cut_short && !sample->is_for_note && trend_count_freed_from(sample, 0) < FEWEST_GROWING;
     series->may_be_warm_up = site_has(newest.site, TRAIT_COSTLY);
     series->is_only_tried_out =
         series->may_be_warm_up && site_has(newest.site, TRAIT_COMPILED | TRAIT_PLAN) &&

@@ -410,3 +410,16 @@ def test_a_ring_that_loses_blocks_is_found_after_three_turns(work, loses, fails)
             ring += keeping(trace, 1)
 
     assert kinds(check(work, program, DIED), failing=True) == fails
+
+
+@pytest.mark.parametrize("frees_others, fails", [(True, ["growing"]), (False, [])])
+def test_a_killed_line_that_frees_its_other_blocks_may_slow_down_a_little(work, frees_others, fails):
+    """Twice as many blocks stay in the first half. So it is in a cache that is filling, and frees none."""
+    def program(trace):
+        for round in range(80):
+            keeping(trace, 1 if round < 40 or round % 2 else 0)
+            session = keeping(trace, 1, "keep:1 main:5" if frees_others else "other:1")
+            working(trace, 6 if round < 40 or round % 2 else 7)
+            free_all(trace, session)
+
+    assert kinds(check(work, program, DIED), failing=True) == fails
