@@ -110,7 +110,7 @@ static double variance_of_pauses(const struct series *series)
  * steady pace their mean lies midway to `end`, with a variance that follows from that of the pauses. */
 static bool is_early_beyond_chance(const struct series *series, uint32_t end)
 {
-    double fewest_deviations = series->may_be_filling ? 2 : 2.5;
+    const double fewest_deviations = 2;
     double count = series->steps->len, lead = 0, middle = ((double)step_at(series, 0) + end) / 2;
 
     FOR_EACH_VALUE (uint32_t, step, series->steps)
