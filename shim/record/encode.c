@@ -35,8 +35,22 @@ enum {
     SHORTEST_MATCH = 7, /* a column has so few different bytes that shorter ones are chance */
 };
 
+struct packer {
+    uint8_t *ends[PACKED_COLUMNS];
+    uint64_t pending_bits; /* that do not fill a byte yet */
+    unsigned pending_count;
+    uint32_t thread; /* of the last event */
+};
+
+/* The other fields of the last event. They change at every event, so they are kept apart, in registers. */
+struct latest {
+    uint64_t time, handle;
+    uint32_t stack;
+};
+
 struct encoder {
     ZSTD_CCtx *compressor;
+    struct packer packer;
     struct foresight foresight;
     unsigned form_count;
     uint8_t forms_by_action[1 << FORM_HASH_BITS];     /* one more than a form's number, or 0 */
@@ -58,23 +72,16 @@ struct encoder *encoder_create(void)
     return encoder;
 }
 
-struct packer {
-    uint8_t *ends[PACKED_COLUMNS];
-    uint64_t pending_bits; /* that do not fill a byte yet */
-    unsigned pending_count;
-    /* Those of the last event. */
-    uint64_t time, handle;
-    uint32_t stack, thread;
-};
-
 PACKING_INLINE void put_bits(struct packer *packer, uint64_t bits, unsigned count)
 {
-    packer->pending_bits |= bits << packer->pending_count;
-    packer->pending_count += count;
-    memcpy(packer->ends[PACKED_BITS], &packer->pending_bits, sizeof packer->pending_bits);
-    packer->ends[PACKED_BITS] += packer->pending_count / 8;
-    packer->pending_bits >>= packer->pending_count / 8 * 8;
-    packer->pending_count %= 8;
+    uint64_t word = packer->pending_bits | bits << packer->pending_count;
+    unsigned total = packer->pending_count + count;
+    uint8_t *end = packer->ends[PACKED_BITS];
+
+    packer->ends[PACKED_BITS] = end + total / 8;
+    packer->pending_bits = word >> total / 8 * 8;
+    packer->pending_count = total % 8;
+    memcpy(end, &word, sizeof word);
 }
 
 PACKING_INLINE void put_number(struct packer *packer, enum packed_column column, uint64_t number)
@@ -111,11 +118,11 @@ PACKING_INLINE size_t hash_of(uint64_t word, unsigned bits)
 }
 
 /* Each action gets the next form, and those that come too late share the last. */
-PACKING_INLINE unsigned form_for(struct encoder *encoder, uint64_t action)
+static unsigned form_for(struct encoder *encoder, uint64_t action)
 {
     for (size_t at = hash_of(action, FORM_HASH_BITS);; at++) {
         uint8_t *known = &encoder->forms_by_action[at % sizeof encoder->forms_by_action];
-        if (__builtin_expect(*known && encoder->foresight.forms[*known - 1].action == action, 1))
+        if (*known && encoder->foresight.forms[*known - 1].action == action)
             return *known - 1U;
         if (*known)
             continue;
@@ -126,95 +133,112 @@ PACKING_INLINE unsigned form_for(struct encoder *encoder, uint64_t action)
     }
 }
 
-/* Each of the next three writes a part of an event, and returns its bits of the lead. */
+/* Each of the next four writes a part of an event, and returns its bits of the lead. */
 
-PACKING_INLINE unsigned put_form(struct encoder *encoder, struct packer *packer, struct form wanted,
-                                 uint32_t thread)
+static __attribute__((noinline)) unsigned put_any_form(struct encoder *encoder, const struct event *event,
+                                                       uint64_t action, uint32_t result)
 {
-    unsigned number = form_for(encoder, wanted.action), lead = number;
+    struct packer *packer = &encoder->packer;
+    unsigned number = form_for(encoder, action), lead = number;
     struct form *form = &encoder->foresight.forms[number];
+    unsigned changes =
+        (form->action != action ? REST_ACTION : 0) | (form->result != result ? REST_RESULT : 0) |
+        (form->other != event->other ? REST_OTHER : 0) | (packer->thread != event->thread ? REST_THREAD : 0);
 
     if (number >= LEAD_FORM) {
         *packer->ends[PACKED_REST]++ = (uint8_t)number;
         lead = LEAD_FORM;
     }
-    if (__builtin_expect(!((form->action ^ wanted.action) | (form->other ^ wanted.other) |
-                           (form->result ^ wanted.result) | (packer->thread ^ thread)),
-                         1))
+    if (!changes)
         return lead;
-    unsigned changes = (form->action != wanted.action ? REST_ACTION : 0) |
-                       (form->result != wanted.result ? REST_RESULT : 0) |
-                       (form->other != wanted.other ? REST_OTHER : 0) |
-                       (packer->thread != thread ? REST_THREAD : 0);
     *packer->ends[PACKED_REST]++ = (uint8_t)changes;
     if (changes & REST_ACTION)
-        put_number(packer, PACKED_REST, wanted.action);
+        put_number(packer, PACKED_REST, action);
     if (changes & REST_RESULT)
-        put_number(packer, PACKED_REST, wanted.result);
+        put_number(packer, PACKED_REST, result);
     if (changes & REST_OTHER)
-        put_difference(packer, PACKED_REST, wanted.other - form->other);
+        put_difference(packer, PACKED_REST, event->other - form->other);
     if (changes & REST_THREAD)
-        put_number(packer, PACKED_REST, thread);
-    *form = wanted;
-    packer->thread = thread;
+        put_number(packer, PACKED_REST, event->thread);
+    *form = (struct form){action, event->other, result};
+    packer->thread = event->thread;
     return lead | LEAD_REST;
 }
 
-PACKING_INLINE unsigned put_stack_and_size(struct foresight *foresight, struct packer *packer, uint32_t stack,
+/* Most events have one of the first forms as it stands, and then nothing is written. */
+PACKING_INLINE unsigned put_form(struct encoder *encoder, const struct event *event, uint64_t action,
+                                 uint32_t result)
+{
+    size_t number = encoder->forms_by_action[hash_of(action, FORM_HASH_BITS)] - (size_t)1;
+
+    if (__builtin_expect(number < LEAD_FORM, 1)) {
+        const struct form *form = &encoder->foresight.forms[number];
+        if (__builtin_expect(form->action == action && form->other == event->other &&
+                                 form->result == result && encoder->packer.thread == event->thread,
+                             1))
+            return (unsigned)number;
+    }
+    return put_any_form(encoder, event, action, result);
+}
+
+PACKING_INLINE unsigned put_stack_and_size(struct encoder *encoder, struct latest *latest, uint32_t stack,
                                            uint64_t size)
 {
-    uint32_t *successor = &foresight->successors[packer->stack % PREDICTORS];
-    uint64_t *last_size = &foresight->sizes[stack % PREDICTORS];
+    uint32_t *successor = &encoder->foresight.successors[latest->stack % PREDICTORS];
+    uint64_t *last_size = &encoder->foresight.sizes[stack % PREDICTORS];
     unsigned lead = 0;
 
     if (*successor != stack) {
-        put_number(packer, PACKED_STACKS, *successor = stack);
+        put_number(&encoder->packer, PACKED_STACKS, *successor = stack);
         lead |= LEAD_STACK;
     }
     if (*last_size != size) {
-        put_number(packer, PACKED_SIZES, *last_size = size);
+        put_number(&encoder->packer, PACKED_SIZES, *last_size = size);
         lead |= LEAD_SIZE;
     }
-    packer->stack = stack;
+    latest->stack = stack;
     return lead;
 }
 
 /* Most blocks are freed soon, and an allocator soon gives their addresses out again. */
-PACKING_INLINE unsigned put_handle(struct encoder *encoder, struct packer *packer, uint64_t handle,
+PACKING_INLINE unsigned put_handle(struct encoder *encoder, struct latest *latest, uint64_t handle,
                                    size_t index)
 {
-    uint16_t *latest = &encoder->events_by_handle[hash_of(handle, HANDLE_HASH_BITS)];
-    uint64_t step = handle - packer->handle;
-    size_t earlier = *latest;
+    uint64_t step = handle - latest->handle;
 
-    *latest = (uint16_t)index;
-    packer->handle = encoder->handles[index] = handle;
     if (!step)
         return 0;
+    uint16_t *guess = &encoder->events_by_handle[hash_of(handle, HANDLE_HASH_BITS)];
+    size_t earlier = *guess;
+
+    *guess = (uint16_t)index;
+    latest->handle = encoder->handles[index] = handle;
     if ((earlier < index) & (encoder->handles[earlier] == handle)) {
-        put_number(packer, PACKED_DISTANCES, index - earlier);
+        put_number(&encoder->packer, PACKED_DISTANCES, index - earlier);
         return LEAD_DISTANCE;
     }
-    put_difference(packer, PACKED_STEPS, step);
+    put_difference(&encoder->packer, PACKED_STEPS, step);
     return LEAD_STEP;
 }
 
 /* Returns the ticks in `nanoseconds`, or writes them out and returns `too_many`. */
 PACKING_INLINE unsigned put_ticks(struct packer *packer, uint64_t nanoseconds, unsigned too_many)
 {
-    if (nanoseconds < (uint64_t)too_many * TICK_NANOSECONDS && nanoseconds % TICK_NANOSECONDS == 0)
+    if (__builtin_expect(
+            nanoseconds < (uint64_t)too_many * TICK_NANOSECONDS && nanoseconds % TICK_NANOSECONDS == 0, 1))
         return (unsigned)(nanoseconds / TICK_NANOSECONDS);
     put_number(packer, PACKED_LONG_TIMES, nanoseconds);
     return too_many;
 }
 
-PACKING_INLINE unsigned put_timing(struct packer *packer, uint64_t time, uint32_t duration)
+PACKING_INLINE unsigned put_timing(struct packer *packer, struct latest *latest, uint64_t time,
+                                   uint32_t duration)
 {
     /* Threads read the clock before they reserve, so times can be a little out of order. */
-    uint64_t latest = time > packer->time ? time : packer->time;
-    unsigned wait = put_ticks(packer, latest - packer->time, LONG_WAIT);
+    uint64_t now = time > latest->time ? time : latest->time;
+    unsigned wait = put_ticks(packer, now - latest->time, LONG_WAIT);
 
-    packer->time = latest;
+    latest->time = now;
     return wait << TIMING_WAIT_SHIFT | put_ticks(packer, duration, LONG_DURATION);
 }
 
@@ -239,7 +263,8 @@ static uint64_t fill_columns(struct encoder *encoder, const struct ring *shared,
 {
     /* A copy can stay in registers across the acquires. */
     const struct ring ring = *shared;
-    struct packer packer = {0};
+    struct packer *packer = &encoder->packer;
+    struct latest latest = {0};
     struct event nothing = {0};
     size_t index = 0;
 
@@ -247,11 +272,12 @@ static uint64_t fill_columns(struct encoder *encoder, const struct ring *shared,
     memset(encoder->forms_by_action, 0, sizeof encoder->forms_by_action);
     /* Stale guesses would do no harm, but this brings the table back to the processor in one sweep. */
     memset(encoder->events_by_handle, 0, sizeof encoder->events_by_handle);
+    /* Every guess is now the first event, whose handle is 0 unless it has a step. */
+    encoder->handles[0] = 0;
     encoder->form_count = 0;
-    /* Unrolled, so that the packer can live in registers. */
-#pragma GCC unroll 16
+    *packer = (struct packer){0};
     for (unsigned column = 0; column < PACKED_COLUMNS; column++)
-        packer.ends[column] = start_of(encoder, column);
+        packer->ends[column] = start_of(encoder, column);
     for (; position < end; position++, index++) {
         const struct event *event = &ring_slot(&ring, position)->event;
 
@@ -259,7 +285,7 @@ static uint64_t fill_columns(struct encoder *encoder, const struct ring *shared,
         if (__builtin_expect(!ring_is_finished(&ring, position), 0)) {
             if (!ring_is_hole(shared, position))
                 break;
-            nothing.thread = packer.thread;
+            nothing.thread = packer->thread;
             event = &nothing;
         }
         const struct event *outcome = event;
@@ -268,21 +294,19 @@ static uint64_t fill_columns(struct encoder *encoder, const struct ring *shared,
             outcome = &ring_slot(&ring, ++position)->event;
             action |= (uint64_t)(outcome->flags | EVENT_COMPLETE | EVENT_PAIRED) << FLAGS_SHIFT;
         }
-        unsigned lead = put_form(
-            encoder, &packer, (struct form){action, event->other, (uint32_t)outcome->result}, event->thread);
+        unsigned lead = put_form(encoder, event, action, (uint32_t)outcome->result);
         encoder->columns[PACKED_TIMINGS][index] =
-            (uint8_t)put_timing(&packer, event->time, outcome->duration);
-        lead |= put_stack_and_size(&encoder->foresight, &packer, event->stack, event->size);
-        lead |= put_handle(encoder, &packer,
-                           event->operation == OPERATION_RESULT ? packer.handle : event->handle, index);
+            (uint8_t)put_timing(packer, &latest, event->time, outcome->duration);
+        lead |= put_stack_and_size(encoder, &latest, event->stack, event->size);
+        if (event->operation != OPERATION_RESULT)
+            lead |= put_handle(encoder, &latest, event->handle, index);
         encoder->columns[PACKED_LEADS][index] = (uint8_t)lead;
     }
-    put_bits(&packer, 0, 7);
-    memset(packer.ends[PACKED_BITS], 0, SPARE_BYTES);
-    packer.ends[PACKED_BITS] += SPARE_BYTES;
-#pragma GCC unroll 16
+    put_bits(packer, 0, 7);
+    memset(packer->ends[PACKED_BITS], 0, SPARE_BYTES);
+    packer->ends[PACKED_BITS] += SPARE_BYTES;
     for (unsigned column = 0; column < PACKED_COLUMNS; column++)
-        sizes[column] = (size_t)(packer.ends[column] - start_of(encoder, column));
+        sizes[column] = (size_t)(packer->ends[column] - start_of(encoder, column));
     sizes[PACKED_LEADS] = sizes[PACKED_TIMINGS] = index;
     return position;
 }

@@ -142,6 +142,19 @@ TEST(events_that_repeat_come_back_as_they_were)
     job_free(job);
 }
 
+TEST(a_handle_is_never_taken_from_the_chunk_before)
+{
+    static struct ring_slot slots[CHUNK_MAX_EVENTS];
+    struct job *job = job_new();
+
+    slots[0].event = slots[1].event =
+        (struct event){.operation = OPERATION_FAILURE, .thread = 1, .handle = 16};
+    check_round_trip(job, slots, 1);
+    slots[0].event.handle = 0;
+    check_round_trip(job, slots, 2);
+    job_free(job);
+}
+
 /* Each try has a block of its exact size, so the sanitizer sees any read beyond the payload. */
 TEST(a_cut_payload_is_refused_and_a_changed_one_is_read_within_its_bounds)
 {
@@ -222,6 +235,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(events_of_every_width_come_back_as_they_were),
         cmocka_unit_test(events_that_repeat_come_back_as_they_were),
+        cmocka_unit_test(a_handle_is_never_taken_from_the_chunk_before),
         cmocka_unit_test(a_cut_payload_is_refused_and_a_changed_one_is_read_within_its_bounds),
         cmocka_unit_test(a_release_takes_in_only_its_own_threads_result),
         cmocka_unit_test(a_hole_keeps_its_position_and_none_of_its_bytes),
