@@ -13,16 +13,19 @@ struct rest {
     size_t count;
 };
 
-uint32_t cache_find_carefully(struct stack_cache *cache, struct search search, uintptr_t frame)
+uint32_t cache_find_carefully(struct stack_cache *cache, uintptr_t frame, uintptr_t limit)
 {
-    uintptr_t readable_page = frame / SMALLEST_PAGE;
+    uint64_t epoch = __atomic_load_n(&cache->epoch, __ATOMIC_ACQUIRE);
+    uintptr_t first_frame = frame, readable_page = frame / SMALLEST_PAGE;
+    struct search search = {cache->checks, 0};
     uint32_t offset;
 
     while ((offset = __atomic_load_n(&search.check->offset, __ATOMIC_RELAXED)) != CHECK_END) {
         uintptr_t address = frame + offset % CHECK_REACH;
 
         if (address % sizeof(uintptr_t) ||
-            (address / SMALLEST_PAGE != readable_page && !page_is_readable(address)))
+            (address - first_frame >= limit && address / SMALLEST_PAGE != readable_page &&
+             !page_is_readable(address)))
             return 0;
         readable_page = address / SMALLEST_PAGE;
         uint64_t found = stack_word(address) - (offset & CHECK_RELATIVE ? frame : 0);
@@ -32,7 +35,7 @@ uint32_t cache_find_carefully(struct stack_cache *cache, struct search search, u
                                          : cache_step(cache, &search, found)))
             return 0;
     }
-    return cache_result(cache, search);
+    return cache_confirm(cache, epoch, cache_result(cache, search));
 }
 
 static void forget_all(struct stack_cache *cache)
@@ -112,7 +115,7 @@ static void add_branch(struct stack_cache *cache, uint32_t from, struct rest res
         append(cache, rest.checks[i], rest.layouts[i]);
     append(cache, (struct check){.offset = CHECK_END}, 0);
     if (cache->checks[from].link)
-        add_edge(cache, (struct edge){rest.checks->value, from, first});
+        add_edge(cache, (struct edge){rest.checks->value, check_key(&cache->checks[from]), first});
     else
         __atomic_store_n(&cache->checks[from].link, first, __ATOMIC_RELEASE);
 }
@@ -149,7 +152,7 @@ static void add_result(struct stack_cache *cache, struct search search, uint32_t
     uint32_t end = (uint32_t)(search.check - cache->checks);
 
     if (search.route)
-        add_edge(cache, (struct edge){search.route, end, result});
+        add_edge(cache, (struct edge){search.route, check_key(search.check), result});
     else
         __atomic_store_n(&cache->checks[end].value, result, __ATOMIC_RELAXED);
 }

@@ -60,7 +60,8 @@ struct alike {
  */
 struct edge {
     uint64_t value;
-    uint32_t from, to;
+    uint32_t from; /* a check_key() */
+    uint32_t to;   /* a check's number */
 };
 
 struct stack_cache {
@@ -88,20 +89,36 @@ extern struct cache_part {
     struct stack_cache *cache;
 } cache_part __attribute__((visibility("hidden")));
 
-/* Returns the edge from check number `from` for `value` in the table of 2^`bits`, or the empty place for it,
- * and sets `*to`. */
+/* Returns what tells `check` from the cache's others in an edge. */
+static inline uint32_t check_key(const struct check *check)
+{
+    return (uint32_t)(uintptr_t)check;
+}
+
+/* Returns the edge from the check with the key `from` for `value` in the table of 2^`bits`, or the empty
+ * place for it, and sets `*to`. */
 static inline struct edge *cache_edge(struct stack_cache *cache, unsigned bits, uint32_t from, uint64_t value,
                                       uint32_t *to)
 {
-    uint64_t size = 1ULL << bits;
+    /* The highest bit comes down to 2^bits, which is where the table begins. */
+    uint64_t at = ((value + ((uint64_t)from << 16)) * HASH_MULTIPLIER | 1ULL << 63) >> (63 - bits);
 
-    for (uint64_t at = (value + ((uint64_t)from << 20)) * HASH_MULTIPLIER >> (64 - bits);; at++) {
-        struct edge *edge = &cache->edges[size + (at & (size - 1))];
+    for (;; at = (at + 1) >> bits == 1 ? at + 1 : 1ULL << bits) {
+        struct edge *edge = &cache->edges[at];
         /* Acquire: pairs with cache_insert(), and makes the edge and the checks behind it visible. */
         *to = __atomic_load_n(&edge->to, __ATOMIC_ACQUIRE);
-        if (!*to || (edge->from == from && edge->value == value))
+        if (__builtin_expect(!*to || (edge->from == from && edge->value == value), 1))
             return edge;
     }
+}
+
+/* Returns where the edge from `check` for `value` leads, or 0 if there is none. */
+static inline uint32_t cache_follow(struct stack_cache *cache, const struct check *check, uint64_t value)
+{
+    uint32_t to;
+
+    cache_edge(cache, __atomic_load_n(&cache->edge_bits, __ATOMIC_ACQUIRE), check_key(check), value, &to);
+    return to;
 }
 
 /* Returns the one place for `value` at a shared check. */
@@ -121,8 +138,7 @@ static inline __attribute__((always_inline)) bool cache_step(struct stack_cache 
     /* Acquire: pairs with cache_insert(), as for an edge. */
     uint32_t to = __atomic_load_n(&search->check->link, __ATOMIC_ACQUIRE);
     if (to && cache->checks[to].value != found)
-        cache_edge(cache, __atomic_load_n(&cache->edge_bits, __ATOMIC_ACQUIRE),
-                   (uint32_t)(search->check - cache->checks), found, &to);
+        to = cache_follow(cache, search->check, found);
     /* A reader from an earlier epoch can come upon the edge of a result. */
     if (!to || to >= CACHE_CHECKS)
         return false;
@@ -147,18 +163,18 @@ static inline __attribute__((always_inline)) bool cache_step_shared(struct stack
 /* Returns what was remembered for a search that has come to the end of a stack, or 0. */
 static inline uint32_t cache_result(struct stack_cache *cache, struct search search)
 {
-    uint32_t result;
-
-    if (!search.route)
-        return (uint32_t)__atomic_load_n(&search.check->value, __ATOMIC_RELAXED);
-    cache_edge(cache, __atomic_load_n(&cache->edge_bits, __ATOMIC_ACQUIRE),
-               (uint32_t)(search.check - cache->checks), search.route, &result);
-    return result;
+    return search.route ? cache_follow(cache, search.check, search.route)
+                        : (uint32_t)__atomic_load_n(&search.check->value, __ATOMIC_RELAXED);
 }
 
-/* Goes on with a search through memory of unknown extent, such as a fiber's stack, and tests each page before
- * it reads there. Returns what was remembered, or 0. */
-uint32_t cache_find_carefully(struct stack_cache *cache, struct search search, uintptr_t frame);
+/* Returns the `result` of a search that began in `epoch`, or 0 if the cache has been emptied since. */
+static inline uint32_t cache_confirm(struct stack_cache *cache, uint64_t epoch, uint32_t result)
+{
+    /* Pairs with cache_forget_all(): if the search read anything of a later epoch, this load sees that epoch.
+     */
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    return __atomic_load_n(&cache->epoch, __ATOMIC_RELAXED) == epoch ? result : 0;
+}
 
 /* Returns the word at this address. */
 static inline uint64_t stack_word(uintptr_t address)
@@ -167,37 +183,39 @@ static inline uint64_t stack_word(uintptr_t address)
     return *(const uint64_t *)address;
 }
 
+/* Returns the offset of `check`, with its marks. */
+static inline uintptr_t check_offset(const struct check *check)
+{
+    return __atomic_load_n(&check->offset, __ATOMIC_RELAXED);
+}
+
 /* Returns what was remembered for the stack at `frame`, or 0. The words at offsets below `limit`, which is at
- * most CHECK_REACH, must be readable. */
+ * most CHECK_REACH, must be readable. A stack that has a jump, or reaches further, is not found. */
 static inline uint32_t cache_find(struct stack_cache *cache, uintptr_t frame, uintptr_t limit)
 {
     uint64_t epoch = __atomic_load_n(&cache->epoch, __ATOMIC_ACQUIRE);
-    uint32_t result;
     struct search search = {cache->checks, 0};
 
     /* An offset that lacks a mark wraps round when that is subtracted, so one comparison tests the mark and
      * the limit. */
-    for (bool goes_on;;) {
-        uintptr_t offset = __atomic_load_n(&search.check->offset, __ATOMIC_RELAXED);
+    for (bool goes_on = true; goes_on;) {
+        uintptr_t offset = check_offset(search.check);
 
-        if (__builtin_expect(offset < limit, 1)) {
+        if (__builtin_expect(offset < limit, 1))
             goes_on = cache_step(cache, &search, stack_word(frame + offset));
-        } else if (offset - CHECK_SHARED < limit) {
+        else if (offset - CHECK_SHARED < limit)
             goes_on = cache_step_shared(cache, &search, stack_word(frame + offset - CHECK_SHARED));
-        } else if (offset - CHECK_RELATIVE < limit) {
+        else if (offset - CHECK_RELATIVE < limit)
             goes_on = cache_step(cache, &search, stack_word(frame + offset - CHECK_RELATIVE) - frame);
-        } else {
-            result = offset == CHECK_END ? cache_result(cache, search)
-                                         : cache_find_carefully(cache, search, frame);
-            break;
-        }
-        if (!goes_on)
-            return 0;
+        else
+            return offset == CHECK_END ? cache_confirm(cache, epoch, cache_result(cache, search)) : 0;
     }
-    /* Pairs with cache_forget_all(): if anything above came from a later epoch, this load sees that epoch. */
-    __atomic_thread_fence(__ATOMIC_ACQUIRE);
-    return __atomic_load_n(&cache->epoch, __ATOMIC_RELAXED) == epoch ? result : 0;
+    return 0;
 }
+
+/* Is cache_find() for any stack, such as a fiber's. Beyond `limit` it tests each page before it reads there.
+ */
+uint32_t cache_find_carefully(struct stack_cache *cache, uintptr_t frame, uintptr_t limit);
 
 /* The rest run on the side stack. */
 
