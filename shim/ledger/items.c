@@ -7,8 +7,10 @@
 enum {
     /* What ended within this many events stays, so that a second free of it is told for what it is. */
     RECENT_EVENTS = 1024,
-    /* With more than one, the items that are needed can never be outnumbered by those that are not. */
+    /* It is more than an event retires, so that the queue stays short. */
     EXAMINED_AN_EVENT = 3,
+    /* With two, the spared items that are no longer needed cannot come to outnumber the others. */
+    LOOKS_A_SPARED_ITEM = 2,
     LONGEST_SEARCH = 256,
     LOOKS_AN_EFFORT = 4,
 };
@@ -84,18 +86,32 @@ void item_add(struct ledger *ledger, struct item *item, struct thread *thread, c
     entry_give(entry_add(ledger, thread, event), item);
 }
 
-static void retire(struct ledger *ledger, struct item *item)
+static void enqueue(struct queue *queue, struct item *item)
 {
     item->is_retired = true;
     item->next_retired = NULL;
-    *(ledger->retired_count++ ? &ledger->last_retired->next_retired : &ledger->first_retired) = item;
-    ledger->last_retired = item;
+    *(queue->count++ ? &queue->last->next_retired : &queue->first) = item;
+    queue->last = item;
+}
+
+static struct item *dequeue(struct queue *queue)
+{
+    struct item *item = queue->first;
+
+    queue->first = item->next_retired;
+    /* These were last touched at least a thousand events ago. */
+    if (--queue->count) {
+        __builtin_prefetch(queue->first->first.sibling);
+        __builtin_prefetch(queue->first->next_retired);
+    }
+    item->is_retired = false;
+    return item;
 }
 
 void item_let_go(struct ledger *ledger, struct item *item)
 {
     if (item && !--item->holds && !item->is_retired)
-        retire(ledger, item);
+        enqueue(&ledger->retired, item);
 }
 
 void item_hold_in(struct ledger *ledger, struct item **holder, struct item *item)
@@ -215,31 +231,55 @@ static void drop(struct ledger *ledger, struct item *item)
     store_give_back(&ledger->store, item, sizes[item->type]);
 }
 
-bool items_examine_oldest(struct ledger *ledger)
-{
-    struct item *item = ledger->first_retired;
+enum outcome {
+    HELD,
+    SPARED,
+    DROPPED,
+};
 
-    ledger->first_retired = item->next_retired;
-    /* These were last touched a thousand events ago. */
-    if (--ledger->retired_count) {
-        __builtin_prefetch(ledger->first_retired->first.sibling);
-        __builtin_prefetch(ledger->first_retired->next_retired);
-    }
-    item->is_retired = false;
+static enum outcome examine_first(struct ledger *ledger, struct queue *queue)
+{
+    struct item *item = dequeue(queue);
+
     /* Whoever has taken hold of it since will retire it again. */
     if (item->holds)
-        return false;
+        return HELD;
     if (is_needed(ledger, item)) {
-        retire(ledger, item);
-        return false;
+        enqueue(&ledger->spared, item);
+        return SPARED;
     }
     drop(ledger, item);
-    return true;
+    return DROPPED;
 }
 
+/* A peak can have a great many blocks, and stand for weeks. So the spared items are only looked at again
+ * while others join them. */
 void items_collect(struct ledger *ledger)
 {
     for (unsigned i = 0;
-         i < EXAMINED_AN_EVENT && ledger->retired_count && !is_recent(ledger, ledger->first_retired); i++)
-        items_examine_oldest(ledger);
+         i < EXAMINED_AN_EVENT && ledger->retired.count && !is_recent(ledger, ledger->retired.first); i++) {
+        if (examine_first(ledger, &ledger->retired) != SPARED)
+            continue;
+        for (unsigned looks = 0; looks < LOOKS_A_SPARED_ITEM && ledger->spared.count; looks++)
+            examine_first(ledger, &ledger->spared);
+    }
+}
+
+uint64_t items_begin_sweep(struct ledger *ledger)
+{
+    struct queue *retired = &ledger->retired, *spared = &ledger->spared;
+
+    /* The spared ones are the older, and go in front. */
+    if (spared->count) {
+        spared->last->next_retired = retired->count ? retired->first : NULL;
+        *retired = (struct queue){spared->first, retired->count ? retired->last : spared->last,
+                                  spared->count + retired->count};
+        spared->count = 0;
+    }
+    return retired->count;
+}
+
+bool items_sweep_one(struct ledger *ledger)
+{
+    return examine_first(ledger, &ledger->retired) == DROPPED;
 }

@@ -46,6 +46,12 @@ struct item {
     bool is_retired;
 };
 
+/* Items that nothing held when they joined it, the oldest first. */
+struct queue {
+    struct item *first, *last;
+    uint64_t count;
+};
+
 /* Returns a new item of `size` bytes that holds itself, with `event` as its first entry. */
 void *item_begin(struct ledger *ledger, struct thread *thread, const struct event *event, enum item_type type,
                  size_t size);
@@ -74,8 +80,10 @@ void item_hold_in(struct ledger *ledger, struct item **holder, struct item *item
 void item_end(struct ledger *ledger, struct item *item);
 /* Drops a few items that are no longer needed. Only these two free an item, between two events. */
 void items_collect(struct ledger *ledger);
-/* Looks at the item that was retired first, and returns whether it was dropped. */
-bool items_examine_oldest(struct ledger *ledger);
+/* Has all the items that nothing holds looked at again, and returns their number. */
+uint64_t items_begin_sweep(struct ledger *ledger);
+/* Looks at the next of those, and returns whether it was dropped. */
+bool items_sweep_one(struct ledger *ledger);
 /* Returns a place for a new moment. Beyond MOST_MOMENTS, it is one that counts for nothing. */
 uint64_t *moment_add(struct ledger *ledger);
 

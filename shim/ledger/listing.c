@@ -25,7 +25,7 @@ static struct event *add_note(struct rows *rows, enum note note, uint64_t figure
 
 static void begin_sweep(struct ledger *ledger)
 {
-    ledger->unswept = ledger->retired_count;
+    ledger->unswept = items_begin_sweep(ledger);
     ledger->has_swept_something = false;
 }
 
@@ -40,9 +40,9 @@ void ledger_begin_listing(struct ledger *ledger)
 
 static void sweep(struct ledger *ledger)
 {
-    if (ledger->unswept && ledger->retired_count) {
+    if (ledger->unswept) {
         ledger->unswept--;
-        ledger->has_swept_something |= items_examine_oldest(ledger);
+        ledger->has_swept_something |= items_sweep_one(ledger);
     } else if (ledger->has_swept_something && ++ledger->sweeps < MOST_SWEEPS) {
         begin_sweep(ledger);
     } else {

@@ -36,8 +36,8 @@ struct ledger {
     uint64_t now;               /* the same count, with each step that a plan took */
     uint64_t extra_effort;      /* that the present event or row has cost */
     struct entry entries;       /* the head of a ring */
-    struct item *first_retired, *last_retired;
-    uint64_t retired_count;
+    struct queue retired;       /* not yet looked at */
+    struct queue spared;        /* needed when they were last looked at */
     uint64_t moments[MOST_MOMENTS], latest_moment;
     unsigned moment_count;
 
