@@ -128,9 +128,15 @@ static uint64_t site_name(const struct event *creation, const struct block *slab
     return creation->stack | (slab ? 1 + (uint64_t)place_of(slab->site) : 0) << 32;
 }
 
-struct site *site_find(const struct ledger *ledger, const struct event *creation, const struct block *slab)
+/* In the store, the way to a site can lead past blocks that have left the processor's caches. */
+struct site *site_find(struct ledger *ledger, const struct event *creation, const struct block *slab)
 {
-    return store_find(&ledger->store, site_name(creation, slab), site_qualifier(creation));
+    uint64_t name = site_name(creation, slab), qualifier = site_qualifier(creation);
+    struct site **recent = &ledger->recent_sites[creation->stack % RECENT_SITES];
+
+    if (!*recent || (*recent)->node.name != name || (*recent)->node.qualifier != qualifier)
+        *recent = store_find(&ledger->store, name, qualifier);
+    return *recent;
 }
 
 struct site *site_for(struct ledger *ledger, const struct event *creation, const struct block *slab)

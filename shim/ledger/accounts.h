@@ -10,6 +10,7 @@ enum {
     SITE_GAUGES = 6,
     AGE_CLASSES = 33,
     HISTORY_POINTS = 256,
+    RECENT_SITES = 1024,
 };
 
 /* The bytes in some set of blocks. Its peak is a moment. */
@@ -100,7 +101,7 @@ static inline bool is_of_pool(const struct event *event)
 /* Returns the site of a new block that lies in `slab`, which may be NULL. */
 struct site *site_for(struct ledger *ledger, const struct event *creation, const struct block *slab);
 /* Is site_for(), but returns NULL for a site that has had no block. */
-struct site *site_find(const struct ledger *ledger, const struct event *creation, const struct block *slab);
+struct site *site_find(struct ledger *ledger, const struct event *creation, const struct block *slab);
 /* Notes that `block` has shown its slab's site to buy slabs. */
 void site_note_tenant(struct ledger *ledger, struct site *site, struct block *block);
 /* Adds the block to all that counts it, or takes it off. Either may be repeated. */

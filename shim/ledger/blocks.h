@@ -36,6 +36,14 @@ static inline const struct event *creation_of(const struct block *block)
     return &block->item.first.event;
 }
 
+/* Asks for all the memory of what may be a block. GCC drops a call of a function that only prefetches. */
+static inline __attribute__((always_inline)) void block_prefetch(const void *block)
+{
+#pragma GCC unroll 8
+    for (size_t offset = 0; offset < sizeof(struct block); offset += CACHE_LINE)
+        __builtin_prefetch((const char *)block + offset, 1);
+}
+
 /* Returns the block that the entry makes, or NULL. */
 static inline struct block *entry_block(const struct entry *entry)
 {

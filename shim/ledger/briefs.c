@@ -29,7 +29,7 @@ static bool ends_plainly(const struct event *creation, const struct event *relea
 }
 
 /* Returns the site of `creation` if its blocks can be brief, or else NULL. A site's first block is kept. */
-static struct site *site_of_briefs(const struct ledger *ledger, const struct event *creation)
+static struct site *site_of_briefs(struct ledger *ledger, const struct event *creation)
 {
     struct site *site = is_of_pool(creation) ? NULL : site_find(ledger, creation, NULL);
 

@@ -101,8 +101,11 @@ static struct item *dequeue(struct queue *queue)
     queue->first = item->next_retired;
     /* These were last touched at least a thousand events ago. */
     if (--queue->count) {
+        __builtin_prefetch(queue->first->first.earlier, 1);
+        __builtin_prefetch(queue->first->first.later, 1);
         __builtin_prefetch(queue->first->first.sibling);
-        __builtin_prefetch(queue->first->next_retired);
+        if (queue->count > 1)
+            block_prefetch(queue->first->next_retired);
     }
     item->is_retired = false;
     return item;

@@ -162,10 +162,31 @@ static inline struct thread *place(struct ledger *ledger, struct event *event)
     return thread;
 }
 
+enum {
+    BUCKETS_AHEAD = 24,
+    FIRST_NODES_AHEAD = 16,
+    BLOCKS_AHEAD = 8,
+};
+
+/* A block that has lived long has left the processor's caches, and so has each step of the way to it. So each
+ * step is asked for some events before the next needs it. */
+static inline __attribute__((always_inline)) void prefetch_blocks(const struct store *store,
+                                                                  const struct event *event)
+{
+    uint64_t handle = event[BLOCKS_AHEAD].handle;
+    const struct node *node = *store_chain(store, handle);
+
+    __builtin_prefetch(store_chain(store, event[BUCKETS_AHEAD].handle));
+    __builtin_prefetch(*store_chain(store, event[FIRST_NODES_AHEAD].handle));
+    if (node && node->name != handle)
+        node = node->next;
+    if (node)
+        block_prefetch(node);
+}
+
 size_t ledger_take(struct ledger *ledger, struct event *events, size_t count, int64_t *effort)
 {
     enum {
-        PREFETCH_AHEAD = 8,
         BRIEF_EVENTS_AN_EFFORT = 2,
     };
     size_t taken = 0;
@@ -182,8 +203,8 @@ size_t ledger_take(struct ledger *ledger, struct event *events, size_t count, in
             taken += brief - 1;
             continue;
         }
-        if (taken + PREFETCH_AHEAD < count)
-            __builtin_prefetch(store_chain(&ledger->store, events[taken + PREFETCH_AHEAD].handle));
+        if (taken + BUCKETS_AHEAD < count)
+            prefetch_blocks(&ledger->store, &events[taken]);
         items_collect(ledger);
         ledger->now++;
         ledger->event_count++;

@@ -93,6 +93,7 @@ struct ledger {
     const struct thread *next_thread;
     const struct share *next_share;
 
+    struct site *recent_sites[RECENT_SITES]; /* by their stacks */
     struct lookahead lookahead;
 };
 

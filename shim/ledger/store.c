@@ -50,7 +50,7 @@ static bool double_buckets(struct store *store)
     return true;
 }
 
-void store_split_bucket(struct store *store)
+static void split_bucket(struct store *store)
 {
     size_t added_bit = store->mask + 1;
 
@@ -70,6 +70,13 @@ void store_split_bucket(struct store *store)
         store->split = 0;
         store->mask += added_bit;
     }
+}
+
+/* With two buckets for each node, a search seldom passes another node, which would be a cache miss. */
+void store_split_buckets(struct store *store)
+{
+    split_bucket(store);
+    split_bucket(store);
 }
 
 void *store_find_or_add(struct store *store, uint64_t name, uint64_t qualifier, size_t size)

@@ -9,7 +9,8 @@
 #include "gputrace/hashing.h"
 
 enum {
-    STORE_GRAIN = 16,
+    STORE_GRAIN = 32,
+    CACHE_LINE = 64,
     LARGEST_PIECE = 16 << 10,
     LARGEST_REUSED = 512,
 };
@@ -55,6 +56,9 @@ static inline void *store_take_raw(struct store *store, size_t size)
         store->unused[grains] = piece->next;
         return piece;
     }
+    /* A piece of whole cache lines begins on one, so that it touches no more than it must. */
+    if (grains * STORE_GRAIN % CACHE_LINE == 0)
+        store->spare += -(uintptr_t)store->spare % CACHE_LINE;
     store->spare += grains * STORE_GRAIN;
     return store->spare - grains * STORE_GRAIN;
 }
@@ -101,13 +105,13 @@ static inline void *store_find(const struct store *store, uint64_t name, uint64_
 }
 
 /* Serves store_list(). */
-void store_split_bucket(struct store *store);
+void store_split_buckets(struct store *store);
 
 /* Lists a node under a key that no other has. */
 static inline void store_list(struct store *store, struct node *node, uint64_t name, uint64_t qualifier)
 {
-    if (++store->count > store->mask + store->split)
-        store_split_bucket(store);
+    if (2 * ++store->count > store->mask + store->split)
+        store_split_buckets(store);
     struct node **chain = store_chain(store, name);
     *node = (struct node){*chain, name, qualifier};
     *chain = node;
