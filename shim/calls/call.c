@@ -34,10 +34,11 @@ static inline __attribute__((always_inline)) void record(struct call *call, stru
     uint8_t index = event->kind;
     struct kind *kind = &call->kinds[index];
 
-    if (!recorder)
+    if (__builtin_expect(!recorder, 0))
         return;
     ring_prepare(&recorder->ring);
-    if (!call->stack && (!kind->has_stack_only_at_creation || event->operation == OPERATION_CREATE))
+    if (__builtin_expect(
+            !call->stack && (!kind->has_stack_only_at_creation || event->operation == OPERATION_CREATE), 1))
         call->stack = stack_capture(recorder, call->frame);
     vocabulary_require(recorder, kind, call->name);
     event->stack = call->stack;
@@ -108,14 +109,15 @@ void call_retained(struct call *call, unsigned kind, uint64_t handle, int result
         call_record(call, &(struct event){.operation = OPERATION_RETAIN, .kind = kind, .handle = handle});
 }
 
-void call_releasing(struct call *call, unsigned kind, uint64_t handle, uint64_t size)
+static inline __attribute__((always_inline)) void begin_release(struct call *call, unsigned kind,
+                                                                uint64_t handle, uint64_t size)
 {
     if (claim(call, OPERATION_RELEASE, kind, handle))
         record(call,
                &(struct event){.operation = OPERATION_RELEASE, .kind = kind, .handle = handle, .size = size});
 }
 
-void call_released(struct call *call, int result, unsigned flags)
+static inline __attribute__((always_inline)) void end_release(struct call *call, int result, unsigned flags)
 {
     if (call->silent)
         return;
@@ -126,6 +128,25 @@ void call_released(struct call *call, int result, unsigned flags)
         stamp(call, &event);
         recorder_write(recorder, &event);
     }
+}
+
+void call_releasing(struct call *call, unsigned kind, uint64_t handle, uint64_t size)
+{
+    begin_release(call, kind, handle, size);
+}
+
+void call_released(struct call *call, int result, unsigned flags)
+{
+    end_release(call, result, flags);
+}
+
+int call_release(struct call *call, unsigned kind, uint64_t handle, int shut_down)
+{
+    begin_release(call, kind, handle, 0);
+    int result = FORWARD(int, call, handle);
+
+    end_release(call, result, result && result == shut_down ? EVENT_SHUT_DOWN : 0);
+    return result;
 }
 
 /* Only powers of two are written, so a program that launches without allocating costs next to nothing. */

@@ -54,7 +54,7 @@ static __attribute__((noinline)) void describe_failure(struct call *call, struct
 }
 
 /* Where a context is no more than a device's time between two resets, the host's memory outlives it. */
-static cuda_handle context_of_block(struct call *call, const struct event *event, bool scoped)
+static inline cuda_handle context_of_block(struct call *call, const struct event *event, bool scoped)
 {
     const struct cuda_sole_runtime *sole = driver_of(call)->sole;
 
@@ -64,7 +64,8 @@ static cuda_handle context_of_block(struct call *call, const struct event *event
     return scoped && !(event->flags & EVENT_HOST) ? context : event->other;
 }
 
-int cuda_allocated(struct call *call, struct event *event, int result, const cuda_handle *handle, bool scoped)
+static inline __attribute__((always_inline)) int allocated(struct call *call, struct event *event, int result,
+                                                           const cuda_handle *handle, bool scoped)
 {
     /* The runtime accepts a size of 0, and may leave the output as it was. */
     if (call->silent ||
@@ -85,6 +86,11 @@ int cuda_allocated(struct call *call, struct event *event, int result, const cud
     return result;
 }
 
+int cuda_allocated(struct call *call, struct event *event, int result, const cuda_handle *handle, bool scoped)
+{
+    return allocated(call, event, result, handle, scoped);
+}
+
 int cuda_released(struct call *call, int result)
 {
     call_released(call, result, result == CUDA_SHUT_DOWN ? EVENT_SHUT_DOWN : 0);
@@ -93,15 +99,14 @@ int cuda_released(struct call *call, int result)
 
 int cuda_release(struct call *call, enum cuda_kind kind, cuda_handle handle)
 {
-    call_releasing(call, kind, handle, 0);
-    return cuda_released(call, FORWARD(int, call, handle));
+    return call_release(call, kind, handle, CUDA_SHUT_DOWN);
 }
 
 int cuda_allocate(struct call *call, cuda_handle *pointer, size_t size)
 {
     struct event event = {.kind = KIND_CUDA_MEMORY, .size = size};
 
-    return cuda_allocated(call, &event, FORWARD_ALLOCATION(call, &event, pointer, size), pointer, true);
+    return allocated(call, &event, FORWARD_ALLOCATION(call, &event, pointer, size), pointer, true);
 }
 
 int cuda_allocate_managed(struct call *call, cuda_handle *pointer, size_t size, unsigned flags)

@@ -57,11 +57,7 @@ cl_int opencl_retain(struct call *call, enum opencl_kind kind, void *handle)
 
 cl_int opencl_release(struct call *call, enum opencl_kind kind, void *handle)
 {
-    call_releasing(call, kind, (uintptr_t)handle, 0);
-    cl_int status = FORWARD(cl_int, call, handle);
-
-    call_released(call, status, 0);
-    return status;
+    return call_release(call, kind, (uintptr_t)handle, 0);
 }
 
 /* Drivers allocate a buffer at its first use, so this is where they often run out of memory. */
