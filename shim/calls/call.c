@@ -1,5 +1,6 @@
 #include "calls/call.h"
 
+#include "record/write.h"
 #include "stack/stack.h"
 
 enum {
@@ -8,53 +9,70 @@ enum {
 
 #define A_FAILURE UINT64_MAX
 
-static inline void stamp(struct call *call, struct event *event)
+#define STEADY_INLINE static inline __attribute__((always_inline))
+
+/* Returns the time of the call's next event, which is its end once the real function has returned. */
+STEADY_INLINE uint64_t time_of(struct call *call)
 {
-    if (call->ended) {
-        event->time = call->ended;
-        event->duration = duration_encode(call->ended > call->started ? call->ended - call->started : 0);
-    } else {
-        event->time = call->started = clock_now();
-    }
+    return call->ended ?: (call->started = clock_now());
 }
 
-/* Returns the recorder, or NULL if `event` cannot be recorded. */
-static inline struct recorder *announce(struct call *call, const struct event *event)
+STEADY_INLINE uint32_t duration_of(const struct call *call)
 {
-    struct recorder *recorder = recorder_get();
-
-    if (__builtin_expect(settings()->injecting, 0))
-        inject_observe(&call->admission, event, &call->kinds[event->kind]);
-    return recorder;
+    return duration_encode(call->ended > call->started ? call->ended - call->started : 0);
 }
 
-static inline __attribute__((always_inline)) void record(struct call *call, struct event *event)
+static void show_injector(struct call *call, const struct event *event)
 {
-    struct recorder *recorder = announce(call, event);
-    uint8_t index = event->kind;
-    struct kind *kind = &call->kinds[index];
+    inject_observe(&call->admission, event, &call->kinds[event->kind]);
+}
 
-    if (__builtin_expect(!recorder, 0))
-        return;
+/* Gives the call its stack, and puts its name and `kind` into the trace. */
+STEADY_INLINE void describe(struct recorder *recorder, struct call *call, struct kind *kind,
+                            enum operation operation)
+{
     ring_prepare(&recorder->ring);
-    if (__builtin_expect(
-            !call->stack && (!kind->has_stack_only_at_creation || event->operation == OPERATION_CREATE), 1))
+    if (__builtin_expect(!call->stack && (!kind->has_stack_only_at_creation || operation == OPERATION_CREATE),
+                         1))
         call->stack = stack_capture(recorder, call->frame);
     vocabulary_require(recorder, kind, call->name);
+}
+
+STEADY_INLINE void sign(struct event *event, const struct call *call, const struct kind *kind, uint64_t time)
+{
+    event->time = time;
+    event->thread = this_thread.id;
     event->stack = call->stack;
     event->kind = (uint8_t)__atomic_load_n(&kind->known.id, __ATOMIC_RELAXED);
     event->call = __atomic_load_n(&call->name->known.id, __ATOMIC_RELAXED);
+}
+
+STEADY_INLINE void record(struct call *call, const struct event *event)
+{
+    struct recorder *recorder = recorder_get();
+    struct kind *kind = &call->kinds[event->kind];
+    struct ring_claim claim;
+
+    if (settings_inject())
+        show_injector(call, event);
+    if (__builtin_expect(!recorder, 0))
+        return;
+    describe(recorder, call, kind, event->operation);
     /* After the stack, whose cost is not the driver's. */
-    stamp(call, event);
-    recorder_write(recorder, event);
-    /* Callers know a kind by its index, and not by its id in the trace. */
-    event->kind = index;
+    uint64_t time = time_of(call);
+    if (write_begin(recorder, time, &claim)) {
+        claim.slot->event = *event;
+        sign(&claim.slot->event, call, kind, time);
+        if (call->ended)
+            claim.slot->event.duration = duration_of(call);
+        write_end(recorder, &claim);
+    }
     /* Whether the thread went on after a failure is told from the time of its last call. */
     if (__builtin_expect(event->operation == OPERATION_FAILURE, 0))
         clock_await_tick();
 }
 
-void call_record(struct call *call, struct event *event)
+void call_record(struct call *call, const struct event *event)
 {
     record(call, event);
 }
@@ -82,7 +100,7 @@ void call_created(struct call *call, struct event *event)
 
 /* Returns false if this is a wrapper's repeat of the call that the thread is in, which must not count twice.
  */
-static bool claim(struct call *call, enum operation operation, unsigned kind, uint64_t handle)
+STEADY_INLINE bool is_first_sight(struct call *call, enum operation operation, unsigned kind, uint64_t handle)
 {
     uint16_t action = (uint16_t)(operation << 8 | kind);
 
@@ -97,7 +115,7 @@ static bool claim(struct call *call, enum operation operation, unsigned kind, ui
 
 void call_retaining(struct call *call, unsigned kind, uint64_t handle)
 {
-    claim(call, OPERATION_RETAIN, kind, handle);
+    is_first_sight(call, OPERATION_RETAIN, kind, handle);
 }
 
 void call_retained(struct call *call, unsigned kind, uint64_t handle, int result)
@@ -109,25 +127,51 @@ void call_retained(struct call *call, unsigned kind, uint64_t handle, int result
         call_record(call, &(struct event){.operation = OPERATION_RETAIN, .kind = kind, .handle = handle});
 }
 
-static inline __attribute__((always_inline)) void begin_release(struct call *call, unsigned kind,
-                                                                uint64_t handle, uint64_t size)
+STEADY_INLINE void begin_release(struct call *call, unsigned index, uint64_t handle, uint64_t size)
 {
-    if (claim(call, OPERATION_RELEASE, kind, handle))
-        record(call,
-               &(struct event){.operation = OPERATION_RELEASE, .kind = kind, .handle = handle, .size = size});
+    if (!is_first_sight(call, OPERATION_RELEASE, index, handle))
+        return;
+    struct recorder *recorder = recorder_get();
+    struct kind *kind = &call->kinds[index];
+    struct ring_claim claim;
+
+    if (settings_inject())
+        show_injector(
+            call,
+            &(struct event){.operation = OPERATION_RELEASE, .kind = index, .handle = handle, .size = size});
+    if (__builtin_expect(!recorder, 0))
+        return;
+    describe(recorder, call, kind, OPERATION_RELEASE);
+    uint64_t time = time_of(call);
+    if (!write_begin(recorder, time, &claim))
+        return;
+    claim.slot->event = (struct event){.operation = OPERATION_RELEASE, .handle = handle, .size = size};
+    sign(&claim.slot->event, call, kind, time);
+    write_end(recorder, &claim);
 }
 
-static inline __attribute__((always_inline)) void end_release(struct call *call, int result, unsigned flags)
+STEADY_INLINE void end_release(struct call *call, int result, unsigned flags)
 {
     if (call->silent)
         return;
     this_thread.forwarding = this_thread.created = 0;
-    struct event event = {.operation = OPERATION_RESULT, .result = result, .flags = flags};
-    struct recorder *recorder = announce(call, &event);
-    if (recorder) {
-        stamp(call, &event);
-        recorder_write(recorder, &event);
-    }
+    struct recorder *recorder = recorder_get();
+    struct ring_claim claim;
+
+    if (settings_inject())
+        show_injector(call, &(struct event){.operation = OPERATION_RESULT, .result = result, .flags = flags});
+    if (__builtin_expect(!recorder, 0))
+        return;
+    uint64_t time = time_of(call);
+    if (!write_begin(recorder, time, &claim))
+        return;
+    claim.slot->event = (struct event){.time = time,
+                                       .thread = this_thread.id,
+                                       .result = result,
+                                       .duration = duration_of(call),
+                                       .operation = OPERATION_RESULT,
+                                       .flags = flags};
+    write_end(recorder, &claim);
 }
 
 void call_releasing(struct call *call, unsigned kind, uint64_t handle, uint64_t size)

@@ -130,13 +130,13 @@ static inline void call_leave_real(struct call *call, bool was_in_runtime)
  * it to fail, and the wrapper must record and return the API's out-of-memory error. */
 static inline bool call_admits(struct call *call, const struct event *event)
 {
-    if (__builtin_expect(!settings()->injecting, 1) || call->silent || (event->flags & EVENT_VIEW))
+    if (!settings_inject() || call->silent || (event->flags & EVENT_VIEW))
         return true;
     return inject_admits(&call->admission, event->heap, event->size, event->flags);
 }
 
 /* Adds the call's name, stack and times to `event`, and writes it. */
-void call_record(struct call *call, struct event *event);
+void call_record(struct call *call, const struct event *event);
 
 /* Records the creation that `event` describes, or its failure if it has a result. */
 void call_created(struct call *call, struct event *event);

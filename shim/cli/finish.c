@@ -47,8 +47,7 @@ static bool map_ring(struct leftover *leftover)
     close(descriptor);
     if (memory == MAP_FAILED)
         return false;
-    struct ring_header *header = memory;
-    leftover->ring = (struct ring){header, (struct ring_slot *)(header + 1), RING_SLOTS};
+    leftover->ring = ring_at(memory, RING_SLOTS);
     leftover->note = (struct ring_note *)(leftover->ring.slots + RING_SLOTS);
     return true;
 }

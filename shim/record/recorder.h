@@ -116,6 +116,6 @@ void recorder_after_commit(struct recorder *recorder, uint64_t position);
 
 /* Stores `event` in the ring as the calling thread's. This is the steady path, which takes no lock, no malloc
  * and no system call. */
-void recorder_write(struct recorder *recorder, struct event *event);
+void recorder_write(struct recorder *recorder, const struct event *event);
 
 #endif

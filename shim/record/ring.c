@@ -4,9 +4,7 @@
 
 void ring_init(struct ring *ring, void *memory, uint64_t slot_count, uint64_t token)
 {
-    ring->header = memory;
-    ring->slots = (struct ring_slot *)(ring->header + 1);
-    ring->slot_count = slot_count;
+    *ring = ring_at(memory, slot_count);
     ring->header->token = token;
     ring->header->slot_count = slot_count;
     memcpy(ring->header->magic, RING_MAGIC, MAGIC_SIZE);

@@ -1,4 +1,4 @@
-/* Many writers, one packer at a time. A slot belongs to its writer from reserve until commit, even if the
+/* Many writers, one packer at a time. A slot belongs to its writer from reserve until publish, even if the
  * packer has given up waiting for it. doc/architecture.md has the protocol and names its model. */
 #ifndef SHIM_RING_H
 #define SHIM_RING_H
@@ -25,6 +25,12 @@ static inline size_t ring_bytes(uint64_t slot_count)
     return sizeof(struct ring_header) + slot_count * sizeof(struct ring_slot);
 }
 
+/* Returns the ring that begins with `header`. */
+static inline struct ring ring_at(struct ring_header *header, uint64_t slot_count)
+{
+    return (struct ring){header, (struct ring_slot *)(header + 1), slot_count};
+}
+
 /* Returns the slot for `position`. */
 static inline struct ring_slot *ring_slot(const struct ring *ring, uint64_t position)
 {
@@ -49,7 +55,7 @@ static inline void ring_prepare(const struct ring *ring)
     prefetch_for_writing(&ring->header->head);
 }
 
-/* Returns a new position for the caller to commit. One counter orders all events, so an event caused by
+/* Returns a new position for the caller to fill. One counter orders all events, so an event caused by
  * another has the later position. */
 static inline uint64_t ring_reserve(const struct ring *ring)
 {
@@ -75,28 +81,46 @@ static inline bool ring_has_room(const struct ring *ring, uint64_t position)
     return position < ring_tail(ring) + ring->slot_count;
 }
 
-/* Stores `event` at a reserved `position` for which the ring has room. Returns false if the packer has given
- * the position up, and the writer must then reserve another. */
-static inline __attribute__((always_inline)) bool ring_commit(const struct ring *ring, uint64_t position,
-                                                              const struct event *event)
+/* A slot that a writer may fill. */
+struct ring_claim {
+    struct ring_slot *slot;
+    uint64_t position;
+    uint64_t seen; /* the slot's sequence when it was claimed */
+};
+
+/* Claims the slot for a reserved `position` for which the ring has room. Returns false if the packer has
+ * given the slot up. The writer must then give it back, and reserve another position. */
+static inline __attribute__((always_inline)) bool ring_claim(const struct ring *ring, uint64_t position,
+                                                             struct ring_claim *claim)
+{
+    claim->slot = ring_slot(ring, position);
+    claim->position = position;
+    prefetch_for_writing(claim->slot);
+    /* A program that works between its calls has long pushed a slot out of the processor's caches. */
+    __builtin_prefetch(claim->slot + PREFETCH_DISTANCE);
+    claim->seen = __atomic_load_n(&claim->slot->sequence, __ATOMIC_ACQUIRE);
+    return claim->seen <= position;
+}
+
+/* Shows the event in a claimed slot to the packer. Returns false as ring_claim() does, and the event then
+ * stays in the slot until that is given back. */
+static inline __attribute__((always_inline)) bool ring_publish(const struct ring_claim *claim)
+{
+    uint64_t seen = claim->seen;
+
+    /* Release: publishes the event. A plain store could undo the packer's SLOT_ABANDONED. */
+    return __atomic_compare_exchange_n(&claim->slot->sequence, &seen, claim->position + 1, false,
+                                       __ATOMIC_SEQ_CST, __ATOMIC_RELAXED);
+}
+
+/* Lets the packer reuse the slot, if it was given up at `position` and not in an earlier lap. */
+static inline void ring_give_back(const struct ring *ring, uint64_t position)
 {
     struct ring_slot *slot = ring_slot(ring, position);
 
-    prefetch_for_writing(slot);
-    /* A program that works between its calls has long pushed a slot out of the processor's caches. */
-    __builtin_prefetch(ring_slot(ring, position + PREFETCH_DISTANCE));
-    uint64_t seen = __atomic_load_n(&slot->sequence, __ATOMIC_ACQUIRE);
-    if (__builtin_expect(seen <= position, 1)) {
-        slot->event = *event;
-        /* Release: publishes the event. A plain store could undo the packer's SLOT_ABANDONED. */
-        if (__atomic_compare_exchange_n(&slot->sequence, &seen, position + 1, false, __ATOMIC_SEQ_CST,
-                                        __ATOMIC_RELAXED))
-            return true;
-    }
     /* Release: our late write to the event must not land after the slot's next owner's. */
-    if (seen == (SLOT_ABANDONED | position))
+    if (__atomic_load_n(&slot->sequence, __ATOMIC_RELAXED) == (SLOT_ABANDONED | position))
         __atomic_store_n(&slot->sequence, SLOT_RETURNED, __ATOMIC_RELEASE);
-    return false;
 }
 
 /* Lays an empty ring out in zeroed `memory` of ring_bytes(). `token` ties it to its trace. */

@@ -120,6 +120,7 @@ static void read_all(void)
     if (!shim_settings.has_keep && !shim_settings.has_max_size)
         shim_settings.keep = 4ULL << 30;
     shim_settings.injecting = shim_settings.device_memory || shim_settings.fail_at;
+    __atomic_store_n(&shim_settings.is_plain, !shim_settings.injecting, __ATOMIC_RELAXED);
     __atomic_store_n(&shim_settings.ready, true, __ATOMIC_RELEASE);
 }
 

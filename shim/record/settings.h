@@ -8,6 +8,7 @@
 struct settings {
     bool ready;
     bool injecting;
+    bool is_plain; /* ready, and not injecting */
     bool quiet;
     bool ignores_pools;
     bool fail_later_too;
@@ -34,6 +35,13 @@ static inline const struct settings *settings(void)
     if (__builtin_expect(!__atomic_load_n(&shim_settings.ready, __ATOMIC_ACQUIRE), 0))
         settings_read();
     return &shim_settings;
+}
+
+/* Returns whether failures are injected. The usual answer takes one load. */
+static inline bool settings_inject(void)
+{
+    return __builtin_expect(!__atomic_load_n(&shim_settings.is_plain, __ATOMIC_RELAXED), 0) &&
+           settings()->injecting;
 }
 
 #endif

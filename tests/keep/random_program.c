@@ -140,9 +140,12 @@ static void stall_next_writer(void)
     static uint64_t positions[STALLED_WRITERS], stalls;
     uint64_t *position = &positions[stalls % STALLED_WRITERS];
 
-    if (stalls++ >= STALLED_WRITERS &&
-        ring_commit(&recorder->ring, *position, &(struct event){.operation = OPERATION_FAILURE}))
-        abort();
+    if (stalls++ >= STALLED_WRITERS) {
+        struct ring_claim claim;
+        if (ring_claim(&recorder->ring, *position, &claim))
+            abort();
+        ring_give_back(&recorder->ring, *position);
+    }
     *position = ring_reserve(&recorder->ring);
     recorder_make_room(recorder, *position);
 }

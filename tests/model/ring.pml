@@ -7,6 +7,7 @@
 #define EACH 2
 #define POSITIONS 8
 
+#define REFUSED 32
 #define RETURNED 64
 #define ABANDONED 128
 #define SLOT(position) ((position) % SLOTS)
@@ -43,7 +44,7 @@ end_bound:
 #ifdef PLAIN_COMMIT
                 :: true ->
 #else
-                :: sequence[SLOT(position)] != seen -> seen = sequence[SLOT(position)]
+                :: sequence[SLOT(position)] != seen -> seen = REFUSED
                 :: else ->
 #endif
                     sequence[SLOT(position)] = position + 1; returned_at[event] = position + 1; done++; seen = 0
@@ -51,8 +52,10 @@ end_bound:
             }
         :: else
         fi;
+        /* The writer has no other copy of a refused event, and reads it back from the slot. */
+        assert(seen != REFUSED || (first[SLOT(position)] == event && second[SLOT(position)] == event));
         if
-        :: seen == (ABANDONED | position) -> sequence[SLOT(position)] = RETURNED
+        :: sequence[SLOT(position)] == (ABANDONED | position) -> sequence[SLOT(position)] = RETURNED
         :: else
         fi;
         d_step { seen = 0; position = 0 }

@@ -23,9 +23,22 @@ static int fresh_ring(void **state)
     return 0;
 }
 
+static bool commit_event(uint64_t position, const struct event *event)
+{
+    struct ring_claim claim;
+
+    if (ring_claim(&ring, position, &claim)) {
+        claim.slot->event = *event;
+        if (ring_publish(&claim))
+            return true;
+    }
+    ring_give_back(&ring, position);
+    return false;
+}
+
 static bool commit(uint64_t position, uint64_t handle)
 {
-    return ring_commit(&ring, position, &(struct event){.operation = OPERATION_CREATE, .handle = handle});
+    return commit_event(position, &(struct event){.operation = OPERATION_CREATE, .handle = handle});
 }
 
 /* Returns how many positions the next chunk would take. */
@@ -88,7 +101,7 @@ TEST(an_abandoned_slot_is_a_hole_only_after_a_sign_of_work)
     for (unsigned lap = 0; lap <= 2; lap++) {
         struct event first = {.operation = lap == 2 ? OPERATION_RANGE_END : OPERATION_CREATE};
 
-        assert_true(ring_commit(&ring, ring_reserve(&ring), &first));
+        assert_true(commit_event(ring_reserve(&ring), &first));
         uint64_t second = ring_reserve(&ring);
         if (lap)
             assert_false(commit(second, 1));
@@ -115,11 +128,10 @@ static void *write_all(void *writer)
         uint64_t position = ring_reserve(&ring);
         while (!ring_has_room(&ring, position))
             sched_yield();
-        number += ring_commit(&ring, position,
-                              &(struct event){.operation = OPERATION_CREATE,
-                                              .thread = (uint32_t)(uintptr_t)writer,
-                                              .handle = number,
-                                              .size = ~number});
+        number += commit_event(position, &(struct event){.operation = OPERATION_CREATE,
+                                                         .thread = (uint32_t)(uintptr_t)writer,
+                                                         .handle = number,
+                                                         .size = ~number});
     }
     return NULL;
 }

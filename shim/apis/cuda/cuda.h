@@ -164,7 +164,7 @@ bool cuda_admits_injecting(struct call *call, const struct event *event);
  */
 static inline bool cuda_admits(struct call *call, const struct event *event)
 {
-    return __builtin_expect(!settings()->injecting, 1) || call->silent || cuda_admits_injecting(call, event);
+    return !settings_inject() || call->silent || cuda_admits_injecting(call, event);
 }
 
 /* Adds the device to the event of a failed allocation, and what was free there if memory ran out. It asks the

@@ -1,0 +1,101 @@
+/* One thread plays both the writer and the packer, so that a slot is given up at a chosen step of a write. */
+#include <string.h>
+
+#include "record/write.h"
+#include "unit.h"
+
+enum {
+    THREAD = 3,
+    HANDLE = 0x1000,
+};
+
+__thread struct thread this_thread;
+static _Alignas(128) char memory[sizeof(struct ring_header) + RING_SLOTS * sizeof(struct ring_slot)];
+static struct recorder recorder;
+static uint64_t packed_after;
+
+void recorder_make_room(struct recorder *own, uint64_t position)
+{
+    assert_true(ring_has_room(&own->ring, position));
+}
+
+void recorder_after_commit(struct recorder *own, uint64_t position)
+{
+    assert_true(ring_is_finished(&own->ring, position));
+    packed_after = position;
+}
+
+static int fresh_recorder(void **state)
+{
+    (void)state;
+    memset(memory, 0, sizeof memory);
+    memset(&recorder, 0, sizeof recorder);
+    ring_init(&recorder.ring, memory, RING_SLOTS, 1);
+    this_thread.id = THREAD;
+    packed_after = 0;
+    return 0;
+}
+
+static void write_handle(bool is_given_up)
+{
+    struct ring_claim claim;
+
+    if (!write_begin(&recorder, 0, &claim))
+        return;
+    claim.slot->event = (struct event){.operation = OPERATION_CREATE, .handle = HANDLE};
+    if (is_given_up)
+        ring_abandon_tail(&recorder.ring);
+    write_end(&recorder, &claim);
+}
+
+TEST(an_undisturbed_event_takes_one_position)
+{
+    write_handle(false);
+    assert_int_equal(ring_head(&recorder.ring), 1);
+    assert_true(ring_is_finished(&recorder.ring, 0));
+    assert_int_equal(recorder.ring.slots[0].event.handle, HANDLE);
+    assert_int_equal(this_thread.writing, 0);
+}
+
+TEST(an_event_whose_slot_was_given_up_moves_to_the_next_position)
+{
+    recorder.direct = true;
+    write_handle(true);
+    assert_true(recorder.ring.slots[0].sequence == SLOT_RETURNED);
+    assert_int_equal(ring_head(&recorder.ring), 2);
+    assert_int_equal(recorder.ring.slots[1].event.handle, HANDLE);
+    assert_int_equal(packed_after, 1);
+    assert_int_equal(this_thread.writing, 0);
+}
+
+TEST(a_slot_that_was_given_up_in_an_earlier_lap_stays_its_writers)
+{
+    recorder.ring.header->head = recorder.ring.header->tail = RING_SLOTS;
+    recorder.ring.slots[0].sequence = SLOT_ABANDONED;
+    recorder_write(&recorder, &(struct event){.handle = HANDLE});
+    assert_true(recorder.ring.slots[0].sequence == SLOT_ABANDONED);
+    assert_int_equal(recorder.ring.slots[0].event.handle, 0);
+    assert_true(ring_is_finished(&recorder.ring, RING_SLOTS + 1));
+    assert_int_equal(recorder.ring.slots[1].event.thread, THREAD);
+}
+
+TEST(a_stopped_recording_only_counts_the_event)
+{
+    recorder.stopped = true;
+    write_handle(false);
+    assert_int_equal(recorder.ring.header->lost_events, 1);
+    assert_int_equal(ring_head(&recorder.ring), 0);
+    assert_int_equal(this_thread.writing, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup(an_undisturbed_event_takes_one_position, fresh_recorder),
+        cmocka_unit_test_setup(an_event_whose_slot_was_given_up_moves_to_the_next_position, fresh_recorder),
+        cmocka_unit_test_setup(a_slot_that_was_given_up_in_an_earlier_lap_stays_its_writers, fresh_recorder),
+        cmocka_unit_test_setup(a_stopped_recording_only_counts_the_event, fresh_recorder),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
