@@ -47,7 +47,9 @@ static inline bool call_begin(struct call *call, struct hook *hooks, unsigned ho
     call->stack = 0;
     call->admission = (struct admission){0};
     call->started = call->ended = 0;
-    call->errno_location = &errno;
+    if (__builtin_expect(!this_thread.errno_location, 0))
+        this_thread.errno_location = &errno;
+    call->errno_location = this_thread.errno_location;
     call->program_errno = *call->errno_location;
     /* A signal handler or a callback can run the program's own code in the middle of a runtime call. */
     call->silent =

@@ -21,6 +21,7 @@ struct recorder;
 struct thread {
     struct recorder *recorder;      /* in which `id` is valid; a forked child has another */
     struct recorder *asked_name_in; /* for which Python or Java has been asked the thread's name */
+    int *errno_location;            /* or NULL before the thread's first call; libc takes a call to give it */
     uintptr_t stack_low, stack_high;
     uint64_t anchor_ticks, anchor_time; /* the ticks are 0 unless the counter is on */
     uint64_t last_event_time;
