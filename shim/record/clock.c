@@ -4,7 +4,7 @@
 
 enum {
     /* Long enough that the gap between reading the two clocks is a small error in the rate. */
-    CALIBRATION_NS = 10 * 1000 * 1000,
+    CALIBRATION_NS = 2 * 1000 * 1000,
     UNDISTURBED_TICKS = 2000,
 };
 
