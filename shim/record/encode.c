@@ -281,7 +281,7 @@ static uint64_t fill_columns(struct encoder *encoder, const struct ring *shared,
     for (; position < end; position++, index++) {
         const struct event *event = &ring_slot(&ring, position)->event;
 
-        __builtin_prefetch(ring_slot(&ring, position + SLOTS_AHEAD));
+        ring_prefetch(ring_slot(&ring, position), SLOTS_AHEAD);
         if (__builtin_expect(!ring_is_finished(&ring, position), 0)) {
             if (!ring_is_hole(shared, position))
                 break;

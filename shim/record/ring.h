@@ -48,6 +48,12 @@ static inline void prefetch_for_writing(const void *address)
 #endif
 }
 
+/* Asks for the slot that is `distance` past `slot`. It does not wrap round, since a prefetch cannot fault. */
+static inline __attribute__((always_inline)) void ring_prefetch(const struct ring_slot *slot, size_t distance)
+{
+    __builtin_prefetch((const void *)((uintptr_t)slot + distance * sizeof *slot));
+}
+
 /* Says that ring_reserve() is coming. If another thread wrote last, its processor can hand the counter over
  * meanwhile. */
 static inline void ring_prepare(const struct ring *ring)
@@ -97,7 +103,7 @@ static inline __attribute__((always_inline)) bool ring_claim(const struct ring *
     claim->position = position;
     prefetch_for_writing(claim->slot);
     /* A program that works between its calls has long pushed a slot out of the processor's caches. */
-    __builtin_prefetch(claim->slot + PREFETCH_DISTANCE);
+    ring_prefetch(claim->slot, PREFETCH_DISTANCE);
     claim->seen = __atomic_load_n(&claim->slot->sequence, __ATOMIC_ACQUIRE);
     return claim->seen <= position;
 }
