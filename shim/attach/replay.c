@@ -64,11 +64,17 @@ uint64_t clock_anchor(void)
     return replay.record->time;
 }
 
-uint32_t stack_capture(struct recorder *recorder, void *const *frame)
+struct stack_guess stack_search(struct recorder *recorder, void *const *frame)
+{
+    (void)recorder, (void)frame;
+    return (struct stack_guess){0};
+}
+
+uint32_t stack_complete(struct recorder *recorder, void *const *frame, struct stack_guess guess)
 {
     const struct open_call *call = replay.thread->innermost;
 
-    (void)frame;
+    (void)frame, (void)guess;
     return call->stack_with_python
                ?: define_stack(recorder, call->stack.frames, call->stack.count, call->stack.cut);
 }

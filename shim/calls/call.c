@@ -27,15 +27,24 @@ static void show_injector(struct call *call, const struct event *event)
     inject_observe(&call->admission, event, &call->kinds[event->kind]);
 }
 
-/* Gives the call its stack, and puts its name and `kind` into the trace. */
-STEADY_INLINE void describe(struct recorder *recorder, struct call *call, struct kind *kind,
-                            enum operation operation)
+/* Puts the call's name and `kind` into the trace, gives the call its stack, and returns time_of() it. */
+STEADY_INLINE uint64_t prepare(struct recorder *recorder, struct call *call, struct kind *kind,
+                               enum operation operation)
 {
     ring_prepare(&recorder->ring);
-    if (__builtin_expect(!call->stack && (!kind->has_stack_only_at_creation || operation == OPERATION_CREATE),
-                         1))
-        call->stack = stack_capture(recorder, call->frame);
     vocabulary_require(recorder, kind, call->name);
+    /* A reading of the clock is slow to arrive, and the search can go on meanwhile. */
+    uint64_t time = time_of(call);
+    if (__builtin_expect(call->stack || (kind->has_stack_only_at_creation && operation != OPERATION_CREATE),
+                         0))
+        return time;
+    struct stack_guess guess = stack_search(recorder, call->frame);
+    call->stack = guess.id;
+    if (__builtin_expect(guess.id != 0, 1))
+        return time;
+    call->stack = stack_complete(recorder, call->frame, guess);
+    /* That time was not the driver's. */
+    return time_of(call);
 }
 
 STEADY_INLINE void sign(struct event *event, const struct call *call, const struct kind *kind, uint64_t time)
@@ -57,9 +66,7 @@ STEADY_INLINE void record(struct call *call, const struct event *event)
         show_injector(call, event);
     if (__builtin_expect(!recorder, 0))
         return;
-    describe(recorder, call, kind, event->operation);
-    /* After the stack, whose cost is not the driver's. */
-    uint64_t time = time_of(call);
+    uint64_t time = prepare(recorder, call, kind, event->operation);
     if (write_begin(recorder, time, &claim)) {
         claim.slot->event = *event;
         sign(&claim.slot->event, call, kind, time);
@@ -141,8 +148,7 @@ STEADY_INLINE void begin_release(struct call *call, unsigned index, uint64_t han
             &(struct event){.operation = OPERATION_RELEASE, .kind = index, .handle = handle, .size = size});
     if (__builtin_expect(!recorder, 0))
         return;
-    describe(recorder, call, kind, OPERATION_RELEASE);
-    uint64_t time = time_of(call);
+    uint64_t time = prepare(recorder, call, kind, OPERATION_RELEASE);
     if (!write_begin(recorder, time, &claim))
         return;
     claim.slot->event = (struct event){.operation = OPERATION_RELEASE, .handle = handle, .size = size};

@@ -115,34 +115,32 @@ static uint32_t capture_with_managed(struct recorder *recorder, uintptr_t frame,
     return (uint32_t)(capture_slowly(recorder, frame, managed) >> RUNTIME_BITS);
 }
 
-/* Goes on from what the quick search found, which is `native`. */
-static __attribute__((noinline)) uint32_t finish_capture(struct recorder *recorder, uintptr_t frame,
-                                                         uint64_t native)
-{
-    uintptr_t origin = native ? 0 : registers_origin(frame);
-
-    if (origin && cache_is_usable(recorder))
-        native = cache_find_carefully(cache_part.cache, origin, readable_bytes(origin));
-    if (!native)
-        native = capture_slowly(recorder, frame, NULL);
-    uint32_t id = (uint32_t)(native >> RUNTIME_BITS);
-    unsigned runtimes = native % (1 << RUNTIME_BITS);
-    if (runtimes)
-        id = managed_capture(recorder, id, runtimes, frame, capture_with_managed);
-    if (this_thread.working_for)
-        return managed_join(recorder, id, this_thread.working_for);
-    return id;
-}
-
-/* It makes no call but its last, so that it has few registers to save. */
-uint32_t stack_capture(struct recorder *recorder, void *const *frame)
+/* It makes no call, so that it has few registers to save. */
+struct stack_guess stack_search(struct recorder *recorder, void *const *frame)
 {
     uintptr_t origin = registers_origin((uintptr_t)frame);
     uint32_t native = 0;
 
     if (__builtin_expect(origin && cache_is_usable(recorder), 1))
         native = cache_find(cache_part.cache, origin, readable_bytes(origin));
-    if (__builtin_expect(native && native % (1 << RUNTIME_BITS) == 0 && !this_thread.working_for, 1))
-        return native >> RUNTIME_BITS;
-    return finish_capture(recorder, (uintptr_t)frame, native);
+    bool is_whole = native % (1 << RUNTIME_BITS) == 0 && !this_thread.working_for;
+    return (struct stack_guess){__builtin_expect(is_whole, 1) ? native >> RUNTIME_BITS : 0, native};
+}
+
+uint32_t stack_complete(struct recorder *recorder, void *const *frame, struct stack_guess guess)
+{
+    uint64_t native = guess.native;
+    uintptr_t origin = native ? 0 : registers_origin((uintptr_t)frame);
+
+    if (origin && cache_is_usable(recorder))
+        native = cache_find_carefully(cache_part.cache, origin, readable_bytes(origin));
+    if (!native)
+        native = capture_slowly(recorder, (uintptr_t)frame, NULL);
+    uint32_t id = (uint32_t)(native >> RUNTIME_BITS);
+    unsigned runtimes = native % (1 << RUNTIME_BITS);
+    if (runtimes)
+        id = managed_capture(recorder, id, runtimes, (uintptr_t)frame, capture_with_managed);
+    if (this_thread.working_for)
+        return managed_join(recorder, id, this_thread.working_for);
+    return id;
 }
