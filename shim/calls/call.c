@@ -27,7 +27,7 @@ static void show_injector(struct call *call, const struct event *event)
     inject_observe(&call->admission, event, &call->kinds[event->kind]);
 }
 
-/* Puts the call's name and `kind` into the trace, gives the call its stack, and returns time_of() it. */
+/* Puts the call's name and `kind` into the trace, gives the call its stack, and returns the event's time. */
 STEADY_INLINE uint64_t prepare(struct recorder *recorder, struct call *call, struct kind *kind,
                                enum operation operation)
 {
@@ -43,11 +43,13 @@ STEADY_INLINE uint64_t prepare(struct recorder *recorder, struct call *call, str
     if (__builtin_expect(guess.id != 0, 1))
         return time;
     call->stack = stack_complete(recorder, call->frame, guess);
-    /* That time was not the driver's. */
+    /* The time that this took must not count as the driver's. */
     return time_of(call);
 }
 
-STEADY_INLINE void sign(struct event *event, const struct call *call, const struct kind *kind, uint64_t time)
+/* Fills in when, where and by whom the call was made, with the ids that the trace uses. */
+STEADY_INLINE void attribute(struct event *event, const struct call *call, const struct kind *kind,
+                             uint64_t time)
 {
     event->time = time;
     event->thread = this_thread.id;
@@ -69,7 +71,7 @@ STEADY_INLINE void record(struct call *call, const struct event *event)
     uint64_t time = prepare(recorder, call, kind, event->operation);
     if (write_begin(recorder, time, &claim)) {
         claim.slot->event = *event;
-        sign(&claim.slot->event, call, kind, time);
+        attribute(&claim.slot->event, call, kind, time);
         if (call->ended)
             claim.slot->event.duration = duration_of(call);
         write_end(recorder, &claim);
@@ -105,9 +107,10 @@ void call_created(struct call *call, struct event *event)
         this_thread.forwarding = 0;
 }
 
-/* Returns false if this is a wrapper's repeat of the call that the thread is in, which must not count twice.
- */
-STEADY_INLINE bool is_first_sight(struct call *call, enum operation operation, unsigned kind, uint64_t handle)
+/* Notes the call that the thread is in. Returns false if this is a wrapper's repeat of that call, which must
+ * not count twice. */
+STEADY_INLINE bool begin_forwarding(struct call *call, enum operation operation, unsigned kind,
+                                    uint64_t handle)
 {
     uint16_t action = (uint16_t)(operation << 8 | kind);
 
@@ -122,7 +125,7 @@ STEADY_INLINE bool is_first_sight(struct call *call, enum operation operation, u
 
 void call_retaining(struct call *call, unsigned kind, uint64_t handle)
 {
-    is_first_sight(call, OPERATION_RETAIN, kind, handle);
+    begin_forwarding(call, OPERATION_RETAIN, kind, handle);
 }
 
 void call_retained(struct call *call, unsigned kind, uint64_t handle, int result)
@@ -136,7 +139,7 @@ void call_retained(struct call *call, unsigned kind, uint64_t handle, int result
 
 STEADY_INLINE void begin_release(struct call *call, unsigned index, uint64_t handle, uint64_t size)
 {
-    if (!is_first_sight(call, OPERATION_RELEASE, index, handle))
+    if (!begin_forwarding(call, OPERATION_RELEASE, index, handle))
         return;
     struct recorder *recorder = recorder_get();
     struct kind *kind = &call->kinds[index];
@@ -152,7 +155,7 @@ STEADY_INLINE void begin_release(struct call *call, unsigned index, uint64_t han
     if (!write_begin(recorder, time, &claim))
         return;
     claim.slot->event = (struct event){.operation = OPERATION_RELEASE, .handle = handle, .size = size};
-    sign(&claim.slot->event, call, kind, time);
+    attribute(&claim.slot->event, call, kind, time);
     write_end(recorder, &claim);
 }
 

@@ -137,7 +137,7 @@ static inline bool call_admits(struct call *call, const struct event *event)
     return inject_admits(&call->admission, event->heap, event->size, event->flags);
 }
 
-/* Adds the call's name, stack and times to `event`, and writes it. */
+/* Writes `event`, with the call's name, stack and times added. */
 void call_record(struct call *call, const struct event *event);
 
 /* Records the creation that `event` describes, or its failure if it has a result. */

@@ -18,9 +18,9 @@ uint32_t cache_find_carefully(struct stack_cache *cache, uintptr_t frame, uintpt
     uint64_t epoch = __atomic_load_n(&cache->epoch, __ATOMIC_ACQUIRE);
     uintptr_t first_frame = frame, readable_page = frame / SMALLEST_PAGE;
     struct search search = {cache->checks, 0};
-    uint32_t offset;
+    uintptr_t offset;
 
-    while ((offset = __atomic_load_n(&search.check->offset, __ATOMIC_RELAXED)) != CHECK_END) {
+    while ((offset = check_offset(search.check)) != CHECK_END) {
         uintptr_t address = frame + offset % CHECK_REACH;
 
         if (address % sizeof(uintptr_t) ||
@@ -149,12 +149,10 @@ static void add_way(struct stack_cache *cache, uint32_t at, struct rest rest)
 
 static void add_result(struct stack_cache *cache, struct search search, uint32_t result)
 {
-    uint32_t end = (uint32_t)(search.check - cache->checks);
-
     if (search.route)
         add_edge(cache, (struct edge){search.route, check_key(search.check), result});
     else
-        __atomic_store_n(&cache->checks[end].value, result, __ATOMIC_RELAXED);
+        __atomic_store_n(&cache->checks[search.check - cache->checks].value, result, __ATOMIC_RELAXED);
 }
 
 /* A stack takes at most one branch, an edge to that, and one for its result. */
