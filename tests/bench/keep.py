@@ -13,7 +13,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 
 from bounded import ROUND, SERVICE  # noqa: E402
-from harness import GPUTRACE, KIB, MIB, Workspace, line_of, top  # noqa: E402
+from harness import BUILD, GPUTRACE, KIB, MIB, Workspace, line_of, top  # noqa: E402
 
 EVENTS, KEEP, LIVE_BLOCKS, ROUNDS = 200_000_000, 64 * MIB, 2_000_000, 5
 MOST_SIZE, MOST_CHECK_SECONDS, MOST_COST, MOST_PAUSE_MS = 1.25, 5, 1.25, 50
@@ -53,21 +53,29 @@ def long_run(work: Workspace, scale: float) -> bool:
              f"(target {MOST_CHECK_SECONDS})", not is_named or seconds > MOST_CHECK_SECONDS)])
 
 
-def cpu_seconds(work: Workspace, pairs: int, keep: int) -> float:
+def cpu_seconds(work: Workspace, command: list[object], keep: int) -> float:
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    work.trace(SERVICE, pairs, "exit", GPUTRACE_KEEP=keep)
+    work.trace(*command, GPUTRACE_KEEP=keep)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def cost(work: Workspace, scale: float) -> bool:
-    """The size is so small that nearly every event is folded, as in a run of months."""
-    pairs = int(EVENTS * scale) // 20
-    times = [(cpu_seconds(work, pairs, pairs // 10), cpu_seconds(work, pairs, 0)) for _ in range(ROUNDS)]
+def cost_of(work: Workspace, title: str, command: list[object], pairs: int, keep: int) -> bool:
+    times = [(cpu_seconds(work, command, keep), cpu_seconds(work, command, 0)) for _ in range(ROUNDS)]
     ratio = statistics.median(bounded / whole for bounded, whole in times)
     added = statistics.median(bounded - whole for bounded, whole in times) / pairs
-    return tell(f"folding adds {added * 1e9:.0f} ns to a pair, so the run takes {ratio:.2f} times the CPU "
-                f"time (target {MOST_COST})", ratio > MOST_COST)
+    return tell(f"{title}: folding adds {added * 1e9:.0f} ns to a pair, so the run takes {ratio:.2f} times "
+                f"the CPU time (target {MOST_COST})", ratio > MOST_COST)
+
+
+def cost(work: Workspace, scale: float) -> bool:
+    """The sizes are so small that nearly every event is folded, as in a run of months."""
+    pairs = int(EVENTS * scale) // 20
+    missed = cost_of(work, "blocks that are freed at once", [SERVICE, pairs, "exit"], pairs, pairs // 10)
+    for live in 200, 20_000:
+        command: list[object] = [BUILD / "bench/workload", "gpu", 256, live, pairs, 1]
+        missed |= cost_of(work, f"256 stacks and {live:,} live blocks", command, pairs, pairs)
+    return missed
 
 
 def timed(work: Workspace, pairs: int, threads: int, live: int, keep: int) -> tuple[float, float, int]:
