@@ -25,6 +25,11 @@ static void print_overview(FILE *out, const struct command *commands)
           out);
 }
 
+static bool lacks_traces_for(const struct command *command, const struct option_row *row)
+{
+    return row->needs_traces && command->run == run_merge;
+}
+
 static void print_help(const struct command *command)
 {
     g_auto(GStrv) examples = g_strsplit(command->examples, "\n", -1);
@@ -34,7 +39,7 @@ static void print_help(const struct command *command)
            command->operands, command->purpose, formats);
     for (const struct option_row *row = option_rows; row->name; row++) {
         g_autofree char *spelling = g_strdup_printf("--%s %s", row->name, row->value_name ?: "");
-        if (takes(command, row) && !(row->needs_traces && command->run == run_merge))
+        if (takes(command, row) && !lacks_traces_for(command, row))
             printf("  %-22s %s\n", spelling, row->meaning);
     }
     puts("\nExamples:");
@@ -141,9 +146,12 @@ static int fit_to_command(struct options *options, const GPtrArray *given)
 {
     const struct command *command = options->command;
 
-    FOR_EACH (const struct option_row, row, given)
+    FOR_EACH (const struct option_row, row, given) {
         if (!takes(command, row) && !may_be_passed_over(row))
             return complain("--%s does not apply to %s", row->name, command->name);
+        if (lacks_traces_for(command, row))
+            return complain("--%s needs the traces; give it to each host's check", row->name);
+    }
     if (!kind_choices_resolve(&options->fail_on, &options->gate.failing_kinds))
         return STATUS_ERROR;
     if (!*options->traces && !options->only_validate && command->run == run_merge)

@@ -96,8 +96,6 @@ int run_merge(const struct options *options)
                                     options->output};
     struct report report;
 
-    if (options->analysis.selection.at || options->analysis.thread_budget || options->run)
-        return complain("--at, --run and --thread-budget need the traces; give them to each host's check");
     for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++)
         merging.chosen_kinds.has[kind] |= options->fail_on.replaces_default;
     g_autofree char *error = merge_reports(&report, options->traces, &merging);

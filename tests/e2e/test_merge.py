@@ -270,7 +270,7 @@ def test_the_output_is_never_taken_for_a_report_nor_written_over_one(work):
 @pytest.mark.parametrize("arguments", [[], ["--at", "1", "a.json"], ["--thread-budget", "1M", "a.json"]])
 def test_bad_usage(work, arguments):
     result = work.report("merge", *arguments, trace=None, status=2)
-    assert re.search("needs reports|need the traces", result.stderr)
+    assert re.search("needs reports|needs the traces", result.stderr)
 
 
 def test_many_ranks_take_no_more_than_their_share_of_work_and_memory(work):
