@@ -15,12 +15,6 @@
 #include "record/recorder.h"
 #include "record/side_stack.h"
 
-enum {
-    /* Without a limit, libc reports all the free address space below the first thread's stack as part of it.
-     * A fiber's stack can later be mapped there. */
-    LARGEST_STACK = 128 << 20,
-};
-
 static pthread_key_t end_key;
 static bool has_end_key;
 static void (*register_handler)(struct recorder *recorder);

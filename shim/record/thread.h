@@ -7,6 +7,9 @@
 
 enum {
     THREAD_NAME_BYTES = 16,
+    /* Without a limit, libc reports all the free address space below the first thread's stack as part of it.
+     * A fiber's stack can later be mapped there. */
+    LARGEST_STACK = 128 << 20,
 };
 
 /* Whether the thread may read the cycle counter. */

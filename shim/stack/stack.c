@@ -53,14 +53,15 @@ static bool cache_is_usable(const struct recorder *recorder)
            !(uint32_t)__atomic_load_n(&unloading, __ATOMIC_ACQUIRE);
 }
 
+_Static_assert(LARGEST_STACK <= CHECK_REACH, "a limit must be below the marks of an offset");
+
 /* How far the cache may read from `frame` without testing: 0 on a stack of unknown extent, such as a fiber's.
  */
 static uintptr_t readable_bytes(uintptr_t frame)
 {
     if (frame < this_thread.stack_low || frame >= this_thread.stack_high)
         return 0;
-    uintptr_t bytes = this_thread.stack_high - frame - (sizeof(uint64_t) - 1);
-    return bytes < CHECK_REACH ? bytes : CHECK_REACH;
+    return this_thread.stack_high - frame - (sizeof(uint64_t) - 1);
 }
 
 struct capture {
