@@ -124,12 +124,10 @@ static void add_branch(struct stack_cache *cache, uint32_t from, struct rest res
 static bool add_alike(struct stack_cache *cache, const struct check *check, uint64_t value)
 {
     struct alike *alike = cache_alike(cache, check, value);
-    const uint64_t key[] = {(uintptr_t)check, value};
 
     if (alike->check)
         return false;
     alike->value = value;
-    alike->turn = value == check->value ? 0 : XXH3_64bits(key, sizeof key);
     __atomic_store_n(&alike->check, check, __ATOMIC_RELEASE);
     return true;
 }

@@ -51,9 +51,8 @@ struct check {
 
 /* A return address that passes a shared check. */
 struct alike {
-    _Alignas(32) const struct check *check; /* NULL in an unused place */
+    _Alignas(16) const struct check *check; /* NULL in an unused place */
     uint64_t value;
-    uint64_t turn; /* what it adds to the route: 0 for the check's own value, or else a hash */
 };
 
 /* From the end of a stack, an edge has a route for its value, and what was remembered for that as its `to`.
@@ -146,7 +145,18 @@ static inline __attribute__((always_inline)) bool cache_step(struct stack_cache 
     return true;
 }
 
-/* Does the same at a shared check. */
+/* Moves the search past a shared check, and adds to its route 0 for the check's own value, or else a hash.
+ * The first product is linear in the check's place, so alone it would give many routes the same sum. */
+static inline void cache_take_turn(struct search *search, uint64_t found)
+{
+    uint64_t turn = (found ^ search->check->value) * (((uintptr_t)search->check + 1) * HASH_MULTIPLIER);
+    unsigned __int128 square = (unsigned __int128)turn * (turn ^ HASH_MULTIPLIER);
+
+    search->route += (uint64_t)(square >> 64) ^ (uint64_t)square;
+    search->check++;
+}
+
+/* Is cache_step() at a shared check. */
 static inline __attribute__((always_inline)) bool cache_step_shared(struct stack_cache *cache,
                                                                     struct search *search, uint64_t found)
 {
@@ -155,8 +165,7 @@ static inline __attribute__((always_inline)) bool cache_step_shared(struct stack
     if (__builtin_expect(
             __atomic_load_n(&alike->check, __ATOMIC_ACQUIRE) != search->check || alike->value != found, 0))
         return cache_step(cache, search, found);
-    search->route += alike->turn;
-    search->check++;
+    cache_take_turn(search, found);
     return true;
 }
 
@@ -189,6 +198,19 @@ static inline uintptr_t check_offset(const struct check *check)
     return __atomic_load_n(&check->offset, __ATOMIC_RELAXED);
 }
 
+/* Passes the shared checks that have no fork. Any value may pass those, since the route of one that is not
+ * known has no result. Returns whether there was such a check. */
+static inline bool cache_pass_unforked(struct search *search, uintptr_t frame, uintptr_t limit)
+{
+    const struct check *first = search->check;
+    uintptr_t offset;
+
+    while ((offset = check_offset(search->check) - CHECK_SHARED) < limit &&
+           !__atomic_load_n(&search->check->link, __ATOMIC_RELAXED))
+        cache_take_turn(search, stack_word(frame + offset));
+    return search->check != first;
+}
+
 /* Returns what was remembered for the stack at `frame`, or 0. The words at offsets below `limit`, which is at
  * most CHECK_REACH, must be readable. A stack that has a jump, or reaches further, is not found. */
 static inline uint32_t cache_find(struct stack_cache *cache, uintptr_t frame, uintptr_t limit)
@@ -204,7 +226,8 @@ static inline uint32_t cache_find(struct stack_cache *cache, uintptr_t frame, ui
         if (__builtin_expect(offset < limit, 1))
             goes_on = cache_step(cache, &search, stack_word(frame + offset));
         else if (offset - CHECK_SHARED < limit)
-            goes_on = cache_step_shared(cache, &search, stack_word(frame + offset - CHECK_SHARED));
+            goes_on = cache_pass_unforked(&search, frame, limit) ||
+                      cache_step_shared(cache, &search, stack_word(frame + offset - CHECK_SHARED));
         else if (offset - CHECK_RELATIVE < limit)
             goes_on = cache_step(cache, &search, stack_word(frame + offset - CHECK_RELATIVE) - frame);
         else

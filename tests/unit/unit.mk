@@ -1,7 +1,7 @@
 # Unit tests run under AddressSanitizer and UBSan, and the ring's under ThreadSanitizer too. They share the
 # fuzzers' build of the analyzer.
 SANITIZED := $(BUILD)/sanitized
-UNIT_TESTS := $(addprefix $(BUILD)/,test_codec test_ring test_text test_write)
+UNIT_TESTS := $(addprefix $(BUILD)/,test_codec test_ring test_routes test_text test_write)
 LIBRARY_OBJECTS = $(call objects,$(filter-out analyzer/main.c,$(ANALYZER_SOURCES)))
 # GLib's own allocator would hide blocks from the sanitizers, whose shadow memory collides with the widest address randomisation.
 UNRANDOMISED := G_SLICE=always-malloc setarch -R
