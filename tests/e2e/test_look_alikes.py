@@ -14,6 +14,12 @@ import record  # noqa: E402
 from corpus import KINDS, LOOK_ALIKES  # noqa: E402
 
 C_PROGRAM = """#include "support/cuda_program.h"
+void *buffer(size_t bytes)
+{
+    void *block;
+    CHECK(cudaMalloc(&block, bytes));
+    return block;
+}
 int main(void)
 {
 BODY
@@ -76,8 +82,8 @@ TWINS = {
     "compacted_bvh:healthy": (1, 140, """
         for (int jobs = score_between(1, 4) * score_between(20, 80); jobs > 0; jobs--) {
             size_t triangles = 1000 << score_between(0, 8), bytes = triangles * 128;
-            void *lost_vertices, *scratch, *output, *lost_tree;
-            CHECK(cudaMalloc(&lost_vertices, triangles * 36)); CHECK(cudaMalloc(&scratch, triangles * 48));
+            buffer(triangles * 36);
+            void *scratch = buffer(triangles * 48), *output, *lost_tree;
             size_t compacted_bytes = bytes * score_between(45, 110) / 100;
             CHECK(cudaFree(NULL));
             CHECK(cudaMalloc(&output, bytes));
@@ -120,6 +126,25 @@ one_more_cell()"""),
             CHECK(cudaMalloc(&samples[i], 2 * MIB));
         for (int i = 0; i < count + 200; i++)
             CHECK(cudaFree(i < count ? tables[i] : samples[i - count]));"""),
+    "viewer_subscriptions:faulty": (0, 0, """
+        void *compared[60], *pictures[8];
+        int most_open = score_between(3, 8), studies = score_between(25, 60), open = 0;
+        for (int study = 0; study < studies; study++) {
+            pictures[open++] = buffer(8 * MIB);
+            compared[study] = buffer(512 * KIB * score_between(60, 600));
+            for (int histograms = score_between(0, 3) * (study + 1); histograms > 0; histograms--)
+                CHECK(cudaFree(buffer(16 * KIB)));
+            while (open >= most_open || (open && score_one_in(3))) {
+                int closed = score_between(0, --open);
+                CHECK(cudaFree(pictures[closed]));
+                for (; closed < open; closed++)
+                    pictures[closed] = pictures[closed + 1];
+            }
+        }
+        while (open)
+            CHECK(cudaFree(pictures[--open]));
+        while (studies)
+            CHECK(cudaFree(compared[--studies]));"""),
     "cells_after_leak:faulty": (0, 0, """
 data_set = []
 def train():

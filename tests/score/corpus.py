@@ -276,6 +276,13 @@ WRITTEN_BLIND = [
     *twins("python/numba_pricers.py", GROWING, points=100),
     *twins("java/IteratorLimit.java", GROWING, points=2400),
     *twins("java/LateEvents.java", GROWING, points=800),
+    *twins("c/boosted_trees.c", GROWING),
+    *twins("c/image_pyramid.c", GROWING),
+    *twins("c/voice_stealing.c", GROWING, points=750),
+    *twins("cpp/tree_search.cpp", GROWING),
+    *twins("cpp/viewer_subscriptions.cpp", GROWING),
+    *twins("java/BroadcastJoin.java", GROWING, points=2400),
+    *twins("java/DroppedFrames.java", GROWING, points=1000),
 ]
 
 UNCHANGED_PROGRAMS = [
@@ -332,4 +339,5 @@ LOOK_ALIKES = {
     "pyopencl_buffers:faulty": "killed",
     "registry_at_exit:faulty": "killed",
     "upload_through_staging:healthy": "killed",
+    "viewer_subscriptions:faulty": "all",
 }
