@@ -40,7 +40,8 @@ static void advise_on_list(const struct leak *leak)
     finding_advise(
         leak->finding,
         "Look for a list, a dict or a cache that grows by these tensors. Keep a number from .item() "
-        "or a copy from .detach().cpu() instead, or only the latest few.%s",
+        "or a copy from .detach().cpu() instead, or only the latest few.%s A reference cycle keeps them too, "
+        "until Python's collector runs.",
         mentions(operation, "clone") ? "" : " A slice keeps its whole tensor, unless you .clone() it.");
 }
 
