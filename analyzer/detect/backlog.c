@@ -7,8 +7,6 @@ enum {
     LEAST_LENGTHENING = 16,
     LENGTHENING_PART = 32,
     QUARTERS = 4,
-    /* A line that has made fewer than this many times its most live blocks may only have filled a ring. */
-    FEWEST_TURNOVERS = 3,
     /* New heights come on average after half of the blocks if the count rises evenly, and after a third if
      * each round makes them all anew. */
     LATE_PART = 4,
@@ -47,7 +45,9 @@ bool keeps_climbing(const struct path *path)
     const struct site_steps *steps = &path->site->steps;
     uint64_t left = path->survivors->len - path->freed_by_program;
 
-    return steps->most_live >= SHORTEST_BACKLOG && left * 10 >= steps->most_live * 9 &&
-           steps->comparisons / FEWEST_TURNOVERS >= steps->most_live &&
-           steps->lateness / steps->most_live >= steps->comparisons / LATE_PART;
+    if (steps->most_live < SHORTEST_BACKLOG || left * 10 < steps->most_live * 8)
+        return false;
+    /* This many blocks had been made at the average new height. Plain filling makes half of the most. */
+    uint64_t made = steps->lateness / steps->most_live;
+    return made * 4 >= steps->most_live * 3 && made >= steps->comparisons / LATE_PART;
 }

@@ -7,7 +7,7 @@
 /* Whether the path's survivors wait in a queue that was still getting longer at the end. */
 bool is_backlog(const struct path *path);
 
-/* Whether the path frees most of its blocks, but its count of live ones kept reaching new heights. */
+/* Whether the path frees blocks as it goes, but its count of live ones kept reaching new heights. */
 bool keeps_climbing(const struct path *path);
 
 #endif

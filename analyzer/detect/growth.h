@@ -20,7 +20,7 @@ struct growth {
     uint64_t handles; /* if its paths make a vendor library's handles, how many */
     bool has_few_rises;
     bool is_backlog;     /* its blocks wait in a queue that kept getting longer */
-    bool keeps_climbing; /* it frees most of its blocks, but holds ever more */
+    bool keeps_climbing; /* it frees blocks as it goes, but holds ever more */
 };
 
 struct growths {

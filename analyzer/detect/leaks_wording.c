@@ -214,7 +214,7 @@ static void advise_on_owner(const struct leak *leak)
         finding_advise(leak->finding, "%s", why_workspace_stays(path->frames));
     else if (path->makes_tensors)
         finding_advise(leak->finding,
-                       "These tensors were live when the program ended. They were not growing.");
+                       "These tensors were live when the program ended. They showed no steady growth.");
     else if (path_fills_frameworks_cache(path))
         finding_advise(leak->finding,
                        "TensorFlow keeps each Python number that an eager operation is given.");
@@ -223,8 +223,9 @@ static void advise_on_owner(const struct leak *leak)
     else if (set_up)
         finding_advise(leak->finding, "Part of a %s, which %s frees.", set_up->noun, set_up->destroy);
     else
-        finding_advise(leak->finding,
-                       "A library's objects hold this memory until their process ends. It was not growing.");
+        finding_advise(
+            leak->finding,
+            "A library's objects hold this memory until their process ends. It showed no steady growth.");
 }
 
 static void advise_on_bounded(struct analysis *analysis, const struct leak *leak, bool is_explained)
@@ -244,7 +245,7 @@ static void advise_on_bounded(struct analysis *analysis, const struct leak *leak
                            ".");
         else if (!is_explained && !leak->free_error)
             advise_to_free(analysis, leak,
-                           leak->unproven ? "Live at exit. " : "Live at exit, but not growing. ",
+                           leak->unproven ? "Live at exit. " : "Live at exit, with no steady growth. ",
                            "; suppress the finding if it is meant.");
         if (finding->kind == FINDING_UNFREED &&
             linked_runtime_entry(leak->path->frames) < leak->path->frames->len)
@@ -297,7 +298,7 @@ static void tell_other_story(const struct leak *leak)
                        "If they wait in a queue, bound its length.");
     else if (leak->unproven && leak->unproven->keeps_climbing)
         finding_advise(leak->finding,
-                       "This line frees most of its blocks, but it held ever more of them. "
+                       "This line frees blocks as it goes, but it held ever more of them. "
                        "Two stories fit: the work needs more as it goes, or whatever owns them leaks.");
     else if (leak->unproven && leak->unproven->has_few_rises)
         finding_advise(leak->finding,

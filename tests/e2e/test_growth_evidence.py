@@ -423,3 +423,20 @@ def test_a_killed_line_that_frees_its_other_blocks_may_slow_down_a_little(work, 
             free_all(trace, session)
 
     assert kinds(check(work, program, DIED), failing=True) == fails
+
+
+@pytest.mark.parametrize("drains, notes", [(False, [(60, False)]), (True, [])])
+def test_queues_that_abandoned_threads_leave_full_get_a_note(work, drains, notes):
+    def program(trace):
+        left = []
+        for loader in map(str, range(12)):
+            queue = in_a_row(trace, 5, "fetch:1", thread=loader)
+            for _ in range(5):
+                trace.free(queue.pop(0))
+                queue += in_a_row(trace, 1, "fetch:1", thread=loader)
+            free_all(trace, queue if drains else [])
+            left += [] if drains else queue
+        free_all(trace, left, AT_EXIT)
+
+    found = [finding for finding in check(work, program)["findings"] if finding["kind"] == "accumulating"]
+    assert [(finding["count"], finding["fails"]) for finding in found] == notes
