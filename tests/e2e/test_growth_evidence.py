@@ -440,3 +440,16 @@ def test_queues_that_abandoned_threads_leave_full_get_a_note(work, drains, notes
 
     found = [finding for finding in check(work, program)["findings"] if finding["kind"] == "accumulating"]
     assert [(finding["count"], finding["fails"]) for finding in found] == notes
+
+
+@pytest.mark.parametrize(
+    "steps_for_each, is_noted", [(lambda kept: kept, True), (lambda kept: kept**3 // 50, False)]
+)
+def test_blocks_of_many_sizes_that_slow_down_gently_get_a_note(work, steps_for_each, is_noted):
+    """A leak slows its own loop if each round visits all that was lost. A cache slows far more."""
+    def program(trace):
+        for kept in range(30):
+            trace.allocate(MIB + kept, "keep:1 main:5")
+            working(trace, 1 + steps_for_each(kept))
+
+    assert ("Two stories fit" in advice(only(check(work, program, DIED), "held"))) == is_noted

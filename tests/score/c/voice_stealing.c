@@ -1,5 +1,5 @@
-/* A synthesizer on OpenCL gives each sounding note a delay line, and steals the oldest voice when all are busy.
- * The fault loses the delay line of a stolen voice. */
+/* A synthesizer on OpenCL gives each sounding note a delay line, and steals the oldest voice when all are
+ * busy. The fault loses the delay line of a stolen voice. */
 // clang-format off
 #include "../support/opencl_program.h"
 

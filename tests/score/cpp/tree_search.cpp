@@ -1,5 +1,5 @@
-// A game engine searches a tree whose nodes hold hidden states, and keeps the subtree of the move that it plays.
-// The fault deletes the old root and its other children, but not their descendants.
+// A game engine searches a tree whose nodes hold hidden states, and keeps the subtree of the move that it
+// plays. The fault deletes the old root and its other children, but not their descendants.
 // clang-format off
 #include "../support/device_buffer.h"
 

@@ -1,5 +1,5 @@
-// A scan viewer opens studies in tabs, and each tab listens for changes of contrast. The fault never disconnects
-// the listener of a closed tab, which holds its volume.
+// A scan viewer opens studies in tabs, and each tab listens for changes of contrast. The fault never
+// disconnects the listener of a closed tab, which holds its volume.
 // clang-format off
 #include "../support/device_buffer.h"
 
