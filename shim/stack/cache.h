@@ -198,17 +198,17 @@ static inline uintptr_t check_offset(const struct check *check)
     return __atomic_load_n(&check->offset, __ATOMIC_RELAXED);
 }
 
-/* Passes the shared checks that have no fork. Any value may pass those, since the route of one that is not
- * known has no result. Returns whether there was such a check. */
-static inline bool cache_pass_unforked(struct search *search, uintptr_t frame, uintptr_t limit)
+/* Passes the search's shared check, whose word is at `offset`, and those that follow it. Without a fork any
+ * value may pass, since the route of one that is not known has no result. Returns false on a miss. */
+static inline bool cache_pass_shared(struct stack_cache *cache, struct search *search, uintptr_t frame,
+                                     uintptr_t offset, uintptr_t limit)
 {
-    const struct check *first = search->check;
-    uintptr_t offset;
-
-    while ((offset = check_offset(search->check) - CHECK_SHARED) < limit &&
-           !__atomic_load_n(&search->check->link, __ATOMIC_RELAXED))
+    do {
+        if (__builtin_expect(__atomic_load_n(&search->check->link, __ATOMIC_RELAXED), 0))
+            return cache_step_shared(cache, search, stack_word(frame + offset));
         cache_take_turn(search, stack_word(frame + offset));
-    return search->check != first;
+    } while ((offset = check_offset(search->check) - CHECK_SHARED) < limit);
+    return true;
 }
 
 /* Returns what was remembered for the stack at `frame`, or 0. The words at offsets below `limit`, which is at
@@ -226,8 +226,7 @@ static inline uint32_t cache_find(struct stack_cache *cache, uintptr_t frame, ui
         if (__builtin_expect(offset < limit, 1))
             goes_on = cache_step(cache, &search, stack_word(frame + offset));
         else if (offset - CHECK_SHARED < limit)
-            goes_on = cache_pass_unforked(&search, frame, limit) ||
-                      cache_step_shared(cache, &search, stack_word(frame + offset - CHECK_SHARED));
+            goes_on = cache_pass_shared(cache, &search, frame, offset - CHECK_SHARED, limit);
         else if (offset - CHECK_RELATIVE < limit)
             goes_on = cache_step(cache, &search, stack_word(frame + offset - CHECK_RELATIVE) - frame);
         else
