@@ -43,6 +43,8 @@ static void forget_all(struct stack_cache *cache)
     /* A reader that sees the new epoch must find no way into the old stacks, and one that sees their space in
      * new use must see the new epoch. */
     __atomic_store_n(&cache->checks[0].link, 0, __ATOMIC_RELAXED);
+    for (size_t i = 0; i < 1 << CACHE_START_BITS; i++)
+        __atomic_store_n(&cache->starts[i], 0, __ATOMIC_RELAXED);
     __atomic_store_n(&cache->epoch, cache->epoch + 1, __ATOMIC_RELEASE);
     __atomic_thread_fence(__ATOMIC_RELEASE);
     for (size_t i = 1 << CACHE_FIRST_EDGE_BITS; i < 2U << cache->edge_bits; i++)
@@ -60,8 +62,8 @@ static bool create(void)
     struct stack_cache *cache = map_pages(sizeof *cache);
 
     if (cache) {
-        /* Every stack begins with the return address, and none with this one. */
-        cache->checks[0] = (struct check){.value = UINT64_MAX, .offset = sizeof(void *)};
+        /* No stack has this return address. */
+        cache->checks[0] = (struct check){.value = UINT64_MAX, .offset = FIRST_CHECK_OFFSET};
         cache->checks[CACHE_CHECKS].offset = CHECK_END;
         cache->check_count = 1;
         cache->edge_bits = CACHE_FIRST_EDGE_BITS;
@@ -114,6 +116,8 @@ static void add_branch(struct stack_cache *cache, uint32_t from, struct rest res
     for (size_t i = 0; i < rest.count; i++)
         append(cache, rest.checks[i], rest.layouts[i]);
     append(cache, (struct check){.offset = CHECK_END}, 0);
+    if (!from)
+        __atomic_store_n(cache_start(cache, rest.checks->value), first, __ATOMIC_RELEASE);
     if (cache->checks[from].link)
         add_edge(cache, (struct edge){rest.checks->value, check_key(&cache->checks[from]), first});
     else

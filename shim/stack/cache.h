@@ -26,8 +26,11 @@ enum {
     CACHE_EDGE_BITS = 17,
     CACHE_MOST_EDGES = 3 << (CACHE_EDGE_BITS - 2),
     CACHE_ALIKE_BITS = 12,
+    CACHE_START_BITS = 10,
 };
 
+/* Every stack begins with the return address. */
+#define FIRST_CHECK_OFFSET sizeof(void *)
 /* In an offset, this marks the end of a stack. */
 #define CHECK_END UINT32_MAX
 /* In an offset, this marks a word that points elsewhere. Later offsets count from there, plus the check's
@@ -72,6 +75,9 @@ struct stack_cache {
     _Alignas(64) struct edge edges[2 << CACHE_EDGE_BITS];
     /* Each has only one place. If that is taken, it makes a fork like any other value. */
     struct alike alikes[1 << CACHE_ALIKE_BITS];
+    /* Every stack forks at the first check. This has the newest branch from there for each hash of the word.
+     */
+    uint32_t starts[1 << CACHE_START_BITS];
     /* The first is where every search starts, and the last ends any search that runs on. */
     struct check checks[CACHE_CHECKS + 1];
     uint64_t layouts[CACHE_CHECKS]; /* of each check, as for cache_insert(); only writers read them */
@@ -124,6 +130,12 @@ static inline uint32_t cache_follow(struct stack_cache *cache, const struct chec
 static inline struct alike *cache_alike(struct stack_cache *cache, const struct check *check, uint64_t value)
 {
     return &cache->alikes[(value + ((uintptr_t)check << 16)) * HASH_MULTIPLIER >> (64 - CACHE_ALIKE_BITS)];
+}
+
+/* Returns the one place in `starts` for a stack whose first word is `value`. */
+static inline uint32_t *cache_start(struct stack_cache *cache, uint64_t value)
+{
+    return &cache->starts[value * HASH_MULTIPLIER >> (64 - CACHE_START_BITS)];
 }
 
 /* Moves the search past its check, in whose place the stack has `found`. Returns false on a miss. */
@@ -218,6 +230,13 @@ static inline uint32_t cache_find(struct stack_cache *cache, uintptr_t frame, ui
     uint64_t epoch = __atomic_load_n(&cache->epoch, __ATOMIC_ACQUIRE);
     struct search search = {cache->checks, 0};
 
+    if (__builtin_expect(limit <= FIRST_CHECK_OFFSET, 0))
+        return 0;
+    uint64_t first = stack_word(frame + FIRST_CHECK_OFFSET);
+    /* Acquire: pairs with cache_insert(), as for an edge. */
+    const struct check *start = &cache->checks[__atomic_load_n(cache_start(cache, first), __ATOMIC_ACQUIRE)];
+    if (__builtin_expect(start->value == first, 1))
+        search.check = start + 1;
     /* An offset that lacks a mark wraps round when that is subtracted, so one comparison tests the mark and
      * the limit. */
     for (bool goes_on = true; goes_on;) {
