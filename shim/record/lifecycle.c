@@ -55,6 +55,21 @@ static void exit_ends(int status, void *unused)
     recorder_end(END_EXITED, exit_status);
 }
 
+/* A signal handler may have forked in the middle of a wrapped call, which the child will finish. A ring's
+ * file is not mapped in a child, so that call gets blank pages in its place. */
+static void stand_in_for_ring(struct ring_header *header)
+{
+    size_t size = ring_bytes(RING_SLOTS);
+    /* Not MAP_FIXED, since another fork handler may have mapped something here. */
+    void *pages = mmap(header, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    /* Nobody will pack this ring, so it must have room for any position. */
+    if (pages == header)
+        header->tail = UINT64_MAX - RING_SLOTS;
+    else if (pages != MAP_FAILED)
+        munmap(pages, size);
+}
+
 static void forget_parent(void)
 {
     struct recorder *inherited = latest_recorder;
@@ -69,10 +84,8 @@ static void forget_parent(void)
         trace_file_close(&inherited->output.file);
         folding_forget(&inherited->output.folding);
         inherited->stopped = true;
-        /* A signal handler may have forked in the middle of a write, which the child will finish. */
-        if (this_thread.writing)
-            (void)mmap(inherited->ring.header, ring_bytes(RING_SLOTS), PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+        if (this_thread.recorder == inherited)
+            stand_in_for_ring(inherited->ring.header);
     }
     errno = error;
 }

@@ -35,6 +35,11 @@ def test_fork_while_other_threads_record(work):
     assert_whole_and_clean(work, own + 70)
 
 
+def test_a_child_forked_in_a_signal_handler_finishes_the_interrupted_call(work):
+    own = int(work.trace(PROCESSES, "fork_in_a_handler").stdout)
+    assert allocations_by_process(work)[-1] == (own, "exited") and work.totals()["lost_events"] == 0
+
+
 def test_fork_that_runs_no_handlers(work):
     work.trace(PROCESSES, "fork_past_libc")
     assert allocations_by_process(work) == [(2, "exited"), (5, "exited")]

@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 
 #include "blocks.h"
@@ -101,6 +102,36 @@ SCENARIO(fork_while_recording)
         pthread_join(threads[i], NULL);
     RELEASE(inherited);
     printf("%zu\n", counts[0] + counts[1] + counts[2] + 1);
+}
+
+static volatile sig_atomic_t forks, is_child;
+
+static void fork_and_wait(int number)
+{
+    pid_t child = fork();
+
+    (void)number;
+    is_child = child == 0;
+    if (!is_child)
+        wait_for(child);
+    forks++;
+}
+
+/* Each child returns from the handler into the call that was interrupted. The first churn laps the ring. */
+SCENARIO(fork_in_a_handler)
+{
+    size_t own = 20000;
+
+    churn(own, 100);
+    signal(SIGALRM, fork_and_wait);
+    for (int seen = 0; seen < 200; seen++) {
+        setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 50}, NULL);
+        for (; forks == seen; own++)
+            churn(1, 100);
+        if (is_child)
+            _exit(0);
+    }
+    printf("%zu\n", own);
 }
 
 SCENARIO(fork_past_libc)
