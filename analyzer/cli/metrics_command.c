@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "read/folded.h"
 #include "read/follow.h"
 #include "render/openmetrics.h"
 #include "top/top.h"
@@ -88,9 +89,20 @@ static void nap(gint64 microseconds)
         nanosleep(&(struct timespec){.tv_nsec = MIN(microseconds, LONGEST_NAP_MICROSECONDS) * 1000}, NULL);
 }
 
+/* A run is opened again whenever a fold overtakes its reader, and then has the same warnings. Only the
+ * figures of its coarse part differ, so they are left out of what is remembered in `told`. */
+static void warn_once(GHashTable *told, const char *warning)
+{
+    const char *figures = strstr(warning, COARSE_FOR_ITS_FIRST);
+
+    if (g_hash_table_add(told, figures ? g_strndup(warning, (gsize)(figures - warning)) : g_strdup(warning)))
+        complain("warning: %s", warning);
+}
+
 /* Follows one run, until a signal or the next run. Returns false if the file could never be written. Later
  * failures, as of a full disk, may pass. */
-static bool follow_run(const struct options *options, struct watch *watch, struct gauges *gauges)
+static bool follow_run(const struct options *options, struct watch *watch, struct gauges *gauges,
+                       GHashTable *told)
 {
     const struct job *job = watch->analysis->job;
     gint64 interval = (gint64)((options->interval_seconds ?: DEFAULT_INTERVAL_SECONDS) * G_USEC_PER_SEC),
@@ -110,7 +122,7 @@ static bool follow_run(const struct options *options, struct watch *watch, struc
             due = g_get_monotonic_time() + interval;
         }
         for (; warned < job->warnings->len; warned++)
-            complain("warning: %s", (const char *)job->warnings->pdata[warned]);
+            warn_once(told, job->warnings->pdata[warned]);
     }
     return true;
 }
@@ -148,13 +160,16 @@ static int follow(const struct options *options)
     wait_for_trace(options->traces[0]);
     signal(SIGINT, stop);
     signal(SIGTERM, stop);
+    g_autoptr(GHashTable) told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     do {
         struct watch watch = {.analysis = open_when_begun(options), .paths = options->traces};
         if (!watch.analysis)
             return STATUS_ERROR;
         watch_start(&watch);
         struct gauges *gauges = gauges_start(watch.analysis->model, false);
-        bool written = follow_run(options, &watch, gauges);
+        bool written = follow_run(options, &watch, gauges, told);
+        if (!follow_is_overtaken(watch.analysis->job))
+            g_hash_table_remove_all(told);
         gauges_free(gauges);
         watch_finish(&watch);
         if (!written)

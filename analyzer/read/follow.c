@@ -96,11 +96,18 @@ void follow_refresh(struct job *job, char *const *paths)
     }
 }
 
+bool follow_is_overtaken(const struct job *job)
+{
+    FOR_EACH (const struct source, source, job->sources)
+        if (source->is_overtaken)
+            return true;
+    return false;
+}
+
 bool follow_is_replaced(const struct job *job)
 {
-    FOR_EACH (const struct source, followed, job->sources)
-        if (followed->is_overtaken)
-            return true;
+    if (follow_is_overtaken(job))
+        return true;
     const struct source *source = job->sources->pdata[0];
     int descriptor =
         source->header.token && !source->base ? open_regular_file(source->process->trace_path) : -1;

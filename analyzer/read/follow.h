@@ -6,8 +6,10 @@
 
 /* Looks for what is new in the job's traces and beside them. stream_resume() then gives those events. */
 void follow_refresh(struct job *job, char *const *paths);
-/* Whether a later run has put its trace where the job's first one was, or a trace was folded faster than it
- * was read. Either way the job must be opened again. */
+/* Whether one of the job's traces was folded faster than it was read. */
+bool follow_is_overtaken(const struct job *job);
+/* Whether that is so, or a later run has put its trace where the job's first one was. Either way the job must
+ * be opened again. */
 bool follow_is_replaced(const struct job *job);
 
 /* Returns the position after the newest whole event that the last refresh found in the ring, or 0. */

@@ -124,8 +124,12 @@ def test_a_follower_stays_exact_across_folds_and_after_being_overtaken(work):
             catch_up()
         service.advance()
         assert not catch_up().all("coarse_until_timestamp_seconds")
-        follower.send_signal(signal.SIGSTOP)
-        service.fold(3)
-        follower.send_signal(signal.SIGCONT)
-        metrics = catch_up()
-        assert metrics.all("coarse_until_timestamp_seconds") and metrics.one("incomplete_processes") == 0
+        for _ in range(2):
+            follower.send_signal(signal.SIGSTOP)
+            service.fold(3)
+            follower.send_signal(signal.SIGCONT)
+            metrics = catch_up()
+            assert metrics.all("coarse_until_timestamp_seconds") and metrics.one("incomplete_processes") == 0
+        follower.terminate()
+        errors = follower.communicate()[1]
+        assert [errors.count(words) for words in ("is coarse for its first", "a coarse part has")] == [1, 1]
