@@ -114,8 +114,8 @@ void recorder_after_commit(struct recorder *recorder, uint64_t position);
 
 /* write.c */
 
-/* Stores `event` in the ring as the calling thread's. This is the steady path, which takes no lock, no malloc
- * and no system call. */
+/* Stores `event` in the ring as the calling thread's. Unless the ring must be packed, it takes no lock, no
+ * malloc and no system call. */
 void recorder_write(struct recorder *recorder, const struct event *event);
 
 #endif

@@ -116,7 +116,7 @@ static uint32_t capture_with_managed(struct recorder *recorder, uintptr_t frame,
     return (uint32_t)(capture_slowly(recorder, frame, managed) >> RUNTIME_BITS);
 }
 
-/* It makes no call, so that it has few registers to save. */
+/* On x86-64 it makes no call, so that it has few registers to save. */
 struct stack_guess stack_search(struct recorder *recorder, void *const *frame)
 {
     uintptr_t origin = registers_origin((uintptr_t)frame);
