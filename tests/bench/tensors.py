@@ -14,12 +14,14 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parents[1] / os.environ.get("BUILD", "build")
 TURNS = 41
-COST_TARGET, CHECK_TARGET = 0.4, 1.0
+COST_TARGET, CHECK_TARGET, FOLDING_TARGET = 0.4, 1.0, 1.25
 EVENTS = 1_000_000
 
 
 def start(tool: str, folder: str) -> subprocess.Popen:
-    tracing = [BUILD / "gputrace", "run", "-o", f"{folder}/trace.bin", "--"] if tool == "gputrace" else []
+    options = {"gputrace": ["-o", f"{folder}/trace.bin"],
+               "folding": ["-o", f"{folder}/folded.bin", "--keep", "256K"]}
+    tracing = [BUILD / "gputrace", "run", *options[tool], "--"] if tool in options else []
     command = [BUILD / "sim/run", *tracing, "python", HERE / "tensor_loops.py", tool]
     return subprocess.Popen(command, text=True,
                             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
@@ -51,6 +53,18 @@ def recording(folder: str) -> bool:
     return met
 
 
+def folding(folder: str) -> bool:
+    """Folds come in bursts, so the turns are added up. The size is so small that nearly all is folded."""
+    workers = [start(tool, folder) for tool in ("folding", "gputrace")]
+    turns = [[ask(worker, f"fill {EVENTS * turn // TURNS}") for worker in workers]
+             for turn in range(1, TURNS + 1)]
+    for worker in workers:
+        worker.communicate()
+    bounded, whole = map(sum, zip(*turns))
+    return judge("a training loop with --keep, against one without", bounded / whole, FOLDING_TARGET,
+                 f"{bounded:.2f} s against {whole:.2f} s")
+
+
 def checking(folder: str) -> bool:
     traced, history = start("gputrace", folder), start("history", folder)
     for worker in (traced, history):
@@ -69,4 +83,4 @@ def checking(folder: str) -> bool:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(not all([recording(scratch), checking(scratch)]))
+        sys.exit(not all([recording(scratch), folding(scratch), checking(scratch)]))
