@@ -114,7 +114,8 @@ def recording() -> None:
                 "heap": (heap, {}),
                 "theirs": under_heaptrack(heap),
                 "start": under_heaptrack(workload("heap", shape, 1)),
-            }
+            },
+            3 * ROUNDS,
         )
         start = statistics.median(cost.cpu for cost in costs["start"]) * 1e9 / PAIRS
         theirs = [value - start for value in added(costs, "theirs", "heap", 1e9 / PAIRS)]
