@@ -222,11 +222,14 @@ static G_GNUC_NO_INLINE void change_accounts(struct model *model, struct block *
 
     if (block_details(block)->nesting && !held)
         slab_account_inside(model, block, false);
+    uint64_t earlier_peak = share->level.peak_bytes;
     site->live_bytes += bytes;
     account_level(model, site, share, own_bytes, count);
     change_demand(share, site, own_bytes, held);
     if (site->heap || block_details(block)->nesting)
         heap_account(model, block, count);
+    /* Until here, a pool's new block was also counted as that pool's idle memory. */
+    share->level.peak_bytes = MAX(earlier_peak, share->level.bytes);
     change_driver_bytes(model, site, share->thread, driver_bytes);
     if (model->observes_levels) {
         NOTIFY(model, accounted, block, held);
