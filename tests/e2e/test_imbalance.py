@@ -70,3 +70,13 @@ def test_a_device_may_be_idle_because_its_rank_was_killed_while_starting(work, e
         busy.allocate(MIB, thread=thread)
     traces = [busy.write(work.path / "busy.bin", end), late.write(work.path / "late.bin", end)]
     assert kinds(work.json("oversub", *traces, trace=None)) == expected
+
+
+def test_a_block_and_the_slab_that_it_lies_in_count_once(work):
+    ranks = [Trace(), Trace(pid=200)]
+    for rank in ranks:
+        rank.pool_allocate("cache", rank.allocate(8 * MIB), 6 * MIB)
+        rank.wait(10)
+    traces = [rank.write(work.path / f"{number}.bin") for number, rank in enumerate(ranks)]
+    note = only(work.json("oversub", *traces, trace=None), "imbalance")
+    assert [thread["bytes"] for thread in note["threads"]] == [8 * MIB] * 2
