@@ -157,8 +157,8 @@ void call_releasing(struct call *call, unsigned kind, uint64_t handle, uint64_t 
 /* Comes after it, and records its `result` with these event `flags`. */
 void call_released(struct call *call, int result, unsigned flags);
 
-/* Does all three for a function that takes only `handle`, and returns its result. `shut_down` is the result
- * which says that the driver has shut down, or 0 if the API has none. */
+/* Forwards and records a release whose real function takes only `handle`, and returns its result. `shut_down`
+ * is the result which says that the driver has shut down, or 0 if the API has none. */
 int call_release(struct call *call, unsigned kind, uint64_t handle, int shut_down);
 
 /* Counts a kernel launch. Launches tell a loop of work from loading, where neither frees anything. */
