@@ -41,7 +41,7 @@ static void advise_on_activations(GPtrArray *advice, const struct roles *roles)
                             SIZE_TEXT(roles->unused_graphs), tensor_words.no_grad));
     GString *text = g_string_new(
         has_unused_graphs ? "If it trains, use a smaller batch"
-                          : "Activations are the largest part, so a smaller batch would help most");
+                          : "Activations take more than the model, so a smaller batch would help most");
     if (has_unused_graphs || roles->has_backward) {
         g_string_append(text, ". Accumulating the gradients of several batches keeps the result the same");
         if (!roles->has_checkpoints)
@@ -58,15 +58,13 @@ static const char *advice_on_model(const struct roles *roles, uint64_t optimizer
     if (roles->failed_in_optimizer ||
         optimizer > roles->bytes[ROLE_PARAMETERS] + roles->bytes[ROLE_PARAMETERS] / 4)
         return "The optimizer's state takes as much as the model or more, so a lighter optimizer would help "
-               "most: SGD, "
-               "Adafactor "
-               "or one with 8-bit state. A smaller batch would help little.";
+               "most: SGD, Adafactor or one with 8-bit state. A smaller batch would help little.";
     if (roles->has_backward)
-        return "The model is the largest part, so a smaller batch would help little. Train fewer of its "
+        return "The model takes more than its activations, so a smaller batch would help little. Train fewer "
+               "of its "
                "parameters, keep them in bfloat16, or shard them over several devices.";
-    return "The parameters are the largest part, so a smaller batch would help little. Load them in bfloat16 "
-           "or "
-           "quantized, or spread them over several devices.";
+    return "The parameters take more than the activations, so a smaller batch would help little. Load them "
+           "in bfloat16 or quantized, or spread them over several devices.";
 }
 
 GPtrArray *roles_advice(const struct roles *roles)
