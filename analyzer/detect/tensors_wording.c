@@ -61,6 +61,11 @@ void leak_advise_on_tensors(const struct leak *leak)
             leak->finding,
             "These are gradients, and something besides a parameter's .grad keeps them, such as a list "
             "or a hook. Keep grad.norm().item() or a copy from grad.cpu() instead.");
+    else if (tensor_work_in(leak->path->frames) == WORK_BUILDS_MODEL &&
+             leak->finding->kind == FINDING_GROWING)
+        finding_advise(leak->finding, "These are a module's parameters or buffers. Build the module once, or "
+                                      "drop every reference to the old one. "
+                                      "A dict of models, an optimizer or a hook may still have it.");
     else if (!leak->finding->cause && leak->finding->kind == FINDING_GROWING)
         advise_on_list(leak);
 }

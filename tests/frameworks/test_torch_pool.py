@@ -83,6 +83,13 @@ def test_a_leak_has_the_size_of_what_was_kept(recorded):
     assert ".item()" in advice(finding)
 
 
+@runs(Run("kept_adapters"))
+def test_kept_modules_get_advice_on_modules(recorded, run):
+    finding = only(recorded.json("leaks"), "growing")
+    assert (top(finding)["line"], finding["bytes"]) == (run.line("# leaks"), 40 * WEIGHT)
+    assert "a module's parameters" in advice(finding) and ".item()" not in advice(finding)
+
+
 @runs(Run("kept_gradients"), Run("kept_gradients", frameworks=OLD))
 def test_a_gradient_names_its_operation_and_the_line_that_waits(recorded):
     finding = only(recorded.json("leaks"), "growing")
