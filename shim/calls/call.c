@@ -156,7 +156,9 @@ STEADY_INLINE void begin_release(struct call *call, unsigned index, uint64_t han
         return;
     claim.slot->event = (struct event){.operation = OPERATION_RELEASE, .handle = handle, .size = size};
     attribute(&claim.slot->event, call, kind, time);
-    write_end(recorder, &claim);
+    /* The time that packing took must not count as the driver's, so the call's start is then read again. */
+    if (!write_end(recorder, &claim) && !call->ended)
+        call->started = 0;
 }
 
 STEADY_INLINE void end_release(struct call *call, int result, unsigned flags)

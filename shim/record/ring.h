@@ -91,7 +91,8 @@ static inline bool ring_has_room(const struct ring *ring, uint64_t position)
 struct ring_claim {
     struct ring_slot *slot;
     uint64_t position;
-    uint64_t seen; /* the slot's sequence when it was claimed */
+    uint64_t seen;   /* the slot's sequence when it was claimed */
+    bool has_waited; /* for room in the ring */
 };
 
 /* Claims the slot for a reserved `position` for which the ring has room. Returns false if the packer has
@@ -101,6 +102,7 @@ static inline __attribute__((always_inline)) bool ring_claim(const struct ring *
 {
     claim->slot = ring_slot(ring, position);
     claim->position = position;
+    claim->has_waited = false;
     prefetch_for_writing(claim->slot);
     /* A program that works between its calls has long pushed a slot out of the processor's caches. */
     ring_prefetch(claim->slot, PREFETCH_DISTANCE);

@@ -7,9 +7,11 @@ struct ring_claim write_claim_patiently(struct recorder *recorder, uint64_t posi
     for (;; position = ring_reserve(&recorder->ring)) {
         recorder_make_room(recorder, position);
         if (ring_claim(&recorder->ring, position, &claim))
-            return claim;
+            break;
         ring_give_back(&recorder->ring, position);
     }
+    claim.has_waited = true;
+    return claim;
 }
 
 void write_end_slowly(struct recorder *recorder, uint64_t position, bool is_published)

@@ -37,16 +37,19 @@ static inline __attribute__((always_inline)) bool write_begin(struct recorder *r
     return true;
 }
 
-/* Publishes the event in the claimed slot. */
-static inline __attribute__((always_inline)) void write_end(struct recorder *recorder,
+/* Publishes the event in the claimed slot. Returns false if the write may have taken long, as when it packed
+ * the ring. */
+static inline __attribute__((always_inline)) bool write_end(struct recorder *recorder,
                                                             const struct ring_claim *claim)
 {
-    if (__builtin_expect(!ring_publish(claim), 0))
-        write_end_slowly(recorder, claim->position, false);
-    else if (__builtin_expect(is_packing_due(recorder, claim->position), 0))
-        write_end_slowly(recorder, claim->position, true);
-    else
-        this_thread.writing--;
+    bool is_published = ring_publish(claim);
+
+    if (__builtin_expect(!is_published || is_packing_due(recorder, claim->position), 0)) {
+        write_end_slowly(recorder, claim->position, is_published);
+        return false;
+    }
+    this_thread.writing--;
+    return !claim->has_waited;
 }
 
 #endif

@@ -36,21 +36,22 @@ static int fresh_recorder(void **state)
     return 0;
 }
 
-static void write_handle(bool is_given_up)
+/* Returns what write_end() does, or false if the write does not begin. */
+static bool write_handle(bool is_given_up)
 {
     struct ring_claim claim;
 
     if (!write_begin(&recorder, 0, &claim))
-        return;
+        return false;
     claim.slot->event = (struct event){.operation = OPERATION_CREATE, .handle = HANDLE};
     if (is_given_up)
         ring_abandon_tail(&recorder.ring);
-    write_end(&recorder, &claim);
+    return write_end(&recorder, &claim);
 }
 
 TEST(an_undisturbed_event_takes_one_position)
 {
-    write_handle(false);
+    assert_true(write_handle(false));
     assert_int_equal(ring_head(&recorder.ring), 1);
     assert_true(ring_is_finished(&recorder.ring, 0));
     assert_int_equal(recorder.ring.slots[0].event.handle, HANDLE);
@@ -60,7 +61,7 @@ TEST(an_undisturbed_event_takes_one_position)
 TEST(an_event_whose_slot_was_given_up_moves_to_the_next_position)
 {
     recorder.direct = true;
-    write_handle(true);
+    assert_false(write_handle(true));
     assert_true(recorder.ring.slots[0].sequence == SLOT_RETURNED);
     assert_int_equal(ring_head(&recorder.ring), 2);
     assert_int_equal(recorder.ring.slots[1].event.handle, HANDLE);
@@ -79,6 +80,16 @@ TEST(a_slot_that_was_given_up_in_an_earlier_lap_stays_its_writers)
     assert_int_equal(recorder.ring.slots[1].event.thread, THREAD);
 }
 
+TEST(a_write_that_packs_or_looks_for_another_slot_is_slow)
+{
+    recorder.ring.header->head = STRETCH_SLOTS - 1;
+    assert_false(write_handle(false));
+    assert_int_equal(packed_after, STRETCH_SLOTS - 1);
+    recorder.ring.slots[STRETCH_SLOTS].sequence = SLOT_ABANDONED;
+    assert_false(write_handle(false));
+    assert_true(write_handle(false));
+}
+
 TEST(a_stopped_recording_only_counts_the_event)
 {
     recorder.stopped = true;
@@ -94,6 +105,7 @@ int main(void)
         cmocka_unit_test_setup(an_undisturbed_event_takes_one_position, fresh_recorder),
         cmocka_unit_test_setup(an_event_whose_slot_was_given_up_moves_to_the_next_position, fresh_recorder),
         cmocka_unit_test_setup(a_slot_that_was_given_up_in_an_earlier_lap_stays_its_writers, fresh_recorder),
+        cmocka_unit_test_setup(a_write_that_packs_or_looks_for_another_slot_is_slow, fresh_recorder),
         cmocka_unit_test_setup(a_stopped_recording_only_counts_the_event, fresh_recorder),
     };
 
