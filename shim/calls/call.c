@@ -19,7 +19,8 @@ STEADY_INLINE uint64_t time_of(struct call *call)
 
 STEADY_INLINE uint32_t duration_of(const struct call *call)
 {
-    return duration_encode(call->ended > call->started ? call->ended - call->started : 0);
+    return duration_encode(__builtin_expect(call->ended >= call->started, 1) ? call->ended - call->started
+                                                                             : 0);
 }
 
 static void show_injector(struct call *call, const struct event *event)
@@ -114,9 +115,10 @@ STEADY_INLINE bool begin_forwarding(struct call *call, enum operation operation,
 {
     uint16_t action = (uint16_t)(operation << 8 | kind);
 
-    if (!handle || (this_thread.forwarding == handle && this_thread.forwarding_call == action))
+    if (__builtin_expect(!handle, 0) ||
+        (__builtin_expect(this_thread.forwarding == handle, 0) && this_thread.forwarding_call == action))
         call->silent = true;
-    if (call->silent)
+    if (__builtin_expect(call->silent, 0))
         return false;
     this_thread.forwarding = handle;
     this_thread.forwarding_call = action;
@@ -163,7 +165,7 @@ STEADY_INLINE void begin_release(struct call *call, unsigned index, uint64_t han
 
 STEADY_INLINE void end_release(struct call *call, int result, unsigned flags)
 {
-    if (call->silent)
+    if (__builtin_expect(call->silent, 0))
         return;
     this_thread.forwarding = this_thread.created = 0;
     struct recorder *recorder = recorder_get();

@@ -14,7 +14,8 @@ void write_end_slowly(struct recorder *recorder, uint64_t position, bool is_publ
 /* Sequentially consistent with recorder_end(): either it sees our position or we see `direct`. */
 static inline bool is_packing_due(const struct recorder *recorder, uint64_t position)
 {
-    return (position + 1) % STRETCH_SLOTS == 0 || __atomic_load_n(&recorder->direct, __ATOMIC_SEQ_CST);
+    return __builtin_expect((position + 1) % STRETCH_SLOTS == 0, 0) ||
+           __builtin_expect(__atomic_load_n(&recorder->direct, __ATOMIC_SEQ_CST), 0);
 }
 
 /* Claims a slot for the calling thread's event at `time`. The caller fills in all of the event, and then
@@ -42,10 +43,12 @@ static inline __attribute__((always_inline)) bool write_begin(struct recorder *r
 static inline __attribute__((always_inline)) bool write_end(struct recorder *recorder,
                                                             const struct ring_claim *claim)
 {
-    bool is_published = ring_publish(claim);
-
-    if (__builtin_expect(!is_published || is_packing_due(recorder, claim->position), 0)) {
-        write_end_slowly(recorder, claim->position, is_published);
+    if (__builtin_expect(!ring_publish(claim), 0)) {
+        write_end_slowly(recorder, claim->position, false);
+        return false;
+    }
+    if (is_packing_due(recorder, claim->position)) {
+        write_end_slowly(recorder, claim->position, true);
         return false;
     }
     this_thread.writing--;
