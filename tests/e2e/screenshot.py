@@ -15,7 +15,7 @@ with tempfile.TemporaryDirectory() as folder, chromium() as driver:
     shutil.copy(SAMPLES / "training", folder)
     work.run(GPUTRACE, "run", "--device-memory", "256M", "--", "./training", status=1)
     work.report("html", "-o", "report.html", status=0)
-    page = Page(driver, work.path / "report.html", width=1280, height=1000)
+    page = Page(driver, work.path / "report.html", width=1280, height=1200)
     bottom = page.one("#flame").rect["y"] + page.one("#flame").rect["height"] + 12
     picture = Image.open(io.BytesIO(driver.get_screenshot_as_png())).convert("RGB")
     picture = picture.crop((0, 0, picture.width, int(bottom)))
