@@ -31,7 +31,7 @@ static void work(int worker)
 {
     size_t length = 10000 * score_between(5, 30);
     int pairs = score_between(5, MOST_PAIRS), iterations = score_between(80, 250);
-    cl_mem steps[MOST_PAIRS], changes[MOST_PAIRS];
+    cl_mem steps[MOST_PAIRS] = {0}, changes[MOST_PAIRS] = {0};
     cl_mem point = new_vector(length);
     cl_mem gradient = new_vector(length);
 
