@@ -123,7 +123,7 @@ SCENARIO(fork_in_a_handler)
     size_t own = 20000;
 
     churn(own, 100);
-    signal(SIGALRM, fork_and_wait);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = fork_and_wait, .sa_flags = SA_RESTART}, NULL);
     for (int seen = 0; seen < 200; seen++) {
         setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 50}, NULL);
         for (; forks == seen; own++)
