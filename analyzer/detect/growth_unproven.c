@@ -7,6 +7,8 @@
 enum {
     /* A few blocks that would get no finding otherwise must make up this part of their device's peak. */
     NOTED_PEAK_PART = 8,
+    /* Many healthy lists of small results get longer from one request to the next. */
+    LEAST_CLIMBING_BYTES = 1 << 20,
 };
 
 /* A program that ends well may keep a handful of small results. */
@@ -46,7 +48,8 @@ static bool note_if_unproven(const struct search *search, GPtrArray *paths)
     growth.is_backlog = !is_loader && paths->len == 1 && is_backlog(path);
     growth.has_few_rises =
         trend <= TREND_LEVEL && hint == TREND_RISING && are_few_worth_a_note(search, paths);
-    growth.keeps_climbing = paths->len == 1 && keeps_climbing(path);
+    growth.keeps_climbing =
+        paths->len == 1 && keeps_climbing(path) && span_of(paths).bytes >= LEAST_CLIMBING_BYTES;
     if (!(has_stopped || growth.is_backlog || growth.has_few_rises || growth.keeps_climbing) ||
         search_knows_limit(search, paths))
         return false;

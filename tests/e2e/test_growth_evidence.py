@@ -383,14 +383,14 @@ def test_what_a_clean_up_leaves_is_lost_however_young_it_is(work, loses, kind):
     assert found["count"] == 70 and kinds(check(work, program), failing=True) == [kind]
 
 
-@pytest.mark.parametrize("most_hooks, notes", [(60, [60]), (35, [])])
-def test_a_line_that_replaces_ever_more_blocks_gets_a_note(work, most_hooks, notes):
+@pytest.mark.parametrize("most_hooks, size, notes", [(60, MIB, [60]), (35, MIB, []), (60, 512, [])])
+def test_a_line_that_replaces_ever_more_blocks_gets_a_note(work, most_hooks, size, notes):
     """Each request adds a hook, and every hook replaces its own block."""
     def program(trace):
         tapped = {}
         for request in range(60):
             for hook in range(min(request + 1, most_hooks)):
-                old, tapped[hook] = tapped.get(hook), trace.allocate(MIB, "tap:1 main:5")
+                old, tapped[hook] = tapped.get(hook), trace.allocate(size, "tap:1 main:5")
                 free_all(trace, [old] if old else [])
         free_all(trace, tapped.values(), AT_EXIT)
 
