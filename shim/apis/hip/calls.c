@@ -33,7 +33,7 @@ int hip_create_physical(struct call *call, cuda_handle *handle, size_t size,
     struct event event = {.kind = KIND_CUDA_PHYSICAL, .size = size};
 
     /* Before the call only the injector needs the device, which may be one that does not exist. */
-    if (settings()->injecting)
+    if (settings_inject())
         place_physical(call, &event, properties);
     int result = FORWARD_ALLOCATION(call, &event, handle, size, properties, flags);
     if (result == 0 || result == CUDA_OUT_OF_MEMORY)
