@@ -1,5 +1,5 @@
-/* From a thread to the ring. The steady path is inline and makes no call, so that an event is made in its
- * slot and never copied there. */
+/* From a thread to the ring. The steady path is inline and makes no call, so that a caller can fill in an
+ * event right in its slot. */
 #ifndef SHIM_WRITE_H
 #define SHIM_WRITE_H
 
