@@ -1,6 +1,14 @@
 import com.sun.jna.Pointer;
 
-/** A training loop that leaks one buffer a step. FixedTraining is the same loop without the leak. */
+/**
+ * A training loop that leaks one buffer a step. FixedTraining is the same loop without the leak. With Debian's
+ * libjna-java, this runs it from the checkout's top folder:
+ *
+ * <pre>
+ * cd samples/java && javac -cp /usr/share/java/jna.jar -d /tmp/training *.java
+ * gputrace run --check -- java -cp /usr/share/java/jna.jar:/tmp/training LeakyTraining
+ * </pre>
+ */
 public final class LeakyTraining {
     private static final int WEIGHTS = 4096;
     private static final long BYTES = (long) WEIGHTS * Float.BYTES;

@@ -1,4 +1,5 @@
-/* probe.h: how the probe asks and answers. Each answer is a line `question = answer`. */
+/* probe.h: how the probe asks and answers. Each answer is a line `question = answer`.
+ * A bare number is a CUDA result code, or stands for yes (1) or no (0). */
 #ifndef KIT_PROBE_H
 #define KIT_PROBE_H
 

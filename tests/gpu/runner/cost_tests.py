@@ -1,4 +1,8 @@
-"""What gputrace adds to a training step, beside PyTorch's own history and Compute Sanitizer."""
+"""What gputrace adds to a training step, beside PyTorch's own history and Compute Sanitizer.
+
+The three transformers range from one that waits for the CPU to one that keeps an H100 busy. A result is too
+close to tell if untraced runs differ among themselves by more than its distance from the target.
+"""
 
 import statistics
 import subprocess

@@ -1,4 +1,8 @@
-"""The Python frameworks, against their own statistics. A fault must fail on its own line."""
+"""The Python frameworks, against their own statistics. A fault must fail on its own line.
+
+Where PyTorch's own allocator keeps the tensors, the figures must equal memory_stats() exactly. Each of the
+other frameworks runs a healthy script and a growing list.
+"""
 
 from trial import UNSUPPORTED, Skipped, add_test
 

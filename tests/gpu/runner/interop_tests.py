@@ -1,4 +1,7 @@
-"""What CUDA borrows from Vulkan and OpenGL."""
+"""What CUDA borrows from Vulkan and OpenGL.
+
+On a GPU these need NVIDIA's drivers for both, which a container often lacks.
+"""
 
 from native_tests import expect_piled_up
 from trial import Trial, add_test

@@ -1,4 +1,9 @@
-"""CUDA C++ programs, against their own arithmetic and against Compute Sanitizer."""
+"""CUDA C++ programs, against their own arithmetic and against Compute Sanitizer.
+
+One block from each family of allocation calls is made with the static and with the shared runtime, and the
+program's output must be as it is without the shim. Each planted fault has a fixed twin. An import must own no
+memory. For leaked objects and library handles, the advice must name the function that destroys them.
+"""
 
 import re
 
