@@ -1,4 +1,4 @@
-/* What link/ is told of each API. doc/extending.md says how to add one. */
+/* What link/ is told of each API. doc/development.md says how to add one. */
 #ifndef SHIM_API_H
 #define SHIM_API_H
 

@@ -9,7 +9,7 @@ from harness import BUILD, ROOT, SAMPLES
 
 pytestmark = pytest.mark.frameworks
 
-NAMES = ["out-of-memory", "growing", "slow", "how-many-fit", "ci", "production", "gate", "vulkan", "safety"]
+NAMES = ["out-of-memory", "growing", "slow", "how-many-fit", "ci", "production", "gate", "calls", "recording"]
 PAGES = ["README.md", *(f"doc/{name}.md" for name in NAMES)]
 EXAMPLE = re.compile(r"^    \$ (.*)\n((?:    (?!\$ ).*\n)*)", re.M)
 # These differ from run to run: pids, rates, times, and how often racing threads empty a cache.

@@ -1,4 +1,4 @@
-"""`pytest --gputrace`: limits on the GPU memory that each test takes and leaves. See doc/pytest.md.
+"""`pytest --gputrace`: limits on the GPU memory that each test takes and leaves. See doc/ranges.md.
 
 pytest imports this module in every run. It only has the options, and imports the rest when they ask for it.
 """
