@@ -36,6 +36,15 @@ static void begin_step(struct thread_state *thread)
     thread->process->steps.clock.is_due = true;
 }
 
+/* A thread that has freed nothing may be loading beside the loop that another thread marks. */
+static void follow_marks(struct thread_state *thread)
+{
+    thread->steps.marked_steps_seen = thread->process->steps.marked;
+    for (unsigned id = 0; id < CLOCK_COUNT; id++)
+        thread->steps.clocks[id].is_due |= thread->steps.clocks[id].companion != 0;
+    thread->process->steps.clock.is_due = true;
+}
+
 static inline void compare_with_last(struct site *site, const struct thread_state *thread, uint64_t size)
 {
     struct site_steps *steps = &site->steps;
@@ -62,10 +71,8 @@ void steps_note_creation(struct thread_state *thread, struct block *block)
     struct process_steps *process = &thread->process->steps;
     struct step_clock *clock = &thread->steps.clocks[site_clock(site)];
 
-    if (thread->steps.marked_steps_seen != process->marked) {
-        thread->steps.marked_steps_seen = process->marked;
-        begin_step(thread);
-    }
+    if (thread->steps.marked_steps_seen != process->marked)
+        follow_marks(thread);
     advance(&thread->steps.clocks[OBJECT_CLOCK], false);
     if (site_is_memory(site)) {
         /* Another thread's clean-up is no step, so the process takes one only with the thread that takes it.
@@ -175,6 +182,8 @@ void steps_apply(struct model *model, struct thread_state *thread, const struct 
     switch (event->operation) {
     case OPERATION_STEP:
         mark_step(thread->process);
+        thread->steps.marked_steps_seen = thread->process->steps.marked;
+        begin_step(thread);
         break;
     case OPERATION_LAUNCHES:
         count_launches(thread, (event->size + 1) / 2);

@@ -1,8 +1,9 @@
 /* Clocks that count a program's work, so that no verdict depends on its speed or its pauses.
  *
- * A thread has taken a step when it allocates after one of its blocks was freed, or after the program marked
- * a step. So loading takes no steps, and neither does idling. The frees after a thread's last allocation are
- * its clean-up, and are set aside: what it held at the end of its work can then still be told. */
+ * A thread has taken a step when it allocates after one of its blocks was freed, or after it marked a step.
+ * Another thread's mark counts once this one has freed something. So loading takes no steps, and neither does
+ * idling. The frees after a thread's last allocation are its clean-up, and are set aside: what it held at the
+ * end of its work can then still be told. */
 #ifndef ANALYZER_STEPS_H
 #define ANALYZER_STEPS_H
 

@@ -63,6 +63,14 @@ static void begin_step(struct ledger *ledger, struct thread *thread)
     ledger->clock.is_due = true;
 }
 
+static void follow_marks(struct ledger *ledger, struct thread *thread)
+{
+    thread->marked_steps_seen = ledger->marked;
+    for (unsigned id = 0; id < CLOCK_COUNT; id++)
+        thread->clocks[id].is_due |= thread->clocks[id].companion != 0;
+    ledger->clock.is_due = true;
+}
+
 static inline void compare_with_last(struct site *site, const struct thread *thread, uint64_t size)
 {
     if (site->last_thread == thread->id) {
@@ -90,10 +98,8 @@ static inline __attribute__((always_inline)) void note_birth(struct ledger *ledg
 {
     struct clock *clock = clock_of(thread, site);
 
-    if (thread->marked_steps_seen != ledger->marked) {
-        thread->marked_steps_seen = ledger->marked;
-        begin_step(ledger, thread);
-    }
+    if (thread->marked_steps_seen != ledger->marked)
+        follow_marks(ledger, thread);
     advance(ledger, &thread->clocks[OBJECT_CLOCK]);
     if (site_is_memory(site)) {
         ledger->clock.is_due |= clock->is_due;
@@ -190,6 +196,8 @@ void steps_apply(struct ledger *ledger, struct thread *thread, const struct even
     switch (event->operation) {
     case OPERATION_STEP:
         mark_step(ledger);
+        thread->marked_steps_seen = ledger->marked;
+        begin_step(ledger, thread);
         break;
     case OPERATION_LAUNCHES:
         count_launches(ledger, thread, (event->size + 1) / 2);

@@ -493,3 +493,20 @@ def test_a_failure_is_fatal_if_it_stopped_the_program(work, afterwards, end, sta
     found = set(kinds(check(work, program, end, status=status)))
     assert found & {"fatal", "recovered"} == {expected} - {None}
     assert ("over-capacity" in found) == (expected == "fatal")
+
+
+@pytest.mark.parametrize("end", [EXITED, DIED])
+@pytest.mark.parametrize(
+    "marker, has_temporaries, fails", [("main", False, False), ("main", True, True), ("worker", False, True)]
+)
+def test_marks_are_no_steps_of_another_thread_that_only_loads(work, end, marker, has_temporaries, fails):
+    def program(trace):
+        weights = []
+        for index in range(40):
+            trace.step(thread=marker)
+            work_once(trace)
+            weights.append(trace.allocate(several_sizes(index), "weight:1", thread="worker"))
+            working(trace, int(has_temporaries), thread="worker")
+        free_all(trace, weights if end == EXITED else [], "drop:1 exit:1")
+
+    assert kinds(check(work, program, end), failing=True) == (["growing"] if fails else [])
