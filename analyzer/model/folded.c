@@ -161,6 +161,7 @@ static void apply_to_site(struct model *model, const struct noted_site *noted, c
                                                  [NOTE_SITE_LAST_LAUNCHES] = &steps->last_launches,
                                                  [NOTE_SITE_LARGEST_SIZE] = &steps->largest_size,
                                                  [NOTE_SITE_MOST_LIVE] = &steps->most_live,
+                                                 [NOTE_SITE_LAST_HEIGHT] = &steps->last_height,
                                                  [NOTE_SITE_LATENESS] = &steps->lateness};
 
     if (plain_figures[note->result]) {

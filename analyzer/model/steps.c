@@ -88,6 +88,7 @@ void steps_note_creation(struct thread_state *thread, struct block *block)
     if (site->live_count >= site->steps.most_live) {
         site->steps.most_live = site->live_count + 1;
         site->steps.lateness += site->steps.comparisons;
+        site->steps.last_height = site->steps.comparisons;
     }
     site->steps.last_ordinal = thread->steps.last_ordinal = block->born.ordinal;
     block->born.step = clock->step;

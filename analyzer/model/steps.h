@@ -86,6 +86,7 @@ struct site_steps {
     uint64_t first_size, largest_size, most_live;
     /* Each rise of `most_live` adds the `comparisons` so far, so this tells how late those rises came. */
     uint64_t lateness;
+    uint64_t last_height; /* the `comparisons` at the last of those rises */
 };
 
 /* Returns 0 for an age of 0 steps, 1 for 1, 2 for 2 and 3, 3 for 4 to 7, and so on. */

@@ -66,6 +66,7 @@ enum note {
     NOTE_SITE_LAST_LAUNCHES,
     NOTE_SITE_LARGEST_SIZE,
     NOTE_SITE_MOST_LIVE,
+    NOTE_SITE_LAST_HEIGHT,
     NOTE_SITE_LATENESS,
 
     /* The thread's clock `handle`, or with NOTED_PROCESS_CLOCK its process's. size: its step and, in the

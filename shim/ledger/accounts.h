@@ -69,7 +69,7 @@ struct site {
     struct gauge *gauges[SITE_GAUGES];
     uint32_t last_thread, last_free_stack;
     uint64_t last_ordinal, comparisons, enlargements, halvings, launches_between, most_launches_between;
-    uint64_t last_size, last_launches, largest_size, most_live, lateness;
+    uint64_t last_size, last_launches, largest_size, most_live, lateness, last_height;
     uint32_t lifetimes[AGE_CLASSES];
 };
 

@@ -151,6 +151,7 @@ static void list_site(struct rows *rows, const struct site *site)
     add_figure(rows, NOTE_SITE_LAST_LAUNCHES, site->last_launches);
     add_figure(rows, NOTE_SITE_LARGEST_SIZE, site->largest_size);
     add_figure(rows, NOTE_SITE_MOST_LIVE, site->most_live);
+    add_figure(rows, NOTE_SITE_LAST_HEIGHT, site->last_height);
     add_figure(rows, NOTE_SITE_LATENESS, site->lateness);
 }
 

@@ -113,6 +113,7 @@ static inline __attribute__((always_inline)) void note_birth(struct ledger *ledg
     if (site->live_count >= site->most_live) {
         site->most_live = site->live_count + 1;
         site->lateness += site->comparisons;
+        site->last_height = site->comparisons;
     }
     site->last_ordinal = thread->last_ordinal = ledger->ordinal;
 }

@@ -43,7 +43,7 @@ static void print_figures(const struct site *site)
                                 steps->enlargements, steps->halvings,        steps->launches_between,
                                 steps->first_size,   steps->largest_size,    steps->most_live,
                                 steps->last_size,    steps->last_free_stack, steps->most_launches_between,
-                                steps->lateness};
+                                steps->last_height,  steps->lateness};
 
     printf("figures");
     print_site(site);
