@@ -119,7 +119,7 @@ static bool append_ring(struct leftover *leftover)
     while (ring_tail(ring) < ring_head(ring)) {
         size_t count = ring_peek(ring, CHUNK_MAX_EVENTS);
         if (count &&
-            trace_file_append(&leftover->file, encode_events(encoder, ring, ring_tail(ring), &count)))
+            trace_file_append(&leftover->file, encode_events(encoder, ring, ring_tail(ring), &count, NULL)))
             return false;
         /* A slot that its writer never finished is stepped over. */
         ring_consume(ring, count ?: 1);

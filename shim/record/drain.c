@@ -69,6 +69,20 @@ static void count_as_lost(const struct ring *ring, size_t count)
     __atomic_add_fetch(&ring->header->lost_events, events, __ATOMIC_RELAXED);
 }
 
+/* Appends a chunk of at most `count` positions from the ring's tail on, and returns how many it has. */
+static size_t append_events(struct recorder *recorder, size_t count)
+{
+    struct trace_output *output = &recorder->output;
+    const struct ring *ring = &recorder->ring;
+    struct batch *batch = folding_offer_batch(&output->folding);
+
+    if (!recorder_append(recorder, encode_events(output->encoder, ring, ring_tail(ring), &count, batch)))
+        count_as_lost(ring, count);
+    else if (batch)
+        folding_accept_batch(&output->folding);
+    return count;
+}
+
 /* The tail moves only after the write, so at every moment an event is in the ring, the trace, or both. A slot
  * that was given up can end a chunk early, and the packer goes on past it. It stops after a lap, since other
  * threads may never let it catch up. */
@@ -79,9 +93,8 @@ static void pack(struct recorder *recorder)
 
     do {
         count = ring_peek(ring, CHUNK_MAX_EVENTS);
-        if (count && !recorder_append(recorder,
-                                      encode_events(recorder->output.encoder, ring, ring_tail(ring), &count)))
-            count_as_lost(ring, count);
+        if (count)
+            count = append_events(recorder, count);
         ring_consume(ring, count);
         packed += count;
     } while (count && packed < RING_SLOTS && ring_head(ring) - ring_tail(ring) >= STRETCH_SLOTS / 2 &&

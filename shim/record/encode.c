@@ -252,14 +252,29 @@ PACKING_INLINE bool is_paired(const struct event *release, const struct ring *ri
            next->thread == release->thread;
 }
 
+/* Returns what a reader will make of the event that was just packed. */
+PACKING_INLINE struct event as_unpacked(const struct event *event, const struct event *outcome,
+                                        uint64_t action, const struct latest *latest)
+{
+    return (struct event){.time = latest->time,
+                          .handle = latest->handle,
+                          .size = event->size,
+                          .other = event->other,
+                          .stack = event->stack,
+                          .thread = event->thread,
+                          .result = outcome->result,
+                          .duration = outcome->duration,
+                          .action = action};
+}
+
 static uint8_t *start_of(struct encoder *encoder, unsigned column)
 {
     return column == PACKED_BITS ? encoder->bits : encoder->columns[column];
 }
 
 /* Fills the columns, and sets their sizes. Returns the position at which it stopped. */
-static uint64_t fill_columns(struct encoder *encoder, const struct ring *shared, uint64_t position,
-                             uint64_t end, size_t sizes[PACKED_COLUMNS])
+PACKING_INLINE uint64_t fill_columns(struct encoder *encoder, const struct ring *shared, uint64_t position,
+                                     uint64_t end, size_t sizes[PACKED_COLUMNS], struct batch *batch)
 {
     /* A copy can stay in registers across the acquires. */
     const struct ring ring = *shared;
@@ -301,6 +316,12 @@ static uint64_t fill_columns(struct encoder *encoder, const struct ring *shared,
         if (event->operation != OPERATION_RESULT)
             lead |= put_handle(encoder, &latest, event->handle, index);
         encoder->columns[PACKED_LEADS][index] = (uint8_t)lead;
+        if (batch)
+            batch->events[index] = as_unpacked(event, outcome, action, &latest);
+    }
+    if (batch) {
+        batch->count = index;
+        batch->end_position = position;
     }
     put_bits(packer, 0, 7);
     memset(packer->ends[PACKED_BITS], 0, SPARE_BYTES);
@@ -341,12 +362,16 @@ static void append_part(struct encoder *encoder, const uint8_t *part, size_t siz
 }
 
 struct chunk_header *encode_events(struct encoder *encoder, const struct ring *ring, uint64_t first,
-                                   size_t *count)
+                                   size_t *count, struct batch *batch)
 {
     uint8_t prefix[PREFIX_BYTES], *out = put_varint(put_varint(prefix, first), 0);
     size_t sizes[PACKED_COLUMNS];
 
-    *count = fill_columns(encoder, ring, first, first + *count, sizes) - first;
+    /* Each call is compiled apart, so a run that is never folded pays nothing for the batch. */
+    if (batch)
+        *count = fill_columns(encoder, ring, first, first + *count, sizes, batch) - first;
+    else
+        *count = fill_columns(encoder, ring, first, first + *count, sizes, NULL) - first;
     for (unsigned column = 0; column < PACKED_COLUMNS; column++)
         out = put_varint(out, sizes[column]);
     do {

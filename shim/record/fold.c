@@ -2,11 +2,10 @@
 
 #include <errno.h>
 
-#include "ledger/ledger.h"
 #include "record/clock.h"
 #include "record/encode.h"
+#include "record/intake.h"
 #include "record/message.h"
-#include "record/reread.h"
 #include "record/side_stack.h"
 #include "record/succession.h"
 
@@ -39,17 +38,18 @@ enum {
 
 enum phase {
     RESTING,
-    READING,
-    LISTING,
-    COPYING,
-    DISCARDING,
+    CATCHING_UP, /* the ledger takes in all that is to be folded */
+    GATHERING,   /* the records go to the successor */
+    LISTING,     /* and then the ledger's rows */
+    WAITING,     /* for the trace to gain the detail */
+    COPYING,     /* the detail goes to the successor, which then takes over */
+    DISCARDING,  /* the old file gives its room back */
 };
 
 struct fold {
     enum phase phase;
     struct trace_file *file;
     struct encoder *encoder;
-    struct ledger *ledger;
     int64_t effort; /* that is left of this turn */
     struct trace_file successor, predecessor;
     struct fold_header header; /* the successor's */
@@ -57,17 +57,14 @@ struct fold {
 
     /* Offsets in the trace. */
     uint64_t at;
-    uint64_t taken_until;    /* the ledger has had all before this */
-    uint64_t detail_from;    /* where this fold is to stop reading */
-    uint64_t earlier_detail; /* where the last fold stopped */
+    uint64_t detail_from;    /* where the chunks begin that this fold keeps as they are */
+    uint64_t earlier_detail; /* where those of the last fold begin */
     uint64_t left_out;   /* what must be added to an offset to give that in a trace never folded; it wraps */
     uint64_t hurry_at;   /* the length from which a turn takes all the time that it may */
     uint64_t give_up_at; /* 0 unless the last attempt failed */
-    uint64_t detail_position; /* in the ring, up to which this fold must read as well */
     bool has_told_of_outgrowing;
 
-    size_t event_count, next_event;
-    struct event events[CHUNK_MAX_EVENTS];
+    struct intake intake;
     struct row_coder coder;
     size_t gathered_size, gathered_rows;
     uint8_t gathered[GATHERED_BYTES + CHUNK_MAX_BYTES]; /* records or rows, on their way into one chunk */
@@ -84,6 +81,11 @@ static uint64_t larger(uint64_t left, uint64_t right)
     return left > right ? left : right;
 }
 
+static uint64_t smaller(uint64_t left, uint64_t right)
+{
+    return left < right ? left : right;
+}
+
 static uint64_t positions_for(uint64_t keep, unsigned hundredths)
 {
     return part_of(larger(keep, LEAST_SIZE_FOR_POSITIONS), hundredths);
@@ -95,28 +97,53 @@ static uint64_t position_of(const struct trace_file *file)
     return file->ring_header ? __atomic_load_n(&file->ring_header->tail, __ATOMIC_RELAXED) : 0;
 }
 
+/* Returns the length at which a trace is replaced, whose folded part has this size. The more there is to
+ * write each time, the longer the wait, so that the work stays in proportion to the events. */
+static uint64_t full_length(uint64_t keep, uint64_t folded)
+{
+    return larger(part_of(keep, DUE_AT),
+                  folded + part_of(keep, LEAST_DETAIL) + larger(part_of(keep, LEAST_GROWTH), folded / 4));
+}
+
+/* Returns how many bytes of the newest events a successor keeps beside a folded part of this size. */
+static uint64_t detail_size(uint64_t keep, uint64_t folded)
+{
+    uint64_t room = part_of(keep, SUCCESSOR_AT_FIRST);
+
+    return larger(room > folded ? room - folded : 0, part_of(keep, LEAST_DETAIL));
+}
+
+/* Sets when a fold begins, after one that left `folded` bytes for the events before `position`. */
+static void plan_fold(struct folding *folding, uint64_t folded, uint64_t position)
+{
+    folding->awaited_length = full_length(folding->keep, folded) - detail_size(folding->keep, folded);
+    folding->awaited_position = position + positions_for(folding->keep, POSITIONS_DUE_AT - POSITIONS_LEFT) +
+                                POSITIONS_A_FOLDED_BYTE * folded;
+}
+
 void folding_init(struct folding *folding, uint64_t keep)
 {
     folding->keep = keep;
-    folding->full_length = part_of(keep, DUE_AT);
-    folding->full_position = positions_for(keep, POSITIONS_DUE_AT);
+    plan_fold(folding, 0, 0);
     folding->due = keep ? keep / LOOKS_AT_POSITION : UINT64_MAX;
 }
 
-static void spend_on_chunk(struct fold *fold, size_t size)
+static int load_chunk(struct fold *fold, uint64_t offset)
 {
-    fold->effort -= EFFORT_OF_A_CHUNK + (int64_t)(size / BYTES_AN_EFFORT);
+    int error = reread_chunk(&fold->reader, fold->file, offset);
+
+    if (!error)
+        fold->effort -= EFFORT_OF_A_CHUNK + fold->reader.chunk.stored_size / BYTES_AN_EFFORT;
+    return error;
 }
 
 /* Reads the trace's next chunk, and moves past it. */
 static int read_chunk(struct fold *fold)
 {
-    int error = reread_chunk(&fold->reader, fold->file, fold->at);
+    int error = load_chunk(fold, fold->at);
 
-    if (!error) {
-        fold->at += sizeof fold->reader.chunk + fold->reader.chunk.stored_size;
-        spend_on_chunk(fold, fold->reader.chunk.stored_size);
-    }
+    if (!error)
+        fold->at += chunk_size(&fold->reader.chunk);
     return error;
 }
 
@@ -145,20 +172,19 @@ static int write_fold_header(struct fold *fold)
                : trace_file_rewrite(&fold->successor, &whole.chunk, fold->header_offset);
 }
 
-static int begin(struct fold *fold, uint64_t keep)
+static int begin(struct folding *folding)
 {
-    uint64_t length = fold->file->header.length, room = part_of(keep, SUCCESSOR_AT_FIRST);
-    uint64_t detail =
-        larger(room > fold->earlier_detail ? room - fold->earlier_detail : 0, part_of(keep, LEAST_DETAIL));
+    struct fold *fold = folding->fold;
+    uint64_t keep = folding->keep, length = fold->file->header.length;
 
     fold->header.keep = keep;
-    fold->detail_from = larger(length > detail ? length - detail : 0, fold->taken_until);
-    uint64_t position = position_of(fold->file), left = positions_for(keep, POSITIONS_LEFT);
-    fold->detail_position = position > left ? position - left : 0;
-    fold->hurry_at = length + part_of(larger(keep, length), HURRY_AFTER);
+    fold->detail_from = length;
+    folding->awaited_length = full_length(keep, fold->earlier_detail);
+    folding->awaited_position = position_of(fold->file) + positions_for(keep, POSITIONS_LEFT);
+    fold->hurry_at = larger(folding->awaited_length, length) + part_of(larger(keep, length), HURRY_AFTER);
     fold->at = sizeof fold->file->header;
     fold->gathered_size = 0;
-    fold->phase = READING;
+    fold->phase = CATCHING_UP;
     /* The first chunk says who the process is, and stays as it is. */
     int error = succession_begin(&fold->successor, fold->file)
                     ?: read_chunk(fold)
@@ -167,43 +193,36 @@ static int begin(struct fold *fold, uint64_t keep)
     return error ?: write_fold_header(fold);
 }
 
-static void define(struct ledger *ledger, const struct record *record)
+static int take_in(struct fold *fold)
 {
-    struct bytes body = record->body;
+    struct intake *intake = &fold->intake;
 
-    if (record->type == RECORD_THREAD && record->id) {
-        ledger_define_thread(ledger, (uint32_t)record->id);
-    } else if (record->type == RECORD_KIND) {
-        enum {
-            NAMES_OF_A_KIND = 4
-        };
-        for (unsigned name = 0; name < NAMES_OF_A_KIND; name++)
-            next_string(&body);
-        unsigned parent = (unsigned)next_number(&body);
-        ledger_define_kind(ledger, (unsigned)record->id, parent, next_number(&body));
-    } else if (record->type == RECORD_HEAP) {
-        struct bytes name = next_string(&body);
-        ledger_define_pool(ledger, (unsigned)record->id, XXH3_64bits(name.at, (size_t)(name.end - name.at)),
-                           (unsigned)next_number(&body));
-    }
+    if (!intake->remaining)
+        return load_chunk(fold, intake->offset) ?: intake_take_chunk(intake, &fold->reader);
+    fold->effort -= intake_feed(intake, EFFORT_A_STEP);
+    return 0;
+}
+
+static int catch_up(struct fold *fold)
+{
+    if (intake_is_behind(&fold->intake, fold->detail_from))
+        return take_in(fold);
+    fold->header.position = fold->intake.batch.end_position;
+    fold->phase = GATHERING;
+    return 0;
 }
 
 /* Every record is kept, but those of the threads that the ledger has forgotten. */
-static int gather_records(struct fold *fold, bool are_new)
+static int gather_records(struct fold *fold)
 {
     struct bytes records = reread_payload(&fold->reader);
 
-    /* The ledger is given a chunk only once, so it must have all of it before a write can fail. */
-    for (struct bytes rest = records; are_new && rest.at < rest.end && !rest.failed;) {
-        struct record record = next_record(&rest);
-        define(fold->ledger, &record);
-    }
     while (records.at < records.end && !records.failed) {
         const uint8_t *start = records.at;
         struct record record = next_record(&records);
         fold->effort--;
         if (record.type == RECORD_THREAD && record.id &&
-            !ledger_has_thread(fold->ledger, (uint32_t)record.id))
+            !ledger_has_thread(fold->intake.ledger, (uint32_t)record.id))
             continue;
         memcpy(fold->gathered + fold->gathered_size, start, (size_t)(records.at - start));
         fold->gathered_size += (size_t)(records.at - start);
@@ -214,64 +233,51 @@ static int gather_records(struct fold *fold, bool are_new)
     return records.failed ? -EBADMSG : 0;
 }
 
-static int read_on(struct fold *fold)
+static int gather_on(struct fold *fold)
 {
-    if (fold->next_event < fold->event_count) {
-        int64_t effort = EFFORT_A_STEP;
-        fold->next_event += ledger_take(fold->ledger, fold->events + fold->next_event,
-                                        fold->event_count - fold->next_event, &effort);
-        fold->effort -= EFFORT_A_STEP - effort;
-        return 0;
-    }
-    if (fold->at >= fold->file->header.length ||
-        (fold->at >= fold->detail_from && fold->header.position >= fold->detail_position)) {
+    struct chunk_header chunk;
+
+    if (fold->at >= fold->detail_from) {
         fold->phase = LISTING;
-        ledger_begin_listing(fold->ledger);
+        ledger_begin_listing(fold->intake.ledger);
         return flush(fold, CHUNK_RECORDS);
     }
-    bool is_new = fold->at >= fold->taken_until;
-    int error = read_chunk(fold);
+    int error = trace_file_read(fold->file, &chunk, sizeof chunk, fold->at);
     if (error)
         return error;
-    fold->taken_until = larger(fold->taken_until, fold->at);
-    if (fold->reader.chunk.type == CHUNK_RECORDS)
-        return gather_records(fold, is_new);
-    if (!is_new)
-        return 0;
-    fold->next_event = 0;
-    return reread_events(&fold->reader, fold->events, &fold->event_count, &fold->header.position) ? 0
-                                                                                                  : -EBADMSG;
+    if (chunk.type == CHUNK_RECORDS)
+        return read_chunk(fold) ?: gather_records(fold);
+    fold->at += chunk_size(&chunk);
+    fold->effort -= EFFORT_OF_A_CHUNK;
+    return 0;
 }
 
-/* Returns the length at which a trace is folded again, whose folded part has this size. The more there is to
- * write each time, the longer the wait, so that the work stays in proportion to the events. */
-static uint64_t next_due(uint64_t keep, uint64_t folded)
+static int end_listing(struct folding *folding)
 {
-    return larger(part_of(keep, DUE_AT),
-                  folded + part_of(keep, LEAST_DETAIL) + larger(part_of(keep, LEAST_GROWTH), folded / 4));
-}
-
-static int end_listing(struct fold *fold)
-{
+    struct fold *fold = folding->fold;
     int error = flush(fold, CHUNK_FOLDED_ROWS);
 
-    fold->phase = COPYING;
-    ledger_describe(fold->ledger, &fold->header);
+    fold->phase = WAITING;
+    ledger_describe(fold->intake.ledger, &fold->header);
     fold->header.detail_offset = fold->successor.header.length;
     fold->header.origin_offset = fold->at + fold->left_out;
+    /* If the folded part has grown, the successor has the less room for detail. */
+    folding->awaited_length = smaller(
+        folding->awaited_length, fold->detail_from + detail_size(folding->keep, fold->header.detail_offset));
     fold->header.flags =
-        next_due(fold->header.keep, fold->header.detail_offset) > fold->header.keep ? FOLD_OUTGROWN : 0;
+        full_length(fold->header.keep, fold->header.detail_offset) > fold->header.keep ? FOLD_OUTGROWN : 0;
     return error ?: write_fold_header(fold);
 }
 
-static int list_on(struct fold *fold)
+static int list_on(struct folding *folding)
 {
+    struct fold *fold = folding->fold;
     struct event rows[LEDGER_MOST_ROWS];
     size_t count;
 
     for (int64_t until = fold->effort - EFFORT_A_STEP; fold->effort > until && fold->effort > 0;) {
-        if (!ledger_list(fold->ledger, rows, &count, &fold->effort))
-            return end_listing(fold);
+        if (!ledger_list(fold->intake.ledger, rows, &count, &fold->effort))
+            return end_listing(folding);
         uint8_t *out = fold->gathered + fold->gathered_size;
         for (size_t i = 0; i < count; i++)
             out = row_put(&fold->coder, out, &rows[i]);
@@ -280,20 +286,24 @@ static int list_on(struct fold *fold)
         if (fold->gathered_rows > CHUNK_MAX_EVENTS - LEDGER_MOST_ROWS ||
             fold->gathered_size >= GATHERED_BYTES)
             return flush(fold, CHUNK_FOLDED_ROWS);
-        if (ledger_has_failed(fold->ledger))
+        if (ledger_has_failed(fold->intake.ledger))
             break;
     }
     return 0;
 }
 
-static int copy_on(struct fold *fold)
+static int copy_on(struct folding *folding)
 {
+    struct fold *fold = folding->fold;
+
     if (fold->at < fold->file->header.length)
         return read_chunk(fold) ?: trace_file_append(&fold->successor, &fold->reader.chunk);
     int error = succession_complete(fold->file, &fold->successor, &fold->predecessor);
     if (error)
         return error;
-    fold->taken_until = fold->earlier_detail = fold->header.detail_offset;
+    fold->earlier_detail = fold->header.detail_offset;
+    fold->intake.offset += fold->header.detail_offset - fold->detail_from;
+    plan_fold(folding, fold->earlier_detail, fold->header.position);
     fold->left_out = fold->header.origin_offset - fold->header.detail_offset;
     fold->give_up_at = 0;
     fold->phase = DISCARDING;
@@ -307,17 +317,40 @@ static int copy_on(struct fold *fold)
     return 0;
 }
 
-static int take_step(struct fold *fold, uint64_t keep)
+static bool has_come_to_awaited(const struct folding *folding, const struct trace_file *file)
 {
+    return file->header.length >= folding->awaited_length || position_of(file) >= folding->awaited_position;
+}
+
+/* Between the busy phases, the ledger keeps up with the trace. */
+static int follow(struct fold *fold)
+{
+    if (intake_is_behind(&fold->intake, fold->file->header.length))
+        return take_in(fold);
+    fold->effort = 0;
+    return 0;
+}
+
+static int take_step(struct folding *folding)
+{
+    struct fold *fold = folding->fold;
+
     switch (fold->phase) {
     case RESTING:
-        return begin(fold, keep);
-    case READING:
-        return read_on(fold);
+        return has_come_to_awaited(folding, fold->file) ? begin(folding) : follow(fold);
+    case CATCHING_UP:
+        return catch_up(fold);
+    case GATHERING:
+        return gather_on(fold);
     case LISTING:
-        return list_on(fold);
+        return list_on(folding);
+    case WAITING:
+        if (!has_come_to_awaited(folding, fold->file))
+            return follow(fold);
+        fold->phase = COPYING;
+        break;
     case COPYING:
-        return copy_on(fold);
+        return copy_on(folding);
     case DISCARDING:
         fold->effort = 0;
         fold->phase = succession_discard_some(&fold->predecessor) ? DISCARDING : RESTING;
@@ -334,7 +367,8 @@ static struct fold *new_fold(struct trace_file *file, struct encoder *encoder)
     fold->file = file;
     fold->encoder = encoder;
     fold->successor.descriptor = fold->predecessor.descriptor = -1;
-    fold->ledger = ledger_create();
+    fold->intake.ledger = ledger_create();
+    fold->intake.offset = sizeof file->header;
     return fold;
 }
 
@@ -353,8 +387,8 @@ static int try_later(struct folding *folding, int error)
                                  : error_text(-error));
         fold->give_up_at = larger(length, part_of(folding->keep, DUE_AT)) / 2 * 3;
     }
-    folding->due = folding->full_length = length + part_of(folding->keep, RETRY_AFTER);
-    folding->full_position = UINT64_MAX;
+    folding->due = folding->awaited_length = length + part_of(folding->keep, RETRY_AFTER);
+    folding->awaited_position = UINT64_MAX;
     return 0;
 }
 
@@ -366,26 +400,30 @@ static int64_t effort_of_turn(const struct fold *fold, size_t events)
     return (int64_t)larger(events * EFFORT_AN_EVENT, LEAST_EFFORT);
 }
 
-/* The more there is to write each time, the longer the wait, as in next_due(). */
-static void plan_next_fold(struct folding *folding)
-{
-    const struct fold *fold = folding->fold;
-
-    folding->full_length = next_due(folding->keep, fold->earlier_detail);
-    folding->full_position = fold->header.position + positions_for(folding->keep, POSITIONS_DUE_AT) +
-                             POSITIONS_A_FOLDED_BYTE * fold->earlier_detail;
-}
-
-/* Returns whether it is too early for a fold, and then sets when to look again. */
+/* Returns whether it is too early for the first fold, and then sets when to look again. */
 static bool can_wait(struct folding *folding, const struct trace_file *file)
 {
-    uint64_t length = file->header.length, next_look = length + folding->keep / LOOKS_AT_POSITION;
+    uint64_t next_look = file->header.length + folding->keep / LOOKS_AT_POSITION + 1;
 
-    if ((folding->fold && folding->fold->phase != RESTING) || length >= folding->full_length ||
-        position_of(file) >= folding->full_position)
+    if (folding->fold || has_come_to_awaited(folding, file))
         return false;
-    folding->due = next_look < folding->full_length ? next_look + 1 : folding->full_length;
+    folding->due = smaller(next_look, folding->awaited_length);
     return true;
+}
+
+struct batch *folding_offer_batch(struct folding *folding)
+{
+    struct fold *fold = folding->fold;
+
+    if (!fold || (fold->phase != RESTING && fold->phase != WAITING) ||
+        intake_is_behind(&fold->intake, fold->file->header.length))
+        return NULL;
+    return &fold->intake.batch;
+}
+
+void folding_accept_batch(struct folding *folding)
+{
+    intake_accept_batch(&folding->fold->intake, folding->fold->file->header.length);
 }
 
 int folding_take_turn(struct folding *folding, struct trace_file *file, struct encoder *encoder,
@@ -398,16 +436,14 @@ int folding_take_turn(struct folding *folding, struct trace_file *file, struct e
 
     if (!fold)
         return -ENOMEM;
-    if (!fold->ledger)
+    if (!fold->intake.ledger)
         return try_later(folding, -ENOMEM);
     fold->effort = effort_of_turn(fold, events);
     do {
-        int error = take_step(fold, folding->keep);
-        if (error || ledger_has_failed(fold->ledger))
+        int error = take_step(folding);
+        if (error || ledger_has_failed(fold->intake.ledger))
             return try_later(folding, error ?: -ENOMEM);
     } while (fold->effort > 0 && clock_read(CLOCK_MONOTONIC) < deadline);
-    if (fold->phase == RESTING)
-        plan_next_fold(folding);
     folding->due = 0;
     return 0;
 }

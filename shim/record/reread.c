@@ -20,8 +20,7 @@ int reread_chunk(struct rereader *reader, struct trace_file *file, uint64_t offs
     error = error ?: trace_file_read(file, reader->payload, chunk->stored_size, offset + sizeof *chunk);
     if (error)
         return error;
-    uint32_t checksum =
-        chunk_checksum(reader, sizeof *chunk + chunk->stored_size, file->header.token, offset);
+    uint32_t checksum = chunk_checksum(reader, chunk_size(chunk), file->header.token, offset);
     return chunk->checksum == checksum ? 0 : -EBADMSG;
 }
 
@@ -63,14 +62,13 @@ struct record next_record(struct bytes *records)
     return record;
 }
 
-bool reread_events(struct rereader *reader, struct event events[CHUNK_MAX_EVENTS], size_t *count,
-                   uint64_t *position)
+bool reread_events(struct rereader *reader, struct batch *batch)
 {
     struct bytes payload = reread_payload(reader);
     struct unpacker unpacker;
+    struct event *events = batch->events;
     uint64_t paired = 0;
 
-    *count = 0;
     if (reader->chunk.type != CHUNK_EVENTS ||
         !unpack_begin(&unpacker, (struct packed_bytes){payload.at, payload.end}))
         return false;
@@ -93,7 +91,7 @@ bool reread_events(struct rereader *reader, struct event events[CHUNK_MAX_EVENTS
     }
     if (unpacker.failed)
         return false;
-    *count = unpacker.count;
-    *position = unpacker.position + unpacker.count + paired;
+    batch->count = unpacker.count;
+    batch->end_position = unpacker.position + unpacker.count + paired;
     return true;
 }

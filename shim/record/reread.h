@@ -3,6 +3,7 @@
 #define SHIM_REREAD_H
 
 #include "gputrace/packing.h"
+#include "record/batch.h"
 #include "record/trace_file.h"
 
 enum {
@@ -30,16 +31,20 @@ struct record {
     struct bytes body; /* after the id */
 };
 
+/* Returns how many bytes of the trace the chunk takes. */
+static inline uint64_t chunk_size(const struct chunk_header *chunk)
+{
+    return sizeof *chunk + chunk->stored_size;
+}
+
 /* Loads the chunk at `offset` into the reader, and checks it. Returns 0, or a negative errno. */
 int reread_chunk(struct rereader *reader, struct trace_file *file, uint64_t offset);
 
 /* Returns that chunk's payload, decompressed. */
 struct bytes reread_payload(struct rereader *reader);
 
-/* Decodes that chunk's events, and sets `*position` to the ring's position after them. Returns false, with no
- * events, if it is no sound chunk of packed events. */
-bool reread_events(struct rereader *reader, struct event events[CHUNK_MAX_EVENTS], size_t *count,
-                   uint64_t *position);
+/* Decodes that chunk's events into `batch`. Returns false if it is no sound chunk of packed events. */
+bool reread_events(struct rereader *reader, struct batch *batch);
 
 /* Returns the next unsigned LEB128 number. */
 static inline uint64_t next_number(struct bytes *bytes)

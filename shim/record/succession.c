@@ -57,7 +57,6 @@ int succession_begin(struct trace_file *successor, struct trace_file *trace)
     if (descriptor < 0)
         return -errno;
     lock_file(descriptor);
-    copy_rights(descriptor, &status);
     return trace_file_adopt(successor, descriptor) ?: trace_file_write_header(successor);
 }
 
@@ -83,8 +82,9 @@ int succession_complete(struct trace_file *trace, struct trace_file *successor,
 
     if (error)
         return error;
-    if (!trace_file_has_its_name(trace, &status) || !trace_file_has_its_name(successor, &status))
+    if (!trace_file_has_its_name(successor, &status) || !trace_file_has_its_name(trace, &status))
         return -ESTALE;
+    copy_rights(successor->descriptor, &status);
     /* In this order the note is true of whichever file has the name, wherever the process is stopped. */
     if (trace->note) {
         __atomic_store_n(&trace->note->events_offset, 0, __ATOMIC_RELEASE);

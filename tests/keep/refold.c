@@ -47,19 +47,16 @@ static void begin_bounded(const char *path)
             "the output cannot be written");
 }
 
-/* Returns whether there was any folding to do. */
-static bool take_turn(struct encoder *encoder)
+static void take_turn(struct encoder *encoder)
 {
-    if (bounded.header.length < folding.due)
-        return false;
     require(folding_take_turn(&folding, &bounded, encoder, EVENTS_A_CHUNK) == 0, "the fold has failed");
-    return true;
 }
 
+/* Takes turns until a successor has the trace's name, with no wait for more events. */
 static void finish_fold(struct encoder *encoder)
 {
-    while (take_turn(encoder))
-        continue;
+    for (ino_t inode = bounded.inode; bounded.inode == inode; take_turn(encoder))
+        folding.awaited_length = 0;
 }
 
 int main(int argc, char **argv)
@@ -70,15 +67,14 @@ int main(int argc, char **argv)
     open_whole(argv[1]);
     begin_bounded(argv[2]);
     folding_init(&folding, 1);
-    for (uint64_t at = sizeof whole.header; at < whole.header.length;
-         at += sizeof reader.chunk + reader.chunk.stored_size) {
+    for (uint64_t at = sizeof whole.header; at < whole.header.length; at += chunk_size(&reader.chunk)) {
         require(reread_chunk(&reader, &whole, at) == 0 && trace_file_append(&bounded, &reader.chunk) == 0,
                 "a chunk cannot be copied");
         if (reader.chunk.type == CHUNK_EVENTS)
             take_turn(encoder);
     }
+    /* The first may have begun before the last events came. */
     finish_fold(encoder);
-    folding.due = folding.full_length = 0;
     finish_fold(encoder);
     return trace_file_write_header(&bounded) != 0;
 }

@@ -32,7 +32,7 @@ static GBytes *encode(const struct ring *ring, size_t count)
     encoder = encoder ?: encoder_create();
     for (size_t i = 0; i < count; i++)
         ring->slots[i].sequence = ring->slots[i].sequence ?: i + 1;
-    const struct chunk_header *chunk = encode_events(encoder, ring, 0, &count);
+    const struct chunk_header *chunk = encode_events(encoder, ring, 0, &count, NULL);
     if (!(chunk->flags & CHUNK_COMPRESSED))
         return g_bytes_new(chunk + 1, chunk->plain_size);
     uint8_t *plain = g_malloc(chunk->plain_size);
@@ -226,7 +226,7 @@ TEST(a_chunk_ends_before_an_event_that_is_not_finished)
     };
     size_t count = 4;
 
-    encode_events(encoder_create(), &(struct ring){.slots = slots, .slot_count = 4}, 4, &count);
+    encode_events(encoder_create(), &(struct ring){.slots = slots, .slot_count = 4}, 4, &count, NULL);
     assert_int_equal(count, 1);
 }
 
