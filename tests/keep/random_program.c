@@ -35,6 +35,8 @@ enum {
     /* Each stalled writer stands still for about four laps of the ring. */
     STALLED_WRITERS = 64,
     EVENTS_A_STALL = 1009,
+    LATEST_POOLS = 400000,
+    LONGEST_CALM = 6000,
     MOST_SECOND_FREES = 8, /* a fold keeps only the first few wrong frees */
 };
 
@@ -63,7 +65,7 @@ static const struct kind kinds[] = {
 };
 
 static struct recorder *recorder;
-static uint64_t state, events, last_event, deadly_call;
+static uint64_t state, events, last_event, deadly_call, pools_from;
 static uint32_t threads[THREADS], last_thread, thread, texts[4];
 static bool fills_disk, is_disk_full, has_stalls;
 static unsigned depths[THREADS];
@@ -264,6 +266,24 @@ static void churn(void)
     }
 }
 
+/* Buffers whose destruction the driver reports. Now and then that comes after the last release. */
+static void use_watched(void)
+{
+    static uint64_t buffers[8];
+    uint64_t *buffer = &buffers[below(COUNT_OF(buffers))];
+    bool is_deferred = !below(200);
+
+    if (!*buffer) {
+        create(BUFFER, 1, *buffer = new_handle(), 700, 6, 0, EVENT_WATCHED);
+        return;
+    }
+    touch(OPERATION_RELEASE, BUFFER, *buffer);
+    emit((struct event){.operation = OPERATION_RESULT, .flags = is_deferred ? 0 : EVENT_WATCHED});
+    if (is_deferred)
+        touch(OPERATION_DESTROY, BUFFER, *buffer);
+    *buffer = 0;
+}
+
 static void use_references(void)
 {
     static uint64_t buffer, view;
@@ -296,6 +316,17 @@ static void use_references(void)
     }
 }
 
+/* Returns whether the program has come to use pools. Until then its fold has young blocks. */
+static bool has_pools(void)
+{
+    if (!outer_pool && events >= pools_from) {
+        outer_pool = (uint16_t)define_heap(recorder, "outer", 0);
+        inner_pool = (uint16_t)define_heap(recorder, "inner", 0);
+        binding_pool = (uint16_t)define_heap(recorder, "bound", 0);
+    }
+    return outer_pool;
+}
+
 static void use_pools(void)
 {
     static struct {
@@ -304,6 +335,8 @@ static void use_pools(void)
     unsigned index = below(SLABS), piece = below(16);
     uint64_t slab = (1ULL << 40) + 2ULL * index * SLAB_BYTES, address = slab + (uint64_t)piece * PIECE_BYTES;
 
+    if (!has_pools())
+        return;
     if (!slabs[index].is_live) {
         create(MEMORY, (uint16_t)(1 + index % DEVICES), slab, SLAB_BYTES, 8, 0, 0);
         slabs[index] = (typeof(*slabs)){.is_live = true};
@@ -385,6 +418,9 @@ static void use_bindings(void)
     /* The memory's first object goes before the second comes. Otherwise the two traces count its birth apart.
      */
     static unsigned calls;
+
+    if (!has_pools())
+        return;
     unsigned slot = calls++ < 2 ? 0 : below(COUNT_OF(images));
     struct event bind = {
         .operation = OPERATION_BIND, .kind = IMAGE, .heap = binding_pool, .size = 4096, .stack = 3};
@@ -478,9 +514,6 @@ static void define_all(void)
         define_stack(recorder, &(struct frame){.place = function, .offset = line}, 1, false);
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         texts[i] = define_text(recorder, (char[]){(char)('a' + i), 0});
-    outer_pool = (uint16_t)define_heap(recorder, "outer", 0);
-    inner_pool = (uint16_t)define_heap(recorder, "inner", 0);
-    binding_pool = (uint16_t)define_heap(recorder, "bound", 0);
     for (thread = 0; thread < THREADS; thread++)
         start_thread();
 }
@@ -491,6 +524,9 @@ int main(int argc, char **argv)
                                            use_mappings, use_context, use_plans,      use_bindings,
                                            use_ranges,   count_work,  fail,           replace_thread};
     void (*chosen[4 * COUNT_OF(habits) + 2])(void) = {use_memory, use_memory};
+    /* In a calm stretch a fold seldom has cause to promote its young blocks, so many of them gather. */
+    static void (*const calm_habits[])(void) = {use_memory, use_memory, use_watched, churn, count_work};
+    uint64_t calm_until = 0;
     unsigned count = 2;
     static struct run run = {.began = START_NS, .folder = "."};
 
@@ -508,6 +544,13 @@ int main(int argc, char **argv)
     if (!recorder)
         return 2;
     define_all();
-    for (thread = 0;; thread = below(16) ? thread : below(THREADS))
-        chosen[below(count)]();
+    pools_from = below(3) ? below(LATEST_POOLS) : 0;
+    for (thread = 0;; thread = below(16) ? thread : below(THREADS)) {
+        if (events >= calm_until && !below(LONGEST_CALM / 10))
+            calm_until = events + below(LONGEST_CALM);
+        if (events < calm_until)
+            calm_habits[below(COUNT_OF(calm_habits))]();
+        else
+            chosen[below(count)]();
+    }
 }
