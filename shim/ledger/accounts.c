@@ -1,12 +1,11 @@
 #include "ledger/accounts.h"
 
-#include "ledger/state.h"
+#include "ledger/counting.h"
 
 enum {
     SHORTEST_STRETCH_NS = 1024,
     /* A gauge of all devices together has this in place of one. */
     ALL_DEVICES = 1 << 9,
-    ON_HOST = 1 << 8,
 };
 
 enum gauge_type {
@@ -32,6 +31,7 @@ void ledger_define_pool(struct ledger *ledger, unsigned id, uint64_t name, unsig
     if (indexing != ledger->indexing)
         ledger->unindexed = &ledger->entries;
     ledger->indexing = indexing;
+    promotion_begin(ledger);
 }
 
 struct pool *pool_of(struct ledger *ledger, const struct event *event)
@@ -44,11 +44,6 @@ struct pool *pool_of(struct ledger *ledger, const struct event *event)
 static uint64_t gauge_name(enum gauge_type type, uint32_t pool, unsigned place)
 {
     return (uint64_t)pool << 32 | (uint64_t)type << 16 | place;
-}
-
-static unsigned place_of(const struct site *site)
-{
-    return site->device | (site->on_device ? 0 : ON_HOST);
 }
 
 static struct gauge *gauge_named(struct ledger *ledger, uint64_t name)
@@ -71,11 +66,12 @@ uint64_t device_bytes(const struct ledger *ledger, unsigned device)
     return gauge ? gauge->bytes : 0;
 }
 
-static struct history *new_history(struct ledger *ledger, uint8_t device)
+static struct history *new_history(struct ledger *ledger, const struct gauge *gauge, uint8_t device)
 {
     struct history *history = store_take(&ledger->store, sizeof *history);
 
     history->next = ledger->histories;
+    history->gauge = gauge;
     history->device = device;
     history->start = ledger->time;
     history->stretch = SHORTEST_STRETCH_NS;
@@ -97,7 +93,7 @@ static void add_gauges(struct ledger *ledger, struct site *site, const struct ev
     }
     if (site->class == SITE_DRIVER_MEMORY && site->on_device) {
         struct gauge *gauge = add_gauge(ledger, site, gauge_name(GAUGE_ASKED, 0, site->device));
-        gauge->history = gauge->history ?: new_history(ledger, site->device);
+        site->history = gauge->history = gauge->history ?: new_history(ledger, gauge, site->device);
     }
     if (site->on_device)
         add_gauge(ledger, site, gauge_name(GAUGE_IN_USE, 0, site->device));
@@ -112,31 +108,6 @@ static enum site_class class_of(const struct ledger *ledger, const struct event 
     if (creation->flags & EVENT_VIEW)
         return SITE_VIEWS;
     return is_of_pool(creation) ? SITE_POOL_MEMORY : SITE_DRIVER_MEMORY;
-}
-
-/* The operation is left out, because the qualifier's low byte is needed for the listing. */
-static uint64_t site_qualifier(const struct event *creation)
-{
-    static const struct event telling = {
-        .kind = UINT8_MAX, .call = UINT16_MAX, .heap = UINT16_MAX, .flags = EVENT_VIEW | EVENT_HOST};
-
-    return (creation->action & telling.action) | LISTED_SITE;
-}
-
-static uint64_t site_name(const struct event *creation, const struct block *slab)
-{
-    return creation->stack | (slab ? 1 + (uint64_t)place_of(slab->site) : 0) << 32;
-}
-
-/* In the store, the way to a site can lead past blocks that have left the processor's caches. */
-struct site *site_find(struct ledger *ledger, const struct event *creation, const struct block *slab)
-{
-    uint64_t name = site_name(creation, slab), qualifier = site_qualifier(creation);
-    struct site **recent = &ledger->recent_sites[creation->stack % RECENT_SITES];
-
-    if (!*recent || (*recent)->node.name != name || (*recent)->node.qualifier != qualifier)
-        *recent = store_find(&ledger->store, name, qualifier);
-    return *recent;
 }
 
 struct site *site_for(struct ledger *ledger, const struct event *creation, const struct block *slab)
@@ -154,8 +125,10 @@ struct site *site_for(struct ledger *ledger, const struct event *creation, const
     site->device = slab                   ? slab->site->device
                    : is_of_pool(creation) ? pool_of(ledger, creation)->device
                                           : (uint8_t)creation->heap;
-    site->on_device =
+    site->is_demand = site->on_device =
         site_is_memory(site) && (slab ? slab->site->on_device : !(creation->flags & EVENT_HOST));
+    site->can_have_young =
+        site->class == SITE_DRIVER_MEMORY && !(site->traits & (TRAIT_RECLAIMS | TRAIT_MAPPING));
     if (site_is_memory(site))
         add_gauges(ledger, site, creation);
     *(ledger->last_site ? &ledger->last_site->next : &ledger->first_site) = site;
@@ -181,17 +154,6 @@ void history_move_on(struct history *history, uint64_t time)
     history->stretch_end = history->start + (history->current + 1) * history->stretch;
 }
 
-static inline void raise_gauge(struct ledger *ledger, struct gauge *gauge, uint64_t bytes)
-{
-    gauge->bytes += bytes;
-    if (gauge->bytes > gauge->peak) {
-        gauge->peak = gauge->bytes;
-        moment_set(ledger, gauge->moment);
-    }
-    if (gauge->history)
-        history_note(gauge->history, ledger->time, gauge->bytes);
-}
-
 void site_note_tenant(struct ledger *ledger, struct site *site, struct block *block)
 {
     uint32_t pool = pool_of(ledger, creation_of(block))->name->number;
@@ -199,6 +161,7 @@ void site_note_tenant(struct ledger *ledger, struct site *site, struct block *bl
     /* It is the proof from which the analyzer learns what the site's blocks are. */
     item_hold(&block->item);
     site->buys_slabs = true;
+    site->is_demand = false;
     if (site->on_device) {
         struct gauge *in_use = site->gauges[--site->gauge_count];
         in_use->bytes -= site->live_bytes;
@@ -210,72 +173,23 @@ void site_note_tenant(struct ledger *ledger, struct site *site, struct block *bl
                 site->live_bytes - site->sole_bytes);
 }
 
-static inline void add(struct ledger *ledger, struct block *block, uint64_t bytes)
-{
-    struct site *site = block->site;
-    struct thread *thread = block->item.thread;
-
-    site->live_bytes += bytes;
-    site->peak_bytes = MAX(site->peak_bytes, site->live_bytes);
-    for (unsigned i = 0; i < site->gauge_count; i++)
-        raise_gauge(ledger, site->gauges[i], bytes);
-    block->is_demand = site->on_device && !site->buys_slabs;
-    block->share->demand += block->is_demand ? bytes : 0;
-    thread->bytes += site->class == SITE_DRIVER_MEMORY ? bytes : 0;
-    thread->peak_bytes = MAX(thread->peak_bytes, thread->bytes);
-}
-
-static inline void take_off(const struct ledger *ledger, struct block *block, uint64_t bytes)
-{
-    struct site *site = block->site;
-
-    site->live_bytes -= bytes;
-    for (unsigned i = 0; i < site->gauge_count; i++)
-        site->gauges[i]->bytes -= bytes;
-    /* The peak is only taken before a free, since a block may yet turn out to be a slab. */
-    if (block->share->demand > block->share->peak_demand) {
-        block->share->peak_demand = block->share->demand;
-        block->share->peak_ordinal = ledger->ordinal;
-    }
-    block->share->demand -= block->is_demand ? bytes : 0;
-    block->item.thread->bytes -= site->class == SITE_DRIVER_MEMORY ? bytes : 0;
-}
-
 void account(struct ledger *ledger, struct block *block, bool held)
 {
+    struct site *site = block->site;
+    uint64_t bytes = creation_of(block)->size;
+
     if (block->is_accounted == held)
         return;
     block->is_accounted = held;
-    block->site->live_count += held ? 1 : UINT64_MAX;
-    if (!site_is_memory(block->site))
+    site->live_count += held ? 1 : UINT64_MAX;
+    if (!site_is_memory(site))
         return;
-    if (held)
-        add(ledger, block, creation_of(block)->size);
-    else
-        take_off(ledger, block, creation_of(block)->size);
-}
-
-static uint64_t room_below(uint64_t peak, uint64_t bytes)
-{
-    return peak > bytes ? peak - bytes : 0;
-}
-
-struct headroom account_headroom(const struct site *site, const struct thread *thread,
-                                 const struct share *share)
-{
-    struct headroom headroom = {.bytes = room_below(site->peak_bytes, site->live_bytes)};
-
-    headroom.bytes = MIN(headroom.bytes, room_below(thread->peak_bytes, thread->bytes));
-    headroom.bytes = MIN(headroom.bytes, room_below(share->peak_demand, share->demand));
-    for (unsigned i = 0; i < site->gauge_count; i++) {
-        const struct gauge *gauge = site->gauges[i];
-        headroom.bytes = MIN(headroom.bytes, room_below(gauge->peak, gauge->bytes));
-        if (gauge->history) {
-            headroom.history = gauge->history;
-            headroom.level = gauge->bytes;
-        }
+    if (held) {
+        add_bytes(ledger, site, site->class, block->item.thread, block->share, bytes);
+        block->is_demand = site->is_demand;
+    } else {
+        take_off_bytes(ledger, site, site->class, block->item.thread, block->share, bytes, block->is_demand);
     }
-    return headroom;
 }
 
 void account_sole(struct ledger *ledger, const struct block *memory, const struct event *bind, bool held)
@@ -300,6 +214,6 @@ void account_slab(struct block *slab)
     uint64_t bytes = slab->is_accounted && slab->is_demand ? creation_of(slab)->size : 0;
 
     slab->is_demand = false;
-    share->peak_demand -= share->peak_ordinal >= slab->ordinal ? MIN(share->peak_demand, bytes) : 0;
+    share->peak_demand -= share->peak_ordinal >= slab->birth.ordinal ? MIN(share->peak_demand, bytes) : 0;
     share->demand -= bytes;
 }

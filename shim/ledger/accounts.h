@@ -11,6 +11,7 @@ enum {
     AGE_CLASSES = 33,
     HISTORY_POINTS = 256,
     RECENT_SITES = 1024,
+    ON_HOST = 1 << 8,
 };
 
 /* The bytes in some set of blocks. Its peak is a moment. */
@@ -28,6 +29,7 @@ struct level {
 /* The highest level of a device in each of some equal stretches of time. */
 struct history {
     struct history *next;
+    const struct gauge *gauge;
     uint16_t device;
     uint64_t start, stretch, stretch_end;
     unsigned current, listed;
@@ -56,21 +58,27 @@ enum site_class {
 /* The figures of a site and of a share mean what their namesakes in analyzer/model/ mean. */
 struct site {
     struct node node;
-    struct site *next;
     uint32_t number;
     uint8_t class, device;
     bool on_device, buys_slabs;
-    uint64_t traits, first_event;
-    uint64_t live_count, live_bytes, peak_bytes;
-    uint64_t dropped_count, dropped_bytes, dropped_binds;
-    uint64_t sole_bytes; /* of its blocks that one object has to itself, until it buys slabs */
+    bool is_demand; /* its blocks count towards what their thread demands of the device */
+    bool can_have_young;
     uint16_t heap_of_binds;
-    unsigned gauge_count;
-    struct gauge *gauges[SITE_GAUGES];
-    uint32_t last_thread, last_free_stack;
+    uint32_t last_free_stack;
+    uint64_t traits;
+    uint64_t live_count, live_bytes, dropped_count, dropped_bytes;
+    struct history *history;           /* that shows its blocks, or NULL */
+    struct gauge *gauges[SITE_GAUGES]; /* the unused ones are NULL */
+    uint64_t peak_bytes;
+    uint32_t last_thread, gauge_count;
     uint64_t last_ordinal, comparisons, enlargements, halvings, launches_between, most_launches_between;
     uint64_t last_size, last_launches, largest_size, most_live, lateness, last_height;
-    uint32_t lifetimes[AGE_CLASSES];
+    uint64_t lifetimes[AGE_CLASSES];
+
+    /* Most events touch none of these. */
+    struct site *next;
+    uint64_t first_event, dropped_binds;
+    uint64_t sole_bytes; /* of its blocks that one object has to itself, until it buys slabs */
 };
 
 struct share {
@@ -79,17 +87,22 @@ struct share {
     uint64_t allocations, device_allocations, streams_made, demand, peak_demand, peak_ordinal;
 };
 
-/* What a thread's next block from a site would come on top of. */
-struct headroom {
-    uint64_t bytes;          /* the most that it can have without making any peak */
-    struct history *history; /* that would show it, or NULL */
-    uint64_t level;          /* of that history now */
-};
+/* Returns whether blocks of this class own memory. */
+static inline bool class_is_memory(enum site_class class)
+{
+    return class <= SITE_POOL_MEMORY;
+}
 
 /* Returns whether the site's blocks own memory. */
 static inline bool site_is_memory(const struct site *site)
 {
-    return site->class <= SITE_POOL_MEMORY;
+    return class_is_memory(site->class);
+}
+
+/* Returns the site's device, with ON_HOST if its blocks are in the host's memory. */
+static inline unsigned place_of(const struct site *site)
+{
+    return site->device | (site->on_device ? 0 : ON_HOST);
 }
 
 /* Returns whether the event names a pool, and not a driver. */
@@ -100,20 +113,17 @@ static inline bool is_of_pool(const struct event *event)
 
 /* Returns the site of a new block that lies in `slab`, which may be NULL. */
 struct site *site_for(struct ledger *ledger, const struct event *creation, const struct block *slab);
-/* Is site_for(), but returns NULL for a site that has had no block. */
-struct site *site_find(struct ledger *ledger, const struct event *creation, const struct block *slab);
 /* Notes that `block` has shown its slab's site to buy slabs. */
 void site_note_tenant(struct ledger *ledger, struct site *site, struct block *block);
 /* Adds the block to all that counts it, or takes it off. Either may be repeated. */
 void account(struct ledger *ledger, struct block *block, bool held);
-/* Returns the headroom for a block of a driver's memory. `share` is the thread's of the site's device. */
-struct headroom account_headroom(const struct site *site, const struct thread *thread,
-                                 const struct share *share);
 /* Makes the stretch that holds `time` the current one. */
 void history_move_on(struct history *history, uint64_t time);
-/* Notes that a device's level is `bytes` at this time, which is no earlier than the last. */
-static inline void history_note(struct history *history, uint64_t time, uint64_t bytes)
+/* Notes a device's level at this time, which is no earlier than the last. */
+static inline void history_note(struct history *history, uint64_t time)
 {
+    uint64_t bytes = history->gauge->bytes;
+
     if (time >= history->stretch_end)
         history_move_on(history, time);
     if (bytes > history->points[history->current].bytes)

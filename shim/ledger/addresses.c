@@ -5,7 +5,7 @@
 
 static size_t priority(const struct block *block)
 {
-    return store_hash(block->ordinal);
+    return store_hash(block->birth.ordinal);
 }
 
 static bool lies_above(const struct block *block, unsigned depth, uint64_t address)
@@ -19,7 +19,7 @@ static bool precedes(const struct block *left, const struct block *right)
 {
     if (left->nesting->depth == right->nesting->depth &&
         creation_of(left)->handle == creation_of(right)->handle)
-        return left->ordinal < right->ordinal;
+        return left->birth.ordinal < right->birth.ordinal;
     return lies_above(right, left->nesting->depth, creation_of(left)->handle);
 }
 

@@ -1,7 +1,7 @@
 #include "ledger/blocks.h"
 
+#include "ledger/counting.h"
 #include "ledger/slabs.h"
-#include "ledger/state.h"
 
 enum {
     /* Once a block has this many retains, maps and names, those that are undone are forgotten. */
@@ -100,16 +100,6 @@ static void displace(struct ledger *ledger, struct thread *thread, struct block 
     store_unlist(&ledger->store, &old->item.node);
 }
 
-static void count_creation(struct thread *thread, const struct block *block)
-{
-    const struct site *site = block->site;
-
-    block->share->streams_made += (site->traits & TRAIT_STREAM) != 0;
-    block->share->allocations += site_is_memory(site);
-    block->share->device_allocations += site->on_device;
-    thread->allocations += site->class == SITE_DRIVER_MEMORY;
-}
-
 struct block *block_begin(struct ledger *ledger, struct thread *thread, const struct event *event,
                           struct block *slab, struct block *piece)
 {
@@ -119,15 +109,14 @@ struct block *block_begin(struct ledger *ledger, struct thread *thread, const st
     /* The analyzer knows a site by its first block. */
     block->item.holds += !site->last_ordinal;
     block->share = thread_share(ledger, thread, site->device);
-    block->ordinal = ++ledger->ordinal;
     block->references = 1;
     block->is_view = site->class == SITE_VIEWS;
     block->is_watched = event->flags & EVENT_WATCHED;
-    steps_note_creation(ledger, thread, block);
+    note_birth(ledger, thread, site, site->class, event->size, &block->birth);
     if (slab)
         slab_note_tenant(ledger, slab, piece, block);
     account(ledger, block, true);
-    count_creation(thread, block);
+    count_creation(site, site->class, thread, block->share);
     if (thread->failures && site_is_memory(site))
         failures_recover(ledger, thread, &block->item);
     return block;
@@ -289,7 +278,7 @@ void reclaim_continue(struct ledger *ledger)
     struct block *block = entry_block(entry);
 
     if (block && block->state == BLOCK_LIVE && scope_of(block) == search->scope &&
-        block->ordinal <= search->ordinal && !block->open_releases && !block->holders) {
+        block->birth.ordinal <= search->ordinal && !block->open_releases && !block->holders) {
         item_hold_in(ledger, &block->item.cause, search->cause);
         if (site_is_memory(block->site))
             reclaim(ledger, block);

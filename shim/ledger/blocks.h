@@ -10,13 +10,18 @@ enum block_state {
     BLOCK_FREED,
 };
 
+/* How things stood when a block was made. NOTE_BIRTH says what each figure means. */
+struct birth {
+    uint64_t ordinal;
+    uint32_t step, process_step, companion, count_before;
+};
+
 struct block {
     struct item item;
     struct site *site;
     struct share *share;
     struct nesting *nesting;
-    uint64_t ordinal;
-    uint32_t step, process_step, companion, count_before;
+    struct birth birth;
     uint32_t references, holders, maps, open_releases, free_stack;
     uint8_t state, touches, refusals;
     bool is_accounted, is_demand, is_watched, is_view;
@@ -34,14 +39,6 @@ struct reclaiming {
 static inline const struct event *creation_of(const struct block *block)
 {
     return &block->item.first.event;
-}
-
-/* Asks for all the memory of what may be a block. GCC drops a call of a function that only prefetches. */
-static inline __attribute__((always_inline)) void block_prefetch(const void *block)
-{
-#pragma GCC unroll 8
-    for (size_t offset = 0; offset < sizeof(struct block); offset += CACHE_LINE)
-        __builtin_prefetch((const char *)block + offset, 1);
 }
 
 /* Returns the block that the entry makes, or NULL. */

@@ -1,16 +1,13 @@
 #include "ledger/items.h"
 
+#include "ledger/counting.h"
 #include "ledger/plans.h"
+#include "ledger/prefetch.h"
 #include "ledger/slabs.h"
-#include "ledger/state.h"
 
 enum {
-    /* What ended within this many events stays, so that a second free of it is told for what it is. */
-    RECENT_EVENTS = 1024,
     /* It is more than an event retires, so that the queue stays short. */
     EXAMINED_AN_EVENT = 3,
-    /* With two, the spared items that are no longer needed cannot come to outnumber the others. */
-    LOOKS_A_SPARED_ITEM = 2,
     LONGEST_SEARCH = 256,
     LOOKS_AN_EFFORT = 4,
 };
@@ -18,18 +15,30 @@ enum {
 _Static_assert(sizeof(struct thread) <= LARGEST_REUSED && sizeof(struct block) <= LARGEST_REUSED,
                "items are given back to the store");
 
-void entry_append(struct ledger *ledger, struct entry *entry)
+static void link_entry(struct entry *entry, struct entry *earlier)
 {
-    entry->earlier = ledger->entries.earlier;
-    entry->later = &ledger->entries;
-    entry->earlier->later = entry;
-    ledger->entries.earlier = entry;
+    entry->earlier = earlier;
+    entry->later = earlier->later;
+    earlier->later->earlier = entry;
+    earlier->later = entry;
 }
 
 static void unlink_entry(const struct entry *entry)
 {
     entry->earlier->later = entry->later;
     entry->later->earlier = entry->earlier;
+}
+
+void entry_append(struct ledger *ledger, struct entry *entry)
+{
+    entry->when = ledger->now;
+    link_entry(entry, ledger->entries.earlier);
+}
+
+void entry_move(struct entry *entry, struct entry *earlier)
+{
+    unlink_entry(entry);
+    link_entry(entry, earlier);
 }
 
 void *item_begin(struct ledger *ledger, struct thread *thread, const struct event *event, enum item_type type,
@@ -40,7 +49,6 @@ void *item_begin(struct ledger *ledger, struct thread *thread, const struct even
     item->first.item = item;
     item->first.event = *event;
     entry_append(ledger, &item->first);
-    item->began = ledger->now;
     item->thread = thread;
     item->holds = 1;
     item->type = (uint8_t)type;
@@ -105,7 +113,7 @@ static struct item *dequeue(struct queue *queue)
         __builtin_prefetch(queue->first->first.later, 1);
         __builtin_prefetch(queue->first->first.sibling);
         if (queue->count > 1)
-            block_prefetch(queue->first->next_retired);
+            prefetch_piece(queue->first->next_retired, sizeof(struct block));
     }
     item->is_retired = false;
     return item;
@@ -136,16 +144,6 @@ uint64_t *moment_add(struct ledger *ledger)
                                                : store_take(&ledger->store, sizeof(uint64_t));
 }
 
-static bool spans_a_moment(const struct ledger *ledger, const struct item *item)
-{
-    if (item->began > ledger->latest_moment)
-        return false;
-    for (unsigned i = 0; i < ledger->moment_count; i++)
-        if (ledger->moments[i] >= item->began && ledger->moments[i] <= item->ended)
-            return true;
-    return false;
-}
-
 /* Whose range a block was made in is the analyzer's to say, so any thread's block or failure counts. */
 static bool spans_something_kept(struct ledger *ledger, const struct item *setting)
 {
@@ -156,7 +154,7 @@ static bool spans_something_kept(struct ledger *ledger, const struct item *setti
         if (entry == &ledger->entries)
             return false;
         const struct item *item = entry->item;
-        if (item == setting || (item && entry == &item->first && item->began >= setting->ended))
+        if (item == setting || (item && entry == &item->first && entry->when >= setting->ended))
             return false;
         if (item && entry == &item->first &&
             (item->type == ITEM_BLOCK || entry->event.operation == OPERATION_FAILURE))
@@ -165,24 +163,19 @@ static bool spans_something_kept(struct ledger *ledger, const struct item *setti
     return true;
 }
 
-static bool is_recent(const struct ledger *ledger, const struct item *item)
-{
-    return item->ended + RECENT_EVENTS > ledger->now;
-}
-
 static bool is_needed(struct ledger *ledger, const struct item *item)
 {
-    if (is_recent(ledger, item))
+    if (is_recent(ledger, item->ended))
         return true;
     if (item->type == ITEM_SETTING)
         return spans_something_kept(ledger, item);
-    return (item->type == ITEM_BLOCK || item->type == ITEM_READING) && spans_a_moment(ledger, item);
+    return (item->type == ITEM_BLOCK || item->type == ITEM_READING) &&
+           spans_a_moment(ledger, item->first.when, item->ended);
 }
 
 static void drop_block(struct ledger *ledger, struct block *block)
 {
-    block->site->dropped_count++;
-    block->site->dropped_bytes += creation_of(block)->size;
+    count_dropped_block(block->site, creation_of(block)->size);
     if (block->nesting)
         store_give_back(&ledger->store, block->nesting, sizeof *block->nesting);
 }
@@ -260,7 +253,8 @@ static enum outcome examine_first(struct ledger *ledger, struct queue *queue)
 void items_collect(struct ledger *ledger)
 {
     for (unsigned i = 0;
-         i < EXAMINED_AN_EVENT && ledger->retired.count && !is_recent(ledger, ledger->retired.first); i++) {
+         i < EXAMINED_AN_EVENT && ledger->retired.count && !is_recent(ledger, ledger->retired.first->ended);
+         i++) {
         if (examine_first(ledger, &ledger->retired) != SPARED)
             continue;
         for (unsigned looks = 0; looks < LOOKS_A_SPARED_ITEM && ledger->spared.count; looks++)

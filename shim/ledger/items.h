@@ -15,6 +15,10 @@ struct thread;
 
 enum {
     MOST_MOMENTS = 256,
+    /* What ended within this many events stays, so that a second free of it is told for what it is. */
+    RECENT_EVENTS = 1024,
+    /* With two, the spared items that are no longer needed cannot come to outnumber the others. */
+    LOOKS_A_SPARED_ITEM = 2,
 };
 
 enum item_type {
@@ -30,13 +34,14 @@ struct entry {
     struct entry *earlier, *later;
     struct entry *sibling; /* the item's next entry; after the first they are the newest first */
     struct item *item;
+    uint64_t when; /* the count of events with this one */
     struct event event;
 };
 
 struct item {
     struct node node;
     struct entry first;
-    uint64_t began, ended;       /* counts of events; `ended` is 0 while it lasts */
+    uint64_t ended;              /* a count of events, or 0 while it lasts */
     struct item *parent, *cause; /* it holds these */
     struct item *next_retired;
     struct item *next; /* in a list of its type's own: the late frees, the open ranges, a thread's failures */
@@ -59,7 +64,9 @@ void *item_begin(struct ledger *ledger, struct thread *thread, const struct even
 struct entry *entry_add(struct ledger *ledger, struct thread *thread, const struct event *event);
 /* Puts an entry that has no place yet at the end of the list. */
 void entry_append(struct ledger *ledger, struct entry *entry);
-/* Gives such an entry to an item. */
+/* Moves an entry to just after `earlier`. */
+void entry_move(struct entry *entry, struct entry *earlier);
+/* Gives an entry that belongs to no item to this one. */
 void entry_give(struct entry *entry, struct item *item);
 /* Forgets an entry that belongs to no item. */
 void entry_drop(struct ledger *ledger, struct entry *entry);

@@ -1,5 +1,6 @@
 /* Taking events in. */
 #include "ledger/plans.h"
+#include "ledger/prefetch.h"
 #include "ledger/releases.h"
 #include "ledger/slabs.h"
 #include "ledger/state.h"
@@ -120,7 +121,9 @@ bool ledger_catch_up(struct ledger *ledger, int64_t *effort)
     };
 
     for (; *effort > 0 && store_reserve(&ledger->store); --*effort) {
-        if (ledger->emptying) {
+        if (ledger->promotion.stage != NOT_PROMOTING) {
+            promotion_continue(ledger);
+        } else if (ledger->emptying) {
             slab_continue_emptying(ledger);
         } else if (ledger->reclaiming.at) {
             reclaim_continue(ledger);
@@ -139,21 +142,18 @@ bool ledger_catch_up(struct ledger *ledger, int64_t *effort)
 /* Is ledger_catch_up(), without a call if there is nothing to do. */
 static inline bool is_ready(struct ledger *ledger, int64_t *effort)
 {
-    if (ledger->emptying || ledger->reclaiming.at || ledger->backlog_count || ledger->unindexed)
+    if (ledger->promotion.stage != NOT_PROMOTING || ledger->emptying || ledger->reclaiming.at ||
+        ledger->backlog_count || ledger->unindexed)
         return ledger_catch_up(ledger, effort);
     return *effort > 0 && store_reserve(&ledger->store);
 }
 
-/* Returns the event's thread, and sets the event right if it is out of order or its thread is forgotten. It
- * is only written to then, because a wide copy of what a narrow store has just changed stalls the processor.
- */
+/* Returns the event's thread, and sets the event right if it is out of order or its thread is forgotten. */
 static inline struct thread *place(struct ledger *ledger, struct event *event)
 {
     struct thread *thread = ledger->recent_thread;
 
-    if (event->time < ledger->time)
-        event->time = ledger->time;
-    ledger->time = event->time;
+    put_in_order(ledger, event);
     if (thread && thread->id == event->thread)
         return thread;
     thread = thread_of(ledger, event);
@@ -162,57 +162,39 @@ static inline struct thread *place(struct ledger *ledger, struct event *event)
     return thread;
 }
 
-enum {
-    BUCKETS_AHEAD = 24,
-    FIRST_NODES_AHEAD = 16,
-    BLOCKS_AHEAD = 8,
-};
-
-/* A block that has lived long has left the processor's caches, and so has each step of the way to it. So each
- * step is asked for some events before the next needs it. */
-static inline __attribute__((always_inline)) void prefetch_blocks(const struct store *store,
-                                                                  const struct event *event)
+/* Takes in an event that is no young block's. Returns false if a promotion must come first, and begins it. */
+static inline bool take_one(struct ledger *ledger, struct event *event)
 {
-    uint64_t handle = event[BLOCKS_AHEAD].handle;
-    const struct node *node = *store_chain(store, handle);
+    items_collect(ledger);
+    ledger->now++;
+    struct thread *thread = place(ledger, event);
 
-    __builtin_prefetch(store_chain(store, event[BUCKETS_AHEAD].handle));
-    __builtin_prefetch(*store_chain(store, event[FIRST_NODES_AHEAD].handle));
-    if (node && node->name != handle)
-        node = node->next;
-    if (node)
-        block_prefetch(node);
+    if (thread && ledger->young.used && young_stand_in_way(ledger, thread, event)) {
+        promotion_begin(ledger);
+        return false;
+    }
+    if (thread)
+        apply(ledger, thread, event);
+    return true;
 }
 
 size_t ledger_take(struct ledger *ledger, struct event *events, size_t count, int64_t *effort)
 {
-    enum {
-        BRIEF_EVENTS_AN_EFFORT = 2,
-    };
-    size_t taken = 0;
+    struct event *event = events, *end = events + count;
 
-    ledger->lookahead.is_done = false;
     /* Nothing is dropped while work is unfinished, since that work holds none of what it points to. */
-    for (; taken < count && is_ready(ledger, effort); taken++) {
-        size_t brief =
-            taken + 2 < count && looks_brief(&events[taken]) ? briefs_take(ledger, events, taken, count) : 0;
-        if (brief) {
-            ledger->now += brief;
-            ledger->event_count += brief;
-            *effort -= (int64_t)(brief / BRIEF_EVENTS_AN_EFFORT);
-            taken += brief - 1;
-            continue;
+    while (event < end && is_ready(ledger, effort)) {
+        bool allows_young = !ledger->indexing && ledger->now >= ledger->young.paused_until;
+        size_t taken = allows_young ? young_take(ledger, event, end) : 0;
+
+        if (!taken) {
+            prefetch_blocks(&ledger->store, event, end, sizeof(struct block));
+            taken = take_one(ledger, event) ? 1 : 0;
         }
-        if (taken + BUCKETS_AHEAD < count)
-            prefetch_blocks(&ledger->store, &events[taken]);
-        items_collect(ledger);
-        ledger->now++;
-        ledger->event_count++;
-        struct thread *thread = place(ledger, &events[taken]);
-        if (thread)
-            apply(ledger, thread, &events[taken]);
-        *effort -= 1 + (int64_t)ledger->extra_effort;
+        event += taken;
+        ledger->event_count += taken;
+        *effort -= (int64_t)(taken + ledger->extra_effort);
         ledger->extra_effort = 0;
     }
-    return taken;
+    return (size_t)(event - events);
 }

@@ -27,13 +27,14 @@ static void begin_sweep(struct ledger *ledger)
 {
     ledger->unswept = items_begin_sweep(ledger);
     ledger->has_swept_something = false;
+    ledger->sweeps++;
 }
 
 void ledger_begin_listing(struct ledger *ledger)
 {
     ledger->listing = LISTING_SWEEP;
-    ledger->sweeps = 0;
-    begin_sweep(ledger);
+    ledger->unswept = ledger->sweeps = 0;
+    promotion_begin(ledger);
     for (struct history *history = ledger->histories; history; history = history->next)
         history->listed = 0;
 }
@@ -43,7 +44,7 @@ static void sweep(struct ledger *ledger)
     if (ledger->unswept) {
         ledger->unswept--;
         ledger->has_swept_something |= items_sweep_one(ledger);
-    } else if (ledger->has_swept_something && ++ledger->sweeps < MOST_SWEEPS) {
+    } else if (!ledger->sweeps || (ledger->has_swept_something && ledger->sweeps < MOST_SWEEPS)) {
         begin_sweep(ledger);
     } else {
         ledger->listing = ledger->first_thread ? LISTING_ENTRIES : LISTED_ALL;
@@ -90,9 +91,9 @@ static void list_entry(struct rows *rows, const struct entry *entry)
     const struct block *block = entry_block(entry);
 
     if (block) {
-        struct event *note = add_note_before(rows, entry, NOTE_BIRTH, block->ordinal);
-        note->other = (uint64_t)block->process_step << 32 | block->step;
-        note->handle = (uint64_t)block->companion << 32 | block->count_before;
+        struct event *note = add_note_before(rows, entry, NOTE_BIRTH, block->birth.ordinal);
+        note->other = (uint64_t)block->birth.process_step << 32 | block->birth.step;
+        note->handle = (uint64_t)block->birth.companion << 32 | block->birth.count_before;
         note->duration = block->site->number;
         note->stack = entry->event.stack;
     } else if (entry->item && entry->item->type == ITEM_READING && entry == &entry->item->first) {
@@ -139,7 +140,7 @@ static void list_site(struct rows *rows, const struct site *site)
         add_note(rows, NOTE_SITE_BINDS, site->dropped_binds)->heap = site->heap_of_binds;
     for (unsigned class = 0; class < AGE_CLASSES; class ++)
         if (site->lifetimes[class])
-            add_note(rows, NOTE_SITE_LIFETIMES, site->lifetimes[class])->handle = class;
+            add_note(rows, NOTE_SITE_LIFETIMES, MIN(site->lifetimes[class], UINT32_MAX))->handle = class;
     add_figure(rows, NOTE_SITE_PEAK, site->buys_slabs ? 0 : site->peak_bytes);
     add_figure(rows, NOTE_SITE_LAST_ORDINAL, site->last_ordinal);
     add_figure(rows, NOTE_SITE_COMPARISONS, site->comparisons);

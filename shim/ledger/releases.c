@@ -71,11 +71,6 @@ static void settle_in_pool(struct ledger *ledger, const struct release *release)
     }
 }
 
-static bool can_be_released(const struct block *block)
-{
-    return block && block->state == BLOCK_LIVE && block->references > block->open_releases;
-}
-
 /* One unmap can cover several mappings. The analyzer finds each from the one before, which must stay. */
 static void release_following(struct ledger *ledger, struct block *first, const struct event *event)
 {
@@ -148,6 +143,19 @@ static void settle_unknown(struct ledger *ledger, const struct release *release,
     }
 }
 
+void release_open(struct ledger *ledger, struct thread *thread, struct entry *entry, struct block *block,
+                  bool is_known)
+{
+    struct open_release *open = store_take_raw(&ledger->store, sizeof *open);
+
+    *open = (struct open_release){thread->open_release, entry,
+                                  (struct block *)item_hold((struct item *)block), ledger->ordinal, is_known};
+    thread->open_release = open;
+    /* The bytes come off now, because another thread may be given them before the call returns. */
+    if (is_known && ++block->open_releases == block->references && !block->holders && !block->maps)
+        account(ledger, block, false);
+}
+
 void release_begin(struct ledger *ledger, struct thread *thread, const struct event *event)
 {
     struct release release = {event, entry_add(ledger, thread, event), NULL, thread, ledger->ordinal};
@@ -167,13 +175,7 @@ void release_begin(struct ledger *ledger, struct thread *thread, const struct ev
         (is_known ? settle_known : settle_unknown)(ledger, &release, block);
         return;
     }
-    struct open_release *open = store_take_raw(&ledger->store, sizeof *open);
-    *open = (struct open_release){thread->open_release, release.intent,
-                                  (struct block *)item_hold((struct item *)block), ledger->ordinal, is_known};
-    thread->open_release = open;
-    /* The bytes come off now, because another thread may be given them before the call returns. */
-    if (is_known && ++block->open_releases == block->references && !block->holders && !block->maps)
-        account(ledger, block, false);
+    release_open(ledger, thread, release.intent, block, is_known);
 }
 
 void release_finish(struct ledger *ledger, struct thread *thread, const struct event *result)

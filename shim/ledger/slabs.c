@@ -105,7 +105,7 @@ struct block *slab_create_inside(struct ledger *ledger, struct thread *thread, c
         enter(ledger, block, slab);
         block->item.parent = item_hold(slab == memory ? &piece->item : &slab->item);
         block->item.cause = item_hold(&slab->item);
-    } else if (bought && bought->ordinal + 2 >= block->ordinal) {
+    } else if (bought && bought->birth.ordinal + 2 >= block->birth.ordinal) {
         /* Where handles say nothing, the analyzer takes a block that was just bought for the slab. */
         block->item.parent = item_hold(&bought->item);
     }

@@ -1,7 +1,7 @@
 #include "ledger/steps.h"
 
 #include "gputrace/ranges.h"
-#include "ledger/state.h"
+#include "ledger/counting.h"
 
 enum {
     MOST_STEPS_AT_ONCE = 1 << 24,
@@ -11,10 +11,9 @@ enum {
 static inline void count_age(struct ledger *ledger, struct backlog *backlog)
 {
     struct block *block = (struct block *)backlog->frees;
-    uint32_t age = backlog->step - (backlog->is_of_process ? block->process_step : block->step);
-    uint32_t *count = &block->site->lifetimes[age ? 32 - __builtin_clz(age) : 0];
+    uint32_t born = backlog->is_of_process ? block->birth.process_step : block->birth.step;
 
-    *count += backlog->counts && *count < UINT32_MAX;
+    *lifetimes_at(block->site, backlog->step - born) += backlog->counts;
     backlog->frees = block->item.next;
     item_let_go(ledger, &block->item);
 }
@@ -47,13 +46,9 @@ void steps_forget_late_frees(struct ledger *ledger, struct clock *clock)
     let_late_frees_go(ledger, clock, false);
 }
 
-static inline void advance(struct ledger *ledger, struct clock *clock)
+void steps_age_late_frees(struct ledger *ledger, struct clock *clock)
 {
-    if (clock->late_count)
-        let_late_frees_go(ledger, clock, true);
-    clock->late_count = 0;
-    clock->step += clock->is_due;
-    clock->is_due = false;
+    let_late_frees_go(ledger, clock, true);
 }
 
 static void begin_step(struct ledger *ledger, struct thread *thread)
@@ -63,7 +58,7 @@ static void begin_step(struct ledger *ledger, struct thread *thread)
     ledger->clock.is_due = true;
 }
 
-static void follow_marks(struct ledger *ledger, struct thread *thread)
+void steps_follow_marks(struct ledger *ledger, struct thread *thread)
 {
     thread->marked_steps_seen = ledger->marked;
     for (unsigned id = 0; id < CLOCK_COUNT; id++)
@@ -71,95 +66,19 @@ static void follow_marks(struct ledger *ledger, struct thread *thread)
     ledger->clock.is_due = true;
 }
 
-static inline void compare_with_last(struct site *site, const struct thread *thread, uint64_t size)
+void steps_hold_late_free(struct clock *keeper, struct block *block)
 {
-    if (site->last_thread == thread->id) {
-        uint64_t launches = thread->launches - site->last_launches;
-        site->comparisons++;
-        site->enlargements += size > site->last_size;
-        site->halvings += size < site->last_size / 2;
-        site->launches_between += launches != 0;
-        site->most_launches_between = MAX(site->most_launches_between, launches);
-    }
-    site->last_thread = thread->id;
-    site->last_size = size;
-    site->last_launches = thread->launches;
-    site->largest_size = MAX(site->largest_size, size);
-}
-
-static struct clock *clock_of(struct thread *thread, const struct site *site)
-{
-    return &thread->clocks[site_is_memory(site) ? MEMORY_CLOCK : OBJECT_CLOCK];
-}
-
-/* Moves the clocks for a new block of the site, which is the ledger's latest. */
-static inline __attribute__((always_inline)) void note_birth(struct ledger *ledger, struct thread *thread,
-                                                             struct site *site, uint64_t size)
-{
-    struct clock *clock = clock_of(thread, site);
-
-    if (thread->marked_steps_seen != ledger->marked)
-        follow_marks(ledger, thread);
-    advance(ledger, &thread->clocks[OBJECT_CLOCK]);
-    if (site_is_memory(site)) {
-        ledger->clock.is_due |= clock->is_due;
-        advance(ledger, clock);
-        compare_with_last(site, thread, size);
-    } else {
-        thread->has_costly_objects |= (site->traits & TRAIT_COSTLY) != 0;
-        ledger->has_new_plan |= (site->traits & TRAIT_PLAN) != 0;
-    }
-    advance(ledger, &ledger->clock);
-    if (site->live_count >= site->most_live) {
-        site->most_live = site->live_count + 1;
-        site->lateness += site->comparisons;
-        site->last_height = site->comparisons;
-    }
-    site->last_ordinal = thread->last_ordinal = ledger->ordinal;
-}
-
-void steps_note_creation(struct ledger *ledger, struct thread *thread, struct block *block)
-{
-    const struct clock *clock = clock_of(thread, block->site);
-
-    note_birth(ledger, thread, block->site, creation_of(block)->size);
-    block->step = clock->step;
-    block->process_step = ledger->clock.step;
-    block->companion = clock->companion;
-    block->count_before = (uint32_t)block->site->live_count;
-}
-
-/* `keeper` is the clock whose next step will tell the block's age. */
-static inline void note_death(struct thread *thread, struct site *site, struct clock *keeper,
-                              uint32_t free_stack)
-{
-    struct clock *objects = &thread->clocks[OBJECT_CLOCK];
-
-    site->last_free_stack = free_stack;
-    if (site->traits & TRAIT_DRAFT)
-        return;
-    objects->is_due = keeper->is_due = true;
-    clock_of(thread, site)->companion = objects->companion = site->number;
+    block->item.next = keeper->late_frees;
+    keeper->late_frees = item_hold(&block->item);
 }
 
 void steps_note_end(struct ledger *ledger, struct block *block, uint32_t free_stack)
 {
     struct thread *thread = block->item.thread;
-    struct clock *keeper = thread->has_ended ? &ledger->clock : clock_of(thread, block->site);
+    struct clock *keeper = thread->has_ended ? &ledger->clock : clock_of(thread, block->site->class);
 
-    block->item.next = keeper->late_frees;
-    keeper->late_frees = item_hold(&block->item);
-    keeper->late_count++;
-    note_death(thread, block->site, keeper, free_stack);
-}
-
-void steps_note_brief(struct ledger *ledger, struct thread *thread, struct site *site, uint64_t size,
-                      uint32_t free_stack)
-{
-    ledger->ordinal++;
-    note_birth(ledger, thread, site, size);
-    note_death(thread, site, &thread->clocks[MEMORY_CLOCK], free_stack);
-    site->lifetimes[0] += site->lifetimes[0] < UINT32_MAX;
+    steps_hold_late_free(keeper, block);
+    note_death(thread, block->site, block->site->class, keeper, free_stack);
 }
 
 static void mark_step(struct ledger *ledger)

@@ -1,6 +1,6 @@
 /* The clocks by which blocks age. They run on the events that are left out, so the ledger must keep them
  * itself. The rules are those of analyzer/model/steps.c, which explains them, and a test holds the two
- * together. */
+ * together. Those for a block's birth and end are in counting.h. */
 #ifndef SHIM_LEDGER_STEPS_H
 #define SHIM_LEDGER_STEPS_H
 
@@ -32,13 +32,14 @@ struct backlog {
     bool is_of_process, counts;
 };
 
-/* Fills in the steps of a block's birth. Call it before the block is accounted. */
-void steps_note_creation(struct ledger *ledger, struct thread *thread, struct block *block);
+/* Takes note of the steps that other threads have marked since this one last looked. */
+void steps_follow_marks(struct ledger *ledger, struct thread *thread);
 /* Notes that a block has ended, and holds it until its thread goes on with its work. */
 void steps_note_end(struct ledger *ledger, struct block *block, uint32_t free_stack);
-/* Does both for a brief block of `size` bytes, and counts its age, since its thread goes on at once. */
-void steps_note_brief(struct ledger *ledger, struct thread *thread, struct site *site, uint64_t size,
-                      uint32_t free_stack);
+/* Holds a block that has ended until the clock's next step. */
+void steps_hold_late_free(struct clock *keeper, struct block *block);
+/* Counts the ages of the clock's late frees, and lets go of them. */
+void steps_age_late_frees(struct ledger *ledger, struct clock *clock);
 /* Applies a step, a count of launches, a plan's run, or the beginning or end of a range. */
 void steps_apply(struct ledger *ledger, struct thread *thread, const struct event *event);
 /* Lets go of the late frees of a thread that has ended. Their ages never count. */

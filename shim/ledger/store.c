@@ -19,8 +19,8 @@ void *store_map(size_t size)
 
 bool store_init(struct store *store)
 {
-    store->bucket_room = FIRST_BUCKETS;
-    store->mask = FIRST_BUCKETS - 1;
+    store->bucket_count = store->bucket_room = FIRST_BUCKETS;
+    store->wide_mask = 2 * FIRST_BUCKETS - 1;
     store->buckets = store_map(FIRST_BUCKETS * sizeof(struct node *));
     return store->buckets && store_extend(store);
 }
@@ -52,24 +52,22 @@ static bool double_buckets(struct store *store)
 
 static void split_bucket(struct store *store)
 {
-    size_t added_bit = store->mask + 1;
+    size_t added = store->bucket_count;
 
-    if (store->split + added_bit == store->bucket_room && !double_buckets(store))
+    if (added == store->bucket_room && !double_buckets(store))
         return;
-    for (struct node **link = &store->buckets[store->split]; *link;) {
+    for (struct node **link = &store->buckets[added & store->wide_mask / 2]; *link;) {
         struct node *node = *link;
-        if (store_hash(node->name) & added_bit) {
+        if ((store_hash(node->name) & store->wide_mask) == added) {
             *link = node->next;
-            node->next = store->buckets[store->split + added_bit];
-            store->buckets[store->split + added_bit] = node;
+            node->next = store->buckets[added];
+            store->buckets[added] = node;
         } else {
             link = &node->next;
         }
     }
-    if (++store->split == added_bit) {
-        store->split = 0;
-        store->mask += added_bit;
-    }
+    if (++store->bucket_count > store->wide_mask)
+        store->wide_mask = 2 * store->wide_mask + 1;
 }
 
 /* With two buckets for each node, a search seldom passes another node, which would be a cache miss. */

@@ -24,10 +24,12 @@ struct node {
 struct store {
     char *spare, *spare_end;
     struct node *unused[LARGEST_REUSED / STORE_GRAIN + 1]; /* by size */
-    /* Linear hashing: the buckets below `split` have been divided, and use one more bit than `mask`. */
+    /* Linear hashing: the buckets are divided one by one. A name whose bucket by the wide mask does not exist
+     * yet goes by one bit less. */
     struct node **buckets;
-    size_t mask, split, count, bucket_room;
+    size_t wide_mask, bucket_count, bucket_room, count;
     bool failed;
+    struct node nothing; /* all zeros */
 };
 
 /* Returns zeroed pages that a forked child does not inherit, or NULL. */
@@ -89,9 +91,10 @@ static inline size_t store_hash(uint64_t name)
 /* Returns the head of the chain that has every node with this name. */
 static inline struct node **store_chain(const struct store *store, uint64_t name)
 {
-    size_t hash = store_hash(name);
+    size_t wide = store_hash(name) & store->wide_mask;
 
-    return &store->buckets[hash & ((hash & store->mask) < store->split ? 2 * store->mask + 1 : store->mask)];
+    /* It is a shift, because a branch here could not be foreseen. */
+    return &store->buckets[wide & store->wide_mask >> (wide >= store->bucket_count)];
 }
 
 /* Returns what is listed under this key, or NULL. */
@@ -107,17 +110,33 @@ static inline void *store_find(const struct store *store, uint64_t name, uint64_
 /* Serves store_list(). */
 void store_split_buckets(struct store *store);
 
+/* Lists a node under a key that no other has, at a link in the chain of its name. */
+static inline void store_list_at(struct store *store, struct node **link, struct node *node, uint64_t name,
+                                 uint64_t qualifier)
+{
+    *node = (struct node){*link, name, qualifier};
+    *link = node;
+    if (2 * ++store->count > store->bucket_count)
+        store_split_buckets(store);
+}
+
 /* Lists a node under a key that no other has. */
 static inline void store_list(struct store *store, struct node *node, uint64_t name, uint64_t qualifier)
 {
-    if (2 * ++store->count > store->mask + store->split)
-        store_split_buckets(store);
-    struct node **chain = store_chain(store, name);
-    *node = (struct node){*chain, name, qualifier};
-    *chain = node;
+    store_list_at(store, store_chain(store, name), node, name, qualifier);
 }
 
-/* Takes a node out of the table, if it is listed. Only a listed node has a qualifier. */
+/* Takes the node that `link` leads to out of the table. Only a listed node has a qualifier. */
+static inline void store_unlist_at(struct store *store, struct node **link)
+{
+    struct node *node = *link;
+
+    *link = node->next;
+    node->qualifier = 0;
+    store->count--;
+}
+
+/* Takes a node out of the table, if it is listed. */
 static inline void store_unlist(struct store *store, struct node *node)
 {
     if (!node->qualifier)
@@ -125,9 +144,7 @@ static inline void store_unlist(struct store *store, struct node *node)
     struct node **link = store_chain(store, node->name);
     while (*link != node)
         link = &(*link)->next;
-    *link = node->next;
-    node->qualifier = 0;
-    store->count--;
+    store_unlist_at(store, link);
 }
 
 /* Returns what is listed under this key. If nothing is, it lists `size` zeroed bytes there. */

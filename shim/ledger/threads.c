@@ -39,7 +39,6 @@ static void start(struct ledger *ledger, struct thread *thread, uint64_t time)
         .event = {
             .time = time, .thread = thread->id, .operation = OPERATION_NOTE, .result = NOTE_THREAD_START}};
     entry_append(ledger, &thread->item.first);
-    thread->item.began = ledger->now;
     thread->earlier = ledger->last_thread;
     *(thread->earlier ? &thread->earlier->later : &ledger->first_thread) = thread;
     ledger->last_thread = thread;
@@ -100,7 +99,7 @@ void thread_drop(struct ledger *ledger, struct thread *thread)
     ledger->recent_thread = NULL;
 }
 
-struct share *thread_share(struct ledger *ledger, struct thread *thread, uint8_t device)
+struct share *thread_find_share(struct ledger *ledger, struct thread *thread, uint8_t device)
 {
     struct share **link = &thread->shares;
 

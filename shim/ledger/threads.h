@@ -17,10 +17,12 @@ struct thread {
     bool owes_recovery; /* a failure of its own is kept for good, and so must its next success be */
     struct clock clocks[CLOCK_COUNT];
     uint64_t marked_steps_seen, launches, last_ordinal, end_ordinal, last_call_time;
+    uint64_t last_memory_event; /* the count of events when it last made memory */
     uint64_t allocations, bytes, peak_bytes;
     uint32_t loop_ranges, outer_ranges[2];
     struct share *shares;
     struct open_release *open_release;
+    struct young_release *young_release;      /* its only open release, if that is of a young block */
     struct item *open_ranges, *failures;      /* the newest first */
     struct item *recoveries[KEPT_RECOVERIES]; /* held; the latest failures that it got past, one a stack */
     uint64_t *failure_moment;                 /* that of its last failure, until it gets past that; or NULL */
@@ -36,7 +38,15 @@ struct thread *thread_of(struct ledger *ledger, const struct event *event);
 void thread_end(struct ledger *ledger, struct thread *thread, const struct event *event);
 /* Frees what a thread has besides its item. */
 void thread_drop(struct ledger *ledger, struct thread *thread);
+/* Serves thread_share(). */
+struct share *thread_find_share(struct ledger *ledger, struct thread *thread, uint8_t device);
+
 /* Returns the thread's share of a device. */
-struct share *thread_share(struct ledger *ledger, struct thread *thread, uint8_t device);
+static inline struct share *thread_share(struct ledger *ledger, struct thread *thread, uint8_t device)
+{
+    struct share *first = thread->shares;
+
+    return first && first->device == device ? first : thread_find_share(ledger, thread, device);
+}
 
 #endif
