@@ -50,7 +50,7 @@ static struct gauge *gauge_named(struct ledger *ledger, uint64_t name)
 {
     struct gauge *gauge = store_find_or_add(&ledger->store, name, LISTED_GAUGE, sizeof *gauge);
 
-    gauge->moment = gauge->moment ?: moment_add(ledger);
+    gauge->peak.moment = gauge->peak.moment ?: moment_add(ledger);
     return gauge;
 }
 
@@ -78,6 +78,12 @@ static struct history *new_history(struct ledger *ledger, const struct gauge *ga
     return ledger->histories = history;
 }
 
+static void copy_peak(struct peak *to, const struct peak *from)
+{
+    to->bytes = from->bytes;
+    *to->moment = *from->moment;
+}
+
 /* The gauge of what is in use comes last, so that it can be taken away when the site turns out to buy slabs.
  */
 static void add_gauges(struct ledger *ledger, struct site *site, const struct event *creation)
@@ -95,8 +101,13 @@ static void add_gauges(struct ledger *ledger, struct site *site, const struct ev
         struct gauge *gauge = add_gauge(ledger, site, gauge_name(GAUGE_ASKED, 0, site->device));
         site->history = gauge->history = gauge->history ?: new_history(ledger, gauge, site->device);
     }
-    if (site->on_device)
-        add_gauge(ledger, site, gauge_name(GAUGE_IN_USE, 0, site->device));
+    if (!site->on_device)
+        return;
+    struct gauge *in_use = add_gauge(ledger, site, gauge_name(GAUGE_IN_USE, 0, site->device));
+
+    in_use->earlier_peak.moment = in_use->earlier_peak.moment ?: moment_add(ledger);
+    if (site->class == SITE_DRIVER_MEMORY)
+        copy_peak(&in_use->earlier_peak, &in_use->peak);
 }
 
 static enum site_class class_of(const struct ledger *ledger, const struct event *creation)
@@ -154,6 +165,21 @@ void history_move_on(struct history *history, uint64_t time)
     history->stretch_end = history->start + (history->current + 1) * history->stretch;
 }
 
+static void take_out_of_peak(struct peak *peak, const struct site *site)
+{
+    peak->bytes -= *peak->moment >= site->first_event ? MIN(peak->bytes, site->live_bytes) : 0;
+}
+
+/* The site's blocks have turned out to be slabs, so a peak that they made may be none. */
+static void take_out_of_use(struct gauge *in_use, const struct site *site)
+{
+    in_use->bytes -= site->live_bytes;
+    take_out_of_peak(&in_use->peak, site);
+    take_out_of_peak(&in_use->earlier_peak, site);
+    if (in_use->earlier_peak.bytes >= in_use->peak.bytes)
+        copy_peak(&in_use->peak, &in_use->earlier_peak);
+}
+
 void site_note_tenant(struct ledger *ledger, struct site *site, struct block *block)
 {
     uint32_t pool = pool_of(ledger, creation_of(block))->name->number;
@@ -162,11 +188,8 @@ void site_note_tenant(struct ledger *ledger, struct site *site, struct block *bl
     item_hold(&block->item);
     site->buys_slabs = true;
     site->is_demand = false;
-    if (site->on_device) {
-        struct gauge *in_use = site->gauges[--site->gauge_count];
-        in_use->bytes -= site->live_bytes;
-        in_use->peak -= *in_use->moment >= site->first_event ? site->live_bytes : 0;
-    }
+    if (site->on_device)
+        take_out_of_use(site->gauges[--site->gauge_count], site);
     raise_gauge(ledger, add_gauge(ledger, site, gauge_name(GAUGE_POOL_RESERVED, pool, ALL_DEVICES)),
                 site->live_bytes - site->sole_bytes);
     raise_gauge(ledger, add_gauge(ledger, site, gauge_name(GAUGE_POOL_RESERVED, pool, place_of(site))),

@@ -14,11 +14,18 @@ enum {
     ON_HOST = 1 << 8,
 };
 
-/* The bytes in some set of blocks. Its peak is a moment. */
+struct peak {
+    uint64_t bytes;
+    uint64_t *moment;
+};
+
+/* The bytes in some set of blocks. */
 struct gauge {
     struct node node;
-    uint64_t bytes, peak;
-    uint64_t *moment;
+    uint64_t bytes;
+    struct peak peak;
+    /* Of what is in use, the peak before the newest of a driver's sites. That one may yet buy slabs. */
+    struct peak earlier_peak;
     struct history *history; /* only a device's own gauge has one */
 };
 

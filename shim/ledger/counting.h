@@ -12,9 +12,9 @@
 COUNTING_INLINE void raise_gauge(struct ledger *ledger, struct gauge *gauge, uint64_t bytes)
 {
     gauge->bytes += bytes;
-    if (gauge->bytes > gauge->peak) {
-        gauge->peak = gauge->bytes;
-        moment_set(ledger, gauge->moment);
+    if (gauge->bytes > gauge->peak.bytes) {
+        gauge->peak.bytes = gauge->bytes;
+        moment_set(ledger, gauge->peak.moment);
     }
 }
 

@@ -79,3 +79,26 @@ def test_a_piece_that_only_the_end_of_one_brief_block_lay_in_stays_a_slab(work):
     assert_folding_changes_no_verdict(work)
     [pool] = work.json("summary", trace="bounded")["pools"]
     assert pool["reserved_bytes"] == 5 * 2 * MIB
+
+
+LATE_POOL = """#include <gputrace.h>
+#include "blocks.h"
+int main(void) {
+    CUdeviceptr staging, slab;
+    use_device(0);
+    churn(1, MIB);
+    for (int round = 1; round <= 10; round++)
+        EXPECT(!cuMemAlloc(&staging, round * MIB) && !cuMemFree(staging));
+    churn(5000, MIB);
+    EXPECT(!cuMemAlloc(&slab, 64 * MIB));
+    for (int round = 0; round < 5000; round++) {
+        gputrace_pool_alloc("cache", (void *)slab, 2 * MIB);
+        gputrace_pool_free("cache", (void *)slab);
+    }
+}"""
+
+
+def test_a_large_slab_that_is_little_used_does_not_displace_an_earlier_peak(work):
+    work.trace(work.compile("late_pool", LATE_POOL))
+    assert_folding_changes_no_verdict(work)
+    assert work.json("peak", trace="bounded")["devices"][0]["bytes"] == 10 * MIB
