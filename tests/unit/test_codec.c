@@ -24,6 +24,8 @@ static uint64_t any_width(GRand *random)
     return ((uint64_t)g_rand_int(random) << 32 | g_rand_int(random)) >> g_rand_int_range(random, 0, 64);
 }
 
+static struct batch batch; /* of the latest chunk */
+
 /* A slot without a sequence is made finished. */
 static GBytes *encode(const struct ring *ring, size_t count)
 {
@@ -32,7 +34,7 @@ static GBytes *encode(const struct ring *ring, size_t count)
     encoder = encoder ?: encoder_create();
     for (size_t i = 0; i < count; i++)
         ring->slots[i].sequence = ring->slots[i].sequence ?: i + 1;
-    const struct chunk_header *chunk = encode_events(encoder, ring, 0, &count, NULL);
+    const struct chunk_header *chunk = encode_events(encoder, ring, 0, &count, &batch);
     if (!(chunk->flags & CHUNK_COMPRESSED))
         return g_bytes_new(chunk + 1, chunk->plain_size);
     uint8_t *plain = g_malloc(chunk->plain_size);
@@ -64,6 +66,9 @@ static struct source *decode(struct job *job, const struct ring *ring, size_t co
 
     assert_true(decode_events(source, (struct cursor){plain, plain + g_bytes_get_size(payload), false}));
     assert_int_equal(source->next_position, count);
+    /* A fold takes the batch in place of reading the chunk back, so the two must not differ. */
+    assert_true(batch.count == source->count && batch.end_position == count);
+    assert_memory_equal(batch.events, source->events, batch.count * sizeof *batch.events);
     return source;
 }
 
