@@ -102,3 +102,26 @@ def test_a_large_slab_that_is_little_used_does_not_displace_an_earlier_peak(work
     work.trace(work.compile("late_pool", LATE_POOL))
     assert_folding_changes_no_verdict(work)
     assert work.json("peak", trace="bounded")["devices"][0]["bytes"] == 10 * MIB
+
+
+RECYCLED = """#include "blocks.h"
+int main(void) {
+    CUdeviceptr block;
+    use_device(0);
+    churn(5000, MIB);
+    CUdeviceptr freed = 0;
+    for (int round = 0; round < 2; round++)
+        RELEASE(freed = ALLOCATE(MIB));
+    CUdeviceptr first_of_its_line = ALLOCATE(MIB);
+    EXPECT(first_of_its_line == freed && cuMemAlloc(&block, 1ULL << 50) != CUDA_SUCCESS);
+    churn(5000, MIB);
+    RELEASE(first_of_its_line);
+    churn(5000, MIB);
+}"""
+
+
+def test_a_block_keeps_its_address_from_a_young_one_that_had_it_before(work):
+    """A line's first block is never young, and the failure promotes those that are."""
+    work.trace(work.compile("recycled", RECYCLED))
+    assert_folding_changes_no_verdict(work)
+    assert work.json("summary", trace="bounded")["totals"]["live_bytes"] == 0

@@ -35,8 +35,10 @@ enum {
     /* Each stalled writer stands still for about four laps of the ring. */
     STALLED_WRITERS = 64,
     EVENTS_A_STALL = 1009,
-    LATEST_POOLS = 400000,
-    LONGEST_CALM = 6000,
+    LATEST_POOLS = 800000,
+    LATEST_IDLING = 300000,
+    LONGEST_CALM = 40000,
+    LONGEST_STORM = 4000,
     MOST_SECOND_FREES = 8, /* a fold keeps only the first few wrong frees */
 };
 
@@ -67,7 +69,7 @@ static const struct kind kinds[] = {
 static struct recorder *recorder;
 static uint64_t state, events, last_event, deadly_call, pools_from;
 static uint32_t threads[THREADS], last_thread, thread, texts[4];
-static bool fills_disk, is_disk_full, has_stalls;
+static bool fills_disk, is_disk_full, has_stalls, is_calm;
 static unsigned depths[THREADS];
 static bool is_stuck[THREADS]; /* it has failed, and made no memory since */
 static uint16_t outer_pool, inner_pool, binding_pool;
@@ -134,6 +136,13 @@ static unsigned below(unsigned bound)
 {
     state = state * 6364136223846793005 + 1442695040888963407;
     return (unsigned)(state >> 33) % bound;
+}
+
+/* Returns true for one call in `bound`. In a calm stretch that is far rarer, so that a fold seldom has cause
+ * to promote its young blocks, and many of them gather. */
+static bool is_mishap(unsigned bound)
+{
+    return !below(is_calm ? 100 * bound : bound);
 }
 
 /* The writer that has stood still the longest wakes to find its slot given up, and another stops. */
@@ -228,9 +237,9 @@ static void use_memory(void)
     unsigned slot = below(below(4) ? 8 : SLOTS);
     uint64_t handle = (1ULL << 32) + (uint64_t)slot * SLAB_BYTES;
 
-    if (is_live[slot] && !below(50))
+    if (is_live[slot] && is_mishap(50))
         release_range(MEMORY, handle, 0, 1);
-    else if (is_live[slot] && below(50))
+    else if (is_live[slot] && !is_mishap(50))
         release(MEMORY, handle), is_live[slot] = false;
     else
         create(MEMORY, (uint16_t)(1 + slot % DEVICES), handle, 256 << below(10),
@@ -256,22 +265,23 @@ static void churn(void)
         uint64_t handle = (1ULL << 36) + (uint64_t)below(16) * SLAB_BYTES;
 
         create(MEMORY, device, handle, 1 + below(below(100) ? 1000 : SLAB_BYTES), stack, 0, 0);
-        if (freed && freed != handle && !below(2000) && second_frees++ < MOST_SECOND_FREES)
+        if (freed && freed != handle && is_mishap(200) && second_frees++ < MOST_SECOND_FREES)
             release_range(MEMORY, freed, 0, 1);
-        if (!below(300))
+        if (is_mishap(300))
             release_range(MEMORY, handle, 0, 1);
-        freed = below(300) ? handle : 0;
+        freed = is_mishap(300) ? 0 : handle;
         if (freed)
             release(MEMORY, handle);
     }
 }
 
-/* Buffers whose destruction the driver reports. Now and then that comes after the last release. */
+/* Buffers whose destruction the driver reports. Now and then that comes long after the last release, or
+ * never. */
 static void use_watched(void)
 {
-    static uint64_t buffers[8];
+    static uint64_t buffers[8], deferred;
     uint64_t *buffer = &buffers[below(COUNT_OF(buffers))];
-    bool is_deferred = !below(200);
+    bool is_deferred = is_mishap(50);
 
     if (!*buffer) {
         create(BUFFER, 1, *buffer = new_handle(), 700, 6, 0, EVENT_WATCHED);
@@ -279,8 +289,9 @@ static void use_watched(void)
     }
     touch(OPERATION_RELEASE, BUFFER, *buffer);
     emit((struct event){.operation = OPERATION_RESULT, .flags = is_deferred ? 0 : EVENT_WATCHED});
-    if (is_deferred)
-        touch(OPERATION_DESTROY, BUFFER, *buffer);
+    if (is_deferred && deferred && below(4))
+        touch(OPERATION_DESTROY, BUFFER, deferred);
+    deferred = is_deferred ? *buffer : deferred;
     *buffer = 0;
 }
 
@@ -382,10 +393,12 @@ static void use_context(void)
 
     if (!is_live)
         create(CONTEXT, 1, context, 0, 10, 0, 0);
-    is_live = below(10);
+    is_live = !is_mishap(10);
     if (!is_live)
         release(CONTEXT, context);
-    else if (below(200))
+    else if (is_calm && below(20))
+        return;
+    else if (below(is_calm ? 2 : 200))
         create(QUEUE, 1, new_handle(), 0, 9, context, 0);
     else
         create(MEMORY, 1, new_handle(), 300, 9, context, 0);
@@ -471,7 +484,7 @@ static void count_work(void)
 
 static void fail(void)
 {
-    if (below(50))
+    if (!is_mishap(50))
         return;
     is_stuck[thread] = true;
     emit((struct event){.operation = OPERATION_FAILURE,
@@ -524,9 +537,9 @@ int main(int argc, char **argv)
                                            use_mappings, use_context, use_plans,      use_bindings,
                                            use_ranges,   count_work,  fail,           replace_thread};
     void (*chosen[4 * COUNT_OF(habits) + 2])(void) = {use_memory, use_memory};
-    /* In a calm stretch a fold seldom has cause to promote its young blocks, so many of them gather. */
-    static void (*const calm_habits[])(void) = {use_memory, use_memory, use_watched, churn, count_work};
-    uint64_t calm_until = 0;
+    static void (*const calm_habits[])(void) = {use_memory, use_memory, use_watched, use_context,
+                                                churn,      count_work, fail};
+    uint64_t next_change = 0;
     unsigned count = 2;
     static struct run run = {.began = START_NS, .folder = "."};
 
@@ -545,10 +558,14 @@ int main(int argc, char **argv)
         return 2;
     define_all();
     pools_from = below(3) ? below(LATEST_POOLS) : 0;
-    for (thread = 0;; thread = below(16) ? thread : below(THREADS)) {
-        if (events >= calm_until && !below(LONGEST_CALM / 10))
-            calm_until = events + below(LONGEST_CALM);
-        if (events < calm_until)
+    /* The last thread falls idle for good, so its last frees stay its clean-up. */
+    uint64_t idle_from = below(LATEST_IDLING);
+    for (thread = 0;; thread = below(16) ? thread : below(events < idle_from ? THREADS : THREADS - 1)) {
+        if (events >= next_change) {
+            is_calm = !is_calm && (!outer_pool || !below(8));
+            next_change = events + below(is_calm ? LONGEST_CALM : LONGEST_STORM);
+        }
+        if (is_calm)
             calm_habits[below(COUNT_OF(calm_habits))]();
         else
             chosen[below(count)]();
