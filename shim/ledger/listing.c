@@ -133,7 +133,9 @@ static void list_site(struct rows *rows, const struct site *site)
     struct event *opening = add_note(rows, NOTE_SITE, site->number);
 
     opening->stack = site->last_free_stack;
-    opening->thread = thread_find(rows->ledger, site->last_thread) ? site->last_thread : rows->thread;
+    if (site->last_thread)
+        opening->thread = thread_find(rows->ledger, site->last_thread) ? site->last_thread
+                                                                       : rows->ledger->kept_ended_thread;
     add_figure(rows, NOTE_SITE_BLOCKS, site->dropped_count);
     add_figure(rows, NOTE_SITE_BYTES, site->dropped_bytes);
     if (site->dropped_binds)

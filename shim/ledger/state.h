@@ -51,6 +51,7 @@ struct ledger {
     struct history *histories;
     struct counter *recent_scope;
     uint32_t site_count, pool_name_count, highest_thread, ended_threads;
+    uint32_t kept_ended_thread; /* it stands in for forgotten ones, since it allocates no more */
 
     struct clock clock;
     uint64_t ordinal, marked, first_mark, last_mark, longest_marked;

@@ -80,6 +80,7 @@ void thread_end(struct ledger *ledger, struct thread *thread, const struct event
         item_hold_in(ledger, &thread->recoveries[i], NULL);
     if (ledger->ended_threads < THREADS_KEPT_FOR_GOOD) {
         ledger->ended_threads++;
+        ledger->kept_ended_thread = thread->id;
         return;
     }
     for (unsigned id = 0; id < CLOCK_COUNT; id++)

@@ -11,7 +11,7 @@ from bounded import STATE, summary, verdicts
 from harness import BUILD, KIB
 
 PROGRAM = BUILD / "keep/random_program"
-SEEDS = range(int(os.environ.get("KEEP_SEEDS", 12)))
+SEEDS = range(int(os.environ.get("KEEP_SEEDS", 14)))
 LAST_CALL = re.compile(r"last call (\d+)")
 
 
