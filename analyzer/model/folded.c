@@ -335,6 +335,7 @@ void folded_apply(struct model *model, struct process_state *process, const stru
         begin_site(folded, thread, note);
         break;
     case NOTE_SITE_BLOCKS ... NOTE_SITE_LATENESS:
+    case NOTE_SITE_LAST_HEIGHT:
         if (folded->site)
             apply_to_site(model, folded->site, note);
         break;

@@ -66,7 +66,6 @@ enum note {
     NOTE_SITE_LAST_LAUNCHES,
     NOTE_SITE_LARGEST_SIZE,
     NOTE_SITE_MOST_LIVE,
-    NOTE_SITE_LAST_HEIGHT,
     NOTE_SITE_LATENESS,
 
     /* The thread's clock `handle`, or with NOTED_PROCESS_CLOCK its process's. size: its step and, in the
@@ -99,7 +98,9 @@ enum note {
     NOTE_FAILURES,      /* of drivers, that were left out */
     NOTE_UNKNOWN_FREES, /* that a driver accepted, and that were left out */
     NOTE_SHORTAGES,     /* failures for want of memory, of drivers and of pools, that were left out */
-    NOTE_END,
+    NOTE_END, /* it is the last row */
+
+    NOTE_SITE_LAST_HEIGHT,
     NOTE_COUNT,
 };
 
