@@ -20,6 +20,7 @@ def unpacked(work, name):
 
 @pytest.mark.parametrize("name, steps, end", [("format-2/exited.bin", 50, "exited"),
                                               ("format-2/in-bits.bin", 50, "exited"),
+                                              ("format-2/folded.bin", 50, "exited"),
                                               ("format-2/killed.bin", 50, "died"),
                                               ("format-2/run.packed", 50, "exited"),
                                               ("format-2/cut.packed", 40, "cut"),
@@ -37,8 +38,10 @@ def test_they_are_read_whole(work, name, steps, end):
         {"arena": [1 + steps, 64 * MIB, 66 * MIB, 128 * MIB],
          "frames": [steps, steps * MIB, steps * MIB, 64 * MIB]}
     events = Counter((event["event"], event.get("name")) for event in work.events())
-    assert [events["step", None], events["range-begin", "decode"], events["range-end", None]] == \
-        [steps if name.startswith("format-2") else 0] * 3
+    ranges = steps if name.startswith("format-2") else 0
+    assert [events["range-begin", "decode"], events["range-end", None]] == [ranges] * 2
+    # A fold only counts the steps.
+    assert events["step", None] == (0 if "folded" in name else ranges)
     assert only(work.json("leaks", status=1), "growing")["bytes"] == steps * MIB
 
 
