@@ -1,7 +1,5 @@
 #include "detect/failures.h"
 
-#include <signal.h>
-
 #include "detect/finding.h"
 #include "known/libraries.h"
 
@@ -174,8 +172,7 @@ static bool is_fatal(const struct failures *failures, struct symbols *symbols, c
     if (process->omissions & OMITS_END)
         return true;
     if (!process_ended_ordinarily(process))
-        return process->exit_status != -SIGKILL && process->exit_status != -SIGTERM &&
-               !was_carrying_on(failures, failure);
+        return process_may_have_crashed(process) && !was_carrying_on(failures, failure);
     if (process->end != END_EXITED || process->exit_status)
         return true;
     /* A program that exits with 0 has dealt with the failure, perhaps from a cache that no trace shows. */

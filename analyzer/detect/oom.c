@@ -145,6 +145,19 @@ static void add_sudden_end(struct analysis *analysis, const struct sudden_end *e
                        "The device was full. Some drivers then stall or crash instead of failing a call.");
 }
 
+/* An abort at the failure leaves the same calls as a program that handles it, and is then killed or waits. */
+static void tell_of_unseen_end(struct finding *finding, const struct process *process)
+{
+    if (process->end == END_DIED && !process->exit_status)
+        finding_advise(
+            finding, "The process died with no further call on this thread, and the trace lacks the signal. "
+                     "If it handled the error and was then killed, the failure was not fatal. "
+                     "`gputrace run` records the signal of the program that it starts.");
+    else if (process->end == END_RUNNING)
+        finding_advise(finding, "The process still runs, with no further call on this thread. If it has "
+                                "handled the error, the failure was not fatal.");
+}
+
 static void explain_failure(struct analysis *analysis, struct finding *finding, const struct failure *failure)
 {
     const struct event *event = &failure->event;
@@ -164,6 +177,8 @@ static void explain_failure(struct analysis *analysis, struct finding *finding, 
     if (failure->preceded_kill)
         finding_advise(finding, "This was the thread's last call before the process was killed. It does not "
                                 "fail, because a scheduler or a person may have sent the signal.");
+    if (failure->fatal && !(failure->thread->process->omissions & OMITS_END))
+        tell_of_unseen_end(finding, failure->thread->process);
     if (event->flags & EVENT_LATE)
         finding_advise(
             finding,

@@ -1,7 +1,5 @@
 #include "detect/refusals.h"
 
-#include <signal.h>
-
 #include "model/block_table.h"
 
 enum {
@@ -149,7 +147,7 @@ static bool ended_in_failure(const struct process *process)
     if (process->gap)
         return false;
     if (process->end == END_DIED)
-        return process->exit_status != -SIGKILL && process->exit_status != -SIGTERM;
+        return process_may_have_crashed(process);
     return process->end == END_EXITED && process->exit_status;
 }
 

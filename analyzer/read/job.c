@@ -1,5 +1,7 @@
 #include "read/job.h"
 
+#include <signal.h>
+
 #include "read/source.h"
 
 enum {
@@ -315,4 +317,14 @@ unsigned job_add_heap(struct job *job, const char *pool, uint16_t device)
     g_hash_table_insert(job->heap_index, g_steal_pointer(&key), GUINT_TO_POINTER(job->heaps->len));
     g_array_append_vals(job->heaps, &(struct heap){pool, device}, 1);
     return job->heaps->len - 1;
+}
+
+bool process_may_have_crashed(const struct process *process)
+{
+    static const int own_signals[] = {0, SIGABRT, SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(own_signals); i++)
+        if (process->exit_status == -own_signals[i])
+            return true;
+    return false;
 }

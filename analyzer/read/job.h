@@ -250,6 +250,10 @@ static inline bool process_ended_ordinarily(const struct process *process)
     return process->end == END_EXITED || process->end == END_EXEC;
 }
 
+/* Whether a process that did not end ordinarily may have aborted or crashed. Any other signal came from
+ * outside, but the signal is not always known. */
+bool process_may_have_crashed(const struct process *process);
+
 /* Returns the thread that an event's `thread` names. */
 static inline struct thread *job_thread(const struct job *job, uint32_t id)
 {

@@ -1,6 +1,7 @@
 """Requests that fail for a reason other than memory."""
 
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -112,8 +113,9 @@ def test_a_library_may_find_that_a_range_is_registered_already(work, is_undone):
         ("main:5", NOT_SUPPORTED, None, {"status": 1}, True),
         ("probe:3 main:5", INVALID_VALUE, None, {}, False),
         ("probe:3 main:5", INVALID_VALUE, None, {"status": 1}, True),
-        ("probe:3 main:5", INVALID_VALUE, None, {"end": DIED, "status": -6}, True),
-        ("probe:3 main:5", INVALID_VALUE, None, {"end": DIED, "status": -9}, False),
+        ("probe:3 main:5", INVALID_VALUE, None, {"end": DIED, "status": -signal.SIGABRT}, True),
+        ("probe:3 main:5", INVALID_VALUE, None, {"end": DIED, "status": -signal.SIGKILL}, False),
+        ("probe:3 main:5", INVALID_VALUE, None, {"end": DIED, "status": -signal.SIGINT}, False),
         ("probe:3 main:5", INVALID_VALUE, None, {"status": 1, "lost": 5}, False),
         ("probe:3 main:5", INVALID_VALUE, (2 * MIB, "main:6"), {"status": 1}, False),
     ],

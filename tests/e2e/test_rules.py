@@ -1,5 +1,7 @@
 """Each rule at its edges, on written traces, at two speeds a hundredfold apart."""
 
+import signal
+
 import pytest
 
 import synthetic
@@ -180,6 +182,21 @@ def test_a_kill_that_follows_a_failure_is_told_with_it(work, carries_on):
     assert ("was killed after it ran out of memory" in text) != carries_on
     assert ("last call before the process was killed" in text) != carries_on
     assert ("GPU memory is unlikely to be the cause" in text) == carries_on
+
+
+@pytest.mark.parametrize(
+    "signal_name, kind",
+    [("SIGABRT", "fatal"), ("SIGSEGV", "fatal"), (None, "fatal"), ("SIGINT", "sudden-end"),
+     ("SIGHUP", "sudden-end"), ("SIGUSR1", "sudden-end"), ("SIGXCPU", "sudden-end")],
+)
+def test_a_failure_is_not_fatal_if_a_signal_from_outside_ended_the_process(work, signal_name, kind):
+    trace = Trace()
+    trace.allocate(GIB, "load:1")
+    trace.fail(9 * GIB)
+    trace.write(work.path / "trace.bin", DIED, status=-signal.Signals[signal_name] if signal_name else 0)
+    (finding,) = work.json("oom", status=1 if kind == "fatal" else 3)["findings"]
+    assert finding["kind"] == kind
+    assert ("the trace lacks the signal" in " ".join(finding["advice"])) == (signal_name is None)
 
 
 @pytest.mark.parametrize("full", [0, 1])
