@@ -76,6 +76,38 @@ static char *bare_name(const char *function)
     return g_string_free(bare, false);
 }
 
+static bool is_bracket_of_operator(const GString *before)
+{
+    return g_str_has_suffix(before->str, "operator");
+}
+
+char *short_name(const char *function)
+{
+    static const char anonymous[] = "(anonymous namespace)::";
+    unsigned depth = 0;
+
+    if (!function || (!g_str_has_suffix(function, ")") && !g_str_has_suffix(function, ") const")))
+        return g_strdup(function);
+    g_autoptr(GString) name = g_string_new("");
+    for (const char *at = function; *at; at++) {
+        if (g_str_has_prefix(at, anonymous)) {
+            at += strlen(anonymous) - 1;
+        } else if (!depth && is_bracket_of_operator(name) && strchr("(<>-", *at)) {
+            size_t length = *at == '(' ? 1 + (at[1] == ')') : strspn(at, "<>-=");
+            g_string_append_len(name, at, (gssize)length);
+            at += length - 1;
+        } else if (*at == '(' || *at == '<') {
+            depth++;
+        } else if (depth && (*at == ')' || *at == '>')) {
+            depth--;
+            at += !depth && g_str_has_prefix(at, ") const") ? strlen(" const") : 0;
+        } else if (!depth) {
+            g_string_append_c(name, *at);
+        }
+    }
+    return g_strdup(depth || !name->len ? function : name->str);
+}
+
 char *constructed_class(const char *function)
 {
     /* Other languages' names have no parameters. */

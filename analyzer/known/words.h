@@ -14,6 +14,10 @@ bool name_contains(const char *function, const char *const *words);
 /* Whether the name ends with `word`, in either case. */
 bool name_ends_with(const char *function, const char *word);
 
+/* Returns a C++ function's name without its parameters and template arguments, and any other name whole, for
+ * g_free(). Returns NULL for NULL. */
+char *short_name(const char *function);
+
 /* If the function is a C++ constructor, returns the name of its class without scopes and template arguments,
  * for g_free(). Returns NULL otherwise. */
 char *constructed_class(const char *function);

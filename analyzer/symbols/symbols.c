@@ -9,6 +9,7 @@
 #include "known/ownership.h"
 #include "known/python_code.h"
 #include "known/tensors.h"
+#include "known/words.h"
 #include "symbols/binary.h"
 #include "symbols/rust.h"
 #include "text/patterns.h"
@@ -304,35 +305,59 @@ uint32_t symbols_canonical(struct symbols *symbols, uint32_t stack)
     return GPOINTER_TO_UINT(known);
 }
 
-static char *describe(const struct symbol *symbol)
+static char *describe(const struct symbol *symbol, const char *function)
 {
     g_autofree char *location = symbol_location(symbol);
 
-    if (!symbol->function || !*location)
-        return g_strdup(symbol->function ?: location);
-    return g_strdup_printf("%s (%s)", symbol->function, location);
+    if (!function || !*location)
+        return g_strdup(function ?: location);
+    return g_strdup_printf("%s (%s)", function, location);
 }
 
 char *symbols_describe(struct symbols *symbols, uint32_t stack)
 {
     const GArray *frames = symbols_of(symbols, stack);
 
-    return frames->len ? describe(&g_array_index(frames, struct symbol, first_user_frame(frames)))
-                       : g_strdup("an unknown place");
+    if (!frames->len)
+        return g_strdup("an unknown place");
+    const struct symbol *symbol = frame_at(frames, first_user_frame(frames));
+    return describe(symbol, symbol->function);
+}
+
+/* A constructor that hands over to another, an overload and a recursion do not tell who wanted the block.
+ * Python's names may lack their class, so that two layers' `forward` read the same. */
+static const struct symbol *caller_of(const GArray *frames, guint callee, const char *callee_name)
+{
+    const struct symbol *nearest = NULL;
+
+    for (guint i = callee + 1; i < frames->len; i++) {
+        const struct symbol *symbol = frame_at(frames, i);
+        if (!symbol->is_user)
+            continue;
+        g_autofree char *name = short_name(symbol->function);
+        if (!name || g_strcmp0(name, callee_name) != 0 || symbol->file != frame_at(frames, callee)->file ||
+            symbol->language == LANGUAGE_PYTHON)
+            return symbol;
+        nearest = nearest ?: symbol;
+    }
+    return nearest;
 }
 
 char *symbols_describe_with_caller(struct symbols *symbols, uint32_t stack)
 {
     const GArray *frames = symbols_of(symbols, stack);
-    g_autofree char *place = symbols_describe(symbols, stack);
 
-    for (guint i = first_user_frame(frames) + 1; i < frames->len; i++) {
-        if (g_array_index(frames, struct symbol, i).is_user) {
-            g_autofree char *caller = describe(&g_array_index(frames, struct symbol, i));
-            return g_strconcat(place, " < ", caller, NULL);
-        }
-    }
-    return g_steal_pointer(&place);
+    if (!frames->len)
+        return symbols_describe(symbols, stack);
+    guint first = first_user_frame(frames);
+    g_autofree char *name = short_name(frame_at(frames, first)->function);
+    g_autofree char *place = describe(frame_at(frames, first), name);
+    const struct symbol *caller = caller_of(frames, first, name);
+    if (!caller)
+        return g_steal_pointer(&place);
+    g_autofree char *callers_name = short_name(caller->function);
+    g_autofree char *callers_place = describe(caller, callers_name);
+    return g_strconcat(place, " < ", callers_place, NULL);
 }
 
 struct job *symbols_job(const struct symbols *symbols)

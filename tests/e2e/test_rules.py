@@ -234,3 +234,38 @@ def test_hosts_merge_by_site_and_keep_their_devices(work):
         ["cuda:0", "cuda:1"],
     )
     assert work.totals("--pid", 2, trace=".")["allocations"] == 1
+
+
+def rows_by_site(work, *stacks):
+    trace = Trace()
+    for index, stack in enumerate(stacks):
+        trace.allocate((len(stacks) - index) * GIB, stack)
+    trace.write(work.path / "trace.bin", DIED)
+    text = work.report("oom", status=3).stdout
+    rows = text.partition("by site:\n")[2].partition("  by thread:")[0].splitlines()
+    return [row.partition("GiB  ")[2].replace("/src/", "").replace("src/", "") for row in rows]
+
+
+def test_a_holders_row_names_the_caller_beyond_a_chain_of_constructors(work):
+    chain = "Array.<init>:1 Array.<init>:2 "
+    assert rows_by_site(work, chain + "load:3", chain + "train:4", "make:5 load:6 main:7") == [
+        "Array.<init> (app.c:1) < load (app.c:3)",
+        "Array.<init> (app.c:1) < train (app.c:4)",
+        "make (app.c:5) < load (app.c:6)",
+    ]
+
+
+@pytest.mark.parametrize(
+    "function, shown",
+    [
+        ("Map<int, std::pair<int, int> >::add(std::function<void (int)> const&) const", "Map::add"),
+        ("(anonymous namespace)::work(int)::{lambda(int)#1}::operator()(int) const",
+         "work::{lambda#1}::operator()"),
+        ("Stream::operator<<(Image const&)", "Stream::operator<<"),
+        ("Handle::operator->() const", "Handle::operator->"),
+        ("main.(*Model).Load", "main.(*Model).Load"),
+        ("<app::Grid as core::clone::Clone>::clone", "<app::Grid as core::clone::Clone>::clone"),
+    ],
+)
+def test_a_holders_row_leaves_out_parameters_and_template_arguments(work, function, shown):
+    assert rows_by_site(work, (f"{function}:1", "serve(int):2")) == [f"{shown} (app.c:1) < serve (app.c:2)"]
