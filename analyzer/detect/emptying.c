@@ -187,6 +187,16 @@ static bool may_be_queue(const struct evidence *evidence)
            !names_allocator(parting_function(&evidence->parting)->function);
 }
 
+/* Within one line, or without debug information, only the order of the code tells a function that frees its
+ * last call's block from one that frees its own scratch buffer. */
+static bool frees_before_it_buys(const struct parting *parting)
+{
+    const struct symbol *freeing = frame_at(parting->freeing, parting->freeing_at),
+                        *buying = parting_function(parting);
+
+    return freeing->line == buying->line ? freeing->offset < buying->offset : freeing->line < buying->line;
+}
+
 static enum emptying judge_by_shape(const struct evidence *evidence)
 {
     const struct parting *parting = &evidence->parting;
@@ -206,7 +216,7 @@ static enum emptying judge_by_shape(const struct evidence *evidence)
     if (counts->from_other_thread || (has_own_collector && is_most(counts->from_other_caller, counts->all)) ||
         (names_allocator(function->function) && names_making_room(parting->freeing, parting->freeing_at)))
         return EMPTIES_ITSELF;
-    return EMPTIES_OR_REPLACES;
+    return frees_before_it_buys(parting) ? EMPTIES_OR_REPLACES : DOES_NOT_EMPTY;
 }
 
 static uint64_t fewest_sweeps(const struct process_state *process)

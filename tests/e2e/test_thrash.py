@@ -43,6 +43,13 @@ def test_every_cycle_of_the_cache_is_in_its_loop(work, built):
     assert (loop["kind"], loop["count"], loop["bytes"]) == ("gc-loop", 149 * 3, 149 * 6 * MIB)
 
 
+@pytest.mark.parametrize("program", ["caches", "stripped"])
+def test_a_local_scratch_buffer_is_not_taken_for_a_cache(work, built, program):
+    work.trace(built / program, "local_scratch", 1, 0)
+    (churn,) = work.json("check", status=0)["findings"]
+    assert "Allocate once outside the loop" in advice(churn) and "cache" not in advice(churn)
+
+
 def test_one_block_on_one_thread_fits_two_stories(work, built):
     work.trace(built / "caches", "cache", 1, 0)
     (churn,) = work.json("check", status=0)["findings"]

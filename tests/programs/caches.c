@@ -231,6 +231,20 @@ SCENARIO(buffers_for_each_request)
     run_steps(answer);
 }
 
+#define WITH_SCRATCH(size) RELEASE(ALLOCATE(size))
+
+FRAME void transform(size_t step)
+{
+    (void)step;
+    WITH_SCRATCH(MIB);
+}
+
+/* The allocation and the free are on one line, as with a macro or a C++ temporary. */
+SCENARIO(local_scratch)
+{
+    run_steps(transform);
+}
+
 /* Each thread passes its block on, and frees the one that it was passed. */
 FRAME void pass_on(size_t step)
 {
