@@ -3,6 +3,7 @@
 #include "cli/output.h"
 #include "cli/report_path.h"
 #include "gate/baseline.h"
+#include "gate/shared_notes.h"
 #include "merge/merge.h"
 #include "render/render.h"
 
@@ -142,6 +143,7 @@ static int compare(struct report *old, const struct options *options)
     FOR_EACH (struct finding, finding, old->analysis->findings)
         if (lacks_symbols(old->analysis, finding))
             doubt_new_findings(&new, gate.allow_incomplete);
+    mark_shared_notes(old->analysis->findings, new.analysis->findings);
     report_update_status(&new);
     int status = present(&new, options);
     report_clear(&new);

@@ -126,6 +126,7 @@ struct finding {
     char *fingerprint, *functions;
     bool fails, suppressed, in_baseline, known_before;
     uint64_t baseline_bytes, baseline_count;
+    bool is_unchanged_note;                          /* in `diff`, the old run has it too */
     uint64_t unsuppressed_bytes, unsuppressed_count; /* a rule may match only some of its stacks */
     uint64_t unexcused_bytes;                        /* the same, without what the baseline accepts */
 };

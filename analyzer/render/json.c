@@ -87,8 +87,9 @@ void render_json(FILE *out, const struct report *report)
     cJSON *findings = cJSON_AddArrayToObject(document, "findings");
     FOR_EACH (struct finding, finding, analysis->findings) {
         cJSON *object = add_finding(findings, analysis->symbols, finding);
+        bool is_compared = finding->fails || finding->in_baseline || finding->is_unchanged_note;
         if (report->fixed)
-            json_text(object, "change", finding->fails || finding->in_baseline ? change_name(finding) : NULL);
+            json_text(object, "change", is_compared ? change_name(finding) : NULL);
     }
     if (report->fixed) {
         cJSON *fixed = cJSON_AddArrayToObject(document, "fixed");

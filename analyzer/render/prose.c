@@ -107,6 +107,8 @@ void say_headline(GString *text, const struct finding *finding)
         say(text, " [suppressed]");
     else if (finding->in_baseline)
         say(text, " [known]");
+    else if (finding->is_unchanged_note)
+        say(text, " [unchanged]");
     else if (finding->known_before && finding->bytes)
         say(text, " [grown from %s]", SIZE_TEXT(finding->baseline_bytes));
     else if (finding->known_before)
@@ -458,6 +460,8 @@ const char *change_name(const struct finding *finding)
     uint64_t now = finding->bytes ?: finding->count,
              before = finding->bytes ? finding->baseline_bytes : finding->baseline_count;
 
+    if (finding->is_unchanged_note)
+        return "same";
     if (!finding->known_before)
         return finding->in_baseline ? "same" : "new";
     if (now == before)

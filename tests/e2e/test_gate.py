@@ -194,6 +194,20 @@ def test_diff(work):
     work.report("diff", "old", trace="old", status=0)
 
 
+def test_diff_marks_the_notes_that_both_runs_have(work):
+    for name, cycles in ("old", {"same": 150, "more": 160}), ("new", {"same": 150, "more": 170, "new": 180}):
+        trace = Trace()
+        for size, (function, count) in enumerate(cycles.items(), 1):
+            for _ in range(count + 1):
+                trace.free(trace.allocate(size * MIB, f"{function}:1"), f"{function}:2")
+        trace.write(work.path / name)
+    document = work.json("diff", "old", trace="new", status=0)
+    changes = {top(finding)["function"]: finding["change"] for finding in document["findings"]}
+    assert changes == {"same": "same", "more": None, "new": None}
+    text = work.report("diff", "old", trace="new").stdout
+    assert re.findall(r"^churn: (\d+) cycles.* \[unchanged\]$", text, re.MULTILINE) == ["150"]
+
+
 @pytest.fixture
 def hostile(work):
     trace = Trace(argv=(HOSTILE,), host=HOSTILE)
