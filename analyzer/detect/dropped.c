@@ -95,8 +95,10 @@ static void add_site(struct analysis *analysis, struct finding *finding, const s
         return;
     finding_advise(finding, "They piled up for much of the run, and were then freed together. Unless that "
                             "loop only loads, a longer run needs more.");
-    if (is_tensor(symbols_of(analysis->symbols, site->stack), site_pool(site)))
-        finding_advise(finding, "If a list keeps them, put .item() or .detach().cpu() in it instead.");
+    const GArray *frames = symbols_of(analysis->symbols, site->stack);
+    if (is_tensor(frames, site_pool(site)))
+        finding_advise(finding, "If a list keeps them, put %s.detach().cpu() in it instead.",
+                       may_be_number(frames, site->steps.largest_size) ? ".item() or " : "");
 }
 
 void dropped_report(struct analysis *analysis)

@@ -42,8 +42,9 @@ static struct member member_for(struct analysis *analysis, struct leak *leak)
                                                                                     : KEEPER_PROGRAM;
         member.keeper = MAX(member.keeper, keeper);
         member.first_ordinal = MAX(member.first_ordinal, first.born.ordinal);
+        /* An attention's cache is joined tensors alone, where a graph keeps other results too. */
         member.has_unfreed_layer |=
-            keeper == KEEPER_UNKNOWN &&
+            keeper == KEEPER_UNKNOWN && !joins_tensors(path->frames) &&
             (tensor_work_in(path->frames) == WORK_RUNS_FORWARD || outlived_shutdown_together(leak));
     }
     return member;

@@ -35,14 +35,19 @@ static void advise_on_graph(const struct leak *leak)
 
 static void advise_on_list(const struct leak *leak)
 {
-    g_autofree char *operation = tensor_operation(leak->path->frames);
+    const GArray *frames = leak->path->frames;
+    g_autofree char *operation = tensor_operation(frames);
+    const char *cure = "Delete each when you are done with it, or keep a copy from .detach().cpu() instead.";
 
+    if (may_be_number(frames, leak->largest))
+        cure = "Keep a number from .item() or a copy from .detach().cpu() instead, or only the latest few.";
+    else if (joins_tensors(frames) && tensor_work_in(frames) == WORK_RUNS_FORWARD)
+        cure = "If they are an attention's keys and values, drop each sequence's cache when it ends.";
     finding_advise(
         leak->finding,
-        "Look for a list, a dict or a cache that grows by these tensors. Keep a number from .item() "
-        "or a copy from .detach().cpu() instead, or only the latest few.%s A reference cycle keeps them too, "
-        "until Python's collector runs.",
-        mentions(operation, "clone") ? "" : " A slice keeps its whole tensor, unless you .clone() it.");
+        "Look for a list, a dict or a cache that grows by these tensors. %s%s A reference cycle "
+        "keeps them too, until Python's collector runs.",
+        cure, mentions(operation, "clone") ? "" : " A slice keeps its whole tensor, unless you .clone() it.");
 }
 
 void leak_advise_on_tensors(const struct leak *leak)

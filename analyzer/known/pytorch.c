@@ -127,6 +127,17 @@ bool joins_tensors(const GArray *frames)
     return mentions(operation, "::cat|::concat|::stack|::vstack|::hstack");
 }
 
+bool may_be_number(const GArray *frames, uint64_t size)
+{
+    enum {
+        SMALLEST_BLOCK = 512
+    };
+    g_autofree char *operation = tensor_operation(frames);
+
+    /* The mean that some losses return keeps the block of their unreduced values. */
+    return size <= SMALLEST_BLOCK || mentions(operation, "_loss|cross_entropy");
+}
+
 bool is_on_autograd_thread(const GArray *frames)
 {
     return frames_mention(frames, "^torch::autograd::Engine::thread_init");

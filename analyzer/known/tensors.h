@@ -42,6 +42,9 @@ bool uses_parameter(const GArray *frames);
 /* Whether the operation is torch.cat or torch.stack. */
 bool joins_tensors(const GArray *frames);
 
+/* Whether a tensor in a block of this size may be a single number, which is all that .item() takes. */
+bool may_be_number(const GArray *frames, uint64_t size);
+
 /* Whether this is a stack of a thread that runs backward passes while their callers wait. */
 bool is_on_autograd_thread(const GArray *frames);
 

@@ -80,7 +80,20 @@ def test_a_state_that_is_never_detached_is_told_as_a_graph(recorded, run):
 def test_a_leak_has_the_size_of_what_was_kept(recorded):
     finding = only(recorded.json("leaks"), "growing")
     assert (finding["count"], finding["bytes"], finding["pool"]) == (40, 40 * HIDDEN_STATE, "PyTorch")
-    assert ".item()" in advice(finding)
+    assert ".detach().cpu()" in advice(finding) and ".item()" not in advice(finding)
+
+
+@runs(Run("kept_losses"))
+def test_kept_numbers_are_advised_to_be_items(recorded):
+    assert ".item()" in advice(recorded.json("leaks")["findings"][0])
+
+
+@runs(Run("kept_caches"))
+def test_kept_keys_and_values_are_told_as_a_cache_and_not_as_a_graph(recorded, run):
+    finding = only(recorded.json("leaks"), "growing")
+    assert top(finding)["line"] == run.line("# leaks")
+    assert "keys and values" in advice(finding)
+    assert ".item()" not in advice(finding) and "graph" not in advice(finding)
 
 
 @runs(Run("kept_adapters"))
