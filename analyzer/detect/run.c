@@ -54,3 +54,12 @@ bool run_thread_has_moved_on(struct run run)
 
     return newest.thread->steps.last_ordinal - newest.born.ordinal >= run.widest_gap;
 }
+
+struct run run_of_thread(const survivor_list *list, guint first)
+{
+    guint end = first;
+
+    while (end < list->len && survivor_in(list, end).thread == survivor_in(list, first).thread)
+        end++;
+    return run_of(list, first, end - first);
+}

@@ -14,6 +14,8 @@ struct run {
 
 /* Returns the run of a list's `count` survivors from `first` on, which it reads once. */
 struct run run_of(const survivor_list *list, guint first, guint count);
+/* Returns the run from `first` on of one thread's survivors, in a list that is sorted by thread. */
+struct run run_of_thread(const survivor_list *list, guint first);
 
 /* Returns the survivor at `index`. The oldest is 0. */
 static inline __attribute__((always_inline)) struct survivor member_of(struct run run, guint index)

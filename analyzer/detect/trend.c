@@ -105,16 +105,6 @@ static enum trend count_votes(const guint *votes)
     return votes[TREND_LEVEL] ? TREND_LEVEL : TREND_UNKNOWN;
 }
 
-/* Returns the run from `first` on of one thread's survivors, in a list that is sorted by thread. */
-static struct run run_of_thread(const survivor_list *list, guint first)
-{
-    guint end = first;
-
-    while (end < list->len && survivor_in(list, end).thread == survivor_in(list, first).thread)
-        end++;
-    return run_of(list, first, end - first);
-}
-
 enum trend trend_of(struct sample *sample, uint32_t least_age)
 {
     struct small_threads small = {0};
