@@ -91,6 +91,7 @@ static void search_line(struct search unfreed, const GPtrArray *line)
     judge_line(&unfreed, line);
     if (!site_is_memory(first->site) && !site_has(first->site, TRAIT_COSTLY))
         return;
+    judge_climbs(&unfreed, line);
     struct search then_freed = unfreed;
     then_freed.shape = GROWS_THEN_FREED;
     judge_line(&then_freed, line);

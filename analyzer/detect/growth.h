@@ -2,6 +2,7 @@
 #ifndef ANALYZER_GROWTH_H
 #define ANALYZER_GROWTH_H
 
+#include "detect/climbing.h"
 #include "detect/failures.h"
 #include "detect/survivors.h"
 
@@ -21,6 +22,7 @@ struct growth {
     bool has_few_rises;
     bool is_backlog;     /* its blocks wait in a queue that kept getting longer */
     bool keeps_climbing; /* it frees blocks as it goes, but holds ever more */
+    enum climb climb;    /* how such a line was shown to grow */
 };
 
 struct growths {

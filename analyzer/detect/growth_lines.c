@@ -170,6 +170,22 @@ static void add_single_rounds(struct growths *growths, const GPtrArray *culprits
     }
 }
 
+void judge_climbs(const struct search *search, const GPtrArray *line)
+{
+    FOR_EACH (struct path, path, line) {
+        if (path_buys_slabs(path) || g_hash_table_contains(search->growths->by_path, path))
+            continue;
+        struct sample sample = search_sample(search, path);
+        enum climb climb = climb_of(&sample, search->growths->paths);
+        survivors_free(sample.survivors);
+        if (climb != CLIMB_UNPROVEN)
+            growths_add(search->growths, (struct growth){.shape = GROWS_UNFREED,
+                                                         .climb = climb,
+                                                         .paths = path_alone(path),
+                                                         .key = path_user_frames(path, 1)});
+    }
+}
+
 void judge_line(const struct search *search, const GPtrArray *line)
 {
     g_autoptr(GPtrArray) suspects = g_ptr_array_new(), culprits = g_ptr_array_new(),

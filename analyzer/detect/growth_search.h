@@ -51,6 +51,8 @@ void growths_index(struct growths *growths, struct growth *growth, struct path *
 
 /* growth_lines.c: adds the growths among `line`, which are all the paths through one line. */
 void judge_line(const struct search *search, const GPtrArray *line);
+/* growth_lines.c: adds those that judge_line() has left, and whose count of live blocks shows growth. */
+void judge_climbs(const struct search *search, const GPtrArray *line);
 
 /* growth_handles.c: `paths` are all that lie beneath one call of a vendor library. They are one growth or
  * none, and this returns which. */

@@ -154,7 +154,15 @@ static void advise_on_growth(struct analysis *analysis, const struct leak *leak,
     if (finding->parts->len && !leak->path->makes_tensors)
         finding_advise(finding, "It was reached by %s; the stack is that of the commonest.",
                        COUNT_TEXT(finding->parts->len, "call path"));
-    if (leak->path->makes_tensors && has_managed_frames(leak->path->frames))
+    if (leak->growth->climb == CLIMB_BY_RENEWAL)
+        finding_advise(finding,
+                       "Each round replaces all these blocks and adds more, so whatever owns them piles up. "
+                       "Look for a hook, a callback or a listener that is added and never removed.");
+    else if (leak->growth->climb == CLIMB_BY_THREADS)
+        finding_advise(finding,
+                       "One thread after another stopped with these blocks in hand, and never ended. A "
+                       "loader does that when nobody reads its queue. Tell each to stop, and join it.");
+    else if (leak->path->makes_tensors && has_managed_frames(leak->path->frames))
         leak_advise_on_tensors(leak);
     else if (!is_explained)
         advise_to_free(analysis, leak, "", ".");

@@ -91,3 +91,9 @@ bool is_bounded_by_model(const GPtrArray *paths, const GPtrArray *all)
         return is_one_forward_pass(first, span, all);
     }
 }
+
+bool may_be_state_of_parameters(const struct path *path, const GPtrArray *all)
+{
+    return path->makes_tensors && path->process->steps.marked &&
+           path->survivors->len <= STATES_A_PARAMETER * count_parameters(path->process, all);
+}

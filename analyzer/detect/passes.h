@@ -8,4 +8,8 @@
 /* Whether the size of a model can account for all the survivors of `paths`. `all` has every path. */
 bool is_bounded_by_model(const GPtrArray *paths, const GPtrArray *all);
 
+/* Whether the script trains, and the path holds so few tensors that each may belong to a parameter. Their
+ * running averages come one by one if the layers are thawed one by one. */
+bool may_be_state_of_parameters(const struct path *path, const GPtrArray *all);
+
 #endif

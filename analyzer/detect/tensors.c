@@ -118,7 +118,7 @@ static void link_groups(struct analysis *analysis, const GPtrArray *all, enum gr
 
     FOR_EACH (struct leak, leak, all) {
         if (!leak->path->makes_tensors || !leak->growth || leak->growth->shape != shape ||
-            (shape != GROWS_BY_REPLACING && !can_be_in_graph(leak)))
+            leak->growth->climb != CLIMB_UNPROVEN || (shape != GROWS_BY_REPLACING && !can_be_in_graph(leak)))
             continue;
         members = g_hash_table_lookup(by_process, leak->path->process);
         if (!members) {

@@ -96,6 +96,18 @@ def test_kept_keys_and_values_are_told_as_a_cache_and_not_as_a_graph(recorded, r
     assert ".item()" not in advice(finding) and "graph" not in advice(finding)
 
 
+@runs(Run("forgotten_helpers"))
+def test_forgotten_hooks_and_loaders_each_fail_with_their_own_advice(recorded, run):
+    said = {top(f)["line"]: advice(f) for f in recorded.json("check", status=1)["findings"] if f["fails"]}
+    assert said.keys() == {run.line("# taps"), run.line("# loads")}
+    assert "a hook" in said[run.line("# taps")] and "never ended" in said[run.line("# loads")]
+
+
+@runs(Run("thawed_averages"))
+def test_averages_of_ever_more_parameters_are_not_taken_for_hooks(recorded):
+    assert only(recorded.json("check", status=0), "accumulating")["count"] == 2 * 24
+
+
 @runs(Run("kept_adapters"))
 def test_kept_modules_get_advice_on_modules(recorded, run):
     finding = only(recorded.json("leaks"), "growing")
