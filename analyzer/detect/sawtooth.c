@@ -38,8 +38,17 @@ static struct ramps *ramps_of(struct sawtooth *sawtooth, const struct site *site
     return &g_array_index(sawtooth->by_site, struct ramps, site->index);
 }
 
+/* Most sites never hold enough blocks for a ramp, and are spared a record. The others' first ramp lacks the
+ * time of its first few calls. */
+static bool can_ramp(const struct site *site)
+{
+    return site->steps.most_live >= FEWEST_BLOCKS;
+}
+
 void sawtooth_allocated(struct sawtooth *sawtooth, const struct block *block, const struct event *event)
 {
+    if (!can_ramp(block->site))
+        return;
     struct ramps *ramps = ramps_of(sawtooth, block->site);
     struct ramp *ramp = &ramps->current;
 
@@ -72,6 +81,8 @@ static void count_ramp(struct ramps *ramps, const struct event *last_free)
 void sawtooth_freed(struct sawtooth *sawtooth, const struct thread_state *thread, const struct block *block,
                     const struct event *event)
 {
+    if (!can_ramp(block->site))
+        return;
     struct ramps *ramps = ramps_of(sawtooth, block->site);
     struct ramp *ramp = &ramps->current;
 
