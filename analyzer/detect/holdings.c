@@ -73,13 +73,12 @@ static void became_slab(void *state, G_GNUC_UNUSED struct model *model, const st
 
 /* Following every block slows the replay, so that begins only with the first block of a rank. A rank is not
  * known earlier, since a trace's settings are read with its events. */
-static void allocated(void *state, struct model *model, const struct block *block,
-                      G_GNUC_UNUSED const struct event *event)
+static void site_began(void *state, struct model *model, const struct block *block)
 {
     struct holdings *holdings = state;
     const struct site *site = block->site;
 
-    if (holdings->has_begun || site->allocations > 1 || !rank_of(site->process->process).is_known)
+    if (holdings->has_begun || !rank_of(site->process->process).is_known)
         return;
     holdings->has_begun = true;
     model_observe(model, (struct observer){holdings, .accounted = accounted, .became_slab = became_slab});
@@ -93,7 +92,7 @@ struct holdings *holdings_start(struct model *model)
 
     holdings->processes = g_array_new(false, true, sizeof(struct process_use));
     holdings->sites = g_array_new(false, true, sizeof(struct site_use));
-    model_observe(model, (struct observer){holdings, .allocated = allocated});
+    model_observe(model, (struct observer){holdings, .site_began = site_began});
     return holdings;
 }
 

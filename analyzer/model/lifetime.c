@@ -110,6 +110,8 @@ static void note_creation(struct model *model, struct thread_state *thread, stru
         thread->allocations++;
         thread->last_block = block_index(&model->blocks, block);
     }
+    if (G_UNLIKELY(site->allocations == 1))
+        NOTIFY(model, site_began, block);
     notify_of_block(model, model->hear_allocated, block, event);
 }
 

@@ -15,6 +15,8 @@ struct misuse {
 struct observer {
     void *state;
     void (*allocated)(void *state, struct model *model, const struct block *block, const struct event *event);
+    /* The same for a site's first block alone, which costs the others nothing. */
+    void (*site_began)(void *state, struct model *model, const struct block *block);
     /* `block` is NULL for one that a piece of a log never showed being made. */
     void (*freed)(void *state, struct model *model, const struct block *block, const struct event *event);
     /* The block has just been freed, but its driver has yet to destroy it. */
