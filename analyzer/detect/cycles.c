@@ -61,6 +61,7 @@ struct cycles {
     GPtrArray *threads, *loops;
     GArray *sites; /* struct site_memory, by the site's index */
     uint64_t bursts;
+    struct latest_record latest_thread;
 };
 
 static G_GNUC_NO_INLINE struct thread_memory *new_memory(struct cycles *cycles, uint32_t index)
@@ -70,9 +71,13 @@ static G_GNUC_NO_INLINE struct thread_memory *new_memory(struct cycles *cycles, 
 
 static inline struct thread_memory *memory_of(struct cycles *cycles, uint32_t thread, unsigned depth)
 {
+    if (is_latest_record(&cycles->latest_thread, thread, depth))
+        return cycles->latest_thread.record;
     uint32_t index = depth_index(thread, depth);
+    struct thread_memory *memory = known_entry(cycles->threads, index) ?: new_memory(cycles, index);
 
-    return known_entry(cycles->threads, index) ?: new_memory(cycles, index);
+    cycles->latest_thread = (struct latest_record){memory, record_key(thread, depth)};
+    return memory;
 }
 
 static inline struct site_memory *site_memory(struct cycles *cycles, const struct site *site)

@@ -72,6 +72,24 @@ static inline uint32_t depth_index(uint32_t id, unsigned depth)
     return id * DEPTHS + MIN(depth, DEPTHS - 1);
 }
 
+/* The record of a thread and a depth that was last looked up. Most events need the same one again. */
+struct latest_record {
+    void *record;
+    uint64_t key;
+};
+
+/* Returns the key of a thread's record for one depth, which is never 0. */
+static inline uint64_t record_key(uint32_t thread, unsigned depth)
+{
+    return (uint64_t)(depth + 1) << 32 | thread;
+}
+
+/* Whether it is the record of this thread and depth. */
+static inline bool is_latest_record(const struct latest_record *latest, uint32_t thread, unsigned depth)
+{
+    return G_LIKELY(latest->key == record_key(thread, depth));
+}
+
 /* Returns the place of a size in a table of 2 to the power of `bits` entries. */
 static inline unsigned size_slot(uint64_t size, unsigned bits)
 {

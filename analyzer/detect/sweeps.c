@@ -67,6 +67,7 @@ struct sweep_watch {
     GArray *sites;                  /* struct site_history, by the site's index */
     GPtrArray *all;                 /* struct sweeps */
     GHashTable *pairs;              /* the same, by their site's index and their freeing stack */
+    struct latest_record latest_thread;
 };
 
 static G_GNUC_NO_INLINE struct thread_history *new_history(struct sweep_watch *watch, uint32_t thread,
@@ -87,7 +88,13 @@ static G_GNUC_NO_INLINE struct thread_history *new_history(struct sweep_watch *w
 
 static inline struct thread_history *history_of(struct sweep_watch *watch, uint32_t thread, unsigned depth)
 {
-    return known_entry(watch->threads, depth_index(thread, depth)) ?: new_history(watch, thread, depth);
+    if (is_latest_record(&watch->latest_thread, thread, depth))
+        return watch->latest_thread.record;
+    struct thread_history *history =
+        known_entry(watch->threads, depth_index(thread, depth)) ?: new_history(watch, thread, depth);
+
+    watch->latest_thread = (struct latest_record){history, record_key(thread, depth)};
+    return history;
 }
 
 static inline struct site_history *site_history(struct sweep_watch *watch, const struct site *site)
