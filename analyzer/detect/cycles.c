@@ -56,12 +56,21 @@ struct site_memory {
     struct site_extras *extras; /* or NULL */
 };
 
+/* A cycle is added to its loop only when the next one comes. Among many loops its own is seldom in the
+ * processor's cache, and is fetched meanwhile. */
+struct latest_cycle {
+    struct loop *loop; /* or NULL */
+    uint32_t own_free_stack;
+    uint64_t burst, bytes, driver_time, time;
+};
+
 struct cycles {
     struct model *model;
     GPtrArray *threads, *loops;
     GArray *sites; /* struct site_memory, by the site's index */
     uint64_t bursts;
     struct latest_record latest_thread;
+    struct latest_cycle latest;
 };
 
 static G_GNUC_NO_INLINE struct thread_memory *new_memory(struct cycles *cycles, uint32_t index)
@@ -220,6 +229,22 @@ static inline void credit_thread(struct site_memory *own, uint32_t thread, uint6
         g_array_append_vals(others, &(struct thread_total){thread, bytes}, 1);
 }
 
+static inline void add_latest_cycle(struct cycles *cycles)
+{
+    const struct latest_cycle *cycle = &cycles->latest;
+    struct loop *loop = cycle->loop;
+
+    if (!loop)
+        return;
+    loop->own_free_stack = cycle->own_free_stack;
+    loop->cycles++;
+    loop->rounds += cycle->burst != loop->last_burst;
+    loop->last_burst = cycle->burst;
+    loop->bytes += cycle->bytes;
+    loop->driver_time += cycle->driver_time;
+    loop->to = cycle->time;
+}
+
 /* Returns the loop that the cycle went to, or NULL if there is no room for it. */
 static inline __attribute__((always_inline)) struct loop *
 count_cycle(struct cycles *cycles, const struct site *site, const struct event *event, uint32_t free_stack,
@@ -231,13 +256,15 @@ count_cycle(struct cycles *cycles, const struct site *site, const struct event *
     if (!loop)
         return NULL;
     own->unmatched_frees -= own->unmatched_frees > 0;
-    loop->own_free_stack = own->last_free_stack;
-    loop->cycles++;
-    loop->rounds += burst != loop->last_burst;
-    loop->last_burst = burst;
-    loop->bytes += event->size;
-    loop->driver_time += time + event_duration(event);
-    loop->to = event->time;
+    add_latest_cycle(cycles);
+    __builtin_prefetch(&loop->own_free_stack, 1);
+    __builtin_prefetch(&loop->last_burst, 1);
+    cycles->latest = (struct latest_cycle){.loop = loop,
+                                           .own_free_stack = own->last_free_stack,
+                                           .burst = burst,
+                                           .bytes = event->size,
+                                           .driver_time = time + event_duration(event),
+                                           .time = event->time};
     credit_thread(own, event->thread, event->size);
     return loop;
 }
@@ -299,8 +326,10 @@ struct cycles *cycles_start(struct model *model)
     return cycles;
 }
 
-const GPtrArray *cycles_loops(const struct cycles *cycles)
+const GPtrArray *cycles_loops(struct cycles *cycles)
 {
+    add_latest_cycle(cycles);
+    cycles->latest.loop = NULL;
     return cycles->loops;
 }
 

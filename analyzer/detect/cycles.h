@@ -38,8 +38,8 @@ struct cycles *cycles_start(struct model *model);
 void cycles_allocated(struct cycles *cycles, const struct block *block, const struct event *event);
 void cycles_freed(struct cycles *cycles, const struct block *block, const struct event *event);
 void cycles_ran_out(struct cycles *cycles, const struct event *event);
-/* Returns the struct loop so far. */
-const GPtrArray *cycles_loops(const struct cycles *cycles);
+/* Returns the struct loop so far. Their counts are up to date only until the next event. */
+const GPtrArray *cycles_loops(struct cycles *cycles);
 /* Calls `each` for the threads that went round loops that allocate at `site`. */
 void cycles_each_thread(const struct cycles *cycles, const struct site *site,
                         void (*each)(const struct thread *, uint64_t bytes, void *), void *state);
