@@ -1,4 +1,5 @@
 /* Taking events in. */
+#include "ledger/briefs.h"
 #include "ledger/plans.h"
 #include "ledger/prefetch.h"
 #include "ledger/releases.h"
@@ -185,7 +186,7 @@ size_t ledger_take(struct ledger *ledger, struct event *events, size_t count, in
     /* Nothing is dropped while work is unfinished, since that work holds none of what it points to. */
     while (event < end && is_ready(ledger, effort)) {
         bool allows_young = !ledger->indexing && ledger->now >= ledger->young.paused_until;
-        size_t taken = allows_young ? young_take(ledger, event, end) : 0;
+        size_t taken = allows_young ? (briefs_take(ledger, event, end) ?: young_take(ledger, event, end)) : 0;
 
         if (!taken) {
             prefetch_blocks(&ledger->store, event, end, sizeof(struct block));

@@ -107,6 +107,16 @@ static inline void *store_find(const struct store *store, uint64_t name, uint64_
     return node;
 }
 
+/* Returns whether anything is listed under this name. */
+static inline bool store_has_name(const struct store *store, uint64_t name)
+{
+    const struct node *node = *store_chain(store, name);
+
+    while (node && node->name != name)
+        node = node->next;
+    return node;
+}
+
 /* Serves store_list(). */
 void store_split_buckets(struct store *store);
 

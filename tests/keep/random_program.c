@@ -38,6 +38,7 @@ enum {
     LATEST_POOLS = 800000,
     LATEST_IDLING = 300000,
     LONGEST_CALM = 40000,
+    LONGEST_SPIN = 8000,
     LONGEST_STORM = 4000,
     MOST_SECOND_FREES = 8, /* a fold keeps only the first few wrong frees */
 };
@@ -273,6 +274,26 @@ static void churn(void)
         if (freed)
             release(MEMORY, handle);
     }
+}
+
+/* A long loop that does nothing but free each block at once. It may take the address of a block that was
+ * never freed, and one of its last blocks may be freed again. */
+static void spin(void)
+{
+    static unsigned second_frees;
+    uint64_t first = next_handle + SLAB_BYTES, rounds = below(2000) ? 0 : below(LONGEST_SPIN);
+
+    if (!rounds)
+        return;
+    next_handle += 2ULL * LONGEST_SPIN * SLAB_BYTES;
+    create(MEMORY, 1, first + below(2 * rounds) * (uint64_t)SLAB_BYTES, 100, 3, 0, 0);
+    for (uint64_t round = 0; round < rounds; round++) {
+        create(MEMORY, 1, first + round * SLAB_BYTES, 1 + below(below(500) ? 1000 : 2 * SLAB_BYTES), 2, 0, 0);
+        touch(OPERATION_RELEASE, MEMORY, first + round * SLAB_BYTES);
+        emit((struct event){.operation = OPERATION_RESULT});
+    }
+    if (below(2) && second_frees++ < MOST_SECOND_FREES)
+        release_range(MEMORY, first + (rounds - 1 - below(400) % rounds) * SLAB_BYTES, 0, 1);
 }
 
 /* Buffers whose destruction the driver reports. Now and then that comes long after the last release, or
@@ -538,7 +559,7 @@ int main(int argc, char **argv)
                                            use_ranges,   count_work,  fail,           replace_thread};
     void (*chosen[4 * COUNT_OF(habits) + 2])(void) = {use_memory, use_memory};
     static void (*const calm_habits[])(void) = {use_memory, use_memory, use_watched, use_context,
-                                                churn,      count_work, fail};
+                                                churn,      count_work, fail,        spin};
     uint64_t next_change = 0;
     unsigned count = 2;
     static struct run run = {.began = START_NS, .folder = "."};
