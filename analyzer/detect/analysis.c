@@ -1,5 +1,6 @@
 #include "detect/analysis.h"
 
+#include "detect/crowd.h"
 #include "detect/range_table.h"
 #include "known/tensors.h"
 
@@ -17,6 +18,7 @@ struct analysis *analysis_new(struct job *job, const struct analysis_options *op
                                   .symbols = symbols_new(job, options->sysroot, options->libraries),
                                   .options = *options,
                                   .detectors = g_array_new(false, false, sizeof(struct running_detector)),
+                                  .rooms = g_array_new(false, false, sizeof(struct crowd)),
                                   .findings = g_ptr_array_new_with_free_func((GDestroyNotify)finding_free)};
     for (; detectors && *detectors; detectors++) {
         struct running_detector running = {.detector = *detectors};
@@ -47,6 +49,7 @@ void analysis_free(struct analysis *analysis)
     history_free(analysis->history);
     range_table_free(analysis->range_table);
     g_ptr_array_unref(analysis->findings);
+    g_array_unref(analysis->rooms);
     symbols_free(analysis->symbols);
     model_free(analysis->model);
     job_free(analysis->job);
@@ -202,6 +205,7 @@ static void mark_culprits(GPtrArray *findings)
 void analysis_report(struct analysis *analysis)
 {
     g_ptr_array_set_size(analysis->findings, 0);
+    g_array_set_size(analysis->rooms, 0);
     find_autograd_threads(analysis);
     failures_judge(analysis->failures, analysis->symbols);
     FOR_EACH_VALUE (struct running_detector, running, analysis->detectors)

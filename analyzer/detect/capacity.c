@@ -1,64 +1,39 @@
 /* More demand than a device can hold: in fact, or but for luck. */
+#include "detect/crowd.h"
 #include "detect/diagnosis.h"
 #include "detect/oversub.h"
 #include "text/units.h"
 
-static bool is_main(const struct thread_bytes *holder)
+/* Adds to the finding how many of its workers fit, and returns the word for them. */
+static const char *tell_what_fits(struct finding *finding, const struct device *device, uint64_t capacity,
+                                  bool advises)
 {
-    return holder->thread->tid == holder->thread->process->pid;
-}
-
-/* Whether the holders are several processes with one thread each. Their user thinks of them as processes. */
-static bool are_processes(const struct finding *finding)
-{
-    g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
-
-    FOR_EACH_VALUE (struct thread_bytes, holder, finding->threads)
-        if (!holder->thread->stands_in && !g_hash_table_add(processes, (gpointer)holder->thread->process))
-            return false;
-    return g_hash_table_size(processes) > 1;
-}
-
-static const char *holder_noun(const struct finding *finding)
-{
-    return are_processes(finding) ? "process" : "thread";
-}
-
-/* "Such a thread" is the hungriest worker. A main thread that is no worker holds what they all share. */
-static void tell_what_fits(struct finding *finding, uint64_t capacity, bool advises)
-{
-    uint64_t worker = 0, largest = 0, common = 0, orphaned = 0, ended = 0;
+    uint64_t orphaned = 0, ended = 0;
 
     finding_sort_threads(finding);
+    finding->count = 0;
     FOR_EACH_VALUE (struct thread_bytes, holder, finding->threads) {
-        worker = MAX(worker, is_main(holder) ? 0 : holder->bytes);
-        largest = MAX(largest, holder->bytes);
         orphaned += holder->ended ? holder->bytes : 0;
         ended += holder->ended;
-    }
-    FOR_EACH_VALUE (struct thread_bytes, holder, finding->threads)
-        if (worker && is_main(holder) &&
-            (holder->bytes > worker + worker / 4 || holder->bytes < worker - worker / 4))
-            common += holder->bytes;
-    worker = worker ?: largest;
-    uint64_t fit = worker && common < capacity ? (capacity - common) / worker : 0;
-    finding->count = 0;
-    FOR_EACH_VALUE (struct thread_bytes, holder, finding->threads)
         finding->count += !holder->thread->stands_in || finding->threads->len == 1;
-    finding_detail(finding, (struct detail){.key = "threads_that_fit", .number = fit});
+    }
+    struct crowd crowd = crowd_of(finding->threads, device, capacity);
+    g_autofree char *fitting = crowd_describe_fitting(&crowd);
+
+    finding_detail(finding, (struct detail){.key = "threads_that_fit", .number = crowd_fitting(&crowd)});
     finding_detail(finding, (struct detail){.key = "capacity", .number = capacity});
-    if (advises && fit)
-        finding_advise(finding, "At %s each, %s %s%s%s. Run no more at once, or make each hold less.",
-                       SIZE_TEXT(worker),
-                       COUNT_TEXT(fit, are_processes(finding) ? "such process" : "such thread"),
-                       fit == 1 ? "fits" : "fit", common ? " beside the main thread's " : "",
-                       common ? SIZE_TEXT(common) : "");
+    if (advises && crowd_fitting(&crowd))
+        finding_advise(finding, "At %s each, %s%s%s. Run no more at once, or make each hold less.",
+                       SIZE_TEXT(crowd.worker_bytes), fitting,
+                       crowd.common_bytes ? " beside the main thread's " : "",
+                       crowd.common_bytes ? SIZE_TEXT(crowd.common_bytes) : "");
     else if (advises)
         finding_advise(finding, "Not even one such %s fits. Hold less at once, or use a larger device.",
-                       holder_noun(finding));
+                       crowd_noun(&crowd));
     if (ended)
         finding_advise(finding, "%s had ended, and still held %s.", COUNT_TEXT(ended, "thread"),
                        SIZE_TEXT(orphaned));
+    return crowd_noun(&crowd);
 }
 
 static const struct failure *worst_fatal_failure(const struct analysis *analysis,
@@ -100,10 +75,10 @@ static bool find_over_capacity(struct analysis *analysis, const struct device_st
     if (failure)
         finding_add_thread(finding, failure->thread, demand - MIN(demand, failure->held), false);
     diagnosis_tell(analysis, finding, &diagnosis);
-    tell_what_fits(finding, capacity, diagnosis_is_crowding(&diagnosis));
+    const char *noun = tell_what_fits(finding, device->device, capacity, diagnosis_is_crowding(&diagnosis));
     g_string_printf(finding->message, "%s asked for %s at once on %s, which has %s",
-                    COUNT_TEXT(finding->count, holder_noun(finding)), SIZE_TEXT(demand),
-                    device->device->label, SIZE_TEXT(capacity));
+                    COUNT_TEXT(finding->count, noun), SIZE_TEXT(demand), device->device->label,
+                    SIZE_TEXT(capacity));
     if (failure && !(failure->event.flags & EVENT_LATE))
         finding_advise(finding, "This counts a request for %s that failed.", SIZE_TEXT(failure->size));
     return true;
@@ -143,12 +118,36 @@ static uint64_t own_peak_demand(const struct share *share)
     return share->thread->thread->stands_in ? 0 : share_peak_demand(share);
 }
 
+/* Notes how many of the workers would fit on a device that had room for all. `total` is their peaks' sum. */
+static void note_room(struct analysis *analysis, const struct device_state *device, uint64_t capacity,
+                      const GPtrArray *shares, uint64_t total)
+{
+    g_autoptr(GArray) holders = g_array_new(false, false, sizeof(struct thread_bytes));
+
+    FOR_EACH (struct share, share, shares)
+        g_array_append_vals(
+            holders,
+            &(struct thread_bytes){.thread = share->thread->thread, .bytes = share_peak_demand(share)}, 1);
+    struct crowd crowd = crowd_of(holders, device->device, capacity);
+    /* A thread's share leaves out what pools keep idle, and what frameworks' threads took for it. */
+    uint64_t rest = device->peak_bytes - MIN(device->peak_bytes, total);
+
+    crowd.are_processes |= holders->len == 1;
+    if (crowd.are_processes)
+        crowd.worker_bytes += rest / holders->len;
+    else
+        crowd.common_bytes += rest;
+    g_array_append_val(analysis->rooms, crowd);
+}
+
 static void find_latent(struct analysis *analysis, const struct device_state *device, uint64_t capacity)
 {
     uint64_t total;
     g_autoptr(GPtrArray) shares =
         heaviest_overlap(analysis->model, device->device->id, own_peak_demand, &total);
 
+    if (total && total <= capacity)
+        note_room(analysis, device, capacity, shares, total);
     if (total <= capacity)
         return;
     struct finding *finding = add_at_largest_holder(analysis, FINDING_LATENT, device->device->id);
@@ -161,9 +160,9 @@ static void find_latent(struct analysis *analysis, const struct device_state *de
                    "It fitted, at %s, only because their peaks did not meet. Unless a lock keeps them apart, "
                    "one day they will.",
                    SIZE_TEXT(device->peak_bytes));
-    tell_what_fits(finding, capacity, true);
+    const char *noun = tell_what_fits(finding, device->device, capacity, true);
     g_string_printf(finding->message, "the peaks of %s add up to %s on %s, which has %s",
-                    COUNT_TEXT(finding->count, holder_noun(finding)), SIZE_TEXT(total), device->device->label,
+                    COUNT_TEXT(finding->count, noun), SIZE_TEXT(total), device->device->label,
                     SIZE_TEXT(capacity));
 }
 

@@ -37,6 +37,14 @@ struct report {
     unsigned merged_reports; /* for merge: how many were read */
 };
 
+/* Returns whether to say how many workers would fit. A run that was not seen whole may have needed more, and
+ * beside the other detectors it would be noise. */
+static inline bool report_tells_of_room(const struct report *report)
+{
+    return report->analysis->rooms && report->analysis->rooms->len && report->analysis->detectors->len == 1 &&
+           report->status != STATUS_INCONCLUSIVE;
+}
+
 /* Warns of every process that was not seen whole. With `obstacles`, adds those warnings there too. */
 void warn_of_incomplete(struct analysis *analysis, GPtrArray *obstacles);
 

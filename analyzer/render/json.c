@@ -1,4 +1,5 @@
 /* Findings as JSON. Keys may be added, and never removed or renamed. */
+#include "detect/crowd.h"
 #include "render/json_merging.h"
 #include "render/json_parts.h"
 #include "render/prose.h"
@@ -74,6 +75,21 @@ static cJSON *add_finding(cJSON *list, struct symbols *symbols, const struct fin
     return object;
 }
 
+static void add_rooms(cJSON *document, const GArray *rooms)
+{
+    cJSON *list = cJSON_AddArrayToObject(document, "room");
+
+    FOR_EACH_VALUE (const struct crowd, crowd, rooms) {
+        cJSON *object = json_append(list);
+        json_text(object, "device", crowd->device->label);
+        json_integer(object, "capacity", crowd->capacity);
+        json_text(object, "worker", crowd_noun(crowd));
+        json_integer(object, "worker_bytes", crowd->worker_bytes);
+        json_integer(object, "shared_bytes", crowd->common_bytes);
+        json_integer(object, "workers_that_fit", crowd_fitting(crowd));
+    }
+}
+
 void render_json(FILE *out, const struct report *report)
 {
     struct analysis *analysis = report->analysis;
@@ -96,6 +112,8 @@ void render_json(FILE *out, const struct report *report)
         FOR_EACH (struct finding, finding, report->fixed)
             add_finding(fixed, report->fixed_symbols, finding);
     }
+    if (report_tells_of_room(report))
+        add_rooms(document, analysis->rooms);
     json_for_merging(document, report);
     json_write(out, document, false);
 }

@@ -1,4 +1,5 @@
 /* Findings for a terminal or a build log. */
+#include "detect/crowd.h"
 #include "gate/suppressions.h"
 #include "render/prose.h"
 #include "render/render.h"
@@ -66,6 +67,20 @@ static void say_changes(GString *text, const struct report *report)
         g_string_insert_c(text, (gssize)before, '\n');
 }
 
+static void say_rooms(GString *text, const GArray *rooms)
+{
+    FOR_EACH_VALUE (const struct crowd, crowd, rooms) {
+        g_autofree char *fitting = crowd_describe_fitting(crowd);
+
+        say(text, "At %s each, %s on %s, which has %s", SIZE_TEXT(crowd->worker_bytes), fitting,
+            crowd->device->label, SIZE_TEXT(crowd->capacity));
+        if (crowd->common_bytes)
+            say(text, ", beside %s that they share", SIZE_TEXT(crowd->common_bytes));
+        say(text, ".");
+        end_line(text);
+    }
+}
+
 void render_text(FILE *out, const struct report *report)
 {
     struct analysis *analysis = report->analysis;
@@ -79,6 +94,8 @@ void render_text(FILE *out, const struct report *report)
     if (report->fixed)
         say_changes(text, report);
     end_line(text);
+    if (report_tells_of_room(report))
+        say_rooms(text, analysis->rooms);
     FOR_EACH (const char, warning, analysis->job->warnings) {
         if (report->status == STATUS_INCONCLUSIVE && strcmp(warning, report->obstacles->pdata[0]) == 0)
             continue;
