@@ -98,7 +98,7 @@ enum note {
     NOTE_FAILURES,      /* of drivers, that were left out */
     NOTE_UNKNOWN_FREES, /* that a driver accepted, and that were left out */
     NOTE_SHORTAGES,     /* failures for want of memory, of drivers and of pools, that were left out */
-    NOTE_END, /* it is the last row */
+    NOTE_END,           /* it is the last row */
 
     NOTE_SITE_LAST_HEIGHT,
     NOTE_COUNT,

@@ -1,7 +1,8 @@
 """Real programs on real drivers: folding their traces must change no live block, total, peak or verdict."""
+import json
 import random
 
-from bounded import assert_folding_changes_no_verdict
+from bounded import assert_folding_changes_no_verdict, refold
 from harness import KIB, MIB, PYTHON, kinds
 from lavapipe import trace_case
 
@@ -102,6 +103,29 @@ def test_a_large_slab_that_is_little_used_does_not_displace_an_earlier_peak(work
     work.trace(work.compile("late_pool", LATE_POOL))
     assert_folding_changes_no_verdict(work)
     assert work.json("peak", trace="bounded")["devices"][0]["bytes"] == 10 * MIB
+
+
+SHRINKING = """#include "blocks.h"
+int main(void) {
+    use_device(0);
+    for (int round = 20000; round; round--)
+        churn(1, 512 * round);
+}"""
+
+
+def test_the_coarse_history_has_the_highest_level_of_each_stretch_of_a_tight_loop(work):
+    """There are at least 128 stretches. The blocks shrink, so the first in each is its highest."""
+    work.trace(work.compile("shrinking", SHRINKING))
+    refold(work)
+    made = [(event["time_ns"], event["bytes"]) for event in work.events(trace="whole")
+            if event["call"] == "cuMemAlloc"]
+    timeline = json.loads(work.report("export", "--format", "perfetto", trace="bounded", status=0).stdout)
+    levels = {event["args"].get("bytes") for event in timeline["traceEvents"] if event["ph"] == "C"}
+    stretch, last_kept = (made[-1][0] - made[0][0]) / 128, None
+    for time, size in made:
+        last_kept = time if size in levels else last_kept
+        assert time - last_kept <= stretch
+    assert len(made) == 20000 and len(levels) < 2000
 
 
 RECYCLED = """#include "blocks.h"
