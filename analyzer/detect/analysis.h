@@ -29,7 +29,7 @@ struct analysis {
     struct history *history;         /* NULL unless a command has started one */
     struct range_table *range_table; /* the same */
     GPtrArray *findings;
-    GArray *rooms; /* a struct crowd for each device that oversub found large enough */
+    GArray *rooms; /* the struct crowds of the devices that oversub found large enough */
 };
 
 /* Starts `detectors`, a list that ends in NULL, or none if it is NULL. Returns the analysis, which then owns

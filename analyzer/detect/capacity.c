@@ -4,9 +4,22 @@
 #include "detect/oversub.h"
 #include "text/units.h"
 
-/* Adds to the finding how many of its workers fit, and returns the word for them. */
-static const char *tell_what_fits(struct finding *finding, const struct device *device, uint64_t capacity,
-                                  bool advises)
+static void advise_on_crowd(struct finding *finding, const struct crowd *crowd)
+{
+    g_autofree char *fitting = crowd_describe(crowd);
+
+    if (crowd_fitting(crowd))
+        finding_advise(finding, "%s%s%s. Run no more at once, or make each hold less.", fitting,
+                       crowd->common_bytes ? " beside the main thread's " : "",
+                       crowd->common_bytes ? SIZE_TEXT(crowd->common_bytes) : "");
+    else
+        finding_advise(finding, "Not even one such %s fits. Hold less at once, or use a larger device.",
+                       crowd_noun(crowd));
+}
+
+/* Adds to the finding how many of its workers fit, and returns the word for its holders. */
+static const char *tell_what_fits(struct analysis *analysis, struct finding *finding,
+                                  const struct device *device, uint64_t capacity, bool advises)
 {
     uint64_t orphaned = 0, ended = 0;
 
@@ -17,23 +30,24 @@ static const char *tell_what_fits(struct finding *finding, const struct device *
         ended += holder->ended;
         finding->count += !holder->thread->stands_in || finding->threads->len == 1;
     }
-    struct crowd crowd = crowd_of(finding->threads, device, capacity);
-    g_autofree char *fitting = crowd_describe_fitting(&crowd);
+    struct crowd threads = crowd_of_threads(finding->threads, device, capacity),
+                 processes = crowd_of_processes(analysis->model, finding->threads, device, capacity);
+    /* The user thinks of processes with one thread each as processes. */
+    bool are_processes = processes.count > 1 && finding->count <= processes.count;
+    const struct crowd *crowd = are_processes || !threads.count ? &processes : &threads;
 
-    finding_detail(finding, (struct detail){.key = "threads_that_fit", .number = crowd_fitting(&crowd)});
+    finding_detail(finding, (struct detail){.key = "threads_that_fit", .number = crowd_fitting(crowd)});
     finding_detail(finding, (struct detail){.key = "capacity", .number = capacity});
-    if (advises && crowd_fitting(&crowd))
-        finding_advise(finding, "At %s each, %s%s%s. Run no more at once, or make each hold less.",
-                       SIZE_TEXT(crowd.worker_bytes), fitting,
-                       crowd.common_bytes ? " beside the main thread's " : "",
-                       crowd.common_bytes ? SIZE_TEXT(crowd.common_bytes) : "");
-    else if (advises)
-        finding_advise(finding, "Not even one such %s fits. Hold less at once, or use a larger device.",
-                       crowd_noun(&crowd));
+    /* Processes that each have one helper thread are no crowd of threads. */
+    if (advises && (crowd == &processes || processes.count == 1 || threads.count > processes.count))
+        advise_on_crowd(finding, crowd);
+    if (advises && crowd != &processes && processes.count > 1 &&
+        (crowd_fitting(&processes) || threads.count <= processes.count))
+        advise_on_crowd(finding, &processes);
     if (ended)
         finding_advise(finding, "%s had ended, and still held %s.", COUNT_TEXT(ended, "thread"),
                        SIZE_TEXT(orphaned));
-    return crowd_noun(&crowd);
+    return are_processes ? "process" : "thread";
 }
 
 static const struct failure *worst_fatal_failure(const struct analysis *analysis,
@@ -75,7 +89,8 @@ static bool find_over_capacity(struct analysis *analysis, const struct device_st
     if (failure)
         finding_add_thread(finding, failure->thread, demand - MIN(demand, failure->held), false);
     diagnosis_tell(analysis, finding, &diagnosis);
-    const char *noun = tell_what_fits(finding, device->device, capacity, diagnosis_is_crowding(&diagnosis));
+    const char *noun =
+        tell_what_fits(analysis, finding, device->device, capacity, diagnosis_is_crowding(&diagnosis));
     g_string_printf(finding->message, "%s asked for %s at once on %s, which has %s",
                     COUNT_TEXT(finding->count, noun), SIZE_TEXT(demand), device->device->label,
                     SIZE_TEXT(capacity));
@@ -118,7 +133,16 @@ static uint64_t own_peak_demand(const struct share *share)
     return share->thread->thread->stands_in ? 0 : share_peak_demand(share);
 }
 
-/* Notes how many of the workers would fit on a device that had room for all. `total` is their peaks' sum. */
+/* A run that died of memory needed more than it shows, and so may one of which only a stretch is chosen. */
+static bool shows_all_demand(const struct analysis *analysis, const struct device_state *device)
+{
+    FOR_EACH (struct failure, failure, analysis->failures->all)
+        if (failure->fatal && failure->device == device->device->id)
+            return false;
+    return !analysis->options.selection.from && !analysis->options.selection.to;
+}
+
+/* Notes how many workers would fit on a device that had room for all. `total` is their peaks' sum. */
 static void note_room(struct analysis *analysis, const struct device_state *device, uint64_t capacity,
                       const GPtrArray *shares, uint64_t total)
 {
@@ -128,16 +152,14 @@ static void note_room(struct analysis *analysis, const struct device_state *devi
         g_array_append_vals(
             holders,
             &(struct thread_bytes){.thread = share->thread->thread, .bytes = share_peak_demand(share)}, 1);
-    struct crowd crowd = crowd_of(holders, device->device, capacity);
-    /* A thread's share leaves out what pools keep idle, and what frameworks' threads took for it. */
-    uint64_t rest = device->peak_bytes - MIN(device->peak_bytes, total);
+    struct crowd threads = crowd_of_threads(holders, device->device, capacity),
+                 processes = crowd_of_processes(analysis->model, holders, device->device, capacity);
 
-    crowd.are_processes |= holders->len == 1;
-    if (crowd.are_processes)
-        crowd.worker_bytes += rest / holders->len;
-    else
-        crowd.common_bytes += rest;
-    g_array_append_val(analysis->rooms, crowd);
+    /* The threads' peaks leave out what pools keep idle. */
+    threads.common_bytes += device->peak_bytes - MIN(device->peak_bytes, total);
+    if (processes.count == 1 && threads.count > 1)
+        g_array_append_val(analysis->rooms, threads);
+    g_array_append_val(analysis->rooms, processes);
 }
 
 static void find_latent(struct analysis *analysis, const struct device_state *device, uint64_t capacity)
@@ -146,7 +168,7 @@ static void find_latent(struct analysis *analysis, const struct device_state *de
     g_autoptr(GPtrArray) shares =
         heaviest_overlap(analysis->model, device->device->id, own_peak_demand, &total);
 
-    if (total && total <= capacity)
+    if (total && total <= capacity && shows_all_demand(analysis, device))
         note_room(analysis, device, capacity, shares, total);
     if (total <= capacity)
         return;
@@ -160,7 +182,7 @@ static void find_latent(struct analysis *analysis, const struct device_state *de
                    "It fitted, at %s, only because their peaks did not meet. Unless a lock keeps them apart, "
                    "one day they will.",
                    SIZE_TEXT(device->peak_bytes));
-    const char *noun = tell_what_fits(finding, device->device, capacity, true);
+    const char *noun = tell_what_fits(analysis, finding, device->device, capacity, true);
     g_string_printf(finding->message, "the peaks of %s add up to %s on %s, which has %s",
                     COUNT_TEXT(finding->count, noun), SIZE_TEXT(total), device->device->label,
                     SIZE_TEXT(capacity));

@@ -2,41 +2,59 @@
 
 #include "text/units.h"
 
-static bool is_main(const struct thread_bytes *holder)
+/* A thread that stands in for another does the main thread's work, as in a backward pass. */
+static bool is_worker(const struct thread *thread)
 {
-    return holder->thread->tid == holder->thread->process->pid;
+    return thread->tid != thread->process->pid && !thread->stands_in;
 }
 
-static bool are_processes(const GArray *holders)
+/* A main thread that holds about as much as the workers is one of them. Any other holds what they share. */
+struct crowd crowd_of_threads(const GArray *holders, const struct device *device, uint64_t capacity)
 {
-    g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
-
-    FOR_EACH_VALUE (const struct thread_bytes, holder, holders)
-        if (!holder->thread->stands_in && !g_hash_table_add(processes, (gpointer)holder->thread->process))
-            return false;
-    return g_hash_table_size(processes) > 1;
-}
-
-/* A main thread that is no worker holds what they all share. */
-struct crowd crowd_of(const GArray *holders, const struct device *device, uint64_t capacity)
-{
-    uint64_t worker = 0, largest = 0, common = 0;
+    struct crowd crowd = {device, capacity, .is_of_processes = false};
 
     FOR_EACH_VALUE (const struct thread_bytes, holder, holders) {
-        worker = MAX(worker, is_main(holder) ? 0 : holder->bytes);
-        largest = MAX(largest, holder->bytes);
+        crowd.count += is_worker(holder->thread);
+        crowd.worker_bytes = MAX(crowd.worker_bytes, is_worker(holder->thread) ? holder->bytes : 0);
     }
-    FOR_EACH_VALUE (const struct thread_bytes, holder, holders)
-        if (worker && is_main(holder) &&
-            (holder->bytes > worker + worker / 4 || holder->bytes < worker - worker / 4))
-            common += holder->bytes;
-    return (struct crowd){device, capacity, worker ?: largest, common, are_processes(holders)};
+    uint64_t least = crowd.worker_bytes - crowd.worker_bytes / 4,
+             most = crowd.worker_bytes + crowd.worker_bytes / 4;
+    FOR_EACH_VALUE (const struct thread_bytes, holder, holders) {
+        if (is_worker(holder->thread))
+            continue;
+        if (holder->thread->stands_in || holder->bytes < least || holder->bytes > most)
+            crowd.common_bytes += holder->bytes;
+        else
+            crowd.count++;
+    }
+    return crowd;
 }
 
-char *crowd_describe_fitting(const struct crowd *crowd)
+/* A process needs its own peak, which has its pools' idle memory. Its holders come to more than that if they
+ * count a request that failed, or peaks that did not meet. */
+struct crowd crowd_of_processes(struct model *model, const GArray *holders, const struct device *device,
+                                uint64_t capacity)
+{
+    struct crowd crowd = {device, capacity, .is_of_processes = true};
+    g_autoptr(GHashTable) sums = g_hash_table_new(NULL, NULL);
+
+    FOR_EACH_VALUE (const struct thread_bytes, holder, holders) {
+        struct process_state *process = model_process(model, holder->thread->process);
+        const struct footprint *footprint = process_footprint(process, (uint16_t)device->id);
+        uint64_t sum = GPOINTER_TO_SIZE(g_hash_table_lookup(sums, process)) + holder->bytes;
+
+        g_hash_table_insert(sums, process, GSIZE_TO_POINTER(sum));
+        crowd.worker_bytes = MAX(crowd.worker_bytes, MAX(sum, footprint ? footprint->peak_bytes : 0));
+    }
+    crowd.count = g_hash_table_size(sums);
+    return crowd;
+}
+
+char *crowd_describe(const struct crowd *crowd)
 {
     uint64_t count = crowd_fitting(crowd);
 
-    return g_strdup_printf("%s %s", COUNT_TEXT(count, crowd->are_processes ? "such process" : "such thread"),
+    return g_strdup_printf("At %s each, %s %s", SIZE_TEXT(crowd->worker_bytes),
+                           COUNT_TEXT(count, crowd->is_of_processes ? "such process" : "such thread"),
                            count == 1 ? "fits" : "fit");
 }

@@ -20,13 +20,27 @@ struct finding *add_at_largest_holder(struct analysis *analysis, enum finding_ki
     return analysis_add(analysis, kind, largest.stack, largest.call);
 }
 
+/* A pool's slabs only happen to be a thread's, and what a stand-in made belongs to the thread it worked for.
+ */
+static uint64_t bytes_left_by(const struct thread_state *thread)
+{
+    uint64_t demand = 0;
+
+    if (!thread->process->pools)
+        return thread->bytes;
+    for (const struct share *share = thread->shares; share; share = share->next)
+        demand += share->demand;
+    return thread->thread->stands_in ? 0 : demand;
+}
+
 static void warn_of_orphans(struct analysis *analysis)
 {
     uint64_t threads = 0, bytes = 0;
 
     FOR_EACH (struct thread_state, thread, analysis->model->threads) {
-        threads += thread && thread->ended && thread->bytes;
-        bytes += thread && thread->ended ? thread->bytes : 0;
+        uint64_t left = thread && thread->ended ? bytes_left_by(thread) : 0;
+        threads += left != 0;
+        bytes += left;
     }
     /* `check` already reports these blocks as a leak, so a second warning would repeat it. */
     if (threads && !analysis_runs(analysis, &leaks_detector))

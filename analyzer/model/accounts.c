@@ -49,6 +49,13 @@ static enum site_class class_of(const struct job *job, const struct event *event
     return heap ? SITE_POOL_MEMORY : SITE_DRIVER_MEMORY;
 }
 
+static struct footprint *add_footprint(struct process_state *process, uint16_t device)
+{
+    struct footprint footprint = {.next = process->footprints, .device = device};
+
+    return process->footprints = g_memdup2(&footprint, sizeof footprint);
+}
+
 /* Returns the creation's site, and makes it the `first` of those with its stack. */
 static G_GNUC_NO_INLINE struct site *find_site(struct model *model, struct process_state *process,
                                                const struct event *event, struct heap_state *heap,
@@ -88,6 +95,7 @@ static G_GNUC_NO_INLINE struct site *find_site(struct model *model, struct proce
                           .traits = model->job->kinds[event->kind].traits,
                           .process = process,
                           .device_state = model_device(model, device),
+                          .footprint = process_footprint(process, device) ?: add_footprint(process, device),
                           .next = *first,
                           .heap = heap,
                           .first_thread = job_thread(model->job, event->thread)};
@@ -162,7 +170,11 @@ static inline void change_totals(struct model *model, const struct site *site, u
         model->totals.peak_bytes = model->totals.bytes;
         model->totals.peak_time = model->now;
     }
-    device->bytes += site->on_device ? bytes : 0;
+    if (!site->on_device)
+        return;
+    site->footprint->bytes += bytes;
+    site->footprint->peak_bytes = MAX(site->footprint->peak_bytes, site->footprint->bytes);
+    device->bytes += bytes;
     if (device->bytes > device->peak_bytes) {
         device->peak_bytes = device->bytes;
         device->peak_time = model->now;

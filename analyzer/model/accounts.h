@@ -33,6 +33,13 @@ struct site_cost {
     uint64_t guess; /* for a process's first context, which cannot be measured */
 };
 
+/* What one process has asked of the drivers on one device, and so with its pools' slabs. */
+struct footprint {
+    struct footprint *next;
+    uint16_t device;
+    uint64_t bytes, peak_bytes;
+};
+
 /* One process's use of one stack and call, in one heap. */
 struct site {
     uint32_t stack;
@@ -46,6 +53,7 @@ struct site {
     uint64_t latest_action; /* of the latest creation here */
     struct process_state *process;
     struct device_state *device_state;
+    struct footprint *footprint;
     struct site *next;         /* with the same stack */
     struct heap_state *heap;   /* the pool that its blocks come from; NULL for a driver */
     struct heap_state *tenant; /* the first pool that was seen to divide one of its blocks, or NULL */
@@ -101,6 +109,7 @@ struct thread_state {
 struct process_state {
     struct process *process;
     GPtrArray *sites, *threads;
+    struct footprint *footprints;
     struct process_pools *pools;   /* NULL until a pool of the job needs it */
     struct process_ranges *ranges; /* NULL until it begins or ends one */
     struct folded_state *folded;   /* NULL unless its trace was folded */
@@ -144,6 +153,16 @@ static inline uint64_t level_at_peak(const struct level *level, const struct dev
 static inline uint64_t level_count_at_peak(const struct level *level, const struct device_state *device)
 {
     return level->peak_stamp == device->peak_stamp ? level->count_at_peak : level->count;
+}
+
+/* Returns the process's footprint on a device, or NULL if it has made nothing there. */
+static inline struct footprint *process_footprint(const struct process_state *process, uint16_t device)
+{
+    struct footprint *footprint = process->footprints;
+
+    while (footprint && footprint->device != device)
+        footprint = footprint->next;
+    return footprint;
 }
 
 /* Returns the most that the thread has needed at once on the device. */

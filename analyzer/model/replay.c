@@ -19,6 +19,10 @@ static void free_process(gpointer data)
         return;
     g_ptr_array_unref(process->sites);
     g_ptr_array_unref(process->threads);
+    for (struct footprint *next; process->footprints; process->footprints = next) {
+        next = process->footprints->next;
+        g_free(process->footprints);
+    }
     g_hash_table_unref(process->plans);
     g_hash_table_unref(process->scopes);
     g_free(process->steps.clock.late_frees);

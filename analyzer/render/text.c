@@ -70,13 +70,12 @@ static void say_changes(GString *text, const struct report *report)
 static void say_rooms(GString *text, const GArray *rooms)
 {
     FOR_EACH_VALUE (const struct crowd, crowd, rooms) {
-        g_autofree char *fitting = crowd_describe_fitting(crowd);
+        g_autofree char *fitting = crowd_describe(crowd);
 
-        say(text, "At %s each, %s on %s, which has %s", SIZE_TEXT(crowd->worker_bytes), fitting,
-            crowd->device->label, SIZE_TEXT(crowd->capacity));
+        say(text, "%s on %s, which has %s", fitting, crowd->device->label, SIZE_TEXT(crowd->capacity));
         if (crowd->common_bytes)
             say(text, ", beside %s that they share", SIZE_TEXT(crowd->common_bytes));
-        say(text, ".");
+        say(text, "%s", crowd->is_of_processes ? ". The driver's own memory for each is not counted." : ".");
         end_line(text);
     }
 }

@@ -119,37 +119,6 @@ def crowded_job(work, failing):
     neighbour.write(work.path / "trace.bin.p200")
 
 
-def room(work):
-    [device] = work.json("oversub", status=0)["room"]
-    return [device[key] for key in ("worker", "worker_bytes", "shared_bytes", "workers_that_fit")]
-
-
-def test_a_run_that_fits_is_told_how_many_threads_would(work):
-    trace = Trace()
-    trace.allocate(2 * GIB, "load:1")
-    for thread in "ab":
-        trace.allocate(GIB // 2, "work:1", thread=thread)
-    trace.write(work.path / "trace.bin")
-    assert room(work) == ["thread", GIB // 2, 2 * GIB, (8 - 2) * 2]
-    told = "At 512 MiB each, 12 such threads fit on cuda:0, which has 8 GiB, beside 2 GiB that they share."
-    assert told in work.report("oversub", status=0).stdout
-    assert "fit on" not in work.report("check").stdout and "room" not in work.json("check")
-
-
-def test_a_lone_job_counts_with_all_that_its_pool_reserves(work):
-    trace = Trace()
-    trace.pool_allocate("cache", trace.allocate(3 * GIB, "grow:1"), GIB)
-    trace.write(work.path / "trace.bin")
-    assert room(work) == ["process", 3 * GIB, 0, 8 // 3]
-
-
-def test_no_room_is_promised_after_lost_events(work):
-    trace = Trace()
-    trace.allocate(GIB)
-    trace.write(work.path / "trace.bin", lost=5)
-    assert "room" not in work.json("oversub", status=3)
-
-
 def test_a_fatal_request_counts_as_demand(work):
     crowded_job(work, failing=True)
     excess = only(work.json("oversub", status=1), "over-capacity")

@@ -139,6 +139,17 @@ def test_each_backward_pass_and_each_optimizer_step_is_a_step(recorded):
     assert steps == ["backward", "Optimizer.step"] * 40
 
 
+@runs(Run("training"))
+def test_a_training_job_counts_as_one_worker_with_its_backward_thread(recorded):
+    needed, = (device["peak_bytes"] for device in recorded.json("summary")["devices"]
+               if device["id"] == "cuda:0")
+    roomy = recorded.json("oversub", "--capacity", needed * 5 // 2)
+    assert [(entry["worker"], entry["workers_that_fit"]) for entry in roomy["room"]] == [("process", 2)]
+    assert not [warning for warning in roomy["warnings"] if "ended and left" in warning]
+    excess = only(recorded.json("oversub", "--capacity", needed - 1), "over-capacity")
+    assert excess["threads_that_fit"] == 0 and "Not even one such process fits" in advice(excess)
+
+
 @runs(Run("handmade", allocator="unfollowed"))
 def test_the_pool_and_its_steps_can_be_left_alone(recorded):
     assert recorded.json("summary")["pools"] == []
