@@ -33,6 +33,34 @@ bool run_is_mostly_one_size(struct run run)
     return (uint64_t)alike * 10 >= (uint64_t)run.count * 9;
 }
 
+static uint64_t greatest_common_divisor(uint64_t a, uint64_t b)
+{
+    return b ? greatest_common_divisor(b, a % b) : a;
+}
+
+bool run_avoids_repeating_sizes(struct run run)
+{
+    const uint64_t fewest_expected_repeats = 3;
+    uint64_t smallest = UINT64_MAX, largest = 0, unit = 0;
+    guint rises = 0;
+
+    if (run.size_count < run.count)
+        return false;
+    for (guint i = 0; i < run.count; i++) {
+        uint64_t size = member_of(run, i).size;
+        smallest = MIN(smallest, size);
+        largest = MAX(largest, size);
+        unit = greatest_common_divisor(size, unit);
+        rises += i && size > member_of(run, i - 1).size;
+    }
+    /* Sizes that count up or down are not drawn by chance. */
+    if (!unit || MIN(rises, run.count - 1 - rises) < run.count / 4)
+        return false;
+    /* Any pair of blocks is alike once in as many times as there are sizes to choose from. */
+    uint64_t pairs = (uint64_t)run.count * (run.count - 1) / 2, choices = (largest - smallest) / unit + 1;
+    return pairs / fewest_expected_repeats >= choices;
+}
+
 bool run_has_launches_between(struct run run)
 {
     const struct site_steps *steps = &newest_of(run).site->steps;

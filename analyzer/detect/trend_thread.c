@@ -51,7 +51,7 @@ static bool may_be_first_forward_pass(const struct sample *sample, struct run ru
 }
 
 /* Until a bounded cache is full, or a pass is over, it grows just as a leak does. A process that was stopped
- * before that cannot show more, so a function's name is believed for a while. */
+ * before that cannot show more, so the sizes or a function's name are believed for a while. */
 static bool may_be_in_first_filling(const struct sample *sample, struct run run, const struct series *series)
 {
     const GArray *frames = sample->path->frames;
@@ -62,6 +62,8 @@ static bool may_be_in_first_filling(const struct sample *sample, struct run run,
         return true;
     if (!sample->is_cut_short || series->steps->len > LONGEST_FILLING)
         return false;
+    if (run_avoids_repeating_sizes(run))
+        return true;
     /* Each token adds a block for every layer. */
     return names_generation(frames) || (run.count <= LONGEST_FILLING && names_bounded_work(frames));
 }

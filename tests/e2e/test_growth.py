@@ -108,6 +108,14 @@ def cache_by_shape(trace, shapes, steps):
         work_once(trace)
 
 
+def drawn_once(count, choices):
+    return random.Random(1).sample(range(1, choices + 1), count)
+
+
+def with_sizes(trace, units):
+    keeping(trace, len(units), size=lambda step: units[step] * 64 * KIB)
+
+
 def requests(trace, lengths):
     for length in lengths[:-1]:
         free_all(trace, keeping(trace, length))
@@ -283,6 +291,13 @@ CASES = {
     "random replacement": (lambda t: replacing(t, lambda _, c=random.Random(1): c.randrange(64)), DIED, HELD),
     "a cache by shape, still filling": (lambda t: cache_by_shape(t, 200, 200), DIED, HELD),
     "ever new shapes": (lambda t: cache_by_shape(t, 10**6, 200), DIED, LEAK),
+    # The 435 pairs of 30 blocks would be alike 7 times by chance among 60 sizes, and 0.07 times among 6,000.
+    "30 of 60 sizes, each once": (lambda t: with_sizes(t, drawn_once(30, 60)), DIED, HELD),
+    "the same, left at exit": (lambda t: with_sizes(t, drawn_once(30, 60)), EXITED, LEAK),
+    "one of those sizes twice": (lambda t: with_sizes(t, (drawn_once(30, 60) * 2)[:31]), DIED, LEAK),
+    "30 of 6,000 sizes": (lambda t: with_sizes(t, drawn_once(30, 6000)), DIED, LEAK),
+    "65 of 130 sizes": (lambda t: with_sizes(t, drawn_once(65, 130)), DIED, LEAK),
+    "sizes that count up": (lambda t: with_sizes(t, range(1, 31)), DIED, LEAK),
     "in mid-request": (lambda t: requests(t, [40, 60, 30, 70]), DIED, HELD),
     "one block a live thread": (lambda t: workers(t, 24, ending=False), DIED, HELD),
     "one block an ended thread": (lambda t: workers(t, 24, ending=True), DIED, LEAK),
