@@ -92,6 +92,19 @@ static guint count_devices(const struct sample *sample)
     return g_hash_table_size(devices);
 }
 
+/* Workers that run the same code start at different times. One that is still loading takes no steps, and the
+ * others have shown that the loading ends. */
+static bool some_thread_has_finished_loading(const struct path *path)
+{
+    guint loaded = 0;
+
+    if (path->survivors->only_thread)
+        return false;
+    FOR_EACH_SURVIVOR (survivor, path)
+        loaded += !survivor->born.step && survivor_clock(survivor)->step;
+    return loaded >= FEWEST_ALIKE;
+}
+
 /* Among many threads that run one line, chance makes one look unlike the rest. Each block is a vote for its
  * thread's trend. */
 static enum trend count_votes(const guint *votes)
@@ -121,6 +134,7 @@ enum trend trend_of(struct sample *sample, uint32_t least_age)
         return TREND_LEVEL;
     sample->last_ordinal = newest_of(all).born.ordinal;
     sample->is_latest = sample->path->process->ordinal - newest_of(all).born.ordinal < all.widest_gap;
+    sample->has_loaded_before = some_thread_has_finished_loading(sample->path);
     survivors_sort_by_thread(sample->survivors);
     for (guint first = 0; first < all.count;) {
         struct run run = sample->survivors->only_thread ? all : run_of_thread(sample->survivors, first);

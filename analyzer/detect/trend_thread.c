@@ -173,7 +173,7 @@ static void series_of_thread(struct series *series, const struct sample *sample,
     series->now = run_step_now(run);
     /* A thread that only allocates has no steps of its own, but the others may have. */
     bool borrows_steps = series->now == member_of(run, 0).born.step && run.count >= FEWEST_ALIKE &&
-                         run.size_count == 1 && !run_thread_has_moved_on(run);
+                         run.size_count == 1 && !run_thread_has_moved_on(run) && !sample->has_loaded_before;
     if (borrows_steps)
         series->now = newest.thread->process->steps.clock.step;
     else if (is_main_thread_alone(run))

@@ -116,6 +116,14 @@ def with_sizes(trace, units):
     keeping(trace, len(units), size=lambda step: units[step] * 64 * KIB)
 
 
+def beside_a_worker(trace, weights):
+    """A thread does nothing but allocate, while another that began with the same line works."""
+    in_a_row(trace, weights, thread="first")
+    for _ in range(100):
+        in_a_row(trace, 1, thread="second")
+        work_once(trace, thread="first")
+
+
 def requests(trace, lengths):
     for length in lengths[:-1]:
         free_all(trace, keeping(trace, length))
@@ -298,6 +306,8 @@ CASES = {
     "30 of 6,000 sizes": (lambda t: with_sizes(t, drawn_once(30, 6000)), DIED, LEAK),
     "65 of 130 sizes": (lambda t: with_sizes(t, drawn_once(65, 130)), DIED, LEAK),
     "sizes that count up": (lambda t: with_sizes(t, range(1, 31)), DIED, LEAK),
+    "a thread that only allocates": (lambda t: beside_a_worker(t, 0), DIED, LEAK),
+    "a worker that loads late": (lambda t: beside_a_worker(t, 100), DIED, HELD),
     "in mid-request": (lambda t: requests(t, [40, 60, 30, 70]), DIED, HELD),
     "one block a live thread": (lambda t: workers(t, 24, ending=False), DIED, HELD),
     "one block an ended thread": (lambda t: workers(t, 24, ending=True), DIED, LEAK),
