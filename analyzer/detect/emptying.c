@@ -58,7 +58,8 @@ static bool find_allocator(struct symbols *symbols, const struct sweeps *sweeps,
         *parting = (struct parting){freeing, buying, freeing->len - 1, buying->len - 1};
         return true;
     }
-    if (!parting_find(freeing, buying, parting))
+    /* A deeper call of a recursive function has only cleaned up after itself. */
+    if (!parting_find(freeing, buying, parting) || parting_frees_in_recursion(parting))
         return false;
     unsigned freeing_line = frame_at(freeing, parting->freeing_at)->line;
     const struct symbol *function = parting_function(parting);

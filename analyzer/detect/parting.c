@@ -24,6 +24,16 @@ bool parting_find(const GArray *freeing, const GArray *buying, struct parting *p
     return frees < freeing->len;
 }
 
+bool parting_frees_in_recursion(const struct parting *parting)
+{
+    const struct symbol *function = frame_at(parting->freeing, parting->freeing_at);
+
+    for (guint i = 0; function->function && i < parting->freeing_at; i++)
+        if (same_function(frame_at(parting->freeing, i), function))
+            return true;
+    return false;
+}
+
 /* The job keeps equal texts once, so their addresses stand for them. */
 static uint64_t hash_with_frame(uint64_t hash, const struct symbol *symbol)
 {

@@ -12,6 +12,8 @@ struct parting {
 
 /* Finds the innermost function that both stacks are in. Returns false if they have none in common. */
 bool parting_find(const GArray *freeing, const GArray *buying, struct parting *parting);
+/* Whether the function in which they part was called again on the way to the free. */
+bool parting_frees_in_recursion(const struct parting *parting);
 
 /* A path is a stack's innermost frames, which are the same whoever calls the outermost of them. Returns the
  * hash of the path that ends with frames[last]. */

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import KIB, MIB, ROOT, Workspace, kinds, line_of, only, top
+from harness import GIB, KIB, MIB, ROOT, Workspace, kinds, line_of, only, top
 from synthetic import Trace
 
 # Threads, and whether they run one after the other.
@@ -48,6 +48,18 @@ def test_a_local_scratch_buffer_is_not_taken_for_a_cache(work, built, program):
     work.trace(built / program, "local_scratch", 1, 0)
     (churn,) = work.json("check", status=0)["findings"]
     assert "Allocate once outside the loop" in advice(churn) and "cache" not in advice(churn)
+
+
+@pytest.mark.parametrize("freer, fails", [("refine", []), ("discard", ["gc-loop"])])
+def test_a_deeper_call_of_a_recursion_is_no_collector(work, freer, fails):
+    trace = Trace()
+    trace.allocate(GIB, "load:1")
+    for _ in range(4):
+        for depth in range(40, 0, -1):
+            callers = "refine:10 " * depth + "main:5"
+            trace.free(trace.allocate(MIB, f"refine:14 {callers}"), f"{freer}:20 {callers}")
+    trace.write(work.path / "trace.bin")
+    assert kinds(work.json("thrash"), failing=True) == fails
 
 
 def test_one_block_on_one_thread_fits_two_stories(work, built):
