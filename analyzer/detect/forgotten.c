@@ -8,6 +8,7 @@ enum {
     FEWEST_AT_RANDOM = 7,
     /* Rises are at random if no length of pause makes up this part of them. */
     COMMONEST_PAUSE_PART = 2,
+    EARLY_PART = 8,
 };
 
 /* A loop that gathers keeps something in every round, and a cache does so for half of its entries. */
@@ -29,6 +30,17 @@ static bool came_at_random(const struct path *path)
            commonest * COMMONEST_PAUSE_PART < pauses;
 }
 
+/* A free list grows at random too, with each burst that is the largest yet. Such records come ever more
+ * seldom, so half of its blocks are from the very start. */
+static bool came_mostly_early(const struct path *path)
+{
+    guint count = path->survivors->len;
+    uint32_t first = path_survivor(path, 0).born.step;
+
+    return path_survivor(path, (count - 1) / 2).born.step - first <
+           (path_survivor(path, count - 1).born.step - first) / EARLY_PART;
+}
+
 bool was_forgotten_in_main(struct symbols *symbols, const struct growth *growth)
 {
     const struct path *path = growth_main_path(growth);
@@ -39,5 +51,6 @@ bool was_forgotten_in_main(struct symbols *symbols, const struct growth *growth)
     if (!is_end_of_owner_in_main(symbols_of(symbols, typical.free_stack), path->frames))
         return false;
     uint64_t freed_in_work = path->allocations - MIN(path->allocations, path->survivors->len);
-    return freed_in_work * FREED_PART >= path->allocations || came_at_random(path);
+    return freed_in_work * FREED_PART >= path->allocations ||
+           (came_at_random(path) && !came_mostly_early(path));
 }

@@ -324,6 +324,15 @@ def test_ten_blocks_are_enough_to_show_that_they_came_at_random(work, at_random,
     assert only(check(work, program), kind)["count"] == 10
 
 
+@pytest.mark.parametrize("first_burst, kind", [(1, "growing"), (12, "accumulating")])
+def test_a_free_list_in_main_gets_most_of_its_blocks_early(work, first_burst, kind):
+    def program(trace):
+        kept = in_a_row(trace, first_burst, "Buffer::Buffer(int):1 main:5") + keeping_at_random(trace, 10)
+        free_all(trace, kept, "Buffer::~Buffer():1 Staging::~Staging():1 main:9")
+
+    assert only(check(work, program), kind)["count"] == first_burst + 10
+
+
 @pytest.mark.parametrize(
     "function, is_bounded", [("lru_insert", True), ("generate", True), ("stringify", False)]
 )
