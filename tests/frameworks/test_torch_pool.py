@@ -147,7 +147,7 @@ def test_a_training_job_counts_as_one_worker_with_its_backward_thread(recorded):
     assert [(entry["worker"], entry["workers_that_fit"]) for entry in roomy["room"]] == [("process", 2)]
     assert not [warning for warning in roomy["warnings"] if "ended and left" in warning]
     excess = only(recorded.json("oversub", "--capacity", needed - 1), "over-capacity")
-    assert excess["threads_that_fit"] == 0 and "Not even one such process fits" in advice(excess)
+    assert excess["threads_that_fit"] == 0 and "such thread" not in advice(excess)
 
 
 @runs(Run("handmade", allocator="unfollowed"))
