@@ -209,7 +209,9 @@ static void apply_to_thread(struct model *model, struct thread_state *thread, co
         steps->launches = note->size;
         break;
     case NOTE_THREAD_LAST_ORDINAL:
-        steps->last_ordinal = thread->process->process->from <= until ? note->size : 0;
+        /* A memory's first object becomes a block when the second comes, which only the replay counts. */
+        steps->last_ordinal =
+            thread->process->process->from <= until ? MAX(steps->last_ordinal, note->size) : 0;
         break;
     case NOTE_THREAD_END_ORDINAL:
         steps->end_ordinal = note->size;

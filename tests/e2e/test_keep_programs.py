@@ -2,9 +2,11 @@
 import json
 import random
 
-from bounded import assert_folding_changes_no_verdict, refold
-from harness import KIB, MIB, PYTHON, kinds
-from lavapipe import trace_case
+import pytest
+
+from bounded import assert_folding_changes_no_verdict, refold, verdicts
+from harness import KIB, MIB, PYTHON, SAMPLES, kinds
+from lavapipe import settings, trace_case
 
 OPENCL = """
 import pyopencl as cl, pyopencl.tools, threading
@@ -45,6 +47,14 @@ def test_vulkan_buffers_in_one_memory(work):
     trace_case(work, "scripted", ARENA=40 * MIB, input="\n".join(script) + "\n")
     # The first buffer only becomes a block when the second comes, which a fold does not count as a creation.
     assert_folding_changes_no_verdict(work, nor_any_age=False)
+
+
+@pytest.mark.parametrize("sample, status", [("tiles", 1), ("tiles_fixed", 0)])
+def test_vulkan_buffers_that_are_made_without_a_step(work, sample, status):
+    work.trace(SAMPLES / sample, **settings(work))
+    refold(work)
+    work.report("leaks", trace="bounded", status=status)
+    assert verdicts(work, "leaks", "bounded") == verdicts(work, "leaks", "whole")
 
 
 def test_vulkan_threads_whose_buffers_have_memory_to_themselves(work):
