@@ -252,9 +252,10 @@ static enum outcome examine_first(struct ledger *ledger, struct queue *queue)
  * while others join them. */
 void items_collect(struct ledger *ledger)
 {
-    for (unsigned i = 0;
-         i < EXAMINED_AN_EVENT && ledger->retired.count && !is_recent(ledger, ledger->retired.first->ended);
-         i++) {
+    uint64_t most = EXAMINED_AN_EVENT * (ledger->now - ledger->collected_at);
+
+    ledger->collected_at = ledger->now;
+    for (; most && ledger->retired.count && !is_recent(ledger, ledger->retired.first->ended); most--) {
         if (examine_first(ledger, &ledger->retired) != SPARED)
             continue;
         for (unsigned looks = 0; looks < LOOKS_A_SPARED_ITEM && ledger->spared.count; looks++)

@@ -85,7 +85,8 @@ void item_let_go(struct ledger *ledger, struct item *item);
 void item_hold_in(struct ledger *ledger, struct item **holder, struct item *item);
 /* Notes that the item is over, so that it no longer holds itself. */
 void item_end(struct ledger *ledger, struct item *item);
-/* Drops a few items that are no longer needed. Only these two free an item, between two events. */
+/* Drops items that are no longer needed, a few for each event since its last call. Only this and
+ * items_sweep_one() free an item, between two events. */
 void items_collect(struct ledger *ledger);
 /* Has all the items that nothing holds looked at again, and returns their number. */
 uint64_t items_begin_sweep(struct ledger *ledger);

@@ -166,7 +166,6 @@ static inline struct thread *place(struct ledger *ledger, struct event *event)
 /* Takes in an event that is no young block's. Returns false if a promotion must come first, and begins it. */
 static inline bool take_one(struct ledger *ledger, struct event *event)
 {
-    items_collect(ledger);
     ledger->now++;
     struct thread *thread = place(ledger, event);
 
@@ -185,6 +184,7 @@ size_t ledger_take(struct ledger *ledger, struct event *events, size_t count, in
 
     /* Nothing is dropped while work is unfinished, since that work holds none of what it points to. */
     while (event < end && is_ready(ledger, effort)) {
+        items_collect(ledger);
         bool allows_young = !ledger->indexing && ledger->now >= ledger->young.paused_until;
         size_t taken = allows_young ? (briefs_take(ledger, event, end) ?: young_take(ledger, event, end)) : 0;
 

@@ -35,6 +35,7 @@ struct ledger {
     struct store store;
     uint64_t event_count, time; /* of the events taken in, and of the last */
     uint64_t now;               /* the same count, with each step that a plan took */
+    uint64_t collected_at;      /* what `now` was when items were last collected */
     uint64_t extra_effort;      /* that the present event or row has cost */
     struct entry entries;       /* the head of a ring */
     struct queue retired;       /* not yet looked at */

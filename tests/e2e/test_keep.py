@@ -203,3 +203,31 @@ def test_what_is_kept_follows_the_live_blocks_and_not_the_time(work):
         refold(work)
         rows.append(len(work.report("dump", trace="bounded", status=0).stdout.splitlines()))
     assert rows[1] < rows[0] * 1.05
+
+
+RANGED_LOOPS = r"""
+#include <gputrace.h>
+#include <sys/resource.h>
+#include "blocks.h"
+
+int main(int argc, char **argv)
+{
+    struct rusage usage;
+
+    use_device(0);
+    for (long step = atol(argv[1]); step; step--) {
+        gputrace_range_push("step");
+        churn(4000, 512);
+        gputrace_range_pop();
+    }
+    getrusage(RUSAGE_SELF, &usage);
+    printf("%ld\n", usage.ru_maxrss);
+}
+"""
+
+
+def test_the_ledger_keeps_nothing_of_the_young_blocks_that_each_range_promotes(work):
+    """Each range's end promotes 512 freed blocks. Kept until the next fold, those take over 100 MiB."""
+    program = work.compile("ranged", RANGED_LOOPS)
+    bounded, whole = (int(work.trace(program, 2500, GPUTRACE_KEEP=keep).stdout) for keep in ("64M", 0))
+    assert bounded - whole < 16 * 1024
