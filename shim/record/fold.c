@@ -276,7 +276,12 @@ static int list_on(struct folding *folding)
     size_t count;
 
     for (int64_t until = fold->effort - EFFORT_A_STEP; fold->effort > until && fold->effort > 0;) {
-        if (!ledger_list(fold->intake.ledger, rows, &count, &fold->effort))
+        /* A listing begins with a promotion, which must not run past the turn's deadline. */
+        int64_t left = EFFORT_A_STEP;
+        bool has_more = ledger_list(fold->intake.ledger, rows, &count, &left);
+
+        fold->effort -= EFFORT_A_STEP - left;
+        if (!has_more)
             return end_listing(folding);
         uint8_t *out = fold->gathered + fold->gathered_size;
         for (size_t i = 0; i < count; i++)

@@ -16,6 +16,7 @@ from bounded import ROUND, SERVICE  # noqa: E402
 from harness import BUILD, GPUTRACE, KIB, MIB, Workspace, line_of, top  # noqa: E402
 
 EVENTS, KEEP, LIVE_BLOCKS, ROUNDS = 200_000_000, 64 * MIB, 2_000_000, 5
+CACHED_BLOCKS = 60_000
 MOST_SIZE, MOST_CHECK_SECONDS, MOST_COST, MOST_PAUSE_MS = 1.25, 5, 1.25, 50
 
 
@@ -78,9 +79,9 @@ def cost(work: Workspace, scale: float) -> bool:
     return missed
 
 
-def timed(work: Workspace, pairs: int, threads: int, live: int, keep: int) -> tuple[float, float, int]:
+def timed(work: Workspace, arguments: list[object], keep: int) -> tuple[float, float, int]:
     """Returns the most CPU time and wall time of a call, in milliseconds, and the most memory."""
-    with work.start(SERVICE, pairs // threads, "wait", threads, live, GPUTRACE_KEEP=keep, TIMED=1) as run:
+    with work.start(SERVICE, *arguments, GPUTRACE_KEEP=keep, TIMED=1) as run:
         cpu, wall = map(float, run.stdout.readline().split())
         status = Path(f"/proc/{run.pid}/status").read_text()
     return cpu / 1000, wall / 1000, int(status.split("VmHWM:")[1].split()[0]) * KIB
@@ -88,11 +89,15 @@ def timed(work: Workspace, pairs: int, threads: int, live: int, keep: int) -> tu
 
 def pauses(work: Workspace, scale: float) -> bool:
     missed, pairs, keep = False, int(EVENTS * scale) // 8, int(KEEP * scale) // 4
-    for threads, live in (1, 0), (os.cpu_count() or 1, 0), (1, int(LIVE_BLOCKS * scale)):
-        cpu, wall, memory = timed(work, pairs, threads, live, keep)
-        _, usual, least = timed(work, pairs, threads, live, 0)
+    for threads, held, cached in ((1, 0, 0), (os.cpu_count() or 1, 0, 0), (1, int(LIVE_BLOCKS * scale), 0),
+                                  (1, 0, int(CACHED_BLOCKS * scale))):
+        arguments: list[object] = [pairs // threads, "wait", threads, held, cached]
+        cpu, wall, memory = timed(work, arguments, keep)
+        _, usual, least = timed(work, arguments, 0)
+        live = held + cached
         added = f"{(memory - least) // live} bytes a block" if live else f"{(memory - least) / MIB:.1f} MiB"
-        missed |= tell(f"threads {threads}, live blocks {live:,}: the longest call takes {wall:.1f} ms "
+        missed |= tell(f"threads {threads}, {held:,} blocks held, {cached:,} replaced: the longest call "
+                       f"takes {wall:.1f} ms "
                        f"(target {MOST_PAUSE_MS}; {usual:.1f} without) and {cpu:.1f} ms of CPU; folding "
                        f"takes {added}", wall > MOST_PAUSE_MS)
     return missed

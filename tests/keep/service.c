@@ -1,11 +1,11 @@
 /* A service that loses one block in 10,000.
  *
- *     service PAIRS ENDING [THREADS [LIVE]]
+ *     service PAIRS ENDING [THREADS [LIVE [CACHED]]]
  *
  * ENDING is "exit", "die" for a failed request and then SIGKILL, or "wait" to make PAIRS more for each line
  * of input. A line "fork" has a child make as many first, and "close" first closes all other descriptors.
- * It first makes LIVE blocks that it holds until the end, and prints the most CPU time and the most
- * wall time that a call took, in microseconds, if the variable TIMED is set. */
+ * It first makes LIVE blocks that it holds until the end, and turns CACHED others over. It prints the most
+ * CPU time and the most wall time that a call took, in microseconds, if the variable TIMED is set. */
 #include <pthread.h>
 #include <signal.h>
 #include <stdint.h>
@@ -97,6 +97,23 @@ static __attribute__((noinline)) void load(long count)
     }
 }
 
+/* Replaces `pairs` of `count` cached blocks at random, so that a fold finds them young. */
+static void turn_over(long count)
+{
+    uint64_t *blocks = calloc((size_t)count, sizeof *blocks), dice = 0;
+
+    for (long number = 0; blocks && number < pairs; number++) {
+        dice = dice * 6364136223846793005 + 1442695040888963407;
+        uint64_t *block = &blocks[(dice >> 33) % (uint64_t)count];
+        if (*block)
+            cuMemFree_v2(*block);
+        cuMemAlloc_v2(block, 1 + (dice >> 56));
+        if (is_timed && number % 256 == 0)
+            time_calls();
+    }
+    free(blocks);
+}
+
 /* Returns false at the end of the input. */
 static int obey_next_line(void)
 {
@@ -125,6 +142,8 @@ int main(int argc, char **argv)
     pairs = atol(argv[1]);
     is_timed = getenv("TIMED") != NULL;
     load(argc > 4 ? atol(argv[4]) : 0);
+    if (argc > 5 && atol(argv[5]))
+        turn_over(atol(argv[5]));
     do {
         serve_on(threads);
         printf("%.0f %.0f\n", longest_cpu, longest_wall);
