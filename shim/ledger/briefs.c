@@ -49,8 +49,10 @@ static inline bool begins_stretch(const struct site *site, const struct event *c
  * point in the present stretch of the history. Such a block is taken in as a young one. */
 size_t briefs_take(struct ledger *ledger, struct event *events, const struct event *end)
 {
-    struct site *site = begins_loop(events, end) ? site_find(ledger, events, NULL) : NULL;
-    struct thread *thread = site ? thread_find(ledger, events->thread) : NULL;
+    /* Looking for a loop takes long, and would be repeated for each block that cannot be young. */
+    struct site *site = events->operation == OPERATION_CREATE ? site_find(ledger, events, NULL) : NULL;
+    struct thread *thread =
+        site && site->can_have_young && begins_loop(events, end) ? thread_find(ledger, events->thread) : NULL;
     struct event *pair = events;
     uint64_t largest = 0;
 
