@@ -171,6 +171,7 @@ static inline bool take_one(struct ledger *ledger, struct event *event)
 
     if (thread && ledger->young.used && young_stand_in_way(ledger, thread, event)) {
         promotion_begin(ledger);
+        ledger->now--;
         return false;
     }
     if (thread)

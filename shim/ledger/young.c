@@ -212,8 +212,10 @@ size_t young_take(struct ledger *ledger, struct event *events, const struct even
         prefetch_blocks(&ledger->store, event, end, sizeof(struct young_block));
         put_in_order(ledger, event);
         ledger->now++;
-        if (!take(ledger, thread, event))
+        if (!take(ledger, thread, event)) {
+            ledger->now--;
             break;
+        }
     }
     if (event > events)
         thread->last_call_time = event[-1].time;

@@ -159,3 +159,26 @@ def test_a_block_keeps_its_address_from_a_young_one_that_had_it_before(work):
     work.trace(work.compile("recycled", RECYCLED))
     assert_folding_changes_no_verdict(work)
     assert work.json("summary", trace="bounded")["totals"]["live_bytes"] == 0
+
+
+SECOND_FREE = """#include "blocks.h"
+int main(void) {
+    CUdeviceptr blocks[9];
+    CUevent event;
+    use_device(0);
+    churn(1, 1024 * MIB);
+    for (int i = 0; i < 9; i++) blocks[i] = ALLOCATE(4096);
+    for (int i = 0; i < 9; i++) RELEASE(blocks[i]);
+    for (int i = 0; i < 400; i++) {
+        EXPECT(!cuEventCreate(&event, 0) && !cuEventDestroy(event));
+        if (i % 16 == 0) churn(1, 64);
+    }
+    EXPECT(cuMemFree(blocks[8]) != CUDA_SUCCESS);
+    churn(3000, 64);
+}"""
+
+
+def test_a_second_free_within_1024_events_is_told_as_one(work):
+    work.trace(work.compile("second_free", SECOND_FREE))
+    refold(work)
+    assert kinds(work.json("misuse", trace="bounded", status=1)) == ["double-free"]
