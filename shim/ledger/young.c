@@ -9,6 +9,8 @@ enum {
     LONGEST_RUN = LARGEST_PIECE / sizeof(struct young_release),
 };
 
+_Static_assert(LISTED_YOUNG == LISTED_BLOCK + 1, "link_to_block() tests for both at once");
+
 /* Returns the link to the driver's block that the event names, young or not, or else to the end of the chain.
  */
 static inline struct node **link_to_block(const struct ledger *ledger, const struct event *event)

@@ -15,7 +15,9 @@ enum {
 };
 
 struct young_block {
-    struct node node; /* it is listed until its release */
+    /* It is listed until its release. Once it is dropped or promoted, its link leads to the next unused block
+     * or to its item. */
+    struct node node;
     struct site *site;
     struct thread *thread;
     uint64_t began;
