@@ -20,7 +20,8 @@ enum {
     /* It cuts a turn short where the disk or the memory is slow. */
     LONGEST_TURN_NS = 8 * 1000 * 1000,
     GATHERED_BYTES = 128 << 10,
-    /* These are hundredths of the size to keep. A trace and its successor together stay below 125. */
+    /* These are hundredths of the size to keep. A trace and its successor together stay below 125,
+     * unless a busy host slows a fold of many live blocks. */
     DUE_AT = 80,
     SUCCESSOR_AT_FIRST = 30,
     LEAST_DETAIL = 8,
