@@ -206,6 +206,8 @@ TWINS["model_too_large:healthy"] = (0, 80, TWINS["model_too_large:faulty"][2])
 
 def calls_of(work, kind, seed, kill_at):
     """Blocks and lines are numbered as they first appear, since their addresses and names are arbitrary."""
+    # PyOpenCL makes other calls for a kernel that an earlier run has left in its cache on the disk.
+    kind = replace(kind, environment={**kind.environment, "PYOPENCL_NO_CACHE": "1"})
     run = record.run_once(kind, seed, work.path, threads=1, kill_at=kill_at)
     assert run.was_killed == (kill_at > 0)
     blocks, lines, calls = {}, {}, []
