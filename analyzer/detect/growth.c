@@ -124,5 +124,6 @@ void growths_free(struct growths *growths)
     g_hash_table_unref(growths->by_path);
     g_hash_table_unref(growths->by_site);
     g_hash_table_unref(growths->with_hidden_pool);
+    g_clear_pointer(&growths->callers_that_free, g_hash_table_unref);
     g_free(growths);
 }

@@ -29,8 +29,9 @@ struct growths {
     GPtrArray *paths; /* all of them */
     GPtrArray *all;   /* struct growth */
     GHashTable *by_path, *by_site;
-    GHashTable *with_hidden_pool; /* the processes that use a pool whose blocks are not seen */
-    guint judgements;             /* for the progress bar; most paths are judged for two shapes */
+    GHashTable *with_hidden_pool;  /* the processes that use a pool whose blocks are not seen */
+    GHashTable *callers_that_free; /* of the paths that freed a block; NULL until it is needed */
+    guint judgements;              /* for the progress bar; most paths are judged for two shapes */
 };
 
 /* Judges every process as the model has it now. */

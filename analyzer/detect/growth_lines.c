@@ -123,53 +123,6 @@ static bool judge_callers(const struct search *search, const GPtrArray *suspects
     return found;
 }
 
-static guint count_blocks_of_first_step(const struct path *path)
-{
-    struct survivor first = path_survivor(path, 0);
-    guint count = 0;
-
-    FOR_EACH_SURVIVOR (survivor, path)
-        count += survivor->thread == first.thread && survivor->born.step == first.born.step;
-    return count;
-}
-
-static bool has_block_of_thread(const struct path *path, const struct thread_state *thread)
-{
-    FOR_EACH_SURVIVOR (survivor, path)
-        if (survivor->thread == thread)
-            return true;
-    return false;
-}
-
-/* One round of a leak can come by a path of its own. A model is loaded before the loop that reloads it, and a
- * main thread does a share of its workers' job. */
-static bool is_one_round_of(const struct path *path, const struct path *culprit)
-{
-    if (!path->survivors->len)
-        return false;
-    struct survivor own = path_survivor(path, 0), other = path_survivor(culprit, 0);
-    guint count = count_blocks_of_first_step(path);
-
-    if (own.size != other.size || own.fate != other.fate || count != count_blocks_of_first_step(culprit))
-        return false;
-    if (!culprit->survivors->only_thread && !has_block_of_thread(culprit, own.thread))
-        return count == path->survivors->len;
-    return !path->frees && count > 1 && own.born.ordinal < other.born.ordinal;
-}
-
-static void add_single_rounds(struct growths *growths, const GPtrArray *culprits, const GPtrArray *line)
-{
-    FOR_EACH (struct path, culprit, culprits) {
-        struct growth *growth = g_hash_table_lookup(growths->by_path, culprit);
-        FOR_EACH (struct path, path, line) {
-            if (!growth || g_hash_table_contains(growths->by_path, path) || !is_one_round_of(path, culprit))
-                continue;
-            g_ptr_array_add(growth->paths, path);
-            growths_index(growths, growth, path);
-        }
-    }
-}
-
 void judge_climbs(const struct search *search, const GPtrArray *line)
 {
     FOR_EACH (struct path, path, line) {

@@ -54,6 +54,9 @@ void judge_line(const struct search *search, const GPtrArray *line);
 /* growth_lines.c: adds those that judge_line() has left, and whose count of live blocks shows growth. */
 void judge_climbs(const struct search *search, const GPtrArray *line);
 
+/* growth_rounds.c: adds those paths of `line` that are one round of a culprit's growth to that growth. */
+void add_single_rounds(struct growths *growths, const GPtrArray *culprits, const GPtrArray *line);
+
 /* growth_handles.c: `paths` are all that lie beneath one call of a vendor library. They are one growth or
  * none, and this returns which. */
 bool judge_handles(const struct search *search, GPtrArray *paths);

@@ -65,6 +65,25 @@ gpointer path_lookup(GHashTable *table, const GArray *frames, uint64_t salt)
     return NULL;
 }
 
+void callers_add_all(GHashTable *set, const GArray *frames)
+{
+    uint64_t hash = 0;
+
+    for (guint i = frames->len; i--;) {
+        hash = hash_with_frame(hash, frame_at(frames, i));
+        g_hash_table_add(set, GSIZE_TO_POINTER(hash));
+    }
+}
+
+bool callers_are_among(GHashTable *set, const GArray *frames, guint first)
+{
+    uint64_t hash = 0;
+
+    for (guint i = frames->len; i-- > first;)
+        hash = hash_with_frame(hash, frame_at(frames, i));
+    return g_hash_table_contains(set, GSIZE_TO_POINTER(hash));
+}
+
 bool parting_is_reached_by(const struct parting *parting, const GArray *frames)
 {
     if (frames->len <= parting->buying_at)

@@ -22,6 +22,12 @@ uint64_t path_hash(const GArray *frames, guint last);
 /* Returns the value that `table` has for a path of the stack, or NULL. Its keys are path_hash() ^ `salt`. */
 gpointer path_lookup(GHashTable *table, const GArray *frames, uint64_t salt);
 
+/* A stack's callers are its outermost frames, which are the same whatever the innermost of them calls. Adds
+ * the callers of each of its frames to `set`. */
+void callers_add_all(GHashTable *set, const GArray *frames);
+/* Whether `set` has the callers that begin with frames[first]. */
+bool callers_are_among(GHashTable *set, const GArray *frames, guint first);
+
 /* Whether a stack has the same path as the allocation's, up to the function in which the two part. */
 bool parting_is_reached_by(const struct parting *parting, const GArray *frames);
 

@@ -541,3 +541,30 @@ def test_blocks_of_many_sizes_that_slow_down_gently_get_a_note(work, steps_for_e
             working(trace, 1 + steps_for_each(kept))
 
     assert ("Two stories fit" in advice(only(check(work, program, DIED), "held"))) == is_noted
+
+
+@pytest.mark.parametrize(
+    "is_destroyed, expected",
+    [(True, [("growing", 41)]), (False, [("growing", 40), ("unfreed", 1), ("unfreed", 1)])],
+)
+def test_the_object_from_before_the_loop_is_part_of_the_loops_leak(work, is_destroyed, expected):
+    """Whatever destroys an object forgets its second block. The twin keeps its first object to the end."""
+    def program(trace):
+        for round, caller in enumerate(["main:3"] + ["main:7"] * 40):
+            pixels = trace.allocate(8 * MIB, f"create:1 {caller}")
+            trace.allocate((1 + round % 3) * MIB, f"create:2 {caller}")
+            if round or is_destroyed:
+                trace.free(pixels)
+
+    assert [(f["kind"], f["count"]) for f in check(work, program)["findings"] if f["fails"]] == expected
+
+
+def test_a_weight_from_the_wrapper_of_a_leak_is_no_part_of_it(work):
+    def program(trace):
+        staging = trace.allocate(GIB, "stage:1 load:1 main:3")
+        trace.allocate(GIB, "buffer:1 load:2 main:3")
+        trace.free(staging)
+        keeping(trace, 40, "buffer:1 main:7")
+
+    found = check(work, program)["findings"]
+    assert [(f["kind"], f["count"]) for f in found] == [("growing", 40), ("unfreed", 1)]
