@@ -1,5 +1,6 @@
 #include "detect/forgotten.h"
 
+#include "detect/parting.h"
 #include "known/phases.h"
 
 enum {
@@ -11,14 +12,39 @@ enum {
     EARLY_PART = 8,
 };
 
+/* Whether a local variable made the free, in `main` or in the function that ran the work. */
+static bool is_end_of_owner(const GArray *freeing, const GArray *allocating)
+{
+    struct parting parting;
+
+    if (parting_find(freeing, allocating, &parting) && parting.freeing_at &&
+        is_destructor_of_owner(frame_at(freeing, parting.freeing_at - 1)->function, allocating))
+        return true;
+    /* Other threads may have filled what `main` owns. */
+    for (guint i = 1; i < freeing->len; i++)
+        if (g_strcmp0(frame_at(freeing, i)->function, "main") == 0)
+            return is_destructor_of_owner(frame_at(freeing, i - 1)->function, allocating);
+    return false;
+}
+
+/* A thread for each job frees that job's blocks at its end, and so they never pile up. */
+static bool were_live_together(const struct path *path)
+{
+    uint64_t most_live = 0;
+
+    FOR_EACH (const struct site, site, path->sites)
+        most_live += site->steps.most_live;
+    return most_live * 2 > path->survivors->len;
+}
+
 /* A loop that gathers keeps something in every round, and a cache does so for half of its entries. */
-static bool came_at_random(const struct path *path)
+static bool came_at_random(const survivor_list *list)
 {
     g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
     guint pauses = 0, commonest = 0;
 
-    for (guint i = 1; i < path->survivors->len; i++) {
-        uint32_t pause = path_survivor(path, i).born.step - path_survivor(path, i - 1).born.step;
+    for (guint i = 1; i < list->len; i++) {
+        uint32_t pause = survivor_in(list, i).born.step - survivor_in(list, i - 1).born.step;
         if (!pause)
             continue;
         guint count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, GUINT_TO_POINTER(pause))) + 1;
@@ -26,31 +52,39 @@ static bool came_at_random(const struct path *path)
         commonest = MAX(commonest, count);
         pauses++;
     }
-    return path->survivors->only_thread && pauses >= FEWEST_AT_RANDOM &&
-           commonest * COMMONEST_PAUSE_PART < pauses;
+    return pauses >= FEWEST_AT_RANDOM && commonest * COMMONEST_PAUSE_PART < pauses;
 }
 
 /* A free list grows at random too, with each burst that is the largest yet. Such records come ever more
  * seldom, so half of its blocks are from the very start. */
-static bool came_mostly_early(const struct path *path)
+static bool came_mostly_early(const survivor_list *list)
 {
-    guint count = path->survivors->len;
-    uint32_t first = path_survivor(path, 0).born.step;
+    uint32_t first = survivor_in(list, 0).born.step;
 
-    return path_survivor(path, (count - 1) / 2).born.step - first <
-           (path_survivor(path, count - 1).born.step - first) / EARLY_PART;
+    return survivor_in(list, (list->len - 1) / 2).born.step - first <
+           (survivor_in(list, list->len - 1).born.step - first) / EARLY_PART;
 }
 
-bool was_forgotten_in_main(struct symbols *symbols, const struct growth *growth)
+/* Each thread has steps of its own, so one thread's blocks stand for all. */
+static bool were_kept_by_chance(const struct path *path, const struct thread_state *thread)
+{
+    g_autoptr(survivor_list) own = survivors_new(path);
+
+    FOR_EACH_SURVIVOR (survivor, path)
+        if (survivor->thread == thread)
+            survivors_add(own, survivor);
+    return came_at_random(own) && !came_mostly_early(own);
+}
+
+bool was_forgotten_in_owner(struct symbols *symbols, const struct growth *growth)
 {
     const struct path *path = growth_main_path(growth);
 
     if (growth->shape != GROWS_THEN_FREED || !path->survivors->len || path_buys_slabs(path))
         return false;
     struct survivor typical = path_survivor(path, path->survivors->len / 2);
-    if (!is_end_of_owner_in_main(symbols_of(symbols, typical.free_stack), path->frames))
+    if (!is_end_of_owner(symbols_of(symbols, typical.free_stack), path->frames) || !were_live_together(path))
         return false;
     uint64_t freed_in_work = path->allocations - MIN(path->allocations, path->survivors->len);
-    return freed_in_work * FREED_PART >= path->allocations ||
-           (came_at_random(path) && !came_mostly_early(path));
+    return freed_in_work * FREED_PART >= path->allocations || were_kept_by_chance(path, typical.thread);
 }

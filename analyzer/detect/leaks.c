@@ -301,7 +301,7 @@ static enum finding_kind kind_of_growth(struct leaks *leaks, const struct growth
     if (!site_is_memory(site) &&
         (only_keeps_parent(leaks->analysis->model, path) || comes_with_leaked_memory(leaks, path)))
         return FINDING_KIND_COUNT;
-    if (is_leak(leaks, growth) || was_forgotten_in_main(leaks->analysis->symbols, growth))
+    if (is_leak(leaks, growth) || was_forgotten_in_owner(leaks->analysis->symbols, growth))
         return site_is_memory(site) ? FINDING_GROWING : FINDING_OBJECTS;
     /* A pool's slabs never leak, but its blocks may. Where those are not seen, its growth is worth a note. */
     if (path_buys_slabs(path) &&

@@ -136,14 +136,9 @@ static bool is_blocks_own_destructor(const char *destructor, const GArray *alloc
     return false;
 }
 
-bool is_end_of_owner_in_main(const GArray *freeing, const GArray *allocating)
+bool is_destructor_of_owner(const char *function, const GArray *allocating)
 {
-    for (guint i = 1; i < freeing->len; i++) {
-        const char *callee = frame_at(freeing, i - 1)->function;
-        if (g_strcmp0(frame_at(freeing, i)->function, "main") == 0)
-            return mentions(callee, "::~") && !is_blocks_own_destructor(callee, allocating);
-    }
-    return false;
+    return mentions(function, "::~") && !is_blocks_own_destructor(function, allocating);
 }
 
 bool names_model_loading(const GArray *frames)

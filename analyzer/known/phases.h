@@ -11,8 +11,9 @@ bool is_shutdown(const GArray *freeing, const GArray *allocating);
 /* Whether the free came with the return of a Python function that the block was made in or beneath. */
 bool is_return_from_function(const GArray *freeing, const GArray *allocating);
 
-/* Whether a C++ `main` made the free by destroying an object that holds blocks, such as a container. */
-bool is_end_of_owner_in_main(const GArray *freeing, const GArray *allocating);
+/* Whether the function is the C++ destructor of something that holds blocks, such as a container, and not of
+ * the one block that `allocating` made. */
+bool is_destructor_of_owner(const char *function, const GArray *allocating);
 
 /* Whether the stack names the loading of a model. */
 bool names_model_loading(const GArray *frames);

@@ -568,3 +568,24 @@ def test_a_weight_from_the_wrapper_of_a_leak_is_no_part_of_it(work):
 
     found = check(work, program)["findings"]
     assert [(f["kind"], f["count"]) for f in found] == [("growing", 40), ("unfreed", 1)]
+
+
+@pytest.mark.parametrize("overlap, kind", [(True, "growing"), (False, "accumulating")])
+def test_an_owner_on_each_thread_leaks_if_the_threads_hold_their_blocks_together(work, overlap, kind):
+    """In the twin each thread does one job, and has freed that job's blocks before the next begins."""
+    def finish(trace, thread, kept):
+        for block in kept:
+            trace.free(block, "Buffer::~Buffer():1 Cache::~Cache():1 serve:9", thread=thread)
+
+    def program(trace):
+        chance, kept = random.Random(1), collections.defaultdict(list)
+        for thread in "abcd":
+            for _ in range(30):
+                working(trace, chance.randrange(1, 20), thread=thread)
+                kept[thread].append(trace.allocate(MIB, "Buffer::Buffer(int):1 serve:5", thread=thread))
+            if not overlap:
+                finish(trace, thread, kept.pop(thread))
+        for thread, blocks in kept.items():
+            finish(trace, thread, blocks)
+
+    assert only(check(work, program), kind)["count"] == 4 * 30
