@@ -23,6 +23,7 @@ struct ramps {
     struct ramp current;
     uint64_t count, bytes, highest, driver_time, from, to;
     uint64_t freed_by_others, with_blocks_spared;
+    uint64_t most_of_others; /* the live blocks that may be of other threads than `thread` */
     uint32_t free_stack, thread;
     bool just_fell;
 };
@@ -55,8 +56,12 @@ void sawtooth_allocated(struct sawtooth *sawtooth, const struct block *block, co
     ramp->top_bytes = MAX(ramp->top_bytes, block->site->live_bytes);
     ramp->top_count = MAX(ramp->top_count, block->site->live_count);
     ramp->driver_time += event_duration(event);
+    uint64_t earlier = block->site->live_count - 1;
+    uint32_t last_thread = ramps->thread ?: block->site->first_thread->id;
+    if (last_thread != event->thread || ramps->most_of_others > earlier)
+        ramps->most_of_others = earlier;
     ramps->thread = event->thread;
-    ramps->with_blocks_spared += ramps->just_fell && block->site->live_count > 1;
+    ramps->with_blocks_spared += ramps->just_fell && earlier > ramps->most_of_others;
     ramps->just_fell = false;
 }
 

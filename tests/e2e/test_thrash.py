@@ -234,3 +234,16 @@ def test_memory_that_is_only_collected_when_the_device_is_full(work, freer, is_c
     assert first["kind"] == "flush-retry" and kinds(document) == ["flush-retry", "recovered"]
     assert ("only collected when the device is full" in first["advice"][0]) == is_collector
     assert ("Collect earlier" in advice(first)) == is_collector
+
+
+@pytest.mark.parametrize("holder, is_collector", [("main", True), ("other", False)])
+def test_a_collector_spares_blocks_of_its_own_thread(work, holder, is_collector):
+    """In the twin the program clears its list, while another thread is in the middle of its own round."""
+    trace = Trace(uuids=(1,))
+    trace.define(trace.places, "train", 5, lambda: (1, "train", "train.py"))
+    in_use = trace.allocate(MIB, "train:5", thread=holder)
+    for _ in range(6):
+        for block in [trace.allocate(MIB, "train:5") for _ in range(20)]:
+            trace.free(block, "train:6")
+    trace.free(in_use, "train:6", thread=holder)
+    assert ("sawtooth" in kinds(judge(work, trace))) == is_collector
