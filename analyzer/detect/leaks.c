@@ -250,7 +250,8 @@ static void add_growing(struct leaks *leaks, const struct growth *growth, enum f
     }
     leak->handles += growth->handles;
     add_curve(leak->finding, growth, first_time, last_time);
-    if (last_time > first_time)
+    /* Blocks that each round replaces are all from the last round, however long their number took to grow. */
+    if (last_time > first_time && growth->climb != CLIMB_BY_RENEWAL)
         leak->bytes_a_second += (double)(bytes - first_size) * 1e9 / (double)(last_time - first_time);
 }
 
