@@ -30,7 +30,7 @@ static void advise(struct analysis *analysis, struct finding *finding, const str
     } else if (release->suspicion == SUSPECT_WRONG_FREE) {
         g_autofree char *free_function = paired_free_function(
             analysis->job->kinds[release->block_kind].free_function, finding->call, frames);
-        finding_advise(finding, "This block is freed with %s.", free_function);
+        finding_advise(finding, "Free this block with %s instead.", free_function);
     } else if (job_heap(analysis->job, release->event.heap)->pool) {
         finding_advise(
             finding,

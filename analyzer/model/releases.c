@@ -124,6 +124,18 @@ static void free_after_shutdown(struct model *model, struct process_state *proce
     block_end(model, block, event);
 }
 
+/* The block stays, and its leak should say that the program tried. */
+static void note_refused_free(struct model *model, const struct process_state *process,
+                              const struct open_release *release)
+{
+    struct event as_meant = release->event;
+
+    as_meant.kind = release->block_kind;
+    struct block *block = event_block(model, process, &as_meant);
+    if (block && block->state == BLOCK_LIVE)
+        block_own_details(&model->blocks, block)->free_error = as_meant.result;
+}
+
 static void close_suspect(struct model *model, struct thread_state *thread,
                           const struct open_release *release, bool returned)
 {
@@ -147,6 +159,8 @@ static void close_suspect(struct model *model, struct thread_state *thread,
     } else if (release->suspicion == SUSPECT_UNKNOWN_FREE && returned && !event->result) {
         process->unknown_frees++;
     } else {
+        if (release->suspicion == SUSPECT_WRONG_FREE && returned && event->result)
+            note_refused_free(model, process, release);
         NOTIFY(model, misused, &(struct misuse){release, accepted, returned});
     }
 }

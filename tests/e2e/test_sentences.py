@@ -267,3 +267,30 @@ def test_holders_that_read_the_same_share_a_row(work):
     trace.write(work.path / "trace.bin", DIED)
     rows = work.report("oom").stdout.split("by site:")[1].split("by thread:")[0]
     assert re.findall(r"(\d) GiB  (\w+)", rows) == [("3", "buffer"), ("2", "table")]
+
+
+PINNED_LOOP = r"""
+#include <cuda.h>
+int main(int argc, char **argv)
+{
+    CUcontext context;
+    cuInit(0);
+    cuDevicePrimaryCtxRetain(&context, 0);
+    cuCtxSetCurrent(context);
+    for (int i = 0; i < 40; i++) {
+        void *pinned;
+        cuMemAllocHost(&pinned, 1 << 20);
+        if (argc > 1)
+            cuMemFree((CUdeviceptr)pinned);
+    }
+    return 0;
+}
+"""
+
+
+@pytest.mark.parametrize("tries", [True, False])
+def test_a_leak_says_that_the_wrong_function_was_tried(work, tries):
+    work.trace(work.compile("pinned", PINNED_LOOP), *["try"] * tries)
+    document = work.json("check", status=1)
+    assert ("did try to free it" in advice(only(document, "growing"))) == tries
+    assert not tries or "with cuMemFreeHost instead" in advice(only(document, "wrong-free"))
