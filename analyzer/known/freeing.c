@@ -114,7 +114,8 @@ static char *how_to_destroy(const GArray *frames, guint constructor, const char 
         "assignment operator must free what it overwrites, too, and a base class needs a virtual destructor",
         class_name, free_function,
         is_made_for_an_owner(frames, constructor)
-            ? "erase each object from the container that keeps it, or reset the smart pointer that does"
+            ? "erase each object from the container that keeps it, or reset the smart pointer that does. A "
+              "unique_ptr's release() does not free"
             : "delete each object that new made, or erase it from the container that keeps it");
 }
 
