@@ -63,15 +63,16 @@ static void say_way_in(GString *text, const GArray *frames, guint first)
     end_line(text);
 }
 
-/* Returns how many frames the row that begins at frames[at] stands for. A run of libraries' frames between
- * two of the user's is one row, or it would crowd out the caller. */
-static guint frames_in_row(const GArray *frames, guint at)
+/* Returns how many frames from frames[at] on are folded into one row, or 0. Libraries' frames between two of
+ * the user's would crowd out the caller, if they are many or have names as long as a template's. */
+static guint count_folded(const GArray *frames, guint at)
 {
     guint next = at;
+    bool is_wide = false;
 
-    while (next < frames->len && !frame_at(frames, next)->is_user)
-        next++;
-    return next < frames->len && next - at >= FEWEST_FOLDED_FRAMES ? next - at : 1;
+    for (; next < frames->len && !frame_at(frames, next)->is_user; next++)
+        is_wide |= g_utf8_strlen(frame_at(frames, next)->function ?: "", -1) > WIDEST_FUNCTION;
+    return next < frames->len && (is_wide || next - at >= FEWEST_FOLDED_FRAMES) ? next - at : 0;
 }
 
 void say_source(GString *text, struct analysis *analysis, const struct symbol *symbol, const char *indent)
@@ -111,18 +112,18 @@ void say_stack(GString *text, struct analysis *analysis, uint32_t stack, unsigne
     guint first = first_user_frame(all);
     g_autoptr(GArray) frames = frames_of_interest(all, first);
     for (guint row = 0; row < most_frames && shown < frames->len; row++) {
-        guint count = frames_in_row(frames, shown);
-        if (count == 1)
+        guint folded = count_folded(frames, shown);
+        if (!folded)
             width = MAX(width,
                         MIN(g_utf8_strlen(frame_at(frames, shown)->function ?: "??", -1), WIDEST_FUNCTION));
-        shown += count;
+        shown += folded ?: 1;
     }
-    for (guint at = 0, count; at < shown; at += count) {
-        count = frames_in_row(frames, at);
-        if (count == 1) {
+    for (guint at = 0, folded; at < shown; at += folded ?: 1) {
+        folded = count_folded(frames, at);
+        if (!folded) {
             say_frame(text, analysis, frame_at(frames, at), width);
         } else {
-            say(text, "    ... %s in libraries", COUNT_TEXT(count, "frame"));
+            say(text, "    ... %s in libraries", COUNT_TEXT(folded, "frame"));
             end_line(text);
         }
     }

@@ -295,3 +295,18 @@ def test_a_leak_says_that_the_wrong_function_was_tried(work, tries):
     document = work.json("check", status=1)
     assert ("did try to free it" in advice(only(document, "growing"))) == tries
     assert not tries or "with cuMemFreeHost instead" in advice(only(document, "wrong-free"))
+
+
+def test_a_librarys_frame_between_two_of_the_users_is_folded_if_its_name_is_long(work):
+    work.trace(work.compile("owned", """
+        #include <cuda_runtime.h>
+        #include <memory>
+        struct Image {
+            void *pixels;
+            Image(size_t size) { cudaMalloc(&pixels, size); }
+        };
+        int main() { std::make_unique<Image>(3000).release(); }""", *RUNTIMES["shared"], compiler="c++",
+                            suffix=".cpp"))
+    text = work.report("check", status=1).stdout
+    assert re.search(r"Image::Image.*\n    \.\.\. 1 frame in libraries\n    main ", text)
+    assert "make_unique" in work.report("check", "--format", "json").stdout
