@@ -59,16 +59,34 @@ static bool note_if_unproven(const struct search *search, GPtrArray *paths)
     return true;
 }
 
+/* A wrapper's other callers loaded their blocks in one go, or free them as they go. */
+static bool may_add_blocks_over_time(const struct path *path)
+{
+    guint count = path->survivors->len;
+
+    if (count >= FEWEST_GROWING &&
+        path_survivor(path, 0).born.step == path_survivor(path, count - 1).born.step)
+        return false;
+    return count >= FEWEST_GROWING || path->allocations < (uint64_t)count * FEWEST_GROWING;
+}
+
+static bool is_left(const struct search *search, const struct path *path)
+{
+    return path->survivors->len && !g_hash_table_contains(search->growths->by_path, path);
+}
+
 void note_unproven_growth(const struct search *search, const GPtrArray *line)
 {
-    g_autoptr(GPtrArray) left = g_ptr_array_new();
+    g_autoptr(GPtrArray) adding = g_ptr_array_new();
 
     FOR_EACH (struct path, path, line)
-        if (path->survivors->len && !g_hash_table_contains(search->growths->by_path, path))
-            g_ptr_array_add(left, path);
-    if (left->len > MOST_SEPARATE_PATHS && note_if_unproven(search, left))
-        return;
-    FOR_EACH (struct path, path, left) {
+        if (is_left(search, path) && may_add_blocks_over_time(path))
+            g_ptr_array_add(adding, path);
+    if (adding->len > MOST_SEPARATE_PATHS)
+        note_if_unproven(search, adding);
+    FOR_EACH (struct path, path, line) {
+        if (!is_left(search, path))
+            continue;
         g_autoptr(GPtrArray) alone = path_alone(path);
         note_if_unproven(search, alone);
     }

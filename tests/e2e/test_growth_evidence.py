@@ -590,3 +590,17 @@ def test_an_owner_on_each_thread_leaks_if_the_threads_hold_their_blocks_together
             finish(trace, thread, blocks)
 
     assert only(check(work, program), kind)["count"] == 4 * 30
+
+
+def test_a_note_on_one_caller_of_a_wrapper_has_only_that_callers_blocks(work):
+    def program(trace):
+        in_a_row(trace, 30, "buffer:1 main:2")
+        in_use = []
+        for round in range(10):
+            for block in in_use:
+                trace.free(block)
+            in_use = [trace.allocate(MIB, f"buffer:1 main:{line}") for line in (5, 6, 7)]
+            trace.allocate(GIB // 2, "buffer:1 main:8")
+
+    (note,) = [f for f in check(work, program, DIED)["findings"] if "Two stories fit" in advice(f)]
+    assert (note["stack"][1]["line"], note["bytes"]) == (8, 5 * GIB)
