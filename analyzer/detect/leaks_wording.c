@@ -309,9 +309,10 @@ static void tell_other_story(const struct leak *leak)
                        "This line frees blocks as it goes, but it held ever more of them. "
                        "Two stories fit: the work needs more as it goes, or whatever owns them leaks.");
     else if (leak->unproven && leak->unproven->has_few_rises)
-        finding_advise(leak->finding,
-                       "This line went on adding blocks up to the end, but too seldom to prove growth. "
-                       "Two stories fit: it has a limit, or it leaks. A longer run would tell them apart.");
+        finding_advise(
+            leak->finding,
+            "This line went on adding blocks up to the end, but not for long enough to prove growth. "
+            "Two stories fit: it has a limit, or it leaks. A longer run would tell them apart.");
     else if (leak->unproven)
         finding_advise(leak->finding,
                        "This line added %s for as long as its loop ran. "

@@ -114,7 +114,7 @@ def in_epochs(trace, rounds, keeps, size=GIB):
 def test_a_killed_process_gets_a_note_of_a_few_steady_rises(work, keeps):
     check(work, lambda trace: in_epochs(trace, 6, keeps), DIED)
     text = work.report("check", status=3).stdout
-    assert ("held: 6 GiB in 6 blocks" in text and "too seldom to prove growth" in text) == keeps
+    assert ("held: 6 GiB in 6 blocks" in text and "not for long enough to prove growth" in text) == keeps
     assert ("held:" in text) == keeps
 
 
@@ -278,7 +278,7 @@ def test_a_killed_line_may_be_in_a_higher_pile_than_those_that_it_gave_back(work
 
 def test_a_few_blocks_with_a_step_each_are_not_said_to_have_shown_no_step(work):
     said = advice(only(check(work, lambda trace: keeping(trace, 12), DIED), "held"))
-    assert "too seldom to prove growth" in said and "no step" not in said
+    assert "not for long enough to prove growth" in said and "no step" not in said
 
 
 def losing_some(trace):
