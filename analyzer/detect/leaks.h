@@ -43,6 +43,8 @@ struct leak {
     double followers_bytes_a_second;
     bool holds_graph, is_graph_seen; /* a free that dropped the graph proves it */
     bool is_graph_used;              /* backward passes ran while it grew */
+    bool graph_has_gradients;
+    bool may_be_in_graph; /* of a leak that stands alone: nothing shows whether a graph or a list keeps it */
     enum gathering gathering;
 };
 

@@ -4,6 +4,13 @@
 #include "detect/leaks.h"
 #include "known/phases.h"
 
+enum {
+    /* A graph keeps the results of several operations. It takes more of them if they come neither from a
+     * module nor from one line. */
+    FEWEST_OPERATIONS_IN_ONE_CALL = 2,
+    FEWEST_OPERATIONS = 3,
+};
+
 /* What keeps the tensors of a line that grows. */
 enum keeper {
     KEEPER_PROGRAM,
@@ -17,6 +24,8 @@ struct member {
     enum keeper keeper;
     uint64_t first_ordinal;
     bool has_unfreed_layer; /* a path in a forward pass, or like one, whose tensors were never freed */
+    bool is_gradient;       /* its main path is a backward pass's */
+    bool has_gradients;     /* any path is, and the program itself did not free its tensors */
 };
 
 /* Python's shutdown empties a list, and a list seldom keeps the results of several operations of one line. */
@@ -29,19 +38,23 @@ static bool outlived_shutdown_together(const struct leak *leak)
 
 static struct member member_for(struct analysis *analysis, struct leak *leak)
 {
-    struct member member = {.leak = leak, .keeper = KEEPER_PROGRAM};
+    struct member member = {.leak = leak,
+                            .keeper = KEEPER_PROGRAM,
+                            .is_gradient = tensor_work_in(leak->path->frames) == WORK_RUNS_BACKWARD};
 
     FOR_EACH (struct path, path, leak->growth->paths) {
         if (!path->survivors->len)
             continue;
         struct survivor first = path_survivor(path, 0);
         struct survivor typical = path_survivor(path, path->survivors->len / 2);
-        enum keeper keeper = KEEPER_UNKNOWN;
+        enum keeper keeper = is_without_autograd(path->frames) ? KEEPER_PROGRAM : KEEPER_UNKNOWN;
         if (typical.free_stack)
             keeper = drops_graph(symbols_of(analysis->symbols, typical.free_stack)) ? KEEPER_GRAPH
                                                                                     : KEEPER_PROGRAM;
         member.keeper = MAX(member.keeper, keeper);
         member.first_ordinal = MAX(member.first_ordinal, first.born.ordinal);
+        member.has_gradients |=
+            keeper != KEEPER_PROGRAM && tensor_work_in(path->frames) == WORK_RUNS_BACKWARD;
         /* An attention's cache is joined tensors alone, where a graph keeps other results too. */
         member.has_unfreed_layer |=
             keeper == KEEPER_UNKNOWN && !joins_tensors(path->frames) &&
@@ -64,30 +77,66 @@ static void follow(struct leak *lead, struct leak *follower)
     lead->followers_bytes_a_second += follower->bytes_a_second;
 }
 
+/* Two lists that grow side by side look like a graph too, but they seldom hold the results of several kinds
+ * of operation. */
+static bool is_likely_graph(const GArray *members)
+{
+    g_autoptr(GHashTable) operations = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    bool has_layer = false, is_one_call = false;
+
+    FOR_EACH_VALUE (const struct member, member, members) {
+        if (member->keeper == KEEPER_PROGRAM || member->is_gradient)
+            continue;
+        has_layer |= member->has_unfreed_layer;
+        is_one_call |= member->leak->growth->paths->len > 1;
+        FOR_EACH (struct path, path, member->leak->growth->paths) {
+            /* A library without symbols names no operation, and then each path counts as one. */
+            g_hash_table_add(operations,
+                             tensor_operation(path->frames) ?: g_strdup_printf("%u", path->stack));
+            is_one_call |= model_call_in(path->frames) < path->frames->len;
+        }
+    }
+    return has_layer &&
+           g_hash_table_size(operations) >= (is_one_call ? FEWEST_OPERATIONS_IN_ONE_CALL : FEWEST_OPERATIONS);
+}
+
 /* The tensor that the program keeps is the last that its round made, and the others came before it. */
+static struct leak *find_kept_tensor(const GArray *members)
+{
+    struct leak *kept = NULL;
+    bool follows_graph = false;
+
+    FOR_EACH_VALUE (const struct member, member, members) {
+        if (member->is_gradient)
+            continue;
+        if (member->keeper != KEEPER_PROGRAM || follows_graph)
+            kept = member->leak;
+        follows_graph = member->keeper != KEEPER_PROGRAM;
+    }
+    return kept;
+}
+
 static void link_graph(GArray *members)
 {
-    struct member *all = (struct member *)(void *)members->data, *last = NULL;
-    bool is_seen = false, is_likely = false;
+    bool is_seen = false;
 
     g_array_sort(members, in_order_of_making);
-    FOR_EACH_VALUE (struct member, member, members) {
+    FOR_EACH_VALUE (const struct member, member, members)
         is_seen |= member->keeper == KEEPER_GRAPH;
-        /* Python's shutdown would have emptied a plain list. */
-        is_likely |=
-            member->has_unfreed_layer && (members->len > 1 || member->leak->growth->paths->len > 1 ||
-                                          process_ended_ordinarily(member->leak->path->process->process));
-        last = member->keeper == KEEPER_PROGRAM ? last : member;
-    }
-    if (!last || (!is_seen && !is_likely))
+    struct leak *lead = is_seen || is_likely_graph(members) ? find_kept_tensor(members) : NULL;
+    if (!lead) {
+        FOR_EACH_VALUE (const struct member, member, members)
+            member->leak->may_be_in_graph = member->has_unfreed_layer;
         return;
-    struct leak *lead = last + 1 < all + members->len ? last[1].leak : last->leak;
+    }
     lead->holds_graph = true;
     lead->is_graph_seen = is_seen;
     lead->is_graph_used = span_has_marks(lead->path->process, span_of(lead->growth->paths));
-    for (struct member *member = all; member <= last; member++)
+    FOR_EACH_VALUE (const struct member, member, members) {
         if (member->keeper != KEEPER_PROGRAM && member->leak != lead)
             follow(lead, member->leak);
+        lead->graph_has_gradients |= member->has_gradients;
+    }
 }
 
 static void link_enlargements(GArray *members)
@@ -102,11 +151,17 @@ static void link_enlargements(GArray *members)
             follow(largest, member->leak);
 }
 
-static bool can_be_in_graph(const struct leak *leak)
+static bool is_plain_result(const struct leak *leak)
 {
     enum tensor_work work = tensor_work_in(leak->path->frames);
 
     return work == WORK_RUNS_FORWARD || work == WORK_OTHER;
+}
+
+/* With create_graph=True a backward pass adds to the graph, and a graph keeps the .grad of its inputs. */
+static bool can_be_in_graph(const struct leak *leak)
+{
+    return is_plain_result(leak) || tensor_work_in(leak->path->frames) == WORK_RUNS_BACKWARD;
 }
 
 static void link_groups(struct analysis *analysis, const GPtrArray *all, enum growth_shape shape,
@@ -159,7 +214,7 @@ static void correct_kind(struct analysis *analysis, const GPtrArray *all, struct
     if (leak->growth->shape == GROWS_THEN_FREED &&
         (lead->is_graph_seen || went_with_training_function(analysis, leak->growth)))
         leak->finding->kind = FINDING_GROWING;
-    if (leak->growth->shape != GROWS_UNFREED || lead->holds_graph || !can_be_in_graph(leak) ||
+    if (leak->growth->shape != GROWS_UNFREED || lead->holds_graph || !is_plain_result(leak) ||
         failures_fatal_in(analysis->failures, leak->path->process->process))
         return;
     leak->gathering = gathering_of(leak->growth, analysis_growths(analysis)->paths);

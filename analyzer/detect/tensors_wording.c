@@ -15,11 +15,12 @@ static void advise_on_graph(const struct leak *leak)
                        keeps, SIZE_TEXT(leak->followers_bytes), COUNT_TEXT(leak->followers, "line"));
     else
         finding_advise(finding, "A tensor from %s is kept, and it %s its autograd graph.", line, keeps);
+    if (leak->graph_has_gradients)
+        finding_advise(finding, "Gradients are part of that graph, as they are with create_graph=True.");
     if (leak->is_graph_used)
-        finding_advise(
-            finding,
-            "Each step's graph hangs on the one before. Call .detach() on what is carried from step to "
-            "step, such as a hidden state, and drop retain_graph=True if you can.");
+        finding_advise(finding, "If it is kept as a record, such as a loss in a list, keep its .item() "
+                                "instead. If it is carried from step to step, such as a hidden state, call "
+                                ".detach() on it, and drop retain_graph=True if you can.");
     else
         finding_advise(finding,
                        "No backward pass has used these graphs. If this code only evaluates, put it under "
@@ -45,9 +46,12 @@ static void advise_on_list(const struct leak *leak)
         cure = "If they are an attention's keys and values, drop each sequence's cache when it ends.";
     finding_advise(
         leak->finding,
-        "Look for a list, a dict or a cache that grows by these tensors. %s%s A reference cycle "
-        "keeps them too, until Python's collector runs.",
+        "Look for a list, a dict or a cache that grows by these tensors. %s%s A stored exception keeps them "
+        "too, and so does a reference cycle until Python's collector runs.",
         cure, mentions(operation, "clone") ? "" : " A slice keeps its whole tensor, unless you .clone() it.");
+    if (leak->may_be_in_graph)
+        finding_advise(leak->finding, "They may instead be in the autograd graph of a loss or a state that "
+                                      "is kept. Then keep its .item() or its .detach().");
 }
 
 void leak_advise_on_tensors(const struct leak *leak)

@@ -150,6 +150,17 @@ bool drops_graph(const GArray *frames)
            !frames_mention(frames, "^torch::autograd::Engine::");
 }
 
+bool is_without_autograd(const GArray *frames)
+{
+    static const struct sign decorator = {.functions = "decorate_context|generator_context",
+                                          .files = "torch/utils/_contextlib.py"};
+
+    FOR_EACH_VALUE (const struct symbol, symbol, frames)
+        if (shows(symbol, &decorator))
+            return true;
+    return false;
+}
+
 bool is_in_checkpoint(const GArray *frames)
 {
     FOR_EACH_VALUE (const struct symbol, symbol, frames)

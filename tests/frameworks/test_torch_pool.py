@@ -76,6 +76,21 @@ def test_a_state_that_is_never_detached_is_told_as_a_graph(recorded, run):
     assert "Call .detach() on a state" in advice(finding) and "a list" not in advice(finding)
 
 
+@runs(Run("kept_penalties"))
+def test_gradients_in_a_kept_graph_are_told_with_it(recorded, run):
+    first, *others = (finding for finding in recorded.json("leaks")["findings"] if finding["fails"])
+    assert top(first)["line"] == run.line("# leaks") and "create_graph=True" in advice(first)
+    assert {other["caused_by"] for other in others} == {first["fingerprint"]}
+    assert run.line("# differentiates") in [top(other)["line"] for other in others]
+
+
+@runs(Run("image_pools"))
+def test_two_lists_that_grow_side_by_side_are_no_graph(recorded, run):
+    found = [finding for finding in recorded.json("leaks")["findings"] if finding["fails"]]
+    assert sorted(top(finding)["line"] for finding in found) == [run.line("# first"), run.line("# second")]
+    assert all("Look for a list" in advice(finding) for finding in found)
+
+
 @runs(Run("kept_hidden_states"))
 def test_a_leak_has_the_size_of_what_was_kept(recorded):
     finding = only(recorded.json("leaks"), "growing")
