@@ -106,18 +106,36 @@ static enum trend trend_of_group(const struct search *search, const GPtrArray *g
     return trend;
 }
 
+/* Returns the bystanders whose callers do not leak. One statement can make temporaries beside what it leaks.
+ */
+static GPtrArray *innocent_callers(const GPtrArray *suspects, const GPtrArray *bystanders)
+{
+    g_autoptr(GHashTable) leaking = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    GPtrArray *innocents = g_ptr_array_new();
+
+    FOR_EACH (struct path, path, suspects)
+        g_hash_table_add(leaking, path_user_frames(path, G_MAXUINT));
+    FOR_EACH (struct path, path, bystanders) {
+        g_autofree char *callers = path_user_frames(path, G_MAXUINT);
+        if (!g_hash_table_contains(leaking, callers))
+            g_ptr_array_add(innocents, path);
+    }
+    return innocents;
+}
+
 /* Where other callers of a line do not leak, it is a wrapper, and each caller that does is a finding. */
 static bool judge_callers(const struct search *search, const GPtrArray *suspects, const GPtrArray *bystanders,
                           GHashTable *own_trends)
 {
     g_autoptr(GHashTable) index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GPtrArray) innocents = innocent_callers(suspects, bystanders);
     bool found = false;
 
     FOR_EACH (struct path, path, suspects)
-        add_to_group(index, groups, distinguishing_frames(path, bystanders), path);
+        add_to_group(index, groups, distinguishing_frames(path, innocents), path);
     FOR_EACH (GPtrArray, group, groups) {
-        g_autofree char *key = distinguishing_frames(group->pdata[0], bystanders);
+        g_autofree char *key = distinguishing_frames(group->pdata[0], innocents);
         found |= add_if_growing(search, group, trend_of_group(search, group, own_trends), key);
     }
     return found;

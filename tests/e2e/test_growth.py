@@ -391,6 +391,21 @@ def test_the_callers_of_a_wrapper_are_judged_apart(work):
     assert [(f["stack"][1]["line"], f["bytes"]) for f in leaks] == [(6, 80 * MIB), (5, 40 * MIB)]
 
 
+@pytest.mark.parametrize("callers_of_temporaries, counts", [((5, 6), [80]), ((7,), [40, 40])])
+def test_temporaries_of_the_callers_that_leak_do_not_make_a_line_a_wrapper(work, callers_of_temporaries, counts):
+    def program(trace):
+        for function in ("linear", "softmax", "route", "main"):
+            file = "app.py" if function in ("route", "main") else "/env/site-packages/library.py"
+            trace.define(trace.places, function, 5, lambda: (1, function, file))
+        for _ in range(40):
+            for caller in (5, 6):
+                trace.allocate(MIB, f"softmax:1 route:2 main:{caller}")
+            for caller in callers_of_temporaries:
+                work_once(trace, f"linear:1 route:2 main:{caller}")
+
+    assert [f["count"] for f in check(work, program, DIED)["findings"] if f["fails"]] == counts
+
+
 @pytest.mark.parametrize("own_size, expected", [(MIB, [("growing", 64)]),
                                                 (GIB, [("growing", 63), ("unfreed", 1)])])
 def test_the_main_threads_share_of_a_leak_is_part_of_it(work, own_size, expected):
