@@ -2,6 +2,7 @@
 
 #include "detect/growth_search.h"
 #include "detect/handles.h"
+#include "detect/passes.h"
 #include "known/freeing.h"
 #include "text/progress.h"
 
@@ -98,6 +99,14 @@ static void search_line(struct search unfreed, const GPtrArray *line)
     note_unproven_growth(&unfreed, line);
 }
 
+static bool builds_models(const GPtrArray *line)
+{
+    FOR_EACH (const struct path, path, line)
+        if (path_builds_model(path))
+            return true;
+    return false;
+}
+
 struct growths *growths_find(struct model *model, struct symbols *symbols, const struct failures *failures)
 {
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
@@ -111,8 +120,13 @@ struct growths *growths_find(struct model *model, struct symbols *symbols, const
     group_paths(growths, calls, lines);
     FOR_EACH (GPtrArray, paths, calls)
         search_call(search, paths);
+    /* Whether gradients grow can depend on whether their models do. */
     FOR_EACH (GPtrArray, line, lines)
-        search_line(search, line);
+        if (builds_models(line))
+            search_line(search, line);
+    FOR_EACH (GPtrArray, line, lines)
+        if (!builds_models(line))
+            search_line(search, line);
     find_enlargements(growths);
     return growths;
 }

@@ -114,8 +114,23 @@ enum trend search_trend(const struct search *search, const GPtrArray *paths)
     return trend;
 }
 
+static bool has_growing_models(const struct growths *growths, const struct process_state *process)
+{
+    FOR_EACH (const struct growth, growth, growths->all) {
+        const struct path *path = growth_main_path(growth);
+        if (growth->shape != GROWS_UNPROVEN && path->process == process && path_builds_model(path))
+            return true;
+    }
+    return false;
+}
+
 bool search_knows_limit(const struct search *search, const GPtrArray *paths)
 {
+    const struct path *first = paths->pdata[0];
+
+    if (are_gradients_of_new_models(paths, search->growths->paths) &&
+        !has_growing_models(search->growths, first->process))
+        return true;
     return is_bounded_by_model(paths, search->growths->paths) ||
            replaces_older_blocks(search->model, paths, search->growths->paths);
 }

@@ -33,13 +33,17 @@ static bool went_round_during(const struct path *path, struct span span)
     return false;
 }
 
+bool path_builds_model(const struct path *path)
+{
+    return path->makes_tensors && tensor_work_in(path->frames) == WORK_BUILDS_MODEL;
+}
+
 static uint64_t count_parameters(const struct process_state *process, const GPtrArray *all)
 {
     uint64_t count = 0;
 
     FOR_EACH (struct path, path, all)
-        if (path->process == process && path->makes_tensors &&
-            tensor_work_in(path->frames) == WORK_BUILDS_MODEL)
+        if (path->process == process && path_builds_model(path))
             FOR_EACH (struct site, site, path->sites)
                 count += site->steps.most_live;
     return count;
@@ -90,6 +94,22 @@ bool is_bounded_by_model(const GPtrArray *paths, const GPtrArray *all)
     default:
         return is_one_forward_pass(first, span, all);
     }
+}
+
+bool are_gradients_of_new_models(const GPtrArray *paths, const GPtrArray *all)
+{
+    const struct path *first = paths->pdata[0];
+    uint64_t parameters = 0;
+
+    if (!first->makes_tensors || tensor_work_in(first->frames) != WORK_RUNS_BACKWARD)
+        return false;
+    struct span span = span_of(paths);
+    FOR_EACH (struct path, path, all)
+        if (path->process == first->process && path_builds_model(path))
+            FOR_EACH_SURVIVOR (survivor, path)
+                parameters += survivor->born.ordinal > span.first;
+    /* The parameters of the first model are older than its gradients, and are not counted. */
+    return parameters * 2 >= span.count;
 }
 
 bool may_be_state_of_parameters(const struct path *path, const GPtrArray *all)

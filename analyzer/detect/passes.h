@@ -8,6 +8,13 @@
 /* Whether the size of a model can account for all the survivors of `paths`. `all` has every path. */
 bool is_bounded_by_model(const GPtrArray *paths, const GPtrArray *all);
 
+/* Whether the survivors of `paths` are gradients, and enough of the surviving parameters were made meanwhile
+ * to have them all as their .grad. */
+bool are_gradients_of_new_models(const GPtrArray *paths, const GPtrArray *all);
+
+/* Whether the path makes a module's parameters or buffers. */
+bool path_builds_model(const struct path *path);
+
 /* Whether the script trains, and the path holds so few tensors that each may belong to a parameter. Their
  * running averages come one by one if the layers are thawed one by one. */
 bool may_be_state_of_parameters(const struct path *path, const GPtrArray *all);

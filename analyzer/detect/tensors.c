@@ -1,7 +1,9 @@
 /* One fault in a PyTorch script makes many lines grow. A tensor that is kept keeps its autograd graph, and
- * with it what every layer saved. A batch that lengthens makes every layer's output longer. */
+ * with it what every layer saved. A model that is kept keeps every layer's parameters and gradients. A batch
+ * that lengthens makes every layer's output longer. */
 #include "known/tensors.h"
 #include "detect/leaks.h"
+#include "detect/passes.h"
 #include "known/phases.h"
 
 enum {
@@ -173,7 +175,8 @@ static void link_groups(struct analysis *analysis, const GPtrArray *all, enum gr
 
     FOR_EACH (struct leak, leak, all) {
         if (!leak->path->makes_tensors || !leak->growth || leak->growth->shape != shape ||
-            leak->growth->climb != CLIMB_UNPROVEN || (shape != GROWS_BY_REPLACING && !can_be_in_graph(leak)))
+            leak->finding->cause || leak->growth->climb != CLIMB_UNPROVEN ||
+            (shape != GROWS_BY_REPLACING && !can_be_in_graph(leak)))
             continue;
         members = g_hash_table_lookup(by_process, leak->path->process);
         if (!members) {
@@ -185,6 +188,33 @@ static void link_groups(struct analysis *analysis, const GPtrArray *all, enum gr
     }
     for (g_hash_table_iter_init(&iterator, by_process); g_hash_table_iter_next(&iterator, NULL, &members);)
         link(members);
+}
+
+static bool is_proven_growth(const struct leak *leak)
+{
+    return leak->path->makes_tensors && leak->growth && leak->growth->shape <= GROWS_THEN_FREED;
+}
+
+/* The line with the most parameters stands for the models of its process. */
+static void link_models(struct analysis *analysis, const GPtrArray *all)
+{
+    g_autoptr(GHashTable) leads = g_hash_table_new(NULL, NULL);
+
+    FOR_EACH (struct leak, leak, all) {
+        if (!is_proven_growth(leak) || !path_builds_model(leak->path))
+            continue;
+        const struct leak *lead = g_hash_table_lookup(leads, leak->path->process);
+        if (!lead || leak->finding->bytes > lead->finding->bytes)
+            g_hash_table_insert(leads, (gpointer)leak->path->process, leak);
+    }
+    FOR_EACH (struct leak, leak, all) {
+        struct leak *lead = g_hash_table_lookup(leads, leak->path->process);
+        if (!lead || lead == leak || !is_proven_growth(leak) || leak->growth->shape != lead->growth->shape)
+            continue;
+        if (path_builds_model(leak->path) ||
+            are_gradients_of_new_models(leak->growth->paths, analysis_growths(analysis)->paths))
+            follow(lead, leak);
+    }
 }
 
 static const struct leak *lead_of(const GPtrArray *all, const struct leak *leak)
@@ -224,6 +254,7 @@ static void correct_kind(struct analysis *analysis, const GPtrArray *all, struct
 
 void leaks_link_tensors(struct analysis *analysis, const GPtrArray *all)
 {
+    link_models(analysis, all);
     link_groups(analysis, all, GROWS_UNFREED, link_graph);
     link_groups(analysis, all, GROWS_THEN_FREED, link_graph);
     link_groups(analysis, all, GROWS_BY_REPLACING, link_enlargements);

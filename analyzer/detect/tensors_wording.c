@@ -65,7 +65,7 @@ void leak_advise_on_tensors(const struct leak *leak)
     else if (leak->gathering == PART_OF_SEQUENCE)
         finding_advise(leak->finding,
                        "These tensors came with the tokens of one sequence, so a longer one needs more.");
-    else if (tensor_work_in(leak->path->frames) == WORK_RUNS_BACKWARD)
+    else if (tensor_work_in(leak->path->frames) == WORK_RUNS_BACKWARD && !leak->finding->cause)
         finding_advise(
             leak->finding,
             "These are gradients, and something besides a parameter's .grad keeps them, such as a list "

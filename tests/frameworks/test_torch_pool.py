@@ -123,6 +123,19 @@ def test_averages_of_ever_more_parameters_are_not_taken_for_hooks(recorded):
     assert only(recorded.json("check", status=0), "accumulating")["count"] == 2 * 24
 
 
+@runs(Run("model_search", ("all",)))
+def test_kept_models_are_one_leak_with_their_gradients(recorded, run):
+    first, *others = (finding for finding in recorded.json("leaks")["findings"] if finding["fails"])
+    assert top(first)["line"] == run.line("# leaks") and "a module's parameters" in advice(first)
+    assert {other["caused_by"] for other in others} == {first["fingerprint"]}
+    assert run.line("# gradients") in [top(other)["line"] for other in others]
+
+
+@runs(Run("model_search", ("kill",)))
+def test_the_gradients_of_the_best_few_models_are_no_leak(recorded):
+    assert kinds(recorded.json("check", status=3), failing=True) == []
+
+
 @runs(Run("kept_adapters"))
 def test_kept_modules_get_advice_on_modules(recorded, run):
     finding = only(recorded.json("leaks"), "growing")
