@@ -4,15 +4,19 @@
 #include "detect/handles.h"
 #include "detect/passes.h"
 #include "known/freeing.h"
+#include "known/tensors.h"
 #include "text/progress.h"
 
 static void find_enlargements(struct growths *growths)
 {
     FOR_EACH (struct path, path, growths->paths) {
-        bool enlarges = false;
+        enum enlarging surest = NOT_ENLARGING;
         FOR_EACH (struct site, site, path->sites)
-            enlarges |= trend_enlarges(site);
-        if (!enlarges || g_hash_table_contains(growths->by_path, path) || path_buys_slabs(path))
+            surest = MAX(surest, trend_enlarges(site));
+        /* The sizes of other tensors than joined ones follow those of the batches. */
+        if (surest == ENLARGING_UNEVENLY && path->makes_tensors && !joins_tensors(path->frames))
+            continue;
+        if (surest == NOT_ENLARGING || g_hash_table_contains(growths->by_path, path) || path_buys_slabs(path))
             continue;
         growths_add(growths, (struct growth){.shape = GROWS_BY_REPLACING,
                                              .paths = path_alone(path),

@@ -5,6 +5,7 @@
 #include "detect/dropped.h"
 #include "detect/forgotten.h"
 #include "detect/references.h"
+#include "detect/trend.h"
 #include "detect/unaccounted.h"
 #include "known/frameworks.h"
 #include "known/freeing.h"
@@ -202,8 +203,11 @@ static void add_enlargement(struct leaks *leaks, const struct growth *growth)
 
     leak->growth = growth;
     FOR_EACH (struct site, site, path->sites) {
+        if (trend_enlarges(site) == NOT_ENLARGING)
+            continue;
         leak->smallest = MIN(leak->smallest, site->steps.first_size);
         leak->largest = MAX(leak->largest, site->steps.largest_size);
+        leak->enlargements = MAX(leak->enlargements, site->steps.enlargements);
         finding_add_device(leak->finding, job_device(leaks->analysis->job, site->device));
         finding_add_thread(leak->finding, site->first_thread, site->steps.largest_size, false);
     }

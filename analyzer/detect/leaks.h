@@ -27,6 +27,7 @@ struct leak {
     const struct growth *growth; /* NULL if it is bounded */
     enum excuse excuse;
     uint64_t allocations, frees, smallest, largest;
+    uint64_t enlargements;      /* of the one block, if it grows by being replaced */
     uint64_t handles;           /* of a vendor library, if the blocks are their parts */
     uint64_t freed_by_shutdown; /* or by the clean-up before it */
     uint64_t ended_threads;

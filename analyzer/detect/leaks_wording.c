@@ -179,11 +179,10 @@ static void advise_on_accumulation(const struct leak *leak)
     struct finding *finding = leak->finding;
 
     if (is_enlargement(leak))
-        finding_advise(
-            finding,
-            "It was replaced by a larger one %s, so a longer run needs more. Bound its size, or allocate "
-            "it once at its full size.",
-            COUNT_TEXT(leak->allocations - 1, "time"));
+        finding_advise(finding,
+                       "It was replaced by a larger one %s. Unless it has a limit, a longer run needs more. "
+                       "Bound its size, or allocate it once at its full size.",
+                       COUNT_TEXT(leak->enlargements, "time"));
     else if (path_buys_slabs(leak->path))
         finding_advise(finding,
                        "This pool was still buying memory at the end. Two stories fit: its cache was "

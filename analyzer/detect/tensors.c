@@ -2,6 +2,7 @@
  * with it what every layer saved. A model that is kept keeps every layer's parameters and gradients. A batch
  * that lengthens makes every layer's output longer. */
 #include "known/tensors.h"
+#include "detect/growth_search.h"
 #include "detect/leaks.h"
 #include "detect/passes.h"
 #include "known/phases.h"
@@ -141,16 +142,30 @@ static void link_graph(GArray *members)
     }
 }
 
+/* Returns the class of age at which the most of the leak's blocks were freed. */
+static unsigned usual_lifetime(const struct leak *leak)
+{
+    uint64_t lifetimes[AGE_CLASSES] = {0};
+    unsigned usual = 0;
+
+    path_add_lifetimes(lifetimes, leak->path);
+    for (unsigned class = 0; class < AGE_CLASSES; class ++)
+        usual = lifetimes[class] > lifetimes[usual] ? class : usual;
+    return usual;
+}
+
+/* The tensor that is kept from round to round makes the temporaries grow, which may be larger than it. */
 static void link_enlargements(GArray *members)
 {
-    struct leak *largest = NULL;
+    struct leak *lead = g_array_index(members, struct member, 0).leak;
 
     FOR_EACH_VALUE (struct member, member, members)
-        if (!largest || member->leak->largest > largest->largest)
-            largest = member->leak;
+        if ((DESCENDING(usual_lifetime(member->leak), usual_lifetime(lead))
+                 ?: DESCENDING(member->leak->largest, lead->largest)) < 0)
+            lead = member->leak;
     FOR_EACH_VALUE (struct member, member, members)
-        if (largest && member->leak != largest)
-            follow(largest, member->leak);
+        if (member->leak != lead)
+            follow(lead, member->leak);
 }
 
 static bool is_plain_result(const struct leak *leak)

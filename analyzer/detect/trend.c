@@ -148,12 +148,26 @@ enum trend trend_of(struct sample *sample, uint32_t least_age)
     return MAX(trend, of_ended);
 }
 
-bool trend_enlarges(const struct site *site)
+/* A pool rounds sizes up, and may hand out a larger block whole, so a block that grows a little each time
+ * often stays as it was or shrinks. Its sizes still end at the top, and lie evenly between the first and the
+ * last. */
+static bool enlarges_unevenly(const struct site *site)
 {
     const struct site_steps *steps = &site->steps;
 
-    return steps->enlargements >= FEWEST_ENLARGEMENTS && steps->enlargements * 10 >= steps->comparisons * 9 &&
-           steps->largest_size >= SMALLEST_ENLARGED &&
-           steps->largest_size / LEAST_ENLARGEMENT >= steps->first_size &&
-           steps->most_live * 4 <= site->allocations;
+    return !steps->halvings && steps->last_size >= steps->largest_size - steps->largest_size / 8 &&
+           site->allocated_bytes / site->allocations <= steps->largest_size / 5 * 3;
+}
+
+enum enlarging trend_enlarges(const struct site *site)
+{
+    const struct site_steps *steps = &site->steps;
+
+    if (steps->enlargements < FEWEST_ENLARGEMENTS || steps->largest_size < SMALLEST_ENLARGED ||
+        steps->largest_size / LEAST_ENLARGEMENT < steps->first_size ||
+        steps->most_live * 4 > site->allocations || !site->allocations)
+        return NOT_ENLARGING;
+    if (steps->enlargements * 10 >= steps->comparisons * 9)
+        return ENLARGING_EVERY_TIME;
+    return enlarges_unevenly(site) ? ENLARGING_UNEVENLY : NOT_ENLARGING;
 }

@@ -54,7 +54,13 @@ uint32_t trend_keep_evidence(struct sample *sample);
 /* Judges a sample from which that has been done. It reorders the survivors. */
 enum trend trend_of(struct sample *sample, uint32_t least_age);
 
-/* Whether the site keeps replacing one block by a larger one. */
-bool trend_enlarges(const struct site *site);
+enum enlarging {
+    NOT_ENLARGING,
+    ENLARGING_UNEVENLY,
+    ENLARGING_EVERY_TIME,
+};
+
+/* Returns how surely the site keeps replacing one block by a larger one. */
+enum enlarging trend_enlarges(const struct site *site);
 
 #endif

@@ -325,6 +325,13 @@ CASES = {
     "a repeated range": (lambda t: in_ranges(t, lambda index: "round"), DIED, LEAK),
     "a range for each part": (lambda t: in_ranges(t, str), DIED, HELD),
     "ever larger": (lambda t: enlarging(t, [4 * MIB << n for n in range(10)]), EXITED, ["accumulating"]),
+    "rounded up as it grows": (lambda t: enlarging(t, [(1 + n // 5) * MIB for n in range(100)]), EXITED,
+                               ["accumulating"]),
+    "rounded up until it is full": (lambda t: enlarging(t, [min(1 + n // 5, 10) * MIB for n in range(200)]),
+                                    EXITED, []),
+    "sizes that vary after a small first": (
+        lambda t: enlarging(t, [MIB, *random.Random(1).sample(range(50 * MIB, 99 * MIB), 50), 99 * MIB]),
+        EXITED, []),
     "sizes at random": (lambda t: enlarging(t, random.Random(1).sample(range(MIB, GIB), 50)), EXITED, []),
     "three contexts": (lambda t: contexts(t, 3), EXITED, ["objects"]),
     "two contexts": (lambda t: contexts(t, 2), EXITED, []),

@@ -136,6 +136,14 @@ def test_the_gradients_of_the_best_few_models_are_no_leak(recorded):
     assert kinds(recorded.json("check", status=3), failing=True) == []
 
 
+@runs(Run("growing_queue"))
+def test_a_queue_that_grows_is_named_and_not_its_temporaries(recorded, run):
+    first = recorded.json("check")["findings"][0]
+    assert (first["kind"], top(first)["line"]) == ("accumulating", run.line("# grows"))
+    # PyTorch may hand out a block that is up to 1 MiB larger than the request.
+    assert 0 <= first["bytes"] - 150 * 128 * 128 * 4 <= MIB
+
+
 @runs(Run("kept_adapters"))
 def test_kept_modules_get_advice_on_modules(recorded, run):
     finding = only(recorded.json("leaks"), "growing")
