@@ -25,7 +25,7 @@ struct ramps {
     uint64_t freed_by_others, with_blocks_spared;
     uint64_t most_of_others; /* the live blocks that may be of other threads than `thread` */
     uint32_t free_stack, thread;
-    bool just_fell;
+    bool just_fell_at_once;
 };
 
 struct sawtooth {
@@ -61,8 +61,8 @@ void sawtooth_allocated(struct sawtooth *sawtooth, const struct block *block, co
     if (last_thread != event->thread || ramps->most_of_others > earlier)
         ramps->most_of_others = earlier;
     ramps->thread = event->thread;
-    ramps->with_blocks_spared += ramps->just_fell && earlier > ramps->most_of_others;
-    ramps->just_fell = false;
+    ramps->with_blocks_spared += ramps->just_fell_at_once && earlier > ramps->most_of_others;
+    ramps->just_fell_at_once = false;
 }
 
 static void count_ramp(struct ramps *ramps, const struct event *last_free)
@@ -73,7 +73,9 @@ static void count_ramp(struct ramps *ramps, const struct event *last_free)
         ramps->from = last_free->time;
     ramps->count++;
     ramps->to = last_free->time;
-    ramps->just_fell = true;
+    /* A line that frees its blocks as it goes does not wait for a collector, whatever stays after its fall.
+     */
+    ramps->just_fell_at_once = ramp->frees <= 2 * ramp->top_count;
     ramps->freed_by_others += ramp->frees_by_others * 2 > ramp->frees;
     ramps->bytes += ramp->top_bytes;
     ramps->highest = MAX(ramps->highest, ramp->top_bytes);

@@ -247,3 +247,20 @@ def test_a_collector_spares_blocks_of_its_own_thread(work, holder, is_collector)
             trace.free(block, "train:6")
     trace.free(in_use, "train:6", thread=holder)
     assert ("sawtooth" in kinds(judge(work, trace))) == is_collector
+
+
+@pytest.mark.parametrize("freed_in_between, is_collector", [(0, True), (3, False)])
+def test_a_collector_spares_a_block_after_nothing_was_freed_for_long(work, freed_in_between, is_collector):
+    """The twin replaces its sessions' caches as it goes, and now and then drops most sessions."""
+    trace = Trace(uuids=(1,))
+    trace.define(trace.places, "serve", 5, lambda: (1, "serve", "serve.py"))
+    trace.allocate(MIB, "serve:5")
+    for _ in range(6):
+        kept = []
+        for _ in range(20):
+            kept.append(trace.allocate(MIB, "serve:5"))
+            for _ in range(freed_in_between):
+                trace.free(trace.allocate(MIB, "serve:5"), "serve:6")
+        for block in kept:
+            trace.free(block, "serve:7")
+    assert ("sawtooth" in kinds(judge(work, trace))) == is_collector
