@@ -23,7 +23,8 @@ static void tell_driver_time(struct analysis *analysis, struct finding *finding,
     finding_detail(finding, (struct detail){.key = "driver_ns", .number = driver_time, .unknown = !known});
     finding_detail(finding, (struct detail){.key = "run_ns", .number = run_time, .unknown = !known});
     finding_sort_threads(finding);
-    if (!known || !run_time)
+    /* A pool's blocks come and go without the driver. */
+    if (!known || !run_time || !driver_time)
         return;
     double percent = 100.0 * (double)driver_time / (double)run_time;
     finding_advise(finding, "These calls took %s in the driver%s, %s%.1f%% of the run.",

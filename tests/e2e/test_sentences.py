@@ -310,3 +310,11 @@ def test_a_librarys_frame_between_two_of_the_users_is_folded_if_its_name_is_long
     text = work.report("check", status=1).stdout
     assert re.search(r"Image::Image.*\n    \.\.\. 1 frame in libraries\n    main ", text)
     assert "make_unique" in work.report("check", "--format", "json").stdout
+
+
+@pytest.mark.parametrize("duration", [0, 500])
+def test_time_in_the_driver_is_told_only_if_the_calls_reached_it(work, duration):
+    trace = Trace(uuids=(1,))
+    for _ in range(200):
+        trace.free(trace.allocate(MIB, duration=duration))
+    assert ("in the driver" in advice(only(judge(work, trace), "churn"))) == bool(duration)
