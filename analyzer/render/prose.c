@@ -218,8 +218,11 @@ static int largest_row_first(gconstpointer left, gconstpointer right)
 static void add_holder_row(GArray *rows, struct analysis *analysis, const struct related *holder)
 {
     g_autofree char *place = symbols_describe_with_caller(analysis->symbols, holder->stack);
+    const struct set_up *set_up = set_up_in(symbols_of(analysis->symbols, holder->stack));
     g_autoptr(GString) text = g_string_new("");
 
+    if (set_up && !holder->pool && !holder->idle_in)
+        say(text, "for a %s, from ", set_up->noun);
     say_pool_of_site(text, holder->pool, holder->idle_in);
     say(text, "%s", place);
     FOR_EACH_VALUE (struct holder_row, row, rows) {

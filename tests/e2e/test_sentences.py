@@ -318,3 +318,13 @@ def test_time_in_the_driver_is_told_only_if_the_calls_reached_it(work, duration)
     for _ in range(200):
         trace.free(trace.allocate(MIB, duration=duration))
     assert ("in the driver" in advice(only(judge(work, trace), "churn"))) == bool(duration)
+
+
+def test_a_holder_that_is_a_librarys_handle_has_a_row_of_its_own(work):
+    trace = Trace(uuids=(1,))
+    trace.allocate(64 * MIB, "cublasCreate_v2:1 train:5")
+    trace.allocate(7 * GIB, "train:5")
+    trace.fail(2 * GIB, "train:6")
+    trace.write(work.path / "trace.bin", status=1)
+    text = work.report("oom", status=1).stdout
+    assert re.search(r"7 GiB  train \(src/app.c:5\)\n +64 MiB  for a cuBLAS handle, from train ", text)
