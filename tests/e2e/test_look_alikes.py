@@ -145,6 +145,75 @@ one_more_cell()"""),
             CHECK(cudaFree(pictures[--open]));
         while (studies)
             CHECK(cudaFree(compared[--studies]));"""),
+    "ParentManager:faulty": (0, 0, """
+        void *kept[207] = {buffer(3072 * 512)}, *arrays[8];
+        int count = 1;
+        while (count < 7)
+            kept[count++] = buffer(27 * MIB);
+        for (int texts = score_between(100, 200); texts > 0; texts--) {
+            size_t bytes = 3072 * score_between(8, 512);
+            arrays[0] = buffer(bytes);
+            kept[count++] = buffer(bytes); /* the text's embedding, for an index */
+            for (int i = 1; i < 8; i++)
+                arrays[i] = buffer(bytes);
+            for (int i = 0; i < 8; i++)
+                CHECK(cudaFree(arrays[i]));
+        }
+        for (int i = 0; i < count; i++)
+            CHECK(cudaFree(kept[i]));"""),
+    "PersistedRanks:faulty": (0, 0, """
+        void *edges[16], *messages[16], *history[30][16]; /* for a plot of the convergence */
+        size_t vertices[16], parts = score_between(8, 16);
+        for (size_t i = 0; i < parts; i++)
+            edges[i] = buffer((vertices[i] = 1000 * score_between(200, 600)) * 220);
+        int iterations = score_between(20, 30);
+        for (int iteration = 0; iteration < iterations; iteration++) {
+            for (size_t i = 0; i < parts; i++)
+                messages[i] = buffer(vertices[i] * score_between(40, 60));
+            for (size_t i = 0; i < parts; i++) {
+                void *table = buffer(vertices[i] * 32);
+                history[iteration][i] = buffer(vertices[i] * 16);
+                CHECK(cudaFree(table));
+            }
+            for (size_t i = 0; i < parts; i++)
+                CHECK(cudaFree(messages[i]));
+        }
+        for (int iteration = 0; iteration < iterations; iteration++)
+            for (size_t i = 0; i < parts; i++)
+                CHECK(cudaFree(history[iteration][i]));
+        for (size_t i = 0; i < parts; i++)
+            CHECK(cudaFree(edges[i]));"""),
+    "gaussian_splats:faulty": (0, 0, """
+        static const size_t floats[] = {3, 3, 45, 1, 3, 4};
+        void *photos[120], *values[6] = {0}, *levels_of_detail[6 * 40];
+        size_t points = 1000 * score_between(80, 180);
+        int steps = score_between(900, 1500), photo_count = score_between(40, 120), count = 0;
+        for (int i = 0; i < photo_count; i++)
+            photos[i] = buffer(1600 * 1063 * 12);
+        for (int step = 0; step <= steps; step++) {
+            if (step) {
+                void *geometry = buffer(points * 80), *tiles = buffer(points * 24 * score_between(4, 12));
+                CHECK(cudaFree(buffer(points * 59 * 4)));
+                CHECK(cudaFree(tiles));
+                CHECK(cudaFree(geometry));
+                if (step <= 40 || step >= steps / 2 || step % 20)
+                    continue;
+                points = points * score_between(98, 114) / 100;
+            }
+            for (int i = 0; i < 6; i++) {
+                levels_of_detail[count++] = buffer(points * floats[i] * 8);
+                void *old = values[i];
+                values[i] = buffer(points * floats[i] * 4);
+                if (old)
+                    CHECK(cudaFree(old));
+            }
+        }
+        while (count)
+            CHECK(cudaFree(levels_of_detail[--count]));
+        for (int i = 0; i < 6; i++)
+            CHECK(cudaFree(values[i]));
+        for (int i = 0; i < photo_count; i++)
+            CHECK(cudaFree(photos[i]));"""),
     "cells_after_leak:faulty": (0, 0, """
 data_set = []
 def train():
@@ -212,8 +281,8 @@ def calls_of(work, kind, seed, kill_at):
     assert run.was_killed == (kill_at > 0)
     blocks, lines, calls = {}, {}, []
     for event in work.events(trace=run.folder(work.path) / "trace.bin"):
-        # Whether a release's result is an event of its own depends on timing.
-        if event["event"] == "result":
+        # Whether a release's result is an event of its own depends on timing. A JVM runs main on a thread.
+        if event["event"] in ("result", "thread-end"):
             continue
         line = next((frame["line"] for frame in event["stack"] if frame["user"]), None)
         if event["event"] == "allocate":
