@@ -6,6 +6,9 @@ enum {
     /* PyTorch rounds each size up to a multiple of this, and a large one by up to an eighth more. */
     SMALLEST_TENSOR = 512,
     ROUNDING_PART = 8,
+    /* Above the first size, it leaves up to the second of a free block attached to the tensor. */
+    LARGEST_EXACT_BLOCK = 1 << 20,
+    MOST_UNSPLIT = 1 << 20,
     FEWEST_TOKENS = 6,
 };
 
@@ -32,7 +35,11 @@ static bool lengthens_throughout(const struct site *site, struct span span)
 {
     const struct site_steps *steps = &site->steps;
 
-    return steps->enlargements >= FEWEST_TOKENS && !steps->halvings &&
+    /* A batch that is joined from a changing number of parts does not end at its longest. */
+    bool ends_longest =
+        steps->last_size + (steps->last_size > LARGEST_EXACT_BLOCK ? MOST_UNSPLIT : 0) >= steps->largest_size;
+
+    return steps->enlargements >= FEWEST_TOKENS && !steps->halvings && ends_longest &&
            steps->last_ordinal > span.last - (span.last - span.first) / ROUNDING_PART;
 }
 

@@ -111,6 +111,11 @@ def test_kept_keys_and_values_are_told_as_a_cache_and_not_as_a_graph(recorded, r
     assert ".item()" not in advice(finding) and "graph" not in advice(finding)
 
 
+@runs(Run("lost_tracks"))
+def test_a_batch_that_is_joined_beside_a_leak_is_no_sequence(recorded, run):
+    assert top(only(recorded.json("leaks", status=1), "growing"))["line"] == run.line("# leaks")
+
+
 @runs(Run("forgotten_helpers"))
 def test_forgotten_hooks_and_loaders_each_fail_with_their_own_advice(recorded, run):
     said = {top(f)["line"]: advice(f) for f in recorded.json("check", status=1)["findings"] if f["fails"]}
