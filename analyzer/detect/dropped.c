@@ -1,6 +1,7 @@
 #include "detect/dropped.h"
 
 #include "detect/growth.h"
+#include "detect/passes.h"
 #include "known/tensors.h"
 #include "text/units.h"
 
@@ -67,10 +68,15 @@ static bool rose_once_and_fell(const struct site *site)
            came_gradually_and_went(site);
 }
 
+static bool held_much(struct model *model, const struct site *site)
+{
+    return site->level.peak_bytes >= model_device(model, site->device)->peak_bytes / PEAK_PART;
+}
+
 static bool is_worth_a_note(struct analysis *analysis, const struct site *site)
 {
-    if (site->level.peak_bytes < model_device(analysis->model, site->device)->peak_bytes / PEAK_PART ||
-        site->tenant || g_hash_table_contains(analysis_growths(analysis)->by_site, site))
+    if (!held_much(analysis->model, site) || site->tenant ||
+        g_hash_table_contains(analysis_growths(analysis)->by_site, site))
         return false;
     const GArray *frames = symbols_of(analysis->symbols, site->stack);
     if (is_tensor(frames, site_pool(site)))
@@ -79,8 +85,57 @@ static bool is_worth_a_note(struct analysis *analysis, const struct site *site)
     return !library || library->keeping != KEEPS_A_CACHE;
 }
 
+/* An evaluation that sums its losses without no_grad keeps every batch's graph. If the sum is reset in each
+ * epoch, nothing grows, but the peak follows the size of the data set. */
+static bool piled_up_in_graphs(struct analysis *analysis, const struct site *site)
+{
+    const struct growths *growths = analysis_growths(analysis);
+
+    if (!site_is_memory(site) || !site->steps.lifetimes || site->steps.most_live < FEWEST_DROPPED ||
+        !held_much(analysis->model, site))
+        return false;
+    return is_tensor(symbols_of(analysis->symbols, site->stack), site_pool(site)) &&
+           drops_graph(symbols_of(analysis->symbols, site->steps.last_free_stack)) &&
+           !g_hash_table_contains(growths->by_site, site) && held_more_than_one_pass(site, growths->paths);
+}
+
+/* The graphs hold tensors of many lines, and the largest stands for them. */
+static const struct site *largest_pile_in_graphs(struct analysis *analysis,
+                                                 const struct process_state *process)
+{
+    const struct site *largest = NULL;
+
+    FOR_EACH (const struct site, site, process->sites)
+        if ((!largest || site->level.peak_bytes > largest->level.peak_bytes) &&
+            piled_up_in_graphs(analysis, site))
+            largest = site;
+    return largest;
+}
+
+static void advise(struct analysis *analysis, struct finding *finding, const struct site *site,
+                   bool is_in_graphs)
+{
+    const GArray *frames = symbols_of(analysis->symbols, site->stack);
+
+    if (is_in_graphs) {
+        finding_advise(finding, "They piled up in autograd graphs, which were then dropped without a "
+                                "backward pass. A longer loop needs more.");
+        finding_advise(finding,
+                       "If this code only evaluates, put it under %s. To sum or keep a loss, take "
+                       "loss.item() or loss.detach().",
+                       tensor_words.no_grad);
+        return;
+    }
+    finding_advise(finding, "They piled up for much of the run, and were then freed together. Unless that "
+                            "loop only loads, a longer run needs more.");
+    if (is_tensor(frames, site_pool(site)))
+        finding_advise(finding, "If a list keeps them, put %s.detach().cpu() in it instead.",
+                       may_be_number(frames, site->steps.largest_size) ? ".item() or " : "");
+}
+
 /* Threads, devices and processes may each have a site with the same stack, and they share one finding. */
-static void add_site(struct analysis *analysis, struct finding *finding, const struct site *site)
+static void add_site(struct analysis *analysis, struct finding *finding, const struct site *site,
+                     bool is_in_graphs)
 {
     finding->bytes += site->level.peak_bytes;
     finding->count += site->steps.most_live;
@@ -91,22 +146,23 @@ static void add_site(struct analysis *analysis, struct finding *finding, const s
     if (site->heap)
         g_string_append_printf(finding->message, " from pool \"%s\"", site->heap->pool->name);
     finding_name_devices(finding);
-    if (finding->advice->len)
-        return;
-    finding_advise(finding, "They piled up for much of the run, and were then freed together. Unless that "
-                            "loop only loads, a longer run needs more.");
-    const GArray *frames = symbols_of(analysis->symbols, site->stack);
-    if (is_tensor(frames, site_pool(site)))
-        finding_advise(finding, "If a list keeps them, put %s.detach().cpu() in it instead.",
-                       may_be_number(frames, site->steps.largest_size) ? ".item() or " : "");
+    if (!finding->advice->len)
+        advise(analysis, finding, site, is_in_graphs);
 }
 
 void dropped_report(struct analysis *analysis)
 {
     g_autoptr(GHashTable) merged = g_hash_table_new(hash_pair, NULL);
 
-    FOR_EACH (struct site, site, analysis->model->sites)
-        if (site_is_memory(site) && rose_once_and_fell(site) && is_worth_a_note(analysis, site))
-            add_site(analysis,
-                     analysis_merge(analysis, merged, FINDING_ACCUMULATING, site->stack, site->call), site);
+    FOR_EACH (const struct process_state, process, analysis->model->processes) {
+        if (!process)
+            continue;
+        const struct site *in_graphs = largest_pile_in_graphs(analysis, process);
+        FOR_EACH (const struct site, site, process->sites)
+            if (site == in_graphs ||
+                (site_is_memory(site) && rose_once_and_fell(site) && is_worth_a_note(analysis, site)))
+                add_site(analysis,
+                         analysis_merge(analysis, merged, FINDING_ACCUMULATING, site->stack, site->call),
+                         site, site == in_graphs);
+    }
 }

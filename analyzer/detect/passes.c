@@ -117,3 +117,8 @@ bool may_be_state_of_parameters(const struct path *path, const GPtrArray *all)
     return path->makes_tensors && path->process->steps.marked &&
            path->survivors->len <= STATES_A_PARAMETER * count_parameters(path->process, all);
 }
+
+bool held_more_than_one_pass(const struct site *site, const GPtrArray *all)
+{
+    return site->steps.most_live > RESULTS_A_PARAMETER * count_parameters(site->process, all);
+}

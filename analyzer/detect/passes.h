@@ -12,6 +12,9 @@ bool is_bounded_by_model(const GPtrArray *paths, const GPtrArray *all);
  * to have them all as their .grad. */
 bool are_gradients_of_new_models(const GPtrArray *paths, const GPtrArray *all);
 
+/* Whether the site held more tensors at once than one pass through all the models of its process makes. */
+bool held_more_than_one_pass(const struct site *site, const GPtrArray *all);
+
 /* Whether the path makes a module's parameters or buffers. */
 bool path_builds_model(const struct path *path);
 

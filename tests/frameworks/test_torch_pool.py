@@ -111,6 +111,15 @@ def test_kept_keys_and_values_are_told_as_a_cache_and_not_as_a_graph(recorded, r
     assert ".item()" not in advice(finding) and "graph" not in advice(finding)
 
 
+@runs(Run("validation_each_epoch"), Run("validation_each_epoch", ("no_grad",)))
+def test_graphs_that_pile_up_in_each_round_are_a_note(recorded, run):
+    notes = [f for f in recorded.json("check", status=0)["findings"] if f["kind"] == "accumulating"]
+    # Each of 20 batches leaves the outputs of three ReLUs.
+    expected = [] if run.arguments else [(run.line("# piles up"), 20 * 3)]
+    assert [(top(note)["line"], note["count"]) for note in notes] == expected
+    assert all("torch.no_grad()" in advice(note) for note in notes)
+
+
 @runs(Run("lost_tracks"))
 def test_a_batch_that_is_joined_beside_a_leak_is_no_sequence(recorded, run):
     assert top(only(recorded.json("leaks", status=1), "growing"))["line"] == run.line("# leaks")
