@@ -124,7 +124,7 @@ struct growths *growths_find(struct model *model, struct symbols *symbols, const
     group_paths(growths, calls, lines);
     FOR_EACH (GPtrArray, paths, calls)
         search_call(search, paths);
-    /* Whether gradients grow can depend on whether their models do. */
+    /* Whether gradients and optimizers grow can depend on whether their models do. */
     FOR_EACH (GPtrArray, line, lines)
         if (builds_models(line))
             search_line(search, line);

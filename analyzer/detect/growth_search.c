@@ -128,9 +128,8 @@ bool search_knows_limit(const struct search *search, const GPtrArray *paths)
 {
     const struct path *first = paths->pdata[0];
 
-    if (are_gradients_of_new_models(paths, search->growths->paths) &&
-        !has_growing_models(search->growths, first->process))
-        return true;
+    if (belong_to_new_models(paths, search->growths->paths))
+        return !has_growing_models(search->growths, first->process);
     return is_bounded_by_model(paths, search->growths->paths) ||
            replaces_older_blocks(search->model, paths, search->growths->paths);
 }

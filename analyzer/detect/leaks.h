@@ -41,6 +41,7 @@ struct leak {
 
     /* Of the leak that stands for others, which tensors.c has found to go with it. */
     uint64_t followers, followers_bytes;
+    uint64_t training_bytes; /* of those, the gradients and optimizers of kept models */
     double followers_bytes_a_second;
     bool holds_graph, is_graph_seen; /* a free that dropped the graph proves it */
     bool is_graph_used;              /* backward passes ran while it grew */

@@ -96,12 +96,13 @@ bool is_bounded_by_model(const GPtrArray *paths, const GPtrArray *all)
     }
 }
 
-bool are_gradients_of_new_models(const GPtrArray *paths, const GPtrArray *all)
+bool belong_to_new_models(const GPtrArray *paths, const GPtrArray *all)
 {
     const struct path *first = paths->pdata[0];
     uint64_t parameters = 0;
+    enum tensor_work work = first->makes_tensors ? tensor_work_in(first->frames) : WORK_OTHER;
 
-    if (!first->makes_tensors || tensor_work_in(first->frames) != WORK_RUNS_BACKWARD)
+    if (work != WORK_RUNS_BACKWARD && work != WORK_RUNS_OPTIMIZER)
         return false;
     struct span span = span_of(paths);
     FOR_EACH (struct path, path, all)
@@ -109,7 +110,7 @@ bool are_gradients_of_new_models(const GPtrArray *paths, const GPtrArray *all)
             FOR_EACH_SURVIVOR (survivor, path)
                 parameters += survivor->born.ordinal > span.first;
     /* The parameters of the first model are older than its gradients, and are not counted. */
-    return parameters * 2 >= span.count;
+    return parameters * 2 * (work == WORK_RUNS_OPTIMIZER ? STATES_A_PARAMETER : 1) >= span.count;
 }
 
 bool may_be_state_of_parameters(const struct path *path, const GPtrArray *all)

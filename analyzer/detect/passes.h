@@ -8,9 +8,9 @@
 /* Whether the size of a model can account for all the survivors of `paths`. `all` has every path. */
 bool is_bounded_by_model(const GPtrArray *paths, const GPtrArray *all);
 
-/* Whether the survivors of `paths` are gradients, and enough of the surviving parameters were made meanwhile
- * to have them all as their .grad. */
-bool are_gradients_of_new_models(const GPtrArray *paths, const GPtrArray *all);
+/* Whether the survivors of `paths` are gradients or an optimizer's state, and enough of the surviving
+ * parameters were made meanwhile to account for them all. */
+bool belong_to_new_models(const GPtrArray *paths, const GPtrArray *all);
 
 /* Whether the site held more tensors at once than one pass through all the models of its process makes. */
 bool held_more_than_one_pass(const struct site *site, const GPtrArray *all);

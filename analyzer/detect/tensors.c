@@ -226,9 +226,10 @@ static void link_models(struct analysis *analysis, const GPtrArray *all)
         struct leak *lead = g_hash_table_lookup(leads, leak->path->process);
         if (!lead || lead == leak || !is_proven_growth(leak) || leak->growth->shape != lead->growth->shape)
             continue;
-        if (path_builds_model(leak->path) ||
-            are_gradients_of_new_models(leak->growth->paths, analysis_growths(analysis)->paths))
+        bool is_for_training = belong_to_new_models(leak->growth->paths, analysis_growths(analysis)->paths);
+        if (is_for_training || path_builds_model(leak->path))
             follow(lead, leak);
+        lead->training_bytes += is_for_training ? leak->finding->bytes : 0;
     }
 }
 

@@ -54,6 +54,18 @@ static void advise_on_list(const struct leak *leak)
                                       "is kept. Then keep its .item() or its .detach().");
 }
 
+static void advise_on_models(const struct leak *leak)
+{
+    finding_advise(leak->finding, "These are a module's parameters or buffers. Build the module once, or "
+                                  "drop every reference to the old one. "
+                                  "A dict of models, an optimizer or a hook may still have it.");
+    if (leak->training_bytes)
+        finding_advise(leak->finding,
+                       "Their gradients or optimizers take another %s. If you mean to keep the models, call "
+                       "zero_grad() and drop each optimizer when its training ends.",
+                       SIZE_TEXT(leak->training_bytes));
+}
+
 void leak_advise_on_tensors(const struct leak *leak)
 {
     if (leak->holds_graph)
@@ -72,9 +84,7 @@ void leak_advise_on_tensors(const struct leak *leak)
             "or a hook. Keep grad.norm().item() or a copy from grad.cpu() instead.");
     else if (tensor_work_in(leak->path->frames) == WORK_BUILDS_MODEL &&
              leak->finding->kind == FINDING_GROWING)
-        finding_advise(leak->finding, "These are a module's parameters or buffers. Build the module once, or "
-                                      "drop every reference to the old one. "
-                                      "A dict of models, an optimizer or a hook may still have it.");
+        advise_on_models(leak);
     else if (!leak->finding->cause && leak->finding->kind == FINDING_GROWING)
         advise_on_list(leak);
 }

@@ -138,11 +138,12 @@ def test_averages_of_ever_more_parameters_are_not_taken_for_hooks(recorded):
 
 
 @runs(Run("model_search", ("all",)))
-def test_kept_models_are_one_leak_with_their_gradients(recorded, run):
+def test_kept_models_are_one_leak_with_their_gradients_and_optimizers(recorded, run):
     first, *others = (finding for finding in recorded.json("leaks")["findings"] if finding["fails"])
     assert top(first)["line"] == run.line("# leaks") and "a module's parameters" in advice(first)
     assert {other["caused_by"] for other in others} == {first["fingerprint"]}
-    assert run.line("# gradients") in [top(other)["line"] for other in others]
+    assert {run.line("# gradients"), run.line("# state")} <= {top(other)["line"] for other in others}
+    assert "drop each optimizer" in advice(first)
 
 
 @runs(Run("model_search", ("kill",)))

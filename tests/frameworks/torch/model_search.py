@@ -16,12 +16,12 @@ for trial in range(40):
     layers = [nn.Linear(WIDTH, width, device="cuda")]
     layers += [nn.Linear(width, width, device="cuda") for _ in range(4)]  # leaks
     model = nn.Sequential(*layers, nn.Linear(width, CLASSES, device="cuda"))
-    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+    optimizer = torch.optim.Adam(model.parameters())
     for step in range(2):
         optimizer.zero_grad()
         model(batch()[0]).mean().backward()  # gradients
-        optimizer.step()
-    results.append((chance.random(), model))
+        optimizer.step()  # state
+    results.append((chance.random(), model, optimizer))
     if "all" not in sys.argv:
         results = sorted(results, key=lambda result: result[0])[:5]
 if "kill" in sys.argv:
