@@ -62,18 +62,23 @@ static enum memory_role role_by_stacks(struct symbols *symbols, const struct sit
     }
 }
 
-/* Whether blocks of this size are made as gradients, or as an optimizer's state. */
-static bool has_gradient_of_size(struct symbols *symbols, const struct process_state *process, uint64_t size)
+/* Whether blocks of this size are made as gradients or as an optimizer's state, and not as a module's
+ * weights. A checkpoint that stays on the device has the sizes of those. */
+static bool has_unexplained_gradient(struct symbols *symbols, const struct process_state *process,
+                                     uint64_t size)
 {
+    bool has_gradient = false;
+
     FOR_EACH (struct site, site, process->sites) {
         if (site->steps.first_size != size && site->steps.last_size != size &&
             site->steps.largest_size != size)
             continue;
         enum memory_role role = role_by_stacks(symbols, site);
-        if (role == ROLE_GRADIENTS || role == ROLE_OPTIMIZER)
-            return true;
+        if (role == ROLE_PARAMETERS)
+            return false;
+        has_gradient |= role == ROLE_GRADIENTS || role == ROLE_OPTIMIZER;
     }
-    return false;
+    return has_gradient;
 }
 
 /* A tensor that the user's own line made before the first step, that lasts, and that has a gradient's size.
@@ -92,7 +97,7 @@ static bool is_handmade_parameter(struct symbols *symbols, const struct site *si
         return model_call_in(frames) == frames->len && frames->len &&
                mentions(frame_at(frames, first_user_frame(frames))->function, "^__init__");
     return site->steps.last_ordinal <= steps->first_mark &&
-           has_gradient_of_size(symbols, site->process, site->steps.largest_size);
+           has_unexplained_gradient(symbols, site->process, site->steps.largest_size);
 }
 
 enum memory_role role_of_site(struct symbols *symbols, const struct site *site)

@@ -245,6 +245,11 @@ def test_weights_outside_a_module_are_parameters_and_a_data_set_is_not(recorded)
     assert peak_of(recorded)["roles"]["parameters"] == (1024 * 256 + 256 * 512) * 4
 
 
+@runs(Run("kept_checkpoint"))
+def test_a_copy_of_the_weights_is_no_parameters(recorded):
+    assert peak_of(recorded)["roles"]["parameters"] == pytest.approx(3 * 512 * 512 * 4, rel=0.05)
+
+
 @runs(Run("summed_loss"), Run("summed_loss", allocator="uncached"))
 def test_the_peak_of_an_evaluation_with_graphs_advises_no_grad(recorded):
     peak = peak_of(recorded)
