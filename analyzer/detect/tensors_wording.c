@@ -7,7 +7,7 @@ static void advise_on_graph(const struct leak *leak)
     struct finding *finding = leak->finding;
     const char *keeps = leak->is_graph_seen ? "keeps" : "probably keeps";
     /* What is carried from step to step is replaced each time, so its own line shows no growth. */
-    const char *line = leak->is_graph_used ? "this line or a later one" : "this line";
+    const char *line = leak->is_graph_used ? "this line, or one computed from it," : "this line";
 
     if (leak->followers)
         finding_advise(finding,
