@@ -92,9 +92,13 @@ void note_unproven_growth(const struct search *search, const GPtrArray *line)
     }
 }
 
-static bool began_with_work_and_freed_nothing(const struct path *path)
+/* Whether the first survivor came no later than two of its rounds would take. */
+static bool began_in_first_rounds(const struct path *path)
 {
-    return !path->site->steps.lifetimes && path_survivor(path, 0).born.step <= 1;
+    guint count = path->survivors->len;
+    uint64_t first = path_survivor(path, 0).born.step, last = path_survivor(path, count - 1).born.step;
+
+    return first <= 1 + 2 * (last - MIN(first, last)) / count;
 }
 
 bool growth_may_be_loading(const struct growth *growth)
@@ -108,7 +112,7 @@ bool growth_may_be_loading(const struct growth *growth)
     /* The rest of a loop's last round is shorter than a whole round. */
     bool other_code_followed =
         (path->process->ordinal - span.last) * (span.count - 1) >= span.last - span.first;
-    return other_code_followed && began_with_work_and_freed_nothing(path);
+    return other_code_followed && !path->site->steps.lifetimes && path_survivor(path, 0).born.step <= 1;
 }
 
 bool growth_may_be_filling(const struct growth *growth, const struct failures *failures)
@@ -119,5 +123,5 @@ bool growth_may_be_filling(const struct growth *growth, const struct failures *f
     if (growth->shape != GROWS_UNFREED || set_up_in(path->frames) ||
         (process_ended_ordinarily(process) && !failures_fatal_in(failures, process)))
         return false;
-    return began_with_work_and_freed_nothing(path);
+    return !path->site->steps.lifetimes && began_in_first_rounds(path);
 }

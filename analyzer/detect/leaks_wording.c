@@ -291,7 +291,7 @@ static const char *step_call_for(const GArray *frames)
 }
 
 /* Where the trace cannot decide, the reader is told what else would look the same. */
-static void tell_other_story(const struct leak *leak)
+static void tell_other_story(const struct analysis *analysis, const struct leak *leak)
 {
     if (leak->unproven && leak->unproven->is_stepless && !leak->unproven->has_few_rises)
         finding_advise(
@@ -321,7 +321,10 @@ static void tell_other_story(const struct leak *leak)
         finding_advise(
             leak->finding,
             "The process was stopped before it could show a limit. If this line loads a model, fills a "
-            "cache of bounded size, or gathers results for later, it is no leak.");
+            "cache of bounded size, or gathers results for later, it is no leak%s.",
+            failures_fatal_in(analysis->failures, leak->path->process->process)
+                ? ", but needs more memory than there was"
+                : "");
     else if (leak->growth && !leak->holds_graph && leak->gathering == NOT_GATHERED &&
              growth_may_be_loading(leak->growth))
         finding_advise(leak->finding,
@@ -380,7 +383,7 @@ void leak_tell(struct analysis *analysis, const struct leak *leak)
         advise_on_accumulation(leak);
     else
         advise_on_growth(analysis, leak, is_explained);
-    tell_other_story(leak);
+    tell_other_story(analysis, leak);
     if (leak->free_error)
         finding_advise(finding, "The program did try to free it, and the driver answered with error %d.",
                        leak->free_error);

@@ -604,3 +604,18 @@ def test_a_note_on_one_caller_of_a_wrapper_has_only_that_callers_blocks(work):
 
     (note,) = [f for f in check(work, program, DIED)["findings"] if "Two stories fit" in advice(f)]
     assert (note["stack"][1]["line"], note["bytes"]) == (8, 5 * GIB)
+
+
+@pytest.mark.parametrize("rounds_before, is_said", [(0, True), (5, False)])
+@pytest.mark.parametrize("fails", [False, True])
+def test_a_first_filling_may_take_many_steps_for_its_first_block(work, rounds_before, is_said, fails):
+    def program(trace):
+        working(trace, 10 * rounds_before)
+        for _ in range(40):
+            working(trace, 10)
+            trace.allocate(200 * MIB, "keep:1 main:5")
+        if fails:
+            trace.fail(200 * MIB, "keep:1 main:5")
+
+    said = advice(only(check(work, program, EXITED if fails else DIED, status=int(fails)), "growing"))
+    assert ("it is no leak" in said, "needs more memory" in said) == (is_said, is_said and fails)
