@@ -114,12 +114,13 @@ struct finding {
     bool explains_first;          /* its first sentence of advice is the cause, and goes before its stacks */
     uint64_t curve[CURVE_POINTS]; /* for growth, the bytes that had piled up at even times */
     bool adds_to_cause;           /* its later sentences are told even under its cause */
-    bool hides_stack;     /* its stack is only that of whoever came first, and people need not see it */
-    bool may_be_leak;     /* it is told as bounded, but a leak would have left the same trace */
-    bool shows_shares;    /* the threads' bytes are the point of it */
-    uint64_t from, to;    /* when it happened, if it has a time */
-    const char *doubt;    /* why it cannot fail the gate, whatever its kind */
-    uint32_t cause_stack; /* the site to blame, if another finding may tell of it */
+    bool hides_stack;       /* its stack is only that of whoever came first, and people need not see it */
+    bool has_holders_stack; /* no call failed, so the largest holder stands in */
+    bool may_be_leak;       /* it is told as bounded, but a leak would have left the same trace */
+    bool shows_shares;      /* the threads' bytes are the point of it */
+    uint64_t from, to;      /* when it happened, if it has a time */
+    const char *doubt;      /* why it cannot fail the gate, whatever its kind */
+    uint32_t cause_stack;   /* the site to blame, if another finding may tell of it */
     const struct finding *cause;
 
     /* Set by the gate. */

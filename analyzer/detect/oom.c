@@ -120,6 +120,7 @@ static void add_sudden_end(struct analysis *analysis, const struct sudden_end *e
     uint64_t used = analysis->options.capacity ? end->load->bytes : card_used(&end->load->card);
     bool is_full = capacity && used >= capacity - capacity / FULL_PART;
 
+    finding->has_holders_stack = true;
     finding->count = 1;
     finding->bytes = end->held;
     finding->from = finding->to = end->process->end_time;

@@ -63,5 +63,6 @@ void take_account(struct merge *merge, struct finding *finding, const cJSON *obj
     finding->explains_first = flag_field(layout, "explains_first") && finding->advice->len;
     finding->adds_to_cause = flag_field(layout, "adds_to_cause");
     finding->hides_stack = flag_field(layout, "hides_stack");
+    finding->has_holders_stack = flag_field(layout, "has_holders_stack");
     finding->shows_shares = flag_field(layout, "shows_shares");
 }

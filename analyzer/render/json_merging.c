@@ -101,6 +101,7 @@ static void add_layout(cJSON *object, const struct finding *finding)
     cJSON_AddBoolToObject(layout, "explains_first", finding->explains_first);
     cJSON_AddBoolToObject(layout, "adds_to_cause", finding->adds_to_cause);
     cJSON_AddBoolToObject(layout, "hides_stack", finding->hides_stack);
+    cJSON_AddBoolToObject(layout, "has_holders_stack", finding->has_holders_stack);
     cJSON_AddBoolToObject(layout, "shows_shares", finding->shows_shares);
     FOR_EACH_VALUE (const struct related, related, finding->related) {
         json_text(entry, "caption", related->caption);

@@ -115,18 +115,20 @@ void say_headline(GString *text, const struct finding *finding)
         say(text, " [grown from %s]", COUNT_TEXT(finding->baseline_count, ""));
 }
 
+/* Whether the finding's stack is that of the largest holder, and not that of a call that went wrong. */
+static bool stack_is_of_holder(const struct finding *finding)
+{
+    return finding->has_holders_stack || (finding_detector(finding) == &oversub_detector &&
+                                          finding->shows_shares && finding->kind != FINDING_THREAD_BUDGET);
+}
+
 static void say_call(GString *text, struct analysis *analysis, const struct finding *finding)
 {
     const GArray *threads = finding->threads;
 
     if ((!finding->call && !finding->stack) || (finding->hides_stack && !finding->fails))
         return;
-    say(text, "  %s%s",
-        finding_detector(finding) == &oversub_detector && finding->shows_shares &&
-                finding->kind != FINDING_THREAD_BUDGET
-            ? "mostly from "
-            : "",
-        finding->call ?: "this site");
+    say(text, "  %s%s", stack_is_of_holder(finding) ? "mostly from " : "", finding->call ?: "this site");
     if (!finding->shows_shares && threads->len) {
         say(text, " on ");
         say_thread(text, analysis->job, g_array_index(threads, struct thread_bytes, 0).thread);

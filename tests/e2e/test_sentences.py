@@ -328,3 +328,13 @@ def test_a_holder_that_is_a_librarys_handle_has_a_row_of_its_own(work):
     trace.write(work.path / "trace.bin", status=1)
     text = work.report("oom", status=1).stdout
     assert re.search(r"7 GiB  train \(src/app.c:5\)\n +64 MiB  for a cuBLAS handle, from train ", text)
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_the_stack_of_a_sudden_end_is_not_told_as_where_the_process_died(work, fails):
+    trace = Trace(uuids=(1,))
+    trace.allocate(GIB, "load:5")
+    if fails:
+        trace.fail(7 * GIB + 1, "train:6")
+    trace.write(work.path / "trace.bin", DIED)
+    assert ("mostly from cuMemAlloc\n    load" in work.report("oom").stdout) == (not fails)
