@@ -5,6 +5,8 @@
 enum {
     /* The optimizer's temporaries are worth a word if they are this part of all that is in use. */
     TEMPORARIES_PART = 10,
+    /* So are the tensors that have no role, at this part. */
+    OTHER_PART = 5,
 };
 
 char *role_words_for(struct symbols *symbols, const struct site *site, enum memory_role role)
@@ -76,6 +78,11 @@ GPtrArray *roles_advice(const struct roles *roles)
     uint64_t in_use = bytes[ROLE_PARAMETERS] + bytes[ROLE_GRADIENTS] + bytes[ROLE_OPTIMIZER] +
                       bytes[ROLE_ACTIVATIONS] + bytes[ROLE_OTHER];
 
+    if (roles->has_tensors && model && other >= in_use / OTHER_PART)
+        g_ptr_array_add(
+            advice, g_strdup_printf("About %s is no part of the model or its training. If that is a loaded "
+                                    "checkpoint, a copy or a data set, delete it or keep it on the CPU.",
+                                    SIZE_TEXT(other)));
     if (!roles->has_tensors || other > MAX(model, bytes[ROLE_ACTIVATIONS]))
         return advice;
     /* A script that runs no model has no batch to make smaller. */

@@ -231,6 +231,7 @@ def test_the_peak_has_parameters_and_state_of_their_arithmetic_size(recorded, ru
     assert peak["roles"]["parameters"] == pytest.approx(figures["parameters"], rel=0.05)
     assert peak["roles"]["optimizer"] == pytest.approx(copies * figures["parameters"], rel=0.05)
     assert sum(site["bytes"] for site in peak["sites"] if site["pool"]) == figures["peak"]
+    assert "a loaded checkpoint" not in advice(peak)
     if rows > 1000:
         # Each of the 24 layers keeps its output, and a few more are in flight.
         assert 24 <= peak["roles"]["activations"] / (rows * 512 * 4) <= 30
@@ -247,7 +248,8 @@ def test_weights_outside_a_module_are_parameters_and_a_data_set_is_not(recorded)
 
 @runs(Run("kept_checkpoint"))
 def test_a_copy_of_the_weights_is_no_parameters(recorded):
-    assert peak_of(recorded)["roles"]["parameters"] == pytest.approx(3 * 512 * 512 * 4, rel=0.05)
+    assert peak_of(recorded)["roles"]["parameters"] == pytest.approx(3 * 4096 * 4096 * 4, rel=0.05)
+    assert "a loaded checkpoint" in advice(peak_of(recorded))
 
 
 @runs(Run("summed_loss"), Run("summed_loss", allocator="uncached"))

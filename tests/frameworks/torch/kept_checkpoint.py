@@ -2,12 +2,12 @@
 
 import torch
 
-from models import batch, perceptron
+from models import perceptron
 
-model = perceptron().cuda()
+model = perceptron(width=4096).cuda()
 initial = [weights.detach().clone() for weights in model.parameters()]
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 for step in range(3):
     optimizer.zero_grad()
-    model(batch()[0]).mean().backward()
+    model(torch.ones(64, 4096, device="cuda")).mean().backward()
     optimizer.step()
