@@ -12,6 +12,19 @@ enum {
     LONGEST_NAME = 60,
 };
 
+/* A pool's blocks fill what it has reserved, before it asks the device for more. */
+static uint64_t room_for(struct analysis *analysis, const struct site *site, const struct device *device,
+                         uint64_t capacity)
+{
+    uint64_t room = capacity - MIN(model_device(analysis->model, device->id)->peak_bytes, capacity);
+
+    if (!site->heap)
+        return room;
+    const struct pool_figures *figures = &site->heap->place->figures;
+    uint64_t idle = figures->peak_reserved - MIN(figures->peak_used, figures->peak_reserved);
+    return heap_is_preallocated(site->heap, capacity) ? idle : room + idle;
+}
+
 static void describe_outlook(struct analysis *analysis, const struct leak *leak)
 {
     struct finding *finding = leak->finding;
@@ -21,9 +34,11 @@ static void describe_outlook(struct analysis *analysis, const struct leak *leak)
 
     if (!capacity)
         return;
-    uint64_t room = capacity - MIN(model_device(analysis->model, device->id)->peak_bytes, capacity);
+    const struct failure *fatal = failures_fatal_in(analysis->failures, leak->path->process->process);
+    uint64_t room = room_for(analysis, leak->path->site, device, capacity);
     double nanoseconds = (double)room / (leak->bytes_a_second + leak->followers_bytes_a_second) * 1e9;
-    if (room < leak->largest)
+    if (room < leak->largest ||
+        (fatal && event_device(analysis->job, &fatal->event) == device->id && fatal->held > capacity / 2))
         g_string_append_printf(finding->message, " (%s, full)", SIZE_TEXT(capacity));
     else if (nanoseconds < 0x1p62)
         g_string_append_printf(finding->message, " (%s, full in about %s)", SIZE_TEXT(capacity),

@@ -323,3 +323,10 @@ void heaps_end_process(struct process_state *process)
     }
     g_ptr_array_set_size(process->pools->addresses, 0);
 }
+
+bool heap_is_preallocated(const struct heap_state *heap, uint64_t capacity)
+{
+    uint64_t slab = heap->idle_site ? heap->idle_site->steps.largest_size : 0;
+
+    return !heap->parent && slab > capacity / 2 && slab == heap->place->figures.peak_reserved;
+}

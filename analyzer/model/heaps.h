@@ -137,4 +137,8 @@ struct block *block_slab(const struct model *model, const struct block *block);
  * are mapped side by side count as one slab. It is 0 if the slabs have no addresses. */
 uint64_t heap_largest_gap(struct model *model, const struct heap_state *heap);
 
+/* Whether the pool took most of a device of this size in one slab, as JAX and TensorFlow do at their start.
+ * Such a pool does not grow, and what it has reserved says nothing of how full it is. */
+bool heap_is_preallocated(const struct heap_state *heap, uint64_t capacity);
+
 #endif

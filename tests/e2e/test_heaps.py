@@ -497,3 +497,28 @@ def test_many_failures_beside_a_large_pool_leave_the_last_one_its_holders(work):
     trace.write(work.path / "trace.bin", status=1)
     largest = next(r for r in only(work.json("oom", status=1), "fatal")["related"] if r["role"] == "holder")
     assert (top(largest)["function"], largest["bytes"]) == ("hog", 6 * GIB)
+
+
+def leak_in_pool(work, slab, fails=False, **options):
+    """One block of 16 MiB is lost in each second, for 65 seconds."""
+    trace = Trace(pace=0, uuids=(1,))
+    trace.allocate(slab, "slab:1", BASE)
+    for index in range(65):
+        trace.time += 10**9
+        trace.pool_free("arena", trace.pool_allocate("arena", BASE + 16 * MIB * index, MIB, "scratch:1"))
+        trace.pool_allocate("arena", BASE + 16 * MIB * index, 16 * MIB, "keep:1")
+    if fails:
+        trace.fail(4 * GIB)
+    trace.write(work.path / "trace.bin", **options)
+    return work.json("check", status=1)
+
+
+@pytest.mark.parametrize("slab, limit", [(2 * GIB, 8 * GIB), (6 * GIB, 6 * GIB)])
+def test_the_time_until_full_counts_a_pools_idle_memory(work, slab, limit):
+    """A pool that took most of the device at once can only fill what it has."""
+    minutes = re.search(r"full in about ([\d.]+) min", only(leak_in_pool(work, slab), "growing")["message"])
+    assert float(minutes[1]) == pytest.approx((limit / (16 * MIB) - 65) / 60, abs=0.05)
+
+
+def test_a_device_that_was_full_gets_no_time_until_full(work):
+    assert "(8 GiB, full)" in only(leak_in_pool(work, 6 * GIB, fails=True, status=1), "growing")["message"]
