@@ -522,3 +522,12 @@ def test_the_time_until_full_counts_a_pools_idle_memory(work, slab, limit):
 
 def test_a_device_that_was_full_gets_no_time_until_full(work):
     assert "(8 GiB, full)" in only(leak_in_pool(work, 6 * GIB, fails=True, status=1), "growing")["message"]
+
+
+@pytest.mark.parametrize("in_use, blame", [(GIB, "elsewhere"), (7 * GIB + 400 * MIB, "demand")])
+def test_a_kill_is_not_blamed_on_memory_that_a_pool_only_set_aside(work, in_use, blame):
+    trace = Trace(uuids=(1,))
+    trace.allocate(7 * GIB + 512 * MIB, "slab:1", BASE)
+    trace.pool_allocate("arena", BASE, in_use)
+    trace.write(work.path / "trace.bin", synthetic.DIED)
+    assert only(work.json("oom"), "sudden-end")["blame"] == blame
