@@ -116,6 +116,8 @@ static enum cause find_cause(struct analysis *analysis, struct diagnosis *diagno
     const struct failure *failure = diagnosis->failure;
     uint64_t capacity = analysis_capacity(analysis, job_device(analysis->job, load->device));
 
+    diagnosis->met_pool_limit = failure && failure->pool && !failure->driver_refused &&
+                                failure->demand < capacity && !failure->thread->process->omissions;
     if (failure && failure_is_of_address_space(analysis->job, failure))
         return CAUSE_ADDRESS_SPACE;
     if (failure && (failure->event.flags & EVENT_HOST))
@@ -141,8 +143,7 @@ static enum cause find_cause(struct analysis *analysis, struct diagnosis *diagno
         return CAUSE_DRIVER_POOL;
     if (failure && failed_of_fragmentation(failure, capacity))
         return CAUSE_FRAGMENTATION;
-    if (failure && failure->pool && !failure->driver_refused && failure->demand < capacity &&
-        !failure->thread->process->omissions)
+    if (diagnosis->met_pool_limit)
         return CAUSE_POOL_LIMIT;
     if (failure && load->idle.name && load->idle.name != failure->pool && load->idle.bytes >= failure->size)
         return CAUSE_IDLE_POOL;

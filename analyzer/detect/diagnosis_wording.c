@@ -112,6 +112,15 @@ static void tell_of_demand(struct analysis *analysis, struct finding *finding,
     }
 }
 
+static void tell_of_pool_limit(struct finding *finding, const struct failure *failure)
+{
+    if (failure->size > failure->held)
+        finding_advise(finding,
+                       "This one request is larger than all that was held, so try to make it smaller first.");
+    finding_advise(finding, "The device had room, but pool \"%s\" had reached a limit of its own. %s",
+                   failure->pool, limit_of_pool(failure->pool) ?: "Raise it.");
+}
+
 void diagnosis_tell(struct analysis *analysis, struct finding *finding, const struct diagnosis *diagnosis)
 {
     finding_detail(finding, (struct detail){.key = "blame", .text = blames[diagnosis->cause]});
@@ -134,6 +143,8 @@ void diagnosis_tell(struct analysis *analysis, struct finding *finding, const st
         break;
     case CAUSE_GROWTH:
         tell_of_growth(analysis, finding, diagnosis);
+        if (diagnosis->met_pool_limit)
+            tell_of_pool_limit(finding, diagnosis->failure);
         break;
     case CAUSE_COLLECTOR:
         finding_advise(finding,
@@ -144,8 +155,7 @@ void diagnosis_tell(struct analysis *analysis, struct finding *finding, const st
         tell_of_fragmentation(analysis, finding, diagnosis->failure);
         break;
     case CAUSE_POOL_LIMIT:
-        finding_advise(finding, "The device had room, but pool \"%s\" had reached a limit of its own. %s",
-                       diagnosis->failure->pool, limit_of_pool(diagnosis->failure->pool) ?: "Raise it.");
+        tell_of_pool_limit(finding, diagnosis->failure);
         break;
     case CAUSE_IDLE_POOL:
         tell_of_idle_pool(finding, diagnosis);

@@ -531,3 +531,18 @@ def test_a_kill_is_not_blamed_on_memory_that_a_pool_only_set_aside(work, in_use,
     trace.pool_allocate("arena", BASE, in_use)
     trace.write(work.path / "trace.bin", synthetic.DIED)
     assert only(work.json("oom"), "sudden-end")["blame"] == blame
+
+
+@pytest.mark.parametrize("leaks, request_size", [(True, 16 * MIB), (False, 16 * MIB), (False, 3 * GIB)])
+def test_a_pools_own_limit_is_named_whatever_reached_it(work, leaks, request_size):
+    trace = Trace(uuids=(1,))
+    trace.allocate(GIB, "slab:1", BASE)
+    for index in range(64 if leaks else 1):
+        trace.pool_free("arena", trace.pool_allocate("arena", BASE + 16 * MIB * index, MIB, "scratch:1"))
+        trace.pool_allocate("arena", BASE + 16 * MIB * index, 16 * MIB if leaks else GIB, "keep:1")
+    trace.fail(request_size, "keep:1", kind=synthetic.POOL_BLOCK, pool="arena")
+    trace.write(work.path / "trace.bin", status=1)
+    fatal = only(work.json("oom", status=1), "fatal")
+    said = " ".join(fatal["advice"])
+    assert fatal["blame"] == ("leak" if leaks else "demand") and "a limit of its own" in said
+    assert ("make it smaller first" in said) == (request_size > GIB)
