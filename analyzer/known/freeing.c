@@ -8,7 +8,8 @@
 
 /* These only pass a call on, and leave the freeing to their caller. */
 static const char thin_modules[] =
-    "/libffi|/_ctypes|/_cffi_backend|/cuda/bindings/|/libpython|/bin/python|/libc.so|/libcuda.|/libcudart|"
+    "/libffi|/_ctypes|/_cffi_backend|/cuda/bindings/|/cupy_backends/cuda/api/|/libpython|/bin/python|/"
+    "libc.so|/libcuda.|/libcudart|"
     "/libamdhip64|/rocm/bindings/|/hip/hip.|/hip/chip.|"
     "/libvulkan.|/libvulkan-|/libOpenCL|/libjnidispatch|/JNA/temp/|/jna|/liblwjgl|/libJOCL|/libJCuda|/"
     "libjvm.";

@@ -1,7 +1,7 @@
 """CuPy's memory pools, held to CuPy's own figures."""
 import pytest
 
-from harness import GIB, MIB
+from harness import GIB, MIB, kinds, only
 from pool_checks import Usage, failing, failures, fatal_line, marked_line, pool_events, usage_by_device
 from rig import Rig, printed
 
@@ -80,6 +80,19 @@ def test_a_growing_list_fails_on_its_line(rig, setting, pool):
     """)
     rig.record(script, flags=["--check"], status=1)
     assert failing(rig) == [("growing", pool, marked_line(script, "leak"))]
+
+
+@pytest.mark.parametrize("allocation, cure", [("cupy.cuda.runtime.malloc(1 << 20)", "Give each back with"),
+                                              ("cupy.cuda.Memory(1 << 20)", "Look for the reference")])
+def test_a_raw_pointer_must_be_freed_and_an_object_dropped(rig, allocation, cure):
+    rig.record(rig.script(f"""
+        import cupy
+        kept = []
+        for step in range(100):
+            kept.append({allocation})
+            cupy.ones(256).sum()
+    """))
+    assert cure in " ".join(only(rig.json("leaks"), "growing")["advice"])
 
 
 @pytest.mark.parametrize("size, window",
