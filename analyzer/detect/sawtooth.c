@@ -4,6 +4,7 @@
 
 #include "detect/thrash.h"
 #include "known/collectors.h"
+#include "known/python_code.h"
 
 enum {
     /* A ramp ends when what the site holds falls to this part of its top. */
@@ -130,6 +131,16 @@ static bool looks_like_python_collector(const GArray *freeing, const GArray *buy
     return false;
 }
 
+/* The newest block may be spared too by a list that is cleared, and the user's own line then shows that. */
+static bool frees_on_purpose(struct symbols *symbols, const GArray *freeing)
+{
+    const struct symbol *line = freeing->len ? frame_at(freeing, first_user_frame(freeing)) : NULL;
+    const struct source_text *source =
+        line && line->is_user && line->language == LANGUAGE_PYTHON ? symbols_source(symbols, line) : NULL;
+
+    return source && !source->was_edited && python_statement_drops(source->lines[line->line - 1]);
+}
+
 /* A backward pass frees what the forward pass made, on a thread of its own, and makes what the next step
  * frees. A line that calls a model also drops the result and the graph of its last call. */
 static bool is_rhythm_of_training(const GArray *freeing, const GArray *buying)
@@ -157,7 +168,8 @@ static enum late_freer freer_of(struct symbols *symbols, const struct site *site
         return FREER_PROGRAM;
     if (ramps->freed_by_others >= FEWEST_RAMPS)
         return FREER_OTHER_THREAD;
-    if (collector == NO_COLLECTOR && looks_like_python_collector(freeing, buying, ramps))
+    if (collector == NO_COLLECTOR && looks_like_python_collector(freeing, buying, ramps) &&
+        !frees_on_purpose(symbols, freeing))
         return FREER_PYTHON;
     return FREER_PROGRAM;
 }

@@ -190,8 +190,9 @@ void late_frees_tell(struct analysis *analysis, const struct late_frees *late_fr
     static const char *const advice[] = {
         [FREER_JAVA] = "A finalizer or Cleaner frees these, and the JVM's collector does not feel GPU "
                        "pressure. Release each buffer yourself, as with try-with-resources.",
-        [FREER_PYTHON] = "Python's cycle collector frees these, and it does not feel GPU pressure. Break "
-                         "the reference cycle, or release each buffer yourself.",
+        [FREER_PYTHON] =
+            "Python's cycle collector seems to free these, and it does not feel GPU pressure. Break "
+            "the reference cycle, or release each buffer yourself.",
         [FREER_OTHER_THREAD] = "A thread that never allocates frees these, as a finalizer or a Cleaner "
                                "does. Release each where it is last used, or bound the queue.",
     };

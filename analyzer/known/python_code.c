@@ -92,3 +92,9 @@ void claim_script_frames(GArray *frames, const struct job *job)
         if (symbol == top_level || (is_from_string(symbol) && is_on_a_command_line(job, symbol->function)))
             symbol->is_user = true;
 }
+
+bool python_statement_drops(const char *line)
+{
+    return g_regex_match_simple("^\\s*del\\s|\\.clear\\(\\)|[^=!<>]=\\s*(\\[\\]|\\{\\}|None)\\s*(#|$)", line,
+                                G_REGEX_RAW, 0);
+}

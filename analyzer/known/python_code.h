@@ -16,4 +16,7 @@ bool is_in_python_library(const char *path);
  * `frames`, a stack of `job`, as the user's. */
 void claim_script_frames(GArray *frames, const struct job *job);
 
+/* Whether a line of source drops references on purpose, as `del`, `.clear()` and `items = []` do. */
+bool python_statement_drops(const char *line);
+
 #endif

@@ -95,6 +95,22 @@ def test_a_raw_pointer_must_be_freed_and_an_object_dropped(rig, allocation, cure
     assert cure in " ".join(only(rig.json("leaks"), "growing")["advice"])
 
 
+@pytest.mark.parametrize("keeping, freeing, is_collector", [
+    ("pending.append(position)", "pending.clear()", False),
+    ("cycle = [position]; cycle.append(cycle)", "gc.collect()", True)])
+def test_a_list_that_is_cleared_is_not_taken_for_the_collector(rig, keeping, freeing, is_collector):
+    rig.record(rig.script(f"""
+        import gc, cupy
+        position, pending = cupy.ones(256), []
+        for step in range(1, 600):
+            position = position + 1
+            {keeping}
+            if step % 100 == 0:
+                {freeing}
+    """))
+    assert ("sawtooth" in kinds(rig.json("thrash"))) == is_collector
+
+
 @pytest.mark.parametrize("size, window",
                          [("256", 1), ("256", 20), ("32 + step * 37 % 400", 1), ("32 + step", 1)])
 def test_a_healthy_loop_passes(rig, size, window):
