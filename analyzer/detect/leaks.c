@@ -17,6 +17,8 @@
 enum {
     /* Explaining more of a path's blocks than this finds no new reference worth the time. */
     MOST_EXPLAINED_BLOCKS = 10000,
+    /* Slabs that keep coming are worth a note if they are this many times the most that was ever in use. */
+    IDLE_FACTOR = 8,
 };
 
 struct leaks {
@@ -295,6 +297,17 @@ static bool comes_with_leaked_memory(struct leaks *leaks, const struct path *obj
     return false;
 }
 
+/* A pool keeps its idle slabs apart for each stream, so it grows with the streams and not with its blocks. */
+static bool piles_up_idle_slabs(const struct growth *growth)
+{
+    const struct path *path = growth_main_path(growth);
+    const struct heap_state *tenant = path->site->tenant;
+
+    return path_buys_seen_slabs(path) && !tenant->is_of_bindings && growth->shape == GROWS_UNFREED &&
+           !growth->is_stepless &&
+           span_of(growth->paths).bytes / IDLE_FACTOR >= tenant->place->figures.peak_used;
+}
+
 /* Returns the kind of finding that tells of a growth, or FINDING_KIND_COUNT if none does. */
 static enum finding_kind kind_of_growth(struct leaks *leaks, const struct growth *growth)
 {
@@ -308,6 +321,8 @@ static enum finding_kind kind_of_growth(struct leaks *leaks, const struct growth
         return FINDING_KIND_COUNT;
     if (is_leak(leaks, growth) || was_forgotten_in_owner(leaks->analysis->symbols, growth))
         return site_is_memory(site) ? FINDING_GROWING : FINDING_OBJECTS;
+    if (piles_up_idle_slabs(growth))
+        return FINDING_ACCUMULATING;
     /* A pool's slabs never leak, but its blocks may. Where those are not seen, its growth is worth a note. */
     if (path_buys_slabs(path) &&
         (growth->is_stepless || path_buys_seen_slabs(path) || (site->tenant && site->tenant->live_count)))

@@ -111,6 +111,19 @@ def test_a_list_that_is_cleared_is_not_taken_for_the_collector(rig, keeping, fre
     assert ("sawtooth" in kinds(rig.json("thrash"))) == is_collector
 
 
+@pytest.mark.parametrize("stream, is_noted", [("cupy.cuda.Stream()", True), ("shared", False)])
+def test_slabs_that_a_stream_for_each_request_leaves_idle_are_a_note(rig, stream, is_noted):
+    rig.record(rig.script(f"""
+        import cupy
+        shared = cupy.cuda.Stream()
+        for request in range(100):
+            with {stream}:
+                float(cupy.exp(cupy.ones(1 << 20)).mean())
+    """))
+    notes = [f for f in rig.json("check", status=0)["findings"] if f["kind"] == "accumulating"]
+    assert bool(notes) == is_noted and all("reuse streams" in " ".join(f["advice"]) for f in notes)
+
+
 @pytest.mark.parametrize("size, window",
                          [("256", 1), ("256", 20), ("32 + step * 37 % 400", 1), ("32 + step", 1)])
 def test_a_healthy_loop_passes(rig, size, window):
