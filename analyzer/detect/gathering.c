@@ -6,7 +6,7 @@ enum {
     /* PyTorch rounds each size up to a multiple of this, and a large one by up to an eighth more. */
     SMALLEST_TENSOR = 512,
     ROUNDING_PART = 8,
-    /* Above the first size, it leaves up to the second of a free block attached to the tensor. */
+    /* A tensor above LARGEST_EXACT_BLOCK may get a block that is up to MOST_UNSPLIT larger than it needs. */
     LARGEST_EXACT_BLOCK = 1 << 20,
     MOST_UNSPLIT = 1 << 20,
     FEWEST_TOKENS = 6,
@@ -30,16 +30,22 @@ static bool joins_them_all(const struct site *site, const struct path *main_path
     return false;
 }
 
+/* Whether the site ended at its longest, or lengthened in most rounds. A batch that is joined from a changing
+ * number of parts does neither. A round makes about as many blocks as are live at once. */
+static bool lengthened_steadily(const struct site_steps *steps)
+{
+    uint64_t slack = steps->last_size > LARGEST_EXACT_BLOCK ? MOST_UNSPLIT : 0;
+
+    return steps->last_size + slack >= steps->largest_size ||
+           steps->enlargements * steps->most_live * 3 >= steps->comparisons * 2;
+}
+
 /* A cache of keys and values is joined anew for each token. Only the next request makes it short again. */
 static bool lengthens_throughout(const struct site *site, struct span span)
 {
     const struct site_steps *steps = &site->steps;
 
-    /* A batch that is joined from a changing number of parts does not end at its longest. */
-    bool ends_longest =
-        steps->last_size + (steps->last_size > LARGEST_EXACT_BLOCK ? MOST_UNSPLIT : 0) >= steps->largest_size;
-
-    return steps->enlargements >= FEWEST_TOKENS && !steps->halvings && ends_longest &&
+    return steps->enlargements >= FEWEST_TOKENS && !steps->halvings && lengthened_steadily(steps) &&
            steps->last_ordinal > span.last - (span.last - span.first) / ROUNDING_PART;
 }
 

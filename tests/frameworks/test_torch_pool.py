@@ -120,6 +120,11 @@ def test_graphs_that_pile_up_in_each_round_are_a_note(recorded, run):
     assert all("torch.no_grad()" in advice(note) for note in notes)
 
 
+@runs(Run("shrinking_batch"))
+def test_the_scores_of_a_shrinking_batch_of_sequences_are_only_a_note(recorded):
+    assert any("one sequence" in advice(f) for f in recorded.json("check", status=0)["findings"])
+
+
 @runs(Run("lost_tracks"))
 def test_a_batch_that_is_joined_beside_a_leak_is_no_sequence(recorded, run):
     assert top(only(recorded.json("leaks", status=1), "growing"))["line"] == run.line("# leaks")
