@@ -7,6 +7,8 @@ enum {
     RESULTS_A_PARAMETER = 2,
     STATES_A_PARAMETER = 2,
     FEWEST_ROUNDS = 6,
+    /* A script with one model may still build a second, to evaluate or to average. */
+    FEWEST_NEW_MODELS = 3,
 };
 
 /* Whether two stacks lie in the same call of a model, given where that call is in each. */
@@ -96,21 +98,37 @@ bool is_bounded_by_model(const GPtrArray *paths, const GPtrArray *all)
     }
 }
 
+/* Returns how many of the path's survivors were made during the span, and adds the steps of those to `steps`.
+ */
+static uint64_t count_made_during(const struct path *path, struct span span, GHashTable *steps)
+{
+    uint64_t count = 0;
+
+    FOR_EACH_SURVIVOR (survivor, path) {
+        if (survivor->born.ordinal < span.first || survivor->born.ordinal > span.last)
+            continue;
+        g_hash_table_add(steps, GUINT_TO_POINTER(survivor->born.process_step));
+        count++;
+    }
+    return count;
+}
+
 bool belong_to_new_models(const GPtrArray *paths, const GPtrArray *all)
 {
     const struct path *first = paths->pdata[0];
-    uint64_t parameters = 0;
     enum tensor_work work = first->makes_tensors ? tensor_work_in(first->frames) : WORK_OTHER;
+    uint64_t parameters = 0;
 
     if (work != WORK_RUNS_BACKWARD && work != WORK_RUNS_OPTIMIZER)
         return false;
+    g_autoptr(GHashTable) steps = g_hash_table_new(NULL, NULL);
     struct span span = span_of(paths);
     FOR_EACH (struct path, path, all)
         if (path->process == first->process && path_builds_model(path))
-            FOR_EACH_SURVIVOR (survivor, path)
-                parameters += survivor->born.ordinal > span.first;
-    /* The parameters of the first model are older than its gradients, and are not counted. */
-    return parameters * 2 * (work == WORK_RUNS_OPTIMIZER ? STATES_A_PARAMETER : 1) >= span.count;
+            parameters += count_made_during(path, span, steps);
+    /* The parameters of the first model are older than its gradients, so half of the number is enough. */
+    return g_hash_table_size(steps) >= FEWEST_NEW_MODELS &&
+           parameters * 2 * (work == WORK_RUNS_OPTIMIZER ? STATES_A_PARAMETER : 1) >= span.count;
 }
 
 bool may_be_state_of_parameters(const struct path *path, const GPtrArray *all)
