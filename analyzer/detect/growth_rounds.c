@@ -31,12 +31,12 @@ static bool has_block_of_thread(const struct path *path, const struct thread_sta
     return false;
 }
 
-static bool has_blocks_of_one_round(const struct path *path, const struct path *culprit)
+static bool has_blocks_of_one_round(const struct path *path, const struct path *culprit, guint round)
 {
     struct survivor own = path_survivor(path, 0), other = path_survivor(culprit, 0);
     guint count = count_blocks_of_first_step(path);
 
-    if (own.size != other.size || own.fate != other.fate || count != count_blocks_of_first_step(culprit))
+    if (own.size != other.size || own.fate != other.fate || count != round)
         return false;
     if (!culprit->survivors->only_thread && !has_block_of_thread(culprit, own.thread))
         return count == path->survivors->len;
@@ -64,25 +64,27 @@ static bool has_freed_siblings(struct growths *growths, const struct path *path,
 /* A function makes an object of several blocks, and the one that destroys it forgets some. It forgets those
  * of the object from before the loop too, whatever their size. */
 static bool is_rest_of_destroyed_object(struct growths *growths, const struct path *path,
-                                        const struct path *culprit)
+                                        const struct path *culprit, guint round)
 {
     if (!process_ended_ordinarily(path->process->process) ||
         path_survivor(culprit, 0).fate > FREED_WITH_CONTEXT)
         return false;
     guint count = count_unfreed_of_first_thread(path);
-    return count && count <= count_blocks_of_first_step(culprit) &&
-           has_freed_siblings(growths, path, culprit);
+    return count && count <= round && has_freed_siblings(growths, path, culprit);
 }
 
 void add_single_rounds(struct growths *growths, const GPtrArray *culprits, const GPtrArray *line)
 {
     FOR_EACH (struct path, culprit, culprits) {
         struct growth *growth = g_hash_table_lookup(growths->by_path, culprit);
+        if (!growth)
+            continue;
+        guint round = count_blocks_of_first_step(culprit);
         FOR_EACH (struct path, path, line) {
-            if (!growth || !path->survivors->len || g_hash_table_contains(growths->by_path, path))
+            if (!path->survivors->len || g_hash_table_contains(growths->by_path, path))
                 continue;
-            if (!has_blocks_of_one_round(path, culprit) &&
-                !is_rest_of_destroyed_object(growths, path, culprit))
+            if (!has_blocks_of_one_round(path, culprit, round) &&
+                !is_rest_of_destroyed_object(growths, path, culprit, round))
                 continue;
             g_ptr_array_add(growth->paths, path);
             growths_index(growths, growth, path);
