@@ -19,6 +19,7 @@ enum {
     LEFT_PART = 16,
     /* With fewer backward passes, the activations of a single one could span that much of the run. */
     FEWEST_MARKED_STEPS = 16,
+    MARKED_STEPS_A_PILE = 8,
 };
 
 static unsigned oldest_class(const uint32_t *lifetimes)
@@ -89,17 +90,20 @@ static bool is_worth_a_note(struct analysis *analysis, const struct site *site)
  * epoch, nothing grows, but the peak follows the size of the data set. */
 static bool piled_up_in_graphs(struct analysis *analysis, const struct site *site)
 {
-    const struct growths *growths = analysis_growths(analysis);
+    uint64_t marked = site->process->steps.marked;
 
     if (!site_is_memory(site) || !site->steps.lifetimes || site->steps.most_live < FEWEST_DROPPED ||
         !held_much(analysis->model, site))
         return false;
+    /* Training with retain_graph=True also drops its graphs, but it drops a pile in every step. */
+    if (marked && site->allocations / site->steps.most_live > marked / MARKED_STEPS_A_PILE)
+        return false;
     return is_tensor(symbols_of(analysis->symbols, site->stack), site_pool(site)) &&
            drops_graph(symbols_of(analysis->symbols, site->steps.last_free_stack)) &&
-           !g_hash_table_contains(growths->by_site, site) && held_more_than_one_pass(site, growths->paths);
+           !g_hash_table_contains(analysis_growths(analysis)->by_site, site);
 }
 
-/* The graphs hold tensors of many lines, and the largest stands for them. */
+/* The graphs hold tensors of many lines, and the largest stands for them. Returns NULL if there is none. */
 static const struct site *largest_pile_in_graphs(struct analysis *analysis,
                                                  const struct process_state *process)
 {
@@ -109,7 +113,7 @@ static const struct site *largest_pile_in_graphs(struct analysis *analysis,
         if ((!largest || site->level.peak_bytes > largest->level.peak_bytes) &&
             piled_up_in_graphs(analysis, site))
             largest = site;
-    return largest;
+    return largest && held_more_than_one_pass(largest, analysis_growths(analysis)->paths) ? largest : NULL;
 }
 
 static void advise(struct analysis *analysis, struct finding *finding, const struct site *site,

@@ -40,7 +40,7 @@ def test_figures_equal_pytorchs_own_on_two_devices_and_four_threads(recorded):
 
 @runs(*map(Run, ["training", "ragged_batches", "window_of_results", "one_step", "one_training_step",
                  "thawing", "decoding", "batch_size_search", "graph_capture", "loader_workers",
-                 "threads_and_devices", "handmade"]),
+                 "threads_and_devices", "handmade", "retained_sequence"]),
       Run("threads_and_devices", allocator="expandable"), Run("one_step", allocator="uncached"),
       Run("decoding", allocator="async"), Run("training", frameworks=OLD), Run("one_step", frameworks=OLD),
       FINE_TUNING)
