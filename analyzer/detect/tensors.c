@@ -8,8 +8,8 @@
 #include "known/phases.h"
 
 enum {
-    /* A graph keeps the results of several operations. It takes more of them if they come neither from a
-     * module nor from one line. */
+    /* A graph keeps the results of three kinds of operation. Two are enough if they are on one line or in a
+     * module, unless a decorator has probably turned autograd off. */
     FEWEST_OPERATIONS_IN_ONE_CALL = 2,
     FEWEST_OPERATIONS = 3,
 };
@@ -50,7 +50,7 @@ static struct member member_for(struct analysis *analysis, struct leak *leak)
             continue;
         struct survivor first = path_survivor(path, 0);
         struct survivor typical = path_survivor(path, path->survivors->len / 2);
-        enum keeper keeper = is_without_autograd(path->frames) ? KEEPER_PROGRAM : KEEPER_UNKNOWN;
+        enum keeper keeper = KEEPER_UNKNOWN;
         if (typical.free_stack)
             keeper = drops_graph(symbols_of(analysis->symbols, typical.free_stack)) ? KEEPER_GRAPH
                                                                                     : KEEPER_PROGRAM;
@@ -85,12 +85,13 @@ static void follow(struct leak *lead, struct leak *follower)
 static bool is_likely_graph(const GArray *members)
 {
     g_autoptr(GHashTable) operations = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    bool has_layer = false, is_one_call = false;
+    bool has_layer = false, is_one_call = false, is_decorated = false;
 
     FOR_EACH_VALUE (const struct member, member, members) {
         if (member->keeper == KEEPER_PROGRAM || member->is_gradient)
             continue;
         has_layer |= member->has_unfreed_layer;
+        is_decorated |= has_grad_mode_decorator(member->leak->path->frames);
         is_one_call |= member->leak->growth->paths->len > 1;
         FOR_EACH (struct path, path, member->leak->growth->paths) {
             /* A library without symbols names no operation, and then each path counts as one. */
@@ -100,7 +101,8 @@ static bool is_likely_graph(const GArray *members)
         }
     }
     return has_layer &&
-           g_hash_table_size(operations) >= (is_one_call ? FEWEST_OPERATIONS_IN_ONE_CALL : FEWEST_OPERATIONS);
+           g_hash_table_size(operations) >=
+               (is_one_call && !is_decorated ? FEWEST_OPERATIONS_IN_ONE_CALL : FEWEST_OPERATIONS);
 }
 
 /* The tensor that the program keeps is the last that its round made, and the others came before it. */
@@ -129,7 +131,8 @@ static void link_graph(GArray *members)
     struct leak *lead = is_seen || is_likely_graph(members) ? find_kept_tensor(members) : NULL;
     if (!lead) {
         FOR_EACH_VALUE (const struct member, member, members)
-            member->leak->may_be_in_graph = member->has_unfreed_layer;
+            member->leak->may_be_in_graph =
+                member->has_unfreed_layer && !has_grad_mode_decorator(member->leak->path->frames);
         return;
     }
     lead->holds_graph = true;

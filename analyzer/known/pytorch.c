@@ -150,7 +150,7 @@ bool drops_graph(const GArray *frames)
            !frames_mention(frames, "^torch::autograd::Engine::");
 }
 
-bool is_without_autograd(const GArray *frames)
+bool has_grad_mode_decorator(const GArray *frames)
 {
     static const struct sign decorator = {.functions = "decorate_context|generator_context",
                                           .files = "torch/utils/_contextlib.py"};

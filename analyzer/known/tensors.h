@@ -51,8 +51,9 @@ bool is_on_autograd_thread(const GArray *frames);
 /* Whether this is the stack of a free that dropped an autograd graph, with no backward pass through it. */
 bool drops_graph(const GArray *frames);
 
-/* Whether the stack runs in a function that is decorated with torch.no_grad() or torch.inference_mode(). */
-bool is_without_autograd(const GArray *frames);
+/* Whether the stack runs under a decorator that sets the mode of autograd. That is nearly always
+ * torch.no_grad() or torch.inference_mode(), but torch.enable_grad() has the same frame. */
+bool has_grad_mode_decorator(const GArray *frames);
 
 /* Whether the stack runs inside a checkpoint, whose activations are made again for the backward pass. */
 bool is_in_checkpoint(const GArray *frames);

@@ -84,11 +84,19 @@ def test_gradients_in_a_kept_graph_are_told_with_it(recorded, run):
     assert run.line("# differentiates") in [top(other)["line"] for other in others]
 
 
+@runs(Run("decorated"), Run("decorated", ("graph",)))
+def test_a_decorator_speaks_against_a_graph_of_few_operations_only(recorded, run):
+    first = recorded.json("leaks", status=1)["findings"][0]
+    assert ("graph" in advice(first)) == bool(run.arguments)
+
+
 @runs(Run("image_pools"))
 def test_two_lists_that_grow_side_by_side_are_no_graph(recorded, run):
     found = [finding for finding in recorded.json("leaks")["findings"] if finding["fails"]]
     assert sorted(top(finding)["line"] for finding in found) == [run.line("# first"), run.line("# second")]
     assert all("Look for a list" in advice(finding) for finding in found)
+    # The last layer's output alone could also be all that a graph keeps.
+    assert all("may instead be in the autograd graph" in advice(finding) for finding in found)
 
 
 @runs(Run("kept_hidden_states"))

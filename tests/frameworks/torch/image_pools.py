@@ -1,5 +1,8 @@
 """Two generators each add their detached picture to a pool that has no limit. No graph is kept."""
 
+import os
+import signal
+
 import torch
 from torch import nn
 
@@ -25,3 +28,4 @@ for step in range(40):
     optimizer.step()
     pools[0].add(fake)
     pools[1].add(other)
+os.kill(os.getpid(), signal.SIGKILL)
