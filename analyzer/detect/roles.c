@@ -62,23 +62,21 @@ static enum memory_role role_by_stacks(struct symbols *symbols, const struct sit
     }
 }
 
-/* Whether blocks of this size are made as gradients or as an optimizer's state, and not as a module's
- * weights. A checkpoint that stays on the device has the sizes of those. */
+/* Whether blocks of this size are made as gradients or as an optimizer's state, beyond those of the modules'
+ * weights. A checkpoint that stays on the device has the sizes of those weights, and no gradients of its own.
+ */
 static bool has_unexplained_gradient(struct symbols *symbols, const struct process_state *process,
                                      uint64_t size)
 {
-    bool has_gradient = false;
+    uint64_t bytes[ROLE_COUNT] = {0};
 
-    FOR_EACH (struct site, site, process->sites) {
-        if (site->steps.first_size != size && site->steps.last_size != size &&
-            site->steps.largest_size != size)
-            continue;
-        enum memory_role role = role_by_stacks(symbols, site);
-        if (role == ROLE_PARAMETERS)
-            return false;
-        has_gradient |= role == ROLE_GRADIENTS || role == ROLE_OPTIMIZER;
-    }
-    return has_gradient;
+    FOR_EACH (struct site, site, process->sites)
+        if (site->steps.first_size == size || site->steps.last_size == size ||
+            site->steps.largest_size == size)
+            bytes[role_by_stacks(symbols, site)] += site->level.peak_bytes;
+    if (!bytes[ROLE_PARAMETERS])
+        return bytes[ROLE_GRADIENTS] || bytes[ROLE_OPTIMIZER];
+    return bytes[ROLE_GRADIENTS] >= bytes[ROLE_PARAMETERS] + size;
 }
 
 /* A tensor that the user's own line made before the first step, that lasts, and that has a gradient's size.

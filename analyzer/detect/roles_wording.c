@@ -79,10 +79,10 @@ GPtrArray *roles_advice(const struct roles *roles)
                       bytes[ROLE_ACTIVATIONS] + bytes[ROLE_OTHER];
 
     if (roles->has_tensors && model && other >= in_use / OTHER_PART)
-        g_ptr_array_add(
-            advice, g_strdup_printf("About %s is no part of the model or its training. If that is a loaded "
-                                    "checkpoint, a copy or a data set, delete it or keep it on the CPU.",
-                                    SIZE_TEXT(other)));
+        g_ptr_array_add(advice,
+                        g_strdup_printf("About %s has no role that its stacks show. If that is a loaded "
+                                        "checkpoint, a copy or a data set, delete it or keep it on the CPU.",
+                                        SIZE_TEXT(other)));
     if (!roles->has_tensors || other > MAX(model, bytes[ROLE_ACTIVATIONS]))
         return advice;
     /* A script that runs no model has no batch to make smaller. */

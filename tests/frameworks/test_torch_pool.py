@@ -259,6 +259,11 @@ def test_weights_outside_a_module_are_parameters_and_a_data_set_is_not(recorded)
     assert peak_of(recorded)["roles"]["parameters"] == (1024 * 256 + 256 * 512) * 4
 
 
+@runs(Run("handmade_table"))
+def test_a_table_with_the_size_of_a_modules_is_parameters_if_it_has_a_gradient(recorded):
+    assert peak_of(recorded)["roles"]["parameters"] == pytest.approx(2 * 10000 * 1024 * 4, rel=0.05)
+
+
 @runs(Run("kept_checkpoint"))
 def test_a_copy_of_the_weights_is_no_parameters(recorded):
     assert peak_of(recorded)["roles"]["parameters"] == pytest.approx(3 * 4096 * 4096 * 4, rel=0.05)
