@@ -10,6 +10,7 @@
 
 enum {
     LONGEST_NAME = 60,
+    FILLING_PART = 4,
 };
 
 /* A pool's blocks fill what it has reserved, before it asks the device for more. */
@@ -25,6 +26,15 @@ static uint64_t room_for(struct analysis *analysis, const struct site *site, con
     return heap_is_preallocated(site->heap, capacity) ? idle : room + idle;
 }
 
+/* Whether the process stopped for want of memory, of which the leak held a large part. */
+static bool helped_to_fill(const struct analysis *analysis, const struct leak *leak)
+{
+    const struct failure *fatal = failures_fatal_in(analysis->failures, leak->path->process->process);
+    uint64_t bytes = leak->finding->bytes + leak->followers_bytes;
+
+    return fatal && bytes >= fatal->held / FILLING_PART && bytes >= fatal->size;
+}
+
 static void describe_outlook(struct analysis *analysis, const struct leak *leak)
 {
     struct finding *finding = leak->finding;
@@ -34,11 +44,9 @@ static void describe_outlook(struct analysis *analysis, const struct leak *leak)
 
     if (!capacity)
         return;
-    const struct failure *fatal = failures_fatal_in(analysis->failures, leak->path->process->process);
     uint64_t room = room_for(analysis, leak->path->site, device, capacity);
     double nanoseconds = (double)room / (leak->bytes_a_second + leak->followers_bytes_a_second) * 1e9;
-    if (room < leak->largest ||
-        (fatal && event_device(analysis->job, &fatal->event) == device->id && fatal->held > capacity / 2))
+    if (room < leak->largest || helped_to_fill(analysis, leak))
         g_string_append_printf(finding->message, " (%s, full)", SIZE_TEXT(capacity));
     else if (nanoseconds < 0x1p62)
         g_string_append_printf(finding->message, " (%s, full in about %s)", SIZE_TEXT(capacity),
@@ -344,9 +352,7 @@ static void tell_other_story(const struct analysis *analysis, const struct leak 
             leak->finding,
             "The process was stopped before it could show a limit. If this line loads a model, fills a "
             "cache of bounded size, or gathers results for later, it is no leak%s.",
-            failures_fatal_in(analysis->failures, leak->path->process->process)
-                ? ", but needs more memory than there was"
-                : "");
+            helped_to_fill(analysis, leak) ? ", but needs more memory than there was" : "");
     else if (leak->growth && !leak->holds_graph && leak->gathering == NOT_GATHERED &&
              growth_may_be_loading(leak->growth))
         finding_advise(leak->finding,

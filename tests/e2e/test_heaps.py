@@ -499,7 +499,7 @@ def test_many_failures_beside_a_large_pool_leave_the_last_one_its_holders(work):
     assert (top(largest)["function"], largest["bytes"]) == ("hog", 6 * GIB)
 
 
-def leak_in_pool(work, slab, fails=False, **options):
+def leak_in_pool(work, slab, failing_size=0, **options):
     """One block of 16 MiB is lost in each second, for 65 seconds."""
     trace = Trace(pace=0, uuids=(1,))
     trace.allocate(slab, "slab:1", BASE)
@@ -507,8 +507,8 @@ def leak_in_pool(work, slab, fails=False, **options):
         trace.time += 10**9
         trace.pool_free("arena", trace.pool_allocate("arena", BASE + 16 * MIB * index, MIB, "scratch:1"))
         trace.pool_allocate("arena", BASE + 16 * MIB * index, 16 * MIB, "keep:1")
-    if fails:
-        trace.fail(4 * GIB)
+    if failing_size:
+        trace.fail(failing_size)
     trace.write(work.path / "trace.bin", **options)
     return work.json("check", status=1)
 
@@ -520,8 +520,9 @@ def test_the_time_until_full_counts_a_pools_idle_memory(work, slab, limit):
     assert float(minutes[1]) == pytest.approx((limit / (16 * MIB) - 65) / 60, abs=0.05)
 
 
-def test_a_device_that_was_full_gets_no_time_until_full(work):
-    assert "(8 GiB, full)" in only(leak_in_pool(work, 6 * GIB, fails=True, status=1), "growing")["message"]
+@pytest.mark.parametrize("failing_size, outlook", [(16 * MIB, "full)"), (20 * GIB, "full in about")])
+def test_a_leak_that_filled_the_device_gets_no_time_until_full(work, failing_size, outlook):
+    assert outlook in only(leak_in_pool(work, 2 * GIB, failing_size, status=1), "growing")["message"]
 
 
 @pytest.mark.parametrize("in_use, blame", [(GIB, "elsewhere"), (7 * GIB + 400 * MIB, "demand")])
