@@ -207,12 +207,12 @@ static void advise_on_accumulation(const struct leak *leak)
                        "Bound its size, or allocate it once at its full size.",
                        COUNT_TEXT(leak->enlargements, "time"));
     else if (path_buys_seen_slabs(leak->path))
-        finding_advise(
-            finding,
-            "Pool \"%s\" was still buying memory at the end, although at most %s of it was ever in use. A "
-            "pool keeps idle memory apart for each stream, so reuse streams if you make new ones.",
-            leak->path->site->tenant->pool->name,
-            SIZE_TEXT(leak->path->site->tenant->place->figures.peak_used));
+        finding_advise(finding,
+                       "Pool \"%s\" was still buying memory at the end, although at most %s of it was ever "
+                       "in use. An idle slab serves neither a larger block nor another stream. So round "
+                       "growing sizes up to a few, and reuse streams if you make new ones.",
+                       leak->path->site->tenant->pool->name,
+                       SIZE_TEXT(leak->path->site->tenant->place->figures.peak_used));
     else if (path_buys_slabs(leak->path))
         finding_advise(finding,
                        "This pool was still buying memory at the end. Two stories fit: its cache was "
