@@ -155,7 +155,8 @@ static bool enlarges_unevenly(const struct site *site)
 {
     const struct site_steps *steps = &site->steps;
 
-    return !steps->halvings && steps->last_size >= steps->largest_size - steps->largest_size / 8 &&
+    return site->heap && !steps->halvings &&
+           steps->last_size >= steps->largest_size - steps->largest_size / 8 &&
            site->allocated_bytes / site->allocations <= steps->largest_size / 5 * 3;
 }
 

@@ -160,6 +160,14 @@ def enlarging(trace, sizes):
     trace.free(block)
 
 
+def enlarging_in_pool(trace, mebibytes):
+    for index, size in enumerate(mebibytes):
+        trace.pool_allocate("arena", GIB + index % 2 * GIB, size * MIB, "append:1 main:5")
+        if index:
+            trace.pool_free("arena", 2 * GIB - index % 2 * GIB)
+    trace.pool_free("arena", 2 * GIB - len(mebibytes) % 2 * GIB)
+
+
 def contexts(trace, count, device=lambda index: 0):
     for index in range(count):
         trace.allocate(0, "encoder:1 main:5", kind=CUDA_CONTEXT, device=device(index))
@@ -325,13 +333,13 @@ CASES = {
     "a repeated range": (lambda t: in_ranges(t, lambda index: "round"), DIED, LEAK),
     "a range for each part": (lambda t: in_ranges(t, str), DIED, HELD),
     "ever larger": (lambda t: enlarging(t, [4 * MIB << n for n in range(10)]), EXITED, ["accumulating"]),
-    "rounded up as it grows": (lambda t: enlarging(t, [(1 + n // 5) * MIB for n in range(100)]), EXITED,
+    "rounded up as it grows": (lambda t: enlarging_in_pool(t, [1 + n // 5 for n in range(100)]), EXITED,
                                ["accumulating"]),
-    "rounded up until it is full": (lambda t: enlarging(t, [min(1 + n // 5, 10) * MIB for n in range(200)]),
+    "rounded up until it is full": (lambda t: enlarging_in_pool(t, [min(1 + n // 5, 10) for n in range(200)]),
                                     EXITED, []),
     "sizes that vary after a small first": (
-        lambda t: enlarging(t, [MIB, *random.Random(1).sample(range(50 * MIB, 99 * MIB), 50), 99 * MIB]),
-        EXITED, []),
+        lambda t: enlarging_in_pool(t, [1, *random.Random(1).sample(range(50, 99), 40), 99]), EXITED, []),
+    "a sweep of sizes": (lambda t: enlarging(t, [MIB << n // 5 for n in range(55)]), EXITED, []),
     "sizes at random": (lambda t: enlarging(t, random.Random(1).sample(range(MIB, GIB), 50)), EXITED, []),
     "three contexts": (lambda t: contexts(t, 3), EXITED, ["objects"]),
     "two contexts": (lambda t: contexts(t, 2), EXITED, []),
