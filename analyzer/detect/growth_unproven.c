@@ -92,7 +92,7 @@ void note_unproven_growth(const struct search *search, const GPtrArray *line)
     }
 }
 
-/* Whether the first survivor came no later than two of its rounds would take. */
+/* Whether no more steps came before the first survivor than two rounds take, at the pace of the others. */
 static bool began_in_first_rounds(const struct path *path)
 {
     guint count = path->survivors->len;

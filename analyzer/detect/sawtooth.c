@@ -131,7 +131,8 @@ static bool looks_like_python_collector(const GArray *freeing, const GArray *buy
     return false;
 }
 
-/* The newest block may be spared too by a list that is cleared, and the user's own line then shows that. */
+/* Whether the source of the freeing line drops the blocks itself. Clearing a list can spare the newest block,
+ * just as the collector does. */
 static bool frees_on_purpose(struct symbols *symbols, const GArray *freeing)
 {
     const struct symbol *line = freeing->len ? frame_at(freeing, first_user_frame(freeing)) : NULL;

@@ -17,7 +17,7 @@ static const struct known_pool {
      {"PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"},
      "expandable_segments:True"},
     {"TensorFlow",
-     "That is what was free at its start, or the memory_limit of a logical device.",
+     "TensorFlow takes at most what was free when it started, or the memory_limit of a logical device.",
      "Run with TF_FORCE_GPU_ALLOW_GROWTH=true, or give the device a memory_limit.",
      "Run with TF_GPU_ALLOCATOR=cuda_malloc_async, whose pool can join idle pages.",
      {"TF_GPU_ALLOCATOR"},

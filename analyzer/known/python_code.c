@@ -95,6 +95,7 @@ void claim_script_frames(GArray *frames, const struct job *job)
 
 bool python_statement_drops(const char *line)
 {
-    return g_regex_match_simple("^\\s*del\\s|\\.clear\\(\\)|[^=!<>]=\\s*(\\[\\]|\\{\\}|None)\\s*(#|$)", line,
+    return !strstr(line, "collect(") &&
+           g_regex_match_simple("^\\s*del\\s|\\.clear\\(\\)|[^=!<>]=\\s*(\\[\\]|\\{\\}|None)\\s*(#|$)", line,
                                 G_REGEX_RAW, 0);
 }
