@@ -1,5 +1,6 @@
 #include "detect/forgotten.h"
 
+#include "detect/growth_search.h"
 #include "detect/parting.h"
 #include "known/phases.h"
 
@@ -12,29 +13,30 @@ enum {
     EARLY_PART = 8,
 };
 
-/* Whether a local variable made the free, in `main` or in the function that ran the work. */
-static bool is_end_of_owner(const GArray *freeing, const GArray *allocating)
+static bool is_end_of_owner_in_main(const GArray *freeing, const GArray *allocating)
 {
-    struct parting parting;
-
-    if (parting_find(freeing, allocating, &parting) && parting.freeing_at &&
-        is_destructor_of_owner(frame_at(freeing, parting.freeing_at - 1)->function, allocating))
-        return true;
-    /* Other threads may have filled what `main` owns. */
     for (guint i = 1; i < freeing->len; i++)
         if (g_strcmp0(frame_at(freeing, i)->function, "main") == 0)
             return is_destructor_of_owner(frame_at(freeing, i - 1)->function, allocating);
     return false;
 }
 
-/* A thread for each job frees that job's blocks at its end, and so they never pile up. */
-static bool were_live_together(const struct path *path)
+/* Whether a local variable of a function that ran the whole loop made the free. */
+static bool is_end_of_owner_around_loop(const GArray *freeing, const GArray *allocating)
 {
-    uint64_t most_live = 0;
+    struct parting parting;
 
-    FOR_EACH (const struct site, site, path->sites)
-        most_live += site->steps.most_live;
-    return most_live * 2 > path->survivors->len;
+    return parting_find(freeing, allocating, &parting) && parting.freeing_at &&
+           is_destructor_of_owner(frame_at(freeing, parting.freeing_at - 1)->function, allocating);
+}
+
+/* An owner that evicts as it goes is meant to stay small. A filter drops what it does not want at once. */
+static bool evicts_as_it_goes(const struct path *path)
+{
+    struct sample sample = {0};
+
+    path_add_lifetimes(sample.lifetimes, path);
+    return trend_count_freed_from(&sample, 0) * FREED_PART >= path->allocations;
 }
 
 /* A loop that gathers keeps something in every round, and a cache does so for half of its entries. */
@@ -83,8 +85,10 @@ bool was_forgotten_in_owner(struct symbols *symbols, const struct growth *growth
     if (growth->shape != GROWS_THEN_FREED || !path->survivors->len || path_buys_slabs(path))
         return false;
     struct survivor typical = path_survivor(path, path->survivors->len / 2);
-    if (!is_end_of_owner(symbols_of(symbols, typical.free_stack), path->frames) || !were_live_together(path))
-        return false;
+    const GArray *freeing = symbols_of(symbols, typical.free_stack);
+    /* Any other function may be gathering what it works on afterwards, so it takes better evidence. */
+    if (!is_end_of_owner_in_main(freeing, path->frames))
+        return is_end_of_owner_around_loop(freeing, path->frames) && evicts_as_it_goes(path);
     uint64_t freed_in_work = path->allocations - MIN(path->allocations, path->survivors->len);
     return freed_in_work * FREED_PART >= path->allocations || were_kept_by_chance(path, typical.thread);
 }

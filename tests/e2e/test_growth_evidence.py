@@ -571,25 +571,29 @@ def test_a_weight_from_the_wrapper_of_a_leak_is_no_part_of_it(work):
     assert [(f["kind"], f["count"]) for f in found] == [("growing", 40), ("unfreed", 1)]
 
 
-@pytest.mark.parametrize("overlap, kind", [(True, "growing"), (False, "accumulating")])
-def test_an_owner_on_each_thread_leaks_if_the_threads_hold_their_blocks_together(work, overlap, kind):
-    """In the twin each thread does one job, and has freed that job's blocks before the next begins."""
-    def finish(trace, thread, kept):
-        for block in kept:
-            trace.free(block, "Buffer::~Buffer():1 Cache::~Cache():1 serve:9", thread=thread)
+@pytest.mark.parametrize("overlap, window, fails", [(True, 6, ["growing"]), (False, 6, []), (True, 0, [])])
+def test_an_owner_on_each_thread_leaks_if_it_evicts_and_all_hold_at_once(work, overlap, window, fails):
+    """One twin's threads each finish their job before the next begins. The other's only filter."""
+    def drop(trace, thread, blocks, caller):
+        for block in blocks:
+            trace.free(block, f"Buffer::~Buffer():1 {caller}", thread=thread)
 
     def program(trace):
-        chance, kept = random.Random(1), collections.defaultdict(list)
+        kept = collections.defaultdict(list)
         for thread in "abcd":
-            for _ in range(30):
-                working(trace, chance.randrange(1, 20), thread=thread)
-                kept[thread].append(trace.allocate(MIB, "Buffer::Buffer(int):1 serve:5", thread=thread))
+            recent = []
+            for index in range(150):
+                block = trace.allocate(MIB, "Buffer::Buffer(int):1 serve:5", thread=thread)
+                (recent if index % 5 else kept[thread]).append(block)
+                if len(recent) > window:
+                    drop(trace, thread, [recent.pop(0)], "serve:6")
+            kept[thread] += recent
             if not overlap:
-                finish(trace, thread, kept.pop(thread))
+                drop(trace, thread, kept.pop(thread), "Cache::~Cache():1 serve:9")
         for thread, blocks in kept.items():
-            finish(trace, thread, blocks)
+            drop(trace, thread, blocks, "Cache::~Cache():1 serve:9")
 
-    assert only(check(work, program), kind)["count"] == 4 * 30
+    assert kinds(check(work, program), failing=True) == fails
 
 
 def test_a_note_on_one_caller_of_a_wrapper_has_only_that_callers_blocks(work):

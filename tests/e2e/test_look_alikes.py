@@ -183,6 +183,36 @@ one_more_cell()"""),
                 CHECK(cudaFree(history[iteration][i]));
         for (size_t i = 0; i < parts; i++)
             CHECK(cudaFree(edges[i]));"""),
+    "detector_conditions:faulty": (0, 0, """
+        void *geometry = buffer(180 * MIB), *field_map = buffer(48 * MIB), *products[12][3];
+        void *gains[30]; /* for a fit over all the stretches */
+        int slots = score_between(4, 12), begun = 0, written = 0;
+        cudaStream_t stream;
+        CHECK(cudaStreamCreate(&stream));
+        int stretches = score_between(14, 30);
+        for (int stretch = 0; stretch <= stretches; stretch++) {
+            int events = stretch < stretches ? score_between(10, 30) : begun - written;
+            for (int event = 0; event < events; event++) {
+                if (stretch < stretches) {
+                    size_t hits = score_between(40, 70) - stretch, bytes[] = {40 * KIB, 24 * KIB, 6 * KIB};
+                    if (!event)
+                        gains[stretch] = buffer(12 * MIB);
+                    for (int i = 0; i < 3; i++)
+                        CHECK(cudaMallocAsync(&products[begun % 12][i], hits * bytes[i], stream));
+                    if (++begun - written < slots)
+                        continue;
+                }
+                for (int i = 0; i < 3; i++)
+                    CHECK(cudaFreeAsync(products[written % 12][i], stream));
+                CHECK(cudaDeviceSynchronize());
+                written++;
+            }
+        }
+        CHECK(cudaStreamDestroy(stream));
+        while (stretches)
+            CHECK(cudaFree(gains[--stretches]));
+        CHECK(cudaFree(field_map));
+        CHECK(cudaFree(geometry));"""),
     "gaussian_splats:faulty": (0, 0, """
         static const size_t floats[] = {3, 3, 45, 1, 3, 4};
         void *photos[120], *values[6] = {0}, *levels_of_detail[6 * 40];

@@ -348,6 +348,7 @@ LOOK_ALIKES = {
     "compacted_bvh:healthy": "killed",
     "dataset_on_device:faulty": "killed",
     "dataset_on_device:healthy": "killed",
+    "detector_conditions:faulty": "all",
     "gaussian_splats:faulty": "all",
     "generating_tokens:faulty": "killed",
     "gmres_basis:healthy": "killed",
