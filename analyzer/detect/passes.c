@@ -6,6 +6,8 @@ enum {
     /* An operation that uses a parameter makes its result, and at times a workspace or a copy. */
     RESULTS_A_PARAMETER = 2,
     STATES_A_PARAMETER = 2,
+    /* Adam has two averages, and may keep a maximum and its count of steps on the device as well. */
+    MOST_OPTIMIZER_STATES = 4,
     FEWEST_ROUNDS = 6,
     /* A script with one model may still build a second, to evaluate or to average. */
     FEWEST_NEW_MODELS = 3,
@@ -92,7 +94,7 @@ bool is_bounded_by_model(const GPtrArray *paths, const GPtrArray *all)
     case WORK_RUNS_OPTIMIZER:
         /* The state of a parameter is made when that first has a gradient, which may be late. */
         return is_within_one_step(first->process, span) ||
-               span.count <= STATES_A_PARAMETER * count_parameters(first->process, all);
+               span.count <= MOST_OPTIMIZER_STATES * count_parameters(first->process, all);
     default:
         return is_one_forward_pass(first, span, all);
     }
@@ -128,7 +130,7 @@ bool belong_to_new_models(const GPtrArray *paths, const GPtrArray *all)
             parameters += count_made_during(path, span, steps);
     /* The parameters of the first model are older than its gradients, so half of the number is enough. */
     return g_hash_table_size(steps) >= FEWEST_NEW_MODELS &&
-           parameters * 2 * (work == WORK_RUNS_OPTIMIZER ? STATES_A_PARAMETER : 1) >= span.count;
+           parameters * 2 * (work == WORK_RUNS_OPTIMIZER ? MOST_OPTIMIZER_STATES : 1) >= span.count;
 }
 
 bool may_be_state_of_parameters(const struct path *path, const GPtrArray *all)

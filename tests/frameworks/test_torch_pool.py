@@ -43,7 +43,7 @@ def test_figures_equal_pytorchs_own_on_two_devices_and_four_threads(recorded):
                  "threads_and_devices", "handmade", "retained_sequence"]),
       Run("threads_and_devices", allocator="expandable"), Run("one_step", allocator="uncached"),
       Run("decoding", allocator="async"), Run("training", frameworks=OLD), Run("one_step", frameworks=OLD),
-      FINE_TUNING)
+      Run("thawing", ("fused",)), FINE_TUNING)
 def test_a_healthy_script_passes(recorded, run):
     assert recorded.result.returncode == 0, recorded.result.stderr
     report = recorded.json("check")
