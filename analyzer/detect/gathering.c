@@ -10,6 +10,7 @@ enum {
     LARGEST_EXACT_BLOCK = 1 << 20,
     MOST_UNSPLIT = 1 << 20,
     FEWEST_TOKENS = 6,
+    MARKED_STEPS_A_RESULT = 8,
 };
 
 static bool is_about(uint64_t size, uint64_t sum, uint64_t count)
@@ -53,16 +54,17 @@ enum gathering gathering_of(const struct growth *growth, const GPtrArray *all)
 {
     const struct process_state *process = growth_main_path(growth)->process;
     struct span span = span_of(growth->paths);
+    bool is_in_training = span_has_marks(process, span);
 
     /* What a training loop keeps of every step grows for as long as it trains, whatever is done with it
-     * later. */
-    if (span_has_marks(process, span))
+     * later. The results of its folds or epochs are far fewer. */
+    if (is_in_training && span.count > process->steps.marked / MARKED_STEPS_A_RESULT)
         return NOT_GATHERED;
     FOR_EACH (struct path, path, all) {
         if (path->process != process || !path->makes_tensors || !joins_tensors(path->frames))
             continue;
         FOR_EACH (struct site, site, path->sites) {
-            if (lengthens_throughout(site, span))
+            if (!is_in_training && lengthens_throughout(site, span))
                 return PART_OF_SEQUENCE;
             if (joins_them_all(site, growth_main_path(growth), span) &&
                 site->steps.last_ordinal > process->steps.last_mark)

@@ -133,6 +133,12 @@ def test_the_scores_of_a_shrinking_batch_of_sequences_are_only_a_note(recorded):
     assert any("one sequence" in advice(f) for f in recorded.json("check", status=0)["findings"])
 
 
+@runs(Run("folds"), Run("folds", ("every",)))
+def test_results_that_training_gathers_are_a_note_if_they_are_few(recorded, run):
+    kind, count = ("growing", 15 * 8) if run.arguments else ("accumulating", 15)
+    assert only(recorded.json("leaks"), kind)["count"] == count
+
+
 @runs(Run("lost_tracks"))
 def test_a_batch_that_is_joined_beside_a_leak_is_no_sequence(recorded, run):
     assert top(only(recorded.json("leaks", status=1), "growing"))["line"] == run.line("# leaks")
