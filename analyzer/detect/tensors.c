@@ -88,9 +88,10 @@ static bool is_likely_graph(const GArray *members)
     bool has_layer = false, is_one_call = false, is_decorated = false;
 
     FOR_EACH_VALUE (const struct member, member, members) {
+        /* Gradients that pile up with the results of a forward computation are as good a sign as a layer. */
+        has_layer |= member->has_unfreed_layer || member->has_gradients;
         if (member->keeper == KEEPER_PROGRAM || member->is_gradient)
             continue;
-        has_layer |= member->has_unfreed_layer;
         is_decorated |= has_grad_mode_decorator(member->leak->path->frames);
         is_one_call |= member->leak->growth->paths->len > 1;
         FOR_EACH (struct path, path, member->leak->growth->paths) {

@@ -76,7 +76,7 @@ def test_a_state_that_is_never_detached_is_told_as_a_graph(recorded, run):
     assert "Call .detach() on a state" in advice(finding) and "a list" not in advice(finding)
 
 
-@runs(Run("kept_penalties"))
+@runs(Run("kept_penalties"), Run("kept_preconditioner"))
 def test_gradients_in_a_kept_graph_are_told_with_it(recorded, run):
     first, *others = (finding for finding in recorded.json("leaks")["findings"] if finding["fails"])
     assert top(first)["line"] == run.line("# leaks") and "create_graph=True" in advice(first)
