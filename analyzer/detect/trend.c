@@ -6,6 +6,8 @@
 enum {
     FEWEST_ENLARGEMENTS = 7,
     LEAST_ENLARGEMENT = 4,
+    /* A block that has started again from a small size more often than this has a limit. */
+    MOST_FRESH_STARTS = 1,
     SMALLEST_ENLARGED = 1 << 20,
 };
 
@@ -164,7 +166,8 @@ enum enlarging trend_enlarges(const struct site *site)
 {
     const struct site_steps *steps = &site->steps;
 
-    if (steps->enlargements < FEWEST_ENLARGEMENTS || steps->largest_size < SMALLEST_ENLARGED ||
+    if (steps->enlargements < FEWEST_ENLARGEMENTS || steps->halvings > MOST_FRESH_STARTS ||
+        steps->largest_size < SMALLEST_ENLARGED ||
         steps->largest_size / LEAST_ENLARGEMENT < steps->first_size ||
         steps->most_live * 4 > site->allocations || !site->allocations)
         return NOT_ENLARGING;

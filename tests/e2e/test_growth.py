@@ -333,6 +333,8 @@ CASES = {
     "a repeated range": (lambda t: in_ranges(t, lambda index: "round"), DIED, LEAK),
     "a range for each part": (lambda t: in_ranges(t, str), DIED, HELD),
     "ever larger": (lambda t: enlarging(t, [4 * MIB << n for n in range(10)]), EXITED, ["accumulating"]),
+    "larger until it is flushed": (
+        lambda t: enlarging(t, [(1 + n % 24) * MIB for n in range(96)]), EXITED, []),
     "rounded up as it grows": (lambda t: enlarging_in_pool(t, [1 + n // 5 for n in range(100)]), EXITED,
                                ["accumulating"]),
     "rounded up until it is full": (lambda t: enlarging_in_pool(t, [min(1 + n // 5, 10) for n in range(200)]),
