@@ -22,6 +22,12 @@ struct sudden_end {
     struct load *load;
 };
 
+/* A pool's idle memory is put down to whoever bought its first slab, and that line says little. */
+static bool tells_more(const struct site *site, const struct site *other)
+{
+    return !site->tenant != !other->tenant ? !site->tenant : site->level.bytes > other->level.bytes;
+}
+
 static void find_largest_site(struct model *model, const struct process_state *process,
                               struct sudden_end *end)
 {
@@ -32,8 +38,7 @@ static void find_largest_site(struct model *model, const struct process_state *p
     FOR_EACH (struct site, site, process->sites) {
         if (!site->on_device || !site->level.bytes || by_device[site->device] < end->held)
             continue;
-        if (!end->largest || by_device[site->device] > end->held ||
-            site->level.bytes > end->largest->level.bytes)
+        if (!end->largest || by_device[site->device] > end->held || tells_more(site, end->largest))
             end->largest = site;
         end->held = by_device[site->device];
     }

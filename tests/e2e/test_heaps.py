@@ -531,7 +531,8 @@ def test_a_kill_is_not_blamed_on_memory_that_a_pool_only_set_aside(work, in_use,
     trace.allocate(7 * GIB + 512 * MIB, "slab:1", BASE)
     trace.pool_allocate("arena", BASE, in_use)
     trace.write(work.path / "trace.bin", synthetic.DIED)
-    assert only(work.json("oom"), "sudden-end")["blame"] == blame
+    end = only(work.json("oom"), "sudden-end")
+    assert (end["blame"], top(end)["function"]) == (blame, "take")
 
 
 @pytest.mark.parametrize("leaks, request_size", [(True, 16 * MIB), (False, 16 * MIB), (False, 3 * GIB)])
