@@ -46,9 +46,9 @@ static void describe_outlook(struct analysis *analysis, const struct leak *leak)
         return;
     uint64_t room = room_for(analysis, leak->path->site, device, capacity);
     double nanoseconds = (double)room / (leak->bytes_a_second + leak->followers_bytes_a_second) * 1e9;
-    if (room < leak->largest || helped_to_fill(analysis, leak))
+    if (room < leak->largest)
         g_string_append_printf(finding->message, " (%s, full)", SIZE_TEXT(capacity));
-    else if (nanoseconds < 0x1p62)
+    else if (nanoseconds < 0x1p62 && !helped_to_fill(analysis, leak))
         g_string_append_printf(finding->message, " (%s, full in about %s)", SIZE_TEXT(capacity),
                                DURATION_TEXT((uint64_t)nanoseconds));
 }

@@ -520,9 +520,10 @@ def test_the_time_until_full_counts_a_pools_idle_memory(work, slab, limit):
     assert float(minutes[1]) == pytest.approx((limit / (16 * MIB) - 65) / 60, abs=0.05)
 
 
-@pytest.mark.parametrize("failing_size, outlook", [(16 * MIB, "full)"), (20 * GIB, "full in about")])
-def test_a_leak_that_filled_the_device_gets_no_time_until_full(work, failing_size, outlook):
-    assert outlook in only(leak_in_pool(work, 2 * GIB, failing_size, status=1), "growing")["message"]
+@pytest.mark.parametrize("failing_size, has_outlook", [(16 * MIB, False), (20 * GIB, True)])
+def test_a_leak_that_stopped_the_program_gets_no_time_until_full(work, failing_size, has_outlook):
+    leak = only(leak_in_pool(work, 2 * GIB, failing_size, status=1), "growing")
+    assert ("full" in leak["message"]) == has_outlook
 
 
 @pytest.mark.parametrize("in_use, blame", [(GIB, "elsewhere"), (7 * GIB + 400 * MIB, "demand")])
