@@ -141,8 +141,10 @@ static enum cause find_cause(struct analysis *analysis, struct diagnosis *diagno
         return CAUSE_ONE_REQUEST;
     if (driver_pool_starved(diagnosis, capacity))
         return CAUSE_DRIVER_POOL;
-    if (failure && failed_of_fragmentation(failure, capacity))
+    if (failure && failed_of_fragmentation(failure, capacity)) {
+        diagnosis->hardly_fits = would_hardly_have_fitted(failure, capacity);
         return CAUSE_FRAGMENTATION;
+    }
     if (diagnosis->met_pool_limit)
         return CAUSE_POOL_LIMIT;
     if (failure && load->idle.name && load->idle.name != failure->pool && load->idle.bytes >= failure->size)

@@ -121,12 +121,6 @@ static void tell_of_pool_limit(struct finding *finding, const struct failure *fa
                    failure->pool, limit_of_pool(failure->pool) ?: "Raise it.");
 }
 
-static bool would_hardly_have_fitted(const struct diagnosis *diagnosis)
-{
-    return diagnosis->cause == CAUSE_FRAGMENTATION &&
-           diagnosis->load->idle.bytes < diagnosis->failure->size + diagnosis->failure->size / 4;
-}
-
 void diagnosis_tell(struct analysis *analysis, struct finding *finding, const struct diagnosis *diagnosis)
 {
     finding_detail(finding, (struct detail){.key = "blame", .text = blames[diagnosis->cause]});
@@ -159,7 +153,7 @@ void diagnosis_tell(struct analysis *analysis, struct finding *finding, const st
         break;
     case CAUSE_FRAGMENTATION:
         tell_of_fragmentation(analysis, finding, diagnosis->failure);
-        if (would_hardly_have_fitted(diagnosis))
+        if (diagnosis->hardly_fits)
             finding_advise(finding, "Even without gaps, little would have been left after this request. So "
                                     "the program may simply need more than the device has.");
         break;
@@ -187,8 +181,8 @@ void diagnosis_tell(struct analysis *analysis, struct finding *finding, const st
     }
     const struct failure *failure = diagnosis->failure;
     bool holders_matter = !failure || failure->size <= failure->held;
-    bool is_demand = diagnosis->cause == CAUSE_DEMAND || diagnosis->cause == CAUSE_POOL_LIMIT ||
-                     would_hardly_have_fitted(diagnosis);
+    bool is_demand =
+        diagnosis->cause == CAUSE_DEMAND || diagnosis->cause == CAUSE_POOL_LIMIT || diagnosis->hardly_fits;
     if (holders_matter && (is_demand || diagnosis->cause == CAUSE_GROWTH))
         roles_tell(analysis, finding, diagnosis->load, failure, is_demand);
 }

@@ -6,6 +6,8 @@
 enum {
     /* Every pool has some gaps. They are to blame if they are this part of what it has reserved. */
     IDLE_PART = 8,
+    /* A request hardly fits if less than this part of its size would be left. */
+    SPARE_PART = 2,
     MOST_NAMED_PINS = 3,
     /* A line is named if it pins this part of what is idle. */
     PIN_PART = 10,
@@ -21,21 +23,31 @@ static const struct idle_pool *failing_pool(const struct failure *failure)
     return failure->pool && idle->name == failure->pool ? idle : NULL;
 }
 
+/* Returns the free memory of the device that the pool could have taken. */
+static uint64_t room_beside_pool(const struct failure *failure, uint64_t capacity)
+{
+    if (failure->event.other)
+        return failure->event.other - 1;
+    return failure->driver_refused || !failure->pool ? capacity - MIN(capacity, failure->held) : 0;
+}
+
 bool failed_of_fragmentation(const struct failure *failure, uint64_t capacity)
 {
     const struct idle_pool *idle = failing_pool(failure);
-    uint64_t room = 0;
+    uint64_t room = room_beside_pool(failure, capacity);
 
     if (!idle || idle->bytes < idle->reserved / IDLE_PART)
         return false;
-    if (failure->event.other)
-        room = failure->event.other - 1;
-    else if (failure->driver_refused || !failure->pool)
-        room = capacity - MIN(capacity, failure->held);
     /* The request would have fitted into a gap, or once the empty slabs had been freed. */
     if (!failure->pool && (idle->largest_gap >= failure->size || idle->empty_bytes + room >= failure->size))
         return false;
     return idle->bytes + room >= failure->size && room < failure->size;
+}
+
+bool would_hardly_have_fitted(const struct failure *failure, uint64_t capacity)
+{
+    return failure->load->idle.bytes + room_beside_pool(failure, capacity) <
+           failure->size + failure->size / SPARE_PART;
 }
 
 void tell_of_pool_at_failure(struct finding *finding, const struct failure *failure)

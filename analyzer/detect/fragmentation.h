@@ -7,6 +7,9 @@
 /* Whether a pool's own request would have fitted, had its idle memory been in one piece. */
 bool failed_of_fragmentation(const struct failure *failure, uint64_t capacity);
 
+/* Whether little would have been left after such a request, so that the next may well have failed. */
+bool would_hardly_have_fitted(const struct failure *failure, uint64_t capacity);
+
 /* Adds what a pool had in use and reserved at its failure, and its largest gap, to the failure's finding. */
 void tell_of_pool_at_failure(struct finding *finding, const struct failure *failure);
 
