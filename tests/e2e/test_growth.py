@@ -409,7 +409,7 @@ def test_the_callers_of_a_wrapper_are_judged_apart(work):
 
 
 @pytest.mark.parametrize("callers_of_temporaries, counts", [((5, 6), [80]), ((7,), [40, 40])])
-def test_temporaries_of_the_callers_that_leak_do_not_make_a_line_a_wrapper(work, callers_of_temporaries, counts):
+def test_temporaries_of_leaking_callers_do_not_make_a_line_a_wrapper(work, callers_of_temporaries, counts):
     def program(trace):
         for function in ("linear", "softmax", "route", "main"):
             file = "app.py" if function in ("route", "main") else "/env/site-packages/library.py"
