@@ -129,13 +129,15 @@ static void link_graph(GArray *members)
     g_array_sort(members, in_order_of_making);
     FOR_EACH_VALUE (const struct member, member, members)
         is_seen |= member->keeper == KEEPER_GRAPH;
-    struct leak *lead = is_seen || is_likely_graph(members) ? find_kept_tensor(members) : NULL;
-    if (!lead) {
+    if (!is_seen && !is_likely_graph(members)) {
         FOR_EACH_VALUE (const struct member, member, members)
             member->leak->may_be_in_graph =
                 member->has_unfreed_layer && !has_grad_mode_decorator(member->leak->path->frames);
         return;
     }
+    struct leak *lead = find_kept_tensor(members);
+    if (!lead)
+        return;
     lead->holds_graph = true;
     lead->is_graph_seen = is_seen;
     lead->is_graph_used = span_has_marks(lead->path->process, span_of(lead->growth->paths));
