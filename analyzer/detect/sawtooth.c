@@ -135,11 +135,10 @@ static bool looks_like_python_collector(const GArray *freeing, const GArray *buy
  * just as the collector does. */
 static bool frees_on_purpose(struct symbols *symbols, const GArray *freeing)
 {
-    const struct symbol *line = freeing->len ? frame_at(freeing, first_user_frame(freeing)) : NULL;
-    const struct source_text *source =
-        line && line->is_user && line->language == LANGUAGE_PYTHON ? symbols_source(symbols, line) : NULL;
+    const char *line =
+        freeing->len ? symbols_python_line(symbols, frame_at(freeing, first_user_frame(freeing))) : NULL;
 
-    return source && !source->was_edited && python_statement_drops(source->lines[line->line - 1]);
+    return line && python_statement_drops(line);
 }
 
 /* A backward pass frees what the forward pass made, on a thread of its own, and makes what the next step

@@ -77,12 +77,12 @@ static guint count_folded(const GArray *frames, guint at)
 
 void say_source(GString *text, struct analysis *analysis, const struct symbol *symbol, const char *indent)
 {
-    if (!symbol->is_user || symbol->language != LANGUAGE_PYTHON || analysis->options.hides_source)
+    const char *source =
+        analysis->options.hides_source ? NULL : symbols_python_line(analysis->symbols, symbol);
+
+    if (!source)
         return;
-    const struct source_text *source = symbols_source(analysis->symbols, symbol);
-    if (!source || source->was_edited)
-        return;
-    g_autofree char *line = g_strstrip(g_strdup(source->lines[symbol->line - 1]));
+    g_autofree char *line = g_strstrip(g_strdup(source));
     say(text, "%s| ", indent);
     say_shortened(text, g_strdelimit(line, "\t", ' '), LONGEST_SOURCE_LINE);
     end_line(text);

@@ -195,6 +195,14 @@ const struct source_text *symbols_source(struct symbols *symbols, const struct s
     return symbol->line <= source->count ? source : NULL;
 }
 
+const char *symbols_python_line(struct symbols *symbols, const struct symbol *symbol)
+{
+    if (!symbol->is_user || symbol->language != LANGUAGE_PYTHON)
+        return NULL;
+    const struct source_text *source = symbols_source(symbols, symbol);
+    return source && !source->was_edited ? source->lines[symbol->line - 1] : NULL;
+}
+
 static char *location_in_cell(const struct symbol *symbol)
 {
     GString *text = g_string_new(symbol->file);

@@ -26,6 +26,8 @@ uint32_t symbols_add_stack(struct symbols *symbols, GArray *frames, bool cut);
 
 /* Returns the text of the frame's file, or NULL if that cannot be read or lacks the frame's line. */
 const struct source_text *symbols_source(struct symbols *symbols, const struct symbol *symbol);
+/* Returns the text of a Python frame of the user's own, or NULL if that is not known as it was in the run. */
+const char *symbols_python_line(struct symbols *symbols, const struct symbol *symbol);
 
 /* One id for all stacks that read the same: unrolled loops, and copies of a program at several paths. */
 uint32_t symbols_canonical(struct symbols *symbols, uint32_t stack);
