@@ -124,16 +124,25 @@ static void free_after_shutdown(struct model *model, struct process_state *proce
     block_end(model, block, event);
 }
 
-/* The block stays, and its leak should say that the program tried. */
-static void note_refused_free(struct model *model, const struct process_state *process,
-                              const struct open_release *release)
+static void close_wrong_free(struct model *model, struct thread_state *thread,
+                             const struct open_release *release, bool accepted, bool returned)
 {
     struct event as_meant = release->event;
 
     as_meant.kind = release->block_kind;
-    struct block *block = event_block(model, process, &as_meant);
-    if (block && block->state == BLOCK_LIVE)
+    as_meant.flags |= EVENT_COMPLETE;
+    struct block *block = event_block(model, thread->process, &as_meant);
+    bool is_live = block && block->state == BLOCK_LIVE;
+    if (accepted) {
+        /* This driver takes either function. */
+        if (is_live && block_details(block)->references > block_details(block)->open_releases)
+            apply_release(model, thread, &as_meant);
+        return;
+    }
+    /* The block stays, and its leak should say that the program tried. */
+    if (is_live && returned && as_meant.result)
         block_own_details(&model->blocks, block)->free_error = as_meant.result;
+    NOTIFY(model, misused, &(struct misuse){release, false, returned});
 }
 
 static void close_suspect(struct model *model, struct thread_state *thread,
@@ -147,20 +156,11 @@ static void close_suspect(struct model *model, struct thread_state *thread,
         NOTIFY(model, misused, &(struct misuse){release, false, true});
     } else if (process->process->omissions & OMITS_OUTCOME) {
         NOTIFY(model, freed, NULL, event);
-    } else if (accepted && release->suspicion == SUSPECT_WRONG_FREE) {
-        /* This driver takes either function. */
-        struct event as_meant = *event;
-        as_meant.kind = release->block_kind;
-        as_meant.flags |= EVENT_COMPLETE;
-        struct block *block = event_block(model, process, &as_meant);
-        if (block && block->state == BLOCK_LIVE &&
-            block_details(block)->references > block_details(block)->open_releases)
-            apply_release(model, thread, &as_meant);
+    } else if (release->suspicion == SUSPECT_WRONG_FREE) {
+        close_wrong_free(model, thread, release, accepted, returned);
     } else if (release->suspicion == SUSPECT_UNKNOWN_FREE && returned && !event->result) {
         process->unknown_frees++;
     } else {
-        if (release->suspicion == SUSPECT_WRONG_FREE && returned && event->result)
-            note_refused_free(model, process, release);
         NOTIFY(model, misused, &(struct misuse){release, accepted, returned});
     }
 }
