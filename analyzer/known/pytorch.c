@@ -52,6 +52,14 @@ static bool shows(const struct symbol *symbol, const struct sign *sign)
            (!sign->files || mentions(symbol->path, sign->files));
 }
 
+static bool any_shows(const GArray *frames, const struct sign *sign)
+{
+    FOR_EACH_VALUE (const struct symbol, symbol, frames)
+        if (shows(symbol, sign))
+            return true;
+    return false;
+}
+
 enum tensor_work tensor_work_in(const GArray *frames)
 {
     FOR_EACH_VALUE (const struct symbol, symbol, frames)
@@ -155,18 +163,12 @@ bool has_grad_mode_decorator(const GArray *frames)
     static const struct sign decorator = {.functions = "decorate_context|generator_context",
                                           .files = "torch/utils/_contextlib.py"};
 
-    FOR_EACH_VALUE (const struct symbol, symbol, frames)
-        if (shows(symbol, &decorator))
-            return true;
-    return false;
+    return any_shows(frames, &decorator);
 }
 
 bool is_in_checkpoint(const GArray *frames)
 {
-    FOR_EACH_VALUE (const struct symbol, symbol, frames)
-        if (mentions(symbol->path, "torch/utils/checkpoint.py"))
-            return true;
-    return false;
+    return any_shows(frames, &(struct sign){.files = "torch/utils/checkpoint.py"});
 }
 
 bool is_set_up_for_tensors(const GArray *frames)
