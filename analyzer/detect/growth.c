@@ -115,6 +115,7 @@ struct growths *growths_find(struct model *model, struct symbols *symbols, const
 {
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GPtrArray) calls = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GPtrArray) later_lines = g_ptr_array_new();
     struct growths *growths = g_new(struct growths, 1);
     struct search search = {model, symbols, failures, growths, .shape = GROWS_UNFREED};
 
@@ -128,9 +129,10 @@ struct growths *growths_find(struct model *model, struct symbols *symbols, const
     FOR_EACH (GPtrArray, line, lines)
         if (builds_models(line))
             search_line(search, line);
-    FOR_EACH (GPtrArray, line, lines)
-        if (!builds_models(line))
-            search_line(search, line);
+        else
+            g_ptr_array_add(later_lines, line);
+    FOR_EACH (GPtrArray, line, later_lines)
+        search_line(search, line);
     find_enlargements(growths);
     return growths;
 }
