@@ -213,7 +213,6 @@ static void add_enlargement(struct leaks *leaks, const struct growth *growth)
         finding_add_device(leak->finding, job_device(leaks->analysis->job, site->device));
         finding_add_thread(leak->finding, site->first_thread, site->steps.largest_size, false);
     }
-    leak->allocations += path->allocations;
     leak->finding->bytes = leak->largest;
     leak->finding->count = 1;
 }
