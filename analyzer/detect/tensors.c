@@ -160,14 +160,20 @@ static unsigned usual_lifetime(const struct leak *leak)
     return usual;
 }
 
+static bool outlasts(const struct leak *leak, const struct leak *other)
+{
+    unsigned own = usual_lifetime(leak), others = usual_lifetime(other);
+
+    return own > others || (own == others && leak->largest > other->largest);
+}
+
 /* The tensor that is kept from round to round makes the temporaries grow, which may be larger than it. */
 static void link_enlargements(GArray *members)
 {
     struct leak *lead = g_array_index(members, struct member, 0).leak;
 
     FOR_EACH_VALUE (struct member, member, members)
-        if ((DESCENDING(usual_lifetime(member->leak), usual_lifetime(lead))
-                 ?: DESCENDING(member->leak->largest, lead->largest)) < 0)
+        if (outlasts(member->leak, lead))
             lead = member->leak;
     FOR_EACH_VALUE (struct member, member, members)
         if (member->leak != lead)
