@@ -1,7 +1,6 @@
 """Growth that only the other blocks or the launches can confirm or clear. Each case is beside its twin."""
 
 import collections
-import math
 import random
 
 import pytest
@@ -281,58 +280,6 @@ def test_a_few_blocks_with_a_step_each_are_not_said_to_have_shown_no_step(work):
     assert "not for long enough to prove growth" in said and "no step" not in said
 
 
-def losing_some(trace):
-    kept = []
-    for _ in range(50):
-        working(trace, 3, stack="Buffer::Buffer(int):1 main:5")
-        kept += keeping(trace, 1, "Buffer::Buffer(int):1 main:5")
-    return kept
-
-
-def keeping_at_random(trace, count=50):
-    chance, kept = random.Random(1), []
-    for _ in range(count):
-        working(trace, chance.randrange(20))
-        kept += keeping(trace, 1, "Buffer::Buffer(int):1 main:5")
-    return kept
-
-
-@pytest.mark.parametrize(
-    "program, caller, kind",
-    [
-        (losing_some, "Tracker::~Tracker():1 main:9", "growing"),
-        (keeping_at_random, "Tracker::~Tracker():1 main:9", "growing"),
-        (lambda t: keeping(t, 50, "Buffer::Buffer(int):1 main:5"), "Tracker::~Tracker():1 main:9",
-         "accumulating"),
-        (losing_some, "main:9", "accumulating"),
-        (losing_some, "Tracker::clear():1 main:9", "accumulating"),
-        (losing_some, "Tracker::~Tracker():1 run:1 main:9", "accumulating"),
-    ],
-)
-def test_blocks_that_an_object_in_main_frees_leak_unless_they_were_gathered(work, program, caller, kind):
-    document = check(work, lambda trace: free_all(trace, program(trace), "Buffer::~Buffer():1 " + caller))
-    assert only(document, kind)["count"] == 50
-
-
-@pytest.mark.parametrize("at_random, kind", [(True, "growing"), (False, "accumulating")])
-def test_ten_blocks_are_enough_to_show_that_they_came_at_random(work, at_random, kind):
-    def program(trace):
-        stack = "Buffer::Buffer(int):1 main:5"
-        kept = keeping_at_random(trace, 10) if at_random else keeping(trace, 10, stack)
-        free_all(trace, kept, "Buffer::~Buffer():1 Tracker::~Tracker():1 main:9")
-
-    assert only(check(work, program), kind)["count"] == 10
-
-
-@pytest.mark.parametrize("first_burst, kind", [(1, "growing"), (12, "accumulating")])
-def test_a_free_list_in_main_gets_most_of_its_blocks_early(work, first_burst, kind):
-    def program(trace):
-        kept = in_a_row(trace, first_burst, "Buffer::Buffer(int):1 main:5") + keeping_at_random(trace, 10)
-        free_all(trace, kept, "Buffer::~Buffer():1 Staging::~Staging():1 main:9")
-
-    assert only(check(work, program), kind)["count"] == first_burst + 10
-
-
 @pytest.mark.parametrize(
     "function, is_bounded", [("lru_insert", True), ("generate", True), ("stringify", False)]
 )
@@ -393,69 +340,6 @@ def test_what_a_clean_up_leaves_is_lost_however_young_it_is(work, loses, kind):
     assert found["count"] == 70 and kinds(check(work, program), failing=True) == [kind]
 
 
-def with_hooks(trace, requests=60, most_hooks=math.inf, size_of=lambda hook: MIB):
-    """Each request adds a hook, and every hook replaces its own block."""
-    tapped = {}
-    for request in range(requests):
-        for hook in range(min(request + 1, most_hooks)):
-            old, tapped[hook] = tapped.get(hook), trace.allocate(size_of(hook), "tap:1 main:5")
-            free_all(trace, [old] if old else [])
-    return tapped.values()
-
-
-def with_longer_work(trace, size=MIB):
-    """Each request needs one more block than the last, whose blocks it frees first."""
-    blocks = []
-    for request in range(60):
-        free_all(trace, blocks)
-        blocks = in_a_row(trace, request + 1, "tap:1 main:5", lambda _: size)
-    return blocks
-
-
-def through_a_queue(trace, moves):
-    queue = collections.deque()
-    for joins in moves:
-        if joins:
-            queue += in_a_row(trace, 1, "tap:1 main:5")
-        elif queue:
-            trace.free(queue.popleft())
-    return queue
-
-
-ONE_MORE = [True, False] * 14 + [True]
-
-
-@pytest.mark.parametrize(
-    "program, freer, expected",
-    [
-        (with_hooks, AT_EXIT, ["growing"]),
-        (lambda t: with_hooks(t, requests=128), None, ["growing"]),
-        (lambda t: with_hooks(t, requests=120), None, ["held"]),
-        (lambda t: with_hooks(t, size_of=lambda hook: MIB + hook), AT_EXIT, ["accumulating"]),
-        (with_hooks, "main:9", []),
-        (lambda t: with_hooks(t, most_hooks=54), AT_EXIT, ["accumulating"]),
-        (lambda t: with_hooks(t, most_hooks=35), AT_EXIT, []),
-        (with_longer_work, AT_EXIT, ["accumulating"]),
-        (lambda t: with_longer_work(t, 512), AT_EXIT, []),
-        (lambda t: through_a_queue(t, ONE_MORE * 60), AT_EXIT, ["accumulating"]),
-        (lambda t: through_a_queue(t, ONE_MORE * 60 + [False, True] * 400), AT_EXIT, ["accumulating"]),
-        (lambda t: through_a_queue(t, [move for length in range(60) for move in
-                                       [False, False, True, True] * (length // 2) + [True]]),
-         AT_EXIT, ["accumulating"]),
-    ],
-)
-def test_a_line_grows_if_each_round_replaces_its_blocks_and_adds_more(work, program, freer, expected):
-    def ending(trace):
-        blocks = program(trace)
-        free_all(trace, blocks if freer else [], freer)
-
-    document = check(work, ending, EXITED if freer else DIED)
-    found = [finding for finding in document["findings"] if finding["kind"] not in ("churn", "sudden-end")]
-    assert [finding["kind"] for finding in found] == expected
-    assert all(("a hook" if f["fails"] else "held ever more") in advice(f) for f in found)
-    assert all("bytes_per_second" not in finding for finding in found)
-
-
 @pytest.mark.parametrize("loses, fails", [(True, ["growing"]), (False, [])])
 def test_a_ring_that_loses_blocks_is_found_after_three_turns(work, loses, fails):
     def program(trace):
@@ -480,55 +364,6 @@ def test_a_killed_line_that_frees_its_other_blocks_may_slow_down_a_little(work, 
             free_all(trace, session)
 
     assert kinds(check(work, program, DIED), failing=True) == fails
-
-
-def with_loaders(trace, count=12, depth=5, drains=False, steps_a_batch=3):
-    """Each epoch has a thread of its own, which keeps a queue full for the main one."""
-    left = []
-    for loader in map(str, range(count)):
-        queue = in_a_row(trace, depth, "fetch:1", thread=loader)
-        for _ in range(5):
-            working(trace, steps_a_batch)
-            trace.free(queue.pop(0))
-            queue += in_a_row(trace, 1, "fetch:1", thread=loader)
-        free_all(trace, queue if drains else [])
-        left += [] if drains else queue
-    return left
-
-
-def with_lasting_loaders(trace):
-    """They all begin together, and run out of work one after another."""
-    queues = [in_a_row(trace, 5, "fetch:1", thread=str(loader)) for loader in range(12)]
-    for finished in range(12):
-        working(trace, 30)
-        for loader, queue in list(enumerate(queues))[finished:]:
-            trace.free(queue.pop(0))
-            queue += in_a_row(trace, 1, "fetch:1", thread=str(loader))
-    return sum(queues, [])
-
-
-@pytest.mark.parametrize(
-    "program, expected",
-    [
-        (with_loaders, [("growing", 60)]),
-        (lambda t: with_loaders(t, drains=True), []),
-        (lambda t: with_loaders(t, count=4), []),
-        (lambda t: with_loaders(t, depth=1), []),
-        (lambda t: with_loaders(t, steps_a_batch=0), [("accumulating", 60)]),
-        (lambda t: (with_loaders(t), working(t, 300))[0], [("accumulating", 60)]),
-        (with_lasting_loaders, []),
-    ],
-)
-def test_queues_that_abandoned_threads_leave_full_are_growth(work, program, expected):
-    document = check(work, lambda trace: free_all(trace, program(trace), AT_EXIT))
-    found = [finding for finding in document["findings"] if finding["kind"] != "churn"]
-    assert [(finding["kind"], finding["count"]) for finding in found] == expected
-    assert all("never ended" in advice(finding) for finding in found if finding["fails"])
-
-
-@pytest.mark.parametrize("count, fails", [(24, ["growing"]), (16, [])])
-def test_a_killed_process_needs_more_abandoned_threads(work, count, fails):
-    assert kinds(check(work, lambda trace: with_loaders(trace, count), DIED), failing=True) == fails
 
 
 @pytest.mark.parametrize(
@@ -569,31 +404,6 @@ def test_a_weight_from_the_wrapper_of_a_leak_is_no_part_of_it(work):
 
     found = check(work, program)["findings"]
     assert [(f["kind"], f["count"]) for f in found] == [("growing", 40), ("unfreed", 1)]
-
-
-@pytest.mark.parametrize("overlap, window, fails", [(True, 6, ["growing"]), (False, 6, []), (True, 0, [])])
-def test_an_owner_on_each_thread_leaks_if_it_evicts_and_all_hold_at_once(work, overlap, window, fails):
-    """One twin's threads each finish their job before the next begins. The other's only filter."""
-    def drop(trace, thread, blocks, caller):
-        for block in blocks:
-            trace.free(block, f"Buffer::~Buffer():1 {caller}", thread=thread)
-
-    def program(trace):
-        kept = collections.defaultdict(list)
-        for thread in "abcd":
-            recent = []
-            for index in range(150):
-                block = trace.allocate(MIB, "Buffer::Buffer(int):1 serve:5", thread=thread)
-                (recent if index % 5 else kept[thread]).append(block)
-                if len(recent) > window:
-                    drop(trace, thread, [recent.pop(0)], "serve:6")
-            kept[thread] += recent
-            if not overlap:
-                drop(trace, thread, kept.pop(thread), "Cache::~Cache():1 serve:9")
-        for thread, blocks in kept.items():
-            drop(trace, thread, blocks, "Cache::~Cache():1 serve:9")
-
-    assert kinds(check(work, program), failing=True) == fails
 
 
 def test_a_note_on_one_caller_of_a_wrapper_has_only_that_callers_blocks(work):

@@ -1,0 +1,123 @@
+"""Lines that free their blocks as they go, and still hold ever more. Each case is beside its twin."""
+
+import collections
+import math
+
+import pytest
+
+from harness import MIB, kinds
+from synthetic import DIED, EXITED
+from test_growth import check, free_all, in_a_row, working
+from test_growth_evidence import AT_EXIT, advice
+
+
+def with_hooks(trace, requests=60, most_hooks=math.inf, size_of=lambda hook: MIB):
+    """Each request adds a hook, and every hook replaces its own block."""
+    tapped = {}
+    for request in range(requests):
+        for hook in range(min(request + 1, most_hooks)):
+            old, tapped[hook] = tapped.get(hook), trace.allocate(size_of(hook), "tap:1 main:5")
+            free_all(trace, [old] if old else [])
+    return tapped.values()
+
+
+def with_longer_work(trace, size=MIB):
+    """Each request needs one more block than the last, whose blocks it frees first."""
+    blocks = []
+    for request in range(60):
+        free_all(trace, blocks)
+        blocks = in_a_row(trace, request + 1, "tap:1 main:5", lambda _: size)
+    return blocks
+
+
+def through_a_queue(trace, moves):
+    queue = collections.deque()
+    for joins in moves:
+        if joins:
+            queue += in_a_row(trace, 1, "tap:1 main:5")
+        elif queue:
+            trace.free(queue.popleft())
+    return queue
+
+
+ONE_MORE = [True, False] * 14 + [True]
+
+
+@pytest.mark.parametrize(
+    "program, freer, expected",
+    [
+        (with_hooks, AT_EXIT, ["growing"]),
+        (lambda t: with_hooks(t, requests=128), None, ["growing"]),
+        (lambda t: with_hooks(t, requests=120), None, ["held"]),
+        (lambda t: with_hooks(t, size_of=lambda hook: MIB + hook), AT_EXIT, ["accumulating"]),
+        (with_hooks, "main:9", []),
+        (lambda t: with_hooks(t, most_hooks=54), AT_EXIT, ["accumulating"]),
+        (lambda t: with_hooks(t, most_hooks=35), AT_EXIT, []),
+        (with_longer_work, AT_EXIT, ["accumulating"]),
+        (lambda t: with_longer_work(t, 512), AT_EXIT, []),
+        (lambda t: through_a_queue(t, ONE_MORE * 60), AT_EXIT, ["accumulating"]),
+        (lambda t: through_a_queue(t, ONE_MORE * 60 + [False, True] * 400), AT_EXIT, ["accumulating"]),
+        (lambda t: through_a_queue(t, [move for length in range(60) for move in
+                                       [False, False, True, True] * (length // 2) + [True]]),
+         AT_EXIT, ["accumulating"]),
+    ],
+)
+def test_a_line_grows_if_each_round_replaces_its_blocks_and_adds_more(work, program, freer, expected):
+    def ending(trace):
+        blocks = program(trace)
+        free_all(trace, blocks if freer else [], freer)
+
+    document = check(work, ending, EXITED if freer else DIED)
+    found = [finding for finding in document["findings"] if finding["kind"] not in ("churn", "sudden-end")]
+    assert [finding["kind"] for finding in found] == expected
+    assert all(("a hook" if f["fails"] else "held ever more") in advice(f) for f in found)
+    assert all("bytes_per_second" not in finding for finding in found)
+
+
+def with_loaders(trace, count=12, depth=5, drains=False, steps_a_batch=3):
+    """Each epoch has a thread of its own, which keeps a queue full for the main one."""
+    left = []
+    for loader in map(str, range(count)):
+        queue = in_a_row(trace, depth, "fetch:1", thread=loader)
+        for _ in range(5):
+            working(trace, steps_a_batch)
+            trace.free(queue.pop(0))
+            queue += in_a_row(trace, 1, "fetch:1", thread=loader)
+        free_all(trace, queue if drains else [])
+        left += [] if drains else queue
+    return left
+
+
+def with_lasting_loaders(trace):
+    """They all begin together, and run out of work one after another."""
+    queues = [in_a_row(trace, 5, "fetch:1", thread=str(loader)) for loader in range(12)]
+    for finished in range(12):
+        working(trace, 30)
+        for loader, queue in list(enumerate(queues))[finished:]:
+            trace.free(queue.pop(0))
+            queue += in_a_row(trace, 1, "fetch:1", thread=str(loader))
+    return sum(queues, [])
+
+
+@pytest.mark.parametrize(
+    "program, expected",
+    [
+        (with_loaders, [("growing", 60)]),
+        (lambda t: with_loaders(t, drains=True), []),
+        (lambda t: with_loaders(t, count=4), []),
+        (lambda t: with_loaders(t, depth=1), []),
+        (lambda t: with_loaders(t, steps_a_batch=0), [("accumulating", 60)]),
+        (lambda t: (with_loaders(t), working(t, 300))[0], [("accumulating", 60)]),
+        (with_lasting_loaders, []),
+    ],
+)
+def test_queues_that_abandoned_threads_leave_full_are_growth(work, program, expected):
+    document = check(work, lambda trace: free_all(trace, program(trace), AT_EXIT))
+    found = [finding for finding in document["findings"] if finding["kind"] != "churn"]
+    assert [(finding["kind"], finding["count"]) for finding in found] == expected
+    assert all("never ended" in advice(finding) for finding in found if finding["fails"])
+
+
+@pytest.mark.parametrize("count, fails", [(24, ["growing"]), (16, [])])
+def test_a_killed_process_needs_more_abandoned_threads(work, count, fails):
+    assert kinds(check(work, lambda trace: with_loaders(trace, count), DIED), failing=True) == fails
