@@ -16,9 +16,12 @@ enum {
     LEAST_EFFORT = 1024,
     EFFORT_OF_A_CHUNK = 64,
     BYTES_AN_EFFORT = 32,
-    EFFORT_A_STEP = 4096,
-    /* It cuts a turn short where the disk or the memory is slow. */
-    LONGEST_TURN_NS = 8 * 1000 * 1000,
+    /* The clock is read between steps, and an event that touches new pages costs fifty times the usual. */
+    EFFORT_A_STEP = 256,
+    /* These cut a turn short where the disk or the memory is slow. A turn that outlasts the scheduler's slice
+     * also waits for every other process on its core, so only a fold that has fallen behind takes longer. */
+    LONGEST_TURN_NS = 3 * 1000 * 1000,
+    HURRIED_TURN_NS = 8 * 1000 * 1000,
     GATHERED_BYTES = 128 << 10,
     /* These are hundredths of the size to keep. A trace and its successor together stay below 125,
      * unless a busy host slows a fold of many live blocks. */
@@ -399,11 +402,9 @@ static int try_later(struct folding *folding, int error)
 }
 
 /* New events can take far more room than those that are being folded, and the usual pace is then too slow. */
-static int64_t effort_of_turn(const struct fold *fold, size_t events)
+static bool must_hurry(const struct fold *fold)
 {
-    if (fold->phase != RESTING && fold->file->header.length >= fold->hurry_at)
-        return INT64_MAX;
-    return (int64_t)larger(events * EFFORT_AN_EVENT, LEAST_EFFORT);
+    return fold->phase != RESTING && fold->file->header.length >= fold->hurry_at;
 }
 
 /* Returns whether it is too early for the first fold, and then sets when to look again. */
@@ -438,13 +439,15 @@ int folding_take_turn(struct folding *folding, struct trace_file *file, struct e
     if (can_wait(folding, file))
         return 0;
     struct fold *fold = folding->fold = folding->fold ?: new_fold(file, encoder);
-    uint64_t deadline = clock_read(CLOCK_MONOTONIC) + LONGEST_TURN_NS;
 
     if (!fold)
         return -ENOMEM;
     if (!fold->intake.ledger)
         return try_later(folding, -ENOMEM);
-    fold->effort = effort_of_turn(fold, events);
+    bool is_hurried = must_hurry(fold);
+    uint64_t deadline = clock_read(CLOCK_MONOTONIC) + (is_hurried ? HURRIED_TURN_NS : LONGEST_TURN_NS);
+
+    fold->effort = is_hurried ? INT64_MAX : (int64_t)larger(events * EFFORT_AN_EVENT, LEAST_EFFORT);
     do {
         int error = take_step(folding);
         if (error || ledger_has_failed(fold->intake.ledger))
