@@ -5,6 +5,7 @@
 import os
 import resource
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -16,7 +17,7 @@ from bounded import ROUND, SERVICE  # noqa: E402
 from harness import BUILD, GPUTRACE, KIB, MIB, Workspace, line_of, top  # noqa: E402
 
 EVENTS, KEEP, LIVE_BLOCKS, ROUNDS = 200_000_000, 64 * MIB, 2_000_000, 5
-CACHED_BLOCKS = 60_000
+CACHED_BLOCKS, BUSY_PROCESSES_A_CORE = 60_000, 4
 MOST_SIZE, MOST_CHECK_SECONDS, MOST_COST, MOST_PAUSE_MS = 1.25, 5, 1.25, 50
 
 
@@ -103,10 +104,26 @@ def pauses(work: Workspace, scale: float) -> bool:
     return missed
 
 
+def crowded_pause(work: Workspace, scale: float) -> bool:
+    arguments: list[object] = [int(EVENTS * scale) // 32, "wait", 1, 0, int(CACHED_BLOCKS * scale)]
+    crowd = [subprocess.Popen([sys.executable, "-c", "while True: pass"])
+             for _ in range(BUSY_PROCESSES_A_CORE * (os.cpu_count() or 1))]
+    try:
+        cpu, wall, _ = timed(work, arguments, int(KEEP * scale) // 8)
+        _, usual, _ = timed(work, arguments, 0)
+    finally:
+        for process in crowd:
+            process.kill()
+            process.wait()
+    return tell(f"beside {len(crowd)} busy processes, the longest call takes {wall:.1f} ms (target "
+                f"{MOST_PAUSE_MS}; {usual:.1f} without) and {cpu:.1f} ms of CPU", wall > MOST_PAUSE_MS)
+
+
 def main() -> int:
     scale = float(sys.argv[1]) if len(sys.argv) > 1 else 1
     with tempfile.TemporaryDirectory() as folder:
-        return int(any([part(Workspace(Path(folder)), scale) for part in (long_run, cost, pauses)]))
+        parts = long_run, cost, pauses, crowded_pause
+        return int(any([part(Workspace(Path(folder)), scale) for part in parts]))
 
 
 if __name__ == "__main__":
