@@ -409,6 +409,7 @@ static void report(struct analysis *analysis, void *state)
             add_bounded(&leaks, path, growth);
     }
     leaks_link_tensors(analysis, all);
+    leaks_link_owners(analysis, all);
     FOR_EACH (struct leak, leak, all) {
         progress_show("explaining", explained++, all->len);
         settle_parts(leak->finding);

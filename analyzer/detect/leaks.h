@@ -39,16 +39,30 @@ struct leak {
     const struct growth *unproven; /* what it is part of that may have been loading, or NULL */
     bool may_be_filling;           /* it has freed nothing yet, and its process was stopped */
 
-    /* Of the leak that stands for others, which tensors.c has found to go with it. */
+    /* Of the leak that stands for others, which tensors.c or owners.c has found to go with it. */
     uint64_t followers, followers_bytes;
     uint64_t training_bytes; /* of those, the gradients and optimizers of kept models */
     double followers_bytes_a_second;
+    bool shares_owner;               /* with its followers */
     bool holds_graph, is_graph_seen; /* a free that dropped the graph proves it */
     bool is_graph_used;              /* backward passes ran while it grew */
     bool graph_has_gradients;
     bool may_be_in_graph; /* of a leak that stands alone: nothing shows whether a graph or a list keeps it */
     enum gathering gathering;
 };
+
+/* Makes `follower` an effect of `lead`, which is then told for both. */
+static inline void leak_follow(struct leak *lead, struct leak *follower)
+{
+    follower->finding->cause = lead->finding;
+    lead->followers++;
+    lead->followers_bytes += follower->finding->bytes;
+    lead->followers_bytes_a_second += follower->bytes_a_second;
+}
+
+/* owners.c: finds the leaks in `all` whose blocks belong to the same objects, and makes all but the largest
+ * its effects. */
+void leaks_link_owners(struct analysis *analysis, const GPtrArray *all);
 
 /* tensors.c: finds the leaks in `all` that have one cause, and makes all but one of them its effects.
  * It also corrects their kinds by what the script did with the tensors. */

@@ -177,6 +177,11 @@ static void advise_on_growth(struct analysis *analysis, const struct leak *leak,
     if (finding->parts->len && !leak->path->makes_tensors)
         finding_advise(finding, "It was reached by %s; the stack is that of the commonest.",
                        COUNT_TEXT(finding->parts->len, "call path"));
+    if (leak->shares_owner)
+        finding_advise(finding,
+                       "Another %s, from %s, was lost along with these blocks. One object or one call "
+                       "probably owns them all, so look for what keeps it or skips its clean-up.",
+                       SIZE_TEXT(leak->followers_bytes), COUNT_TEXT(leak->followers, "line"));
     if (leak->growth->climb == CLIMB_BY_RENEWAL)
         finding_advise(finding,
                        "Each round replaces all these blocks and adds more, so whatever owns them piles up. "

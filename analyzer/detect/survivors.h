@@ -119,6 +119,15 @@ static inline __attribute__((always_inline)) struct survivor survivor_in(const s
     return survivor_with_id(list, list->ids[index]);
 }
 
+/* Whether the survivor was freed by a call of its own, and did not go with its slab or its context. The ids
+ * of such survivors are in the order of those calls, if one thread made the blocks. */
+static inline bool survivor_was_given_back(const struct path *path, const struct survivor *survivor)
+{
+    return survivor->id >= FIRST_FREED_SURVIVOR &&
+           !g_array_index(path->survivors->freed, struct freed_survivor, survivor->id - FIRST_FREED_SURVIVOR)
+                .late->went_with_slab;
+}
+
 /* Returns the path's own survivor at `index`. The oldest is 0. */
 static inline struct survivor path_survivor(const struct path *path, guint index)
 {

@@ -72,14 +72,6 @@ static int in_order_of_making(gconstpointer left, gconstpointer right)
                        ((const struct member *)right)->first_ordinal);
 }
 
-static void follow(struct leak *lead, struct leak *follower)
-{
-    follower->finding->cause = lead->finding;
-    lead->followers++;
-    lead->followers_bytes += follower->finding->bytes;
-    lead->followers_bytes_a_second += follower->bytes_a_second;
-}
-
 /* Two lists that grow side by side look like a graph too, but they seldom hold the results of several kinds
  * of operation. */
 static bool is_likely_graph(const GArray *members)
@@ -143,7 +135,7 @@ static void link_graph(GArray *members)
     lead->is_graph_used = span_has_marks(lead->path->process, span_of(lead->growth->paths));
     FOR_EACH_VALUE (const struct member, member, members) {
         if (member->keeper != KEEPER_PROGRAM && member->leak != lead)
-            follow(lead, member->leak);
+            leak_follow(lead, member->leak);
         lead->graph_has_gradients |= member->has_gradients;
     }
 }
@@ -177,7 +169,7 @@ static void link_enlargements(GArray *members)
             lead = member->leak;
     FOR_EACH_VALUE (struct member, member, members)
         if (member->leak != lead)
-            follow(lead, member->leak);
+            leak_follow(lead, member->leak);
 }
 
 static bool is_plain_result(const struct leak *leak)
@@ -240,7 +232,7 @@ static void link_models(struct analysis *analysis, const GPtrArray *all)
             continue;
         bool is_for_training = belong_to_new_models(leak->growth->paths, analysis_growths(analysis)->paths);
         if (is_for_training || path_builds_model(leak->path))
-            follow(lead, leak);
+            leak_follow(lead, leak);
         lead->training_bytes += is_for_training ? leak->finding->bytes : 0;
     }
 }

@@ -141,6 +141,33 @@ bool is_destructor_of_owner(const char *function, const GArray *allocating)
     return mentions(function, "::~") && !is_blocks_own_destructor(function, allocating);
 }
 
+bool is_dropped_by_python(const GArray *freeing, const GArray *allocating)
+{
+    return outermost_python(allocating) && !frames_mention(freeing, "_exitfunc");
+}
+
+/* C has no constructors, and names them by convention. */
+static bool is_constructor(const struct symbol *symbol)
+{
+    static const char *const words[] = {"new", "create", "make", NULL};
+    g_autofree char *class = constructed_class(symbol->function), *name = own_name(symbol);
+
+    return class || mentions(name, "^__init__|^<init>") || name_has_word(name, words);
+}
+
+bool are_in_one_constructor(const GArray *one, const GArray *other)
+{
+    guint at = one->len, other_at = other->len;
+
+    while (at && other_at && same_call_site(frame_at(one, at - 1), frame_at(other, other_at - 1))) {
+        at--;
+        other_at--;
+    }
+    return at && other_at && frame_at(one, at - 1)->is_user &&
+           frame_at(one, at - 1)->function == frame_at(other, other_at - 1)->function &&
+           is_constructor(frame_at(one, at - 1));
+}
+
 bool names_model_loading(const GArray *frames)
 {
     static const char verbs[] = "load|Load|read|Read|restore|Restore|init|Init|build|Build|convert|Convert";

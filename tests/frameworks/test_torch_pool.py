@@ -99,6 +99,13 @@ def test_two_lists_that_grow_side_by_side_are_no_graph(recorded, run):
     assert all("may instead be in the autograd graph" in advice(finding) for finding in found)
 
 
+@runs(Run("kept_records"), Run("kept_records", ("apart",)))
+def test_a_list_of_records_is_one_fault_and_two_lists_are_two(recorded, run):
+    found = [finding for finding in recorded.json("leaks")["findings"] if finding["fails"]]
+    assert [top(finding)["line"] for finding in found] == [run.line("# output"), run.line("# input")]
+    assert found[1]["caused_by"] == (None if run.arguments else found[0]["fingerprint"])
+
+
 @runs(Run("kept_hidden_states"))
 def test_a_leak_has_the_size_of_what_was_kept(recorded):
     finding = only(recorded.json("leaks"), "growing")

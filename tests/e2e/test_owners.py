@@ -1,0 +1,71 @@
+"""Lines that grow in step are one fault only if something shows that their blocks have one owner."""
+
+import pytest
+
+from harness import MIB, top
+from synthetic import DIED, EXITED
+from test_growth import check, work_once
+
+ROUNDS = 40
+
+
+def pairs(trace, function="main", outside=""):
+    kept = []
+    for _ in range(ROUNDS):
+        kept.append([trace.allocate(size * MIB, f"{function}:{size}{outside}") for size in (1, 2)])
+        work_once(trace)
+    return kept
+
+
+def losing(trace, first_rounds, second_rounds):
+    """Both lines run in every round, and each loses its block in the rounds of its own."""
+    for step in range(5 * ROUNDS):
+        blocks = [trace.allocate(size * MIB + step, f"handle:{size} main:5") for size in (1, 2)]
+        for block, lost in zip(blocks, (first_rounds, second_rounds)):
+            if step % 5 not in lost:
+                trace.free(block)
+        work_once(trace)
+
+
+def freed_by_turns(trace, lines):
+    for pair in pairs(trace):
+        for block, line in zip(pair, lines):
+            trace.free(block, f"destroy:{line} exit:1")
+
+
+def freed_list_by_list(trace):
+    for line, blocks in enumerate(zip(*pairs(trace))):
+        for block in blocks:
+            trace.free(block, f"destroy:{line + 1} exit:1")
+
+
+def layers(trace):
+    for _ in range(ROUNDS):
+        for _ in range(3):
+            trace.allocate(MIB, "Net::Net():2 main:5")
+        trace.allocate(MIB, "Net::Net():1 main:5")
+        work_once(trace)
+
+
+CASES = {
+    "one constructor": (lambda t: pairs(t, "Session::Session(int)", " main:5"), DIED, 1),
+    "one constructor in C": (lambda t: pairs(t, "session_create", " main:5"), EXITED, 1),
+    "a constructor with a loop": (layers, EXITED, 1),
+    "two lines of a loop": (pairs, DIED, 2),
+    "two lines of a function": (lambda t: pairs(t, "handle", " main:5"), EXITED, 2),
+    "an error path that skips both frees": (lambda t: losing(t, {0}, {0}), DIED, 1),
+    "two error paths": (lambda t: losing(t, {0}, {3}), DIED, 2),
+    "two error paths, one of them commoner": (lambda t: losing(t, {0}, {0, 3}), EXITED, 2),
+    "a list of pairs at exit": (lambda t: freed_by_turns(t, (1, 2)), EXITED, 1),
+    "a registry of all blocks at exit": (lambda t: freed_by_turns(t, (1, 1)), EXITED, 2),
+    "two lists at exit": (freed_list_by_list, EXITED, 2),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_faults(work, name):
+    program, end, faults = CASES[name]
+    larger, smaller = [finding for finding in check(work, program, end)["findings"] if finding["fails"]]
+    assert (top(larger)["line"], top(smaller)["line"]) == (2, 1)
+    assert larger["caused_by"] is None
+    assert smaller["caused_by"] == (larger["fingerprint"] if faults == 1 else None)
