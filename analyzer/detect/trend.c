@@ -9,6 +9,8 @@ enum {
     /* A block that has started again from a small size more often than this has a limit. */
     MOST_FRESH_STARTS = 1,
     SMALLEST_ENLARGED = 1 << 20,
+    /* Each takes hundreds of megabytes, which this many ended threads kept from a later one. */
+    FEWEST_ORPHANED_CONTEXTS = 5,
 };
 
 /* Threads that come and go, and each leave a block. One block for each live thread is only demand. */
@@ -26,6 +28,8 @@ static enum trend trend_of_ended_threads(const struct sample *sample, uint32_t l
         last = survivor->thread;
     }
     series.now = sample->path->process->steps.clock.step;
+    if (site_has(sample->path->site, TRAIT_CONTEXT))
+        return series_judge(&series, FEWEST_ORPHANED_CONTEXTS);
     /* Threads that were started together can run one after another, and each may keep a handle or a stream.
      */
     if (!site_is_memory(sample->path->site) || set_up_in(sample->path->frames))

@@ -174,6 +174,16 @@ def contexts(trace, count, device=lambda index: 0):
         work_once(trace)
 
 
+def context_a_thread(trace, count, one_by_one):
+    for worker in map(str, range(count)):
+        trace.allocate(0, "encoder:1 serve:5", kind=CUDA_CONTEXT, thread=worker)
+        work_once(trace, thread=worker)
+        if one_by_one:
+            trace.event(synthetic.THREAD_END, thread=worker, kind=0)
+    for worker in map(str, range(0 if one_by_one else count)):
+        trace.event(synthetic.THREAD_END, thread=worker, kind=0)
+
+
 def with_marked_steps(trace, before, during):
     keeping(trace, before, "make:1 main:2")
     for _ in range(20):
@@ -345,6 +355,8 @@ CASES = {
     "sizes at random": (lambda t: enlarging(t, random.Random(1).sample(range(MIB, GIB), 50)), EXITED, []),
     "three contexts": (lambda t: contexts(t, 3), EXITED, ["objects"]),
     "two contexts": (lambda t: contexts(t, 2), EXITED, []),
+    "a context for each of six jobs' threads": (lambda t: context_a_thread(t, 6, True), EXITED, ["objects"]),
+    "a context for each of twelve workers": (lambda t: context_a_thread(t, 12, False), EXITED, []),
     "twenty streams": (lambda t: in_a_row(t, 20, size=lambda _: 0, kind=CUDA_STREAM), EXITED, ["objects"]),
     "twenty streams, then work": (
         then(lambda t: in_a_row(t, 20, size=lambda _: 0, kind=CUDA_STREAM), lambda t: working(t, 3)),
