@@ -5,6 +5,7 @@
 enum {
     /* What a library makes only for its first handle lies in this first part of all that it made. */
     FIRST_CALL_PART = 4,
+    MOST_PARTS_FROM_ONE_PLACE = 8,
 };
 
 static guint count_of(GHashTable *counts, const struct survivor *survivor)
@@ -28,6 +29,30 @@ static void add_handles(survivor_list *handles, const survivor_list *all, GHashT
         if (is_whole_handle || !previous || survivor->born.ordinal != previous + 1)
             survivors_add(handles, survivor);
         previous = survivor->born.ordinal;
+    }
+}
+
+static bool sizes_repeat_after(const survivor_list *list, guint period)
+{
+    for (guint i = period; i < list->len; i++)
+        if (survivor_in(list, i).size != survivor_in(list, i - period).size)
+            return false;
+    return true;
+}
+
+/* One place in a library may make several of a handle's blocks. Their sizes then repeat with each handle. */
+static void keep_one_of_each_period(survivor_list *handles)
+{
+    for (guint period = 1; period <= MIN(MOST_PARTS_FROM_ONE_PLACE, handles->len / 2); period++) {
+        if (!sizes_repeat_after(handles, period))
+            continue;
+        guint kept = 0;
+        for (guint i = 0; i < handles->len; i += period) {
+            struct survivor first = survivor_in(handles, i);
+            survivors_set(handles, kept++, &first);
+        }
+        handles->len = kept;
+        return;
     }
 }
 
@@ -58,6 +83,8 @@ survivor_list *handles_among(const GPtrArray *paths, bool with_destroyed)
     }
     if (marker.site)
         add_handles(handles, all, counts, &marker);
+    if (!set_up_in(((const struct path *)paths->pdata[0])->frames)->is_cached_by_shape)
+        keep_one_of_each_period(handles);
     return handles;
 }
 

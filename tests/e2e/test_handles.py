@@ -59,6 +59,19 @@ def test_a_few_handles_never_fail_however_many_parts_they_have(work, count, bloc
     assert set(kinds(check(work, trace))) <= {"cached"}
 
 
+@pytest.mark.parametrize("does_work", [False, True])
+def test_blocks_of_several_sizes_from_one_place_are_one_handle(work, does_work):
+    trace = Trace()
+    for _ in range(40):
+        for size in KIB, 128 * KIB, 8 * MIB:
+            trace.allocate(size, "parts:1 cublasCreate_v2:1 main:5")
+            trace.allocate(0, "queues:1 cublasCreate_v2:1 main:5", kind=CUDA_STREAM)
+        if does_work:
+            work_once(trace)
+    finding = only(check(work, trace), "objects")
+    assert (finding["count"], finding["bytes"]) == (40, 40 * (KIB + HANDLE_BYTES))
+
+
 def test_handles_that_hold_only_streams_pile_up_too(work):
     trace = Trace()
     for _ in range(5):
