@@ -26,31 +26,77 @@ static char *relate(struct analysis *analysis, struct finding *finding, const ch
     if (finding->related->len == before || finding->advice->len >= MOST_EXPLAINED)
         return NULL;
     /* Several stacks can run through one line of the user's. */
-    g_autofree char *place = symbols_describe(analysis->symbols, stack);
+    g_autofree char *line = symbols_describe(analysis->symbols, stack);
     FOR_EACH (const char, sentence, finding->advice)
-        if (strstr(sentence, place))
+        if (strstr(sentence, line))
             return NULL;
-    return g_steal_pointer(&place);
+    return symbols_describe_with_caller(analysis->symbols, stack);
 }
 
-/* Equal names are one pointer. */
-static const char *user_function(struct analysis *analysis, uint32_t stack)
-{
-    const GArray *frames = symbols_of(analysis->symbols, stack);
+/* Some of the code that handles a block. It has balanced its retains if it releases as often as it creates
+ * and retains. */
+struct party {
+    enum {
+        OWN_LINES, /* of one function */
+        ALL_CALLS, /* beneath one function */
+        WRAPPERS,  /* objects that retain when they are copied, and release when they are destroyed */
+    } reach;
+    const char *function; /* equal names are one pointer */
+};
 
-    return frames->len ? g_array_index(frames, struct symbol, first_user_frame(frames)).function : NULL;
+static const char *user_function(const GArray *frames)
+{
+    return frames->len ? frame_at(frames, first_user_frame(frames))->function : NULL;
 }
 
-/* A function that releases as often as it creates and retains has balanced its own retains. */
-static bool is_balanced(struct analysis *analysis, const struct block *block, const struct touch *retain)
+static bool is_of_party(const GArray *frames, struct party party)
 {
-    const char *function = user_function(analysis, retain->stack);
-    int64_t open = function == user_function(analysis, block->site->stack);
+    if (party.reach == WRAPPERS)
+        return is_called_by_wrapper(frames);
+    if (party.reach == OWN_LINES)
+        return user_function(frames) == party.function;
+    FOR_EACH_VALUE (const struct symbol, symbol, frames)
+        if (symbol->function == party.function)
+            return true;
+    return false;
+}
 
-    for (const struct touch *touch = block_details(block)->touches; function && touch; touch = touch->next)
-        if (touch->operation != OPERATION_MAP && user_function(analysis, touch->stack) == function)
+static bool is_balanced(struct symbols *symbols, const struct block *block, struct party party)
+{
+    int64_t open = is_of_party(symbols_of(symbols, block->site->stack), party);
+
+    for (const struct touch *touch = block_details(block)->touches; touch; touch = touch->next)
+        if (touch->operation != OPERATION_MAP && is_of_party(symbols_of(symbols, touch->stack), party))
             open += touch->operation == OPERATION_RETAIN ? (int64_t)touch->count : -(int64_t)touch->count;
-    return function && open <= 0;
+    return open <= 0;
+}
+
+/* How likely a retain is to be the one that nothing undid. */
+enum openness {
+    UNDONE,
+    /* Its caller or the wrappers balance it, but they may also have given up a reference that they were
+     * handed.
+     */
+    PROBABLY_UNDONE,
+    OPEN,
+};
+
+static enum openness openness_of(struct symbols *symbols, const struct block *block,
+                                 const struct touch *touch, bool wrappers_are_balanced)
+{
+    if (touch->operation != OPERATION_RETAIN || !block_details(block)->references)
+        return UNDONE;
+    const GArray *frames = symbols_of(symbols, touch->stack);
+    guint outer = first_user_frame(frames) + 1;
+    const char *function = user_function(frames),
+               *caller = outer < frames->len ? frame_at(frames, outer)->function : NULL;
+
+    if (function && is_balanced(symbols, block, (struct party){OWN_LINES, function}))
+        return UNDONE;
+    if ((wrappers_are_balanced && is_called_by_wrapper(frames)) ||
+        (caller && is_balanced(symbols, block, (struct party){ALL_CALLS, caller})))
+        return PROBABLY_UNDONE;
+    return OPEN;
 }
 
 /* A wrapper retains when its object is copied. The user then has an object to destroy, and no release to add.
@@ -77,9 +123,17 @@ static void explain_retain(struct analysis *analysis, struct finding *finding, c
 
 static void explain_touches(struct analysis *analysis, struct finding *finding, const struct block *block)
 {
+    struct symbols *symbols = analysis->symbols;
+    enum openness worst = PROBABLY_UNDONE;
+
+    if (!block_details(block)->touches)
+        return;
+    bool wrappers_are_balanced = is_balanced(symbols, block, (struct party){.reach = WRAPPERS});
+    for (const struct touch *touch = block_details(block)->touches; touch && worst != OPEN;
+         touch = touch->next)
+        worst = openness_of(symbols, block, touch, wrappers_are_balanced) == OPEN ? OPEN : worst;
     for (const struct touch *touch = block_details(block)->touches; touch; touch = touch->next) {
-        if (touch->operation == OPERATION_RETAIN && block_details(block)->references &&
-            !is_balanced(analysis, block, touch)) {
+        if (openness_of(symbols, block, touch, wrappers_are_balanced) == worst) {
             explain_retain(analysis, finding, block, touch);
         } else if (touch->operation == OPERATION_MAP && block_details(block)->maps &&
                    !block_details(block)->references) {
