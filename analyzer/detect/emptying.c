@@ -17,7 +17,7 @@ enum {
 
 /* Sums of struct sweep_counts. */
 struct sweep_sums {
-    uint64_t all, young, fresh, rebought, from_other_thread, from_other_caller, excessive, partial,
+    uint64_t all, young, fresh, rebought, from_other_thread, from_other_caller, excessive, wasteful, partial,
         out_of_order;
 };
 
@@ -89,6 +89,7 @@ static void add_sweeps(struct symbols *symbols, struct evidence *evidence, const
     counts->fresh += sweeps->counts.fresh;
     counts->rebought += sweeps->counts.rebought;
     counts->excessive += sweeps->counts.excessive;
+    counts->wasteful += sweeps->counts.wasteful;
     counts->partial += sweeps->counts.partial;
     counts->out_of_order += sweeps->counts.out_of_order;
     counts->from_other_thread += sweeps->counts.from_other_thread;
@@ -209,7 +210,8 @@ static enum emptying judge_by_shape(const struct evidence *evidence)
     /* A library may gather the frees of a Python or Java function's objects, and make them all at once. */
     bool frees_itself = function->language == LANGUAGE_NATIVE || !function->is_user ||
                         frame_at(parting->freeing, 0)->is_user || names_allocator(function->function);
-    if (counts->excessive && frees_itself && !may_be_queue(evidence))
+    if ((counts->excessive || is_most(counts->wasteful, counts->all)) && frees_itself &&
+        !may_be_queue(evidence))
         return EMPTIES_ITSELF;
     if (!is_most(counts->rebought, counts->all))
         return DOES_NOT_EMPTY;

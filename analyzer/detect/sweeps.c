@@ -28,10 +28,11 @@ struct sweep {
     uint32_t stack, first_origin, last_origin;
     uint32_t youngest;
     uint64_t blocks, bytes_before_last, last_size, last_ordinal;
+    uint64_t sizes; /* a bit for each, by its hash */
     const struct thread_state *first_buyer, *last_buyer;
-    bool is_out_of_order;
+    bool is_out_of_order, has_several_origins;
     bool is_mixed; /* its blocks came by several threads or stacks */
-    bool has_old_block, has_newest, has_newest_of_size, has_rebought_block;
+    bool has_old_block, has_newest, has_own_newest, has_newest_of_size, has_rebought_block;
 };
 
 struct recent_block {
@@ -109,6 +110,11 @@ static struct newest_of_size *newest_of_size(const struct thread_history *histor
     return &history->process->by_size[size_slot(size, SIZE_BITS)];
 }
 
+static uint64_t size_bit(uint64_t size)
+{
+    return 1ULL << size_slot(size, 6);
+}
+
 static struct recent_block *block_of_age(struct thread_history *history, uint32_t age)
 {
     return &history->latest[(history->allocations - 1 - age) % OLD_AGE];
@@ -158,6 +164,7 @@ void sweep_watch_freed(struct sweep_watch *watch, const struct block *block, con
         sweep->first_origin = sweep->last_origin;
     } else {
         sweep->is_mixed |= buyer != sweep->first_buyer || sweep->last_origin != sweep->first_origin;
+        sweep->has_several_origins |= sweep->last_origin != sweep->first_origin;
         sweep->is_out_of_order |= buyer == sweep->last_buyer && block->born.ordinal < sweep->last_ordinal;
         sweep->bytes_before_last += sweep->last_size;
     }
@@ -170,6 +177,8 @@ void sweep_watch_freed(struct sweep_watch *watch, const struct block *block, con
     if (age == OLD_AGE)
         return;
     const struct newest_of_size *newest = newest_of_size(history, block->size);
+    sweep->sizes |= size_bit(block->size);
+    sweep->has_own_newest |= !age && buyer == history->thread;
     sweep->youngest = MIN(sweep->youngest, age);
     sweep->has_newest |= block->born.ordinal == history->process->newest;
     sweep->has_newest_of_size = block->born.ordinal == newest->ordinal;
@@ -254,6 +263,8 @@ static void count_sweep(struct sweep_watch *watch, struct thread_history *histor
     counts->young += is_young;
     counts->fresh += sweep->youngest <= FRESH_AGE && !sweep->has_old_block;
     counts->excessive += sweep->is_mixed && sweep->has_newest && sweep->bytes_before_last >= block->size;
+    counts->wasteful +=
+        sweep->has_own_newest && sweep->has_several_origins && (sweep->sizes & size_bit(block->size));
     counts->partial += is_young && !sweep->has_newest && last_block_lives(history, block->site);
     counts->out_of_order += is_young && sweep->is_out_of_order;
     if (!rebought)

@@ -29,6 +29,9 @@ struct sweeps {
         /* It freed the process's newest block together with those of other threads or stacks, and went on
          * when it had made room for the request. */
         uint32_t excessive;
+        /* It freed its thread's newest block, one of the size that was then asked for, and those of other
+         * stacks. */
+        uint32_t wasteful;
         /* It spared the process's newest block, and the last one that the thread had made at the site. */
         uint32_t partial;
         uint32_t out_of_order; /* it freed one of a thread's blocks after a younger one */

@@ -7,6 +7,7 @@ from synthetic import Trace
 
 # Threads, and whether they run one after the other.
 SCHEDULES = [(4, 0), (2, 0), (2, 1)]
+CACHES = ["cache", "cache_in_lockstep", "cache_of_two_sizes", "cache_of_three_sizes"]
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +30,7 @@ def advice(finding):
 
 @pytest.mark.parametrize("program", ["caches", "stripped"])
 @pytest.mark.parametrize("schedule", SCHEDULES)
-@pytest.mark.parametrize("scenario", ["cache", "cache_in_lockstep", "cache_of_three_sizes"])
+@pytest.mark.parametrize("scenario", CACHES)
 def test_a_nameless_shared_cache_is_one_loop(work, built, scenario, schedule, program):
     work.trace(built / program, scenario, *schedule, SIM_CUDA_DEVICES=1)
     (loop,) = work.json("check", status=1)["findings"]
@@ -69,7 +70,7 @@ def test_one_block_on_one_thread_fits_two_stories(work, built):
 
 
 INNOCENTS = ["ring_of_two", "small_lru", "lru_by_bytes", "shared_workspace", "buffer_for_each_thread",
-             "buffers_for_each_request", "mailbox", "work_queue"]
+             "buffers_for_each_request", "mailbox", "work_queue", "blocks_for_each_frame"]
 
 
 @pytest.mark.parametrize("schedule", [(1, 0), (8, 0), (2, 1)])

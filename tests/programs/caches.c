@@ -103,6 +103,21 @@ SCENARIO(cache_of_three_sizes)
     run_steps(borrow_three);
 }
 
+/* The cache gives its larger block up last, so it never frees more than that block needs. */
+FRAME void borrow_two(size_t step)
+{
+    (void)step;
+    CUdeviceptr large = f2(2 * MIB);
+    CUdeviceptr small = f2(MIB);
+    f3(large);
+    f3(small);
+}
+
+SCENARIO(cache_of_two_sizes)
+{
+    run_steps(borrow_two);
+}
+
 FRAME void g1(size_t slot)
 {
     if (blocks[slot])
@@ -291,6 +306,27 @@ FRAME void take_or_put(size_t step)
 SCENARIO(work_queue)
 {
     run_steps(take_or_put);
+}
+
+/* Makes a frame's two blocks anew, in one call. */
+FRAME void g7(void)
+{
+    pthread_mutex_lock(&lock);
+    f1();
+    blocks[count++] = ALLOCATE(2 * MIB);
+    blocks[count++] = ALLOCATE(MIB);
+    pthread_mutex_unlock(&lock);
+}
+
+FRAME void begin_frame(size_t step)
+{
+    (void)step;
+    g7();
+}
+
+SCENARIO(blocks_for_each_frame)
+{
+    run_steps(begin_frame);
 }
 
 FRAME void resize(size_t size)
