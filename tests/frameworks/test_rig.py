@@ -47,6 +47,12 @@ def test_pytorch_runs_with_its_other_allocators(rig, variable, value, call):
     assert json.loads((rig.path / "ledger").read_text())["calls"][call] > 0
 
 
+def test_each_operation_reaches_the_driver_as_a_launch(rig):
+    script = "import torch; a = torch.empty(8, 8, device='cuda'); [(a * 2, a @ a) for _ in range(5)]"
+    rig.python("-c", script, SIM_CUDA_LEDGER="ledger")
+    assert json.loads((rig.path / "ledger").read_text())["calls"]["cuLaunchKernel"] == 2 * 5
+
+
 def test_only_the_rigs_driver_has_stubs(rig):
     assert rig.python("-c", LOOK_UP).stdout.split() == ["True", "True"]
     assert Workspace(rig.path).run(PYTHON, "-c", LOOK_UP, status=0).stdout.split() == ["False", "False"]

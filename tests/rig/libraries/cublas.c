@@ -29,3 +29,8 @@ EXPORT int cublasGetPointerMode_v2(struct handle *handle, int *mode)
 {
     return cublasGetMathMode(handle, mode);
 }
+
+LAUNCHING(cublasSgemm_v2)
+LAUNCHING(cublasSgemmStridedBatched)
+LAUNCHING(cublasGemmEx)
+LAUNCHING(cublasGemmStridedBatchedEx)

@@ -31,3 +31,5 @@ EXPORT int cublasLtMatmulAlgoGetHeuristic(void *handle, void *product, void *a, 
     *count = 1;
     return 0;
 }
+
+LAUNCHING(cublasLtMatmul)

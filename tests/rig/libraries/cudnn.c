@@ -104,3 +104,5 @@ EXPORT int cudnnGetBatchNormalizationTrainingExReserveSpaceSize(void *handle, in
     *bytes = 0;
     return 0;
 }
+
+LAUNCHING(cudnnBackendExecute)

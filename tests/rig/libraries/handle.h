@@ -10,6 +10,13 @@
 
 #define MOST_PARTS 32
 
+/* Defines a function that computes, and so launches one kernel. */
+#define LAUNCHING(name)                                                                                      \
+    EXPORT int name(void)                                                                                    \
+    {                                                                                                        \
+        return (int)cudaLaunchKernel(NULL, (dim3){1, 1, 1}, (dim3){1, 1, 1}, NULL, 0, NULL);                 \
+    }
+
 /* What a library's handle is made of. A size of 0 ends the blocks. */
 struct recipe {
     size_t block_bytes[MOST_PARTS], pinned_bytes;

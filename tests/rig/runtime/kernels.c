@@ -1,4 +1,4 @@
-/* kernels.c: kernels do nothing, but a launch gives its thread a context, and sizes are computed from them.
+/* kernels.c: kernels do nothing, but their launches reach the driver, and sizes are computed from them.
  */
 #include "forward.h"
 
@@ -7,11 +7,8 @@
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
-FORWARD(cudaLaunchKernel,
-        (const void *kernel, dim3 grid, dim3 block, void **arguments, size_t shared_bytes,
-         cudaStream_t stream),
-        CUDA_SUCCESS)
-FORWARD(__cudaLaunchKernel, (void), CUDA_SUCCESS)
+/* Code that was compiled for CUDA 13 launches by this name. The rules on growth count launches. */
+FORWARD(__cudaLaunchKernel, (void), DRIVER(cuLaunchKernel, 4000)(NULL, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL))
 
 /* Later runtimes have more fields, which an earlier one's caller has no room for. */
 static CUresult describe_kernel(struct cudaFuncAttributes *output)
