@@ -1,5 +1,6 @@
 #include "detect/trend_thread.h"
 
+#include "detect/passes.h"
 #include "detect/series.h"
 #include "known/phases.h"
 
@@ -24,6 +25,7 @@ enum {
     /* A cache that is filled on demand seldom has this many entries. */
     FEWEST_AT_UNEVEN_PACE = 128,
     LONGEST_FILLING = 64,
+    SHORT_AFTERMATH_PART = 3,
 };
 
 static const struct site *companion_of(const struct sample *sample, struct birth born)
@@ -218,6 +220,18 @@ static bool is_loop_of_kernels(const struct sample *sample, struct run run)
     return run_is_mostly_one_size(run) || !has_managed_frames(sample->path->frames);
 }
 
+/* A loop that freed nothing ended just before the program did, as a notebook's does before one more cell.
+ * Weights that kernels fill are used afterwards, with a launch for each. */
+static bool is_loop_with_short_aftermath(const struct sample *sample, struct run run)
+{
+    uint64_t steps_after = run_step_now(run) - newest_of(run).born.step;
+
+    if (run.count < FEWEST_ALIKE || run_step_now(run) / BURST_PART > run.count ||
+        MAX(steps_after, run_launches_after(run)) > run.count / SHORT_AFTERMATH_PART)
+        return false;
+    return !path_builds_model(sample->path) && run_is_mostly_one_size(run) && is_loop_of_kernels(sample, run);
+}
+
 /* A library that frees several blocks at a time takes few steps, and a leak then adds many blocks in each. */
 static bool rises_in_every_step(const struct series *series, struct run run)
 {
@@ -254,8 +268,10 @@ enum trend trend_of_thread(const struct sample *sample, struct run run, uint32_t
         small->rising++;
         small->rises += series.steps->len - 1;
     }
-    if (trend != TREND_UNKNOWN || !is_stepless_to_the_end(sample, run))
+    if (trend != TREND_UNKNOWN)
         return trend;
+    if (!is_stepless_to_the_end(sample, run))
+        return is_loop_with_short_aftermath(sample, run) ? TREND_RISING : TREND_UNKNOWN;
     return is_loop_of_kernels(sample, run) || rises_in_every_step(&series, run) ? TREND_RISING
                                                                                 : TREND_STEPLESS;
 }

@@ -89,6 +89,15 @@ def launching(trace, count, launches_after):
         trace.event(LAUNCHES, size=1 << power, kind=0)
 
 
+def launching_then_working(trace, blocks_after, launches_after):
+    for _ in range(90):
+        trace.allocate(MIB, "make:1 main:2")
+        only_launching(trace, 1)
+    for _ in range(blocks_after):
+        work_once(trace)
+        only_launching(trace, launches_after // blocks_after)
+
+
 def replacing(trace, choose_slot, steps=400):
     slots = {}
     for step in range(steps):
@@ -338,6 +347,9 @@ CASES = {
     "nothing but several sizes": (lambda t: in_a_row(t, 200, size=several_sizes), EXITED, ["unfreed"]),
     "a kernel for each block": (lambda t: launching(t, 20, 1), EXITED, LEAK),
     "filled by kernels, then used": (lambda t: launching(t, 20, 64), EXITED, ["unfreed"]),
+    "a kernel for each block, and one more cell": (lambda t: launching_then_working(t, 4, 4), DIED, LEAK),
+    "filled by kernels, then a pass through them": (lambda t: launching_then_working(t, 90, 90), DIED, HELD),
+    "filled by kernels, then used in place": (lambda t: launching_then_working(t, 1, 90), DIED, HELD),
     "marked steps": (lambda t: with_marked_steps(t, 0, 1), DIED, LEAK),
     "set-up before marked steps": (lambda t: with_marked_steps(t, 100, 0), DIED, HELD),
     "a repeated range": (lambda t: in_ranges(t, lambda index: "round"), DIED, LEAK),
