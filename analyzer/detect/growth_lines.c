@@ -1,4 +1,5 @@
 /* Which of the paths through one line grow, and whether they are one finding or one for each caller. */
+#include "detect/finding.h"
 #include "detect/growth_search.h"
 #include "detect/stepless.h"
 #include "text/progress.h"
@@ -43,11 +44,11 @@ static enum role role_of(const struct search *search, struct path *path, GHashTa
 /* Whether most of the blocks came in a step of their own, although those were too few for a trend. */
 static bool took_steps(const struct path *path)
 {
-    guint count = path->survivors->len;
+    g_autoptr(GHashTable) steps = g_hash_table_new(hash_pair, NULL);
 
-    return count &&
-           (path_survivor(path, count - 1).born.step - path_survivor(path, 0).born.step) * (uint64_t)2 >=
-               count;
+    FOR_EACH_SURVIVOR (survivor, path)
+        g_hash_table_add(steps, pair_key(survivor->thread->thread->id, survivor->born.step));
+    return g_hash_table_size(steps) > 1 && g_hash_table_size(steps) * (uint64_t)2 > path->survivors->len;
 }
 
 static bool add_if_growing(const struct search *search, GPtrArray *paths, enum trend trend, const char *key)

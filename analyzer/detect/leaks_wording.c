@@ -198,8 +198,8 @@ static void advise_on_growth(struct analysis *analysis, const struct leak *leak,
         finding_advise(finding, "A slice keeps its whole array, unless you .copy() it or .get() it.");
     /* Workers that are replaced, and each leave a block, look like a loop that leaks. */
     if (leak->ended_threads >= FEWEST_GROWING && leak->ended_threads * 2 >= finding->count)
-        finding_advise(finding, "%s ended while their blocks lived on; free each thread's when it ends.",
-                       COUNT_TEXT(leak->ended_threads, "thread"));
+        finding_advise(finding, "%s ended while their %s lived on; free each thread's when it ends.",
+                       COUNT_TEXT(leak->ended_threads, "thread"), is_memory ? "blocks" : "objects");
 }
 
 static void advise_on_accumulation(const struct leak *leak)
@@ -328,12 +328,14 @@ static const char *step_call_for(const GArray *frames)
 /* Where the trace cannot decide, the reader is told what else would look the same. */
 static void tell_other_story(const struct analysis *analysis, const struct leak *leak)
 {
+    const char *things = site_is_memory(leak->path->site) ? "blocks" : "objects";
+
     if (leak->unproven && leak->unproven->is_stepless && !leak->unproven->has_few_rises)
         finding_advise(
             leak->finding,
-            "Hardly anything was freed while this line added its blocks, so the program showed no step. "
+            "Hardly anything was freed while this line added its %s, so the program showed no step. "
             "Two stories fit: it was loading, or it leaks. %s would tell them apart.",
-            step_call_for(leak->path->frames));
+            things, step_call_for(leak->path->frames));
     else if (leak->unproven && leak->unproven->is_backlog)
         finding_advise(leak->finding,
                        "These blocks are freed in their turn, but more slowly than they are made. "
@@ -343,15 +345,15 @@ static void tell_other_story(const struct analysis *analysis, const struct leak 
                        "This line frees blocks as it goes, but it held ever more of them. "
                        "Two stories fit: the work needs more as it goes, or whatever owns them leaks.");
     else if (leak->unproven && leak->unproven->has_few_rises)
-        finding_advise(
-            leak->finding,
-            "This line went on adding blocks up to the end, but not for long enough to prove growth. "
-            "Two stories fit: it has a limit, or it leaks. A longer run would tell them apart.");
+        finding_advise(leak->finding,
+                       "This line went on adding %s up to the end, but not for long enough to prove growth. "
+                       "Two stories fit: it has a limit, or it leaks. A longer run would tell them apart.",
+                       things);
     else if (leak->unproven)
         finding_advise(leak->finding,
                        "This line added %s for as long as its loop ran. "
                        "Two stories fit: that loop was loading, or it leaks.",
-                       site_is_memory(leak->path->site) ? "blocks" : "objects");
+                       things);
     else if (leak->may_be_filling && !leak->holds_graph && leak->gathering == NOT_GATHERED)
         finding_advise(
             leak->finding,

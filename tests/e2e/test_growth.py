@@ -591,3 +591,14 @@ def test_marks_are_no_steps_of_another_thread_that_only_loads(work, end, marker,
         free_all(trace, weights if end == EXITED else [], "drop:1 exit:1")
 
     assert kinds(check(work, program, end), failing=True) == (["growing"] if fails else [])
+
+
+@pytest.mark.parametrize("works, reason", [(True, "adding objects up to the end"), (False, "showed no step")])
+def test_a_few_streams_on_each_of_three_threads_are_told_by_their_own_steps(work, works, reason):
+    def program(trace):
+        for _ in range(9):
+            for thread in "abc":
+                trace.allocate(0, "serve:1", kind=CUDA_STREAM, thread=thread)
+                working(trace, works, thread=thread)
+
+    assert reason in " ".join(only(check(work, program, DIED), "accumulating")["advice"])
