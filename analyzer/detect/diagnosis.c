@@ -110,6 +110,15 @@ static bool leak_is_beside_the_point(const struct diagnosis *diagnosis, uint64_t
            diagnosis->bytes < card_used(card) / SMALL_LEAK_PART;
 }
 
+/* A program may take blocks in a row until it is refused, work with those, and free them. */
+static bool only_took_what_fits(const struct diagnosis *diagnosis)
+{
+    const struct growth *growth = diagnosis->growth;
+
+    return growth && growth->shape == GROWS_THEN_FREED && growth->is_stepless && diagnosis->failure &&
+           !diagnosis->failure->fatal;
+}
+
 static enum cause find_cause(struct analysis *analysis, struct diagnosis *diagnosis)
 {
     const struct load *load = diagnosis->load;
@@ -131,7 +140,7 @@ static enum cause find_cause(struct analysis *analysis, struct diagnosis *diagno
         return CAUSE_DRIVER;
     /* A request that is larger than all that was held would have passed a pool's own limit in any case. */
     bool passes_limit = failure && failure->pool && !failure->driver_refused && failure->size > failure->held;
-    if (leak_is_beside_the_point(diagnosis, capacity) ||
+    if (leak_is_beside_the_point(diagnosis, capacity) || only_took_what_fits(diagnosis) ||
         (passes_limit && diagnosis->growth && diagnosis->growth->shape != GROWS_BY_REPLACING))
         diagnosis->growth = NULL;
     if (diagnosis->growth && (!is_too_big || diagnosis->growth->shape == GROWS_BY_REPLACING))

@@ -602,3 +602,14 @@ def test_a_few_streams_on_each_of_three_threads_are_told_by_their_own_steps(work
                 working(trace, works, thread=thread)
 
     assert reason in " ".join(only(check(work, program, DIED), "accumulating")["advice"])
+
+
+@pytest.mark.parametrize("freer, blame", [("main:9", "demand"), (None, "leak")])
+def test_taking_as_many_blocks_as_fit_is_no_leak_if_they_are_freed(work, freer, blame):
+    def program(trace):
+        slots = in_a_row(trace, 15, "keep:1 main:5", lambda _: GIB // 2)
+        trace.fail(GIB, "keep:1 main:5")
+        free_all(trace, slots if freer else [], freer)
+
+    findings = check(work, program)["findings"]
+    assert {finding["blame"] for finding in findings if "blame" in finding} == {blame}
