@@ -1,5 +1,6 @@
 #include "detect/stepless.h"
 
+#include "detect/passes.h"
 #include "detect/trend.h"
 #include "known/freeing.h"
 #include "known/phases.h"
@@ -90,7 +91,7 @@ enum story stepless_story(const GPtrArray *paths, const struct circumstances *ci
      * its mapping. */
     if (tally.released >= FEWEST_RELEASED && !site_has(path->site, TRAIT_REOPENS))
         return STORY_GROWTH;
-    if (!tally.has_one_size)
+    if (!tally.has_one_size || path_builds_model(path))
         return STORY_EITHER;
     /* Where the run fails in any case, or only a note can come of it, the likelier story is told. */
     if (circumstances->counts_freed || fails_anyway(path, &tally, circumstances))

@@ -208,12 +208,21 @@ static bool may_be_filled_on_demand(const struct sample *sample, struct run run)
     return longest_pause / UNEVEN_PAUSES > newest.thread->steps.launches / run.count;
 }
 
+/* A framework fills nearly every array by a kernel, so there a launch between two is little sign of work. */
+static bool may_be_filled_by_framework(const struct path *path, struct run run)
+{
+    if (path_builds_model(path))
+        return true;
+    return run.count < FEWEST_ALIKE &&
+           (path->makes_tensors || (path->site->heap && has_managed_frames(path->frames)));
+}
+
 /* Weights can be filled by kernels too, but they have several sizes. A lazy library in Python makes them all
  * in the one call that first uses them. */
 static bool is_loop_of_kernels(const struct sample *sample, struct run run)
 {
     if (!run_has_launches_between(run) || names_preparation(sample->path->frames) ||
-        may_be_filled_on_demand(sample, run))
+        may_be_filled_by_framework(sample->path, run) || may_be_filled_on_demand(sample, run))
         return false;
     if (sample->is_cut_short)
         return run.count >= FEWEST_RISES_IF_CUT_SHORT && run_is_mostly_one_size(run);
@@ -229,7 +238,7 @@ static bool is_loop_with_short_aftermath(const struct sample *sample, struct run
     if (run.count < FEWEST_ALIKE || run_step_now(run) / BURST_PART > run.count ||
         MAX(steps_after, run_launches_after(run)) > run.count / SHORT_AFTERMATH_PART)
         return false;
-    return !path_builds_model(sample->path) && run_is_mostly_one_size(run) && is_loop_of_kernels(sample, run);
+    return run_is_mostly_one_size(run) && is_loop_of_kernels(sample, run);
 }
 
 /* A library that frees several blocks at a time takes few steps, and a leak then adds many blocks in each. */

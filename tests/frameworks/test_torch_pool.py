@@ -99,6 +99,12 @@ def test_two_lists_that_grow_side_by_side_are_no_graph(recorded, run):
     assert all("may instead be in the autograd graph" in advice(finding) for finding in found)
 
 
+@runs(Run("conversion"), Run("conversion", ("70",)))
+def test_a_kernel_for_each_of_a_few_tensors_is_no_sign_of_a_leak(recorded, run):
+    found = [finding for finding in recorded.json("leaks")["findings"] if finding["fails"]]
+    assert [top(finding)["line"] for finding in found] == [run.line("# kept")] * len(run.arguments)
+
+
 @runs(Run("kept_records"), Run("kept_records", ("apart",)))
 def test_a_list_of_records_is_one_fault_and_two_lists_are_two(recorded, run):
     found = [finding for finding in recorded.json("leaks")["findings"] if finding["fails"]]

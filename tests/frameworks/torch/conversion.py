@@ -1,0 +1,21 @@
+"""Builds a model on the device and converts some weights. With a number, it keeps that many results instead."""
+
+import sys
+
+import torch
+from torch import nn
+
+from models import WIDTH
+
+CONVERTED = 24
+
+layers = nn.ModuleList()
+for _ in range(80):
+    layers.append(nn.Linear(WIDTH, WIDTH, bias=False, device="cuda"))
+halves = {}
+for name, weight in layers[:CONVERTED].state_dict().items():
+    halves[name] = weight.half()
+results = []
+for scale in range(int(sys.argv[1]) if sys.argv[1:] else 0):
+    results.append(halves["0.weight"] * scale)  # kept
+print((halves["0.weight"] + 1).sum().shape if results else len(halves))
