@@ -11,6 +11,7 @@ typedef struct series {
     bool sizes_differ;   /* as in a cache by shape */
     bool may_be_filling; /* the process was cut short before the line had freed much */
     bool loop_goes_on;   /* the code that ran between the rises went on running after the last */
+    bool is_in_notebook; /* where other cells follow any loop */
     bool may_be_warm_up; /* programs make and try out many such objects before a short piece of work */
     /* They are code or plans, and nothing but launches came between them, which is how a warm-up runs. */
     bool is_only_tried_out;

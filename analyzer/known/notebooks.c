@@ -22,6 +22,14 @@ void name_notebook_frame(struct symbol *symbol, struct job *job)
         symbol->function = job_string(job, "<module>", strlen("<module>"));
 }
 
+bool is_run_by_cell(const GArray *frames)
+{
+    FOR_EACH_VALUE (const struct symbol, symbol, frames)
+        if (symbol->cell || mentions(symbol->path, "^<ipython-input-"))
+            return true;
+    return false;
+}
+
 static bool runs_cell(const struct symbol *symbol)
 {
     return g_strcmp0(symbol->function, "run_code") == 0 &&

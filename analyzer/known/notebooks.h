@@ -8,6 +8,9 @@
  * frames are not the user's, wherever it is installed. */
 void name_notebook_frame(struct symbol *symbol, struct job *job);
 
+/* Whether a notebook's cell made the call. */
+bool is_run_by_cell(const GArray *frames);
+
 /* Drops the frames by which IPython came to run the cell: they say nothing of the user's code, and differ
  * from one run of a cell to the next. Code that %time runs is given its place in the cell. */
 void keep_to_cell(GArray *frames);

@@ -77,6 +77,16 @@ def test_a_healthy_notebook_passes(work):
     assert list((work.path / "notebooks").iterdir()) == []
 
 
+@pytest.mark.parametrize("kept, sizes", [("make(8)", [12 * 8 * MIB]), ("make(8).size", [])])
+def test_a_cell_that_keeps_a_block_at_each_run_is_noted_after_much_other_work(work, kept, sizes):
+    with kernels.started(work) as kernel:
+        for cell in SET_UP, "runs = []", *[f"runs.append({kept}); make(1).release()"] * 12, HEALTHY:
+            kernel.run(cell)
+    [trace] = kernels.recorded_traces(work)
+    findings = work.json("check", trace=trace, status=0)["findings"]
+    assert [finding["bytes"] for finding in findings if finding["kind"] == "accumulating"] == sizes
+
+
 @pytest.fixture(scope="module")
 def shared_kernel(tmp_path_factory):
     with kernels.started(Workspace(tmp_path_factory.mktemp("kernel"))) as kernel:
