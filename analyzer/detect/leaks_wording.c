@@ -142,6 +142,8 @@ static void describe(struct analysis *analysis, const struct leak *leak)
     /* The finding that this one follows tells when the device is full, from the rates of both. */
     if (has_rate && !finding->cause)
         describe_outlook(analysis, leak);
+    if (leak->followers_bytes > finding->bytes && !is_enlargement(leak))
+        g_string_append_printf(finding->message, ", and %s more with them", SIZE_TEXT(leak->followers_bytes));
     g_autofree char *operation = leak->path->makes_tensors ? tensor_operation(leak->path->frames) : NULL;
     if (operation)
         finding_detail(finding, (struct detail){.key = "operation", .text = g_intern_string(operation)});

@@ -81,6 +81,8 @@ def test_gradients_in_a_kept_graph_are_told_with_it(recorded, run):
     first, *others = (finding for finding in recorded.json("leaks")["findings"] if finding["fails"])
     assert top(first)["line"] == run.line("# leaks") and "create_graph=True" in advice(first)
     assert {other["caused_by"] for other in others} == {first["fingerprint"]}
+    keeps_more = sum(other["bytes"] for other in others) > first["bytes"]
+    assert first["message"].endswith(" more with them") == keeps_more
     assert run.line("# differentiates") in [top(other)["line"] for other in others]
 
 
