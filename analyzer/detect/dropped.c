@@ -1,6 +1,6 @@
 #include "detect/dropped.h"
 
-#include "detect/growth.h"
+#include "detect/leaks.h"
 #include "detect/passes.h"
 #include "known/tensors.h"
 #include "text/units.h"
@@ -122,12 +122,9 @@ static void advise(struct analysis *analysis, struct finding *finding, const str
     const GArray *frames = symbols_of(analysis->symbols, site->stack);
 
     if (is_in_graphs) {
-        finding_advise(finding, "They piled up in autograd graphs, which were then dropped without a "
+        advise_on_unused_graphs(finding,
+                                "They piled up in autograd graphs, which were then dropped without a "
                                 "backward pass. A longer loop needs more.");
-        finding_advise(finding,
-                       "If this code only evaluates, put it under %s. To sum or keep a loss, take "
-                       "loss.item() or loss.detach().",
-                       tensor_words.no_grad);
         return;
     }
     finding_advise(finding, "They piled up for much of the run, and were then freed together. Unless that "

@@ -2,6 +2,14 @@
 #include "known/tensors.h"
 #include "text/units.h"
 
+void advise_on_unused_graphs(struct finding *finding, const char *evidence)
+{
+    finding_advise(finding,
+                   "%s If this code only evaluates, put it under %s. To sum or keep a loss, take loss.item() "
+                   "or loss.detach().",
+                   evidence, tensor_words.no_grad);
+}
+
 static void advise_on_graph(const struct leak *leak)
 {
     struct finding *finding = leak->finding;
@@ -22,10 +30,7 @@ static void advise_on_graph(const struct leak *leak)
                                 "instead. If it is carried from step to step, such as a hidden state, call "
                                 ".detach() on it, and drop retain_graph=True if you can.");
     else
-        finding_advise(finding,
-                       "No backward pass has used these graphs. If this code only evaluates, put it under "
-                       "%s. To sum or keep a loss, take loss.item() or loss.detach().",
-                       tensor_words.no_grad);
+        advise_on_unused_graphs(finding, "No backward pass has used these graphs.");
     if (!leak->is_graph_used && tensor_work_in(leak->path->frames) == WORK_OTHER && !leak->followers &&
         leak->growth->paths->len > 1)
         finding_advise(finding, "Call .detach() on a state that is carried from step to step.");
