@@ -3,8 +3,7 @@
 #include "detect/fragmentation.h"
 
 enum {
-    /* Growth is to blame if it holds at least this part of what is held, and a library's cache at this. */
-    GROWTH_PART = 4,
+    /* A library's cache is to blame if it holds at least this part of what is held. */
     CACHE_PART = 2,
     /* Threads crowd a device if those besides the largest hold this part of it. */
     CROWD_PART = 4,
@@ -41,7 +40,7 @@ static const struct growth *largest_growth(struct analysis *analysis, const stru
         largest = sum > most ? growth : largest;
         most = MAX(most, sum);
     }
-    return MAX(*bytes, most) >= diagnosis->load->bytes / GROWTH_PART ? largest : NULL;
+    return growth_is_to_blame(MAX(*bytes, most), diagnosis->load->bytes) ? largest : NULL;
 }
 
 /* Returns the library whose cache holds most, and in `bytes` what all caches hold that we cannot see into. */

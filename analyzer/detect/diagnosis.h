@@ -33,6 +33,12 @@ struct diagnosis {
     bool met_pool_limit;           /* a pool refused, although the device had room */
 };
 
+/* Whether lines that grew to these `bytes` filled a device on which the program `held` so much. */
+static inline bool growth_is_to_blame(uint64_t bytes, uint64_t held)
+{
+    return bytes >= held / 4;
+}
+
 /* Explains a load. `failure` is the request that did not fit, or NULL if none failed. */
 struct diagnosis diagnose(struct analysis *analysis, const struct load *load, const struct failure *failure);
 

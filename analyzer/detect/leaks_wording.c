@@ -1,4 +1,5 @@
 #include "detect/bound.h"
+#include "detect/diagnosis.h"
 #include "detect/leaks.h"
 #include "detect/silent_pools.h"
 #include "detect/trend.h"
@@ -10,7 +11,6 @@
 
 enum {
     LONGEST_NAME = 60,
-    FILLING_PART = 4,
 };
 
 /* A pool's blocks fill what it has reserved, before it asks the device for more. */
@@ -32,7 +32,7 @@ static bool helped_to_fill(const struct analysis *analysis, const struct leak *l
     const struct failure *fatal = failures_fatal_in(analysis->failures, leak->path->process->process);
     uint64_t bytes = leak->finding->bytes + leak->followers_bytes;
 
-    return fatal && bytes >= fatal->held / FILLING_PART && bytes >= fatal->size;
+    return fatal && growth_is_to_blame(bytes, fatal->held) && bytes >= fatal->size;
 }
 
 static void describe_outlook(struct analysis *analysis, const struct leak *leak)
