@@ -1,6 +1,7 @@
 /* Which of the paths through one line grow, and whether they are one finding or one for each caller. */
 #include "detect/finding.h"
 #include "detect/growth_search.h"
+#include "detect/passes.h"
 #include "detect/stepless.h"
 #include "text/progress.h"
 
@@ -71,8 +72,12 @@ static bool add_if_growing(const struct search *search, GPtrArray *paths, enum t
             return false;
         shape = story == STORY_EITHER ? GROWS_UNPROVEN : shape;
     }
+    bool is_over_weights = may_be_pass_over_weights(paths, search->growths->paths);
+    if (is_over_weights && (shape == GROWS_THEN_FREED || path_builds_model(paths->pdata[0])))
+        return false;
     growths_add(search->growths,
-                (struct growth){.shape = shape,
+                (struct growth){.shape = is_over_weights ? GROWS_UNPROVEN : shape,
+                                .is_over_weights = is_over_weights,
                                 .is_stepless = trend == TREND_STEPLESS,
                                 .has_few_rises = trend == TREND_STEPLESS && took_steps(paths->pdata[0]),
                                 .paths = g_ptr_array_ref(paths),

@@ -133,6 +133,51 @@ bool belong_to_new_models(const GPtrArray *paths, const GPtrArray *all)
            parameters * 2 * (work == WORK_RUNS_OPTIMIZER ? MOST_OPTIMIZER_STATES : 1) >= span.count;
 }
 
+/* Returns how many weights the path had made or loaded before the span. */
+static uint64_t count_weights_before(const struct path *path, struct span span)
+{
+    uint64_t count = 0;
+
+    if (!path_builds_model(path) && tensor_work_in(path->frames) != WORK_LOADS_FILE)
+        return 0;
+    FOR_EACH (struct site, site, path->sites)
+        count += site->steps.last_ordinal < span.first ? site->steps.most_live : 0;
+    return count;
+}
+
+static bool may_have_run_model_during(const struct path *path, struct span span)
+{
+    if (tensor_work_in(path->frames) != WORK_RUNS_FORWARD)
+        return false;
+    FOR_EACH (struct site, site, path->sites)
+        if (site->steps.last_ordinal >= span.first && site->allocations >= FEWEST_ROUNDS)
+            return true;
+    return false;
+}
+
+bool may_be_pass_over_weights(const GPtrArray *paths, const GPtrArray *all)
+{
+    const struct path *first = paths->pdata[0];
+    uint64_t weights = 0;
+
+    if (!first->makes_tensors)
+        return false;
+    struct span span = span_of(paths);
+    if (span_has_marks(first->process, span))
+        return false;
+    FOR_EACH (struct path, path, all) {
+        if (path->process != first->process || !path->makes_tensors)
+            continue;
+        if (may_have_run_model_during(path, span))
+            return false;
+        weights += count_weights_before(path, span);
+    }
+    FOR_EACH (struct path, path, paths)
+        if (path->survivors->len > weights)
+            return false;
+    return true;
+}
+
 bool may_be_state_of_parameters(const struct path *path, const GPtrArray *all)
 {
     return path->makes_tensors && path->process->steps.marked &&

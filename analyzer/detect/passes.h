@@ -12,6 +12,10 @@ bool is_bounded_by_model(const GPtrArray *paths, const GPtrArray *all);
  * parameters were made meanwhile to account for them all. */
 bool belong_to_new_models(const GPtrArray *paths, const GPtrArray *all);
 
+/* Whether the survivors of `paths` may be one for each weight, from a loop over a model that did not run it.
+ */
+bool may_be_pass_over_weights(const GPtrArray *paths, const GPtrArray *all);
+
 /* Whether the site held more tensors at once than one pass through all the models of its process makes. */
 bool held_more_than_one_pass(const struct site *site, const GPtrArray *all);
 

@@ -107,6 +107,13 @@ def test_a_kernel_for_each_of_a_few_tensors_is_no_sign_of_a_leak(recorded, run):
     assert [top(finding)["line"] for finding in found] == [run.line("# kept")] * len(run.arguments)
 
 
+@runs(Run("quantization"), Run("quantization", ("4",)))
+def test_a_copy_of_each_weight_is_a_note_and_several_are_a_leak(recorded, run):
+    [finding] = [finding for finding in recorded.json("leaks")["findings"] if finding["kind"] != "cached"]
+    assert top(finding)["line"] == run.line("# kept")
+    assert finding["kind"] == ("growing" if run.arguments else "accumulating")
+
+
 @runs(Run("kept_records"), Run("kept_records", ("apart",)))
 def test_a_list_of_records_is_one_fault_and_two_lists_are_two(recorded, run):
     found = [finding for finding in recorded.json("leaks")["findings"] if finding["fails"]]
