@@ -81,7 +81,7 @@ enum story stepless_story(const GPtrArray *paths, const struct circumstances *ci
     if (site_has(path->site, TRAIT_COMPILED) || is_stream_pool)
         return STORY_LOADING;
     /* A name is too little to clear a line of filling the device. */
-    if (names_preparation(path->frames))
+    if (names_preparation(path->frames) || path_builds_model(path))
         return circumstances->fatal ? STORY_EITHER : STORY_LOADING;
     /* A pool that hands the same buffers out again shows steps that no allocation does. */
     if (path->reused * 2 > tally.count && (process_ended_ordinarily(path->process->process) ||
@@ -91,7 +91,7 @@ enum story stepless_story(const GPtrArray *paths, const struct circumstances *ci
      * its mapping. */
     if (tally.released >= FEWEST_RELEASED && !site_has(path->site, TRAIT_REOPENS))
         return STORY_GROWTH;
-    if (!tally.has_one_size || path_builds_model(path))
+    if (!tally.has_one_size)
         return STORY_EITHER;
     /* Where the run fails in any case, or only a note can come of it, the likelier story is told. */
     if (circumstances->counts_freed || fails_anyway(path, &tally, circumstances))

@@ -105,6 +105,8 @@ def test_two_lists_that_grow_side_by_side_are_no_graph(recorded, run):
 def test_a_kernel_for_each_of_a_few_tensors_is_no_sign_of_a_leak(recorded, run):
     found = [finding for finding in recorded.json("leaks")["findings"] if finding["fails"]]
     assert [top(finding)["line"] for finding in found] == [run.line("# kept")] * len(run.arguments)
+    notes = [finding for finding in recorded.json("leaks")["findings"] if finding["kind"] == "accumulating"]
+    assert run.line("# built") not in [top(note)["line"] for note in notes]
 
 
 @runs(Run("quantization"), Run("quantization", ("4",)))

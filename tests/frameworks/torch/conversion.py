@@ -10,8 +10,8 @@ from models import WIDTH
 CONVERTED = 24
 
 layers = nn.ModuleList()
-for _ in range(80):
-    layers.append(nn.Linear(WIDTH, WIDTH, bias=False, device="cuda"))
+for _ in range(68):
+    layers.append(nn.Linear(WIDTH, WIDTH, bias=False, device="cuda"))  # built
 halves = {}
 for name, weight in layers[:CONVERTED].state_dict().items():
     halves[name] = weight.half()
