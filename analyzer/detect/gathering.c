@@ -1,5 +1,6 @@
 #include "detect/gathering.h"
 
+#include "known/frameworks.h"
 #include "known/tensors.h"
 
 enum {
@@ -50,6 +51,13 @@ static bool lengthens_throughout(const struct site *site, struct span span)
            steps->last_ordinal > span.last - (span.last - span.first) / ROUNDING_PART;
 }
 
+static bool joins(const struct path *path)
+{
+    if (path->makes_tensors)
+        return joins_tensors(path->frames);
+    return site_is_memory(path->site) && !path_buys_slabs(path) && joins_arrays(path->frames);
+}
+
 enum gathering gathering_of(const struct growth *growth, const GPtrArray *all)
 {
     const struct process_state *process = growth_main_path(growth)->process;
@@ -61,10 +69,11 @@ enum gathering gathering_of(const struct growth *growth, const GPtrArray *all)
     if (is_in_training && span.count > process->steps.marked / MARKED_STEPS_A_RESULT)
         return NOT_GATHERED;
     FOR_EACH (struct path, path, all) {
-        if (path->process != process || !path->makes_tensors || !joins_tensors(path->frames))
+        if (path->process != process || !joins(path))
             continue;
         FOR_EACH (struct site, site, path->sites) {
-            if (!is_in_training && lengthens_throughout(site, span))
+            /* Only PyTorch shows whether a loop trains. */
+            if (path->makes_tensors && !is_in_training && lengthens_throughout(site, span))
                 return PART_OF_SEQUENCE;
             if (joins_them_all(site, growth_main_path(growth), span) &&
                 site->steps.last_ordinal > process->steps.last_mark)

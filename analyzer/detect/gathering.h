@@ -6,7 +6,7 @@
 
 enum gathering {
     NOT_GATHERED,
-    JOINED_AFTERWARDS, /* one torch.cat or torch.stack took them all */
+    JOINED_AFTERWARDS, /* one call such as torch.cat or cupy.stack took them all */
     PART_OF_SEQUENCE,  /* they came with the tokens of one sequence that was being decoded */
 };
 

@@ -255,6 +255,16 @@ static bool went_with_training_function(struct analysis *analysis, const struct 
            is_return_from_function(symbols_of(analysis->symbols, typical.free_stack), path->frames);
 }
 
+static void excuse_if_gathered(struct analysis *analysis, struct leak *leak)
+{
+    if (leak->growth->shape != GROWS_UNFREED ||
+        failures_fatal_in(analysis->failures, leak->path->process->process))
+        return;
+    leak->gathering = gathering_of(leak->growth, analysis_growths(analysis)->paths);
+    if (leak->gathering != NOT_GATHERED)
+        leak->finding->kind = FINDING_ACCUMULATING;
+}
+
 /* Whether a list lives in a function or at the top of a script says nothing about it. A graph that is dropped
  * unused was never needed, and a list that is joined was. */
 static void correct_kind(struct analysis *analysis, const GPtrArray *all, struct leak *leak)
@@ -264,12 +274,8 @@ static void correct_kind(struct analysis *analysis, const GPtrArray *all, struct
     if (leak->growth->shape == GROWS_THEN_FREED &&
         (lead->is_graph_seen || went_with_training_function(analysis, leak->growth)))
         leak->finding->kind = FINDING_GROWING;
-    if (leak->growth->shape != GROWS_UNFREED || lead->holds_graph || !is_plain_result(leak) ||
-        failures_fatal_in(analysis->failures, leak->path->process->process))
-        return;
-    leak->gathering = gathering_of(leak->growth, analysis_growths(analysis)->paths);
-    if (leak->gathering != NOT_GATHERED)
-        leak->finding->kind = FINDING_ACCUMULATING;
+    if (!lead->holds_graph && is_plain_result(leak))
+        excuse_if_gathered(analysis, leak);
 }
 
 void leaks_link_tensors(struct analysis *analysis, const GPtrArray *all)
@@ -279,6 +285,9 @@ void leaks_link_tensors(struct analysis *analysis, const GPtrArray *all)
     link_groups(analysis, all, GROWS_THEN_FREED, link_graph);
     link_groups(analysis, all, GROWS_BY_REPLACING, link_enlargements);
     FOR_EACH (struct leak, leak, all)
-        if (leak->path->makes_tensors && leak->growth)
+        if (leak->growth && leak->path->makes_tensors)
             correct_kind(analysis, all, leak);
+        else if (leak->growth && leak->finding->kind == FINDING_GROWING &&
+                 has_managed_frames(leak->path->frames))
+            excuse_if_gathered(analysis, leak);
 }

@@ -77,7 +77,7 @@ void leak_advise_on_tensors(const struct leak *leak)
         advise_on_graph(leak);
     else if (leak->gathering == JOINED_AFTERWARDS)
         finding_advise(leak->finding,
-                       "These tensors were gathered and then joined, so a longer loop needs more. "
+                       "These results were gathered and then joined, so a longer loop needs more. "
                        "Move each to the CPU first if they do not fit.");
     else if (leak->gathering == PART_OF_SEQUENCE)
         finding_advise(leak->finding,

@@ -30,6 +30,15 @@ bool makes_object_for_xla(const GArray *frames)
                 "^stream_executor::gpu::CudaCommandBuffer::|^stream_executor::TfAllocatorAdapter::");
 }
 
+bool joins_arrays(const GArray *frames)
+{
+    FOR_EACH_VALUE (const struct symbol, symbol, frames)
+        if (!symbol->is_user && mentions(symbol->path, "/cupy/|/jax/|/tensorflow/") &&
+            mentions(symbol->function, "^concat|^stack|^vstack|^hstack"))
+            return true;
+    return false;
+}
+
 char *why_xla_takes_every_device(const struct device *device)
 {
     return g_strdup_printf("TensorFlow and JAX set up every device that they can see, which takes memory "

@@ -20,6 +20,9 @@ bool is_tensorflow_scalar(const GArray *frames, uint64_t bytes);
  * holds. */
 bool makes_object_for_xla(const GArray *frames);
 
+/* Whether the stack runs a framework's function that joins a list of arrays into one. */
+bool joins_arrays(const GArray *frames);
+
 /* A sentence of advice for a context that XLA has made on a device which the program does not use. */
 char *why_xla_takes_every_device(const struct device *device);
 

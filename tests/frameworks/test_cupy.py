@@ -82,6 +82,18 @@ def test_a_growing_list_fails_on_its_line(rig, setting, pool):
     assert failing(rig) == [("growing", pool, marked_line(script, "leak"))]
 
 
+@pytest.mark.parametrize("joined, kind", [("frames", "accumulating"), ("frames[:4]", "growing")])
+def test_a_list_that_is_stacked_whole_was_gathered(rig, joined, kind):
+    rig.record(rig.script(f"""
+        import cupy
+        frames = []
+        for index in range(64):
+            frames.append((cupy.ones((256, 256)) - 0.1) / 0.9)
+        stack = cupy.stack({joined})
+    """))
+    assert only(rig.json("leaks"), kind)["count"] == 64
+
+
 @pytest.mark.parametrize("allocation, cure", [("cupy.cuda.runtime.malloc(1 << 20)", "Give each back with"),
                                               ("cupy.cuda.Memory(1 << 20)", "Look for the reference")])
 def test_a_raw_pointer_must_be_freed_and_an_object_dropped(rig, allocation, cure):
