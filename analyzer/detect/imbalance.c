@@ -3,6 +3,7 @@
 
 #include "detect/oversub.h"
 #include "known/apis.h"
+#include "known/frameworks.h"
 
 enum {
     PILED_THREADS = 4,
@@ -140,9 +141,9 @@ static bool was_starting(const struct thread_state *thread, const struct site *m
            process->ordinal - maker->steps.last_ordinal < STARTING_CREATIONS;
 }
 
-/* `totals` has the struct strays of each finding in `merged`. */
+/* `totals` has the struct strays of each finding in `merged`, and `xla_maker` the first of XLA's sites. */
 static void find_strays(struct analysis *analysis, GHashTable *merged, GHashTable *totals,
-                        const struct thread_state *thread)
+                        const struct site **xla_maker, const struct thread_state *thread)
 {
     g_autoptr(GPtrArray) shares = g_ptr_array_new();
     const struct site *maker = NULL;
@@ -160,6 +161,9 @@ static void find_strays(struct analysis *analysis, GHashTable *merged, GHashTabl
     }
     if (!maker || was_starting(thread, maker))
         return;
+    /* XLA sets a device up on several threads, for one reason. */
+    if (is_called_by_xla(symbols_of(analysis->symbols, maker->stack)))
+        maker = *xla_maker = *xla_maker ?: maker;
     struct finding *finding = analysis_merge(analysis, merged, FINDING_IMBALANCE, maker->stack, maker->call);
     struct strays *strays = g_hash_table_lookup(totals, finding);
     if (!strays) {
@@ -187,6 +191,7 @@ static bool allocates_at_all(const struct process_state *process)
 void find_imbalance(struct analysis *analysis)
 {
     struct model *model = analysis->model;
+    const struct site *xla_maker = NULL;
     uint64_t threads;
     g_autoptr(GPtrArray) overlaps = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GHashTable) merged = g_hash_table_new(hash_pair, NULL);
@@ -199,7 +204,7 @@ void find_imbalance(struct analysis *analysis)
     FOR_EACH (struct process_state, process, model->processes)
         if (process && allocates_at_all(process))
             FOR_EACH (struct thread_state, thread, process->threads)
-                find_strays(analysis, merged, totals, thread);
+                find_strays(analysis, merged, totals, &xla_maker, thread);
     FOR_EACH (struct finding, finding, analysis->findings) {
         const struct strays *strays = g_hash_table_lookup(totals, finding);
         if (strays)

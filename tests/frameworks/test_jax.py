@@ -1,7 +1,7 @@
 """JAX's pools, held to JAX's own figures."""
 import pytest
 
-from harness import GIB, MIB, top
+from harness import GIB, MIB, only, top
 from pool_checks import Usage, failing, failures, fatal_line, marked_line, pool_events, usage_by_device
 from rig import Rig, printed
 
@@ -124,6 +124,17 @@ def test_an_out_of_memory_error_is_seen_even_as_a_devices_first_request(rig):
     line = marked_line(script, "too much")
     assert failures(pool_events(rig, "JAX")) == [("cuda:1", GIB // 4, line)]
     assert fatal_line(rig, "JAX") == line
+
+
+def test_an_unused_device_is_one_note(rig):
+    script = rig.script("""
+        import jax.numpy
+        jax.numpy.ones(8).block_until_ready()  # first use
+    """)
+    rig.record(script)
+    note = only(rig.json("oversub"), "imbalance")
+    assert top(note)["line"] == marked_line(script, "first use")
+    assert "CUDA_VISIBLE_DEVICES" in note["advice"][0]
 
 
 def test_pools_can_be_left_alone(rig):
