@@ -1,5 +1,6 @@
 #include "detect/gathering.h"
 
+#include "detect/run.h"
 #include "known/frameworks.h"
 #include "known/tensors.h"
 
@@ -25,6 +26,12 @@ static bool joins_them_all(const struct site *site, const struct path *main_path
     const uint64_t sizes[] = {site->steps.first_size, site->steps.last_size, site->steps.largest_size};
     guint count = main_path->survivors->len;
     uint64_t typical = count ? path_survivor(main_path, count / 2).size : 0;
+
+    /* One call of a compiled function returns many arrays, and joining its losses says nothing of the rest.
+     */
+    if (!main_path->makes_tensors && (count < span.count - span.count / ROUNDING_PART ||
+                                      !run_is_mostly_one_size(run_of(main_path->survivors, 0, count))))
+        typical = span.bytes / MAX(count, 1);
 
     for (size_t i = 0; site->steps.last_ordinal > span.last && i < G_N_ELEMENTS(sizes); i++)
         if (is_about(sizes[i], span.bytes, span.count) || is_about(sizes[i], typical * count, count))

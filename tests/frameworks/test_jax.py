@@ -126,6 +126,21 @@ def test_an_out_of_memory_error_is_seen_even_as_a_devices_first_request(rig):
     assert fatal_line(rig, "JAX") == line
 
 
+@pytest.mark.parametrize("kept, kind", [("(loss, None)", "accumulating"), ("(loss, gradient)", "growing")])
+def test_stacking_the_losses_does_not_excuse_the_gradients_kept_with_them(rig, kept, kind):
+    rig.record(rig.script(f"""
+        import jax
+        weights, log = jax.numpy.ones((256, 256)), []
+        step = jax.jit(jax.value_and_grad(lambda w: jax.numpy.tanh(w).mean()))
+        for _ in range(100):
+            loss, gradient = step(weights)
+            weights = weights - gradient
+            log.append({kept})
+        jax.numpy.stack([loss for loss, _ in log]).block_until_ready()
+    """))
+    assert only(rig.json("leaks"), kind)["count"] >= 100
+
+
 def test_an_unused_device_is_one_note(rig):
     script = rig.script("""
         import jax.numpy
