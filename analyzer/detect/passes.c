@@ -138,7 +138,9 @@ static uint64_t count_weights_before(const struct path *path, struct span span)
 {
     uint64_t count = 0;
 
-    if (!path_builds_model(path) && tensor_work_in(path->frames) != WORK_LOADS_FILE)
+    /* A module that makes its own parameters has none of PyTorch's constructors in the stack. */
+    if (!path_builds_model(path) && tensor_work_in(path->frames) != WORK_LOADS_FILE &&
+        !frames_mention(path->frames, "__init__"))
         return 0;
     FOR_EACH (struct site, site, path->sites)
         count += site->steps.last_ordinal < span.first ? site->steps.most_live : 0;

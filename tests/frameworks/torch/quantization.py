@@ -7,8 +7,15 @@ from torch import nn
 
 from models import WIDTH
 
+
+class Projection(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(WIDTH, WIDTH))
+
+
 with torch.device("cuda"):
-    model = nn.Sequential(*[nn.Linear(WIDTH, WIDTH, bias=False) for _ in range(40)])
+    model = nn.Sequential(*[Projection() for _ in range(40)])
 model.half()
 copies = []
 for _ in range(int(sys.argv[1]) if sys.argv[1:] else 1):
