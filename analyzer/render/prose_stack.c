@@ -53,11 +53,11 @@ static void say_way_in(GString *text, const GArray *frames, guint first)
     if (!operation || callee->language != LANGUAGE_NATIVE) {
         say(text, operation ? ", through " : "through ");
         /* Cython's names for its functions are made up, and long. */
-        if (callee->function && !g_str_has_prefix(callee->function, "__pyx_")) {
+        bool has_name = callee->function && !g_str_has_prefix(callee->function, "__pyx_");
+        if (has_name)
             say_shortened(text, callee->function, LONGEST_WAY_IN);
-            say(text, " in ");
-        }
-        say(text, "%s", library);
+        if (!has_name || callee->file || callee->language == LANGUAGE_NATIVE)
+            say(text, "%s%s", has_name ? " in " : "", library);
     }
     say(text, ")");
     end_line(text);
