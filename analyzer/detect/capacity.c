@@ -162,6 +162,14 @@ static void note_room(struct analysis *analysis, const struct device_state *devi
     g_array_append_val(analysis->rooms, processes);
 }
 
+static bool has_refused(const struct analysis *analysis, const struct device *device)
+{
+    FOR_EACH (const struct failure, failure, analysis->failures->all)
+        if (failure->device == device->id)
+            return true;
+    return false;
+}
+
 static void find_latent(struct analysis *analysis, const struct device_state *device, uint64_t capacity)
 {
     uint64_t total;
@@ -178,10 +186,15 @@ static void find_latent(struct analysis *analysis, const struct device_state *de
     finding_add_device(finding, device->device);
     FOR_EACH (struct share, share, shares)
         finding_add_thread(finding, share->thread->thread, share_peak_demand(share), false);
-    finding_advise(finding,
-                   "It fitted, at %s, only because their peaks did not meet. Unless a lock keeps them apart, "
-                   "one day they will.",
-                   SIZE_TEXT(device->peak_bytes));
+    if (has_refused(analysis, device->device))
+        finding_advise(finding,
+                       "They stayed within the device only because it refused some of their requests.");
+    else
+        finding_advise(
+            finding,
+            "It fitted, at %s, only because their peaks did not meet. Unless a lock keeps them apart, "
+            "one day they will.",
+            SIZE_TEXT(device->peak_bytes));
     const char *noun = tell_what_fits(analysis, finding, device->device, capacity, true);
     g_string_printf(finding->message, "the peaks of %s add up to %s on %s, which has %s",
                     COUNT_TEXT(finding->count, noun), SIZE_TEXT(total), device->device->label,

@@ -269,3 +269,15 @@ def test_a_holders_row_names_the_caller_beyond_a_chain_of_constructors(work):
 )
 def test_a_holders_row_leaves_out_parameters_and_template_arguments(work, function, shown):
     assert rows_by_site(work, (f"{function}:1", "serve(int):2")) == [f"{shown} (app.c:1) < serve (app.c:2)"]
+
+
+@pytest.mark.parametrize("is_refused", [False, True])
+def test_peaks_that_missed_each_other_by_a_refusal_did_not_fit(work, is_refused):
+    trace = Trace(uuids=(1,))
+    first = trace.allocate(5 * GIB, thread="a")
+    if is_refused:
+        trace.fail(5 * GIB, thread="b")
+    trace.free(first, thread="a")
+    trace.free(trace.allocate(5 * GIB, thread="b"), thread="b")
+    trace.write(work.path / "trace.bin")
+    assert ("It fitted" in only(work.json("oversub"), "latent")["advice"][0]) != is_refused
