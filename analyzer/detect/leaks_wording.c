@@ -348,7 +348,7 @@ static void tell_other_story(const struct analysis *analysis, const struct leak 
                        "If they wait in a queue, bound its length.");
     else if (leak->unproven && leak->unproven->keeps_climbing)
         finding_advise(leak->finding,
-                       "This line frees blocks as it goes, but it held ever more of them. "
+                       "This line frees blocks as it goes, but the most that it held kept rising. "
                        "Two stories fit: the work needs more as it goes, or whatever owns them leaks.");
     else if (leak->unproven && leak->unproven->has_few_rises)
         finding_advise(leak->finding,

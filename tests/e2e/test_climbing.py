@@ -70,7 +70,7 @@ def test_a_line_grows_if_each_round_replaces_its_blocks_and_adds_more(work, prog
     document = check(work, ending, EXITED if freer else DIED)
     found = [finding for finding in document["findings"] if finding["kind"] not in ("churn", "sudden-end")]
     assert [finding["kind"] for finding in found] == expected
-    assert all(("a hook" if f["fails"] else "held ever more") in advice(f) for f in found)
+    assert all(("a hook" if f["fails"] else "kept rising") in advice(f) for f in found)
     assert all("bytes_per_second" not in finding for finding in found)
 
 
