@@ -280,8 +280,16 @@ static bool is_leak(const struct leaks *leaks, const struct growth *growth)
            (!path_buys_slabs(path) || are_empty_slabs(leaks->analysis->model, path));
 }
 
+static bool runs_through(const GArray *frames, const struct symbol *line)
+{
+    for (guint i = first_user_frame(frames); i < frames->len; i++)
+        if (same_call_site(line, frame_at(frames, i)))
+            return true;
+    return false;
+}
+
 /* A library's array holds events as well as memory. Then the array is the leak, and one finding tells of it.
- */
+ * So it is with a queue that a statement makes for the object that it builds. */
 static bool comes_with_leaked_memory(struct leaks *leaks, const struct path *objects)
 {
     if (user_can_free(objects->frames))
@@ -290,7 +298,7 @@ static bool comes_with_leaked_memory(struct leaks *leaks, const struct path *obj
     FOR_EACH (struct growth, growth, analysis_growths(leaks->analysis)->all) {
         const struct path *path = growth_main_path(growth);
         if (site_is_memory(path->site) && is_leak(leaks, growth) && path->process == objects->process &&
-            path->frames->len && same_call_site(line, frame_at(path->frames, first_user_frame(path->frames))))
+            runs_through(path->frames, line))
             return true;
     }
     return false;

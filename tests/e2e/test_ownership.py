@@ -159,3 +159,17 @@ def test_text_names_a_script_from_the_current_folder(work, folder, is_short):
     shown = script.relative_to(reader.path) if is_short else script
     assert f"<module>   {shown}:4\n" in reader.report("leaks", trace=trace).stdout
     assert top(only(reader.json("leaks", trace=trace), "unfreed"))["file"] == str(script)
+
+
+def test_a_queue_that_a_leaked_object_keeps_is_no_second_finding(work):
+    (work.path / "app.py").write_text("""import pyopencl
+context, scans = pyopencl.create_some_context(interactive=False), []
+class Scan:
+    def __init__(self, queue):
+        self.queue, self.data = queue, pyopencl.Buffer(context, 1, 1 << 20)
+for _ in range(100):
+    scans.append(Scan(pyopencl.CommandQueue(context)))
+    pyopencl.Buffer(context, 1, 4096).release()
+""")
+    work.trace(PYTHON, "app.py")
+    assert [finding["kind"] for finding in work.json("leaks", status=1)["findings"]] == ["growing"]
