@@ -3,6 +3,7 @@
 
 #include "detect/diagnosis.h"
 #include "detect/fragmentation.h"
+#include "detect/holdings.h"
 #include "read/ranks.h"
 #include "text/units.h"
 
@@ -124,10 +125,33 @@ static uint64_t idle_by_design(const struct load *load, uint64_t capacity)
     return 0;
 }
 
+/* Returns the largest holder of the line that holds most, since one line can have several. The load has other
+ * processes' blocks too, so it serves only for a process that had the device to itself. */
+static struct holder largest_holder(struct analysis *analysis, const struct sudden_end *end)
+{
+    g_autoptr(GArray) holders = load_holders(end->load, analysis->symbols);
+    g_autoptr(GHashTable) by_line = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    struct holder largest = {.stack = end->largest->stack, .call = end->largest->call};
+
+    FOR_EACH_VALUE (const struct holder, holder, holders) {
+        if (end->load->bytes != end->held || holder->idle_in)
+            continue;
+        gpointer line = (gpointer)line_key(analysis->symbols, holder->stack, LINE_FRAMES);
+        struct holder *sum = g_hash_table_lookup(by_line, line);
+        if (sum)
+            sum->bytes += holder->bytes;
+        else
+            g_hash_table_insert(by_line, line, sum = g_memdup2(holder, sizeof *holder));
+        if (sum->bytes > largest.bytes)
+            largest = *sum;
+    }
+    return largest;
+}
+
 static void add_sudden_end(struct analysis *analysis, const struct sudden_end *end)
 {
-    struct finding *finding =
-        analysis_add(analysis, FINDING_SUDDEN_END, end->largest->stack, end->largest->call);
+    struct holder largest = largest_holder(analysis, end);
+    struct finding *finding = analysis_add(analysis, FINDING_SUDDEN_END, largest.stack, largest.call);
     const struct device *device = job_device(analysis->job, end->load->device);
     uint64_t capacity = analysis_capacity(analysis, device);
     struct diagnosis diagnosis = diagnose(analysis, end->load, NULL);

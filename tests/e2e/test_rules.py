@@ -281,3 +281,12 @@ def test_peaks_that_missed_each_other_by_a_refusal_did_not_fit(work, is_refused)
     trace.free(trace.allocate(5 * GIB, thread="b"), thread="b")
     trace.write(work.path / "trace.bin")
     assert ("It fitted" in only(work.json("oversub"), "latent")["advice"][0]) != is_refused
+
+
+def test_a_sudden_end_names_the_line_that_holds_most_by_all_its_calls(work):
+    trace = Trace(uuids=(1,))
+    trace.allocate(3 * MIB, "main:1")
+    trace.allocate(2 * MIB, "main:2")
+    trace.event(synthetic.CREATE, GIB, 2 * MIB, "main:2", device=1, call=synthetic.POOL_ALLOC)
+    trace.write(work.path / "trace.bin", DIED)
+    assert top(only(work.json("oom"), "sudden-end"))["line"] == 2
