@@ -141,9 +141,26 @@ static bool was_starting(const struct thread_state *thread, const struct site *m
            process->ordinal - maker->steps.last_ordinal < STARTING_CREATIONS;
 }
 
-/* `totals` has the struct strays of each finding in `merged`, and `xla_maker` the first of XLA's sites. */
+/* XLA sets a device up on several threads, for one reason. They share the finding `*of_xla`, which shows the
+ * user's line if one of them has it. */
+static struct finding *finding_for(struct analysis *analysis, GHashTable *merged, struct finding **of_xla,
+                                   const struct site *maker)
+{
+    const GArray *frames = symbols_of(analysis->symbols, maker->stack);
+
+    if (!is_called_by_xla(frames))
+        return analysis_merge(analysis, merged, FINDING_IMBALANCE, maker->stack, maker->call);
+    *of_xla = *of_xla ?: analysis_add(analysis, FINDING_IMBALANCE, maker->stack, maker->call);
+    if (frame_at(frames, first_user_frame(frames))->is_user) {
+        (*of_xla)->stack = symbols_canonical(analysis->symbols, maker->stack);
+        (*of_xla)->call = job_call(analysis->job, maker->call)->name;
+    }
+    return *of_xla;
+}
+
+/* `totals` has the struct strays of each finding in `merged`. */
 static void find_strays(struct analysis *analysis, GHashTable *merged, GHashTable *totals,
-                        const struct site **xla_maker, const struct thread_state *thread)
+                        struct finding **of_xla, const struct thread_state *thread)
 {
     g_autoptr(GPtrArray) shares = g_ptr_array_new();
     const struct site *maker = NULL;
@@ -161,10 +178,7 @@ static void find_strays(struct analysis *analysis, GHashTable *merged, GHashTabl
     }
     if (!maker || was_starting(thread, maker))
         return;
-    /* XLA sets a device up on several threads, for one reason. */
-    if (is_called_by_xla(symbols_of(analysis->symbols, maker->stack)))
-        maker = *xla_maker = *xla_maker ?: maker;
-    struct finding *finding = analysis_merge(analysis, merged, FINDING_IMBALANCE, maker->stack, maker->call);
+    struct finding *finding = finding_for(analysis, merged, of_xla, maker);
     struct strays *strays = g_hash_table_lookup(totals, finding);
     if (!strays) {
         strays = g_memdup2(&(struct strays){.finding = finding, .site = maker}, sizeof *strays);
@@ -191,7 +205,7 @@ static bool allocates_at_all(const struct process_state *process)
 void find_imbalance(struct analysis *analysis)
 {
     struct model *model = analysis->model;
-    const struct site *xla_maker = NULL;
+    struct finding *of_xla = NULL;
     uint64_t threads;
     g_autoptr(GPtrArray) overlaps = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GHashTable) merged = g_hash_table_new(hash_pair, NULL);
@@ -204,7 +218,7 @@ void find_imbalance(struct analysis *analysis)
     FOR_EACH (struct process_state, process, model->processes)
         if (process && allocates_at_all(process))
             FOR_EACH (struct thread_state, thread, process->threads)
-                find_strays(analysis, merged, totals, &xla_maker, thread);
+                find_strays(analysis, merged, totals, &of_xla, thread);
     FOR_EACH (struct finding, finding, analysis->findings) {
         const struct strays *strays = g_hash_table_lookup(totals, finding);
         if (strays)
