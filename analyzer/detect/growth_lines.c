@@ -72,9 +72,12 @@ static bool add_if_growing(const struct search *search, GPtrArray *paths, enum t
             return false;
         shape = story == STORY_EITHER ? GROWS_UNPROVEN : shape;
     }
-    bool is_over_weights = may_be_pass_over_weights(paths, search->growths->paths);
-    if (is_over_weights && (shape == GROWS_THEN_FREED || path_builds_model(paths->pdata[0])))
+    const struct path *first = paths->pdata[0];
+    enum weights_pass pass = pass_over_weights(paths, search->growths->paths);
+    if (pass == CONVERTS_WEIGHTS)
         return false;
+    bool is_over_weights = pass == MAY_COPY_WEIGHTS && shape != GROWS_THEN_FREED &&
+                           !failures_fatal_in(search->failures, first->process->process);
     growths_add(search->growths,
                 (struct growth){.shape = is_over_weights ? GROWS_UNPROVEN : shape,
                                 .is_over_weights = is_over_weights,

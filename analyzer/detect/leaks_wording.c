@@ -333,9 +333,10 @@ static void tell_other_story(const struct analysis *analysis, const struct leak 
     const char *things = site_is_memory(leak->path->site) ? "blocks" : "objects";
 
     if (leak->unproven && leak->unproven->is_over_weights)
-        finding_advise(leak->finding,
-                       "This loop ran no model, and kept no more tensors than there are weights. "
-                       "Two stories fit: it converts the weights, or it leaks.");
+        finding_advise(
+            leak->finding,
+            "This loop ran no model, and kept no more than a few copies of the weights would take. "
+            "Two stories fit: it converts the weights, or it leaks.");
     else if (leak->unproven && leak->unproven->is_stepless && !leak->unproven->has_few_rises)
         finding_advise(
             leak->finding,

@@ -8,6 +8,8 @@ enum {
     STATES_A_PARAMETER = 2,
     /* Adam has two averages, and may keep a maximum and its count of steps on the device as well. */
     MOST_OPTIMIZER_STATES = 4,
+    /* Pruning keeps a mask, a masked weight and the mask's source. */
+    MOST_COPIES_A_WEIGHT = 3,
     FEWEST_ROUNDS = 6,
     /* A script with one model may still build a second, to evaluate or to average. */
     FEWEST_NEW_MODELS = 3,
@@ -133,18 +135,40 @@ bool belong_to_new_models(const GPtrArray *paths, const GPtrArray *all)
            parameters * 2 * (work == WORK_RUNS_OPTIMIZER ? MOST_OPTIMIZER_STATES : 1) >= span.count;
 }
 
-/* Returns how many weights the path had made or loaded before the span. */
-static uint64_t count_weights_before(const struct path *path, struct span span)
-{
-    uint64_t count = 0;
+/* The tensors that a process had made for its models, or loaded. */
+struct weights {
+    uint64_t count, bytes, largest;
+    uint64_t freed; /* in the course of the work */
+};
 
+static void add_weights_before(struct weights *weights, const struct path *path, struct span span)
+{
     /* A module that makes its own parameters has none of PyTorch's constructors in the stack. */
     if (!path_builds_model(path) && tensor_work_in(path->frames) != WORK_LOADS_FILE &&
         !frames_mention(path->frames, "__init__"))
-        return 0;
-    FOR_EACH (struct site, site, path->sites)
-        count += site->steps.last_ordinal < span.first ? site->steps.most_live : 0;
-    return count;
+        return;
+    FOR_EACH (struct site, site, path->sites) {
+        if (site->steps.last_ordinal >= span.first)
+            continue;
+        for (unsigned class = 0; site->steps.lifetimes && class < AGE_CLASSES; class ++)
+            weights->freed += site->steps.lifetimes[class];
+        weights->count += site->steps.most_live;
+        weights->bytes += site->level.peak_bytes;
+        weights->largest = MAX(weights->largest, site->steps.largest_size);
+    }
+}
+
+static bool could_be_copies_of(const struct weights *weights, const GPtrArray *paths, struct span span)
+{
+    FOR_EACH (struct path, path, paths) {
+        if (path->survivors->len > weights->count)
+            return false;
+        FOR_EACH_SURVIVOR (survivor, path)
+            if (survivor->size > MOST_COPIES_A_WEIGHT * weights->largest)
+                return false;
+    }
+    return span.count <= MOST_COPIES_A_WEIGHT * weights->count &&
+           span.bytes <= MOST_COPIES_A_WEIGHT * weights->bytes;
 }
 
 static bool may_have_run_model_during(const struct path *path, struct span span)
@@ -157,27 +181,26 @@ static bool may_have_run_model_during(const struct path *path, struct span span)
     return false;
 }
 
-bool may_be_pass_over_weights(const GPtrArray *paths, const GPtrArray *all)
+enum weights_pass pass_over_weights(const GPtrArray *paths, const GPtrArray *all)
 {
     const struct path *first = paths->pdata[0];
-    uint64_t weights = 0;
+    struct weights weights = {0};
 
     if (!first->makes_tensors)
-        return false;
+        return NO_PASS;
     struct span span = span_of(paths);
     if (span_has_marks(first->process, span))
-        return false;
+        return NO_PASS;
     FOR_EACH (struct path, path, all) {
         if (path->process != first->process || !path->makes_tensors)
             continue;
         if (may_have_run_model_during(path, span))
-            return false;
-        weights += count_weights_before(path, span);
+            return NO_PASS;
+        add_weights_before(&weights, path, span);
     }
-    FOR_EACH (struct path, path, paths)
-        if (path->survivors->len > weights)
-            return false;
-    return true;
+    if (!could_be_copies_of(&weights, paths, span))
+        return NO_PASS;
+    return path_builds_model(first) && span.count <= 2 * weights.freed ? CONVERTS_WEIGHTS : MAY_COPY_WEIGHTS;
 }
 
 bool may_be_state_of_parameters(const struct path *path, const GPtrArray *all)

@@ -12,9 +12,14 @@ bool is_bounded_by_model(const GPtrArray *paths, const GPtrArray *all);
  * parameters were made meanwhile to account for them all. */
 bool belong_to_new_models(const GPtrArray *paths, const GPtrArray *all);
 
-/* Whether the survivors of `paths` may be one for each weight, from a loop over a model that did not run it.
- */
-bool may_be_pass_over_weights(const GPtrArray *paths, const GPtrArray *all);
+enum weights_pass {
+    NO_PASS,
+    MAY_COPY_WEIGHTS, /* a leak could have left as much */
+    CONVERTS_WEIGHTS, /* the new parameters took the place of the old, as with .half() */
+};
+
+/* Returns whether the survivors of `paths` fit a loop over a model's weights that did not run the model. */
+enum weights_pass pass_over_weights(const GPtrArray *paths, const GPtrArray *all);
 
 /* Whether the site held more tensors at once than one pass through all the models of its process makes. */
 bool held_more_than_one_pass(const struct site *site, const GPtrArray *all);

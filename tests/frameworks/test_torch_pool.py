@@ -109,8 +109,8 @@ def test_a_kernel_for_each_of_a_few_tensors_is_no_sign_of_a_leak(recorded, run):
     assert run.line("# built") not in [top(note)["line"] for note in notes]
 
 
-@runs(Run("quantization"), Run("quantization", ("4",)))
-def test_a_copy_of_each_weight_is_a_note_and_several_are_a_leak(recorded, run):
+@runs(Run("quantization"), Run("quantization", ("again",)), Run("quantization", ("large",)))
+def test_a_copy_of_each_weight_is_a_note_and_more_is_a_leak(recorded, run):
     [finding] = [finding for finding in recorded.json("leaks")["findings"] if finding["kind"] != "cached"]
     assert top(finding)["line"] == run.line("# kept")
     assert finding["kind"] == ("growing" if run.arguments else "accumulating")

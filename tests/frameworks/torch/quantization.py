@@ -1,4 +1,4 @@
-"""Keeps an int8 copy of each weight. With a number, it does so that many times over."""
+"""Keeps an int8 copy of each weight. With `again` it does so four times, and with `large` it keeps far more."""
 
 import sys
 
@@ -18,7 +18,7 @@ with torch.device("cuda"):
     model = nn.Sequential(*[Projection() for _ in range(40)])
 model.half()
 copies = []
-for _ in range(int(sys.argv[1]) if sys.argv[1:] else 1):
+for _ in range(4 if "again" in sys.argv else 1):
     for layer in model:
-        weight = layer.weight.detach()
+        weight = layer.weight.detach().repeat(16 if "large" in sys.argv else 1, 1)
         copies.append((weight / weight.abs().amax() * 127).to(torch.int8))  # kept
