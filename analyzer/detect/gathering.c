@@ -76,7 +76,8 @@ enum gathering gathering_of(const struct growth *growth, const GPtrArray *all)
     if (is_in_training && span.count > process->steps.marked / MARKED_STEPS_A_RESULT)
         return NOT_GATHERED;
     FOR_EACH (struct path, path, all) {
-        if (path->process != process || !joins(path))
+        if (path->process != process || !joins(path) ||
+            g_strcmp0(site_pool(path->site), site_pool(growth_main_path(growth)->site)) != 0)
             continue;
         FOR_EACH (struct site, site, path->sites) {
             /* Only PyTorch shows whether a loop trains. */

@@ -5,6 +5,7 @@
 #include "detect/growth_search.h"
 #include "detect/leaks.h"
 #include "detect/passes.h"
+#include "known/freeing.h"
 #include "known/phases.h"
 
 enum {
@@ -287,7 +288,6 @@ void leaks_link_tensors(struct analysis *analysis, const GPtrArray *all)
     FOR_EACH (struct leak, leak, all)
         if (leak->growth && leak->path->makes_tensors)
             correct_kind(analysis, all, leak);
-        else if (leak->growth && leak->finding->kind == FINDING_GROWING &&
-                 has_managed_frames(leak->path->frames))
+        else if (leak->growth && leak->finding->kind == FINDING_GROWING && !user_can_free(leak->path->frames))
             excuse_if_gathered(analysis, leak);
 }

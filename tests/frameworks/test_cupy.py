@@ -94,6 +94,19 @@ def test_a_list_that_is_stacked_whole_was_gathered(rig, joined, kind):
     assert only(rig.json("leaks"), kind)["count"] == 64
 
 
+def test_a_stack_does_not_excuse_raw_pointers_of_the_same_size(rig):
+    script = rig.script("""
+        import cupy
+        frames = []
+        for index in range(64):
+            frames.append((cupy.ones((256, 256)) - 0.1) / 0.9)
+            cupy.cuda.runtime.malloc(frames[-1].nbytes)  # leak
+        stack = cupy.stack(frames)
+    """)
+    rig.record(script)
+    assert failing(rig) == [("growing", None, marked_line(script, "leak"))]
+
+
 @pytest.mark.parametrize("allocation, cure", [("cupy.cuda.runtime.malloc(1 << 20)", "Give each back with"),
                                               ("cupy.cuda.Memory(1 << 20)", "Look for the reference")])
 def test_a_raw_pointer_must_be_freed_and_an_object_dropped(rig, allocation, cure):
