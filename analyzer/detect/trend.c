@@ -28,12 +28,14 @@ static enum trend trend_of_ended_threads(const struct sample *sample, uint32_t l
         last = survivor->thread;
     }
     series.now = sample->path->process->steps.clock.step;
-    if (site_has(sample->path->site, TRAIT_CONTEXT))
-        return series_judge(&series, FEWEST_ORPHANED_CONTEXTS);
     /* Threads that were started together can run one after another, and each may keep a handle or a stream.
      */
-    if (!site_is_memory(sample->path->site) || set_up_in(sample->path->frames))
-        return series_judge(&series, LARGEST_HANDLE_POOL);
+    if (!site_is_memory(sample->path->site) || set_up_in(sample->path->frames)) {
+        enum trend trend = series_judge(&series, LARGEST_HANDLE_POOL);
+        bool is_worth_a_note = site_has(sample->path->site, TRAIT_CONTEXT) &&
+                               series_judge(&series, FEWEST_ORPHANED_CONTEXTS) == TREND_RISING;
+        return trend == TREND_UNKNOWN && is_worth_a_note ? TREND_STOPPED : trend;
+    }
     return series_judge(&series, MAX(fewest_rises(sample, 0), FEWEST_GROWING - 1));
 }
 

@@ -367,7 +367,8 @@ CASES = {
     "sizes at random": (lambda t: enlarging(t, random.Random(1).sample(range(MIB, GIB), 50)), EXITED, []),
     "three contexts": (lambda t: contexts(t, 3), EXITED, ["objects"]),
     "two contexts": (lambda t: contexts(t, 2), EXITED, []),
-    "a context for each of six jobs' threads": (lambda t: context_a_thread(t, 6, True), EXITED, ["objects"]),
+    "a context for each of six jobs": (lambda t: context_a_thread(t, 6, True), EXITED, ["accumulating"]),
+    "a context for each of fifty": (lambda t: context_a_thread(t, 50, True), EXITED, ["objects"]),
     "a context for each of twelve workers": (lambda t: context_a_thread(t, 12, False), EXITED, []),
     "twenty streams": (lambda t: in_a_row(t, 20, size=lambda _: 0, kind=CUDA_STREAM), EXITED, ["objects"]),
     "twenty streams, then work": (
