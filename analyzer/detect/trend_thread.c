@@ -231,16 +231,17 @@ static bool is_loop_of_kernels(const struct sample *sample, struct run run)
     return run_is_mostly_one_size(run) || !has_managed_frames(sample->path->frames);
 }
 
-/* A loop that freed nothing ended just before the program did, as a notebook's does before one more cell.
- * Weights that kernels fill are used afterwards, with a launch for each. */
-static bool is_loop_with_short_aftermath(const struct sample *sample, struct run run)
+/* Judges a loop that freed nothing, and after which little ran. In a notebook that is one more cell, but a
+ * service that has filled its shards may have answered its first few queries. */
+static enum trend trend_before_aftermath(const struct sample *sample, struct run run)
 {
     uint64_t steps_after = run_step_now(run) - newest_of(run).born.step;
 
     if (run.count < FEWEST_ALIKE || run_step_now(run) / BURST_PART > run.count ||
-        MAX(steps_after, run_launches_after(run)) > run.count / SHORT_AFTERMATH_PART)
-        return false;
-    return run_is_mostly_one_size(run) && is_loop_of_kernels(sample, run);
+        MAX(steps_after, run_launches_after(run)) > run.count / SHORT_AFTERMATH_PART ||
+        !run_is_mostly_one_size(run) || !is_loop_of_kernels(sample, run))
+        return TREND_UNKNOWN;
+    return is_run_by_cell(sample->path->frames) ? TREND_RISING : TREND_STOPPED;
 }
 
 /* A library that frees several blocks at a time takes few steps, and a leak then adds many blocks in each. */
@@ -282,7 +283,7 @@ enum trend trend_of_thread(const struct sample *sample, struct run run, uint32_t
     if (trend != TREND_UNKNOWN)
         return trend;
     if (!is_stepless_to_the_end(sample, run))
-        return is_loop_with_short_aftermath(sample, run) ? TREND_RISING : TREND_UNKNOWN;
+        return trend_before_aftermath(sample, run);
     return is_loop_of_kernels(sample, run) || rises_in_every_step(&series, run) ? TREND_RISING
                                                                                 : TREND_STEPLESS;
 }

@@ -89,7 +89,8 @@ def launching(trace, count, launches_after):
         trace.event(LAUNCHES, size=1 << power, kind=0)
 
 
-def launching_then_working(trace, blocks_after, launches_after):
+def launching_then_working(trace, blocks_after, launches_after, file="<ipython-input-2-5f0c>"):
+    trace.define(trace.places, "make", 5, lambda: (1, "make", file))
     for _ in range(90):
         trace.allocate(MIB, "make:1 main:2")
         only_launching(trace, 1)
@@ -348,6 +349,7 @@ CASES = {
     "a kernel for each block": (lambda t: launching(t, 20, 1), EXITED, LEAK),
     "filled by kernels, then used": (lambda t: launching(t, 20, 64), EXITED, ["unfreed"]),
     "a kernel for each block, and one more cell": (lambda t: launching_then_working(t, 4, 4), DIED, LEAK),
+    "shards, and a first few queries": (lambda t: launching_then_working(t, 4, 4, "app.py"), DIED, HELD),
     "filled by kernels, then a pass through them": (lambda t: launching_then_working(t, 90, 90), DIED, HELD),
     "filled by kernels, then used in place": (lambda t: launching_then_working(t, 1, 90), DIED, HELD),
     "marked steps": (lambda t: with_marked_steps(t, 0, 1), DIED, LEAK),

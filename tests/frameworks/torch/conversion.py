@@ -18,4 +18,3 @@ for name, weight in layers[:CONVERTED].state_dict().items():
 results = []
 for scale in range(int(sys.argv[1]) if sys.argv[1:] else 0):
     results.append(halves["0.weight"] * scale)  # kept
-print((halves["0.weight"] + 1).sum().shape if results else len(halves))
