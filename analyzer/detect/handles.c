@@ -32,11 +32,15 @@ static void add_handles(survivor_list *handles, const survivor_list *all, GHashT
     }
 }
 
+/* Whether the sizes repeat with this period, and no work lies within one period. */
 static bool sizes_repeat_after(const survivor_list *list, guint period)
 {
-    for (guint i = period; i < list->len; i++)
-        if (survivor_in(list, i).size != survivor_in(list, i - period).size)
+    for (guint i = period; i < list->len; i++) {
+        struct survivor survivor = survivor_in(list, i);
+        if (survivor.size != survivor_in(list, i - period).size ||
+            survivor.born.step != survivor_in(list, i - i % period).born.step)
             return false;
+    }
     return true;
 }
 

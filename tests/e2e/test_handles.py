@@ -72,6 +72,14 @@ def test_blocks_of_several_sizes_from_one_place_are_one_handle(work, does_work):
     assert (finding["count"], finding["bytes"]) == (40, 40 * (KIB + HANDLE_BYTES))
 
 
+def test_handles_of_two_sizes_with_work_between_them_all_count(work):
+    trace = Trace()
+    for index in range(40):
+        trace.allocate((1 + index % 2) * MIB, "parts:1 cublasCreate_v2:1 main:5")
+        work_once(trace)
+    assert only(check(work, trace), "objects")["count"] == 40
+
+
 def test_handles_that_hold_only_streams_pile_up_too(work):
     trace = Trace()
     for _ in range(5):
