@@ -280,12 +280,15 @@ static bool is_leak(const struct leaks *leaks, const struct growth *growth)
            (!path_buys_slabs(path) || are_empty_slabs(leaks->analysis->model, path));
 }
 
-static bool runs_through(const GArray *frames, const struct symbol *line)
+/* Whether the block was made on `line`, or by a constructor that it calls. */
+static bool is_made_for_line(const GArray *frames, const struct symbol *line)
 {
-    for (guint i = first_user_frame(frames); i < frames->len; i++)
-        if (same_call_site(line, frame_at(frames, i)))
-            return true;
-    return false;
+    guint first = first_user_frame(frames);
+
+    if (frames->len && same_call_site(line, frame_at(frames, first)))
+        return true;
+    return is_in_constructor(frames) && first + 1 < frames->len &&
+           same_call_site(line, frame_at(frames, first + 1));
 }
 
 /* A library's array holds events as well as memory. Then the array is the leak, and one finding tells of it.
@@ -298,7 +301,7 @@ static bool comes_with_leaked_memory(struct leaks *leaks, const struct path *obj
     FOR_EACH (struct growth, growth, analysis_growths(leaks->analysis)->all) {
         const struct path *path = growth_main_path(growth);
         if (site_is_memory(path->site) && is_leak(leaks, growth) && path->process == objects->process &&
-            runs_through(path->frames, line))
+            is_made_for_line(path->frames, line))
             return true;
     }
     return false;

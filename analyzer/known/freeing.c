@@ -51,7 +51,7 @@ bool user_can_free(const GArray *frames)
     return !has_managed_frames(frames) || !is_made_by_library(frames);
 }
 
-static bool is_in_constructor(const GArray *frames)
+bool is_in_constructor(const GArray *frames)
 {
     return frames->len &&
            mentions(frame_at(frames, first_user_frame(frames))->function, "__init__|__new__|<init>");

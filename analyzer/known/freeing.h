@@ -23,4 +23,7 @@ bool is_called_by_wrapper(const GArray *frames);
  * object is known to hold the block. */
 char *how_to_free(const GArray *frames, const char *call, const char *free_functions, bool is_wrapped);
 
+/* Whether the user's line is in a Python or Java constructor. */
+bool is_in_constructor(const GArray *frames);
+
 #endif

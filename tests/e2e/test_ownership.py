@@ -161,15 +161,18 @@ def test_text_names_a_script_from_the_current_folder(work, folder, is_short):
     assert top(only(reader.json("leaks", trace=trace), "unfreed"))["file"] == str(script)
 
 
-def test_a_queue_that_a_leaked_object_keeps_is_no_second_finding(work):
-    (work.path / "app.py").write_text("""import pyopencl
+@pytest.mark.parametrize("keeper, expected", [("Scan", ["growing"]), ("pair", ["growing", "objects"])])
+def test_a_queue_that_a_leaked_object_keeps_is_no_second_finding(work, keeper, expected):
+    (work.path / "app.py").write_text(f"""import pyopencl
 context, scans = pyopencl.create_some_context(interactive=False), []
 class Scan:
     def __init__(self, queue):
         self.queue, self.data = queue, pyopencl.Buffer(context, 1, 1 << 20)
+def pair(queue):
+    return queue, pyopencl.Buffer(context, 1, 1 << 20)
 for _ in range(100):
-    scans.append(Scan(pyopencl.CommandQueue(context)))
+    scans.append({keeper}(pyopencl.CommandQueue(context)))
     pyopencl.Buffer(context, 1, 4096).release()
 """)
     work.trace(PYTHON, "app.py")
-    assert [finding["kind"] for finding in work.json("leaks", status=1)["findings"]] == ["growing"]
+    assert [finding["kind"] for finding in work.json("leaks", status=1)["findings"]] == expected
