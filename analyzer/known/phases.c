@@ -152,7 +152,8 @@ static bool is_constructor(const struct symbol *symbol)
     static const char *const words[] = {"new", "create", "make", NULL};
     g_autofree char *class = constructed_class(symbol->function), *name = own_name(symbol);
 
-    return class || mentions(name, "^__init__|^<init>") || name_has_word(name, words);
+    return class || mentions(name, "^__init__|^<init>") ||
+           (symbol->language == LANGUAGE_NATIVE && name_has_word(name, words));
 }
 
 bool are_in_one_constructor(const GArray *one, const GArray *other)
