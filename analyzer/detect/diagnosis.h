@@ -36,7 +36,11 @@ struct diagnosis {
 /* Whether lines that grew to these `bytes` filled a device on which the program `held` so much. */
 static inline bool growth_is_to_blame(uint64_t bytes, uint64_t held)
 {
-    return bytes >= held / 4;
+    enum {
+        GROWTH_PART = 4
+    };
+
+    return bytes >= held / GROWTH_PART;
 }
 
 /* Explains a load. `failure` is the request that did not fit, or NULL if none failed. */

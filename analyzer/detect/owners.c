@@ -108,7 +108,7 @@ static bool were_freed_together(struct symbols *symbols, const struct path *one,
 
     return distance_of_turns(one, other, AS_FREED) &&
            (stack != typical_survivor(other).free_stack ||
-            is_dropped_by_python(symbols_of(symbols, stack), one->frames));
+            is_python_object_freed_without_finalizer(symbols_of(symbols, stack), one->frames));
 }
 
 static bool have_one_owner(struct symbols *symbols, const struct path *one, const struct path *other)

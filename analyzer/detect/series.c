@@ -147,7 +147,7 @@ enum trend series_judge(struct series *series, unsigned fewest_rises)
     if (rises < fewest_rises)
         return TREND_UNKNOWN;
     bool reaches_the_end = series_reaches_the_end(series);
-    unsigned fewest_if_stopped = series->is_in_notebook ? FEWEST_GROWING : FEWEST_RISES_IF_STOPPED;
+    unsigned fewest_if_stopped = series->may_be_rerun_cell ? FEWEST_GROWING : FEWEST_RISES_IF_STOPPED;
     if (!reaches_the_end && (series->loop_goes_on || rises < fewest_if_stopped))
         return TREND_LEVEL;
     if (!reaches_the_end && series->may_be_warm_up && !has_short_aftermath(series))

@@ -5,14 +5,14 @@
 #include "detect/trend.h"
 
 typedef struct series {
-    GArray *steps;       /* uint32_t; each is a rise */
-    uint32_t now;        /* the clock's last step */
-    uint32_t least_age;  /* younger blocks were left out, so this many last steps can show no rise */
-    bool sizes_differ;   /* as in a cache by shape */
-    bool may_be_filling; /* the process was cut short before the line had freed much */
-    bool loop_goes_on;   /* the code that ran between the rises went on running after the last */
-    bool is_in_notebook; /* where other cells follow any loop */
-    bool may_be_warm_up; /* programs make and try out many such objects before a short piece of work */
+    GArray *steps;          /* uint32_t; each is a rise */
+    uint32_t now;           /* the clock's last step */
+    uint32_t least_age;     /* younger blocks were left out, so this many last steps can show no rise */
+    bool sizes_differ;      /* as in a cache by shape */
+    bool may_be_filling;    /* the process was cut short before the line had freed much */
+    bool loop_goes_on;      /* the code that ran between the rises went on running after the last */
+    bool may_be_rerun_cell; /* a notebook's cell made blocks of one size */
+    bool may_be_warm_up;    /* programs make and try out many such objects before a short piece of work */
     /* They are code or plans, and nothing but launches came between them, which is how a warm-up runs. */
     bool is_only_tried_out;
 } series_t;

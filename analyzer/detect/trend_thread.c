@@ -185,7 +185,7 @@ static void series_of_thread(struct series *series, const struct sample *sample,
         series->now = MIN(series->now, MAX(newest.site->step_when_full, newest.born.step));
     series->may_be_filling =
         sample->is_cut_short && !sample->is_for_note && trend_count_freed_from(sample, 0) < FEWEST_GROWING;
-    series->is_in_notebook = run.size_count == 1 && is_run_by_cell(sample->path->frames);
+    series->may_be_rerun_cell = run.size_count == 1 && is_run_by_cell(sample->path->frames);
     series->may_be_warm_up = site_has(newest.site, TRAIT_COSTLY);
     series->is_only_tried_out =
         series->may_be_warm_up && site_has(newest.site, TRAIT_COMPILED | TRAIT_PLAN) &&

@@ -141,7 +141,7 @@ bool is_destructor_of_owner(const char *function, const GArray *allocating)
     return mentions(function, "::~") && !is_blocks_own_destructor(function, allocating);
 }
 
-bool is_dropped_by_python(const GArray *freeing, const GArray *allocating)
+bool is_python_object_freed_without_finalizer(const GArray *freeing, const GArray *allocating)
 {
     return outermost_python(allocating) && !frames_mention(freeing, "_exitfunc");
 }

@@ -15,8 +15,8 @@ bool is_return_from_function(const GArray *freeing, const GArray *allocating);
  * the one block that `allocating` made. */
 bool is_destructor_of_owner(const char *function, const GArray *allocating);
 
-/* Whether Python freed the block when its last reference went, and not from its list of finalizers. */
-bool is_dropped_by_python(const GArray *freeing, const GArray *allocating);
+/* Whether Python made the block, and the free did not come from weakref's list of finalizers. */
+bool is_python_object_freed_without_finalizer(const GArray *freeing, const GArray *allocating);
 
 /* Whether the two stacks part inside one call of a constructor of the user's own. */
 bool are_in_one_constructor(const GArray *one, const GArray *other);
