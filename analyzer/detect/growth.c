@@ -94,13 +94,15 @@ static void search_line(struct search unfreed, const GPtrArray *line)
     for (guint i = 0; unfreed.shares_lifetimes && i < line->len; i++)
         path_add_lifetimes(unfreed.lifetimes, line->pdata[i]);
     judge_line(&unfreed, line);
-    if (!site_is_memory(first->site) && !site_has(first->site, TRAIT_COSTLY))
-        return;
-    judge_climbs(&unfreed, line);
-    struct search then_freed = unfreed;
-    then_freed.shape = GROWS_THEN_FREED;
-    judge_line(&then_freed, line);
-    note_unproven_growth(&unfreed, line);
+    bool takes_memory = site_is_memory(first->site) || site_has(first->site, TRAIT_COSTLY);
+    if (takes_memory) {
+        judge_climbs(&unfreed, line);
+        struct search then_freed = unfreed;
+        then_freed.shape = GROWS_THEN_FREED;
+        judge_line(&then_freed, line);
+    }
+    if (takes_memory || site_has(first->site, TRAIT_CONTEXT))
+        note_unproven_growth(&unfreed, line);
 }
 
 static bool builds_models(const GPtrArray *line)
