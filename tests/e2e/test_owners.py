@@ -69,3 +69,14 @@ def test_faults(work, name):
     assert (top(larger)["line"], top(smaller)["line"]) == (2, 1)
     assert larger["caused_by"] is None
     assert smaller["caused_by"] == (larger["fingerprint"] if faults == 1 else None)
+
+
+@pytest.mark.parametrize("function, is_said", [("session_create", True), ("handle", False)])
+def test_the_time_until_the_device_is_full_says_when_it_counts_other_lines(work, function, is_said):
+    def program(trace):
+        for _ in range(ROUNDS):
+            for line in 1, 2:
+                trace.allocate(MIB, f"{function}:{line} main:5")
+            work_once(trace)
+
+    assert ("counting its effects" in check(work, program)["findings"][0]["message"]) == is_said
