@@ -39,8 +39,8 @@ struct growths {
 struct growths *growths_find(struct model *model, struct symbols *symbols, const struct failures *failures);
 void growths_free(struct growths *growths);
 
-/* Whether the process was stopped in a growth that began with its work and has freed nothing. The first
- * filling of a cache or a model looks the same. */
+/* Whether the process was stopped in a growth that began with its work, or after its marked steps, and has
+ * freed nothing. The first filling of a cache or a model looks the same. */
 bool growth_may_be_filling(const struct growth *growth, const struct failures *failures);
 
 /* Whether the growth began with the work, freed nothing until the shutdown, and was followed by other code. A

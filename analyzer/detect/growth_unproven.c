@@ -123,5 +123,8 @@ bool growth_may_be_filling(const struct growth *growth, const struct failures *f
     if (growth->shape != GROWS_UNFREED || set_up_in(path->frames) ||
         (process_ended_ordinarily(process) && !failures_fatal_in(failures, process)))
         return false;
-    return !path->site->steps.lifetimes && began_in_first_rounds(path);
+    /* An evaluation that follows the training begins its own rounds. */
+    const struct process_steps *steps = &path->process->steps;
+    bool follows_training = steps->marked && steps->last_mark < path_survivor(path, 0).born.ordinal;
+    return !path->site->steps.lifetimes && (follows_training || began_in_first_rounds(path));
 }

@@ -433,3 +433,16 @@ def test_a_first_filling_may_take_many_steps_for_its_first_block(work, rounds_be
 
     said = advice(only(check(work, program, EXITED if fails else DIED, status=int(fails)), "growing"))
     assert ("it is no leak" in said, "needs more memory" in said) == (is_said, is_said and fails)
+
+
+@pytest.mark.parametrize("goes_on_marking", [False, True])
+def test_results_that_follow_the_marked_steps_may_be_gathered(work, goes_on_marking):
+    def program(trace):
+        for step in range(100):
+            if step < 60 or goes_on_marking:
+                trace.step()
+            in_a_row(trace, step >= 60, "predict:1 main:5")
+            working(trace, 1)
+
+    said = advice(only(check(work, program, DIED), "growing"))
+    assert ("gathers results for later" in said) != goes_on_marking
