@@ -40,6 +40,7 @@ struct thread {
     bool on_side_stack;
     bool in_runtime;
     bool enqueue_failed;
+    bool has_synchronized;        /* since it last made a stream */
     bool has_own_name;            /* from Python or Java, which the kernel's shorter one must not replace */
     char name[THREAD_NAME_BYTES]; /* the kernel's, as it was last recorded */
 };

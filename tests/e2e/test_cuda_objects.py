@@ -146,6 +146,10 @@ def test_objects_that_are_only_destroyed_after_their_loop_accumulate(work, clien
         ("launches", 100, ["objects"]),
         ("launches,destroy", 1000, []),
         ("launches", 8, []),
+        ("launches", 32, []),
+        ("launches,waits", 20, ["objects"]),
+        ("launches,waits,destroy", 20, []),
+        ("warm start-up,waits", 20, []),
         ("start-up", 128, []),
     ],
 )

@@ -138,6 +138,7 @@ int cuda_create_stream_priority(struct call *call, cuda_handle *stream, unsigned
 /* This is when a pool gives back what is above its threshold. */
 static int synchronized(struct call *call, int result)
 {
+    this_thread.has_synchronized = true;
     call_heartbeat(call);
     if (result == 0 && recorder_if_started())
         cuda_read_card_in_turn(call);

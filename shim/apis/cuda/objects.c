@@ -12,9 +12,12 @@ static bool restarts_count_of_launches(const struct call *call, enum cuda_kind k
 {
     static uint64_t streams;
 
-    if (kind == KIND_CUDA_STREAM)
-        return __atomic_add_fetch(&streams, 1, __ATOMIC_RELAXED) > MOST_STREAMS_OF_ONE_JOB;
-    return call->kinds[kind].traits & TRAIT_COSTLY;
+    if (kind != KIND_CUDA_STREAM)
+        return call->kinds[kind].traits & TRAIT_COSTLY;
+    /* A thread that has waited for the device has finished one piece of work. */
+    bool begins_job = this_thread.has_synchronized;
+    this_thread.has_synchronized = false;
+    return __atomic_add_fetch(&streams, 1, __ATOMIC_RELAXED) > MOST_STREAMS_OF_ONE_JOB || begins_job;
 }
 
 /* Says in `event` which device the new object is on, and with which context it ends. */

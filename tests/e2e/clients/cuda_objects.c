@@ -136,6 +136,8 @@ static void one_a_round(const struct kind *kind, int rounds, const char *pattern
             use_a_buffer();
         else
             launch(2);
+        if (strstr(pattern, "waits"))
+            CHECK(cudaDeviceSynchronize());
         if (strstr(pattern, "destroy"))
             kind->destroy(objects[round]);
     }
@@ -152,6 +154,8 @@ static void start_up(const struct kind *kind, int count, const char *pattern)
     for (int i = 0; i < count; i++) {
         kind->make();
         launch(strstr(pattern, "warm") != NULL);
+        if (strstr(pattern, "waits"))
+            CHECK(cudaDeviceSynchronize());
     }
     launch(strstr(pattern, "short") ? 10 : 100);
 }
