@@ -26,6 +26,7 @@ enum {
     /* A cache that is filled on demand seldom has this many entries. */
     FEWEST_AT_UNEVEN_PACE = 128,
     LONGEST_FILLING = 64,
+    FEWEST_LAUNCHES_OF_WORK = 4,
     SHORT_AFTERMATH_PART = 3,
 };
 
@@ -114,6 +115,16 @@ static bool were_made_at_start_up(struct run run)
     return (run_step_now(run) - last) / BURST_PART > last - first + 1;
 }
 
+/* Work that allocates nothing shows only in its launches. One or two between handles only try each out. */
+static bool were_each_used_by_launches(struct run run)
+{
+    const struct site_steps *steps = &newest_of(run).site->steps;
+
+    return steps->launches_between >= FEWEST_HANDLES - 1 &&
+           steps->most_launches_between >= FEWEST_LAUNCHES_OF_WORK &&
+           run_launches_after(run) / BURST_PART <= steps->launches_between * steps->most_launches_between;
+}
+
 /* Each context or handle is costly, and a program needs one for a thread and a device. */
 static bool repeats_handle(const struct sample *sample, struct run run)
 {
@@ -126,13 +137,15 @@ static bool repeats_handle(const struct sample *sample, struct run run)
         return false;
     bool is_stepless =
         (is_context || site_is_memory(sample->path->site)) && is_stepless_to_the_end(sample, run);
+    bool has_launches = run.count >= FEWEST_HANDLES && were_each_used_by_launches(run);
     for (guint i = 0; i < run.count; i++) {
         struct survivor survivor = member_of(run, i);
         const struct site *companion = companion_of(sample, survivor.born);
         guint count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, survivor.site));
         /* A temporary of the library's own is no work between two of its handles. */
-        bool follows_work = i && survivor.born.step > member_of(run, i - 1).born.step &&
-                            !(companion && set_up_in(symbols_of(sample->symbols, companion->stack)));
+        bool follows_work =
+            i && (has_launches || (survivor.born.step > member_of(run, i - 1).born.step &&
+                                   !(companion && set_up_in(symbols_of(sample->symbols, companion->stack)))));
         guint made = GPOINTER_TO_UINT(g_hash_table_lookup(totals, survivor.site)) + 1;
         g_hash_table_insert(totals, (gpointer)survivor.site, GUINT_TO_POINTER(made));
         if (made > LARGEST_HANDLE_POOL || (made >= FEWEST_GROWING && is_stepless))

@@ -3,6 +3,7 @@ import pytest
 
 from harness import KIB, MIB, kinds, only, top
 from synthetic import CUDA_STREAM, DIED, EXITED, Trace
+from test_growth import only_launching
 
 HANDLE_BYTES = 128 * KIB + 8 * MIB
 
@@ -98,6 +99,15 @@ def test_a_few_handles_before_a_long_run_are_its_set_up(work, rounds_after, fail
         work_once(trace)
     for _ in range(rounds_after):
         work_once(trace)
+    assert kinds(check(work, trace), failing=True) == failing
+
+
+@pytest.mark.parametrize("between, after, failing", [(16, 16, ["objects"]), (1, 1, []), (16, 4096, [])])
+def test_six_communicators_with_only_launches_between_them(work, between, after, failing):
+    trace = Trace()
+    for launches in [between] * 5 + [after]:
+        make_handle(trace, "ncclCommInitRank")
+        only_launching(trace, launches)
     assert kinds(check(work, trace), failing=True) == failing
 
 
