@@ -85,7 +85,13 @@ static bool is_one_comprehension(const struct sample *sample, struct run run)
 /* Whether the thread has done more since its newest block than it did between two of them. */
 static bool went_on_to_other_work(const struct sample *sample, struct run run)
 {
-    if (run_launches_after(run) > LAUNCHES_SLACK * newest_of(run).site->steps.most_launches_between)
+    struct survivor newest = newest_of(run);
+    uint64_t after = run_launches_after(run), between = newest.site->steps.most_launches_between;
+
+    /* A path that made only one of the line's blocks has seen no launches between two. */
+    if (!newest.site->steps.comparisons)
+        between = (newest.thread->steps.launches - after + run.count - 1) / run.count;
+    if (after > LAUNCHES_SLACK * between)
         return true;
     return !run_has_launches_between(run) && (!sample->is_latest || run_thread_has_moved_on(run));
 }

@@ -422,6 +422,18 @@ def test_one_line_is_one_finding_by_however_many_paths(work, stack_of, steps, pa
     assert leak["bytes"] == steps * MIB
 
 
+@pytest.mark.parametrize("end", [EXITED, DIED])
+@pytest.mark.parametrize("launches_after, growing", [(4, [300]), (1024, [])])
+def test_a_kernel_for_each_block_by_a_path_of_its_own(work, end, launches_after, growing):
+    def program(trace):
+        for step in range(300):
+            trace.allocate(MIB, branches(step))
+            only_launching(trace, 4 if step < 299 else launches_after)
+
+    found = [f["count"] for f in check(work, program, end)["findings"] if f["kind"] == "growing"]
+    assert found == growing
+
+
 def test_the_callers_of_a_wrapper_are_judged_apart(work):
     def program(trace):
         in_a_row(trace, 30, "buffer:1 main:2", several_sizes)
