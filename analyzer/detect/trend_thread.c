@@ -258,9 +258,11 @@ static enum trend trend_before_aftermath(const struct sample *sample, struct run
 
     if (run.count < FEWEST_ALIKE || run_step_now(run) / BURST_PART > run.count ||
         MAX(steps_after, run_launches_after(run)) > run.count / SHORT_AFTERMATH_PART ||
-        !run_is_mostly_one_size(run) || !is_loop_of_kernels(sample, run))
+        !run_is_mostly_one_size(run))
         return TREND_UNKNOWN;
-    return is_run_by_cell(sample->path->frames) ? TREND_RISING : TREND_STOPPED;
+    if (is_run_by_cell(sample->path->frames))
+        return is_loop_of_kernels(sample, run) ? TREND_RISING : TREND_STOPPED;
+    return is_loop_of_kernels(sample, run) ? TREND_STOPPED : TREND_UNKNOWN;
 }
 
 /* A library that frees several blocks at a time takes few steps, and a leak then adds many blocks in each. */
