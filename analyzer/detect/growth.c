@@ -16,7 +16,8 @@ static void find_enlargements(struct growths *growths)
         /* The sizes of other tensors than joined ones follow those of the batches. */
         if (surest == ENLARGING_UNEVENLY && path->makes_tensors && !joins_tensors(path->frames))
             continue;
-        if (surest == NOT_ENLARGING || g_hash_table_contains(growths->by_path, path) || path_buys_slabs(path))
+        if (surest == NOT_ENLARGING || g_hash_table_contains(growths->by_path, path) ||
+            path_buys_slabs(path) || is_part_of_handle(path))
             continue;
         growths_add(growths, (struct growth){.shape = GROWS_BY_REPLACING,
                                              .paths = path_alone(path),

@@ -111,6 +111,15 @@ def test_six_communicators_with_only_launches_between_them(work, between, after,
     assert kinds(check(work, trace), failing=True) == failing
 
 
+def test_the_parts_of_handles_that_are_destroyed_are_no_growing_block(work):
+    trace = Trace(uuids=(1,))
+    for thread in map(str, range(60)):
+        stack = "parts:1 cublasCreate_v2:1 serve:5"
+        for part in [trace.allocate(size, stack, thread=thread) for size in (KIB, 128 * KIB, 8 * MIB)]:
+            trace.free(part, thread=thread)
+    assert "accumulating" not in kinds(check(work, trace))
+
+
 def test_a_plan_for_each_of_a_few_sizes_is_a_cache(work):
     trace = Trace()
     for step in range(200):
