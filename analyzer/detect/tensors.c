@@ -40,6 +40,15 @@ static bool outlived_shutdown_together(const struct leak *leak)
     return leak->growth->paths->len > 1 && process->end == END_EXITED && !process->exit_status;
 }
 
+/* A line that leaks may also run the backward pass, whose gradients stay until the next step. */
+static bool holds_only_last_gradients(struct analysis *analysis, struct path *path)
+{
+    g_autoptr(GPtrArray) alone = path_alone(path);
+
+    return tensor_work_in(path->frames) == WORK_RUNS_BACKWARD &&
+           is_bounded_by_model(alone, analysis_growths(analysis)->paths);
+}
+
 static struct member member_for(struct analysis *analysis, struct leak *leak)
 {
     struct member member = {.leak = leak,
@@ -47,7 +56,7 @@ static struct member member_for(struct analysis *analysis, struct leak *leak)
                             .is_gradient = tensor_work_in(leak->path->frames) == WORK_RUNS_BACKWARD};
 
     FOR_EACH (struct path, path, leak->growth->paths) {
-        if (!path->survivors->len)
+        if (!path->survivors->len || holds_only_last_gradients(analysis, path))
             continue;
         struct survivor first = path_survivor(path, 0);
         struct survivor typical = path_survivor(path, path->survivors->len / 2);
