@@ -156,7 +156,7 @@ static void tell_of_retries(struct analysis *analysis, const struct thrashing *t
         return;
     }
     finding_advise(finding,
-                   "The device is so full that the cache must be emptied to make room. Hold less, or "
+                   "The device is so full that cached blocks must be freed to make room. Hold less, or "
                    "ask for fewer different sizes.");
     tell_of_allocator(thrashing, frames);
 }
