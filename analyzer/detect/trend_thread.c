@@ -278,6 +278,31 @@ static bool rises_in_every_step(const struct series *series, struct run run)
            run.count >= FEWEST_IN_LONG_STEPS && run_is_mostly_one_size(run);
 }
 
+/* Whether the run's objects are cheap ones, such as events, and only launches made steps between them. */
+static bool has_only_rough_steps(const struct sample *sample, struct run run)
+{
+    const struct site *site = sample->path->site, *companion = companion_of(sample, newest_of(run).born);
+
+    return !site_is_memory(site) && !site_has(site, TRAIT_COSTLY | TRAIT_COMPILED) &&
+           newest_of(run).thread->steps.has_costly_objects &&
+           (!companion || companion->steps.last_ordinal < member_of(run, 0).born.ordinal);
+}
+
+/* Launches are recorded at powers of two, and a cheap object does not restart that count. So its rises always
+ * seem to slow, and only the number of objects in each shows their pace. */
+static bool keeps_pace_with_launches(const struct sample *sample, const struct series *series, struct run run)
+{
+    uint32_t first = member_of(run, 0).born.step, length = newest_of(run).born.step - first;
+    uint64_t late = 0;
+
+    if (run.count < FEWEST_ALIKE || series->steps->len < FEWEST_RISES_A_THREAD ||
+        series->now - first - length > length || !has_only_rough_steps(sample, run))
+        return false;
+    for (guint i = 0; i < run.count; i++)
+        late += member_of(run, i).born.step - first >= length / 3;
+    return late * 5 >= run.count * (uint64_t)2;
+}
+
 enum trend trend_of_thread(const struct sample *sample, struct run run, uint32_t least_age,
                            struct small_threads *small)
 {
@@ -286,6 +311,8 @@ enum trend trend_of_thread(const struct sample *sample, struct run run, uint32_t
     if (repeats_handle(sample, run))
         return TREND_RISING;
     series_of_thread(&series, sample, run);
+    if (keeps_pace_with_launches(sample, &series, run))
+        return TREND_RISING;
     enum trend trend = run.count + sample->young >= FEWEST_GROWING || sample->is_for_note
                            ? series_judge(&series, fewest_rises(sample, run.count))
                            : TREND_UNKNOWN;

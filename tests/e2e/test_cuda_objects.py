@@ -158,6 +158,16 @@ def test_a_stream_for_each_round_of_launches_piles_up(work, client, pattern, cou
     assert kinds(work.json("check"), failing=True) == failing
 
 
+@pytest.mark.parametrize(
+    "pattern, count, failing",
+    [("launches", 70, ["objects"]), ("launches", 5000, ["objects"]), ("launches,destroy", 5000, []),
+     ("launches,clean-up", 500, []), ("start-up", 128, []), ("cache", 200, [])],
+)
+def test_an_event_for_each_round_of_launches_piles_up(work, client, pattern, count, failing):
+    work.trace(client, "event", pattern + ",own code", count)
+    assert kinds(work.json("check"), failing=True) == failing
+
+
 def test_the_code_that_nvcc_built_in_is_loaded_lazily_and_never_a_leak(work, client):
     work.trace(client, "built_in", "buffers", 60)
     assert work.json("check", status=0)["findings"] == []

@@ -91,6 +91,7 @@ static CUresult link_and_load(CUmodule *module)
     X(clone, CUgraph, cuGraphClone(&made, pattern), cuGraphDestroy(made)) \
     X(executable, CUgraphExec, capture_and_instantiate(&made), cuGraphExecDestroy(made)) \
     X(runtime_executable, cudaGraphExec_t, cudaGraphInstantiateWithFlags(&made, pattern, 0), cudaGraphExecDestroy(made)) \
+    X(event, CUevent, cuEventCreate(&made, 0), cuEventDestroy(made)) \
     X(stream, CUstream, cuStreamCreate(&made, 0), cuStreamDestroy(made)) \
     X(pool, CUmemoryPool, cuMemPoolCreate(&made, &on_device), cuMemPoolDestroy(made)) \
     X(reservation, CUdeviceptr, cuMemAddressReserve(&made, 64 * MIB, 0, 0, 0), cuMemAddressFree(made, 64 * MIB)) \
@@ -203,6 +204,8 @@ int main(int argc, char **argv)
     CHECK(cudaStreamCreate(&stream));
     CHECK(cuGraphCreate(&pattern, 0));
     use_a_buffer();
+    if (strstr(argv[2], "own code"))
+        CHECK(cuModuleLoadData(&(CUmodule){0}, "code"));
     if (strstr(argv[2], "start-up"))
         start_up(kind, count, argv[2]);
     else if (strstr(argv[2], "sets"))
