@@ -11,6 +11,7 @@ enum {
     /* A framework loads through its pool, so blocks beside the pool are something else. */
     FEWEST_ALIKE_BESIDE_A_POOL = 24,
     FEWEST_RELEASED = 16,
+    MOST_KERNELS = 1024,
     LARGEST_STREAM_POOL = 256,
     /* A line filled the device if the others held less than this part. */
     OTHERS_PART = 4,
@@ -70,6 +71,18 @@ static uint64_t fewest_alike(const struct path *path, const struct circumstances
     return may_be_loading ? FEWEST_ALIKE_IF_KILLED : FEWEST_ALIKE;
 }
 
+/* A program may build many kernels before it uses any. One that makes a kernel for each frame runs each. */
+static enum story story_of_code(const struct path *path, const struct tally *tally)
+{
+    /* Launches are only counted to within a factor of two. */
+    bool may_have_run_each = path_survivor(path, 0).thread->steps.launches * 2 >= tally->most_of_a_thread;
+
+    if (site_has(path->site, TRAIT_COSTLY) || !may_have_run_each || tally->most_of_a_thread < FEWEST_ALIKE ||
+        names_preparation(path->frames))
+        return STORY_LOADING;
+    return tally->most_of_a_thread < MOST_KERNELS ? STORY_EITHER : STORY_GROWTH;
+}
+
 enum story stepless_story(const GPtrArray *paths, const struct circumstances *circumstances)
 {
     const struct path *path = paths->pdata[0];
@@ -78,8 +91,10 @@ enum story stepless_story(const GPtrArray *paths, const struct circumstances *ci
     bool is_stream_pool =
         site_has(path->site, TRAIT_STREAM) && path->library && tally.count <= LARGEST_STREAM_POOL;
 
-    if (site_has(path->site, TRAIT_COMPILED) || is_stream_pool)
+    if (is_stream_pool)
         return STORY_LOADING;
+    if (site_has(path->site, TRAIT_COMPILED))
+        return story_of_code(path, &tally);
     /* A name is too little to clear a line of filling the device. */
     if (names_preparation(path->frames) || path_builds_model(path))
         return circumstances->fatal ? STORY_EITHER : STORY_LOADING;

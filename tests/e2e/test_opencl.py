@@ -120,3 +120,32 @@ def test_a_smaller_device(work):
     assert work.trace(CASES, "until_refused", GPUTRACE_DEVICE_MEMORY="95 mib").stdout == "9 -4 95\n"
     assert work.trace(CASES, "until_refused", GPUTRACE_FAIL="4").stdout.startswith("2 -4 ")
     assert kinds(work.json("oom", status=0)) == ["recovered"]
+
+
+KERNEL_A_FRAME = """
+    #define CL_TARGET_OPENCL_VERSION 120
+    #include <CL/cl.h>
+    #include <stdlib.h>
+    int main(int argc, char **argv) {
+        const char *source = "kernel void draw() {}";
+        cl_device_id device;
+        cl_context context = clCreateContextFromType(NULL, CL_DEVICE_TYPE_ALL, NULL, NULL, NULL);
+        clGetContextInfo(context, CL_CONTEXT_DEVICES, sizeof device, &device, NULL);
+        cl_command_queue queue = clCreateCommandQueue(context, device, 0, NULL);
+        cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
+        clBuildProgram(program, 0, NULL, NULL, NULL, NULL);
+        clReleaseMemObject(clCreateBuffer(context, CL_MEM_READ_WRITE, 64, NULL, NULL));
+        for (int frame = 0; frame < atoi(argv[1]); frame++) {
+            cl_kernel kernel = clCreateKernel(program, "draw", NULL);
+            if (atoi(argv[2]))
+                clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &(size_t){1}, NULL, 0, NULL, NULL);
+        }
+        return clFinish(queue);
+    }"""
+
+
+def test_a_kernel_for_each_frame_piles_up_if_each_is_run(work):
+    program = work.compile("frames", KERNEL_A_FRAME, "-lOpenCL")
+    for count, runs, expected in (1500, 1, ["objects"]), (100, 1, ["accumulating"]), (1500, 0, []):
+        work.trace(program, count, runs)
+        assert [finding["kind"] for finding in work.json("leaks")["findings"]] == expected
