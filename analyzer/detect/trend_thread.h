@@ -24,4 +24,10 @@ unsigned fewest_rises(const struct sample *sample, guint blocks);
 enum trend trend_of_thread(const struct sample *sample, struct run run, uint32_t least_age,
                            struct small_threads *small);
 
+/* Returns the site whose block the thread had freed last at this birth, or NULL. */
+const struct site *companion_of(const struct sample *sample, struct birth born);
+
+/* Whether the thread took no step after the run's newest block, and did no other work. */
+bool is_stepless_to_the_end(const struct sample *sample, struct run run);
+
 #endif

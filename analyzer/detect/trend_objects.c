@@ -1,0 +1,86 @@
+#include "detect/trend_objects.h"
+
+#include "detect/trend_thread.h"
+
+enum {
+    FEWEST_LAUNCHES_OF_WORK = 4,
+    /* Fewer rises than this show no pace. */
+    FEWEST_DOUBLINGS = 3,
+};
+
+/* Whether the thread went on working for far longer than it took to make them. */
+static bool were_made_at_start_up(struct run run)
+{
+    uint32_t first = member_of(run, 0).born.step, last = newest_of(run).born.step;
+
+    return (run_step_now(run) - last) / BURST_PART > last - first + 1;
+}
+
+/* Work that allocates nothing shows only in its launches. One or two between handles only try each out. */
+static bool were_each_used_by_launches(struct run run)
+{
+    const struct site_steps *steps = &newest_of(run).site->steps;
+
+    return steps->launches_between >= FEWEST_HANDLES - 1 &&
+           steps->most_launches_between >= FEWEST_LAUNCHES_OF_WORK &&
+           run_launches_after(run) / BURST_PART <= steps->launches_between * steps->most_launches_between;
+}
+
+/* Each context or handle is costly, and a program needs one for a thread and a device. */
+bool repeats_handle(const struct sample *sample, struct run run)
+{
+    bool is_context = site_has(sample->path->site, TRAIT_CONTEXT);
+    g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL), totals = g_hash_table_new(NULL, NULL);
+
+    const struct set_up *set_up =
+        site_has(sample->path->site, TRAIT_COMPILED) ? NULL : set_up_in(sample->path->frames);
+    if (!is_context && (!set_up || set_up->is_cached_by_shape))
+        return false;
+    bool is_stepless =
+        (is_context || site_is_memory(sample->path->site)) && is_stepless_to_the_end(sample, run);
+    bool has_launches = run.count >= FEWEST_HANDLES && were_each_used_by_launches(run);
+    for (guint i = 0; i < run.count; i++) {
+        struct survivor survivor = member_of(run, i);
+        const struct site *companion = companion_of(sample, survivor.born);
+        guint count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, survivor.site));
+        /* A temporary of the library's own is no work between two of its handles. */
+        bool follows_work =
+            i && (has_launches || (survivor.born.step > member_of(run, i - 1).born.step &&
+                                   !(companion && set_up_in(symbols_of(sample->symbols, companion->stack)))));
+        guint made = GPOINTER_TO_UINT(g_hash_table_lookup(totals, survivor.site)) + 1;
+        g_hash_table_insert(totals, (gpointer)survivor.site, GUINT_TO_POINTER(made));
+        if (made > LARGEST_HANDLE_POOL || (made >= FEWEST_GROWING && is_stepless))
+            return true;
+        if (count && !follows_work)
+            continue;
+        if (count + 1 == FEWEST_HANDLES && (is_context || !were_made_at_start_up(run)))
+            return true;
+        g_hash_table_insert(counts, (gpointer)survivor.site, GUINT_TO_POINTER(count + 1));
+    }
+    return false;
+}
+
+/* Whether the run's objects are cheap ones, such as events, and only launches made steps between them. */
+static bool has_only_rough_steps(const struct sample *sample, struct run run)
+{
+    const struct site *site = sample->path->site, *companion = companion_of(sample, newest_of(run).born);
+
+    return !site_is_memory(site) && !site_has(site, TRAIT_COSTLY | TRAIT_COMPILED) &&
+           newest_of(run).thread->steps.has_costly_objects &&
+           (!companion || companion->steps.last_ordinal < member_of(run, 0).born.ordinal);
+}
+
+/* Launches are recorded at powers of two, and a cheap object does not restart that count. So its rises always
+ * seem to slow, and only the number of objects in each shows their pace. */
+bool keeps_pace_with_launches(const struct sample *sample, const struct series *series, struct run run)
+{
+    uint32_t first = member_of(run, 0).born.step, length = newest_of(run).born.step - first;
+    uint64_t late = 0;
+
+    if (run.count < FEWEST_ALIKE || series->steps->len < FEWEST_DOUBLINGS ||
+        series->now - first - length > length || !has_only_rough_steps(sample, run))
+        return false;
+    for (guint i = 0; i < run.count; i++)
+        late += member_of(run, i).born.step - first >= length / 3;
+    return late * 5 >= run.count * (uint64_t)2;
+}
