@@ -8,6 +8,7 @@
 enum {
     /* A path whose trend is level takes no part in its line's growth if it has this many survivors. */
     SURELY_LEVEL = 16,
+    MISSED_PART = 4,
 };
 
 /* The part that a path may have in its line's growth. */
@@ -52,6 +53,21 @@ static bool took_steps(const struct path *path)
     return g_hash_table_size(steps) > 1 && g_hash_table_size(steps) * (uint64_t)2 > path->survivors->len;
 }
 
+/* A table whose entries are overwritten is cleaned up at the end, but without those. Blocks that are left so
+ * fail as `unfreed`, where objects would get no finding. */
+static bool clean_up_missed_many_objects(const GPtrArray *paths)
+{
+    uint64_t all = 0, missed = 0;
+
+    FOR_EACH (const struct path, path, paths) {
+        if (site_is_memory(path->site) || !process_ended_ordinarily(path->process->process))
+            return false;
+        all += path->survivors->len;
+        missed += path->survivors->len - path->freed_by_program;
+    }
+    return missed >= FEWEST_GROWING && missed >= all / MISSED_PART;
+}
+
 static bool add_if_growing(const struct search *search, GPtrArray *paths, enum trend trend, const char *key)
 {
     enum growth_shape shape = search->shape;
@@ -72,6 +88,8 @@ static bool add_if_growing(const struct search *search, GPtrArray *paths, enum t
             return false;
         shape = story == STORY_EITHER ? GROWS_UNPROVEN : shape;
     }
+    if (shape == GROWS_THEN_FREED && clean_up_missed_many_objects(paths))
+        shape = GROWS_UNFREED;
     const struct path *first = paths->pdata[0];
     enum weights_pass pass = pass_over_weights(paths, search->growths->paths);
     if (pass == CONVERTS_WEIGHTS)

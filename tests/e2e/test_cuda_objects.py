@@ -137,6 +137,8 @@ def test_objects_that_are_only_destroyed_after_their_loop_accumulate(work, clien
     (finding,) = work.json("check", status=0)["findings"]
     assert finding["kind"] == "accumulating"
     assert finding["message"].startswith(f"60 {KINDS[kind][1]} kept until the end")
+    work.trace(client, kind, "buffers,partial clean-up", 60)
+    assert only(work.json("check", status=1), "objects")["count"] == 20
 
 
 @pytest.mark.parametrize(

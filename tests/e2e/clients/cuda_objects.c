@@ -142,7 +142,8 @@ static void one_a_round(const struct kind *kind, int rounds, const char *pattern
         if (strstr(pattern, "destroy"))
             kind->destroy(objects[round]);
     }
-    for (int round = 0; strstr(pattern, "clean-up") && round < rounds; round++)
+    for (int round = strstr(pattern, "partial") ? rounds / 3 : 0;
+         strstr(pattern, "clean-up") && round < rounds; round++)
         kind->destroy(objects[round]);
     if (strstr(pattern, "epilogue"))
         launch(10);
