@@ -6,6 +6,8 @@ enum {
     FEWEST_LAUNCHES_OF_WORK = 4,
     /* Fewer rises than this show no pace. */
     FEWEST_DOUBLINGS = 3,
+    /* An even pace leaves over half of the objects to the late launches, but a pool may fill first. */
+    LATE_PART = 4,
 };
 
 /* Whether the thread went on working for far longer than it took to make them. */
@@ -82,5 +84,5 @@ bool keeps_pace_with_launches(const struct sample *sample, const struct series *
         return false;
     for (guint i = 0; i < run.count; i++)
         late += member_of(run, i).born.step - first >= length / 3;
-    return late * 5 >= run.count * (uint64_t)2;
+    return late * LATE_PART >= run.count;
 }
