@@ -100,7 +100,12 @@ static bool went_on_to_other_work(const struct sample *sample, struct run run)
 static bool were_made_for_launches(struct run run)
 {
     uint64_t most_in_a_round = newest_of(run).site->steps.most_launches_between + 1;
+    const struct process_steps *steps = &newest_of(run).thread->process->steps;
 
+    /* One launch of a graph stands for many kernels, and a program that begins on graphs has loaded. */
+    if (steps->plan_run_count && steps->plan_runs[0] >= newest_of(run).born.ordinal &&
+        run_launches_after(run) >= run.count)
+        return true;
     return run_launches_after(run) / LAUNCHES_SLACK / run.count > most_in_a_round;
 }
 

@@ -319,3 +319,26 @@ def test_a_few_handles_may_be_made_and_tried_out_at_start_up(work, rounds, faili
 def test_graphs_may_be_captured_ahead_but_not_for_each_round(work, client, count, size, failing):
     work.trace(client, "executable", f"{size} in sets", count)
     assert kinds(work.json("check"), failing=True) == failing
+
+
+LOADS_AND_SERVES = """
+    #include "blocks.h"
+    int main(int argc, char **argv) {
+        CUgraph graph;
+        CUgraphExec executable;
+        use_device(0);
+        EXPECT(!cuGraphCreate(&graph, 0) && !cuGraphInstantiate(&executable, graph, 0));
+        for (int i = 0; i < 80; i++) {
+            ALLOCATE(MIB);
+            RELEASE(ALLOCATE(2 * MIB));
+            EXPECT(argc == 1 || !cuGraphLaunch(executable, NULL));
+        }
+        for (int token = 0; token < 200; token++)
+            EXPECT(!cuGraphLaunch(executable, NULL));
+    }"""
+
+
+@pytest.mark.parametrize("arguments, failing", [([], ["unfreed"]), (["launches meanwhile"], ["growing"])])
+def test_blocks_that_were_made_before_any_graph_ran_were_loaded(work, arguments, failing):
+    work.trace(work.compile("app", LOADS_AND_SERVES), *arguments)
+    assert kinds(work.json("check"), failing=True) == failing
