@@ -4,6 +4,7 @@
 
 enum {
     FEWEST_LAUNCHES_OF_WORK = 4,
+    FEWEST_STREAMS_OF_JOBS = 20,
     /* Fewer rises than this show no pace. */
     FEWEST_DOUBLINGS = 3,
     /* An even pace leaves over half of the objects to the late launches, but a pool may fill first. */
@@ -85,4 +86,10 @@ bool keeps_pace_with_launches(const struct sample *sample, const struct series *
     for (guint i = 0; i < run.count; i++)
         late += member_of(run, i).born.step - first >= length / 3;
     return late * LATE_PART >= run.count;
+}
+
+bool may_be_warmed_up_streams(const struct sample *sample, struct run run)
+{
+    return site_has(sample->path->site, TRAIT_STREAM) && run.count < FEWEST_STREAMS_OF_JOBS &&
+           newest_of(run).born.step > member_of(run, 0).born.step && has_only_rough_steps(sample, run);
 }

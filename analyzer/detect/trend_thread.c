@@ -238,6 +238,8 @@ enum trend trend_of_thread(const struct sample *sample, struct run run, uint32_t
 
     if (repeats_handle(sample, run))
         return TREND_RISING;
+    if (may_be_warmed_up_streams(sample, run))
+        return TREND_LEVEL;
     series_of_thread(&series, sample, run);
     if (keeps_pace_with_launches(sample, &series, run))
         return TREND_RISING;

@@ -151,6 +151,7 @@ def test_objects_that_are_only_destroyed_after_their_loop_accumulate(work, clien
         ("launches", 32, []),
         ("launches,waits", 20, ["objects"]),
         ("launches,waits,destroy", 20, []),
+        ("launches,waits", 16, []),
         ("warm start-up,waits", 20, []),
         ("start-up", 128, []),
     ],
