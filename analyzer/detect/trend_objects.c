@@ -4,6 +4,7 @@
 
 enum {
     FEWEST_LAUNCHES_OF_WORK = 4,
+    FEWEST_ROUNDS_OF_LAUNCHES = 4,
     FEWEST_STREAMS_OF_JOBS = 20,
     /* Fewer rises than this show no pace. */
     FEWEST_DOUBLINGS = 3,
@@ -19,14 +20,15 @@ static bool were_made_at_start_up(struct run run)
     return (run_step_now(run) - last) / BURST_PART > last - first + 1;
 }
 
-/* Work that allocates nothing shows only in its launches. One or two between handles only try each out. */
+/* Work that allocates nothing shows only in its launches. A program may try each of a few handles out, but
+ * far more launches then follow the last. */
 static bool were_each_used_by_launches(struct run run)
 {
     const struct site_steps *steps = &newest_of(run).site->steps;
 
-    return steps->launches_between >= FEWEST_HANDLES - 1 &&
+    return steps->launches_between >= FEWEST_ROUNDS_OF_LAUNCHES &&
            steps->most_launches_between >= FEWEST_LAUNCHES_OF_WORK &&
-           run_launches_after(run) / BURST_PART <= steps->launches_between * steps->most_launches_between;
+           run_launches_after(run) <= LAUNCHES_SLACK * steps->most_launches_between;
 }
 
 /* Each context or handle is costly, and a program needs one for a thread and a device. */

@@ -20,8 +20,6 @@ enum {
     FEWEST_RISES_A_THREAD = 3,
     FEWEST_LONG_STEPS = 3,
     FEWEST_IN_LONG_STEPS = 24,
-    /* Launches are only counted to within a factor of two, both between the blocks and after them. */
-    LAUNCHES_SLACK = 4,
     /* A pace is uneven if the longest pause is more than this many times the mean one. */
     UNEVEN_PAUSES = 3,
     /* A cache that is filled on demand seldom has this many entries. */

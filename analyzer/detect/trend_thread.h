@@ -7,6 +7,8 @@
 
 enum {
     FEWEST_HANDLES = 3,
+    /* Launches are only counted to within a factor of two, both between the blocks and after them. */
+    LAUNCHES_SLACK = 4,
     /* With no work between them, a pool of handles can be this large: one for each of a device's streams. */
     LARGEST_HANDLE_POOL = 32,
 };

@@ -102,10 +102,11 @@ def test_a_few_handles_before_a_long_run_are_its_set_up(work, rounds_after, fail
     assert kinds(check(work, trace), failing=True) == failing
 
 
-@pytest.mark.parametrize("between, after, failing", [(16, 16, ["objects"]), (1, 1, []), (16, 4096, [])])
-def test_six_communicators_with_only_launches_between_them(work, between, after, failing):
+@pytest.mark.parametrize("count, between, after, failing",
+                         [(6, 16, 16, ["objects"]), (6, 1, 1, []), (6, 16, 256, []), (4, 16, 16, [])])
+def test_communicators_with_only_launches_between_them(work, count, between, after, failing):
     trace = Trace()
-    for launches in [between] * 5 + [after]:
+    for launches in [between] * (count - 1) + [after]:
         make_handle(trace, "ncclCommInitRank")
         only_launching(trace, launches)
     assert kinds(check(work, trace), failing=True) == failing
