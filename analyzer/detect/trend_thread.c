@@ -102,7 +102,7 @@ static bool were_made_for_launches(struct run run)
 
     /* One launch of a graph stands for many kernels, and a program that begins on graphs has loaded. */
     if (steps->plan_run_count && steps->plan_runs[0] >= newest_of(run).born.ordinal &&
-        run_launches_after(run) >= run.count)
+        run_launches_after(run) >= run.count + LAUNCHES_SLACK * most_in_a_round)
         return true;
     return run_launches_after(run) / LAUNCHES_SLACK / run.count > most_in_a_round;
 }

@@ -332,14 +332,17 @@ LOADS_AND_SERVES = """
         for (int i = 0; i < 80; i++) {
             ALLOCATE(MIB);
             RELEASE(ALLOCATE(2 * MIB));
-            EXPECT(argc == 1 || !cuGraphLaunch(executable, NULL));
+            EXPECT(*argv[1] != 'g' || !cuGraphLaunch(executable, NULL));
+            for (int kernel = 0; *argv[1] == 'k' && kernel < 200; kernel++)
+                EXPECT(!cuLaunchKernel(NULL, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL));
         }
         for (int token = 0; token < 200; token++)
             EXPECT(!cuGraphLaunch(executable, NULL));
     }"""
 
 
-@pytest.mark.parametrize("arguments, failing", [([], ["unfreed"]), (["launches meanwhile"], ["growing"])])
-def test_blocks_that_were_made_before_any_graph_ran_were_loaded(work, arguments, failing):
-    work.trace(work.compile("app", LOADS_AND_SERVES), *arguments)
-    assert kinds(work.json("check"), failing=True) == failing
+@pytest.mark.parametrize("meanwhile, kind",
+                         [("nothing", "unfreed"), ("graphs", "growing"), ("kernels", "growing")])
+def test_blocks_that_were_made_before_any_graph_ran_were_loaded(work, meanwhile, kind):
+    work.trace(work.compile("app", LOADS_AND_SERVES), meanwhile)
+    assert kinds(work.json("check"), failing=True) == [kind]
