@@ -11,7 +11,7 @@ enum {
     /* A framework loads through its pool, so blocks beside the pool are something else. */
     FEWEST_ALIKE_BESIDE_A_POOL = 24,
     FEWEST_RELEASED = 16,
-    MOST_KERNELS = 1024,
+    FEWEST_LEAKED_KERNELS = 1024,
     LARGEST_STREAM_POOL = 256,
     /* A line filled the device if the others held less than this part. */
     OTHERS_PART = 4,
@@ -71,16 +71,18 @@ static uint64_t fewest_alike(const struct path *path, const struct circumstances
     return may_be_loading ? FEWEST_ALIKE_IF_KILLED : FEWEST_ALIKE;
 }
 
-/* A program may build many kernels before it uses any. One that makes a kernel for each frame runs each. */
+/* A program may build many kernels first, and then runs each again and again, or not at all. One that makes a
+ * kernel for each frame runs each about once. */
 static enum story story_of_code(const struct path *path, const struct tally *tally)
 {
+    uint64_t launches = path_survivor(path, 0).thread->steps.launches, count = tally->most_of_a_thread;
     /* Launches are only counted to within a factor of two. */
-    bool may_have_run_each = path_survivor(path, 0).thread->steps.launches * 2 >= tally->most_of_a_thread;
+    bool ran_each_about_once = launches * 2 >= count && launches <= count * 2;
 
-    if (site_has(path->site, TRAIT_COSTLY) || !may_have_run_each || tally->most_of_a_thread < FEWEST_ALIKE ||
+    if (site_has(path->site, TRAIT_COSTLY) || !ran_each_about_once || count < FEWEST_ALIKE ||
         names_preparation(path->frames))
         return STORY_LOADING;
-    return tally->most_of_a_thread < MOST_KERNELS ? STORY_EITHER : STORY_GROWTH;
+    return count < FEWEST_LEAKED_KERNELS ? STORY_EITHER : STORY_GROWTH;
 }
 
 enum story stepless_story(const GPtrArray *paths, const struct circumstances *circumstances)

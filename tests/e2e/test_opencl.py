@@ -137,15 +137,16 @@ KERNEL_A_FRAME = """
         clReleaseMemObject(clCreateBuffer(context, CL_MEM_READ_WRITE, 64, NULL, NULL));
         for (int frame = 0; frame < atoi(argv[1]); frame++) {
             cl_kernel kernel = clCreateKernel(program, "draw", NULL);
-            if (atoi(argv[2]))
+            for (int run = 0; run < atoi(argv[2]); run++)
                 clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &(size_t){1}, NULL, 0, NULL, NULL);
         }
         return clFinish(queue);
     }"""
 
 
-def test_a_kernel_for_each_frame_piles_up_if_each_is_run(work):
+def test_a_kernel_for_each_frame_piles_up_if_each_is_run_once(work):
     program = work.compile("frames", KERNEL_A_FRAME, "-lOpenCL")
-    for count, runs, expected in (1500, 1, ["objects"]), (100, 1, ["accumulating"]), (1500, 0, []):
+    cases = (1500, 1, ["objects"]), (100, 1, ["accumulating"]), (1500, 0, []), (100, 20, [])
+    for count, runs, expected in cases:
         work.trace(program, count, runs)
         assert [finding["kind"] for finding in work.json("leaks")["findings"]] == expected
