@@ -8,8 +8,12 @@ enum {
     FEWEST_STREAMS_OF_JOBS = 20,
     /* Fewer rises than this show no pace. */
     FEWEST_DOUBLINGS = 3,
-    /* An even pace leaves over half of the objects to the late launches, but a pool may fill first. */
+    /* The last two doublings come after this part of the steps. At an even pace they have over half of the
+     * objects, but a pool may fill first, so they need only the next part. */
+    EARLY_PART = 3,
     LATE_PART = 4,
+    FEWEST_IF_CUT_SHORT = 256,
+    LARGEST_RING = 1024,
 };
 
 /* Whether the thread went on working for far longer than it took to make them. */
@@ -80,13 +84,16 @@ static bool has_only_rough_steps(const struct sample *sample, struct run run)
 bool keeps_pace_with_launches(const struct sample *sample, const struct series *series, struct run run)
 {
     uint32_t first = member_of(run, 0).born.step, length = newest_of(run).born.step - first;
+    uint32_t quiet = series->now - first - length;
     uint64_t late = 0;
 
-    if (run.count < FEWEST_ALIKE || series->steps->len < FEWEST_DOUBLINGS ||
-        series->now - first - length > length || !has_only_rough_steps(sample, run))
+    /* The last round's own launches may complete a doubling, but a ring that has filled looks the same. */
+    if (run.count < (sample->is_cut_short ? FEWEST_IF_CUT_SHORT : FEWEST_ALIKE) ||
+        series->steps->len < FEWEST_DOUBLINGS ||
+        quiet > (run.count > LARGEST_RING ? 2 * (uint64_t)length : 0) || !has_only_rough_steps(sample, run))
         return false;
     for (guint i = 0; i < run.count; i++)
-        late += member_of(run, i).born.step - first >= length / 3;
+        late += member_of(run, i).born.step - first >= length / EARLY_PART;
     return late * LATE_PART >= run.count;
 }
 

@@ -164,7 +164,8 @@ def test_a_stream_for_each_round_of_launches_piles_up(work, client, pattern, cou
 @pytest.mark.parametrize(
     "pattern, count, failing",
     [("launches", 70, ["objects"]), ("launches", 5000, ["objects"]), ("launches,destroy", 5000, []),
-     ("launches,clean-up", 500, []), ("start-up", 128, []), ("cache", 200, [])],
+     ("launches,epilogue", 125, []), ("launches,clean-up", 500, []),
+     ("start-up", 128, []), ("cache", 200, [])],
 )
 def test_an_event_for_each_round_of_launches_piles_up(work, client, pattern, count, failing):
     work.trace(client, "event", pattern + ",own code", count)
