@@ -10,6 +10,7 @@ enum {
     MOST_OPTIMIZER_STATES = 4,
     /* Pruning keeps a mask, a masked weight and the mask's source. */
     MOST_COPIES_A_WEIGHT = 3,
+    MOST_WIDENING = 4, /* from int8 to float32 */
     FEWEST_ROUNDS = 6,
     /* A script with one model may still build a second, to evaluate or to average. */
     FEWEST_NEW_MODELS = 3,
@@ -164,11 +165,11 @@ static bool could_be_copies_of(const struct weights *weights, const GPtrArray *p
         if (path->survivors->len > weights->count)
             return false;
         FOR_EACH_SURVIVOR (survivor, path)
-            if (survivor->size > MOST_COPIES_A_WEIGHT * weights->largest)
+            if (survivor->size > MOST_WIDENING * weights->largest)
                 return false;
     }
     return span.count <= MOST_COPIES_A_WEIGHT * weights->count &&
-           span.bytes <= MOST_COPIES_A_WEIGHT * weights->bytes;
+           span.bytes <= MOST_WIDENING * weights->bytes;
 }
 
 static bool may_have_run_model_during(const struct path *path, struct span span)
