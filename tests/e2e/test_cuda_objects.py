@@ -164,8 +164,9 @@ def test_a_stream_for_each_round_of_launches_piles_up(work, client, pattern, cou
 @pytest.mark.parametrize(
     "pattern, count, failing",
     [("launches", 70, ["objects"]), ("launches", 5000, ["objects"]), ("launches,destroy", 5000, []),
-     ("launches,epilogue", 125, []), ("launches,clean-up", 500, []),
-     ("start-up", 128, []), ("cache", 200, [])],
+     ("launches,clean-up", 500, []), ("start-up", 128, []), ("cache", 200, []),
+     # The launches pass 256 after the last event, as they would after a ring had filled.
+     ("launches,epilogue", 125, [])],
 )
 def test_an_event_for_each_round_of_launches_piles_up(work, client, pattern, count, failing):
     work.trace(client, "event", pattern + ",own code", count)
