@@ -201,6 +201,7 @@ enum weights_pass pass_over_weights(const GPtrArray *paths, const GPtrArray *all
     }
     if (!could_be_copies_of(&weights, paths, span))
         return NO_PASS;
+    /* The last of the old weights are freed after the last allocation, and are not among the freed. */
     return path_builds_model(first) && span.count <= 2 * weights.freed ? CONVERTS_WEIGHTS : MAY_COPY_WEIGHTS;
 }
 

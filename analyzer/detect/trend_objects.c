@@ -8,10 +8,11 @@ enum {
     FEWEST_STREAMS_OF_JOBS = 20,
     /* Fewer rises than this show no pace. */
     FEWEST_DOUBLINGS = 3,
-    /* The last two doublings come after this part of the steps. At an even pace they have over half of the
-     * objects, but a pool may fill first, so they need only the next part. */
+    /* The last two doublings come after this part of the steps. */
     EARLY_PART = 3,
+    /* They must have this part of the objects. An even pace gives them half, but a pool may fill first. */
     LATE_PART = 4,
+    /* A ring of events that is still filling looks like a leak. */
     FEWEST_IF_CUT_SHORT = 256,
     LARGEST_RING = 1024,
 };

@@ -12,7 +12,7 @@ bool repeats_handle(const struct sample *sample, struct run run);
  */
 bool keeps_pace_with_launches(const struct sample *sample, const struct series *series, struct run run);
 
-/* Whether the run is a few streams with only launches between them, as in a pool whose each is tried out. */
+/* Whether the run is a few streams with only launches between them, as when a program tries each out. */
 bool may_be_warmed_up_streams(const struct sample *sample, struct run run);
 
 #endif
