@@ -1,8 +1,7 @@
-"""Builds a model on the device and converts some weights. With a number, it keeps that many results instead."""
+"""Builds a model on the device and converts some weights. With a number, it also keeps that many results."""
 
 import sys
 
-import torch
 from torch import nn
 
 from models import WIDTH

@@ -1,4 +1,4 @@
-"""Keeps an int8 copy of each weight. With `again` it does so four times, and with `large` it keeps far more."""
+"""Keeps an int8 copy of each weight: once, four times with `again`, or enlarged with `large`."""
 
 import sys
 
