@@ -20,5 +20,5 @@ model.half()
 copies = []
 for _ in range(4 if "again" in sys.argv else 1):
     for layer in model:
-        weight = layer.weight.detach().repeat(16 if "large" in sys.argv else 1, 1)
+        weight = layer.weight.detach().repeat(32 if "large" in sys.argv else 1, 1)
         copies.append((weight / weight.abs().amax() * 127).to(torch.int8))  # kept
