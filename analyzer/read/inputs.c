@@ -12,6 +12,7 @@
 enum {
     LARGEST_LOG = 256 << 20,
     LARGEST_SNAPSHOT_GIB = 4,
+    LONGEST_START_MS = 2000,
 };
 
 struct opener {
@@ -102,6 +103,22 @@ static void note_unreadable(struct job *job, const char *path, const char *reaso
     source_note_gap(source_new(job, path), "%s", reason);
 }
 
+/* A process makes its trace a moment before it writes the header, and one rank's check can fall into that
+ * moment of another's start. */
+static void await_header(int descriptor)
+{
+    struct stat status;
+
+    for (unsigned waited = 0; waited < LONGEST_START_MS; waited++) {
+        if (fstat(descriptor, &status) != 0 || status.st_size)
+            return;
+        gint64 changed = status.st_mtim.tv_sec * G_USEC_PER_SEC + status.st_mtim.tv_nsec / 1000;
+        if (!file_is_locked(descriptor) && g_get_real_time() - changed > G_USEC_PER_SEC)
+            return;
+        g_usleep(1000);
+    }
+}
+
 enum naming {
     NAMED_BY_USER,
     NAMED_LIKE_A_TRACE,
@@ -112,6 +129,8 @@ static bool open_found(struct opener *opener, const char *path, int descriptor, 
 {
     if (!is_new(opener, descriptor))
         return true;
+    if (naming == NAMED_LIKE_A_TRACE)
+        await_header(descriptor);
     if (begins_with(descriptor, 0, TRACE_MAGIC))
         return trace_open(opener->job, path, descriptor);
     if (begins_with(descriptor, 0, RING_MAGIC))

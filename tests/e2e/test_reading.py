@@ -5,6 +5,7 @@ import json
 import os
 import random
 import shutil
+import threading
 
 import pytest
 
@@ -332,3 +333,16 @@ def test_a_run_beside_its_packed_copy_is_read_once(work):
     assert (
         work.totals(trace=".")["allocations"] == work.totals("trace.bin", trace="packed")["allocations"] == 3
     )
+
+
+@pytest.mark.parametrize("gets_header, status", [(True, 0), (False, 3)])
+def test_a_sibling_that_is_still_empty_is_waited_for(work, gets_header, status):
+    for pid, name in (100, "trace.bin"), (101, "later"):
+        trace = synthetic.Trace(pid=pid)
+        trace.free(trace.allocate(1024))
+        trace.write(work.path / name)
+    with open(work.path / "trace.bin.p101", "wb", buffering=0) as sibling:
+        writer = threading.Timer(0.2, sibling.write, [(work.path / "later").read_bytes() * gets_header])
+        writer.start()
+        work.report("check", status=status)
+        writer.join()
