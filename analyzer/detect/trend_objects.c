@@ -73,11 +73,10 @@ bool repeats_handle(const struct sample *sample, struct run run)
 /* Whether the run's objects are cheap ones, such as events, and only launches made steps between them. */
 static bool has_only_rough_steps(const struct sample *sample, struct run run)
 {
-    const struct site *site = sample->path->site, *companion = companion_of(sample, newest_of(run).born);
+    const struct site *site = sample->path->site;
 
     return !site_is_memory(site) && !site_has(site, TRAIT_COSTLY | TRAIT_COMPILED) &&
-           newest_of(run).thread->steps.has_costly_objects &&
-           (!companion || companion->steps.last_ordinal < member_of(run, 0).born.ordinal);
+           newest_of(run).thread->steps.has_costly_objects && has_no_temporaries_among(sample, run);
 }
 
 /* Launches are recorded at powers of two, and a cheap object does not restart that count. So its rises always

@@ -33,6 +33,13 @@ const struct site *companion_of(const struct sample *sample, struct birth born)
     return born.companion ? sample->model->sites->pdata[born.companion - 1] : NULL;
 }
 
+bool has_no_temporaries_among(const struct sample *sample, struct run run)
+{
+    const struct site *companion = companion_of(sample, newest_of(run).born);
+
+    return !companion || companion->steps.last_ordinal < member_of(run, 0).born.ordinal;
+}
+
 /* A loader that copies each weight through a temporary takes a step with each. */
 static bool is_staged_loading(const struct sample *sample, struct run run)
 {
@@ -157,9 +164,9 @@ static void series_of_thread(struct series *series, const struct sample *sample,
         sample->is_cut_short && !sample->is_for_note && trend_count_freed_from(sample, 0) < FEWEST_GROWING;
     series->may_be_rerun_cell = run.size_count == 1 && is_run_by_cell(sample->path->frames);
     series->may_be_warm_up = site_has(newest.site, TRAIT_COSTLY);
-    series->is_only_tried_out =
-        series->may_be_warm_up && site_has(newest.site, TRAIT_COMPILED | TRAIT_PLAN) &&
-        (!companion || companion->steps.last_ordinal < member_of(run, 0).born.ordinal);
+    series->is_only_tried_out = series->may_be_warm_up &&
+                                site_has(newest.site, TRAIT_COMPILED | TRAIT_PLAN) &&
+                                has_no_temporaries_among(sample, run);
     for (guint i = 0; i < run.count; i++)
         series_add(series, borrows_steps ? member_of(run, i).born.process_step : member_of(run, i).born.step);
     series->sizes_differ = !sample->is_for_note && run.size_count * 4 > run.count * 3;

@@ -29,6 +29,9 @@ enum trend trend_of_thread(const struct sample *sample, struct run run, uint32_t
 /* Returns the site whose block the thread had freed last at this birth, or NULL. */
 const struct site *companion_of(const struct sample *sample, struct birth born);
 
+/* Whether the site that the thread freed from last made no block once the run had begun. */
+bool has_no_temporaries_among(const struct sample *sample, struct run run);
+
 /* Whether the thread took no step after the run's newest block, and did no other work. */
 bool is_stepless_to_the_end(const struct sample *sample, struct run run);
 
