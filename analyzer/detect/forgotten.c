@@ -84,7 +84,7 @@ bool was_forgotten_in_owner(struct symbols *symbols, const struct growth *growth
 
     if (growth->shape != GROWS_THEN_FREED || !path->survivors->len || path_buys_slabs(path))
         return false;
-    struct survivor typical = path_survivor(path, path->survivors->len / 2);
+    struct survivor typical = typical_survivor(path);
     const GArray *freeing = symbols_of(symbols, typical.free_stack);
     /* Any other function may be gathering what it works on afterwards, so it takes better evidence. */
     if (!is_end_of_owner_in_main(freeing, path->frames))

@@ -25,7 +25,7 @@ static bool joins_them_all(const struct site *site, const struct path *main_path
 {
     const uint64_t sizes[] = {site->steps.first_size, site->steps.last_size, site->steps.largest_size};
     guint count = main_path->survivors->len;
-    uint64_t typical = count ? path_survivor(main_path, count / 2).size : 0;
+    uint64_t typical = count ? typical_survivor(main_path).size : 0;
 
     /* One call of a compiled function returns many arrays, and joining its losses says nothing of the rest.
      */

@@ -27,11 +27,6 @@ static struct survivor newest_survivor(const struct path *path)
     return path_survivor(path, path->survivors->len - 1);
 }
 
-static struct survivor typical_survivor(const struct path *path)
-{
-    return path_survivor(path, path->survivors->len / 2);
-}
-
 enum order {
     AS_MADE,
     AS_FREED,

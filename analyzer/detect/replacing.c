@@ -96,7 +96,7 @@ static uint64_t count_claimed(const struct claim *claim, const struct freed *fre
     FOR_EACH (struct path, rival, claim->all) {
         if (rival->survivors->len * 2 < path->survivors->len || !is_other_memory(rival, claim))
             continue;
-        uint64_t middle = path_survivor(rival, rival->survivors->len / 2).born.ordinal;
+        uint64_t middle = typical_survivor(rival).born.ordinal;
         if (middle > claim->span.first && middle < claim->span.last && !is_older(rival, claim) &&
             is_likelier_replacement(rival, path, freed))
             count += rival->survivors->len;
@@ -116,7 +116,7 @@ static bool makes_up_for(const struct freed *freed, const struct claim *claim)
 /* Returns the site whose block was freed just before each survivor was made, or NULL. */
 static const struct site *steady_companion(const struct model *model, const struct path *path)
 {
-    struct birth middle = path_survivor(path, path->survivors->len / 2).born,
+    struct birth middle = typical_survivor(path).born,
                  newest = path_survivor(path, path->survivors->len - 1).born;
 
     /* Marked steps pass without a free, and the companion then stays whatever it was. */

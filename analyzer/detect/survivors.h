@@ -134,6 +134,12 @@ static inline struct survivor path_survivor(const struct path *path, guint index
     return survivor_in(path->survivors, index);
 }
 
+/* Returns the survivor of middle age, which stands for the others. The path must have one. */
+static inline struct survivor typical_survivor(const struct path *path)
+{
+    return path_survivor(path, path->survivors->len / 2);
+}
+
 /* Declares `item` and points it at each survivor of a list. It is good for one round of the loop. */
 #define FOR_EACH_SURVIVOR_IN(item, list)                                                                     \
     for (guint item##_at = 0, item##_go = 1; item##_go && item##_at < (list)->len; item##_at++)              \

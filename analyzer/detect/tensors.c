@@ -59,7 +59,7 @@ static struct member member_for(struct analysis *analysis, struct leak *leak)
         if (!path->survivors->len || holds_only_last_gradients(analysis, path))
             continue;
         struct survivor first = path_survivor(path, 0);
-        struct survivor typical = path_survivor(path, path->survivors->len / 2);
+        struct survivor typical = typical_survivor(path);
         enum keeper keeper = KEEPER_UNKNOWN;
         if (typical.free_stack)
             keeper = drops_graph(symbols_of(analysis->symbols, typical.free_stack)) ? KEEPER_GRAPH
@@ -259,7 +259,7 @@ static const struct leak *lead_of(const GPtrArray *all, const struct leak *leak)
 static bool went_with_training_function(struct analysis *analysis, const struct growth *growth)
 {
     const struct path *path = growth_main_path(growth);
-    struct survivor typical = path_survivor(path, path->survivors->len / 2);
+    struct survivor typical = typical_survivor(path);
 
     return span_has_marks(path->process, span_of(growth->paths)) &&
            is_return_from_function(symbols_of(analysis->symbols, typical.free_stack), path->frames);
