@@ -7,10 +7,8 @@
 enum {
     /* While one thread aborts, the others can make a few more calls, but not this many. */
     CREATIONS_AFTER_SURVIVING = 32,
-    /* A framework that defers its errors may dispatch the rest of a step first. What depends on the failed
-     * operation does not run, and takes only the blocks of its scalars. */
-    CREATIONS_OF_A_STEP = 4096,
-    LARGEST_SCALAR_BLOCK = 512,
+    /* A framework that defers its errors may dispatch whole steps before the script waits for one. */
+    CREATIONS_BEFORE_A_LATE_ERROR = 4096,
 };
 
 static void free_failure(gpointer data)
@@ -46,11 +44,6 @@ static struct failure *open_failure(const struct failures *failures, const struc
                : NULL;
 }
 
-static uint64_t count_large_blocks(const struct failures *failures, const struct process *process)
-{
-    return GPOINTER_TO_SIZE(g_hash_table_lookup(failures->large_blocks, process));
-}
-
 static void recovered(void *state, struct model *model, const struct event *event)
 {
     struct failures *failures = state;
@@ -64,7 +57,6 @@ static void recovered(void *state, struct model *model, const struct event *even
     if (known) {
         known->count = failure->count += known->count;
         known->ordinal = failure->ordinal;
-        known->large_blocks = failure->large_blocks;
     }
     if (!known || failure->size > known->size)
         g_hash_table_insert(failures->recovered, key, copy_failure(failure));
@@ -73,13 +65,8 @@ static void recovered(void *state, struct model *model, const struct event *even
 
 static void allocated(void *state, struct model *model, const struct block *block, const struct event *event)
 {
-    struct failures *failures = state;
-    struct process *process = block->site->process->process;
-
-    recovered(failures, model, event);
-    if (block->site->heap && block->size > LARGEST_SCALAR_BLOCK)
-        g_hash_table_insert(failures->large_blocks, process,
-                            GSIZE_TO_POINTER(count_large_blocks(failures, process) + 1));
+    (void)block;
+    recovered(state, model, event);
 }
 
 static void freed(void *state, struct model *model, const struct block *block, const struct event *event)
@@ -158,7 +145,6 @@ static void failed(void *state, struct model *model, const struct event *event, 
         .demand = added > UINT64_MAX - held ? UINT64_MAX : held + added,
         .moment = model->events,
         .ordinal = model_thread(model, event->thread)->process->ordinal,
-        .large_blocks = count_large_blocks(failures, job_thread(model->job, event->thread)->process),
         .load = failures->loads ? loads_take(failures->loads, heap->device, heap->pool ? 0 : size) : NULL};
     if (failure.pool)
         describe_pool_failure(model, &failure, open);
@@ -177,7 +163,6 @@ struct failures *failures_start(struct model *model, bool wants_holders)
                                   .attempts = g_hash_table_new_full(NULL, NULL, NULL, free_attempt),
                                   .all = g_ptr_array_new_with_free_func(free_failure),
                                   .fatal = g_hash_table_new(NULL, NULL),
-                                  .large_blocks = g_hash_table_new(NULL, NULL),
                                   .loads = wants_holders ? loads_new(model) : NULL};
     model_observe(model, (struct observer){failures, .failed = failed, .recovered = recovered});
     return failures;
@@ -235,6 +220,14 @@ static bool is_fatal(const struct failures *failures, struct symbols *symbols, c
     return gave_up(model, failure) && !has_managed_frames(frames) && !library_in(frames);
 }
 
+static bool stack_succeeded_since(struct model *model, const struct failure *failure)
+{
+    FOR_EACH (struct site, site, model_process(model, failure->thread->process)->sites)
+        if (site->stack == failure->event.stack && site->heap && site->steps.last_ordinal > failure->ordinal)
+            return true;
+    return false;
+}
+
 /* A framework's error leaves through the script's handlers, which may still make a few tensors. */
 static bool was_last_gasp(const struct failures *failures, const struct failure *failure)
 {
@@ -242,11 +235,12 @@ static bool was_last_gasp(const struct failures *failures, const struct failure 
 
     if (!failure->pool || process->end != END_EXITED || !process->exit_status)
         return false;
-    /* A fold leaves out the sizes of the blocks that followed. */
-    if (!pool_defers_errors(failure->pool) || process_is_coarse_at(process, failure->event.time))
-        return !process_made_much_since(failures->model, failure);
-    return creations_since(failures->model, failure) < CREATIONS_OF_A_STEP &&
-           count_large_blocks(failures, process) - failure->large_blocks < CREATIONS_AFTER_SURVIVING;
+    if (!process_made_much_since(failures->model, failure))
+        return true;
+    /* While an error is deferred, what depends on the failed operation does not run, but all else does. */
+    return pool_defers_errors(failure->pool) &&
+           creations_since(failures->model, failure) < CREATIONS_BEFORE_A_LATE_ERROR &&
+           !stack_succeeded_since(failures->model, failure);
 }
 
 static int by_moment(gconstpointer left, gconstpointer right)
@@ -305,7 +299,6 @@ void failures_free(struct failures *failures)
     g_hash_table_unref(failures->open);
     g_hash_table_unref(failures->recovered);
     g_hash_table_unref(failures->attempts);
-    g_hash_table_unref(failures->large_blocks);
     g_hash_table_unref(failures->fatal);
     g_ptr_array_unref(failures->all);
     g_clear_pointer(&failures->loads, loads_free);

@@ -31,7 +31,6 @@ struct failure {
     uint64_t demand;       /* what the device would have held with it */
     uint64_t moment;       /* orders the failures */
     uint64_t ordinal;      /* its process's count of creations, at the last of them */
-    uint64_t large_blocks; /* its process's count in struct failures */
     uint32_t relief_stack; /* of the thread's last free before it succeeded again, or 0 */
     uint64_t pool_count;   /* of the failures in `count` that were a pool's own */
     bool driver_refused;   /* the pool that failed had asked the driver for more */
@@ -49,9 +48,7 @@ struct failures {
     GPtrArray *all;        /* as of the last failures_judge(), in their order */
     GHashTable *fatal;     /* the same by process: its last fatal one */
     struct loads *loads;
-    GHashTable *large_blocks; /* by process, how many of more than a scalar's size it has made since the first
-                                 failure */
-    bool is_listening;        /* to allocations and frees */
+    bool is_listening; /* to allocations and frees */
 };
 
 /* Starts watching the model. With `wants_holders`, each failure keeps who held its device. */

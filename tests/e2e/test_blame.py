@@ -87,15 +87,19 @@ def test_blocks_that_were_taken_until_one_was_refused_are_not_called_little(work
     assert "no line was shown to leak" in only(work.json("check"), "recovered")["advice"][0]
 
 
-@pytest.mark.parametrize("pool, blocks_after, size, status, expected", [
-    ("JAX", 200, 256, 1, "fatal"), ("JAX", 200, 256, 0, "recovered"), ("JAX", 5000, 256, 1, "recovered"),
-    ("JAX", 200, MIB, 1, "recovered"), ("CuPy", 200, 256, 1, "recovered")])
-def test_jax_dispatches_more_work_before_it_raises(work, pool, blocks_after, size, status, expected):
+@pytest.mark.parametrize("pool, blocks_after, stack_after, status, expected", [
+    ("JAX", 200, "batch:2", 1, "fatal"), ("JAX", 200, "batch:2", 0, "recovered"),
+    ("JAX", 5000, "batch:2", 1, "recovered"), ("JAX", 200, "step:3", 1, "recovered"),
+    ("CuPy", 200, "batch:2", 1, "recovered")])
+def test_jax_dispatches_more_work_before_it_raises(work, pool, blocks_after, stack_after, status, expected):
     trace = Trace()
     slab = trace.allocate(6 * GIB)
-    trace.event(FAILURE, 0, 7 * GIB, flags=OUT_OF_MEMORY, kind=POOL_BLOCK, pool=pool, result=2)
+    for _ in range(100):
+        trace.pool_free(pool, trace.pool_allocate(pool, slab, MIB, "step:3"))
+    trace.event(FAILURE, 0, 7 * GIB, stack="step:3", flags=OUT_OF_MEMORY, kind=POOL_BLOCK, pool=pool,
+                result=2)
     for _ in range(blocks_after):
-        trace.pool_free(pool, trace.pool_allocate(pool, slab, size))
+        trace.pool_free(pool, trace.pool_allocate(pool, slab, MIB, stack_after))
     trace.write(work.path / "trace.bin", status=status)
     assert kinds(work.json("oom")) == [expected]
 
@@ -166,8 +170,9 @@ def test_the_work_after_a_repeated_failure_counts_from_its_last_time(work, fails
     slab = trace.allocate(6 * GIB)
     for blocks, fails in (100, True), (1, fails_again):
         if fails:
-            trace.event(FAILURE, 0, 7 * GIB, flags=OUT_OF_MEMORY, kind=POOL_BLOCK, pool="JAX", result=2)
+            trace.event(FAILURE, 0, 7 * GIB, "step:3", flags=OUT_OF_MEMORY, kind=POOL_BLOCK, pool="JAX",
+                        result=2)
         for _ in range(blocks):
-            trace.pool_free("JAX", trace.pool_allocate("JAX", slab, MIB))
+            trace.pool_free("JAX", trace.pool_allocate("JAX", slab, MIB, "step:3"))
     trace.write(work.path / "trace.bin", status=1)
     assert kinds(work.json("oom")) == [expected]

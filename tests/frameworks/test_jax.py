@@ -1,6 +1,7 @@
 """JAX's pools, held to JAX's own figures."""
 import pytest
 
+from bounded import assert_folding_changes_no_verdict
 from harness import GIB, MIB, only, top
 from pool_checks import Usage, failing, failures, fatal_line, marked_line, pool_events, usage_by_device
 from rig import Rig, printed
@@ -125,6 +126,28 @@ def test_an_out_of_memory_error_is_seen_even_as_a_devices_first_request(rig):
     line = marked_line(script, "too much")
     assert failures(pool_events(rig, "JAX")) == [("cuda:1", GIB // 4, line)]
     assert fatal_line(rig, "JAX") == line
+
+
+def test_an_error_that_is_raised_many_steps_late_is_fatal_also_after_a_fold(rig):
+    script = rig.script("""
+        import jax
+        weights = [jax.numpy.ones((512, 512)) for _ in range(6)]
+
+        def loss(weights, batch):
+            for weight in weights:
+                batch = jax.numpy.tanh(batch @ weight)
+            return batch.mean()
+
+        gradient = jax.jit(jax.grad(loss))
+        for rows in 64, 98304:
+            for _ in range(40):
+                changes = gradient(weights, jax.numpy.ones((rows, 512)))  # too much
+                weights = [weight - 0.1 * change for weight, change in zip(weights, changes)]
+        jax.block_until_ready(weights)
+    """)
+    assert "RESOURCE_EXHAUSTED" in rig.record(script, status=1, SIM_CUDA_MEMORY=GIB).stderr
+    assert fatal_line(rig, "JAX") == marked_line(script, "too much")
+    assert_folding_changes_no_verdict(rig)
 
 
 @pytest.mark.parametrize("kept, kind", [("(loss, None)", "accumulating"), ("(loss, gradient)", "growing")])
