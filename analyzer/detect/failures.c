@@ -223,24 +223,37 @@ static bool is_fatal(const struct failures *failures, struct symbols *symbols, c
 static bool stack_succeeded_since(struct model *model, const struct failure *failure)
 {
     FOR_EACH (struct site, site, model_process(model, failure->thread->process)->sites)
-        if (site->stack == failure->event.stack && site->heap && site->steps.last_ordinal > failure->ordinal)
+        if (site->stack == failure->event.stack && site->steps.last_ordinal > failure->ordinal)
             return true;
     return false;
 }
 
-/* A framework's error leaves through the script's handlers, which may still make a few tensors. */
-static bool was_last_gasp(const struct failures *failures, const struct failure *failure)
+static bool process_defers_errors(const struct process_state *process)
+{
+    FOR_EACH (const struct heap_state, heap, process->pools->heaps)
+        if (pool_defers_errors(heap->pool->name))
+            return true;
+    return false;
+}
+
+/* A framework's error leaves through the script's handlers, which may still make a few tensors. While an
+ * error is deferred, what depends on the failed operation does not run, but all else does. */
+static bool was_last_gasp(struct model *model, struct symbols *symbols, const struct failure *failure)
 {
     const struct process *process = failure->thread->process;
+    const struct process_state *state = model_process(model, process);
 
-    if (!failure->pool || process->end != END_EXITED || !process->exit_status)
+    if (process->end != END_EXITED || !process->exit_status)
         return false;
-    if (!process_made_much_since(failures->model, failure))
+    if (failure->pool && !process_made_much_since(model, failure))
         return true;
-    /* While an error is deferred, what depends on the failed operation does not run, but all else does. */
-    return pool_defers_errors(failure->pool) &&
-           creations_since(failures->model, failure) < CREATIONS_BEFORE_A_LATE_ERROR &&
-           !stack_succeeded_since(failures->model, failure);
+    if (!failure->pool && !has_managed_frames(symbols_of(symbols, failure->event.stack)))
+        return false;
+    if (!process_has_pools(state) || failure_is_of_slab(failure, symbols) ||
+        stack_succeeded_since(model, failure))
+        return false;
+    return creations_since(model, failure) <
+           (process_defers_errors(state) ? CREATIONS_BEFORE_A_LATE_ERROR : CREATIONS_AFTER_SURVIVING);
 }
 
 static int by_moment(gconstpointer left, gconstpointer right)
@@ -274,7 +287,8 @@ void failures_judge(struct failures *failures, struct symbols *symbols)
             g_hash_table_insert(failures->fatal, failure->thread->process, failure);
     for (guint i = failures->all->len; i--;) {
         struct failure *failure = failures->all->pdata[i];
-        if (!failures_fatal_in(failures, failure->thread->process) && was_last_gasp(failures, failure)) {
+        if (!failures_fatal_in(failures, failure->thread->process) &&
+            was_last_gasp(failures->model, symbols, failure)) {
             failure->fatal = true;
             g_hash_table_insert(failures->fatal, failure->thread->process, failure);
         }
@@ -288,10 +302,11 @@ const struct failure *failures_fatal_in(const struct failures *failures, const s
 
 bool failure_is_of_slab(const struct failure *failure, struct symbols *symbols)
 {
-    const struct library *library =
-        failure->pool ? NULL : library_in(symbols_of(symbols, failure->event.stack));
+    const GArray *frames = symbols_of(symbols, failure->event.stack);
+    const struct library *library = library_in(frames);
 
-    return library && library->keeping == KEEPS_A_CACHE;
+    return !failure->pool && failure->size && library && library->keeping == KEEPS_A_CACHE &&
+           !set_up_in(frames);
 }
 
 void failures_free(struct failures *failures)

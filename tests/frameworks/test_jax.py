@@ -128,8 +128,10 @@ def test_an_out_of_memory_error_is_seen_even_as_a_devices_first_request(rig):
     assert fatal_line(rig, "JAX") == line
 
 
-def test_an_error_that_is_raised_many_steps_late_is_fatal_also_after_a_fold(rig):
-    script = rig.script("""
+@pytest.mark.parametrize("memory, rows, call", [(GIB, 98304, "JAX's allocator"),
+                                                (400 * MIB, 32768, "cuModuleLoadFatBinary")])
+def test_an_error_that_is_raised_many_steps_late_is_fatal_also_after_a_fold(rig, memory, rows, call):
+    script = rig.script(f"""
         import jax
         weights = [jax.numpy.ones((512, 512)) for _ in range(6)]
 
@@ -139,14 +141,16 @@ def test_an_error_that_is_raised_many_steps_late_is_fatal_also_after_a_fold(rig)
             return batch.mean()
 
         gradient = jax.jit(jax.grad(loss))
-        for rows in 64, 98304:
+        for rows in 64, {rows}:
             for _ in range(40):
                 changes = gradient(weights, jax.numpy.ones((rows, 512)))  # too much
                 weights = [weight - 0.1 * change for weight, change in zip(weights, changes)]
         jax.block_until_ready(weights)
     """)
-    assert "RESOURCE_EXHAUSTED" in rig.record(script, status=1, SIM_CUDA_MEMORY=GIB).stderr
-    assert fatal_line(rig, "JAX") == marked_line(script, "too much")
+    assert "RESOURCE_EXHAUSTED" in rig.record(script, status=1, SIM_CUDA_MEMORY=memory).stderr
+    fatal = only(rig.json("check", status=1), "fatal")
+    assert (fatal["call"], top(fatal)["line"]) == (call, marked_line(script, "too much"))
+    assert ("lower XLA_PYTHON_CLIENT_MEM_FRACTION" in fatal["advice"][0]) == call.startswith("cuModule")
     assert_folding_changes_no_verdict(rig)
 
 
