@@ -128,7 +128,7 @@ static void say_call(GString *text, struct analysis *analysis, const struct find
 
     if ((!finding->call && !finding->stack) || (finding->hides_stack && !finding->fails))
         return;
-    say(text, "  %s%s", stack_is_of_holder(finding) ? "mostly from " : "", finding->call ?: "this site");
+    say(text, "  %s%s", stack_is_of_holder(finding) ? "largest holder: " : "", finding->call ?: "this site");
     if (!finding->shows_shares && threads->len) {
         say(text, " on ");
         say_thread(text, analysis->job, g_array_index(threads, struct thread_bytes, 0).thread);

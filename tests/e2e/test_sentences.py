@@ -352,7 +352,7 @@ def test_the_stack_of_a_sudden_end_is_not_told_as_where_the_process_died(work, f
     if fails:
         trace.fail(7 * GIB + 1, "train:6")
     trace.write(work.path / "trace.bin", DIED)
-    assert ("mostly from cuMemAlloc\n    load" in work.report("oom").stdout) == (not fails)
+    assert ("largest holder: cuMemAlloc\n    load" in work.report("oom").stdout) == (not fails)
 
 
 @pytest.mark.parametrize("frees_in_batches", [True, False])
