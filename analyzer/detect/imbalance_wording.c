@@ -13,6 +13,8 @@ void pile_tell(struct analysis *analysis, const struct pile *pile)
                     COUNT_TEXT(finding->count, "thread"), COUNT_TEXT(pile->processes, "process"),
                     pile->device->label, COUNT_TEXT(pile->idle_devices, "device"),
                     pile->idle_devices == 1 ? "does" : "do");
+    finding_advise(finding,
+                   "Each share is the most that its thread held, and they need not have come at once.");
     if (choice)
         finding_advise(finding,
                        "A new thread or process starts on the first device. If the work should be spread, "
