@@ -376,8 +376,10 @@ static void say_failures(GString *text, const GPtrArray *findings)
 {
     uint64_t leaked = 0, sites = 0, others[FINDING_KIND_COUNT] = {0}, counts[FINDING_KIND_COUNT] = {0};
     const char *separator = " ";
+    bool failure_leads = false;
 
     FOR_EACH (struct finding, finding, findings) {
+        failure_leads |= finding->fails && finding->leads && !finding->cause;
         bool is_memory =
             finding_detector(finding) == &leaks_detector && finding->bytes && !is_only_noted_leak(finding);
         leaked += finding->fails && is_memory ? finding->unexcused_bytes : 0;
@@ -386,8 +388,15 @@ static void say_failures(GString *text, const GPtrArray *findings)
         counts[finding->kind] += finding->fails && !is_memory ? finding->unsuppressed_count : 0;
     }
     say(text, "FAIL:");
+    /* A leak that came first would be taken for the cause of the failure. */
+    if (sites && failure_leads) {
+        say(text, " ");
+        say_failing_kind(text, FINDING_FATAL, others[FINDING_FATAL], counts[FINDING_FATAL]);
+        others[FINDING_FATAL] = 0;
+        separator = ", ";
+    }
     if (sites) {
-        say(text, " %s leaked at %s", SIZE_TEXT(leaked), COUNT_TEXT(sites, "site"));
+        say(text, "%s%s leaked at %s", separator, SIZE_TEXT(leaked), COUNT_TEXT(sites, "site"));
         separator = ", ";
     }
     for (unsigned kind = 0; kind < FINDING_KIND_COUNT; kind++) {

@@ -431,3 +431,17 @@ os.kill(os.getpid(), 9)
     finding = only(work.json("check"), "objects")
     assert finding["message"].startswith("60 sub-buffers never released")
     assert "a fixed number of objects" in advice(finding) and "model" not in advice(finding)
+
+
+@pytest.mark.parametrize("lost, verdict", [
+    (KIB, "FAIL: fatal out-of-memory failure, 64 KiB leaked at 1 site"),
+    (96 * MIB, "FAIL: 6 GiB leaked at 1 site, ")])
+def test_the_verdict_begins_with_a_leak_only_if_that_is_to_blame(work, lost, verdict):
+    trace = Trace()
+    trace.allocate(7 * GIB - 64 * lost, "weights:1")
+    for _ in range(64):
+        trace.free(trace.allocate(MIB, "scratch:2"))
+        trace.allocate(lost, "keep:3")
+    trace.fail(2 * GIB, "batch:4")
+    trace.write(work.path / "trace.bin", status=1)
+    assert work.report("check").stdout.splitlines()[-1].startswith(verdict)
