@@ -11,6 +11,7 @@ enum {
     MOST_ARGUMENT_CHARACTERS = 100,
     MOST_FRAMES = 12,
     MOST_RELATED_FRAMES = 5,
+    MOST_RELATED_STACKS = 2,
     MOST_RELATED_LEAKS = 3,
     MOST_ROWS = 8,
 };
@@ -259,14 +260,18 @@ static void say_holders(GString *text, struct analysis *analysis, const struct f
 
 static void say_related(GString *text, struct analysis *analysis, const struct finding *finding)
 {
-    guint stacks = 0;
+    g_autoptr(GHashTable) shown = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
     FOR_EACH_VALUE (const struct related, related, finding->related) {
-        if (related->caption && stacks++ < 2) {
-            say(text, "  %s", related->caption);
-            end_line(text);
-            say_stack(text, analysis, related->stack, MOST_RELATED_FRAMES);
-        }
+        if (!related->caption || g_hash_table_size(shown) == MOST_RELATED_STACKS)
+            continue;
+        gsize start = text->len;
+        say(text, "  %s", related->caption);
+        end_line(text);
+        say_stack(text, analysis, related->stack, MOST_RELATED_FRAMES);
+        /* Stacks that differ only in frames that are left out would read the same. */
+        if (!g_hash_table_add(shown, g_strdup(text->str + start)))
+            g_string_truncate(text, start);
     }
     say_holders(text, analysis, finding);
 }

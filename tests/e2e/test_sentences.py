@@ -445,3 +445,15 @@ def test_the_verdict_begins_with_a_leak_only_if_that_is_to_blame(work, lost, ver
     trace.fail(2 * GIB, "batch:4")
     trace.write(work.path / "trace.bin", status=1)
     assert work.report("check").stdout.splitlines()[-1].startswith(verdict)
+
+
+@pytest.mark.parametrize("inner, outer, captions", [(1, 1, 1), (1, 2, 1), (2, 1, 2)])
+def test_stacks_that_read_the_same_are_shown_once(work, inner, outer, captions):
+    trace, callers = Trace(), " ".join(f"caller{depth}:1" for depth in range(12))
+    for round_ in range(20):
+        cached = trace.allocate(7 * GIB, "take:1")
+        trace.fail(2 * GIB, "grow:2")
+        trace.free(cached, f"flush:{inner if round_ % 2 else 1} {callers} main:{outer if round_ % 2 else 1}")
+        trace.free(trace.allocate(2 * GIB, "grow:2"))
+    trace.write(work.path / "trace.bin")
+    assert work.report("thrash").stdout.count("  freed at\n") == captions
