@@ -9,8 +9,6 @@ enum {
     MOST_STATEMENTS_BETWEEN = 200,
 };
 
-#define NO_BLOCK G_MAXUINT
-
 struct python_flow {
     GArray *statements;
     GHashTable *answers; /* by line, 1 + its enum line_use */
@@ -57,16 +55,6 @@ static bool leaves_round(const struct statement *statement)
     return !differentiates(statement) &&
            (strcmp(statement->text, "continue") == 0 || strcmp(statement->text, "return") == 0 ||
             mentions(statement->text, "^return "));
-}
-
-static bool opens_loop(const struct statement *statement)
-{
-    return mentions(statement->text, "^for |^async for |^while |^while(");
-}
-
-static bool opens_scope(const struct statement *statement)
-{
-    return mentions(statement->text, "^def |^async def |^class ");
 }
 
 static bool is_in_name(char character)
@@ -167,24 +155,6 @@ static bool enter(struct walk *walk, const struct statement *statement)
     return walk->skipped == NO_BLOCK;
 }
 
-/* Returns the index of the header of the block that has `statements[index]`, or NO_BLOCK. */
-static guint header_of(const struct statement *statements, guint index)
-{
-    for (guint at = index; statements[index].indentation && at--;)
-        if (statements[at].indentation < statements[index].indentation)
-            return at;
-    return NO_BLOCK;
-}
-
-/* Returns the least indentation of a statement in the function that has `statements[index]`. */
-static guint indentation_of_scope(const struct statement *statements, guint index)
-{
-    while ((index = header_of(statements, index)) != NO_BLOCK)
-        if (opens_scope(&statements[index]))
-            return statements[index].indentation + 1;
-    return 0;
-}
-
 /* The innermost block that sets the mode counts. */
 static bool has_autograd_off(const struct statement *statements, guint index)
 {
@@ -230,19 +200,6 @@ static bool reaches_backward(const GArray *all, guint first, guint line)
         store(&walk, statements[at].text, false);
     }
     return false;
-}
-
-/* Finds the indexes of the first and the last statement on `line`, which may be a header and its body.
- * Returns false if there is none. */
-static bool find_statements(const GArray *all, guint line, guint *first, guint *last)
-{
-    const struct statement *statements = (const struct statement *)(void *)all->data;
-
-    for (*first = 0; *first < all->len && statements[*first].last_line < line;)
-        ++*first;
-    for (*last = *first; *last + 1 < all->len && statements[*last + 1].first_line <= line;)
-        ++*last;
-    return *first < all->len;
 }
 
 static enum line_use find_use(const GArray *all, guint line)

@@ -3,6 +3,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "known/frames.h"
+
 struct reader {
     GArray *statements;
     struct statement open; /* its text is in `text` */
@@ -98,4 +100,41 @@ GArray *python_statements(char *const *lines)
             end_statement(&reader, line);
     }
     return reader.statements;
+}
+
+bool opens_loop(const struct statement *statement)
+{
+    return mentions(statement->text, "^for |^async for |^while |^while(");
+}
+
+bool opens_scope(const struct statement *statement)
+{
+    return mentions(statement->text, "^def |^async def |^class ");
+}
+
+guint header_of(const struct statement *statements, guint index)
+{
+    for (guint at = index; statements[index].indentation && at--;)
+        if (statements[at].indentation < statements[index].indentation)
+            return at;
+    return NO_BLOCK;
+}
+
+guint indentation_of_scope(const struct statement *statements, guint index)
+{
+    while ((index = header_of(statements, index)) != NO_BLOCK)
+        if (opens_scope(&statements[index]))
+            return statements[index].indentation + 1;
+    return 0;
+}
+
+bool find_statements(const GArray *all, guint line, guint *first, guint *last)
+{
+    const struct statement *statements = (const struct statement *)(void *)all->data;
+
+    for (*first = 0; *first < all->len && statements[*first].last_line < line;)
+        ++*first;
+    for (*last = *first; *last + 1 < all->len && statements[*last + 1].first_line <= line;)
+        ++*last;
+    return *first < all->len;
 }

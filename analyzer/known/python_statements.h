@@ -4,6 +4,9 @@
 #define ANALYZER_PYTHON_STATEMENTS_H
 
 #include <glib.h>
+#include <stdbool.h>
+
+#define NO_BLOCK G_MAXUINT
 
 struct statement {
     guint first_line, last_line; /* counted from 1 */
@@ -13,5 +16,19 @@ struct statement {
 
 /* Returns the struct statements of `lines`, which end with NULL. */
 GArray *python_statements(char *const *lines);
+
+/* Whether the statement is the header of a loop, or that of a function or a class. */
+bool opens_loop(const struct statement *statement);
+bool opens_scope(const struct statement *statement);
+
+/* Returns the index of the header of the block that has `statements[index]`, or NO_BLOCK. */
+guint header_of(const struct statement *statements, guint index);
+
+/* Returns the least indentation of a statement in the function that has `statements[index]`. */
+guint indentation_of_scope(const struct statement *statements, guint index);
+
+/* Finds the indexes of the first and the last statement on `line`, which may be a header and its body.
+ * Returns false if there is none. */
+bool find_statements(const GArray *all, guint line, guint *first, guint *last);
 
 #endif
