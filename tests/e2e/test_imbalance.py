@@ -80,3 +80,13 @@ def test_a_block_and_the_slab_that_it_lies_in_count_once(work):
     traces = [rank.write(work.path / f"{number}.bin") for number, rank in enumerate(ranks)]
     note = only(work.json("oversub", *traces, trace=None), "imbalance")
     assert [thread["bytes"] for thread in note["threads"]] == [8 * MIB] * 2
+
+
+def test_shares_that_add_up_to_more_than_the_device_held_are_told_as_peaks(work):
+    trace = Trace()
+    for thread in "abcde" * 2:
+        trace.free(trace.allocate(MIB, thread=thread), thread=thread)
+    trace.write(work.path / "trace.bin")
+    note = only(work.json("oversub"), "imbalance")
+    assert (note["bytes"], [share["bytes"] for share in note["threads"]]) == (MIB, [MIB] * 5)
+    assert "the most that its thread held" in note["advice"][0]
