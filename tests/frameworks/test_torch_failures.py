@@ -1,0 +1,127 @@
+"""PyTorch scripts that run out of memory: the cause that is named, and the advice."""
+from harness import GIB, MIB, kinds, only, top
+from rig import OLDEST_TORCH, printed
+from torch_runs import Run, runs
+
+OLD = (OLDEST_TORCH,)
+
+
+def advice(finding):
+    return " ".join(finding["advice"])
+
+
+@runs(Run("large_batch", ("300000", "SGD")))
+def test_a_batch_that_does_not_fit_is_demand_and_no_leak(recorded, run):
+    report = recorded.json("check", status=1)
+    fatal = report["findings"][0]
+    assert (fatal["kind"], fatal["blame"], fatal["count"]) == ("fatal", "demand", 1)
+    assert top(fatal)["line"] == top(fatal["related"][0])["line"] == run.line("# activations")
+    assert "smaller batch" in advice(fatal)
+    assert not {"growing", "fragmented"} & set(kinds(report))
+
+
+@runs(Run("first_step"), Run("first_step", ("evaluate",)))
+def test_a_first_pass_that_goes_on_to_backward_is_not_advised_no_grad(recorded, run):
+    said = advice(only(recorded.json("check", status=1), "fatal"))
+    assert ("torch.no_grad()" in said) == bool(run.arguments) and "smaller batch" in said
+
+
+@runs(*(Run("long_step", arguments) for arguments in [(), ("kill",), ("evaluate",), ("keep",)]))
+def test_the_graph_of_an_unfinished_step_is_no_leak(recorded, run):
+    leaks = [top(f)["line"] for f in recorded.json("check")["findings"] if f["kind"] == "growing"]
+    assert leaks == ([] if run.arguments in [(), ("kill",)] else [run.line("# unrolls")])
+
+
+@runs(Run("rare_sample", ("10000",)), Run("rare_sample", ("120000",)), Run("long_step"))
+def test_an_outsized_step_and_a_long_loop_in_a_step_are_named(recorded, run):
+    said = advice(only(recorded.json("oom"), "fatal"))
+    assert ("those of the steps before it" in said) == (run.arguments == ("10000",))
+    assert ("call backward() for each part" in said) == (run.script == "long_step")
+
+
+@runs(Run("long_reply"), Run("long_reply", ("scores",)))
+def test_the_token_list_of_a_reply_that_does_not_fit_is_no_leak(recorded, run):
+    leaks = [f for f in recorded.json("check", status=1)["findings"] if f["kind"] == "growing"]
+    assert sum(leak["bytes"] > GIB for leak in leaks) == (5 if run.arguments else 0)
+    assert bool(leaks) == bool(run.arguments)
+
+
+@runs(Run("preloading"), Run("preloading", ("each",)), Run("preloading", ("serve",)))
+def test_a_constructor_that_preloads_too_much_is_no_proven_leak(recorded, run):
+    report = recorded.json("check", status=1)
+    assert ("growing" in kinds(report)) == bool(run.arguments)
+    assert ("Two stories fit" in advice(only(report, "fatal"))) == (not run.arguments)
+
+
+@runs(Run("kept_slices"))
+def test_a_few_slices_that_fill_the_device_are_not_advised_a_smaller_batch(recorded):
+    said = " ".join(map(advice, recorded.json("check", status=1)["findings"]))
+    assert "A slice keeps its whole tensor" in said and "smaller batch" not in said
+
+
+@runs(Run("large_input"), Run("large_input", ("validate",)))
+def test_an_inference_is_advised_no_grad_unless_it_has_that(recorded, run):
+    said = advice(only(recorded.json("oom"), "fatal"))
+    assert ("torch.no_grad()" in said) == ("Checkpointing" in said) == (not run.arguments)
+    assert "smaller batch" in said
+
+
+@runs(Run("both_phases"))
+def test_a_loop_for_both_phases_leaks_while_it_skips_backward(recorded):
+    first = recorded.json("check", status=1)["findings"][0]
+    assert first["kind"] == "growing" and "torch.no_grad()" in advice(first)
+
+
+@runs(Run("retries"), Run("retries", ("after",)), Run("retries", ("7",)), Run("retries", ("1",)))
+def test_a_retry_in_the_except_block_is_blamed_on_the_attempt_that_failed(recorded, run):
+    fatal = only(recorded.json("check", status=1), "fatal")
+    assert ("except block" in fatal["advice"][0]) == (not run.arguments)
+    assert (fatal["blame"] == "leak") == (not run.arguments)
+
+
+@runs(Run("retries", ("7",)))
+def test_a_pass_is_no_leak_if_its_statement_also_makes_the_input(recorded):
+    assert "growing" not in kinds(recorded.json("check"))
+
+
+@runs(Run("kept_trials"), Run("kept_trials", ("large",)))
+def test_a_few_kept_models_are_not_taken_for_one_large_model(recorded, run):
+    said = " ".join(map(advice, recorded.json("check", status=1)["findings"]))
+    assert ("drop every reference to the old one" in said) == (not run.arguments)
+    assert ("Sheer demand" in said) == ("a lighter optimizer" in said) == bool(run.arguments)
+
+
+@runs(Run("fragmented"), Run("fragmented", frameworks=OLD))
+def test_fragmentation_names_the_line_that_pins_and_the_cure(recorded, run):
+    figures, report = printed(recorded.result), recorded.json("check", status=1)
+    fatal = report["findings"][0]
+    assert (fatal["kind"], fatal["blame"]) == ("fatal", "fragmentation")
+    assert top(fatal)["line"] == run.line("# fails")
+    assert (fatal["used_bytes"], fatal["reserved_bytes"]) == (figures["allocated"], figures["reserved"])
+    assert fatal["largest_gap_bytes"] == figures["segment"] - 2 * MIB
+    assert "expandable_segments:True" in advice(fatal)
+    fragmented = only(report, "fragmented")
+    assert (top(fragmented)["line"], fragmented["fails"]) == (run.line("# pins"), False)
+    assert "over-capacity" not in kinds(report)
+
+
+@runs(Run("fragmented", allocator="expandable"))
+def test_the_cure_cures(recorded):
+    assert recorded.result.returncode == 0
+    assert not {"fatal", "fragmented"} & set(kinds(recorded.json("oom")))
+
+
+@runs(Run("limited"))
+def test_a_pools_own_limit_is_named_though_a_handler_allocates(recorded, run):
+    fatal = only(recorded.json("check", status=1), "fatal")
+    assert (top(fatal)["line"], fatal["bytes"]) == (run.line("# fails"), 8 * GIB // 16)
+    assert "set_per_process_memory_fraction" in advice(fatal)
+
+
+@runs(Run("large_optimizer"))
+def test_an_optimizer_that_does_not_fit_is_no_leak_of_gradients(recorded, run):
+    report = recorded.json("check", status=1)
+    fatal = report["findings"][0]
+    assert (fatal["kind"], fatal["blame"], top(fatal)["line"]) == ("fatal", "demand", run.line("# fails"))
+    assert "lighter optimizer" in advice(fatal) and "growing" not in kinds(report)
+    assert "aten::zeros_like" in recorded.report("oom").stdout and "fused=True" not in advice(fatal)
