@@ -65,7 +65,31 @@ static bool joins(const struct path *path)
     return site_is_memory(path->site) && !path_buys_slabs(path) && joins_arrays(path->frames);
 }
 
-enum gathering gathering_of(const struct growth *growth, const GPtrArray *all)
+static bool source_joins_result(struct symbols *symbols, const GArray *frames)
+{
+    FOR_EACH_VALUE (const struct symbol, symbol, frames) {
+        if (!symbol->is_user)
+            continue;
+        struct python_flow *flow = symbols_python_flow(symbols, symbol);
+        enum destination destination =
+            flow ? python_flow_destination(flow, symbol->line) : DESTINATION_UNKNOWN;
+        if (destination != DESTINATION_CALLER)
+            return destination == DESTINATION_JOIN;
+    }
+    return false;
+}
+
+/* A list has one result of its line for each round, so something else keeps those of a second operation. */
+static bool was_to_be_joined(struct symbols *symbols, const struct growth *growth)
+{
+    const struct path *path = growth_main_path(growth);
+    const struct process *process = path->process->process;
+
+    return (!process_ended_ordinarily(process) || process->exit_status) && growth->paths->len == 1 &&
+           source_joins_result(symbols, path->frames);
+}
+
+enum gathering gathering_of(struct symbols *symbols, const struct growth *growth, const GPtrArray *all)
 {
     const struct process_state *process = growth_main_path(growth)->process;
     struct span span = span_of(growth->paths);
@@ -88,5 +112,5 @@ enum gathering gathering_of(const struct growth *growth, const GPtrArray *all)
                 return JOINED_AFTERWARDS;
         }
     }
-    return NOT_GATHERED;
+    return was_to_be_joined(symbols, growth) ? TO_BE_JOINED : NOT_GATHERED;
 }

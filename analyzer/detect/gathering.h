@@ -7,10 +7,11 @@
 enum gathering {
     NOT_GATHERED,
     JOINED_AFTERWARDS, /* one call such as torch.cat or cupy.stack took them all */
+    TO_BE_JOINED,      /* the script was stopped, and its source goes on to such a call */
     PART_OF_SEQUENCE,  /* they came with the tokens of one sequence that was being decoded */
 };
 
 /* Returns what the process did with the tensors of a growth. `all` has every path. */
-enum gathering gathering_of(const struct growth *growth, const GPtrArray *all);
+enum gathering gathering_of(struct symbols *symbols, const struct growth *growth, const GPtrArray *all);
 
 #endif

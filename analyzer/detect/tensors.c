@@ -308,7 +308,7 @@ static void excuse_if_gathered(struct analysis *analysis, struct leak *leak)
 {
     if (leak->growth->shape != GROWS_UNFREED || growth_filled_device(analysis, leak->path->process))
         return;
-    leak->gathering = gathering_of(leak->growth, analysis_growths(analysis)->paths);
+    leak->gathering = gathering_of(analysis->symbols, leak->growth, analysis_growths(analysis)->paths);
     if (leak->gathering != NOT_GATHERED)
         leak->finding->kind = FINDING_ACCUMULATING;
 }

@@ -82,6 +82,11 @@ void leak_advise_on_tensors(const struct leak *leak)
         finding_advise(leak->finding,
                        "These results were gathered and then joined, so a longer loop needs more. "
                        "Move each to the CPU first if they do not fit.");
+    else if (leak->gathering == TO_BE_JOINED)
+        finding_advise(
+            leak->finding,
+            "The source gathers these results, and joins them after the loop. So a longer loop needs "
+            "more. Move each to the CPU first if they do not fit.");
     else if (leak->gathering == PART_OF_SEQUENCE)
         finding_advise(leak->finding,
                        "These tensors came with the tokens of one sequence, so a longer one needs more.");

@@ -5,10 +5,6 @@
 #include "known/frames.h"
 #include "known/python_statements.h"
 
-enum {
-    MOST_STATEMENTS_BETWEEN = 200,
-};
-
 struct python_flow {
     GArray *statements;
     GHashTable *answers; /* by line, 1 + its enum line_use */
@@ -237,4 +233,9 @@ bool python_flow_repeats(const struct python_flow *flow, guint line)
         if (opens_loop(&statements[at]))
             return true;
     return false;
+}
+
+enum destination python_flow_destination(const struct python_flow *flow, guint line)
+{
+    return python_destination(flow->statements, line);
 }

@@ -7,6 +7,8 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#include "known/python_joins.h"
+
 struct python_flow;
 
 /* Reads a source whose `lines` end with NULL. */
@@ -26,5 +28,8 @@ enum line_use python_flow_use(struct python_flow *flow, guint line);
 
 /* Whether `line` may run more than once in one call of its function: in a loop, or in a comprehension. */
 bool python_flow_repeats(const struct python_flow *flow, guint line);
+
+/* Returns where the very object that `line` computes goes. */
+enum destination python_flow_destination(const struct python_flow *flow, guint line);
 
 #endif

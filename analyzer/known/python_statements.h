@@ -8,6 +8,11 @@
 
 #define NO_BLOCK G_MAXUINT
 
+enum {
+    /* A result is followed through no more than so many. */
+    MOST_STATEMENTS_BETWEEN = 200,
+};
+
 struct statement {
     guint first_line, last_line; /* counted from 1 */
     guint indentation;           /* a body on its header's line has one more than the header */

@@ -385,6 +385,14 @@ def test_lists_that_are_joined_are_only_a_note(recorded):
     assert sum("gathered and then joined" in sentence for sentence in said) == 1
 
 
+@runs(Run("killed_evaluation"), Run("killed_evaluation", ("keep",)))
+def test_a_list_that_a_killed_script_would_have_joined_is_only_a_note(recorded, run):
+    told = {(f["kind"], top(f)["line"]) for f in recorded.json("leaks")["findings"]
+            if f["kind"] in ("growing", "accumulating")}
+    leaks = {("growing", run.line("# scores"))} if run.arguments else set()
+    assert told == {("accumulating", run.line("# predicts"))} | leaks
+
+
 @runs(Run("kept_beside_checkpoints"))
 def test_a_pass_inside_a_pass_leaves_later_stacks_and_steps_right(recorded):
     finding = only(recorded.json("leaks"), "growing")
