@@ -23,7 +23,8 @@ struct thread_memory {
     uint64_t burst;
     uint32_t last_free_stack, failure_stack;
     uint64_t time_since_failure;
-    bool in_burst, failed, freed_since_failure;
+    uint64_t refused_size; /* a request for less is a fallback, and no retry */
+    bool in_burst, failed, freed_since_failure, has_fallen_back;
 };
 
 struct thread_total {
@@ -118,8 +119,11 @@ void cycles_freed(struct cycles *cycles, const struct block *block, const struct
 
     if (block)
         note_own_free(cycles, block->site, event->stack);
-    if (!memory->in_burst)
+    if (!memory->in_burst) {
         memory->burst = ++cycles->bursts;
+        /* The thread has made do with smaller blocks, and is done with them. */
+        memory->failed &= !memory->has_fallen_back;
+    }
     memory->in_burst = true;
     memory->last_free_stack = event->stack;
     memory->freed_since_failure = memory->failed;
@@ -140,6 +144,10 @@ void cycles_ran_out(struct cycles *cycles, const struct event *event)
     memory->time_since_failure = (memory->failed ? memory->time_since_failure : 0) + event_duration(event);
     memory->failed = true;
     memory->failure_stack = event->stack;
+    memory->freed_since_failure &= !memory->has_fallen_back;
+    memory->has_fallen_back = false;
+    /* A block that fails at its first use is tried again by another use, and not by an allocation. */
+    memory->refused_size = event->flags & EVENT_LATE ? 0 : event->size;
 }
 
 void warn_of_too_many_loops(struct job *job, int most)
@@ -289,7 +297,9 @@ void cycles_allocated(struct cycles *cycles, const struct block *block, const st
     /* A division is slow, and most sizes have one free waiting. */
     if (matches && recent->count > 1)
         free_time /= recent->count;
-    if (memory->freed_since_failure) {
+    /* An operation that is run again may make its smaller blocks before the one that was refused. */
+    bool awaits_retry = memory->freed_since_failure && block->size < memory->refused_size;
+    if (memory->freed_since_failure && !awaits_retry) {
         count_retry(cycles, memory, block->site, event);
     } else if (matches) {
         enum occasion occasion = recent->burst == memory->burst ? FREED_ON_THE_WAY : FREED_EARLIER;
@@ -302,7 +312,8 @@ void cycles_allocated(struct cycles *cycles, const struct block *block, const st
         recent->duration -= free_time;
         recent->count--;
     }
-    memory->in_burst = memory->failed = memory->freed_since_failure = false;
+    memory->in_burst = false;
+    memory->failed = memory->freed_since_failure = memory->has_fallen_back = awaits_retry;
 }
 
 static void clear_site(gpointer data)

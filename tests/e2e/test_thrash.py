@@ -265,3 +265,18 @@ def test_a_collector_spares_a_block_after_nothing_was_freed_for_long(work, freed
         for block in kept:
             trace.free(block, "serve:7")
     assert ("sawtooth" in kinds(judge(work, trace))) == is_collector
+
+
+@pytest.mark.parametrize("has_index", [False, True])
+@pytest.mark.parametrize("second_size, expected", [(6 * GIB, ["flush-retry"]), (3 * GIB, [])])
+def test_a_fallback_to_a_smaller_size_is_no_retry(work, has_index, second_size, expected):
+    trace = Trace()
+    for _ in range(40):
+        earlier = trace.allocate(4 * GIB, "take:1 main:2")
+        trace.fail(6 * GIB, "data:1 main:3")
+        trace.free(earlier, "drop:1 main:3")
+        blocks = [trace.allocate(MIB, "index:1 main:3")] if has_index else []
+        for block in *blocks, trace.allocate(second_size, "data:1 main:3"):
+            trace.free(block, "drop:1 main:4")
+        trace.free(trace.allocate(7 * GIB, "later:1 main:5"))
+    assert kinds(judge(work, trace), failing=True) == expected
