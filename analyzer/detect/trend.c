@@ -9,9 +9,29 @@ enum {
     /* A block that has started again from a small size more often than this has a limit. */
     MOST_FRESH_STARTS = 1,
     SMALLEST_ENLARGED = 1 << 20,
-    /* Each takes hundreds of megabytes, which this many ended threads kept from a later one. */
-    FEWEST_ORPHANED_CONTEXTS = 5,
+    /* A context or a handle takes hundreds of megabytes, which this many ended threads kept from a later one.
+     */
+    FEWEST_ORPHANED_HANDLES = 5,
 };
+
+/* Whether most of the threads that left the survivors were started only after another of them had ended. The
+ * workers of a pool are started together, although they may happen to run one after another. */
+static bool threads_succeed_each_other(const struct sample *sample)
+{
+    g_autoptr(GHashTable) descriptors = g_hash_table_new(NULL, NULL);
+    const struct thread_state *last = NULL;
+    guint threads = 0, successors = 0;
+
+    FOR_EACH_SURVIVOR_IN (survivor, sample->survivors) {
+        if (survivor->thread == last)
+            continue;
+        last = survivor->thread;
+        threads++;
+        successors +=
+            last->steps.descriptor && !g_hash_table_add(descriptors, (gpointer)last->steps.descriptor);
+    }
+    return successors * 2 > threads;
+}
 
 /* Threads that come and go, and each leave a block. One block for each live thread is only demand. */
 static enum trend trend_of_ended_threads(const struct sample *sample, uint32_t least_age)
@@ -28,15 +48,17 @@ static enum trend trend_of_ended_threads(const struct sample *sample, uint32_t l
         last = survivor->thread;
     }
     series.now = sample->path->process->steps.clock.step;
-    /* Threads that were started together can run one after another, and each may keep a handle or a stream.
-     */
-    if (!site_is_memory(sample->path->site) || set_up_in(sample->path->frames)) {
-        enum trend trend = series_judge(&series, LARGEST_HANDLE_POOL);
-        bool is_worth_a_note = site_has(sample->path->site, TRAIT_CONTEXT) &&
-                               series_judge(&series, FEWEST_ORPHANED_CONTEXTS) == TREND_RISING;
-        return trend == TREND_UNKNOWN && is_worth_a_note ? TREND_STOPPED : trend;
-    }
-    return series_judge(&series, MAX(fewest_rises(sample, 0), FEWEST_GROWING - 1));
+    const struct site *site = sample->path->site;
+    bool is_handle = set_up_in(sample->path->frames), is_context = site_has(site, TRAIT_CONTEXT);
+    unsigned fewest = MAX(fewest_rises(sample, 0), FEWEST_GROWING - 1);
+    if (site_is_memory(site) && !is_handle)
+        return series_judge(&series, fewest);
+    if (threads_succeed_each_other(sample))
+        return series_judge(&series, is_handle || is_context ? FEWEST_ORPHANED_HANDLES : fewest);
+    /* Each worker of a pool may keep a handle or a stream. */
+    enum trend trend = series_judge(&series, LARGEST_HANDLE_POOL);
+    bool is_worth_a_note = is_context && series_judge(&series, FEWEST_ORPHANED_HANDLES) == TREND_RISING;
+    return trend == TREND_UNKNOWN && is_worth_a_note ? TREND_STOPPED : trend;
 }
 
 static bool some_were_reclaimed(const struct sample *sample)

@@ -201,6 +201,7 @@ void steps_apply(struct model *model, struct thread_state *thread, const struct 
         break;
     case OPERATION_THREAD_END:
         thread->steps.end_ordinal = thread->process->ordinal;
+        thread->steps.descriptor = event->handle;
         /* A thread that only marked ranges has done no work. */
         thread->process->steps.clock.is_due |= thread->last_call_time || !thread->open_ranges;
         break;

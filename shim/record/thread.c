@@ -55,7 +55,9 @@ static void thread_ends(void *unused)
     if (!recorder || recorder != this_thread.recorder)
         return;
     run_on_side_stack(record_last_name, recorder);
-    recorder_write(recorder, &(struct event){.operation = OPERATION_THREAD_END, .time = clock_now()});
+    recorder_write(recorder, &(struct event){.operation = OPERATION_THREAD_END,
+                                             .time = clock_now(),
+                                             .handle = (uintptr_t)pthread_self()});
     errno = error;
 }
 
