@@ -2,7 +2,6 @@
 
 #include "gate/lines.h"
 #include "symbols/names.h"
-#include "text/printable.h"
 
 struct reading {
     GArray *rules;
@@ -37,6 +36,15 @@ static const char *expected_rule(void)
     return g_intern_string(text->str);
 }
 
+/* Only such a rule is tried on a frame's file and line, so that no digit of another matches a line's. */
+static bool names_line(const char *pattern)
+{
+    const char *colon = strrchr(pattern, ':');
+    size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
+
+    return digits && (!colon[1 + digits] || strcmp(colon + 1 + digits, "$") == 0);
+}
+
 static const char *read_rule(char *line, unsigned number, void *state)
 {
     struct reading *reading = state;
@@ -49,13 +57,17 @@ static const char *read_rule(char *line, unsigned number, void *state)
         return expected_rule();
     if (!*g_strstrip(pattern))
         return "expected a pattern after the colon";
+    /* A rule for line 5 must not excuse line 50. */
+    bool needs_anchor = names_line(pattern) && !g_str_has_suffix(pattern, "$");
     struct rule rule = {.detector = detector,
                         .kind = kind,
-                        .pattern = g_strdup(pattern),
+                        .pattern = g_strconcat(pattern, needs_anchor ? "$" : "", NULL),
                         .path = reading->path,
                         .line = number};
     g_array_append_val(reading->rules, rule);
-    g_clear_pointer(&g_array_index(reading->rules, struct rule, 0).index, pattern_index_free);
+    struct rule *first = &g_array_index(reading->rules, struct rule, 0);
+    g_clear_pointer(&first->index, pattern_index_free);
+    first->some_rule_names_line |= names_line(pattern);
     return NULL;
 }
 
@@ -79,15 +91,16 @@ static struct pattern_index *index_of(GArray *rules)
     return first->index;
 }
 
-static bool text_matches(GArray *rules, const struct finding *finding, const char *text)
+static bool text_matches(GArray *rules, const struct finding *finding, const char *text, bool is_line)
 {
     const GArray *positions = pattern_index_find(index_of(rules), text);
     bool any = false;
 
     FOR_EACH_VALUE (guint, position, positions) {
         struct rule *rule = &g_array_index(rules, struct rule, *position);
-        rule->used |= rule_concerns(rule, finding);
-        any |= rule_concerns(rule, finding);
+        bool matches = rule_concerns(rule, finding) && (!is_line || names_line(rule->pattern));
+        rule->used |= matches;
+        any |= matches;
     }
     return any;
 }
@@ -100,7 +113,11 @@ static bool stack_matches(GArray *rules, const struct finding *finding, const GA
         const char *const texts[] = {symbol->function, former_name(symbol->function), symbol->file,
                                      symbol->path, symbol->module};
         for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
-            any |= texts[i] && text_matches(rules, finding, texts[i]);
+            any |= texts[i] && text_matches(rules, finding, texts[i], false);
+        if (g_array_index(rules, struct rule, 0).some_rule_names_line && symbol->file && symbol->line) {
+            g_autofree char *line = g_strdup_printf("%s:%u", symbol->path ?: symbol->file, symbol->line);
+            any |= text_matches(rules, finding, line, true);
+        }
     }
     return any;
 }
@@ -108,7 +125,7 @@ static bool stack_matches(GArray *rules, const struct finding *finding, const GA
 static bool matches_whole_finding(GArray *rules, struct symbols *symbols, const struct finding *finding)
 {
     /* The empty text lets a lone * match a finding that has no stack. */
-    bool any = text_matches(rules, finding, "");
+    bool any = text_matches(rules, finding, "", false);
 
     /* The collector, which is what people know a loop by, is in the freeing stack. */
     if (finding_detector(finding) == &thrash_detector)
@@ -136,31 +153,4 @@ void suppressions_apply(GArray *rules, struct symbols *symbols, const struct fin
     FOR_EACH_VALUE (struct piece, piece, pieces)
         if (piece->was_too_few && g_hash_table_contains(matched_stacks, GUINT_TO_POINTER(piece->stack)))
             piece->suppressed = true;
-}
-
-char *suppression_for(struct symbols *symbols, const struct finding *finding)
-{
-    const GArray *frames = symbols_of(symbols, finding->stack);
-
-    if (!frames->len)
-        return NULL;
-    const struct symbol *symbol = &g_array_index(frames, struct symbol, first_user_frame(frames));
-    /* Every Python script has a <module>. */
-    bool by_function = symbol->function &&
-                       !(symbol->language != LANGUAGE_NATIVE && symbol->function[0] == '<' && symbol->file);
-    const char *path = symbol->file ?: symbol->module;
-    if (!by_function && !path)
-        return NULL;
-    g_autofree char *name = by_function ? g_strdup(symbol->function) : g_path_get_basename(path);
-    g_autofree char *pattern = printable(name);
-    /* These would be read as the start of a comment, or as an anchor. */
-    for (char *at = pattern; *at; at++)
-        if (at[0] == ' ' && at[1] == '#')
-            at[1] = '*';
-    if (!by_function && pattern[0] == '^')
-        pattern[0] = '*';
-    /* A rule for what is only a note must not hide a later leak in the same function. */
-    const struct kind_description *kind = &finding_kinds[finding->kind];
-    return g_strdup_printf("%s:%s%s$", kind->fails_by_default ? kind->detector->rule_name : kind->name,
-                           by_function ? "^" : "", pattern);
 }

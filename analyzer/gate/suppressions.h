@@ -13,6 +13,7 @@ struct rule {
     unsigned line;
     bool used;
     struct pattern_index *index; /* of all the rules; the first rule holds it, from the first match on */
+    bool some_rule_names_line;   /* this too is kept only in the first rule */
 };
 
 /* Whether the rule is for findings of this one's kind. */
@@ -35,7 +36,5 @@ char *suppressions_read(GArray *rules, const char *path, char *text);
 /* Sets `suppressed` on each of the finding's pieces that a rule matches, and marks those rules as used. */
 void suppressions_apply(GArray *rules, struct symbols *symbols, const struct finding *finding,
                         GArray *pieces);
-/* A rule that matches the finding, or NULL if its stack has no name to match. */
-char *suppression_for(struct symbols *symbols, const struct finding *finding);
 
 #endif

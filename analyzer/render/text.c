@@ -1,6 +1,6 @@
 /* Findings for a terminal or a build log. */
 #include "detect/crowd.h"
-#include "gate/suppressions.h"
+#include "gate/generated_rules.h"
 #include "render/prose.h"
 #include "render/render.h"
 #include "render/terminal.h"
@@ -116,13 +116,14 @@ void render_text(FILE *out, const struct report *report)
 /* Everything but the rules is a comment, so the output can be saved as it is. */
 void render_suppressions(FILE *out, const struct report *report)
 {
+    g_autoptr(GHashTable) tidy_lines = lines_of_tidy_callers(report->analysis);
     g_autoptr(GHashTable) written = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GString) text = g_string_new("");
 
     FOR_EACH (struct finding, finding, report->analysis->findings) {
         if (!finding->fails)
             continue;
-        char *rule = suppression_for(report->analysis->symbols, finding);
+        char *rule = generate_rule(report->analysis->symbols, tidy_lines, finding);
         say(text, "# ");
         say_headline(text, finding);
         end_line(text);
