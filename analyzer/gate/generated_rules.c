@@ -10,10 +10,24 @@ enum {
 GHashTable *lines_of_tidy_callers(struct analysis *analysis)
 {
     GHashTable *lines = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) leaking = g_hash_table_new(NULL, NULL);
 
-    FOR_EACH (const struct site, site, analysis->model->sites)
-        for (guint depth = 1; site->frees && !site->live_count && depth <= DEEPEST_WRAPPER + 1; depth++)
+    /* The shutdown may have freed all the blocks of a leak. */
+    FOR_EACH (const struct finding, finding, analysis->findings) {
+        if (!finding->fails || finding_detector(finding) != &leaks_detector)
+            continue;
+        g_hash_table_add(leaking, GUINT_TO_POINTER(finding->stack));
+        FOR_EACH_VALUE (const struct part, part, finding->parts)
+            g_hash_table_add(leaking, GUINT_TO_POINTER(part->stack));
+    }
+    FOR_EACH (const struct site, site, analysis->model->sites) {
+        if (!site->frees || site->live_count ||
+            g_hash_table_contains(leaking,
+                                  GUINT_TO_POINTER(symbols_canonical(analysis->symbols, site->stack))))
+            continue;
+        for (guint depth = 1; depth <= DEEPEST_WRAPPER + 1; depth++)
             g_hash_table_add(lines, (gpointer)line_key(analysis->symbols, site->stack, depth));
+    }
     return lines;
 }
 

@@ -6,12 +6,13 @@ from harness import MIB, kinds
 from synthetic import PYTHON_CODE, Trace
 
 
-def record(work, leaks, scratch, **options):
-    trace = Trace(**options)
+def record(work, leaks, scratch, is_freed_at_exit=False, **options):
+    trace, kept = Trace(**options), []
     for _ in range(50):
         trace.free(trace.allocate(MIB, scratch))
-        for stack in leaks:
-            trace.allocate(MIB, stack)
+        kept += [trace.allocate(MIB, stack) for stack in leaks]
+    for block in kept * is_freed_at_exit:
+        trace.free(block, "drop:1 exit:1")
     trace.write(work.path / "trace.bin")
 
 
@@ -29,6 +30,7 @@ PYTHON = {"language": PYTHON_CODE}
     ("<module>:5", "<module>:6", "<module>:4", PYTHON, ":5$"),
     ("main:5 <module>:9", "main:6 <module>:9", "main:4 <module>:9", PYTHON, ":5$"),
     ("wrap:1 load:2 main:5", "wrap:1 serve:3 main:6", "wrap:1 main:4", {}, "^load$"),
+    ("wrap:1 load:2 main:5", "wrap:1 serve:3 main:6", "wrap:1 main:4", {"is_freed_at_exit": True}, "^load$"),
     ("wrap:1 main:5", "wrap:1 main:6", "wrap:1 main:4", {}, ":5$"),
     ("load:2 main:5", "serve:3 main:6", "load:1 main:5", {}, "^load$"),
 ])
