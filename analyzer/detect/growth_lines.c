@@ -249,5 +249,6 @@ void judge_line(const struct search *search, const GPtrArray *line)
         return;
     }
     g_autofree char *key = path_user_frames(suspects->pdata[0], 1);
-    add_if_growing(search, suspects, trend_of_group(search, suspects, own_trends), key);
+    if (add_if_growing(search, suspects, trend_of_group(search, suspects, own_trends), key) && has_many_paths)
+        add_last_paths(search->growths, suspects, line);
 }

@@ -91,3 +91,22 @@ void add_single_rounds(struct growths *growths, const GPtrArray *culprits, const
         }
     }
 }
+
+void add_last_paths(struct growths *growths, const GPtrArray *paths, const GPtrArray *line)
+{
+    struct growth *growth = g_hash_table_lookup(growths->by_path, paths->pdata[0]);
+    g_autoptr(GHashTable) seen = call_sites_new();
+
+    if (!growth || growth->shape != GROWS_UNFREED ||
+        !process_ended_ordinarily(growth_main_path(growth)->process->process))
+        return;
+    FOR_EACH (const struct path, path, paths)
+        call_sites_add(seen, path);
+    FOR_EACH (struct path, path, line) {
+        if (!path->survivors->len || g_hash_table_contains(growths->by_path, path) ||
+            !count_unfreed_of_first_thread(path) || !call_sites_cover(seen, path))
+            continue;
+        g_ptr_array_add(growth->paths, path);
+        growths_index(growths, growth, path);
+    }
+}

@@ -76,8 +76,20 @@ static gboolean is_same_call_site(gconstpointer left, gconstpointer right)
     return same_call_site(left, right);
 }
 
-/* Whether the path runs through a line that none before it did. */
-static bool brings_new_line(GHashTable *seen, const struct path *path)
+GHashTable *call_sites_new(void)
+{
+    return g_hash_table_new(hash_call_site, is_same_call_site);
+}
+
+bool call_sites_cover(GHashTable *seen, const struct path *path)
+{
+    FOR_EACH_VALUE (const struct symbol, symbol, path->frames)
+        if (symbol->is_user && !g_hash_table_contains(seen, symbol))
+            return false;
+    return true;
+}
+
+bool call_sites_add(GHashTable *seen, const struct path *path)
 {
     bool is_new = false;
 
@@ -91,12 +103,11 @@ static bool brings_new_line(GHashTable *seen, const struct path *path)
  * program had been through all of its lines before. */
 void search_add_survivors(const struct search *search, struct sample *sample, const GPtrArray *paths)
 {
-    g_autoptr(GHashTable) seen = g_hash_table_new(hash_call_site, is_same_call_site);
+    g_autoptr(GHashTable) seen = call_sites_new();
 
     memcpy(sample->lifetimes, search->lifetimes, sizeof sample->lifetimes);
     FOR_EACH (struct path, path, paths) {
-        bool skips =
-            paths->len > MOST_SEPARATE_PATHS && brings_new_line(seen, path) && path->allocations == 1;
+        bool skips = paths->len > MOST_SEPARATE_PATHS && call_sites_add(seen, path) && path->allocations == 1;
         /* A ring that leaks what it overwrites still frees its newest blocks at the end. */
         bool takes_all =
             search->shape == GROWS_THEN_FREED || path->freed_by_program * 2 < path->survivors->len;

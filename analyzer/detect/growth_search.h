@@ -35,6 +35,13 @@ void path_add_lifetimes(uint64_t *lifetimes, const struct path *path);
 /* Appends the path to the group that `index` has for `key`, and a new group to `groups`. It takes the key. */
 void add_to_group(GHashTable *index, GPtrArray *groups, char *key, struct path *path);
 
+/* Returns an empty set of the user's lines that paths run through. */
+GHashTable *call_sites_new(void);
+/* Adds the path's lines, and returns whether any was new. */
+bool call_sites_add(GHashTable *seen, const struct path *path);
+/* Whether the set has all of the path's lines. */
+bool call_sites_cover(GHashTable *seen, const struct path *path);
+
 /* Sorts the paths by their survivors, most first. The rules ask the first path what kind of code made them
  * all, and a statement that calls a model may also make its input. */
 void paths_lead_with_commonest(GPtrArray *paths);
@@ -60,6 +67,9 @@ void judge_climbs(const struct search *search, const GPtrArray *line);
 
 /* growth_rounds.c: adds those paths of `line` that are one round of a culprit's growth to that growth. */
 void add_single_rounds(struct growths *growths, const GPtrArray *culprits, const GPtrArray *line);
+/* growth_rounds.c: `paths` are those of a growth by many paths. This adds the others of `line` that were left
+ * at the exit too young to count, and that run through no other lines than those do. */
+void add_last_paths(struct growths *growths, const GPtrArray *paths, const GPtrArray *line);
 
 /* growth_handles.c: `paths` are all that lie beneath one call of a vendor library. They are one growth or
  * none, and this returns which. */

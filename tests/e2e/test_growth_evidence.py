@@ -480,3 +480,29 @@ def test_a_cell_that_only_allocates_is_noted_after_one_more_cell(work, file, not
         free_all(trace, kept, "exit:1")
 
     assert kinds(check(work, program)) == noted
+
+
+@pytest.mark.parametrize("has_table", [False, True])
+def test_the_last_leaves_of_a_recursion_belong_to_its_leak_and_another_callers_table_does_not(work, has_table):
+    chance, leaves = random.Random(3), []
+
+    def refine(trace, depth, callers):
+        cell = trace.allocate(MIB, f"allocate:1 refine:7 {callers}")
+        if depth == 7 or (depth > 3 and chance.random() < 0.25):
+            leaves.append(cell)
+            return
+        for side in "left:4", "right:5":
+            refine(trace, depth + 1, f"{side} refine:10 {callers}")
+        trace.free(cell)
+
+    def program(trace):
+        for _ in range(5):
+            refine(trace, 0, "main:11")
+        if has_table:
+            for last in False, False, True:
+                table = trace.allocate(MIB, "allocate:1 main:12")
+                if not last:
+                    trace.free(table)
+
+    found = [(finding["kind"], finding["count"]) for finding in check(work, program)["findings"] if finding["fails"]]
+    assert found == [("growing", len(leaves))] + [("unfreed", 1)] * has_table
