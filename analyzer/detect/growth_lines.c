@@ -2,8 +2,8 @@
 #include "detect/finding.h"
 #include "detect/growth_search.h"
 #include "detect/passes.h"
+#include "detect/single_calls.h"
 #include "detect/stepless.h"
-#include "known/words.h"
 #include "text/progress.h"
 
 enum {
@@ -74,28 +74,12 @@ static bool clean_up_missed_many_objects(const GPtrArray *paths)
     return missed >= FEWEST_GROWING && missed >= all / MISSED_PART;
 }
 
-/* Whether the source shows that a script called the path's constructor once, outside any loop. */
-static bool is_in_only_call_of_constructor(struct symbols *symbols, const struct path *path)
-{
-    for (guint i = path->frames->len; i--;) {
-        const struct symbol *symbol = frame_at(path->frames, i);
-        if (symbol->language != LANGUAGE_PYTHON)
-            continue;
-        if (symbol->is_user && name_is_of_initializer(symbol->function))
-            return true;
-        const struct python_flow *flow = symbols_python_flow(symbols, symbol);
-        if (!flow || python_flow_repeats(flow, symbol->line))
-            return false;
-    }
-    return false;
-}
-
 /* A data set that is loaded whole fills the device just as a leak does. The run fails in either case. A
  * constructor that runs a model may be the program's main loop. */
 static bool was_loading_when_full(const struct search *search, const struct path *path)
 {
     return failures_fatal_in(search->failures, path->process->process) && !path->process->steps.marked &&
-           is_in_only_call_of_constructor(search->symbols, path) &&
+           is_in_only_call_of_constructor(search->symbols, path->frames) &&
            !has_run_model(path->process, search->growths->paths);
 }
 

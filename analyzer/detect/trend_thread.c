@@ -2,6 +2,7 @@
 
 #include "detect/passes.h"
 #include "detect/series.h"
+#include "detect/single_calls.h"
 #include "detect/trend_objects.h"
 #include "known/notebooks.h"
 #include "known/phases.h"
@@ -77,14 +78,18 @@ static bool may_be_in_first_filling(const struct sample *sample, struct run run,
     return names_generation(frames) || (run.count <= LONGEST_FILLING && names_bounded_work(frames));
 }
 
-/* A comprehension that ran once has made its blocks at an even pace, and they were used afterwards. */
+/* The blocks of a comprehension that ran once were used afterwards. Without its source, only an even pace
+ * shows that it ran once. */
 static bool is_one_comprehension(const struct sample *sample, struct run run)
 {
     struct survivor newest = newest_of(run);
     uint64_t length = newest.born.ordinal - member_of(run, 0).born.ordinal;
+    const GArray *frames = sample->path->frames;
 
-    return is_in_comprehension(sample->path->frames) && run.widest_gap * (run.count - 1) == length &&
-           newest.thread->steps.last_ordinal > newest.born.ordinal;
+    if (newest.thread->steps.last_ordinal <= newest.born.ordinal)
+        return false;
+    return (is_in_comprehension(frames) && run.widest_gap * (run.count - 1) == length) ||
+           (run.count >= FEWEST_GROWING && is_in_only_run_of_comprehension(sample->symbols, frames));
 }
 
 /* Whether the thread has done more since its newest block than it did between two of them. */

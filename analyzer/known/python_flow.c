@@ -221,18 +221,15 @@ enum line_use python_flow_use(struct python_flow *flow, guint line)
     return answer - 1;
 }
 
-bool python_flow_repeats(const struct python_flow *flow, guint line)
+enum repetition python_flow_repetition(const struct python_flow *flow, guint line)
 {
     const struct statement *statements = (const struct statement *)(void *)flow->statements->data;
-    guint first, at;
+    guint first, last;
 
-    if (!find_statements(flow->statements, line, &first, &at) ||
-        mentions(statements[at].text, "^while | for "))
-        return true;
-    while ((at = header_of(statements, at)) != NO_BLOCK && !opens_scope(&statements[at]))
-        if (opens_loop(&statements[at]))
-            return true;
-    return false;
+    if (!find_statements(flow->statements, line, &first, &last) ||
+        mentions(statements[last].text, "^while ") || loop_around(statements, last) != NO_BLOCK)
+        return MAY_REPEAT;
+    return mentions(statements[last].text, " for ") ? REPEATS_IN_COMPREHENSION : RUNS_ONCE;
 }
 
 enum destination python_flow_destination(const struct python_flow *flow, guint line)

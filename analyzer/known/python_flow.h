@@ -26,8 +26,14 @@ enum line_use {
 /* Returns the use of what `line` computes. */
 enum line_use python_flow_use(struct python_flow *flow, guint line);
 
-/* Whether `line` may run more than once in one call of its function: in a loop, or in a comprehension. */
-bool python_flow_repeats(const struct python_flow *flow, guint line);
+enum repetition {
+    RUNS_ONCE,
+    REPEATS_IN_COMPREHENSION, /* of its own, which lies in no loop */
+    MAY_REPEAT,
+};
+
+/* Returns how often `line` runs in one call of its function. */
+enum repetition python_flow_repetition(const struct python_flow *flow, guint line);
 
 /* Returns where the very object that `line` computes goes. */
 enum destination python_flow_destination(const struct python_flow *flow, guint line);

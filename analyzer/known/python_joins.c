@@ -21,15 +21,6 @@ static bool has_match(const char *text, const char *pattern, const char *name)
     return found != NULL;
 }
 
-/* Returns the index of the innermost loop around the statement in its function, or NO_BLOCK. */
-static guint loop_around(const struct statement *statements, guint index)
-{
-    while ((index = header_of(statements, index)) != NO_BLOCK && !opens_scope(&statements[index]))
-        if (opens_loop(&statements[index]))
-            return index;
-    return NO_BLOCK;
-}
-
 /* A join inside the loop is a running figure, and no sign that the list will ever be complete. */
 static bool is_joined_after_loop(const GArray *all, guint append, const char *list)
 {

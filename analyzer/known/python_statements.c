@@ -120,6 +120,14 @@ guint header_of(const struct statement *statements, guint index)
     return NO_BLOCK;
 }
 
+guint loop_around(const struct statement *statements, guint index)
+{
+    while ((index = header_of(statements, index)) != NO_BLOCK && !opens_scope(&statements[index]))
+        if (opens_loop(&statements[index]))
+            return index;
+    return NO_BLOCK;
+}
+
 guint indentation_of_scope(const struct statement *statements, guint index)
 {
     while ((index = header_of(statements, index)) != NO_BLOCK)

@@ -29,6 +29,9 @@ bool opens_scope(const struct statement *statement);
 /* Returns the index of the header of the block that has `statements[index]`, or NO_BLOCK. */
 guint header_of(const struct statement *statements, guint index);
 
+/* Returns the index of the innermost loop around the statement in its function, or NO_BLOCK. */
+guint loop_around(const struct statement *statements, guint index);
+
 /* Returns the least indentation of a statement in the function that has `statements[index]`. */
 guint indentation_of_scope(const struct statement *statements, guint index);
 

@@ -250,3 +250,17 @@ def test_a_pool_of_the_programs_own_is_followed_and_pinned_memory_is_not(rig):
 def test_pools_can_be_left_alone(rig):
     rig.record(rig.script("import cupy; cupy.empty(1 << 20)"), GPUTRACE_POOLS=0)
     assert pool_events(rig, "CuPy") == [] and rig.totals()["allocations"] == 1
+
+
+@pytest.mark.parametrize("calls, leaks", [("kept = load(60)", False),
+                                          ("for _ in range(20): kept += load(3)", True)])
+def test_a_comprehension_that_converts_weights_once_is_no_leak(rig, calls, leaks):
+    rig.record(rig.script(f"""
+        import cupy, numpy
+        def load(count):
+            return [cupy.asarray(numpy.ones((512, 512))).astype("f") for _ in range(count)]
+        kept = []
+        {calls}
+        (kept[0] + kept[-1]).get()
+    """))
+    assert rig.report("check").returncode == int(leaks)

@@ -1,0 +1,42 @@
+#include "detect/single_calls.h"
+
+#include "known/phases.h"
+#include "known/words.h"
+
+static enum repetition repetition_of(struct symbols *symbols, const struct symbol *symbol)
+{
+    const struct python_flow *flow = symbols_python_flow(symbols, symbol);
+
+    return flow ? python_flow_repetition(flow, symbol->line) : MAY_REPEAT;
+}
+
+/* Whether no Python frame outside frames[index] repeats its line. */
+static bool was_called_once(struct symbols *symbols, const GArray *frames, guint index)
+{
+    while (++index < frames->len)
+        if (frame_at(frames, index)->language == LANGUAGE_PYTHON &&
+            repetition_of(symbols, frame_at(frames, index)) != RUNS_ONCE)
+            return false;
+    return true;
+}
+
+bool is_in_only_call_of_constructor(struct symbols *symbols, const GArray *frames)
+{
+    for (guint i = frames->len; i--;) {
+        const struct symbol *symbol = frame_at(frames, i);
+        if (symbol->language == LANGUAGE_PYTHON && symbol->is_user &&
+            name_is_of_initializer(symbol->function))
+            return was_called_once(symbols, frames, i);
+    }
+    return false;
+}
+
+bool is_in_only_run_of_comprehension(struct symbols *symbols, const GArray *frames)
+{
+    /* Before Python 3.12 a comprehension has a frame of its own. */
+    guint owner = first_user_frame(frames) + is_in_comprehension(frames);
+
+    return owner < frames->len &&
+           repetition_of(symbols, frame_at(frames, owner)) == REPEATS_IN_COMPREHENSION &&
+           was_called_once(symbols, frames, owner);
+}
