@@ -90,7 +90,8 @@ static bool add_if_growing(const struct search *search, GPtrArray *paths, enum t
     paths_lead_with_commonest(paths);
     if (trend < TREND_STEPLESS || search_knows_limit(search, paths))
         return false;
-    if (trend == TREND_STEPLESS) {
+    /* The temporaries of a conversion make steps, but they are no work. */
+    if (trend == TREND_STEPLESS || are_only_converted(paths, search->growths->paths)) {
         const struct path *path = paths->pdata[0];
         /* Objects that were made with no work between them, and then destroyed, were a set-up. */
         if (shape == GROWS_THEN_FREED && !site_is_memory(path->site))

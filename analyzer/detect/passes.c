@@ -15,6 +15,7 @@ enum {
     MOST_COPIES_A_WEIGHT = 3,
     MOST_WIDENING = 4, /* from int8 to float32 */
     FEWEST_ROUNDS = 6,
+    MOST_LAUNCHES_OF_A_CONVERSION = 2,
     /* A script with one model may still build a second, to evaluate or to average. */
     FEWEST_NEW_MODELS = 3,
     /* A variable keeps its tensor from the last step until it is assigned again. */
@@ -249,6 +250,24 @@ enum weights_pass pass_over_weights(const GPtrArray *paths, const GPtrArray *all
         return NO_PASS;
     /* The last of the old weights are freed after the last allocation, and are not among the freed. */
     return path_builds_model(first) && span.count <= 2 * weights.freed ? CONVERTS_WEIGHTS : MAY_COPY_WEIGHTS;
+}
+
+bool are_only_converted(const GPtrArray *paths, const GPtrArray *all)
+{
+    const struct path *first = paths->pdata[0];
+
+    if (!first->makes_tensors || !converts_tensor(first->frames) || first->process->steps.marked ||
+        first->site->steps.most_launches_between > MOST_LAUNCHES_OF_A_CONVERSION)
+        return false;
+    struct span span = span_of(paths);
+    FOR_EACH (const struct path, path, all) {
+        if (path->process != first->process || !path->makes_tensors || converts_tensor(path->frames))
+            continue;
+        FOR_EACH (const struct site, site, path->sites)
+            if (site->steps.last_ordinal >= span.first && site->allocations >= FEWEST_ROUNDS)
+                return false;
+    }
+    return true;
 }
 
 bool may_be_state_of_parameters(const struct path *path, const GPtrArray *all)

@@ -24,6 +24,10 @@ enum weights_pass {
 /* Returns whether the survivors of `paths` fit a loop over a model's weights that did not run the model. */
 enum weights_pass pass_over_weights(const GPtrArray *paths, const GPtrArray *all);
 
+/* Whether the survivors of `paths` came from a loop that only uploaded and converted tensors, and no other
+ * operation has run often since. */
+bool are_only_converted(const GPtrArray *paths, const GPtrArray *all);
+
 /* Whether the site held more tensors at once than one pass through all the models of its process makes. */
 bool held_more_than_one_pass(const struct site *site, const GPtrArray *all);
 

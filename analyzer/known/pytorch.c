@@ -151,6 +151,14 @@ bool joins_tensors(const GArray *frames)
     return mentions(operation, "::cat|::concat|::stack|::vstack|::hstack");
 }
 
+bool converts_tensor(const GArray *frames)
+{
+    g_autofree char *operation = tensor_operation(frames);
+
+    return operation &&
+           (strcmp(operation, "aten::to") == 0 || mentions(operation, "::to_|::_to_copy|::type_as"));
+}
+
 bool may_be_number(const GArray *frames, uint64_t size)
 {
     enum {

@@ -393,6 +393,11 @@ def test_a_list_that_a_killed_script_would_have_joined_is_only_a_note(recorded, 
     assert told == {("accumulating", run.line("# predicts"))} | leaks
 
 
+@runs(Run("half_weights"), Run("half_weights", ("compute",)))
+def test_a_loop_that_only_converts_what_it_uploads_is_no_leak(recorded, run):
+    assert kinds(recorded.json("check"), failing=True) == (["growing"] if run.arguments else [])
+
+
 @runs(Run("kept_beside_checkpoints"))
 def test_a_pass_inside_a_pass_leaves_later_stacks_and_steps_right(recorded):
     finding = only(recorded.json("leaks"), "growing")
