@@ -305,8 +305,8 @@ static bool is_made_for_line(const GArray *frames, const struct symbol *line)
            same_call_site(line, frame_at(frames, first + 1));
 }
 
-/* A library's array holds events as well as memory. Then the array is the leak, and one finding tells of it.
- * So it is with a queue that a statement makes for the object that it builds. */
+/* A library's array holds events as well as memory. Then the array is the leak or the suspect, and one
+ * finding tells of it. So it is with a queue that a statement makes for the object that it builds. */
 static bool comes_with_leaked_memory(struct leaks *leaks, const struct path *objects)
 {
     if (user_can_free(objects->frames))
@@ -314,7 +314,8 @@ static bool comes_with_leaked_memory(struct leaks *leaks, const struct path *obj
     const struct symbol *line = frame_at(objects->frames, first_user_frame(objects->frames));
     FOR_EACH (struct growth, growth, analysis_growths(leaks->analysis)->all) {
         const struct path *path = growth_main_path(growth);
-        if (site_is_memory(path->site) && is_leak(leaks, growth) && path->process == objects->process &&
+        bool is_told = is_leak(leaks, growth) || growth->shape == GROWS_UNPROVEN;
+        if (site_is_memory(path->site) && is_told && path->process == objects->process &&
             is_made_for_line(path->frames, line))
             return true;
     }

@@ -457,3 +457,17 @@ def test_stacks_that_read_the_same_are_shown_once(work, inner, outer, captions):
         trace.free(trace.allocate(2 * GIB, "grow:2"))
     trace.write(work.path / "trace.bin")
     assert work.report("thrash").stdout.count("  freed at\n") == captions
+
+
+@pytest.mark.parametrize("kept, failing", [("array", []), ("array.events[0]", ["objects"])])
+def test_the_events_of_arrays_that_may_be_loading_are_no_leak_of_their_own(work, kept, failing):
+    (work.path / "app.py").write_text(f"""import os, numpy, pyopencl, pyopencl.array
+queue, kept = pyopencl.CommandQueue(pyopencl.create_some_context(interactive=False)), []
+for size in range(1000, 1300):
+    array = pyopencl.array.to_device(queue, numpy.ones(size))
+    kept.append({kept})
+queue.finish()
+os.kill(os.getpid(), 9)
+""")
+    work.trace(PYTHON, "app.py", status=None)
+    assert kinds(work.json("check"), failing=True) == failing
