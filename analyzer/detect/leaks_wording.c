@@ -142,7 +142,7 @@ static void advise_on_accumulation(const struct leak *leak)
                        "This pool was still buying memory at the end. Two stories fit: its cache was "
                        "filling with new sizes, or the blocks inside it leak.");
     else if (!leak->unproven)
-        finding_advise(finding, "It grew for as long as its loop ran, and was freed only at the end. Unless "
+        finding_advise(finding, "It grew for as long as its loop ran, and was freed only after it. Unless "
                                 "that loop only loads, a longer run needs more.");
     if (leak_is_enlargement(leak) && leak->followers)
         finding_advise(finding, "The tensors of %s grew in the same way.",
