@@ -107,7 +107,7 @@ static bool went_on_to_other_work(const struct sample *sample, struct run run)
 }
 
 /* Work that allocates nothing takes no steps, so only its launches show that it dwarfs what came before. */
-static bool were_made_for_launches(struct run run)
+static bool were_made_for_launches(const struct sample *sample, struct run run)
 {
     uint64_t most_in_a_round = newest_of(run).site->steps.most_launches_between + 1;
     const struct process_steps *steps = &newest_of(run).thread->process->steps;
@@ -115,6 +115,10 @@ static bool were_made_for_launches(struct run run)
     /* One launch of a graph stands for many kernels, and a program that begins on graphs has loaded. */
     if (steps->plan_run_count && steps->plan_runs[0] >= newest_of(run).born.ordinal &&
         run_launches_after(run) >= run.count + LAUNCHES_SLACK * most_in_a_round)
+        return true;
+    /* A process that is killed while it leaks is killed in the leaking loop. */
+    if (sample->is_cut_short && run_has_launches_between(run) &&
+        run_launches_after(run) / most_in_a_round > MAX(run.count / SHORT_AFTERMATH_PART, LAUNCHES_SLACK))
         return true;
     return run_launches_after(run) / LAUNCHES_SLACK / run.count > most_in_a_round;
 }
@@ -256,7 +260,7 @@ enum trend trend_of_thread(const struct sample *sample, struct run run, uint32_t
     enum trend trend = run.count + sample->young >= FEWEST_GROWING || sample->is_for_note
                            ? series_judge(&series, fewest_rises(sample, run.count))
                            : TREND_UNKNOWN;
-    if ((series.steps->len > 1 && (is_staged_loading(sample, run) || were_made_for_launches(run))) ||
+    if ((series.steps->len > 1 && (is_staged_loading(sample, run) || were_made_for_launches(sample, run))) ||
         is_one_comprehension(sample, run))
         return trend > TREND_LEVEL ? TREND_STOPPED : TREND_LEVEL;
     if (trend != TREND_LEVEL && series.steps->len >= FEWEST_RISES_A_THREAD &&

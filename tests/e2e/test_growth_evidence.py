@@ -7,7 +7,7 @@ import pytest
 
 from harness import GIB, MIB, kinds, only, top
 from synthetic import CUDA_STREAM, DIED, EXITED, THREAD_END, Trace
-from test_growth import LAUNCHES, check, free_all, in_a_row, keeping, then, work_once, working
+from test_growth import LAUNCHES, check, free_all, in_a_row, keeping, only_launching, then, work_once, working
 
 AT_EXIT = "drop:1 exit:1"
 
@@ -506,3 +506,17 @@ def test_the_last_leaves_of_a_recursion_belong_to_its_leak_and_another_callers_t
 
     found = [(finding["kind"], finding["count"]) for finding in check(work, program)["findings"] if finding["fails"]]
     assert found == [("growing", len(leaves))] + [("unfreed", 1)] * has_table
+
+
+@pytest.mark.parametrize("launches_after, failing", [(1, ["growing"]), (64, [])])
+def test_a_process_that_is_killed_in_later_kernels_had_stopped_growing(work, launches_after, failing):
+    def program(trace):
+        for _ in range(80):
+            staging = trace.allocate(4 * MIB, "stage:1 main:4")
+            trace.allocate(MIB, "layer:1 main:5")
+            trace.event(LAUNCHES, size=1, kind=0)
+            trace.free(staging)
+        trace.allocate(MIB, "input:1 main:6")
+        only_launching(trace, launches_after)
+
+    assert kinds(check(work, program, DIED), failing=True) == failing
