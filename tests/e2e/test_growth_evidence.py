@@ -483,7 +483,7 @@ def test_a_cell_that_only_allocates_is_noted_after_one_more_cell(work, file, not
 
 
 @pytest.mark.parametrize("has_table", [False, True])
-def test_the_last_leaves_of_a_recursion_belong_to_its_leak_and_another_callers_table_does_not(work, has_table):
+def test_the_last_leaves_of_a_recursion_belong_to_its_leak_and_a_table_does_not(work, has_table):
     chance, leaves = random.Random(3), []
 
     def refine(trace, depth, callers):
@@ -504,7 +504,7 @@ def test_the_last_leaves_of_a_recursion_belong_to_its_leak_and_another_callers_t
                 if not last:
                     trace.free(table)
 
-    found = [(finding["kind"], finding["count"]) for finding in check(work, program)["findings"] if finding["fails"]]
+    found = [(f["kind"], f["count"]) for f in check(work, program)["findings"] if f["fails"]]
     assert found == [("growing", len(leaves))] + [("unfreed", 1)] * has_table
 
 
