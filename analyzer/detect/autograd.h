@@ -13,4 +13,7 @@ bool runs_without_graph(struct symbols *symbols, const GArray *frames);
 /* Whether what the stack computes is meant for the backward pass of its step. */
 bool leads_to_backward(struct symbols *symbols, const GArray *frames);
 
+/* Whether the stack is that of a backward pass which adds to the graph, and so ends no step. */
+bool is_of_inner_gradient(struct symbols *symbols, const GArray *frames);
+
 #endif

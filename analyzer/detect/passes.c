@@ -111,16 +111,25 @@ bool is_bounded_by_model(const GPtrArray *paths, const GPtrArray *all)
     }
 }
 
-/* Returns the process's count of creations at its last backward pass. TensorFlow's marks no step. */
-static uint64_t last_backward_pass(const struct process_state *process, const GPtrArray *all)
+/* Returns the process's count of creations at the last backward pass that ended a step. TensorFlow's marks no
+ * step, and one that takes an inner gradient marks one too many. */
+static uint64_t last_backward_pass(struct symbols *symbols, const struct process_state *process,
+                                   const GPtrArray *all)
 {
-    uint64_t last = process->steps.last_mark;
+    uint64_t last = 0;
+    bool has_inner_gradients = false;
 
-    FOR_EACH (const struct path, path, all)
-        if (path->process == process && is_in_tapes_gradient(path->frames))
+    FOR_EACH (const struct path, path, all) {
+        if (path->process != process)
+            continue;
+        enum tensor_work work = path->makes_tensors ? tensor_work_in(path->frames) : WORK_OTHER;
+        if (work == WORK_RUNS_BACKWARD && is_of_inner_gradient(symbols, path->frames))
+            has_inner_gradients = true;
+        else if (work == WORK_RUNS_BACKWARD || is_in_tapes_gradient(path->frames))
             FOR_EACH (const struct site, site, path->sites)
                 last = MAX(last, site->steps.last_ordinal);
-    return last;
+    }
+    return has_inner_gradients ? last : MAX(last, process->steps.last_mark);
 }
 
 bool are_of_unfinished_step(struct symbols *symbols, const GPtrArray *paths, const GPtrArray *all)
@@ -130,7 +139,7 @@ bool are_of_unfinished_step(struct symbols *symbols, const GPtrArray *paths, con
     if (!(first->makes_tensors || pool_serves_tapes(site_pool(first->site))) ||
         !leads_to_backward(symbols, first->frames))
         return false;
-    uint64_t last_pass = last_backward_pass(first->process, all);
+    uint64_t last_pass = last_backward_pass(symbols, first->process, all);
     FOR_EACH (const struct path, path, paths)
         if (path->survivors->len > MOST_FROM_LAST_STEP &&
             path_survivor(path, MOST_FROM_LAST_STEP).born.ordinal <= last_pass)

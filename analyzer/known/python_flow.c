@@ -38,8 +38,17 @@ void python_flow_free(struct python_flow *flow)
     g_free(flow);
 }
 
+/* Such gradients are part of the graph, and a later pass differentiates them. */
+static bool takes_inner_gradient(const struct statement *statement)
+{
+    return mentions(statement->text, "grad(") &&
+           mentions(statement->text, "create_graph=True|create_graph = True");
+}
+
 static bool differentiates(const struct statement *statement)
 {
+    if (takes_inner_gradient(statement) && !mentions(statement->text, "backward("))
+        return false;
     /* A tape has any name, and the gradient() of PyTorch and NumPy takes differences. */
     return mentions(statement->text, ".backward(|autograd.grad(|manual_backward(") ||
            (mentions(statement->text, ".gradient(") &&
@@ -219,6 +228,14 @@ enum line_use python_flow_use(struct python_flow *flow, guint line)
         g_hash_table_insert(flow->answers, GUINT_TO_POINTER(line), GUINT_TO_POINTER(answer));
     }
     return answer - 1;
+}
+
+bool python_flow_takes_inner_gradient(const struct python_flow *flow, guint line)
+{
+    guint first, last;
+
+    return find_statements(flow->statements, line, &first, &last) &&
+           takes_inner_gradient(&g_array_index(flow->statements, struct statement, last));
 }
 
 enum repetition python_flow_repetition(const struct python_flow *flow, guint line)

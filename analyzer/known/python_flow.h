@@ -26,6 +26,9 @@ enum line_use {
 /* Returns the use of what `line` computes. */
 enum line_use python_flow_use(struct python_flow *flow, guint line);
 
+/* Whether `line` calls autograd.grad() with create_graph=True. */
+bool python_flow_takes_inner_gradient(const struct python_flow *flow, guint line);
+
 enum repetition {
     RUNS_ONCE,
     REPEATS_IN_COMPREHENSION, /* of its own, which lies in no loop */

@@ -125,3 +125,10 @@ def test_an_optimizer_that_does_not_fit_is_no_leak_of_gradients(recorded, run):
     assert (fatal["kind"], fatal["blame"], top(fatal)["line"]) == ("fatal", "demand", run.line("# fails"))
     assert "lighter optimizer" in advice(fatal) and "growing" not in kinds(report)
     assert "aten::zeros_like" in recorded.report("oom").stdout and "fused=True" not in advice(fatal)
+
+
+@runs(Run("meta_learning"), Run("meta_learning", ("keep",)))
+def test_a_step_that_takes_inner_gradients_is_no_leak(recorded, run):
+    report = recorded.json("check", status=1)
+    assert ("growing" in kinds(report)) == bool(run.arguments)
+    assert only(report, "fatal")["blame"] == ("leak" if run.arguments else "demand")
