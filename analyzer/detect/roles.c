@@ -1,6 +1,7 @@
 #include "detect/roles.h"
 
 #include "detect/autograd.h"
+#include "known/python_code.h"
 #include "known/tensors.h"
 
 #define ROLE_NAME(name, key, words) [ROLE_##name] = {key, words},
@@ -88,7 +89,7 @@ static bool is_made_as_parameter(struct symbols *symbols, const GArray *frames)
     if (!maker || !mentions(maker->function, "^__init__"))
         return false;
     const char *line = symbols_python_line(symbols, maker);
-    return !line || mentions(line, "Parameter|requires_grad|register_|weight|bias");
+    return !line || python_line_may_make_weight(line);
 }
 
 /* A tensor that the user's own line made before the first step, that lasts, and that has a gradient's size.
@@ -117,8 +118,8 @@ static bool is_computed_for_backward(struct symbols *symbols, const struct site 
     if (!is_tensor(frames, site_pool(site)) || tensor_work_in(frames) != WORK_OTHER ||
         !leads_to_backward(symbols, frames))
         return false;
-    return !mentions(symbols_python_line(symbols, frame_at(frames, first_user_frame(frames))),
-                     "requires_grad|Parameter");
+    return !python_line_makes_parameter(
+        symbols_python_line(symbols, frame_at(frames, first_user_frame(frames))));
 }
 
 enum memory_role role_of_site(struct symbols *symbols, const struct site *site)

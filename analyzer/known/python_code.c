@@ -105,3 +105,13 @@ bool python_backward_creates_graph(const char *line)
 {
     return g_regex_match_simple("^[^#]*\\.backward\\([^#]*create_graph\\s*=\\s*True", line, G_REGEX_RAW, 0);
 }
+
+bool python_line_makes_parameter(const char *line)
+{
+    return mentions(line, "Parameter|requires_grad");
+}
+
+bool python_line_may_make_weight(const char *line)
+{
+    return python_line_makes_parameter(line) || mentions(line, "register_|weight|bias");
+}

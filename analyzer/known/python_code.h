@@ -1,4 +1,4 @@
-/* Python code that is not the user's although it is in no installed package. */
+/* Which Python code is the user's, and what a line of it says. */
 #ifndef ANALYZER_PYTHON_CODE_H
 #define ANALYZER_PYTHON_CODE_H
 
@@ -21,5 +21,11 @@ bool python_statement_drops(const char *line);
 
 /* Whether a line of source calls backward() with create_graph=True. */
 bool python_backward_creates_graph(const char *line);
+
+/* Whether a line of source, which may be NULL, makes a tensor that takes gradients. */
+bool python_line_makes_parameter(const char *line);
+
+/* Whether it does, or has a word that in a constructor speaks for a weight. */
+bool python_line_may_make_weight(const char *line);
 
 #endif
