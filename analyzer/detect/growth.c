@@ -25,6 +25,26 @@ static void find_enlargements(struct growths *growths)
     }
 }
 
+/* Workers get uneven shares of the work. One that did too little to prove a leak runs the same code. */
+static void share_proof_among_processes(struct growths *growths)
+{
+    g_autoptr(GHashTable) proven = g_hash_table_new(NULL, NULL);
+
+    FOR_EACH (struct growth, growth, growths->all)
+        if (growth->shape == GROWS_UNFREED && !growth->handles)
+            g_hash_table_insert(proven, GUINT_TO_POINTER(growth_main_path(growth)->stack), growth);
+    FOR_EACH (struct growth, growth, growths->all) {
+        const struct path *path = growth_main_path(growth);
+        const struct growth *leak = g_hash_table_lookup(proven, GUINT_TO_POINTER(path->stack));
+        if (!leak || growth->shape != GROWS_UNPROVEN || growth->is_backlog || growth->keeps_climbing ||
+            path->freed_by_program || growth_main_path(leak)->process == path->process)
+            continue;
+        growth->shape = GROWS_UNFREED;
+        g_free(growth->key);
+        growth->key = g_strdup(leak->key);
+    }
+}
+
 static void free_growth(gpointer data)
 {
     struct growth *growth = data;
@@ -136,6 +156,7 @@ struct growths *growths_find(struct model *model, struct symbols *symbols, const
             g_ptr_array_add(later_lines, line);
     FOR_EACH (GPtrArray, line, later_lines)
         search_line(search, line);
+    share_proof_among_processes(growths);
     find_enlargements(growths);
     return growths;
 }

@@ -1,7 +1,7 @@
 """The gate on a leak that one line makes by several call paths."""
 import pytest
 from harness import MIB, only
-from synthetic import Trace
+from synthetic import DIED, Trace
 
 NEAR = "keep:1 {}:2 main:3"
 FAR = "keep:1 store:2 run:3 {}:4 main:5"
@@ -71,3 +71,16 @@ def test_a_generated_rule_covers_every_path(work):
     record(work, "run", NEAR, "aaabcdef")
     work.report("check", "--gen-suppressions", "-o", "rules", trace="run", status=1)
     assert leak(work, "run", "--suppressions", "rules", status=0)["suppressed"]
+
+
+@pytest.mark.parametrize("stack, expected", [("job:9 main:1", [("growing", 60 + 10)]),
+                                             ("job:9 main:2", [("growing", 60), ("held", 10)])])
+def test_a_worker_that_did_little_belongs_to_the_leak_of_its_line(work, stack, expected):
+    busy, idle = Trace(), Trace(pid=200)
+    for trace, rounds, made_by in (busy, 60, "job:9 main:1"), (idle, 10, stack):
+        for _ in range(rounds):
+            trace.free(trace.allocate(MIB, "job:8 main:1"))
+            trace.allocate(MIB, made_by)
+    traces = [busy.write(work.path / "busy.bin", DIED), idle.write(work.path / "idle.bin", DIED)]
+    findings = work.json("leaks", *traces, trace=None)["findings"]
+    assert [(finding["kind"], finding["count"]) for finding in findings] == expected
