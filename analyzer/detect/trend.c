@@ -53,7 +53,10 @@ static enum trend trend_of_ended_threads(const struct sample *sample, uint32_t l
     unsigned fewest = MAX(fewest_rises(sample, 0), FEWEST_GROWING - 1);
     if (site_is_memory(site) && !is_handle)
         return series_judge(&series, fewest);
-    if (threads_succeed_each_other(sample))
+    /* A library may start a thread to build each handle, which tells nothing of the program's jobs. */
+    const GArray *frames = sample->path->frames;
+    if (frames->len && frame_at(frames, first_user_frame(frames))->is_user &&
+        threads_succeed_each_other(sample))
         return series_judge(&series, is_handle || is_context ? FEWEST_ORPHANED_HANDLES : fewest);
     /* Each worker of a pool may keep a handle or a stream. */
     enum trend trend = series_judge(&series, LARGEST_HANDLE_POOL);
