@@ -85,10 +85,13 @@ survivor_list *handles_among(const GPtrArray *paths, bool with_destroyed)
             (count_of(counts, &survivor) == count_of(counts, &marker) && survivor.size > marker.size))
             marker = survivor;
     }
+    /* The parts of handles that several threads make at once lie among each other. */
+    survivors_sort_by_thread(all);
     if (marker.site)
         add_handles(handles, all, counts, &marker);
     if (!set_up_in(((const struct path *)paths->pdata[0])->frames)->is_cached_by_shape)
         keep_one_of_each_period(handles);
+    survivors_sort_by_birth(handles);
     return handles;
 }
 

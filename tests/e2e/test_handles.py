@@ -2,7 +2,7 @@
 import pytest
 
 from harness import KIB, MIB, kinds, only, top
-from synthetic import CUDA_STREAM, DIED, EXITED, Trace
+from synthetic import CUDA_STREAM, DIED, EXITED, THREAD_END, Trace
 from test_growth import only_launching
 
 HANDLE_BYTES = 128 * KIB + 8 * MIB
@@ -223,3 +223,18 @@ def test_what_a_library_makes_on_threads_of_its_own_is_part_of_its_handles(work,
     document = work.json("check")
     assert kinds(document, failing=True) == failing
     assert all("ncclCommDestroy" in finding["advice"][0] for finding in document["findings"])
+
+
+@pytest.mark.parametrize("together", [1, 3])
+def test_handles_that_threads_make_at_the_same_time_are_counted_once(work, together):
+    trace = Trace()
+    for batch in range(0, 120, together):
+        threads = [str(batch + number) for number in range(together)]
+        for size in 1024, 128 * 1024, 64 * MIB:
+            for thread in threads:
+                trace.allocate(size, "cublasCreate_v2:1 job:6", thread=thread)
+        for thread in threads:
+            trace.free(trace.allocate(MIB, "job:7", thread=thread), thread=thread)
+            trace.event(THREAD_END, thread=thread, kind=0)
+    trace.write(work.path / "trace.bin")
+    assert only(work.json("leaks"), "objects")["count"] == 120
