@@ -1,6 +1,7 @@
 #include "detect/references.h"
 
 #include "known/freeing.h"
+#include "known/words.h"
 #include "text/units.h"
 
 GHashTable *references_index_views(struct model *model)
@@ -49,10 +50,18 @@ static const char *user_function(const GArray *frames)
     return frames->len ? frame_at(frames, first_user_frame(frames))->function : NULL;
 }
 
+/* The user's own class is a wrapper too, in its constructors and its destructor. */
+static bool is_wrappers_call(const GArray *frames)
+{
+    g_autofree char *class = constructed_class(user_function(frames));
+
+    return is_called_by_wrapper(frames) || class || mentions(user_function(frames), "::~");
+}
+
 static bool is_of_party(const GArray *frames, struct party party)
 {
     if (party.reach == WRAPPERS)
-        return is_called_by_wrapper(frames);
+        return is_wrappers_call(frames);
     if (party.reach == OWN_LINES)
         return user_function(frames) == party.function;
     FOR_EACH_VALUE (const struct symbol, symbol, frames)
@@ -93,7 +102,7 @@ static enum openness openness_of(struct symbols *symbols, const struct block *bl
 
     if (function && is_balanced(symbols, block, (struct party){OWN_LINES, function}))
         return UNDONE;
-    if ((wrappers_are_balanced && is_called_by_wrapper(frames)) ||
+    if ((wrappers_are_balanced && is_wrappers_call(frames)) ||
         (caller && is_balanced(symbols, block, (struct party){ALL_CALLS, caller})))
         return PROBABLY_UNDONE;
     return OPEN;

@@ -34,6 +34,19 @@ def test_a_helpers_retain_although_its_caller_releases_what_it_was_handed(work):
     assert blamed(work, trace) == [[("share", 1), ("consume", 1), ("main", 2)]]
 
 
+@pytest.mark.parametrize("is_shared", [True, False])
+def test_a_copy_constructors_retain_only_if_no_other_is_open(work, is_shared):
+    trace = Trace()
+    buffer = trace.allocate(MIB, "main:1")
+    for _ in range(3):
+        trace.event(RETAIN, buffer, stack="Ref::Ref(Ref&):4 main:2")
+    if is_shared:
+        trace.event(RETAIN, buffer, stack="share:5 interop:7 main:2")
+    for _ in range(3 + is_shared):
+        trace.free(buffer, "Ref::~Ref():6 main:2")
+    assert [stack[0][0] for stack in blamed(work, trace)] == ["share" if is_shared else "Ref::Ref(Ref&)"]
+
+
 BOOST_PROGRAM = """#define CL_TARGET_OPENCL_VERSION 120
 #include <boost/compute/core.hpp>
 int main(int argc, char **) {
