@@ -75,6 +75,7 @@ static bool claim_current_lines(struct matching *matching, const struct finding 
             continue;
         g_autofree char *own = covering_functions(matching, finding, piece);
         const char *functions = own ?: first;
+        piece->is_new = !own;
         g_autofree char *key = g_strdup_printf("%p %s", (const void *)finding, functions);
         struct claim *claim = claim_for(matching, finding, piece, key, functions);
         claim->bytes += piece->bytes;

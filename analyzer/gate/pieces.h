@@ -14,6 +14,7 @@ struct piece {
     bool was_too_few; /* gputrace 0.1.0 let so few blocks pass, so its files have no entry for them */
     const char *former_functions; /* set if the piece comes from a report, and so has no recorded stack */
     bool suppressed, in_baseline;
+    bool is_new; /* no line of the baseline covers it, although one covers another piece */
 };
 
 /* Returns a table with an array of struct piece for each finding of `analysis`. Leaks have their former

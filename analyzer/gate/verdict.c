@@ -108,6 +108,21 @@ static void apply_rules(struct analysis *analysis, GArray *rules, struct finding
     }
 }
 
+/* The paths that the baseline knows may not have changed at all. */
+static void point_at_new_path(struct finding *finding, const GArray *pieces)
+{
+    const struct piece *largest = NULL;
+
+    FOR_EACH_VALUE (const struct piece, piece, pieces)
+        if (piece->is_new && (!largest || piece->count > largest->count))
+            largest = piece;
+    if (!largest)
+        return;
+    finding->stack = largest->stack;
+    finding_advise(finding,
+                   PARTLY_KNOWN " some of these, so the stack shown is that of the commonest new path.");
+}
+
 /* If only some of a failing finding's paths are excused, it is to show one of the others. */
 static void point_at_unexcused(struct finding *finding, const GArray *pieces)
 {
@@ -123,8 +138,10 @@ static void point_at_unexcused(struct finding *finding, const GArray *pieces)
         if (!largest || piece->count > largest->count)
             largest = piece;
     }
-    if (!excused_count || !largest)
+    if (!excused_count || !largest) {
+        point_at_new_path(finding, pieces);
         return;
+    }
     finding->stack = largest->stack;
     finding_advise(finding,
                    PARTLY_EXCUSED " %s of these by their call path, so the stack shown "

@@ -7,6 +7,7 @@
 /* How an obstacle and a sentence of advice begin. `merge` knows them by that. */
 #define NO_ALLOCATION "no allocation was seen"
 #define PARTLY_EXCUSED "A suppression or the baseline excuses"
+#define PARTLY_KNOWN "The baseline knows the call paths of"
 
 enum status {
     STATUS_CLEAN,

@@ -6,7 +6,8 @@ static void take_advice(struct finding *finding, const cJSON *object)
     g_ptr_array_set_size(finding->advice, 0);
     FOR_EACH_ITEM (sentence, list_field(object, "advice")) {
         /* The gate will say that again, with the figure of all hosts. */
-        if (cJSON_IsString(sentence) && !g_str_has_prefix(sentence->valuestring, PARTLY_EXCUSED))
+        if (cJSON_IsString(sentence) && !g_str_has_prefix(sentence->valuestring, PARTLY_EXCUSED) &&
+            !g_str_has_prefix(sentence->valuestring, PARTLY_KNOWN))
             g_ptr_array_add(finding->advice, g_utf8_make_valid(sentence->valuestring, -1));
     }
 }

@@ -84,3 +84,17 @@ def test_a_worker_that_did_little_belongs_to_the_leak_of_its_line(work, stack, e
     traces = [busy.write(work.path / "busy.bin", DIED), idle.write(work.path / "idle.bin", DIED)]
     findings = work.json("leaks", *traces, trace=None)["findings"]
     assert [(finding["kind"], finding["count"]) for finding in findings] == expected
+
+
+@pytest.mark.parametrize("callers, shown", [(["vendor", "vendor", "mine"], "mine"), (["vendor"] * 3, "vendor")])
+def test_a_known_leak_that_has_grown_shows_its_new_caller(work, callers, shown):
+    for name, leaking in ("old", ["vendor"]), ("new", callers):
+        trace = Trace()
+        for _ in range(40):
+            trace.free(trace.allocate(MIB, "scratch:1 main:3"))
+            for caller in leaking:
+                trace.allocate(MIB, f"make:1 {caller}:2 main:3")
+        trace.write(work.path / name)
+    work.report("check", "--write-baseline", "known", trace="old")
+    finding = only(work.json("check", "--baseline", "known", trace="new", status=1), "growing")
+    assert (finding["count"], finding["stack"][1]["function"]) == (120, shown)
