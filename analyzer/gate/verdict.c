@@ -2,6 +2,7 @@
 
 #include "gate/claims.h"
 #include "gate/suppressions.h"
+#include "known/python_code.h"
 #include "read/ranks.h"
 #include "text/units.h"
 
@@ -21,6 +22,14 @@ static bool needs_outcome(const struct analysis *analysis)
     return false;
 }
 
+static bool is_worker_of_python_pool(const struct analysis *analysis, const struct process *process)
+{
+    const GPtrArray *sites = model_process(analysis->model, process)->sites;
+    const struct site *latest = sites->len ? sites->pdata[sites->len - 1] : NULL;
+
+    return latest && is_run_by_python_pool(symbols_of(analysis->symbols, latest->stack));
+}
+
 static char *why_incomplete(const struct analysis *analysis, const struct process *process)
 {
     /* A log shows loops and totals well enough, but neither failed calls nor the program's end. */
@@ -38,6 +47,11 @@ static char *why_incomplete(const struct analysis *analysis, const struct proces
         return g_strdup_printf("%s made GPU calls that could not be followed", PROCESS_TEXT(process));
     switch (process->end) {
     case END_DIED:
+        if (is_worker_of_python_pool(analysis, process))
+            return g_strdup_printf(
+                "%s was killed or crashed, so what it would have freed is not known. A "
+                "multiprocessing Pool kills its workers unless close() and join() come first",
+                PROCESS_TEXT(process));
         if (process->exit_status < 0)
             return g_strdup_printf("%s was killed by signal %d, so what it would have freed is not known",
                                    PROCESS_TEXT(process), -process->exit_status);

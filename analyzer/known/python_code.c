@@ -115,3 +115,16 @@ bool python_line_may_make_weight(const char *line)
 {
     return python_line_makes_parameter(line) || mentions(line, "register_|weight|bias");
 }
+
+bool is_run_by_python_pool(const GArray *frames)
+{
+    bool has_worker = false, has_own_process = false;
+
+    /* A ThreadPool runs the same worker, on a thread. */
+    FOR_EACH_VALUE (const struct symbol, symbol, frames) {
+        has_worker |=
+            mentions(symbol->path, "/multiprocessing/pool.py") && mentions(symbol->function, "^worker");
+        has_own_process |= mentions(symbol->path, "/multiprocessing/process.py");
+    }
+    return has_worker && has_own_process;
+}

@@ -16,6 +16,9 @@ bool is_in_python_library(const char *path);
  * `frames`, a stack of `job`, as the user's. */
 void claim_script_frames(GArray *frames, const struct job *job);
 
+/* Whether the stack is that of a worker process of a multiprocessing.Pool. */
+bool is_run_by_python_pool(const GArray *frames);
+
 /* Whether a line of source drops references on purpose, as `del`, `.clear()` and `items = []` do. */
 bool python_statement_drops(const char *line);
 

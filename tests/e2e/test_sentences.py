@@ -471,3 +471,16 @@ os.kill(os.getpid(), 9)
 """)
     work.trace(PYTHON, "app.py", status=None)
     assert kinds(work.json("check"), failing=True) == failing
+
+
+@pytest.mark.parametrize("ending, status", [("", 3), ("pool.close(), pool.join()", 0)])
+def test_workers_that_their_pool_killed_are_told_how_to_end(work, ending, status):
+    (work.path / "app.py").write_text(f"""import multiprocessing, pyopencl
+def job(size):
+    pyopencl.Buffer(pyopencl.create_some_context(interactive=False), 1, size)
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    pool.map(job, [4096] * 3)
+    {ending}
+""")
+    work.trace(PYTHON, "app.py", GPUTRACE_OUTPUT="run/")
+    assert ("close() and join()" in work.report("check", trace="run", status=status).stdout) == bool(status)
