@@ -150,3 +150,28 @@ def test_a_kernel_for_each_frame_piles_up_if_each_is_run_once(work):
     for count, runs, expected in cases:
         work.trace(program, count, runs)
         assert [finding["kind"] for finding in work.json("leaks")["findings"]] == expected
+
+
+BUFFER_A_FRAME = """
+    #define CL_TARGET_OPENCL_VERSION 120
+    #include <CL/cl.h>
+    #include <signal.h>
+    int main(int argc, char **argv) {
+        cl_device_id device;
+        cl_context context = clCreateContextFromType(NULL, CL_DEVICE_TYPE_ALL, NULL, NULL, NULL);
+        clGetContextInfo(context, CL_CONTEXT_DEVICES, sizeof device, &device, NULL);
+        cl_command_queue queue = clCreateCommandQueue(context, device, 0, NULL);
+        for (int frame = 0; frame < 60; frame++) {
+            cl_mem buffer = clCreateBuffer(context, CL_MEM_READ_WRITE, 4096, NULL, NULL);
+            clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 0, sizeof frame, &frame, 0, NULL, NULL);
+            if (argc > 1)
+                clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, sizeof frame, &frame, 0, NULL, NULL);
+        }
+        raise(SIGKILL);
+    }"""
+
+
+@pytest.mark.parametrize("arguments, expected", [(["reads"], "growing"), ([], "held")])
+def test_buffers_that_are_each_read_back_were_not_being_loaded(work, arguments, expected):
+    work.trace(work.compile("frames", BUFFER_A_FRAME, "-lOpenCL"), *arguments, status=None)
+    assert [(found["kind"], found["count"]) for found in work.json("leaks")["findings"]] == [(expected, 60)]

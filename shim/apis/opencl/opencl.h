@@ -28,6 +28,7 @@ extern const struct api opencl_api;
 #define DECLARE_RELEASE(...)
 #define DECLARE_ENQUEUE(...)
 #define DECLARE_LAUNCH(...)
+#define DECLARE_READ(...)
 #include "apis/opencl/symbols.def"
 #undef OPENCL
 
