@@ -280,12 +280,24 @@ static void add_failure(struct analysis *analysis, GHashTable *merged, const str
     finding_add_range(finding, failure->range, failure->size, failure->count);
 }
 
+static bool pool_gave_up_on_same_line(struct analysis *analysis, const struct failure *slab)
+{
+    const char *line = line_key(analysis->symbols, slab->event.stack, LINE_FRAMES);
+
+    FOR_EACH (const struct failure, failure, analysis->failures->all)
+        if (failure->pool && failure->thread == slab->thread &&
+            line_key(analysis->symbols, failure->event.stack, LINE_FRAMES) == line)
+            return true;
+    return false;
+}
+
 /* A pool that is about to give up empties itself and tries again, perhaps with success at first. */
-static bool is_retry_before_the_end(struct analysis *analysis, const struct failure *failure)
+static bool is_part_of_pools_failure(struct analysis *analysis, const struct failure *failure)
 {
     const struct failure *fatal = failures_fatal_in(analysis->failures, failure->thread->process);
 
-    return !failure->fatal && fatal && fatal->pool && failure_is_of_slab(failure, analysis->symbols);
+    return !failure->fatal && failure_is_of_slab(failure, analysis->symbols) &&
+           ((fatal && fatal->pool) || pool_gave_up_on_same_line(analysis, failure));
 }
 
 static void report(struct analysis *analysis, void *state)
@@ -295,7 +307,7 @@ static void report(struct analysis *analysis, void *state)
 
     for (int fatal = 1; fatal >= 0; fatal--)
         FOR_EACH (struct failure, failure, analysis->failures->all)
-            if (failure->fatal == fatal && !is_retry_before_the_end(analysis, failure))
+            if (failure->fatal == fatal && !is_part_of_pools_failure(analysis, failure))
                 add_failure(analysis, merged, failure);
     /* A failure that was fatal, or that the kill followed, has told of its process's end. */
     FOR_EACH_VALUE (const struct sudden_end, end, ends)

@@ -1,10 +1,10 @@
 #include "detect/sawtooth.h"
 
-#include "known/tensors.h"
-
 #include "detect/thrash.h"
 #include "known/collectors.h"
+#include "known/libraries.h"
 #include "known/python_code.h"
+#include "known/tensors.h"
 
 enum {
     /* A ramp ends when what the site holds falls to this part of its top. */
@@ -163,6 +163,10 @@ static enum late_freer freer_of(struct symbols *symbols, const struct site *site
     if (collector == PYTHON_COLLECTOR)
         return FREER_PYTHON;
     const GArray *buying = symbols_of(symbols, site->stack);
+    /* A pool that cannot get all the pieces of an expansion gives the others back before it has used them. */
+    const struct library *library = library_in(buying);
+    if (!site->heap && process_has_pools(site->process) && library && library->keeping == KEEPS_A_CACHE)
+        return FREER_PROGRAM;
     bool is_frameworks = is_tensor(buying, site_pool(site)) || (site->heap && has_managed_frames(buying));
     if (is_frameworks && is_rhythm_of_training(freeing, buying))
         return FREER_PROGRAM;

@@ -132,3 +132,11 @@ def test_a_step_that_takes_inner_gradients_is_no_leak(recorded, run):
     report = recorded.json("check", status=1)
     assert ("growing" in kinds(report)) == bool(run.arguments)
     assert only(report, "fatal")["blame"] == ("leak" if run.arguments else "demand")
+
+
+@runs(Run("skips_large_batches"), Run("skips_large_batches", allocator="expandable"))
+def test_a_failed_expansion_is_one_note(recorded, run):
+    report = recorded.json("check", status=0)
+    note = only(report, "recovered")
+    assert (top(note)["line"], note["count"], note["bytes"]) == (run.line("# fails"), 4, 1500 * MIB)
+    assert "sawtooth" not in kinds(report)
