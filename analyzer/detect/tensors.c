@@ -24,6 +24,7 @@ struct member {
     enum keeper keeper;
     uint64_t first_ordinal;
     bool has_unfreed_layer; /* a path in a forward pass, or like one, whose tensors were never freed */
+    bool may_follow_model;  /* its tensors were never freed, and a model has run with its graph */
     bool is_gradient;       /* its main path is a backward pass's */
     bool has_gradients;     /* any path is, and the program itself did not free its tensors */
 };
@@ -43,6 +44,18 @@ static bool holds_only_last_gradients(struct analysis *analysis, struct path *pa
 
     return tensor_work_in(path->frames) == WORK_RUNS_BACKWARD &&
            is_bounded_by_model(alone, analysis_growths(analysis)->paths);
+}
+
+static bool has_run_model_with_graph(struct analysis *analysis, const struct process_state *process)
+{
+    const GPtrArray *all = analysis_growths(analysis)->paths;
+
+    FOR_EACH (const struct path, path, all)
+        if (path->process == process && path->makes_tensors &&
+            tensor_work_in(path->frames) == WORK_RUNS_FORWARD &&
+            !runs_without_graph(analysis->symbols, path->frames))
+            return true;
+    return false;
 }
 
 static struct member member_for(struct analysis *analysis, struct leak *leak)
@@ -71,6 +84,8 @@ static struct member member_for(struct analysis *analysis, struct leak *leak)
             keeper == KEEPER_UNKNOWN && !joins_tensors(path->frames) &&
             (tensor_work_in(path->frames) == WORK_RUNS_FORWARD || outlived_shutdown_together(leak));
     }
+    member.may_follow_model = member.keeper == KEEPER_UNKNOWN && !joins_tensors(leak->path->frames) &&
+                              has_run_model_with_graph(analysis, leak->path->process);
     return member;
 }
 
@@ -131,8 +146,8 @@ static void link_graph(GArray *members)
         is_seen |= member->keeper == KEEPER_GRAPH;
     if (!is_seen && !is_likely_graph(members)) {
         FOR_EACH_VALUE (const struct member, member, members)
-            member->leak->may_be_in_graph =
-                member->has_unfreed_layer && !has_grad_mode_decorator(member->leak->path->frames);
+            member->leak->may_be_in_graph = (member->has_unfreed_layer || member->may_follow_model) &&
+                                            !has_grad_mode_decorator(member->leak->path->frames);
         return;
     }
     struct leak *lead = find_kept_tensor(members);

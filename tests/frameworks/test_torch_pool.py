@@ -398,6 +398,11 @@ def test_a_loop_that_only_converts_what_it_uploads_is_no_leak(recorded, run):
     assert kinds(recorded.json("check"), failing=True) == (["growing"] if run.arguments else [])
 
 
+@runs(Run("killed_recurrence"), Run("killed_recurrence", ("list",)))
+def test_one_operation_beside_a_model_may_be_in_a_graph(recorded, run):
+    assert ("autograd graph" in advice(only(recorded.json("leaks"), "growing"))) == (not run.arguments)
+
+
 @runs(Run("kept_beside_checkpoints"))
 def test_a_pass_inside_a_pass_leaves_later_stacks_and_steps_right(recorded):
     finding = only(recorded.json("leaks"), "growing")
