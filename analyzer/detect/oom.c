@@ -280,34 +280,36 @@ static void add_failure(struct analysis *analysis, GHashTable *merged, const str
     finding_add_range(finding, failure->range, failure->size, failure->count);
 }
 
-static bool pool_gave_up_on_same_line(struct analysis *analysis, const struct failure *slab)
+static char *thread_and_line(struct analysis *analysis, const struct failure *failure)
 {
-    const char *line = line_key(analysis->symbols, slab->event.stack, LINE_FRAMES);
-
-    FOR_EACH (const struct failure, failure, analysis->failures->all)
-        if (failure->pool && failure->thread == slab->thread &&
-            line_key(analysis->symbols, failure->event.stack, LINE_FRAMES) == line)
-            return true;
-    return false;
+    return g_strdup_printf("%u %s", failure->thread->id,
+                           line_key(analysis->symbols, failure->event.stack, LINE_FRAMES));
 }
 
 /* A pool that is about to give up empties itself and tries again, perhaps with success at first. */
-static bool is_part_of_pools_failure(struct analysis *analysis, const struct failure *failure)
+static bool is_part_of_pools_failure(struct analysis *analysis, const struct failure *failure,
+                                     GHashTable *where_pools_failed)
 {
+    if (failure->fatal || !failure_is_of_slab(failure, analysis->symbols))
+        return false;
     const struct failure *fatal = failures_fatal_in(analysis->failures, failure->thread->process);
+    g_autofree char *place = thread_and_line(analysis, failure);
 
-    return !failure->fatal && failure_is_of_slab(failure, analysis->symbols) &&
-           ((fatal && fatal->pool) || pool_gave_up_on_same_line(analysis, failure));
+    return (fatal && fatal->pool) || g_hash_table_contains(where_pools_failed, place);
 }
 
 static void report(struct analysis *analysis, void *state)
 {
     const GArray *ends = state;
     g_autoptr(GHashTable) merged = g_hash_table_new(hash_pair, NULL);
+    g_autoptr(GHashTable) where_pools_failed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
+    FOR_EACH (struct failure, failure, analysis->failures->all)
+        if (failure->pool)
+            g_hash_table_add(where_pools_failed, thread_and_line(analysis, failure));
     for (int fatal = 1; fatal >= 0; fatal--)
         FOR_EACH (struct failure, failure, analysis->failures->all)
-            if (failure->fatal == fatal && !is_part_of_pools_failure(analysis, failure))
+            if (failure->fatal == fatal && !is_part_of_pools_failure(analysis, failure, where_pools_failed))
                 add_failure(analysis, merged, failure);
     /* A failure that was fatal, or that the kill followed, has told of its process's end. */
     FOR_EACH_VALUE (const struct sudden_end, end, ends)
