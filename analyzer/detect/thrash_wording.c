@@ -204,8 +204,9 @@ void late_frees_tell(struct analysis *analysis, const struct late_frees *late_fr
         [FREER_PYTHON] =
             "Python's cycle collector seems to free these, and it does not feel GPU pressure. Break "
             "the reference cycle, or release each buffer yourself.",
-        [FREER_OTHER_THREAD] = "A thread that never allocates frees these, as a finalizer or a Cleaner "
-                               "does. Release each where it is last used, or bound the queue.",
+        [FREER_OTHER_THREAD] =
+            "A thread that never allocates frees these, so they wait for it in a queue. If they take too "
+            "much, release each where it is last used, or keep the queue shorter.",
     };
     struct finding *finding = late_frees->finding;
 
