@@ -13,10 +13,19 @@ static enum repetition repetition_of(struct symbols *symbols, const struct symbo
 /* Whether no Python frame outside frames[index] repeats its line. */
 static bool was_called_once(struct symbols *symbols, const GArray *frames, guint index)
 {
-    while (++index < frames->len)
-        if (frame_at(frames, index)->language == LANGUAGE_PYTHON &&
-            repetition_of(symbols, frame_at(frames, index)) != RUNS_ONCE)
+    const struct symbol *callee = frame_at(frames, index);
+
+    while (++index < frames->len) {
+        const struct symbol *caller = frame_at(frames, index);
+        if (caller->language != LANGUAGE_PYTHON)
+            continue;
+        enum repetition repetition = repetition_of(symbols, caller);
+        /* A loop's header builds what it iterates over once. */
+        if (repetition != RUNS_ONCE &&
+            !(repetition == MAY_CALL_AGAIN && name_is_of_initializer(callee->function)))
             return false;
+        callee = caller;
+    }
     return true;
 }
 

@@ -246,7 +246,12 @@ enum repetition python_flow_repetition(const struct python_flow *flow, guint lin
     if (!find_statements(flow->statements, line, &first, &last) ||
         mentions(statements[last].text, "^while ") || loop_around(statements, last) != NO_BLOCK)
         return MAY_REPEAT;
-    return mentions(statements[last].text, " for ") ? REPEATS_IN_COMPREHENSION : RUNS_ONCE;
+    if (mentions(statements[last].text, " for "))
+        return REPEATS_IN_COMPREHENSION;
+    return opens_loop(&statements[last]) ||
+                   mentions(statements[last].text, "map(|filter(|list(|tuple(|sum(|key=")
+               ? MAY_CALL_AGAIN
+               : RUNS_ONCE;
 }
 
 enum destination python_flow_destination(const struct python_flow *flow, guint line)

@@ -31,6 +31,7 @@ bool python_flow_takes_inner_gradient(const struct python_flow *flow, guint line
 
 enum repetition {
     RUNS_ONCE,
+    MAY_CALL_AGAIN,           /* it runs once, but may call an iterator or a callback for each item */
     REPEATS_IN_COMPREHENSION, /* of its own, which lies in no loop */
     MAY_REPEAT,
 };
