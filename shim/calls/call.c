@@ -218,6 +218,14 @@ void call_launched(const struct call *call)
                                                  .time = call->ended ?: clock_now()});
 }
 
+/* A loader only writes, so a read shows work as a launch does. A result that is fetched in many pieces is no
+ * more work than one that is fetched whole. */
+void call_read_back(const struct call *call)
+{
+    if (!this_thread.launches)
+        call_launched(call);
+}
+
 void call_heartbeat(const struct call *call)
 {
     if (call->ended < this_thread.last_event_time + HEARTBEAT_NS || !recorder_if_started())

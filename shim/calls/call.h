@@ -163,6 +163,8 @@ int call_release(struct call *call, unsigned kind, uint64_t handle, int shut_dow
 
 /* Counts a kernel launch. Launches tell a loop of work from loading, where neither frees anything. */
 void call_launched(const struct call *call);
+/* Notes that the call read from a device. It counts as a launch if none has followed the last allocation. */
+void call_read_back(const struct call *call);
 
 /* Shows that the process was still at work, which is all that dates a later death. */
 void call_heartbeat(const struct call *call);

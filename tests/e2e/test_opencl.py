@@ -161,17 +161,21 @@ BUFFER_A_FRAME = """
         cl_context context = clCreateContextFromType(NULL, CL_DEVICE_TYPE_ALL, NULL, NULL, NULL);
         clGetContextInfo(context, CL_CONTEXT_DEVICES, sizeof device, &device, NULL);
         cl_command_queue queue = clCreateCommandQueue(context, device, 0, NULL);
+        cl_mem buffer;
         for (int frame = 0; frame < 60; frame++) {
-            cl_mem buffer = clCreateBuffer(context, CL_MEM_READ_WRITE, 4096, NULL, NULL);
+            buffer = clCreateBuffer(context, CL_MEM_READ_WRITE, 4096, NULL, NULL);
             clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 0, sizeof frame, &frame, 0, NULL, NULL);
             if (argc > 1)
                 clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, sizeof frame, &frame, 0, NULL, NULL);
         }
+        for (int row = 0; argc > 2 && row < 4096; row++)
+            clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, sizeof argc, &(int){0}, 0, NULL, NULL);
         raise(SIGKILL);
     }"""
 
 
-@pytest.mark.parametrize("arguments, expected", [(["reads"], "growing"), ([], "held")])
+@pytest.mark.parametrize("arguments, expected", [(["reads"], "growing"), (["reads", "fetches"], "growing"),
+                                                 ([], "held")])
 def test_buffers_that_are_each_read_back_were_not_being_loaded(work, arguments, expected):
     work.trace(work.compile("frames", BUFFER_A_FRAME, "-lOpenCL"), *arguments, status=None)
     assert [(found["kind"], found["count"]) for found in work.json("leaks")["findings"]] == [(expected, 60)]

@@ -52,13 +52,12 @@ uint8_t opencl_kind_id(enum opencl_kind kind)
                     status);                                                                                 \
     return status
 
-/* A loader only writes, so reading a result back shows work as a launch does. */
 #define READ(type, kind, ...)                                                                                \
     type status = FORWARD(type, call, ARGUMENTS(__VA_ARGS__));                                               \
     opencl_enqueued(call, FIRST_ARGUMENT(__VA_ARGS__), MEMORY_AMONG(ARGUMENTS(__VA_ARGS__), 0), argument_1,  \
                     status);                                                                                 \
     if (status == CL_SUCCESS)                                                                                \
-        call_launched(call);                                                                                 \
+        call_read_back(call);                                                                                \
     return status
 
 #define LAUNCH(type, kind, ...)                                                                              \
