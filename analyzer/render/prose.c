@@ -384,7 +384,8 @@ static void say_failures(GString *text, const GPtrArray *findings)
     bool failure_leads = false;
 
     FOR_EACH (struct finding, finding, findings) {
-        failure_leads |= finding->fails && finding->leads && !finding->cause;
+        failure_leads |=
+            finding->kind == FINDING_FATAL && finding->fails && finding->leads && !finding->cause;
         bool is_memory =
             finding_detector(finding) == &leaks_detector && finding->bytes && !is_only_noted_leak(finding);
         leaked += finding->fails && is_memory ? finding->unexcused_bytes : 0;

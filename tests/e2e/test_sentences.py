@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness import GIB, KIB, MIB, PYTHON, SIM, kinds, only, top
-from synthetic import COMPLETE, CREATE, CUDA_STREAM, DIED, OPENCL_MEMORY, RELEASE, Trace
+from synthetic import COMPLETE, CREATE, CUDA_STREAM, DIED, FAILURE, OPENCL_MEMORY, RELEASE, Trace
 
 RUNTIMES = {"shared": [SIM / "runtime/libcudart.so.13", f"-Wl,-rpath,{SIM}/runtime"],
             "static": [SIM / "runtime/libcudart_static.a"]}
@@ -484,3 +484,14 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
 """)
     work.trace(PYTHON, "app.py", GPUTRACE_OUTPUT="run/")
     assert ("close() and join()" in work.report("check", trace="run", status=status).stdout) == bool(status)
+
+
+def test_a_refusal_that_stopped_the_program_is_not_told_as_out_of_memory(work):
+    trace = Trace()
+    for _ in range(64):
+        trace.free(trace.allocate(MIB, "scratch:2"))
+        trace.allocate(MIB, "keep:3")
+    trace.event(FAILURE, 0, MIB, "batch:4", result=1)
+    trace.write(work.path / "trace.bin", status=1)
+    verdict = work.report("check", "--fail-on", "+refused").stdout.splitlines()[-1]
+    assert verdict == "FAIL: 64 MiB leaked at 1 site, refused (1 request)"
