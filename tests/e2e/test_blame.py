@@ -90,12 +90,12 @@ def test_blocks_that_were_taken_until_one_was_refused_are_not_called_little(work
 @pytest.mark.parametrize("pool, blocks_after, stack_after, status, expected", [
     ("JAX", 200, "batch:2", 1, "fatal"), ("JAX", 200, "batch:2", 0, "recovered"),
     ("JAX", 5000, "batch:2", 1, "recovered"), ("JAX", 200, "step:3", 1, "recovered"),
-    ("CuPy", 200, "batch:2", 1, "recovered")])
+    ("JAX", 200, "fallback:5", 1, "recovered"), ("CuPy", 200, "batch:2", 1, "recovered")])
 def test_jax_dispatches_more_work_before_it_raises(work, pool, blocks_after, stack_after, status, expected):
     trace = Trace()
     slab = trace.allocate(6 * GIB)
-    for _ in range(100):
-        trace.pool_free(pool, trace.pool_allocate(pool, slab, MIB, "step:3"))
+    for stack in ["batch:2", "step:3"] * 50:
+        trace.pool_free(pool, trace.pool_allocate(pool, slab, MIB, stack))
     trace.event(FAILURE, 0, 7 * GIB, stack="step:3", flags=OUT_OF_MEMORY, kind=POOL_BLOCK, pool=pool,
                 result=2)
     for _ in range(blocks_after):
