@@ -21,6 +21,22 @@ static bool has_match(const char *text, const char *pattern, const char *name)
     return found != NULL;
 }
 
+/* Whether a round of the loop around the join, if there is one, begins with a new list or empties it. */
+static bool is_new_for_each_join(const GArray *all, guint join, const char *list)
+{
+    const struct statement *statements = (const struct statement *)(void *)all->data;
+    guint loop = loop_around(statements, join);
+
+    if (loop == NO_BLOCK)
+        return true;
+    for (guint at = loop + 1; at < all->len && statements[at].indentation > statements[loop].indentation;
+         at++)
+        if (has_match(statements[at].text, "^(?:[\\w.]+,\\s*)*(%s)(?:(?:,\\s*[\\w.]+)*\\s*=[^=]|\\.clear\\()",
+                      list))
+            return true;
+    return false;
+}
+
 /* A join inside the loop is a running figure, and no sign that the list will ever be complete. */
 static bool is_joined_after_loop(const GArray *all, guint append, const char *list)
 {
@@ -34,7 +50,7 @@ static bool is_joined_after_loop(const GArray *all, guint append, const char *li
     guint scope = indentation_of_scope(statements, append), end = MIN(all->len, at + MOST_STATEMENTS_BETWEEN);
     for (; at < end && statements[at].indentation >= scope; at++) {
         if (has_match(statements[at].text, "\\.(cat|concat|concatenate|[vh]?stack)\\(\\s*%s\\s*[,)]", list))
-            return true;
+            return is_new_for_each_join(all, at, list);
         if (has_match(statements[at].text, "^(%s)\\s*=[^=]", list))
             return false;
     }

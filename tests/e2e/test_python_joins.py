@@ -17,8 +17,11 @@ JOINED = {
     "returned by its name": "def f(x):\n  y = g(x)  # 0\n  return y\n" + LOOP +
                             "  ys.append(f(x))  # 1\ntorch.cat(ys)",
     "in each epoch": "for e in es:\n  ys = []\n  " + LOOP + "    ys.append(f(x))  # 0\n  torch.cat(ys)",
+    "cleared": "for e in es:\n  " + LOOP + "    ys.append(f(x))  # 0\n  torch.cat(ys)\n  ys.clear()",
+    "one of two": "for e in es:\n  ys, zs = [], []\n  " + LOOP + "    ys.append(f(x))  # 0\n  torch.cat(ys)",
 }
 OTHER = {
+    "over all epochs": "for e in es:\n  " + LOOP + "    ys.append(f(x))  # 0\n  torch.cat(ys)",
     "never joined": LOOP + "  ys.append(f(x))  # 0\nprint(len(ys))",
     "another list": LOOP + "  ys.append(f(x))  # 0\ntorch.cat(all_ys)",
     "in the loop": LOOP + "  ys.append(f(x))  # 0\n  log(torch.stack(ys).mean())",
