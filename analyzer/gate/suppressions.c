@@ -105,6 +105,18 @@ static bool text_matches(GArray *rules, const struct finding *finding, const cha
     return any;
 }
 
+static bool line_matches(GArray *rules, const struct finding *finding, const struct symbol *symbol)
+{
+    const char *const files[] = {symbol->file, symbol->path};
+    bool any = false;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
+        g_autofree char *line = files[i] ? g_strdup_printf("%s:%u", files[i], symbol->line) : NULL;
+        any |= line && text_matches(rules, finding, line, true);
+    }
+    return any;
+}
+
 static bool stack_matches(GArray *rules, const struct finding *finding, const GArray *frames)
 {
     bool any = false;
@@ -114,10 +126,8 @@ static bool stack_matches(GArray *rules, const struct finding *finding, const GA
                                      symbol->path, symbol->module};
         for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
             any |= texts[i] && text_matches(rules, finding, texts[i], false);
-        if (g_array_index(rules, struct rule, 0).some_rule_names_line && symbol->file && symbol->line) {
-            g_autofree char *line = g_strdup_printf("%s:%u", symbol->path ?: symbol->file, symbol->line);
-            any |= text_matches(rules, finding, line, true);
-        }
+        if (symbol->line && g_array_index(rules, struct rule, 0).some_rule_names_line)
+            any |= line_matches(rules, finding, symbol);
     }
     return any;
 }

@@ -48,3 +48,10 @@ def test_only_a_whole_line_number_after_a_colon_matches_a_line(work, pattern, ex
     record(work, ["main:25"], "main:4")
     (work.path / "rules").write_text(f"leak:*{pattern}\nleak:other.c:1\n")
     assert failing(work) == ([] if excuses else ["growing"])
+
+
+def test_a_rule_for_a_line_may_be_tied_to_the_start_of_its_file(work):
+    work.trace(work.compile("app", """#include "blocks.h"
+        int main(void) { use_device(0); ALLOCATE(100); }"""))
+    (work.path / "rules").write_text("leak:^app.c:2\n")
+    assert (kinds(work.json("leaks"), failing=True), failing(work)) == (["unfreed"], [])
