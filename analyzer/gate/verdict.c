@@ -1,5 +1,7 @@
 #include "gate/verdict.h"
 
+#include <signal.h>
+
 #include "gate/claims.h"
 #include "gate/suppressions.h"
 #include "known/python_code.h"
@@ -47,7 +49,8 @@ static char *why_incomplete(const struct analysis *analysis, const struct proces
         return g_strdup_printf("%s made GPU calls that could not be followed", PROCESS_TEXT(process));
     switch (process->end) {
     case END_DIED:
-        if (is_worker_of_python_pool(analysis, process))
+        if ((!process->exit_status || process->exit_status == -SIGTERM) &&
+            is_worker_of_python_pool(analysis, process))
             return g_strdup_printf(
                 "%s was killed or crashed, so what it would have freed is not known. A "
                 "multiprocessing Pool kills its workers unless close() and join() come first",
