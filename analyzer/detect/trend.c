@@ -14,7 +14,7 @@ enum {
     FEWEST_ORPHANED_HANDLES = 5,
 };
 
-/* Whether most of the threads that left the survivors were started only after another of them had ended. The
+/* Whether most of the threads that left the survivors were started only after another of them was joined. The
  * workers of a pool are started together, although they may happen to run one after another. */
 static bool threads_succeed_each_other(const struct sample *sample)
 {

@@ -54,10 +54,10 @@ struct step_clock {
 struct thread_steps {
     struct step_clock clocks[CLOCK_COUNT];
     uint64_t marked_steps_seen;
-    uint64_t launches;     /* of kernels; it may be short by half */
-    uint64_t last_ordinal; /* of its latest creation */
-    uint64_t end_ordinal;  /* its process's, when the thread ended */
-    uint64_t descriptor;   /* its pthread_t once it has ended, or 0; only a later thread can have the same */
+    uint64_t launches;       /* of kernels; it may be short by half */
+    uint64_t last_ordinal;   /* of its latest creation */
+    uint64_t end_ordinal;    /* its process's, when the thread ended */
+    uint64_t descriptor;     /* its pthread_t if it ended joinable, or else 0 */
     bool has_costly_objects; /* its launches are then steps on the clock of objects */
     uint32_t open_ranges;
     const char *outer_range, *last_outer_range;

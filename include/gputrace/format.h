@@ -121,7 +121,7 @@ enum operation {
     /* other: bytes that the driver called free, plus one; or, if it was not for want of memory, the limit for
      * one block that `size` is above. It is 0 if not known. */
     OPERATION_FAILURE,
-    OPERATION_THREAD_END, /* handle: its pthread_t, or 0 */
+    OPERATION_THREAD_END, /* handle: its pthread_t if it is joinable, or 0 */
     OPERATION_HEARTBEAT,
     OPERATION_MARK,        /* other: a text */
     OPERATION_PLAN_CREATE, /* other: the plan (a CUDA graph) that does this whenever it runs */

@@ -55,9 +55,10 @@ static void thread_ends(void *unused)
     if (!recorder || recorder != this_thread.recorder)
         return;
     run_on_side_stack(record_last_name, recorder);
-    recorder_write(recorder, &(struct event){.operation = OPERATION_THREAD_END,
-                                             .time = clock_now(),
-                                             .handle = (uintptr_t)pthread_self()});
+    recorder_write(recorder,
+                   &(struct event){.operation = OPERATION_THREAD_END,
+                                   .time = clock_now(),
+                                   .handle = this_thread.is_joinable ? (uintptr_t)pthread_self() : 0});
     errno = error;
 }
 
@@ -66,11 +67,12 @@ static void create_end_key(void)
     has_end_key = pthread_key_create(&end_key, thread_ends) == 0;
 }
 
-static void find_stack(void)
+static void read_attributes(void)
 {
     pthread_attr_t attributes;
     void *low;
     size_t size;
+    int state;
 
     if (pthread_getattr_np(pthread_self(), &attributes))
         return;
@@ -78,6 +80,8 @@ static void find_stack(void)
         this_thread.stack_high = (uintptr_t)low + size;
         this_thread.stack_low = this_thread.stack_high - (size < LARGEST_STACK ? size : LARGEST_STACK);
     }
+    this_thread.is_joinable =
+        pthread_attr_getdetachstate(&attributes, &state) == 0 && state == PTHREAD_CREATE_JOINABLE;
     pthread_attr_destroy(&attributes);
 }
 
@@ -101,7 +105,7 @@ void thread_register(struct recorder *recorder)
     if (has_end_key)
         pthread_setspecific(end_key, recorder);
     if (!this_thread.stack_high)
-        find_stack();
+        read_attributes();
 }
 
 static void record_name_of(struct recorder *recorder, int tasks, const char *tid)

@@ -9,6 +9,7 @@ JOBS = """#include <cuda.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 static CUcontext primary;
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 static int makes_context, destroys;
@@ -37,9 +38,15 @@ int main(int argc, char **argv)
     destroys = !strcmp(argv[3], "tidy");
     cuInit(0);
     cuDevicePrimaryCtxRetain(&primary, 0);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    int is_detached = !strcmp(argv[3], "detached");
+    pthread_attr_setdetachstate(&attributes, is_detached ? PTHREAD_CREATE_DETACHED : PTHREAD_CREATE_JOINABLE);
     for (int i = 0; i < count; i++) {
-        pthread_create(&threads[i], NULL, job, NULL);
-        if (!is_pool)
+        pthread_create(&threads[i], &attributes, job, NULL);
+        if (is_detached)
+            usleep(5000);
+        else if (!is_pool)
             pthread_join(threads[i], NULL);
     }
     for (int i = 0; is_pool && i < count; i++)
@@ -48,7 +55,7 @@ int main(int argc, char **argv)
 """
 
 
-@pytest.mark.parametrize("manner", ["jobs", "tidy", "pool"])
+@pytest.mark.parametrize("manner", ["jobs", "tidy", "pool", "detached"])
 @pytest.mark.parametrize("kind, count", [("stream", 20), ("context", 6)])
 def test_threads_in_succession_leak_and_those_of_a_pool_do_not(work, kind, count, manner):
     work.trace(work.compile("jobs", JOBS), kind, count, manner)
