@@ -88,10 +88,12 @@ static bool is_one_comprehension(const struct sample *sample, struct run run)
 
     if (newest.thread->steps.last_ordinal <= newest.born.ordinal)
         return false;
-    return (is_in_comprehension(frames) && run.widest_gap * (run.count - 1) == length) ||
-           (run.count >= FEWEST_GROWING &&
-            newest.thread->process->steps.last_mark <= member_of(run, 0).born.ordinal &&
-            is_in_only_run_of_comprehension(sample->symbols, frames));
+    if (is_in_comprehension(frames) && run.widest_gap * (run.count - 1) == length)
+        return true;
+    bool has_ended = !sample->was_stopped || run_thread_has_moved_on(run);
+    bool has_marks = newest.thread->process->steps.last_mark > member_of(run, 0).born.ordinal;
+    return run.count >= FEWEST_GROWING && has_ended && !has_marks &&
+           is_in_only_run_of_comprehension(sample->symbols, frames);
 }
 
 /* Whether the thread has done more since its newest block than it did between two of them. */

@@ -265,3 +265,11 @@ def test_a_comprehension_that_converts_weights_once_is_no_leak(rig, calls, leaks
         (kept[0] + kept[-1]).get()
     """))
     assert rig.report("check").returncode == int(leaks)
+
+
+def test_a_comprehension_that_fills_the_device_is_to_blame(rig):
+    rig.record(rig.script("""
+        import cupy
+        kept = [(cupy.ones(1 << 18) * step + 1).cumsum() for step in range(1000)]
+    """), status=1, SIM_CUDA_MEMORY=300 * MIB)
+    assert only(rig.json("check"), "fatal")["blame"] == "leak"
