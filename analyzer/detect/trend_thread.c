@@ -120,8 +120,8 @@ static bool were_made_for_launches(const struct sample *sample, struct run run)
     if (steps->plan_run_count && steps->plan_runs[0] >= newest_of(run).born.ordinal &&
         run_launches_after(run) >= run.count + LAUNCHES_SLACK * most_in_a_round)
         return true;
-    /* A process that is killed while it leaks is killed in the leaking loop. */
-    if (sample->is_cut_short && run_has_launches_between(run) &&
+    /* A process that is killed while it leaks is killed in the leaking loop, unless it is a notebook. */
+    if (sample->is_cut_short && !is_run_by_cell(sample->path->frames) && run_has_launches_between(run) &&
         run_launches_after(run) / most_in_a_round > MAX(run.count / SHORT_AFTERMATH_PART, LAUNCHES_SLACK))
         return true;
     return run_launches_after(run) / LAUNCHES_SLACK / run.count > most_in_a_round;
