@@ -240,6 +240,8 @@ static bool work_went_on(struct model *model, const struct failure *failure)
 
 static bool process_defers_errors(const struct process_state *process)
 {
+    if (!process_has_pools(process))
+        return false;
     FOR_EACH (const struct heap_state, heap, process->pools->heaps)
         if (pool_defers_errors(heap->pool->name))
             return true;
@@ -255,11 +257,8 @@ static bool was_last_gasp(struct model *model, struct symbols *symbols, const st
 
     if (process->end != END_EXITED || !process->exit_status)
         return false;
-    if (failure->pool && !process_made_much_since(model, failure))
-        return true;
-    if (!failure->pool && !has_managed_frames(symbols_of(symbols, failure->event.stack)))
-        return false;
-    if (!process_has_pools(state) || failure_is_of_slab(failure, symbols))
+    if (!failure->pool && (!process_has_pools(state) || failure_is_of_slab(failure, symbols) ||
+                           !has_managed_frames(symbols_of(symbols, failure->event.stack))))
         return false;
     uint64_t most = process_defers_errors(state) ? CREATIONS_BEFORE_A_LATE_ERROR : CREATIONS_AFTER_SURVIVING;
     return creations_since(model, failure) < most && !work_went_on(model, failure);

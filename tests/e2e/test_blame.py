@@ -168,11 +168,22 @@ def test_fragmentation_in_a_pool_with_a_low_limit_is_not_doubted_for_the_devices
 def test_the_work_after_a_repeated_failure_counts_from_its_last_time(work, fails_again, expected):
     trace = Trace()
     slab = trace.allocate(6 * GIB)
-    for blocks, fails in (100, True), (1, fails_again):
+    for blocks, stack, fails in (100, "step:3", True), (1, "handler:5", fails_again):
         if fails:
             trace.event(FAILURE, 0, 7 * GIB, "step:3", flags=OUT_OF_MEMORY, kind=POOL_BLOCK, pool="JAX",
                         result=2)
         for _ in range(blocks):
-            trace.pool_free("JAX", trace.pool_allocate("JAX", slab, MIB, "step:3"))
+            trace.pool_free("JAX", trace.pool_allocate("JAX", slab, MIB, stack))
+    trace.write(work.path / "trace.bin", status=1)
+    assert kinds(work.json("oom")) == [expected]
+
+
+@pytest.mark.parametrize("stack_after, expected", [("step:3", "recovered"), ("handler:5", "fatal")])
+def test_a_last_batch_that_was_retried_in_halves_did_not_stop_the_script(work, stack_after, expected):
+    trace = Trace()
+    slab = trace.allocate(6 * GIB)
+    trace.event(FAILURE, 0, 7 * GIB, "step:3", flags=OUT_OF_MEMORY, kind=POOL_BLOCK, pool="CuPy", result=2)
+    for _ in range(2):
+        trace.pool_free("CuPy", trace.pool_allocate("CuPy", slab, 7 * GIB // 2, stack_after))
     trace.write(work.path / "trace.bin", status=1)
     assert kinds(work.json("oom")) == [expected]
