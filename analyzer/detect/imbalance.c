@@ -78,8 +78,10 @@ static void find_pile(struct analysis *analysis, const struct device *device, co
     finding->count = shares->len;
     finding->shows_shares = true;
     finding_add_device(finding, device);
+    /* A pool's idle memory is its process's, and only happens to have been bought by one of the threads. */
     FOR_EACH (struct share, share, shares)
-        finding_add_thread(finding, share->thread->thread, share->level.peak_bytes, false);
+        finding_add_thread(finding, share->thread->thread,
+                           processes > 1 ? share->level.peak_bytes : share_peak_demand(share), false);
     pile_tell(analysis, &(struct pile){finding, device, processes, idle});
 }
 

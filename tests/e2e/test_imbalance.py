@@ -90,3 +90,12 @@ def test_shares_that_add_up_to_more_than_the_device_held_are_told_as_peaks(work)
     note = only(work.json("oversub"), "imbalance")
     assert (note["bytes"], [share["bytes"] for share in note["threads"]]) == (MIB, [MIB] * 5)
     assert "the most that its thread held" in note["advice"][0]
+
+
+def test_the_thread_that_bought_a_pools_slab_is_not_charged_with_it(work):
+    trace = Trace()
+    slab = trace.allocate(100 * MIB, thread="a")
+    for thread in "abcde" * 2:
+        trace.pool_free("cache", trace.pool_allocate("cache", slab, MIB, thread=thread), thread=thread)
+    trace.write(work.path / "trace.bin")
+    assert [share["bytes"] for share in only(work.json("oversub"), "imbalance")["threads"]] == [MIB] * 5
