@@ -235,7 +235,7 @@ void survivors_sort_by_birth(survivor_list *list)
 
 void survivors_sort_by_thread(survivor_list *list)
 {
-    if (list->only_thread)
+    if (list->only_thread || !list->len)
         return;
     qsort_r(list->ids, list->len, sizeof *list->ids, by_thread, list);
     list->is_out_of_order = true;
