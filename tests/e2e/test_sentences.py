@@ -473,13 +473,18 @@ os.kill(os.getpid(), 9)
     assert kinds(work.json("check"), failing=True) == failing
 
 
-@pytest.mark.parametrize("ending, status", [("", 3), ("pool.close(), pool.join()", 0)])
+@pytest.mark.parametrize("ending, status", [("", 3), ("may_end.set(), pool.close(), pool.join()", 0)])
 def test_workers_that_their_pool_killed_are_told_how_to_end(work, ending, status):
     (work.path / "app.py").write_text(f"""import multiprocessing, pyopencl
-def job(size):
-    pyopencl.Buffer(pyopencl.create_some_context(interactive=False), 1, size)
-with multiprocessing.get_context("fork").Pool(1) as pool:
-    pool.map(job, [4096] * 3)
+forking = multiprocessing.get_context("fork")
+has_worked, may_end = forking.Event(), forking.Event()
+def job():
+    pyopencl.Buffer(pyopencl.create_some_context(interactive=False), 1, 4096)
+    has_worked.set()
+    may_end.wait()
+with forking.Pool(1) as pool:
+    pool.apply_async(job)
+    has_worked.wait()
     {ending}
 """)
     work.trace(PYTHON, "app.py", GPUTRACE_OUTPUT="run/")
