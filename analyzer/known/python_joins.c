@@ -21,6 +21,11 @@ static bool has_match(const char *text, const char *pattern, const char *name)
     return found != NULL;
 }
 
+static bool assigns(const char *text, const char *name)
+{
+    return has_match(text, "^(%s)\\s*=[^=]", name);
+}
+
 /* Whether a round of the loop around the join, if there is one, begins with a new list or empties it. */
 static bool is_new_for_each_join(const GArray *all, guint join, const char *list)
 {
@@ -51,7 +56,7 @@ static bool is_joined_after_loop(const GArray *all, guint append, const char *li
     for (; at < end && statements[at].indentation >= scope; at++) {
         if (has_match(statements[at].text, "\\.(cat|concat|concatenate|[vh]?stack)\\(\\s*%s\\s*[,)]", list))
             return is_new_for_each_join(all, at, list);
-        if (has_match(statements[at].text, "^(%s)\\s*=[^=]", list))
+        if (assigns(statements[at].text, list))
             return false;
     }
     return false;
@@ -74,7 +79,7 @@ static enum destination follow_variable(const GArray *all, guint origin, const c
             destination = DESTINATION_JOIN;
         else if (has_match(text, "^(return) %s$", variable))
             return DESTINATION_CALLER;
-        else if (has_match(text, "^(%s)\\s*=[^=]", variable) || opens_scope(&statements[at]))
+        else if (assigns(text, variable) || opens_scope(&statements[at]))
             break;
     }
     return destination;
