@@ -248,10 +248,10 @@ enum repetition python_flow_repetition(const struct python_flow *flow, guint lin
         return MAY_REPEAT;
     if (mentions(statements[last].text, " for "))
         return REPEATS_IN_COMPREHENSION;
-    return opens_loop(&statements[last]) ||
-                   mentions(statements[last].text, "map(|filter(|list(|tuple(|sum(|key=")
-               ? MAY_CALL_AGAIN
-               : RUNS_ONCE;
+    if (opens_loop(&statements[last]) ||
+        mentions(statements[last].text, "map(|filter(|list(|tuple(|sum(|key="))
+        return MAY_CALL_AGAIN;
+    return RUNS_ONCE;
 }
 
 enum destination python_flow_destination(const struct python_flow *flow, guint line)
