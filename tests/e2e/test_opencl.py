@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import MIB, PROGRAMS, SHIM, kinds, line_of, only, top
+from harness import MIB, PROGRAMS, PYTHON, SHIM, kinds, line_of, only, top
 
 CASES = PROGRAMS / "opencl_cases"
 WITH_EXTENSIONS = {"LD_PRELOAD": f"{SHIM} {PROGRAMS}/liblazy_opencl.so"}
@@ -179,3 +179,17 @@ BUFFER_A_FRAME = """
 def test_buffers_that_are_each_read_back_were_not_being_loaded(work, arguments, expected):
     work.trace(work.compile("frames", BUFFER_A_FRAME, "-lOpenCL"), *arguments, status=None)
     assert [(found["kind"], found["count"]) for found in work.json("leaks")["findings"]] == [(expected, 60)]
+
+
+@pytest.mark.parametrize("kept, failing", [("array", []), ("array.events[0]", ["objects"])])
+def test_the_events_of_arrays_that_may_be_loading_are_no_leak_of_their_own(work, kept, failing):
+    (work.path / "app.py").write_text(f"""import os, numpy, pyopencl, pyopencl.array
+queue, kept = pyopencl.CommandQueue(pyopencl.create_some_context(interactive=False)), []
+for size in range(1000, 1300):
+    array = pyopencl.array.to_device(queue, numpy.ones(size))
+    kept.append({kept})
+queue.finish()
+os.kill(os.getpid(), 9)
+""")
+    work.trace(PYTHON, "app.py", status=None)
+    assert kinds(work.json("check"), failing=True) == failing

@@ -459,20 +459,6 @@ def test_stacks_that_read_the_same_are_shown_once(work, inner, outer, captions):
     assert work.report("thrash").stdout.count("  freed at\n") == captions
 
 
-@pytest.mark.parametrize("kept, failing", [("array", []), ("array.events[0]", ["objects"])])
-def test_the_events_of_arrays_that_may_be_loading_are_no_leak_of_their_own(work, kept, failing):
-    (work.path / "app.py").write_text(f"""import os, numpy, pyopencl, pyopencl.array
-queue, kept = pyopencl.CommandQueue(pyopencl.create_some_context(interactive=False)), []
-for size in range(1000, 1300):
-    array = pyopencl.array.to_device(queue, numpy.ones(size))
-    kept.append({kept})
-queue.finish()
-os.kill(os.getpid(), 9)
-""")
-    work.trace(PYTHON, "app.py", status=None)
-    assert kinds(work.json("check"), failing=True) == failing
-
-
 @pytest.mark.parametrize("ending, status", [("", 3), ("may_end.set(), pool.close(), pool.join()", 0)])
 def test_workers_that_their_pool_killed_are_told_how_to_end(work, ending, status):
     (work.path / "app.py").write_text(f"""import multiprocessing, pyopencl
