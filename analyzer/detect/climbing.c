@@ -4,11 +4,14 @@
 #include "detect/run.h"
 #include "detect/series.h"
 #include "detect/trend_thread.h"
+#include "known/tensors.h"
 
 enum {
     FEWEST_RENEWED = 32,
     /* A server that is still taking on sessions renews the state of each, and has not reached its limit. */
     FEWEST_RENEWED_IF_CUT_SHORT = 128,
+    /* A hook is no session, so its stack settles that doubt. */
+    FEWEST_HOOKS = 20,
     /* The hooks on one layer all see the same output, whereas each sequence has a length of its own. */
     FEWEST_OF_A_SIZE = 4,
     /* Twenty rounds that each replace all the blocks make ten times as many as are live at the end. */
@@ -48,14 +51,20 @@ static bool climbed_in_lengthening_rounds(const struct site_steps *steps)
     return lateness >= earliest && lateness <= latest && steps->last_height >= nearly_all(steps->comparisons);
 }
 
+static guint fewest_renewed(const struct sample *sample)
+{
+    if (is_in_hook(sample->path->frames))
+        return FEWEST_HOOKS;
+    return sample->is_cut_short ? FEWEST_RENEWED_IF_CUT_SHORT : FEWEST_RENEWED;
+}
+
 static bool renews_ever_more(const struct sample *sample)
 {
     const struct path *path = sample->path;
     const struct site *site = path_survivor(path, 0).site;
     guint count = path->survivors->len;
 
-    if (count < (sample->is_cut_short ? FEWEST_RENEWED_IF_CUT_SHORT : FEWEST_RENEWED) ||
-        count < nearly_all(site->steps.most_live))
+    if (count < fewest_renewed(sample) || count < nearly_all(site->steps.most_live))
         return false;
     return climbed_in_lengthening_rounds(&site->steps) && replaced_one_by_one(path, site) &&
            run_of(path->survivors, 0, count).size_count <= count / FEWEST_OF_A_SIZE;

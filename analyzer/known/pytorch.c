@@ -30,6 +30,9 @@ static const struct sign {
     {WORK_LOADS_FILE, "^load", "torch/serialization.py|safetensors/"},
 };
 
+static const struct sign module_call = {.functions = "_call_impl|^inner",
+                                        .files = "torch/nn/modules/module.py"};
+
 bool torch_goes_past_cache(const GArray *frames)
 {
     return frames_mention(
@@ -196,6 +199,25 @@ bool is_in_training_step(const GArray *frames)
                      &(struct sign){.functions = "^training_step", .files = "lightning/|/transformers/"});
 }
 
+static bool is_named_forward(const char *function)
+{
+    return function && (strcmp(function, "forward") == 0 || g_str_has_suffix(function, ".forward"));
+}
+
+/* A module calls nothing of the user's but its forward() and its hooks. */
+bool is_in_hook(const GArray *frames)
+{
+    const struct symbol *called = NULL;
+
+    FOR_EACH_VALUE (const struct symbol, symbol, frames) {
+        if (shows(symbol, &module_call))
+            return called && called->is_user && !is_named_forward(called->function);
+        if (symbol->language != LANGUAGE_NATIVE)
+            called = symbol;
+    }
+    return false;
+}
+
 bool is_in_checkpoint(const GArray *frames)
 {
     return any_shows(frames, &(struct sign){.files = "torch/utils/checkpoint.py"});
@@ -236,14 +258,15 @@ const char *why_workspace_stays(const GArray *frames)
 bool is_torch_plumbing(const struct symbol *symbol)
 {
     static const struct sign plumbing[] = {
-        {.functions = "_call_impl|^inner", .files = "torch/nn/modules/module.py"},
         {.functions = "^forward", .files = "torch/nn/modules/container.py"},
         {.functions = "^decorate_", .files = "torch/utils/_contextlib.py|torch/amp/autocast_mode.py"},
         {.functions = "^wrapper|^_use_grad", .files = "torch/optim/"},
     };
 
-    for (size_t i = 0; !symbol->is_user && i < G_N_ELEMENTS(plumbing); i++)
+    if (symbol->is_user)
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(plumbing); i++)
         if (shows(symbol, &plumbing[i]))
             return true;
-    return false;
+    return shows(symbol, &module_call);
 }

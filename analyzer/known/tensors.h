@@ -67,6 +67,9 @@ bool has_grad_mode_decorator(const GArray *frames);
 /* Whether a trainer, such as Lightning's or that of transformers, called the stack's code for a loss. */
 bool is_in_training_step(const GArray *frames);
 
+/* Whether a module called a function of the user's as a hook. */
+bool is_in_hook(const GArray *frames);
+
 /* Whether the stack runs inside a checkpoint, whose activations are made again for the backward pass. */
 bool is_in_checkpoint(const GArray *frames);
 

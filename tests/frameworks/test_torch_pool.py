@@ -199,6 +199,17 @@ def test_forgotten_hooks_and_loaders_each_fail_with_their_own_advice(recorded, r
     assert "a hook" in said[run.line("# taps")] and "never ended" in said[run.line("# loads")]
 
 
+@runs(Run("killed_tap"))
+def test_forgotten_hooks_fail_in_a_killed_process_too(recorded, run):
+    finding = only(recorded.json("check", status=1), "growing")
+    assert (top(finding)["line"], finding["count"]) == (run.line("# taps"), 24)
+
+
+@runs(Run("killed_tap", ("sessions",)))
+def test_sessions_that_a_module_renews_are_not_taken_for_hooks(recorded):
+    assert not [finding for finding in recorded.json("check", status=None)["findings"] if finding["fails"]]
+
+
 @runs(Run("thawed_averages"))
 def test_averages_of_ever_more_parameters_are_not_taken_for_hooks(recorded):
     assert only(recorded.json("check", status=0), "accumulating")["count"] == 2 * 24
