@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "pools/original.h"
+#include "pools/passes.h"
 #include "pools/pool.h"
 #include "stack/stack.h"
 
@@ -13,7 +14,6 @@ enum {
     DEVICE_TYPE_HIP = 6,
     /* Every release so far has fewer types of device than this. */
     DEVICE_TYPE_LIMIT = 64,
-    PASS_SLOTS = 256,
 #if defined(__x86_64__)
     /* Where a function returns an object, the address for it comes before the arguments. */
     RESULT_ARGUMENTS = 1,
@@ -61,14 +61,6 @@ static void watch_out_of_memory(const uintptr_t *arguments, void *const *frame)
         pool_failed(&pytorch, frame, ordinal, arguments[0]);
 }
 
-/* A backward pass runs on the autograd threads, while the thread that began it waits or takes part. */
-static struct pass {
-    uint64_t hash; /* 0 while the rest is written */
-    uint32_t stack, thread;
-    uint32_t waiter;      /* the tid of the thread that began the outermost pass */
-    uint32_t outer_stack; /* what that thread was working for, if this is a pass inside a pass */
-} passes[PASS_SLOTS];
-
 /* Returns the hash of the pass that the std::shared_ptr at `address` points to. It covers the recorder,
  * because a forked child numbers its stacks afresh. */
 static uint64_t hash_of_pass(const struct recorder *recorder, uintptr_t address)
@@ -88,31 +80,25 @@ static void watch_backward(const uintptr_t *arguments, void *const *frame)
     /* A checkpoint runs a pass inside a pass, and that is no step. */
     if (!this_thread.working_for)
         pool_stepped(&name, frame);
-    uint32_t stack = stack_capture(recorder, frame);
-    struct pass *pass = &passes[hash / 2 % PASS_SLOTS];
-    __atomic_store_n(&pass->hash, 0, __ATOMIC_SEQ_CST);
-    __atomic_store_n(&pass->stack, stack, __ATOMIC_RELEASE);
-    __atomic_store_n(&pass->thread, this_thread.id, __ATOMIC_RELEASE);
-    __atomic_store_n(&pass->outer_stack, this_thread.working_for, __ATOMIC_RELEASE);
-    __atomic_store_n(&pass->waiter, this_thread.working_for ? this_thread.waiter : (uint32_t)gettid(),
-                     __ATOMIC_RELEASE);
-    __atomic_store_n(&pass->hash, hash, __ATOMIC_RELEASE);
+    struct pass_caller caller = {.stack = stack_capture(recorder, frame),
+                                 .thread = this_thread.id,
+                                 .waiter = this_thread.working_for ? this_thread.waiter : (uint32_t)gettid(),
+                                 .outer_stack = this_thread.working_for};
+    pass_begin(hash, caller);
 }
 
 /* The arguments are the engine, and the pass of which the thread is about to run one operation. The thread
- * that began a pass does not work for itself. If another pass has taken the slot, the caller is not known. */
+ * that began a pass does not work for itself. */
 static void watch_operation(const uintptr_t *arguments, void *const *frame)
 {
-    uint64_t hash = hash_of_pass(recorder_get(), arguments[1]);
-    const struct pass *pass = &passes[hash / 2 % PASS_SLOTS];
-    bool is_own = __atomic_load_n(&pass->thread, __ATOMIC_ACQUIRE) == this_thread.id;
-    uint32_t stack = __atomic_load_n(is_own ? &pass->outer_stack : &pass->stack, __ATOMIC_ACQUIRE);
-    uint32_t waiter = __atomic_load_n(&pass->waiter, __ATOMIC_ACQUIRE);
+    struct pass_caller caller = {0};
 
     (void)frame;
-    this_thread.working_for = __atomic_load_n(&pass->hash, __ATOMIC_RELAXED) == hash ? stack : 0;
+    this_thread.working_for = 0;
+    if (pass_find(hash_of_pass(recorder_get(), arguments[1]), &caller))
+        this_thread.working_for = caller.thread == this_thread.id ? caller.outer_stack : caller.stack;
     if (this_thread.working_for)
-        pool_works_for(waiter);
+        pool_works_for(caller.waiter);
 }
 
 /* The argument is a std::string, which in both of its forms begins with the address of its text. A mangled

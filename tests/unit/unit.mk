@@ -1,7 +1,7 @@
 # Unit tests run under AddressSanitizer and UBSan, and the ring's under ThreadSanitizer too. They share the
 # fuzzers' build of the analyzer.
 SANITIZED := $(BUILD)/sanitized
-UNIT_TESTS := $(addprefix $(BUILD)/,test_codec test_ring test_routes test_text test_write)
+UNIT_TESTS := $(addprefix $(BUILD)/,test_codec test_passes test_ring test_routes test_text test_write)
 LIBRARY_OBJECTS = $(call objects,$(filter-out analyzer/main.c,$(ANALYZER_SOURCES)))
 # GLib's own allocator would hide blocks from the sanitizers, whose shadow memory collides with the widest address randomisation.
 UNRANDOMISED := G_SLICE=always-malloc setarch -R
@@ -10,6 +10,8 @@ $(BUILD)/test_%: tests/unit/test_%.c $(call objects,shim/record/ring.c) $(LIBRAR
 	$(COMPILE) $(ANALYZER_FLAGS) -Ishim $(filter %.c %.o,$^) -o $@ $(ANALYZER_LIBRARIES) -lcmocka
 
 $(BUILD)/test_codec: $(call objects,shim/record/encode.c)
+
+$(BUILD)/test_passes: $(call objects,shim/pools/passes.c)
 
 $(BUILD)/test_write: $(call objects,shim/record/write.c)
 
