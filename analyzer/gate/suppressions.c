@@ -36,13 +36,14 @@ static const char *expected_rule(void)
     return g_intern_string(text->str);
 }
 
-/* Only such a rule is tried on a frame's file and line, so that no digit of another matches a line's. */
-static bool names_line(const char *pattern)
+/* Returns the number after the pattern's last colon if the pattern ends with it, or else 0. */
+static unsigned long line_named_by(const char *pattern)
 {
     const char *colon = strrchr(pattern, ':');
     size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
+    bool is_at_end = digits && (!colon[1 + digits] || strcmp(colon + 1 + digits, "$") == 0);
 
-    return digits && (!colon[1 + digits] || strcmp(colon + 1 + digits, "$") == 0);
+    return is_at_end ? strtoul(colon + 1, NULL, 10) : 0;
 }
 
 static const char *read_rule(char *line, unsigned number, void *state)
@@ -57,17 +58,16 @@ static const char *read_rule(char *line, unsigned number, void *state)
         return expected_rule();
     if (!*g_strstrip(pattern))
         return "expected a pattern after the colon";
-    /* A rule for line 5 must not excuse line 50. */
-    bool needs_anchor = names_line(pattern) && !g_str_has_suffix(pattern, "$");
     struct rule rule = {.detector = detector,
                         .kind = kind,
-                        .pattern = g_strconcat(pattern, needs_anchor ? "$" : "", NULL),
+                        .pattern = g_strdup(pattern),
+                        .named_line = line_named_by(pattern),
                         .path = reading->path,
                         .line = number};
     g_array_append_val(reading->rules, rule);
     struct rule *first = &g_array_index(reading->rules, struct rule, 0);
     g_clear_pointer(&first->index, pattern_index_free);
-    first->some_rule_names_line |= names_line(pattern);
+    first->some_rule_names_line |= rule.named_line != 0;
     return NULL;
 }
 
@@ -91,14 +91,16 @@ static struct pattern_index *index_of(GArray *rules)
     return first->index;
 }
 
-static bool text_matches(GArray *rules, const struct finding *finding, const char *text, bool is_line)
+/* If `text` is a file and a line, `line` is that line, and only the rules that name it are tried. So the rule
+ * for line 5 does not excuse line 50. Any other text has the line 0. */
+static bool text_matches(GArray *rules, const struct finding *finding, const char *text, unsigned line)
 {
     const GArray *positions = pattern_index_find(index_of(rules), text);
     bool any = false;
 
     FOR_EACH_VALUE (guint, position, positions) {
         struct rule *rule = &g_array_index(rules, struct rule, *position);
-        bool matches = rule_concerns(rule, finding) && (!is_line || names_line(rule->pattern));
+        bool matches = rule_concerns(rule, finding) && (!line || rule->named_line == line);
         rule->used |= matches;
         any |= matches;
     }
@@ -112,7 +114,7 @@ static bool line_matches(GArray *rules, const struct finding *finding, const str
 
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
         g_autofree char *line = files[i] ? g_strdup_printf("%s:%u", files[i], symbol->line) : NULL;
-        any |= line && text_matches(rules, finding, line, true);
+        any |= line && text_matches(rules, finding, line, symbol->line);
     }
     return any;
 }
@@ -125,7 +127,7 @@ static bool stack_matches(GArray *rules, const struct finding *finding, const GA
         const char *const texts[] = {symbol->function, former_name(symbol->function), symbol->file,
                                      symbol->path, symbol->module};
         for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
-            any |= texts[i] && text_matches(rules, finding, texts[i], false);
+            any |= texts[i] && text_matches(rules, finding, texts[i], 0);
         if (symbol->line && g_array_index(rules, struct rule, 0).some_rule_names_line)
             any |= line_matches(rules, finding, symbol);
     }
@@ -135,7 +137,7 @@ static bool stack_matches(GArray *rules, const struct finding *finding, const GA
 static bool matches_whole_finding(GArray *rules, struct symbols *symbols, const struct finding *finding)
 {
     /* The empty text lets a lone * match a finding that has no stack. */
-    bool any = text_matches(rules, finding, "", false);
+    bool any = text_matches(rules, finding, "", 0);
 
     /* The collector, which is what people know a loop by, is in the freeing stack. */
     if (finding_detector(finding) == &thrash_detector)

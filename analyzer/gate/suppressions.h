@@ -9,7 +9,8 @@ struct rule {
     const struct detector *detector;
     enum finding_kind kind; /* FINDING_KIND_COUNT if the rule is for all of the detector's */
     char *pattern;
-    const char *path;
+    unsigned long named_line; /* the number at the end of a pattern such as train.py:12, or 0 */
+    const char *path;         /* of the file of rules */
     unsigned line;
     bool used;
     struct pattern_index *index; /* of all the rules; the first rule holds it, from the first match on */

@@ -55,3 +55,12 @@ def test_a_rule_for_a_line_may_be_tied_to_the_start_of_its_file(work):
         int main(void) { use_device(0); ALLOCATE(100); }"""))
     (work.path / "rules").write_text("leak:^app.c:2\n")
     assert (kinds(work.json("leaks"), failing=True), failing(work)) == (["unfreed"], [])
+
+
+@pytest.mark.parametrize("pattern, excuses", [("stage:1", True), ("stage:1$", False)])
+def test_a_pattern_that_ends_like_a_line_still_matches_the_middle_of_a_name(work, pattern, excuses):
+    (work.path / "stage:12").mkdir()
+    work.trace(work.compile("stage:12/app", """#include "blocks.h"
+        int main(void) { use_device(0); ALLOCATE(100); }"""))
+    (work.path / "rules").write_text(f"leak:{pattern}\n")
+    assert failing(work) == ([] if excuses else ["unfreed"])
