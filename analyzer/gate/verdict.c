@@ -125,45 +125,49 @@ static void apply_rules(struct analysis *analysis, GArray *rules, struct finding
     }
 }
 
-/* The paths that the baseline knows may not have changed at all. */
-static void point_at_new_path(struct finding *finding, const GArray *pieces)
+static bool is_unexcused(const struct piece *piece)
 {
-    const struct piece *largest = NULL;
-
-    FOR_EACH_VALUE (const struct piece, piece, pieces)
-        if (piece->is_new && (!largest || piece->count > largest->count))
-            largest = piece;
-    if (!largest)
-        return;
-    finding->stack = largest->stack;
-    finding_advise(finding,
-                   PARTLY_KNOWN " some of these, so the stack shown is that of the commonest new path.");
+    return !piece->suppressed && !piece->in_baseline;
 }
 
-/* If only some of a failing finding's paths are excused, it is to show one of the others. */
+static bool is_new(const struct piece *piece)
+{
+    return piece->is_new;
+}
+
+/* Gives the finding the stack of the commonest piece that is wanted. Returns false if there is none. */
+static bool point_at_commonest(struct finding *finding, const GArray *pieces,
+                               bool (*is_wanted)(const struct piece *piece))
+{
+    const struct piece *commonest = NULL;
+
+    FOR_EACH_VALUE (const struct piece, piece, pieces)
+        if (is_wanted(piece) && (!commonest || piece->count > commonest->count))
+            commonest = piece;
+    if (commonest)
+        finding->stack = commonest->stack;
+    return commonest != NULL;
+}
+
+/* If only some of a failing finding's paths are excused or known, it is to show one of the others. */
 static void point_at_unexcused(struct finding *finding, const GArray *pieces)
 {
-    const struct piece *largest = NULL;
     uint64_t excused_count = 0;
 
     FOR_EACH_VALUE (const struct piece, piece, pieces) {
-        if (piece->suppressed || piece->in_baseline) {
+        if (is_unexcused(piece))
+            finding->unexcused_bytes += piece->bytes;
+        else
             excused_count += piece->count;
-            continue;
-        }
-        finding->unexcused_bytes += piece->bytes;
-        if (!largest || piece->count > largest->count)
-            largest = piece;
     }
-    if (!excused_count || !largest) {
-        point_at_new_path(finding, pieces);
-        return;
-    }
-    finding->stack = largest->stack;
-    finding_advise(finding,
-                   PARTLY_EXCUSED " %s of these by their call path, so the stack shown "
-                                  "is that of the commonest path that fails.",
-                   COUNT_TEXT(excused_count, ""));
+    if (excused_count && point_at_commonest(finding, pieces, is_unexcused))
+        finding_advise(finding,
+                       PARTLY_EXCUSED " %s of these by their call path, so the stack shown "
+                                      "is that of the commonest path that fails.",
+                       COUNT_TEXT(excused_count, ""));
+    else if (point_at_commonest(finding, pieces, is_new))
+        finding_advise(finding,
+                       PARTLY_KNOWN " some of these, so the stack shown is that of the commonest new path.");
 }
 
 static void apply_baseline(struct analysis *analysis, const struct gate_options *options, GHashTable *pieces)
