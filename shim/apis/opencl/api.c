@@ -46,16 +46,18 @@ uint8_t opencl_kind_id(enum opencl_kind kind)
     opencl_object_created(call, kind, object, *argument_1);                                                  \
     return object
 
-#define ENQUEUE(type, kind, ...)                                                                             \
+/* Makes the call, and leaves its result in `status`. */
+#define FORWARD_COMMAND(type, ...)                                                                           \
     type status = FORWARD(type, call, ARGUMENTS(__VA_ARGS__));                                               \
     opencl_enqueued(call, FIRST_ARGUMENT(__VA_ARGS__), MEMORY_AMONG(ARGUMENTS(__VA_ARGS__), 0), argument_1,  \
-                    status);                                                                                 \
+                    status)
+
+#define ENQUEUE(type, kind, ...)                                                                             \
+    FORWARD_COMMAND(type, __VA_ARGS__);                                                                      \
     return status
 
 #define READ(type, kind, ...)                                                                                \
-    type status = FORWARD(type, call, ARGUMENTS(__VA_ARGS__));                                               \
-    opencl_enqueued(call, FIRST_ARGUMENT(__VA_ARGS__), MEMORY_AMONG(ARGUMENTS(__VA_ARGS__), 0), argument_1,  \
-                    status);                                                                                 \
+    FORWARD_COMMAND(type, __VA_ARGS__);                                                                      \
     if (status == CL_SUCCESS)                                                                                \
         call_read_back(call);                                                                                \
     return status
