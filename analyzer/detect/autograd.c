@@ -34,10 +34,10 @@ bool leads_to_backward(struct symbols *symbols, const GArray *frames)
     return is_in_training_step(frames);
 }
 
-bool is_of_inner_gradient(struct symbols *symbols, const GArray *frames)
+enum gradient_graph gradient_graph_of(struct symbols *symbols, const GArray *frames)
 {
     const struct symbol *caller = frames->len ? frame_at(frames, first_user_frame(frames)) : NULL;
     const struct python_flow *flow = caller ? symbols_python_flow(symbols, caller) : NULL;
 
-    return flow && python_flow_takes_inner_gradient(flow, caller->line);
+    return flow ? python_flow_gradient_graph(flow, caller->line) : NO_GRADIENT_GRAPH;
 }

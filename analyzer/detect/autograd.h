@@ -13,7 +13,7 @@ bool runs_without_graph(struct symbols *symbols, const GArray *frames);
 /* Whether what the stack computes is meant for the backward pass of its step. */
 bool leads_to_backward(struct symbols *symbols, const GArray *frames);
 
-/* Whether the stack is that of a backward pass which adds to the graph, and so ends no step. */
-bool is_of_inner_gradient(struct symbols *symbols, const GArray *frames);
+/* Returns where the backward pass that has this stack leaves the graph of its gradients. */
+enum gradient_graph gradient_graph_of(struct symbols *symbols, const GArray *frames);
 
 #endif

@@ -123,7 +123,7 @@ static uint64_t last_backward_pass(struct symbols *symbols, const struct process
         if (path->process != process)
             continue;
         enum tensor_work work = path->makes_tensors ? tensor_work_in(path->frames) : WORK_OTHER;
-        if (work == WORK_RUNS_BACKWARD && is_of_inner_gradient(symbols, path->frames))
+        if (work == WORK_RUNS_BACKWARD && gradient_graph_of(symbols, path->frames) == GRAPH_IN_RESULT)
             has_inner_gradients = true;
         else if (work == WORK_RUNS_BACKWARD || is_in_tapes_gradient(path->frames))
             FOR_EACH (const struct site, site, path->sites)

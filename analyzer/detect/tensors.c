@@ -9,7 +9,6 @@
 #include "detect/passes.h"
 #include "known/freeing.h"
 #include "known/phases.h"
-#include "known/python_code.h"
 
 /* What keeps the tensors of a line that grows. */
 enum keeper {
@@ -274,8 +273,7 @@ static void link_cycles(struct analysis *analysis, const GPtrArray *all)
         const GArray *frames = lead->path->frames;
         if (!is_never_freed(lead) || tensor_work_in(frames) != WORK_RUNS_BACKWARD)
             continue;
-        const char *line = symbols_python_line(analysis->symbols, frame_at(frames, first_user_frame(frames)));
-        lead->is_in_cycle_with_inputs = line && python_backward_creates_graph(line);
+        lead->is_in_cycle_with_inputs = gradient_graph_of(analysis->symbols, frames) == GRAPH_IN_GRAD_FIELDS;
         FOR_EACH (struct leak, input, all)
             if (lead->is_in_cycle_with_inputs && is_never_freed(input) && is_plain_result(input) &&
                 input->path->process == lead->path->process && input->largest == lead->largest)

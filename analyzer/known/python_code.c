@@ -101,11 +101,6 @@ bool python_statement_drops(const char *line)
                                 line, G_REGEX_RAW, 0);
 }
 
-bool python_backward_creates_graph(const char *line)
-{
-    return g_regex_match_simple("^[^#]*\\.backward\\([^#]*create_graph\\s*=\\s*True", line, G_REGEX_RAW, 0);
-}
-
 bool python_line_makes_parameter(const char *line)
 {
     return mentions(line, "Parameter|requires_grad");

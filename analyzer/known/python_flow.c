@@ -38,11 +38,16 @@ void python_flow_free(struct python_flow *flow)
     g_free(flow);
 }
 
-/* Such gradients are part of the graph, and a later pass differentiates them. */
+/* Such gradients are part of the graph, and a later pass may differentiate them. */
+static bool creates_graph(const struct statement *statement)
+{
+    return mentions(statement->text, "create_graph") &&
+           g_regex_match_simple("create_graph\\s*=\\s*True", statement->text, G_REGEX_RAW, 0);
+}
+
 static bool takes_inner_gradient(const struct statement *statement)
 {
-    return mentions(statement->text, "grad(") &&
-           mentions(statement->text, "create_graph=True|create_graph = True");
+    return mentions(statement->text, "grad(") && creates_graph(statement);
 }
 
 static bool differentiates(const struct statement *statement)
@@ -230,12 +235,20 @@ enum line_use python_flow_use(struct python_flow *flow, guint line)
     return answer - 1;
 }
 
-bool python_flow_takes_inner_gradient(const struct python_flow *flow, guint line)
+enum gradient_graph python_flow_gradient_graph(const struct python_flow *flow, guint line)
 {
     guint first, last;
 
-    return find_statements(flow->statements, line, &first, &last) &&
-           takes_inner_gradient(&g_array_index(flow->statements, struct statement, last));
+    if (!find_statements(flow->statements, line, &first, &last))
+        return NO_GRADIENT_GRAPH;
+    for (guint at = first; at <= last; at++) {
+        const struct statement *statement = &g_array_index(flow->statements, struct statement, at);
+        if (mentions(statement->text, ".backward(") && creates_graph(statement))
+            return GRAPH_IN_GRAD_FIELDS;
+        if (takes_inner_gradient(statement))
+            return GRAPH_IN_RESULT;
+    }
+    return NO_GRADIENT_GRAPH;
 }
 
 enum repetition python_flow_repetition(const struct python_flow *flow, guint line)

@@ -26,8 +26,15 @@ enum line_use {
 /* Returns the use of what `line` computes. */
 enum line_use python_flow_use(struct python_flow *flow, guint line);
 
-/* Whether `line` calls autograd.grad() with create_graph=True. */
-bool python_flow_takes_inner_gradient(const struct python_flow *flow, guint line);
+/* Where a backward pass with create_graph=True leaves the graph of its gradients. */
+enum gradient_graph {
+    NO_GRADIENT_GRAPH,
+    GRAPH_IN_RESULT,      /* of autograd.grad(), so the pass ends no step */
+    GRAPH_IN_GRAD_FIELDS, /* of the inputs, after backward() */
+};
+
+/* Returns what `line` does with the graph of its gradients. */
+enum gradient_graph python_flow_gradient_graph(const struct python_flow *flow, guint line);
 
 enum repetition {
     RUNS_ONCE,
