@@ -84,7 +84,7 @@ static void advise_on_growth(struct analysis *analysis, const struct leak *leak,
                        leak->freed_by_shutdown ? " before the end" : "");
     /* The paths of one line of tensors are mostly the operations of its model. */
     if (finding->parts->len && !leak->path->makes_tensors)
-        finding_advise(finding, "It was reached by %s; the stack is that of the commonest.",
+        finding_advise(finding, "That counts its %s that grow; the stack is that of the commonest.",
                        COUNT_TEXT(finding->parts->len, "call path"));
     if (leak->shares_owner)
         finding_advise(finding,
