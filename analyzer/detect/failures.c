@@ -9,8 +9,6 @@ enum {
     CREATIONS_AFTER_SURVIVING = 32,
     /* A framework that defers its errors may dispatch whole steps before the script waits for one. */
     CREATIONS_BEFORE_A_LATE_ERROR = 4096,
-    /* The operations that it then skips still make their scalars. */
-    LARGEST_SCALAR_BLOCK = 512,
 };
 
 static void free_failure(gpointer data)
@@ -59,7 +57,6 @@ static void recovered(void *state, struct model *model, const struct event *even
     if (known) {
         known->count = failure->count += known->count;
         known->ordinal = failure->ordinal;
-        known->site_count = failure->site_count;
     }
     if (!known || failure->size > known->size)
         g_hash_table_insert(failures->recovered, key, copy_failure(failure));
@@ -148,7 +145,6 @@ static void failed(void *state, struct model *model, const struct event *event, 
         .demand = added > UINT64_MAX - held ? UINT64_MAX : held + added,
         .moment = model->events,
         .ordinal = model_thread(model, event->thread)->process->ordinal,
-        .site_count = model->sites->len,
         .load = failures->loads ? loads_take(failures->loads, heap->device, heap->pool ? 0 : size) : NULL};
     if (failure.pool)
         describe_pool_failure(model, &failure, open);
@@ -224,17 +220,12 @@ static bool is_fatal(const struct failures *failures, struct symbols *symbols, c
     return gave_up(model, failure) && !has_managed_frames(frames) && !library_in(frames);
 }
 
-/* Whether the call that failed has since succeeded, or a fallback has been at work on a line of its own. This
- * reads only figures that a fold keeps. */
-static bool work_went_on(struct model *model, const struct failure *failure)
+/* This reads only figures that a fold keeps. */
+static bool has_succeeded_since(struct model *model, const struct failure *failure)
 {
-    FOR_EACH (struct site, site, model_process(model, failure->thread->process)->sites) {
+    FOR_EACH (struct site, site, model_process(model, failure->thread->process)->sites)
         if (site->stack == failure->event.stack && site->steps.last_ordinal > failure->ordinal)
             return true;
-        if (site->index >= failure->site_count && site->allocations >= CREATIONS_AFTER_SURVIVING &&
-            site->steps.largest_size > LARGEST_SCALAR_BLOCK)
-            return true;
-    }
     return false;
 }
 
@@ -248,8 +239,9 @@ static bool process_defers_errors(const struct process_state *process)
     return false;
 }
 
-/* A framework's error leaves through the script's handlers, which may still make a few tensors. While an
- * error is deferred, what depends on the failed operation does not run, but all else does. */
+/* A framework's error leaves through the script's handlers, and past an executor's other jobs, which may
+ * still make a few tensors. While an error is deferred, what depends on the failed operation does not run,
+ * but all else does. */
 static bool was_last_gasp(struct model *model, struct symbols *symbols, const struct failure *failure)
 {
     const struct process *process = failure->thread->process;
@@ -260,8 +252,10 @@ static bool was_last_gasp(struct model *model, struct symbols *symbols, const st
     if (!failure->pool && (!process_has_pools(state) || failure_is_of_slab(failure, symbols) ||
                            !has_managed_frames(symbols_of(symbols, failure->event.stack))))
         return false;
-    uint64_t most = process_defers_errors(state) ? CREATIONS_BEFORE_A_LATE_ERROR : CREATIONS_AFTER_SURVIVING;
-    return creations_since(model, failure) < most && !work_went_on(model, failure);
+    if (!process_made_much_since(model, failure))
+        return true;
+    return process_defers_errors(state) && creations_since(model, failure) < CREATIONS_BEFORE_A_LATE_ERROR &&
+           !has_succeeded_since(model, failure);
 }
 
 static int by_moment(gconstpointer left, gconstpointer right)

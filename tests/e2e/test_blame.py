@@ -90,7 +90,7 @@ def test_blocks_that_were_taken_until_one_was_refused_are_not_called_little(work
 @pytest.mark.parametrize("pool, blocks_after, stack_after, status, expected", [
     ("JAX", 200, "batch:2", 1, "fatal"), ("JAX", 200, "batch:2", 0, "recovered"),
     ("JAX", 5000, "batch:2", 1, "recovered"), ("JAX", 200, "step:3", 1, "recovered"),
-    ("JAX", 200, "fallback:5", 1, "recovered"), ("CuPy", 200, "batch:2", 1, "recovered")])
+    ("JAX", 200, "upload:5", 1, "fatal"), ("CuPy", 200, "batch:2", 1, "recovered")])
 def test_jax_dispatches_more_work_before_it_raises(work, pool, blocks_after, stack_after, status, expected):
     trace = Trace()
     slab = trace.allocate(6 * GIB)
@@ -178,12 +178,13 @@ def test_the_work_after_a_repeated_failure_counts_from_its_last_time(work, fails
     assert kinds(work.json("oom")) == [expected]
 
 
-@pytest.mark.parametrize("stack_after, expected", [("step:3", "recovered"), ("handler:5", "fatal")])
-def test_a_last_batch_that_was_retried_in_halves_did_not_stop_the_script(work, stack_after, expected):
+@pytest.mark.parametrize("later_jobs, status, expected",
+                         [(2, 1, "fatal"), (2, 0, "recovered"), (40, 1, "recovered")])
+def test_an_executor_runs_its_other_jobs_before_the_error_is_raised(work, later_jobs, status, expected):
     trace = Trace()
     slab = trace.allocate(6 * GIB)
     trace.event(FAILURE, 0, 7 * GIB, "step:3", flags=OUT_OF_MEMORY, kind=POOL_BLOCK, pool="CuPy", result=2)
-    for _ in range(2):
-        trace.pool_free("CuPy", trace.pool_allocate("CuPy", slab, 7 * GIB // 2, stack_after))
-    trace.write(work.path / "trace.bin", status=1)
+    for _ in range(later_jobs):
+        trace.pool_free("CuPy", trace.pool_allocate("CuPy", slab, GIB, "step:3"))
+    trace.write(work.path / "trace.bin", status=status)
     assert kinds(work.json("oom")) == [expected]
