@@ -10,6 +10,17 @@ static enum repetition repetition_of(struct symbols *symbols, const struct symbo
     return flow ? python_flow_repetition(flow, symbol->line) : MAY_REPEAT;
 }
 
+/* A line that iterates may call an iterator or a callback for each item, but builds its arguments once. */
+static bool calls_once(struct symbols *symbols, const struct symbol *caller, const struct symbol *callee)
+{
+    enum repetition repetition = repetition_of(symbols, caller);
+
+    if (repetition != MAY_CALL_AGAIN)
+        return repetition == RUNS_ONCE;
+    return name_is_of_initializer(callee->function) ||
+           python_flow_calls_by_name(symbols_python_flow(symbols, caller), caller->line, callee->function);
+}
+
 /* Whether no Python frame outside frames[index] repeats its line. */
 static bool was_called_once(struct symbols *symbols, const GArray *frames, guint index)
 {
@@ -19,10 +30,7 @@ static bool was_called_once(struct symbols *symbols, const GArray *frames, guint
         const struct symbol *caller = frame_at(frames, index);
         if (caller->language != LANGUAGE_PYTHON)
             continue;
-        enum repetition repetition = repetition_of(symbols, caller);
-        /* A loop's header builds what it iterates over once. */
-        if (repetition != RUNS_ONCE &&
-            !(repetition == MAY_CALL_AGAIN && name_is_of_initializer(callee->function)))
+        if (!calls_once(symbols, caller, callee))
             return false;
         callee = caller;
     }

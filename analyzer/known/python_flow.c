@@ -267,6 +267,21 @@ enum repetition python_flow_repetition(const struct python_flow *flow, guint lin
     return RUNS_ONCE;
 }
 
+bool python_flow_calls_by_name(const struct python_flow *flow, guint line, const char *function)
+{
+    guint first, last;
+
+    if (!function || !find_statements(flow->statements, line, &first, &last))
+        return false;
+    const char *text = g_array_index(flow->statements, struct statement, last).text;
+    const char *dot = strrchr(function, '.'), *name = dot ? dot + 1 : function;
+
+    for (const char *at = text; *at; at += MAX(length_of_name(at), 1))
+        if (length_of_name(at) == strlen(name) && g_str_has_prefix(at, name) && at[strlen(name)] == '(')
+            return true;
+    return false;
+}
+
 enum destination python_flow_destination(const struct python_flow *flow, guint line)
 {
     return python_destination(flow->statements, line);

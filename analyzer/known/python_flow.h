@@ -46,6 +46,9 @@ enum repetition {
 /* Returns how often `line` runs in one call of its function. */
 enum repetition python_flow_repetition(const struct python_flow *flow, guint line);
 
+/* Whether `line` has a call of `function`, whose name may begin with its class. */
+bool python_flow_calls_by_name(const struct python_flow *flow, guint line, const char *function);
+
 /* Returns where the very object that `line` computes goes. */
 enum destination python_flow_destination(const struct python_flow *flow, guint line);
 

@@ -253,6 +253,7 @@ def test_pools_can_be_left_alone(rig):
 
 
 @pytest.mark.parametrize("calls, leaks", [("kept = load(60)", False),
+                                          ("kept = tuple(load(60))", False),
                                           ("for _ in range(20): kept += load(3)", True),
                                           ("kept = sum(map(load, [3] * 20), [])", True)])
 def test_a_comprehension_that_converts_weights_once_is_no_leak(rig, calls, leaks):
