@@ -204,14 +204,16 @@ static bool is_named_forward(const char *function)
     return function && (strcmp(function, "forward") == 0 || g_str_has_suffix(function, ".forward"));
 }
 
-/* A module calls nothing of the user's but its forward() and its hooks. */
+/* A module calls nothing of the user's but its hooks and its forward(), which may have decorators. */
 bool is_in_hook(const GArray *frames)
 {
     const struct symbol *called = NULL;
 
     FOR_EACH_VALUE (const struct symbol, symbol, frames) {
         if (shows(symbol, &module_call))
-            return called && called->is_user && !is_named_forward(called->function);
+            return called && called->is_user;
+        if (is_named_forward(symbol->function))
+            return false;
         if (symbol->language != LANGUAGE_NATIVE)
             called = symbol;
     }

@@ -8,11 +8,18 @@ import torch
 from torch import nn
 
 
+def logged(method):
+    def wrapper(*arguments):
+        return method(*arguments)
+    return wrapper
+
+
 class Recurrence(nn.Module):
     def __init__(self):
         super().__init__()
         self.states = {}
 
+    @logged
     def forward(self, features):
         for session in self.states:
             self.states[session] = features.clone()
