@@ -94,19 +94,6 @@ static bool uses_carrier(const struct walk *walk, const char *text)
     return false;
 }
 
-/* Returns the = of an assignment, or NULL if the text is none. */
-static const char *find_assignment(const char *text)
-{
-    int depth = 0;
-
-    for (const char *at = text + 1; *at; at++) {
-        depth += (strchr("([{", at[-1]) != NULL) - (strchr(")]}", at[-1]) != NULL);
-        if (!depth && at[0] == '=' && at[1] != '=' && !strchr("=<>!", at[-1]))
-            return at;
-    }
-    return NULL;
-}
-
 /* Returns where the names that the statement stores into end, or NULL if it stores nothing. */
 static const char *end_of_targets(const char *text)
 {

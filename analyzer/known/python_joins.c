@@ -1,10 +1,15 @@
 #include "known/python_joins.h"
 
+#include <string.h>
+
 #include "known/python_statements.h"
 
 /* Returns the first group of a match, for g_free(), or NULL. `name` takes the place of %s in the pattern. */
 static char *find_name(const char *text, const char *pattern, const char *name)
 {
+    /* Most statements lack the name, and then no pattern needs compiling. */
+    if (!strstr(text, name))
+        return NULL;
     g_autofree char *escaped = g_regex_escape_string(name, -1);
     g_autoptr(GString) whole = g_string_new(pattern);
     g_autoptr(GMatchInfo) match = NULL;
@@ -21,9 +26,9 @@ static bool has_match(const char *text, const char *pattern, const char *name)
     return found != NULL;
 }
 
-static bool assigns(const char *text, const char *name)
+static bool empties(const char *text, const char *list)
 {
-    return has_match(text, "^(%s)\\s*=[^=]", name);
+    return has_match(text, "^(?:del\\s+)?(%s)(?:\\.clear\\(|\\[:\\])", list);
 }
 
 /* Whether a round of the loop around the join, if there is one, begins with a new list or empties it. */
@@ -36,8 +41,7 @@ static bool is_new_for_each_join(const GArray *all, guint join, const char *list
         return true;
     for (guint at = loop + 1; at < all->len && statements[at].indentation > statements[loop].indentation;
          at++)
-        if (has_match(statements[at].text, "^(?:[\\w.]+,\\s*)*(%s)(?:(?:,\\s*[\\w.]+)*\\s*=[^=]|\\.clear\\()",
-                      list))
+        if (statement_assigns(&statements[at], list) || empties(statements[at].text, list))
             return true;
     return false;
 }
@@ -56,7 +60,7 @@ static bool is_joined_after_loop(const GArray *all, guint append, const char *li
     for (; at < end && statements[at].indentation >= scope; at++) {
         if (has_match(statements[at].text, "\\.(cat|concat|concatenate|[vh]?stack)\\(\\s*%s\\s*[,)]", list))
             return is_new_for_each_join(all, at, list);
-        if (assigns(statements[at].text, list))
+        if (statement_assigns(&statements[at], list))
             return false;
     }
     return false;
@@ -79,7 +83,7 @@ static enum destination follow_variable(const GArray *all, guint origin, const c
             destination = DESTINATION_JOIN;
         else if (has_match(text, "^(return) %s$", variable))
             return DESTINATION_CALLER;
-        else if (assigns(text, variable) || opens_scope(&statements[at]))
+        else if (statement_assigns(&statements[at], variable) || opens_scope(&statements[at]))
             break;
     }
     return destination;
@@ -97,7 +101,7 @@ enum destination python_destination(const GArray *all, guint line)
         return DESTINATION_UNKNOWN;
     const char *text = statements[last].text;
     g_autofree char *list = find_name(text, "^([\\w.]+)\\.append\\(", "");
-    g_autofree char *variable = find_name(text, "^(\\w+)\\s*=[^=]", "");
+    g_autofree char *variable = find_name(text, "^(\\w+)\\s*(?::[^=]*)?=[^=]", "");
     if (list)
         return is_joined_after_loop(all, last, list) ? DESTINATION_JOIN : DESTINATION_UNKNOWN;
     if (variable)

@@ -112,6 +112,39 @@ bool opens_scope(const struct statement *statement)
     return mentions(statement->text, "^def |^async def |^class ");
 }
 
+const char *find_assignment(const char *text)
+{
+    int depth = 0;
+
+    for (const char *at = text + (*text != '\0'); *at; at++) {
+        depth += (strchr("([{", at[-1]) != NULL) - (strchr(")]}", at[-1]) != NULL);
+        if (!depth && at[0] == '=' && at[1] != '=' && !strchr("=<>!", at[-1]))
+            return at;
+    }
+    return NULL;
+}
+
+static bool is_among_targets(const char *name, const char *start, const char *end)
+{
+    g_autofree char *text = g_strndup(start, (size_t)(end - start));
+
+    /* An annotation follows the only target. */
+    text[strcspn(text, ":")] = '\0';
+    g_auto(GStrv) targets = g_strsplit(text, ",", 0);
+    for (char **target = targets; *target; target++)
+        if (strcmp(g_strstrip(*target), name) == 0)
+            return true;
+    return false;
+}
+
+bool statement_assigns(const struct statement *statement, const char *name)
+{
+    for (const char *start = statement->text, *end; (end = find_assignment(start)); start = end + 1)
+        if (is_among_targets(name, start, end))
+            return true;
+    return false;
+}
+
 guint header_of(const struct statement *statements, guint index)
 {
     for (guint at = index; statements[index].indentation && at--;)

@@ -26,6 +26,12 @@ GArray *python_statements(char *const *lines);
 bool opens_loop(const struct statement *statement);
 bool opens_scope(const struct statement *statement);
 
+/* Returns the first = of an assignment, which may be one such as +=, or NULL if the text is none. */
+const char *find_assignment(const char *text);
+
+/* Whether the statement gives `name` a new value. One such as += does not count. */
+bool statement_assigns(const struct statement *statement, const char *name);
+
 /* Returns the index of the header of the block that has `statements[index]`, or NO_BLOCK. */
 guint header_of(const struct statement *statements, guint index);
 

@@ -8,6 +8,7 @@ from harness import GIB, MIB, kinds
 from synthetic import DIED, EXITED, PYTHON_CODE, Trace
 
 LOOP = "for x in xs:\n"
+IN_EPOCHS = "for e in es:\n  {}\n  " + LOOP + "    ys.append(f(x))  # 0\n  torch.cat(ys)"
 JOINED = {
     "appended": LOOP + "  ys.append(f(x))  # 0\ny = torch.cat(ys)",
     "on the loop's line": "for x in xs: ys.append(f(x))  # 0\ny = torch.cat(ys, dim=0)",
@@ -16,11 +17,13 @@ JOINED = {
     "returned": "def f(x):\n  return g(x)  # 0\n" + LOOP + "  ys.append(f(x))  # 1\ntorch.cat(ys)",
     "returned by its name": "def f(x):\n  y = g(x)  # 0\n  return y\n" + LOOP +
                             "  ys.append(f(x))  # 1\ntorch.cat(ys)",
-    "in each epoch": "for e in es:\n  ys = []\n  " + LOOP + "    ys.append(f(x))  # 0\n  torch.cat(ys)",
+    "annotated": LOOP + "  y: Tensor = f(x)  # 0\n  ys.append(y)\ntorch.cat(ys)",
     "cleared": "for e in es:\n  " + LOOP + "    ys.append(f(x))  # 0\n  torch.cat(ys)\n  ys.clear()",
-    "one of two": "for e in es:\n  ys, zs = [], []\n  " + LOOP + "    ys.append(f(x))  # 0\n  torch.cat(ys)",
+    **{renewal: IN_EPOCHS.format(renewal) for renewal in (
+        "ys = []", "ys, zs = [], []", "zs = ys = []", "ys: list[Tensor] = []", "del ys[:]", "ys[:] = []")},
 }
 OTHER = {
+    **{other: IN_EPOCHS.format(other) for other in ("ys += []", "zs = ys", "g(ys=[])", "zs: ys = []")},
     "over all epochs": "for e in es:\n  " + LOOP + "    ys.append(f(x))  # 0\n  torch.cat(ys)",
     "never joined": LOOP + "  ys.append(f(x))  # 0\nprint(len(ys))",
     "another list": LOOP + "  ys.append(f(x))  # 0\ntorch.cat(all_ys)",
