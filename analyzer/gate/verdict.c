@@ -149,6 +149,18 @@ static bool point_at_commonest(struct finding *finding, const GArray *pieces,
     return commonest != NULL;
 }
 
+/* Objects may have no bytes, and then their number counts. */
+static bool has_grown_mostly_by_new_paths(const struct finding *finding, const GArray *pieces)
+{
+    uint64_t now = finding->bytes ?: finding->count, added = 0;
+    uint64_t before = finding->bytes ? finding->baseline_bytes : finding->baseline_count;
+
+    FOR_EACH_VALUE (const struct piece, piece, pieces)
+        if (piece->is_new)
+            added += finding->bytes ? piece->bytes : piece->count;
+    return added >= (now - MIN(now, before)) / 2;
+}
+
 /* If only some of a failing finding's paths are excused or known, it is to show one of the others. */
 static void point_at_unexcused(struct finding *finding, const GArray *pieces)
 {
@@ -165,7 +177,7 @@ static void point_at_unexcused(struct finding *finding, const GArray *pieces)
                        PARTLY_EXCUSED " %s of these by their call path, so the stack shown "
                                       "is that of the commonest path that fails.",
                        COUNT_TEXT(excused_count, ""));
-    else if (point_at_commonest(finding, pieces, is_new))
+    else if (has_grown_mostly_by_new_paths(finding, pieces) && point_at_commonest(finding, pieces, is_new))
         finding_advise(finding,
                        PARTLY_KNOWN " some of these, so the stack shown is that of the commonest new path.");
 }

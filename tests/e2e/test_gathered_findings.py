@@ -86,8 +86,8 @@ def test_a_worker_that_did_little_belongs_to_the_leak_of_its_line(work, stack, e
     assert [(finding["kind"], finding["count"]) for finding in findings] == expected
 
 
-@pytest.mark.parametrize("callers, shown", [(["vendor", "vendor", "mine"], "mine"),
-                                            (["vendor"] * 3, "vendor")])
+@pytest.mark.parametrize("callers, shown", [
+    (["vendor", "vendor", "mine"], "mine"), (["vendor"] * 3, "vendor"), (["vendor"] * 5 + ["mine"], "vendor")])
 def test_a_known_leak_that_has_grown_shows_its_new_caller(work, callers, shown):
     for name, leaking in ("old", ["vendor"]), ("new", callers):
         trace = Trace()
@@ -98,4 +98,4 @@ def test_a_known_leak_that_has_grown_shows_its_new_caller(work, callers, shown):
         trace.write(work.path / name)
     work.report("check", "--write-baseline", "known", trace="old")
     finding = only(work.json("check", "--baseline", "known", trace="new", status=1), "growing")
-    assert (finding["count"], finding["stack"][1]["function"]) == (120, shown)
+    assert (finding["count"], finding["stack"][1]["function"]) == (40 * len(callers), shown)
