@@ -41,24 +41,41 @@ void thread_record_name(struct recorder *recorder)
         record_name(recorder, false);
 }
 
-static void record_last_name(void *recorder)
+/* A thread may be detached at any time, so this is asked at its end. No other thread ever gets the main
+ * one's descriptor, and asking for its attributes would read a file. */
+static bool is_joinable(void)
 {
-    thread_record_name(recorder);
+    pthread_attr_t attributes;
+    int state = PTHREAD_CREATE_DETACHED;
+
+    if (gettid() == getpid() || !forks_left_malloc_usable() ||
+        pthread_getattr_np(pthread_self(), &attributes))
+        return false;
+    pthread_attr_getdetachstate(&attributes, &state);
+    pthread_attr_destroy(&attributes);
+    return state == PTHREAD_CREATE_JOINABLE;
+}
+
+static void describe_end(void *argument)
+{
+    struct event *end = argument;
+
+    thread_record_name(this_thread.recorder);
+    end->handle = is_joinable() ? (uintptr_t)pthread_self() : 0;
 }
 
 static void thread_ends(void *unused)
 {
     struct recorder *recorder = recorder_if_started();
+    struct event end = {.operation = OPERATION_THREAD_END};
     int error = errno;
 
     (void)unused;
     if (!recorder || recorder != this_thread.recorder)
         return;
-    run_on_side_stack(record_last_name, recorder);
-    recorder_write(recorder,
-                   &(struct event){.operation = OPERATION_THREAD_END,
-                                   .time = clock_now(),
-                                   .handle = this_thread.is_joinable ? (uintptr_t)pthread_self() : 0});
+    run_on_side_stack(describe_end, &end);
+    end.time = clock_now();
+    recorder_write(recorder, &end);
     errno = error;
 }
 
@@ -67,12 +84,11 @@ static void create_end_key(void)
     has_end_key = pthread_key_create(&end_key, thread_ends) == 0;
 }
 
-static void read_attributes(void)
+static void read_stack_extent(void)
 {
     pthread_attr_t attributes;
     void *low;
     size_t size;
-    int state;
 
     if (pthread_getattr_np(pthread_self(), &attributes))
         return;
@@ -80,8 +96,6 @@ static void read_attributes(void)
         this_thread.stack_high = (uintptr_t)low + size;
         this_thread.stack_low = this_thread.stack_high - (size < LARGEST_STACK ? size : LARGEST_STACK);
     }
-    this_thread.is_joinable =
-        pthread_attr_getdetachstate(&attributes, &state) == 0 && state == PTHREAD_CREATE_JOINABLE;
     pthread_attr_destroy(&attributes);
 }
 
@@ -105,7 +119,7 @@ void thread_register(struct recorder *recorder)
     if (has_end_key)
         pthread_setspecific(end_key, recorder);
     if (!this_thread.stack_high)
-        read_attributes();
+        read_stack_extent();
 }
 
 static void record_name_of(struct recorder *recorder, int tasks, const char *tid)

@@ -42,7 +42,6 @@ struct thread {
     bool enqueue_failed;
     bool has_synchronized;        /* since it last made a stream */
     bool has_own_name;            /* from Python or Java, which the kernel's shorter one must not replace */
-    bool is_joinable;             /* at its first call, if that is known */
     char name[THREAD_NAME_BYTES]; /* the kernel's, as it was last recorded */
 };
 

@@ -12,7 +12,7 @@ JOBS = """#include <cuda.h>
 #include <unistd.h>
 static CUcontext primary;
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
-static int makes_context, destroys;
+static int makes_context, destroys, detaches;
 static void *job(void *unused)
 {
     CUcontext context = primary;
@@ -27,6 +27,8 @@ static void *job(void *unused)
             abort();
     if (destroys && (makes_context ? cuCtxDestroy(context) : cuStreamDestroy(stream)))
         abort();
+    if (detaches)
+        pthread_detach(pthread_self());
     pthread_mutex_unlock(&turn);
     return unused;
 }
@@ -36,6 +38,7 @@ int main(int argc, char **argv)
     pthread_t threads[count];
     makes_context = !strcmp(argv[1], "context");
     destroys = !strcmp(argv[3], "tidy");
+    detaches = !strcmp(argv[3], "detaching");
     cuInit(0);
     cuDevicePrimaryCtxRetain(&primary, 0);
     pthread_attr_t attributes;
@@ -44,7 +47,7 @@ int main(int argc, char **argv)
     pthread_attr_setdetachstate(&attributes, is_detached ? PTHREAD_CREATE_DETACHED : PTHREAD_CREATE_JOINABLE);
     for (int i = 0; i < count; i++) {
         pthread_create(&threads[i], &attributes, job, NULL);
-        if (is_detached)
+        if (is_detached || detaches)
             usleep(5000);
         else if (!is_pool)
             pthread_join(threads[i], NULL);
@@ -55,7 +58,7 @@ int main(int argc, char **argv)
 """
 
 
-@pytest.mark.parametrize("manner", ["jobs", "tidy", "pool", "detached"])
+@pytest.mark.parametrize("manner", ["jobs", "tidy", "pool", "detached", "detaching"])
 @pytest.mark.parametrize("kind, count", [("stream", 20), ("context", 6)])
 def test_threads_in_succession_leak_and_those_of_a_pool_do_not(work, kind, count, manner):
     work.trace(work.compile("jobs", JOBS), kind, count, manner)
