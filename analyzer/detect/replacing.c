@@ -1,5 +1,7 @@
 #include "detect/replacing.h"
 
+#include "detect/passes.h"
+
 enum {
     /* A block of a lower class of age may have been a temporary. */
     LASTING_CLASS = 2,
@@ -104,13 +106,17 @@ static uint64_t count_claimed(const struct claim *claim, const struct freed *fre
     return count;
 }
 
+/* The last of the older blocks are freed in the clean-up, and the first are too young to count. */
+static bool is_enough_for(const struct freed *freed, const struct claim *claim)
+{
+    return freed->count * 10 >= claim->span.count * 8 &&
+           freed->bytes * MOST_WIDENING * 10 >= claim->span.bytes * 8;
+}
+
 static bool makes_up_for(const struct freed *freed, const struct claim *claim)
 {
-    /* The last of the older blocks are freed in the clean-up, and the first are too young to count. */
-    if (freed->count * 10 < claim->span.count * 8 ||
-        freed->bytes * MOST_WIDENING * 10 < claim->span.bytes * 8)
-        return false;
-    return freed->count * 10 >= (claim->span.count + count_claimed(claim, freed)) * 8;
+    return is_enough_for(freed, claim) &&
+           freed->count * 10 >= (claim->span.count + count_claimed(claim, freed)) * 8;
 }
 
 /* Returns the site whose block was freed just before each survivor was made, or NULL. */
@@ -129,7 +135,7 @@ static const struct site *steady_companion(const struct model *model, const stru
 bool replaces_older_blocks(const struct model *model, const GPtrArray *paths, const GPtrArray *all)
 {
     const struct path *path = paths->pdata[0];
-    struct freed meanwhile = {0}, of_companion = {0};
+    struct freed meanwhile = {0}, of_companion = {0}, weights = {0};
 
     if (!site_is_memory(path->site) || !path->survivors->len)
         return false;
@@ -141,10 +147,15 @@ bool replaces_older_blocks(const struct model *model, const GPtrArray *paths, co
         FOR_EACH (struct site, site, other->sites) {
             /* A block that lived for more steps than had passed at the first survivor was freed after it. */
             add_freed(&meanwhile, site, age_class(claim.first_step) + 1);
+            if (path_builds_model(other))
+                add_freed(&weights, site, age_class(claim.first_step) + 1);
             if (site == companion)
                 add_freed(&of_companion, site, LASTING_CLASS);
         }
     }
+    /* One weight may give way to the tensors of several lines, such as its integers and their scale. */
+    if (path->makes_tensors && !path_builds_model(path) && is_enough_for(&weights, &claim))
+        return true;
     return (were_freed_one_by_one(&meanwhile) && makes_up_for(&meanwhile, &claim)) ||
            makes_up_for(&of_companion, &claim);
 }

@@ -210,6 +210,12 @@ def test_sessions_that_a_module_renews_are_not_taken_for_hooks(recorded):
     assert not [finding for finding in recorded.json("check", status=None)["findings"] if finding["fails"]]
 
 
+@runs(Run("quantized_in_turn"), Run("quantized_in_turn", ("leak",)))
+def test_layers_that_are_quantized_in_place_are_no_leak(recorded, run):
+    failing = [(top(f)["line"], f["count"]) for f in recorded.json("check")["findings"] if f["fails"]]
+    assert failing == ([(run.line("# leaks"), 24)] if run.arguments else [])
+
+
 @runs(Run("thawed_averages"))
 def test_averages_of_ever_more_parameters_are_not_taken_for_hooks(recorded):
     assert only(recorded.json("check", status=0), "accumulating")["count"] == 2 * 24
