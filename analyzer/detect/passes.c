@@ -99,6 +99,8 @@ bool is_bounded_by_model(const GPtrArray *paths, const GPtrArray *all)
     if (!first->makes_tensors)
         return false;
     struct span span = span_of(paths);
+    if (reparametrizes_weight(first->frames))
+        return span.count <= MOST_COPIES_A_WEIGHT * count_parameters(first->process, all);
     switch (tensor_work_in(first->frames)) {
     case WORK_RUNS_BACKWARD:
         return is_within_one_step(first->process, span);

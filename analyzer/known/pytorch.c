@@ -147,6 +147,15 @@ bool makes_optimizer_state(const GArray *frames)
     return mentions(operation, "::zeros_like|::clone") && tensor_work_in(frames) == WORK_RUNS_OPTIMIZER;
 }
 
+bool reparametrizes_weight(const GArray *frames)
+{
+    static const struct sign reparametrization = {
+        .files = "torch/nn/utils/prune.py|torch/nn/utils/parametri|torch/nn/utils/weight_norm.py|"
+                 "torch/nn/utils/spectral_norm.py"};
+
+    return any_shows(frames, &reparametrization) && model_call_in(frames) == frames->len;
+}
+
 bool joins_tensors(const GArray *frames)
 {
     g_autofree char *operation = tensor_operation(frames);

@@ -45,6 +45,9 @@ bool is_activation_function(const GArray *frames);
 /* Whether an optimizer is making its state, and not a temporary. */
 bool makes_optimizer_state(const GArray *frames);
 
+/* Whether PyTorch is giving a weight a mask or another form, as for pruning. */
+bool reparametrizes_weight(const GArray *frames);
+
 /* Whether the operation moves a tensor to a device, or changes its type. */
 bool converts_tensor(const GArray *frames);
 

@@ -216,6 +216,12 @@ def test_layers_that_are_quantized_in_place_are_no_leak(recorded, run):
     assert failing == ([(run.line("# leaks"), 24)] if run.arguments else [])
 
 
+@runs(Run("pruned_in_turn"), Run("pruned_in_turn", ("again",)))
+def test_pruning_may_keep_a_mask_for_each_layer_but_not_for_each_round(recorded, run):
+    failing = [top(f)["line"] for f in recorded.json("check")["findings"] if f["fails"]]
+    assert failing == ([run.line("# prunes")] if run.arguments else [])
+
+
 @runs(Run("thawed_averages"))
 def test_averages_of_ever_more_parameters_are_not_taken_for_hooks(recorded):
     assert only(recorded.json("check", status=0), "accumulating")["count"] == 2 * 24
