@@ -10,6 +10,11 @@
 #include "known/freeing.h"
 #include "known/phases.h"
 
+enum {
+    /* In marked steps: a round has a backward pass and a step of the optimizer, and a GAN has two of each. */
+    LONGEST_ROUND = 4,
+};
+
 /* What keeps the tensors of a line that grows. */
 enum keeper {
     KEEPER_PROGRAM,
@@ -120,18 +125,34 @@ static bool is_likely_graph(const GArray *members)
                (is_one_call && !is_decorated ? FEWEST_OPERATIONS_IN_ONE_CALL : FEWEST_OPERATIONS);
 }
 
-/* The tensor that the program keeps is the last that its round made, and the others came before it. */
+/* Whether the member began to grow over a round of training after the largest did. */
+static bool began_late(const struct member *member, const GArray *members)
+{
+    const struct process_state *process = member->leak->path->process;
+    const struct member *largest = member;
+
+    FOR_EACH_VALUE (const struct member, other, members)
+        largest = other->leak->finding->bytes > largest->leak->finding->bytes ? other : largest;
+    return span_has_marks(process,
+                          (struct span){.first = largest->first_ordinal, .last = member->first_ordinal}) &&
+           member->first_ordinal > largest->first_ordinal + LONGEST_ROUND * process->steps.longest_marked;
+}
+
+/* The tensor that the program keeps is the last that its round made, and the others came before it. A graph
+ * also saves inputs, which may have been made for the next round. */
 static struct leak *find_kept_tensor(const GArray *members)
 {
     struct leak *kept = NULL;
     bool follows_graph = false;
 
     FOR_EACH_VALUE (const struct member, member, members) {
-        if (member->is_gradient)
+        bool is_in_graph = member->keeper != KEEPER_PROGRAM;
+        if (member->is_gradient ||
+            (kept && is_in_graph && (makes_input(member->leak->path->frames) || began_late(member, members))))
             continue;
-        if (member->keeper != KEEPER_PROGRAM || follows_graph)
+        if (is_in_graph || follows_graph)
             kept = member->leak;
-        follows_graph = member->keeper != KEEPER_PROGRAM;
+        follows_graph = is_in_graph;
     }
     return kept;
 }

@@ -171,6 +171,13 @@ bool converts_tensor(const GArray *frames)
            (strcmp(operation, "aten::to") == 0 || mentions(operation, "::to_|::_to_copy|::type_as"));
 }
 
+bool makes_input(const GArray *frames)
+{
+    g_autofree char *operation = tensor_operation(frames);
+
+    return converts_tensor(frames) || mentions(operation, "::empty|::zeros|::ones|::full|::rand|::arange");
+}
+
 bool may_be_number(const GArray *frames, uint64_t size)
 {
     enum {

@@ -51,6 +51,9 @@ bool reparametrizes_weight(const GArray *frames);
 /* Whether the operation moves a tensor to a device, or changes its type. */
 bool converts_tensor(const GArray *frames);
 
+/* Whether the operation uploads a tensor, or makes one from nothing. Such a tensor has no graph. */
+bool makes_input(const GArray *frames);
+
 /* Whether the operation is torch.cat or torch.stack. */
 bool joins_tensors(const GArray *frames);
 

@@ -57,7 +57,8 @@ def test_a_healthy_script_passes(recorded, run):
 
 @runs(*map(Run, ["kept_losses", "kept_hidden_states", "kept_gradients", "summed_loss", "evaluation",
                  "repeated_passes", "evaluation_in_function", "kept_beside_checkpoints",
-                 "kept_in_experiment", "kept_gradients_two_models", "kept_validation"]),
+                 "kept_in_experiment", "kept_gradients_two_models", "kept_validation", "kept_values",
+                 "kept_under_refinement"]),
       Run("kept_losses", allocator="uncached"), Run("summed_loss", allocator="uncached"),
       Run("summed_loss", allocator="async"), Run("summed_loss", allocator="expandable"),
       Run("kept_gradients", frameworks=OLD), Run("summed_loss", frameworks=OLD))
