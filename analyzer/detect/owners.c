@@ -76,8 +76,7 @@ static uint64_t distance_of_turns(const struct path *one, const struct path *oth
     return count < FEWEST_TURNS ? 0 : MAX(1, 2 * MIN(gaps[0], gaps[1]) / count);
 }
 
-/* Returns the part of its blocks that a line lost, or 0 unless it freed many as it went. */
-static double lost_part(const struct path *path)
+double lost_part(const struct path *path)
 {
     uint64_t freed_on_the_way = path->allocations - MIN(path->allocations, path->survivors->len);
 
@@ -95,6 +94,13 @@ static bool lose_the_same_rounds(const struct path *one, const struct path *othe
     /* A line that also makes temporaries loses a smaller part of its blocks, but as many. */
     bool lose_few_alike = smaller > 0 && larger * 4 <= 1 && one->survivors->len == other->survivors->len;
     return (smaller * 4 > larger * 3 || lose_few_alike) && distance < round_length;
+}
+
+bool are_lost_in_the_same_rounds(const struct path *one, const struct path *other)
+{
+    uint64_t distance = distance_of_turns(one, other, AS_MADE);
+
+    return distance && lose_the_same_rounds(one, other, distance);
 }
 
 /* Two lists are emptied one after the other, and a list of pairs by turns. A registry of all blocks frees

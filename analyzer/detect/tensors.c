@@ -157,6 +157,13 @@ static struct leak *find_kept_tensor(const GArray *members)
     return kept;
 }
 
+/* A stored exception keeps a call's variables, and so its inputs beside the graph of its results. */
+static bool is_kept_with(const struct leak *lead, const struct leak *leak)
+{
+    return lead->path->survivors->len && leak->path->survivors->len && makes_input(leak->path->frames) &&
+           are_lost_in_the_same_rounds(lead->path, leak->path);
+}
+
 static void link_graph(GArray *members)
 {
     bool is_seen = false;
@@ -177,7 +184,7 @@ static void link_graph(GArray *members)
     lead->is_graph_seen = is_seen;
     lead->is_graph_used = span_has_marks(lead->path->process, span_of(lead->growth->paths));
     FOR_EACH_VALUE (const struct member, member, members) {
-        if (member->keeper != KEEPER_PROGRAM && member->leak != lead)
+        if (member->leak != lead && (member->keeper != KEEPER_PROGRAM || is_kept_with(lead, member->leak)))
             leak_follow(lead, member->leak);
         lead->graph_has_gradients |= member->has_gradients;
     }

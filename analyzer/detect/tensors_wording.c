@@ -24,6 +24,9 @@ static void advise_on_graph(const struct leak *leak)
                        keeps, SIZE_TEXT(leak->followers_bytes), COUNT_TEXT(leak->followers, "line"));
     else
         finding_advise(finding, "A tensor from %s is kept, and it %s its autograd graph.", line, keeps);
+    if (lost_part(leak->path) > 0 && lost_part(leak->path) * 2 < 1)
+        finding_advise(finding, "Most rounds freed theirs, so look at what sets the others apart, such as a "
+                                "step that logs, or an error whose exception is stored.");
     if (leak->graph_has_gradients)
         finding_advise(finding, "Gradients are part of that graph, as they are with create_graph=True.");
     if (leak->is_graph_used)

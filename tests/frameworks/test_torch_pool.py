@@ -70,6 +70,13 @@ def test_a_leak_fails_on_the_users_line_and_is_told_once(recorded, run):
     assert "PYTORCH_NO_CUDA_MEMORY_CACHING" not in advice(first)
 
 
+@runs(Run("kept_exceptions"), Run("kept_losses"))
+def test_a_graph_that_only_some_rounds_keep_points_at_a_stored_exception(recorded, run):
+    lead, = (f for f in recorded.json("leaks")["findings"] if f["fails"] and not f.get("caused_by"))
+    assert top(lead)["line"] == run.line("# leaks")
+    assert ("whose exception is stored" in advice(lead)) == (run.script == "kept_exceptions")
+
+
 @runs(Run("carried_state"))
 def test_a_state_that_is_never_detached_is_told_as_a_graph(recorded, run):
     finding = only(recorded.json("leaks"), "growing")
