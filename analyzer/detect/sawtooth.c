@@ -17,6 +17,7 @@ enum {
 struct ramp {
     uint64_t top_bytes, top_count, driver_time;
     uint64_t frees, frees_by_others; /* others are threads that never allocate */
+    uint64_t frees_by_maker;         /* the thread that made the site's last block */
 };
 
 /* One site's ramps. */
@@ -24,6 +25,7 @@ struct ramps {
     struct ramp current;
     uint64_t count, bytes, highest, driver_time, from, to;
     uint64_t freed_by_others, with_blocks_spared;
+    uint64_t handed_over;    /* ramps of which the maker freed nothing, as with a queue */
     uint64_t most_of_others; /* the live blocks that may be of other threads than `thread` */
     uint32_t free_stack, thread;
     bool just_fell_at_once;
@@ -78,6 +80,7 @@ static void count_ramp(struct ramps *ramps, const struct event *last_free)
      */
     ramps->just_fell_at_once = ramp->frees <= 2 * ramp->top_count;
     ramps->freed_by_others += ramp->frees_by_others * 2 > ramp->frees;
+    ramps->handed_over += !ramp->frees_by_maker;
     ramps->bytes += ramp->top_bytes;
     ramps->highest = MAX(ramps->highest, ramp->top_bytes);
     ramps->driver_time += ramp->driver_time;
@@ -95,6 +98,7 @@ void sawtooth_freed(struct sawtooth *sawtooth, const struct thread_state *thread
     struct ramp *ramp = &ramps->current;
 
     ramp->frees++;
+    ramp->frees_by_maker += event->thread == ramps->thread;
     ramp->frees_by_others += !thread->allocations_at[block_details(block)->heap != 0];
     ramp->driver_time += event_duration(event);
     if (block->site->live_bytes > ramp->top_bytes / FALL_RATIO)
@@ -113,10 +117,13 @@ struct sawtooth *sawtooth_start(void)
 }
 
 /* The interpreter's own frames are folded away or stripped, so its collector is known by its habits: it
- * spares what is still in use, or strikes in the middle of the very statement that allocates. */
+ * spares what is still in use, or strikes in the middle of the very statement that allocates. It runs on
+ * whichever thread makes objects, and so also on the one that makes the blocks. */
 static bool looks_like_python_collector(const GArray *freeing, const GArray *buying,
                                         const struct ramps *ramps)
 {
+    if (ramps->handed_over * 2 > ramps->count)
+        return false;
     FOR_EACH_VALUE (const struct symbol, at, freeing) {
         if (at->language != LANGUAGE_PYTHON)
             continue;

@@ -250,6 +250,18 @@ def test_a_collector_spares_blocks_of_its_own_thread(work, holder, is_collector)
     assert ("sawtooth" in kinds(judge(work, trace))) == is_collector
 
 
+@pytest.mark.parametrize("maker, is_collector", [("main", True), ("reader", False)])
+def test_a_consumer_that_drains_a_queue_is_no_collector(work, maker, is_collector):
+    trace = Trace(uuids=(1,))
+    trace.define(trace.places, "show", 5, lambda: (1, "show", "show.py"))
+    trace.free(trace.allocate(MIB, "show:4"))
+    trace.allocate(MIB, "show:5", thread=maker)
+    for _ in range(6):
+        for block in [trace.allocate(MIB, "show:5", thread=maker) for _ in range(20)]:
+            trace.free(block, "show:6")
+    assert ("sawtooth" in kinds(judge(work, trace))) == is_collector
+
+
 @pytest.mark.parametrize("freed_in_between, is_collector", [(0, True), (3, False)])
 def test_a_collector_spares_a_block_after_nothing_was_freed_for_long(work, freed_in_between, is_collector):
     """The twin replaces its sessions' caches as it goes, and now and then drops most sessions."""
