@@ -1,5 +1,6 @@
 #include "detect/diagnosis.h"
 #include "detect/fragmentation.h"
+#include "detect/holdings.h"
 #include "detect/roles.h"
 #include "known/apis.h"
 #include "known/pools.h"
@@ -129,6 +130,32 @@ static char *words_on_growth(const struct diagnosis *diagnosis)
     return g_strdup_printf("the lines that were adding blocks held only %s", SIZE_TEXT(bytes));
 }
 
+/* A line that has worked many times with far smaller blocks has met an unusual input. */
+static void tell_of_usual_size(struct analysis *analysis, struct finding *finding,
+                               const struct failure *failure)
+{
+    enum {
+        FEWEST_USUAL = 16,
+        UNUSUAL_FACTOR = 8
+    };
+    const char *line = line_key(analysis->symbols, failure->event.stack, LINE_FRAMES);
+    uint64_t most_blocks = 0, largest = 0;
+
+    FOR_EACH (const struct site, site, model_process(analysis->model, failure->thread->process)->sites) {
+        if (!site_is_memory(site) || site->tenant ||
+            line_key(analysis->symbols, site->stack, LINE_FRAMES) != line)
+            continue;
+        most_blocks = MAX(most_blocks, site->allocations);
+        largest = MAX(largest, site->steps.largest_size);
+    }
+    if (most_blocks >= FEWEST_USUAL && largest <= failure->size / UNUSUAL_FACTOR)
+        finding_advise(
+            finding,
+            "This line had run many times, and its largest block was %s. Look for an unusually large "
+            "input, and cap its size or split it.",
+            SIZE_TEXT(largest));
+}
+
 static void tell_of_demand(struct analysis *analysis, struct finding *finding,
                            const struct diagnosis *diagnosis)
 {
@@ -150,6 +177,7 @@ static void tell_of_demand(struct analysis *analysis, struct finding *finding,
         finding_advise(
             finding,
             "Sheer demand is to blame: this request is larger than all that was held. Make it smaller.");
+        tell_of_usual_size(analysis, finding, diagnosis->failure);
     } else {
         finding_advise(finding,
                        "Sheer demand is to blame: %s. See which of the largest holders "
@@ -172,15 +200,18 @@ static void tell_of_unused_device(struct analysis *analysis, struct finding *fin
                        diagnosis->unused->label, diagnosis->unused->label, choice);
 }
 
-static void tell_of_one_request(struct finding *finding, uint64_t size)
+static void tell_of_one_request(struct analysis *analysis, struct finding *finding,
+                                const struct failure *failure)
 {
-    if (size > INT64_MAX)
+    if (failure->size > INT64_MAX) {
         finding_advise(finding,
                        "A wrong size is to blame: it is -%s as a signed number. Look for a product that "
                        "overflows an int, or for a difference that falls below zero.",
-                       SIZE_TEXT(-size));
-    else
+                       SIZE_TEXT(-failure->size));
+    } else {
         finding_advise(finding, "Sheer demand is to blame: this request alone is larger than the device.");
+        tell_of_usual_size(analysis, finding, failure);
+    }
 }
 
 static void tell_of_pool_limit(struct analysis *analysis, struct finding *finding,
@@ -236,7 +267,7 @@ void diagnosis_tell(struct analysis *analysis, struct finding *finding, const st
         finding_advise(finding, "The request was for pinned or managed memory, which comes from the host.");
         break;
     case CAUSE_ONE_REQUEST:
-        tell_of_one_request(finding, diagnosis->failure->size);
+        tell_of_one_request(analysis, finding, diagnosis->failure);
         break;
     case CAUSE_GROWTH:
         tell_of_growth(analysis, finding, diagnosis);

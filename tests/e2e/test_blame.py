@@ -188,3 +188,16 @@ def test_an_executor_runs_its_other_jobs_before_the_error_is_raised(work, later_
         trace.pool_free("CuPy", trace.pool_allocate("CuPy", slab, GIB, "step:3"))
     trace.write(work.path / "trace.bin", status=status)
     assert kinds(work.json("oom")) == [expected]
+
+
+@pytest.mark.parametrize("request_size", [9 * GIB, 7 * GIB])
+@pytest.mark.parametrize("stack, size, is_unusual",
+                         [("attend:3", 50 * MIB, True), ("attend:3", 2 * GIB, False), ("embed:2", MIB, False)])
+def test_an_outsized_request_is_set_beside_its_lines_usual_blocks(work, request_size, stack, size, is_unusual):
+    trace = Trace()
+    trace.allocate(2 * GIB, "load:1")
+    for _ in range(20):
+        trace.free(trace.allocate(size, stack))
+    trace.fail(request_size, "attend:3")
+    said = told(work, trace)
+    assert ("unusually large" in said) == is_unusual == ("largest block was 50 MiB" in said)
