@@ -68,8 +68,9 @@ static const char *advice_on_model(const struct roles *roles, uint64_t optimizer
 {
     if (roles->failed_in_optimizer ||
         optimizer > roles->bytes[ROLE_PARAMETERS] + roles->bytes[ROLE_PARAMETERS] / 4)
-        return "The optimizer's state takes as much as the model or more, so a lighter optimizer would help "
-               "most: SGD, Adafactor or one with 8-bit state. A smaller batch would help little.";
+        return "The optimizer needs as much as the model or more, so a lighter optimizer would help: "
+               "Adafactor, "
+               "one with 8-bit state, or SGD without momentum. A smaller batch would help little.";
     if (roles->has_backward)
         return "The model takes more than its activations, so a smaller batch would help little. Train fewer "
                "of its parameters, keep them in bfloat16, or shard them over several devices.";

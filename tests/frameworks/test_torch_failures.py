@@ -123,7 +123,7 @@ def test_an_optimizer_that_does_not_fit_is_no_leak_of_gradients(recorded, run):
     report = recorded.json("check", status=1)
     fatal = report["findings"][0]
     assert (fatal["kind"], fatal["blame"], top(fatal)["line"]) == ("fatal", "demand", run.line("# fails"))
-    assert "lighter optimizer" in advice(fatal) and "growing" not in kinds(report)
+    assert "SGD without momentum" in advice(fatal) and "growing" not in kinds(report)
     assert "aten::zeros_like" in recorded.report("oom").stdout and "fused=True" not in advice(fatal)
 
 
