@@ -36,9 +36,7 @@ struct member {
 /* Python's shutdown empties a list, and a list seldom keeps the results of several operations of one line. */
 static bool outlived_shutdown_together(const struct leak *leak)
 {
-    const struct process *process = leak->path->process->process;
-
-    return leak->growth->paths->len > 1 && process->end == END_EXITED && !process->exit_status;
+    return leak->growth->paths->len > 1 && process_exited_cleanly(leak->path->process->process);
 }
 
 /* A line that leaks may also run the backward pass, whose gradients stay until the next step. */

@@ -31,7 +31,8 @@ static void advise_on_graph(const struct leak *leak)
         finding_advise(finding, "Gradients are part of that graph, as they are with create_graph=True.");
     if (leak->is_graph_used)
         finding_advise(finding, "If it is kept as a record, such as a loss in a list, keep its .item() "
-                                "instead. If it is carried from step to step, such as a hidden state, call "
+                                "instead, or its .detach().cpu(), since .cpu() alone keeps the graph. If it "
+                                "is carried from step to step, such as a hidden state, call "
                                 ".detach() on it, and drop retain_graph=True if you can.");
     else
         advise_on_unused_graphs(finding, "No backward pass has used these graphs.");
@@ -53,12 +54,22 @@ static void advise_on_list(const struct leak *leak)
         cure = "Keep a number from .item() or a copy from .detach().cpu() instead, or only the latest few.";
     else if (joins_tensors(frames) && tensor_work_in(frames) == WORK_RUNS_FORWARD)
         cure = "If they are an attention's keys and values, drop each sequence's cache when it ends.";
+    /* Python's shutdown empties a list, but leaves much of a graph. */
+    bool is_rather_in_graph = leak->may_be_in_graph && process_exited_cleanly(leak->path->process->process) &&
+                              !leak->freed_by_shutdown;
+    if (is_rather_in_graph)
+        finding_advise(
+            leak->finding,
+            "These outlived Python's shutdown, so they are probably in the autograd graph of a value that "
+            "is kept or carried from step to step. Call .detach() on that, or compute it under %s.",
+            tensor_words.no_grad);
     finding_advise(
         leak->finding,
-        "Look for a list, a dict or a cache that grows by these tensors. %s%s A stored exception keeps them "
+        "%s for a list, a dict or a cache that grows by these tensors. %s%s A stored exception keeps them "
         "too, and so does a reference cycle until Python's collector runs.",
-        cure, mentions(operation, "clone") ? "" : " A slice keeps its whole tensor, unless you .clone() it.");
-    if (leak->may_be_in_graph)
+        is_rather_in_graph ? "Otherwise look" : "Look", cure,
+        mentions(operation, "clone") ? "" : " A slice keeps its whole tensor, unless you .clone() it.");
+    if (leak->may_be_in_graph && !is_rather_in_graph)
         finding_advise(leak->finding, "They may instead be in the autograd graph of a loss or a state that "
                                       "is kept. Then keep its .item() or its .detach().");
 }

@@ -250,6 +250,12 @@ static inline bool process_ended_ordinarily(const struct process *process)
     return process->end == END_EXITED || process->end == END_EXEC;
 }
 
+/* Whether it exited with the status 0. */
+static inline bool process_exited_cleanly(const struct process *process)
+{
+    return process->end == END_EXITED && !process->exit_status;
+}
+
 /* Whether a process that did not end ordinarily may have aborted or crashed. Any other signal came from
  * outside, but the signal is not always known. */
 bool process_may_have_crashed(const struct process *process);

@@ -77,6 +77,13 @@ def test_a_graph_that_only_some_rounds_keep_points_at_a_stored_exception(recorde
     assert ("whose exception is stored" in advice(lead)) == (run.script == "kept_exceptions")
 
 
+@runs(Run("averaged_with_graph"))
+def test_tensors_that_outlive_the_shutdown_are_first_put_down_to_a_graph(recorded, run):
+    finding = only(recorded.json("leaks"), "growing")
+    assert top(finding)["line"] == run.line("# leaks")
+    assert advice(finding).index("autograd graph") < advice(finding).index("a list")
+
+
 @runs(Run("carried_state"))
 def test_a_state_that_is_never_detached_is_told_as_a_graph(recorded, run):
     finding = only(recorded.json("leaks"), "growing")
