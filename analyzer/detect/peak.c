@@ -1,5 +1,8 @@
 #include "detect/peak.h"
 
+#include "detect/diagnosis.h"
+#include "text/units.h"
+
 struct device_use {
     uint64_t bytes;
     uint64_t peak_bytes, peak_time, peak_event;
@@ -84,6 +87,34 @@ static void process_ended(void *state, struct model *model, const struct process
             set_use(state, site, 0, 0);
 }
 
+static uint64_t bytes_of_growth(struct analysis *analysis, const struct load *load)
+{
+    uint64_t bytes = 0;
+
+    FOR_EACH_VALUE (const struct site_load, entry, load->sites) {
+        const struct growth *growth = g_hash_table_lookup(analysis_growths(analysis)->by_site, entry->site);
+        bytes += growth && growth->shape == GROWS_UNFREED && !entry->site->tenant ? entry->bytes : 0;
+    }
+    return bytes;
+}
+
+/* Tensors that pile up have roles too, but the advice for those would only put the failure off. Graphs
+ * that nothing uses have advice of their own. */
+static GPtrArray *advice_on(struct analysis *analysis, const struct peak *peak)
+{
+    uint64_t grown = peak->roles.has_tensors ? bytes_of_growth(analysis, peak->load) : 0;
+
+    if (grown / 2 <= peak->roles.unused_graphs ||
+        !growth_is_to_blame(grown, peak->bytes - MIN(peak->bytes, peak->roles.set_up)))
+        return roles_advice(&peak->roles);
+    GPtrArray *advice = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(advice,
+                    g_strdup_printf("Lines that kept adding blocks held %s of this, so look at those first. "
+                                    "`gputrace-report leaks` tells of them.",
+                                    SIZE_TEXT(grown)));
+    return advice;
+}
+
 static struct peak *new_peak(struct analysis *analysis, const struct search *search,
                              const struct device *device)
 {
@@ -113,6 +144,7 @@ static struct peak *new_peak(struct analysis *analysis, const struct search *sea
     peak->load->card = *use->card;
     peak->roles.bytes[ROLE_IDLE] += use->card->idle_in_driver;
     peak->roles.bytes[ROLE_DRIVER] = use->card->driver;
+    peak->advice = advice_on(analysis, peak);
     return peak;
 }
 
@@ -121,6 +153,7 @@ static void free_peak(gpointer data)
     struct peak *peak = data;
 
     load_release(peak->load);
+    g_ptr_array_unref(peak->advice);
     g_array_unref(peak->ranges);
     g_free(peak);
 }

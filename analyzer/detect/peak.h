@@ -15,7 +15,8 @@ struct peak {
     uint64_t event;    /* how many events a replay has applied by then */
     struct load *load; /* its sites include the pools' idle memory; it has no threads */
     struct roles roles;
-    GArray *ranges; /* struct range_bytes, largest first; empty if the program has no ranges */
+    GPtrArray *advice; /* sentences */
+    GArray *ranges;    /* struct range_bytes, largest first; empty if the program has no ranges */
 };
 
 /* Returns a struct peak for each device that was used, in the order of their names. The analysis must have

@@ -24,7 +24,6 @@ static bool may_have_roles(const struct analysis *analysis)
 
 static void add_peak(cJSON *object, const struct peak *peak)
 {
-    g_autoptr(GPtrArray) sentences = roles_advice(&peak->roles);
     cJSON *roles = cJSON_AddArrayToObject(object, "roles"),
           *advice = cJSON_AddArrayToObject(object, "advice");
 
@@ -37,7 +36,7 @@ static void add_peak(cJSON *object, const struct peak *peak)
         json_integer(entry, "bytes", peak->roles.bytes[role]);
         cJSON_AddBoolToObject(entry, "inUse", role < ROLE_IDLE);
     }
-    FOR_EACH (const char, sentence, sentences)
+    FOR_EACH (const char, sentence, peak->advice)
         cJSON_AddItemToArray(advice, page_text(sentence, LONGEST_SENTENCE));
 }
 

@@ -133,7 +133,6 @@ static void say_fullest(GString *text, struct analysis *analysis, const struct p
 static void say_peak(FILE *out, GString *text, struct analysis *analysis, const struct peak *peak)
 {
     uint64_t capacity = analysis_capacity(analysis, peak->device);
-    g_autoptr(GPtrArray) advice = roles_advice(&peak->roles);
 
     end_line(text);
     size_t start = text->len;
@@ -152,7 +151,7 @@ static void say_peak(FILE *out, GString *text, struct analysis *analysis, const 
     say_lines(text, analysis, peak);
     say_ranges(text, peak);
     say_fullest(text, analysis, peak);
-    FOR_EACH (const char, sentence, advice) {
+    FOR_EACH (const char, sentence, peak->advice) {
         say(text, "  %s", sentence);
         end_line(text);
     }
@@ -193,8 +192,6 @@ static void add_sites(cJSON *sites, struct analysis *analysis, const struct peak
 
 static void add_peak(cJSON *object, struct analysis *analysis, const struct peak *peak)
 {
-    g_autoptr(GPtrArray) sentences = roles_advice(&peak->roles);
-
     json_text(object, "id", peak->device->label);
     json_integer(object, "time_ns", peak->time);
     json_integer(object, "bytes", peak->bytes);
@@ -203,7 +200,7 @@ static void add_peak(cJSON *object, struct analysis *analysis, const struct peak
         json_integer(roles, role_names[role].key, peak->roles.bytes[role]);
     json_card_split(object, "card", peak->load->card);
     cJSON *advice = cJSON_AddArrayToObject(object, "advice");
-    FOR_EACH (const char, sentence, sentences)
+    FOR_EACH (const char, sentence, peak->advice)
         cJSON_AddItemToArray(advice, cJSON_CreateString(sentence));
     add_sites(cJSON_AddArrayToObject(object, "sites"), analysis, peak);
     cJSON *ranges = cJSON_AddArrayToObject(object, "ranges");

@@ -84,6 +84,13 @@ def test_tensors_that_outlive_the_shutdown_are_first_put_down_to_a_graph(recorde
     assert advice(finding).index("autograd graph") < advice(finding).index("a list")
 
 
+@runs(Run("kept_hidden_states"), Run("large_batch", ("20000", "SGD")))
+def test_the_peak_of_a_leak_is_not_put_down_to_the_batch(recorded, run):
+    said = advice(recorded.json("peak")["devices"][0])
+    leaks = run.script == "kept_hidden_states"
+    assert ("gputrace-report leaks" in said, "smaller batch" in said) == (leaks, not leaks)
+
+
 @runs(Run("carried_state"))
 def test_a_state_that_is_never_detached_is_told_as_a_graph(recorded, run):
     finding = only(recorded.json("leaks"), "growing")
