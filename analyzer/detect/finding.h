@@ -121,6 +121,7 @@ struct finding {
     bool hides_stack;       /* its stack is only that of whoever came first, and people need not see it */
     bool has_holders_stack; /* no call failed, so the largest holder stands in */
     bool may_be_leak;       /* it is told as bounded, but a leak would have left the same trace */
+    bool lacks_history;     /* that might have proved it a leak, since its line began before the trace did */
     bool shows_shares;      /* the threads' bytes are the point of it */
     uint64_t from, to;      /* when it happened, if it has a time */
     const char *doubt;      /* why it cannot fail the gate, whatever its kind */

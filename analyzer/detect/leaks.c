@@ -448,6 +448,8 @@ static void report(struct analysis *analysis, void *state)
         if (growth && growth->shape == GROWS_UNPROVEN && !path_buys_slabs(leak->path))
             leak->unproven = growth;
         leak->finding->may_be_leak = leak->unproven;
+        leak->finding->lacks_history =
+            leak->unproven && process_inherits(leak->path->process->process, leak->finding->from);
         leak->may_be_filling =
             growth && !path_buys_seen_slabs(leak->path) && growth_may_be_filling(growth, analysis->failures);
         leak_tell(analysis, leak);

@@ -275,6 +275,19 @@ static void doubt_empty_run(struct report *report, bool allow_empty)
              g_strdup_printf(NO_ALLOCATION ": %s", reason));
 }
 
+static void doubt_short_history(struct report *report, bool allow_incomplete)
+{
+    FOR_EACH (const struct finding, finding, report->analysis->findings) {
+        if (!finding->lacks_history || finding->suppressed)
+            continue;
+        obstruct(
+            report->analysis->job, allow_incomplete ? NULL : report->obstacles,
+            g_strdup(
+                "the history is too short to tell whether a line leaks; record with a larger max_entries"));
+        return;
+    }
+}
+
 /* A stretch that allocates nothing is clean, but the reader may have meant another stretch. */
 static void warn_of_empty_window(struct analysis *analysis)
 {
@@ -337,6 +350,7 @@ void gate_judge(struct report *report, const struct gate_options *options)
     FOR_EACH (struct finding, finding, analysis->findings)
         finding->fails = options->failing_kinds.has[finding->kind];
     gate_excuse(report, options);
+    doubt_short_history(report, options->allow_incomplete);
     if (!report->keeps_pieces)
         g_clear_pointer(&report->pieces, g_hash_table_unref);
     if (!analysis->model->totals.seen)

@@ -66,6 +66,25 @@ def test_a_leak_fails_on_its_line_and_its_twin_passes(work, has_times):
     assert ("/s" in leak["message"]) == has_times
 
 
+@pytest.mark.parametrize("kept, rounds, status", [(60, 6, 3), (2, 6, 0), (60, 30, 1), (20, 30, 0)])
+def test_a_history_that_is_too_short_for_a_leak_is_not_clean(work, kept, rounds, status):
+    """Of 60 rounds, the history has the last few. The line keeps its latest tensors."""
+    snapshot = Snapshot()
+    snapshot.recorded = False
+    snapshot.add_segment(BASE, 128 * MIB)
+    snapshot.recorded = True
+    for step in range(60):
+        if step == 60 - rounds:
+            snapshot.history.clear()
+        scratch = snapshot.allocate(BASE, 4 * MIB, "forward /home/me/train.py:12", MODULE)
+        snapshot.allocate(BASE + (8 + step) * MIB, MIB, "keep /home/me/train.py:20", MODULE)
+        snapshot.free(scratch)
+        if step >= kept:
+            snapshot.free(BASE + (8 + step - kept) * MIB)
+    snapshot.write(work.path / "trace.bin")
+    assert ("max_entries" in work.report("check", status=status).stdout) == (status == 3)
+
+
 def test_every_command_reads_one(work):
     loop(leaks=True).write(work.path / "trace.bin")
     loop(leaks=False).write(work.path / "before.pickle")
