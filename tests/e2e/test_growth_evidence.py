@@ -6,7 +6,7 @@ import random
 import pytest
 
 from harness import GIB, MIB, kinds, only, top
-from synthetic import CUDA_STREAM, DIED, EXITED, THREAD_END, Trace
+from synthetic import CUDA_STREAM, DIED, EXITED, PYTHON_CODE, THREAD_END, Trace
 from test_growth import LAUNCHES, check, free_all, in_a_row, keeping, only_launching, then, work_once, working
 
 AT_EXIT = "drop:1 exit:1"
@@ -508,9 +508,11 @@ def test_the_last_leaves_of_a_recursion_belong_to_its_leak_and_a_table_does_not(
     assert found == [("growing", len(leaves))] + [("unfreed", 1)] * has_table
 
 
-@pytest.mark.parametrize("launches_after, failing", [(1, ["growing"]), (64, [])])
-def test_a_process_that_is_killed_in_later_kernels_had_stopped_growing(work, launches_after, failing):
+@pytest.mark.parametrize("launches_after, file, failing", [
+    (1, "app.py", ["growing"]), (64, "app.py", []), (64, "<ipython-input-3-9f2c>", ["growing"])])
+def test_a_script_that_is_killed_in_later_kernels_had_stopped_growing(work, launches_after, file, failing):
     def program(trace):
+        trace.define(trace.places, "main", 5, lambda: (PYTHON_CODE, "main", file))
         for _ in range(80):
             staging = trace.allocate(4 * MIB, "stage:1 main:4")
             trace.allocate(MIB, "layer:1 main:5")
