@@ -328,3 +328,11 @@ bool process_may_have_crashed(const struct process *process)
             return true;
     return false;
 }
+
+bool job_has_times(const struct job *job)
+{
+    FOR_EACH (const struct process, process, job->processes)
+        if (!(process->omissions & OMITS_TIMES))
+            return true;
+    return false;
+}

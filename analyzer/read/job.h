@@ -220,6 +220,9 @@ static inline bool process_is_selected(const struct job *job, const struct proce
            process->start_time <= process->cut_time;
 }
 
+/* Whether some process has real times, and not only an order of events. */
+bool job_has_times(const struct job *job);
+
 /* Whether a block made at `time` lies between --from and --to. */
 static inline bool process_window_holds(const struct process *process, uint64_t time)
 {

@@ -143,7 +143,9 @@ static void say_peak(FILE *out, GString *text, struct analysis *analysis, const 
     say(text, ": at most %s", SIZE_TEXT(peak->bytes));
     if (capacity)
         say(text, " of %s", SIZE_TEXT(capacity));
-    say(text, " was in use, %s into the run", DURATION_TEXT(peak->time));
+    say(text, " was in use");
+    if (job_has_times(analysis->job))
+        say(text, ", %s into the run", DURATION_TEXT(peak->time));
     end_line(text);
     if (peak->roles.has_tensors || peak->roles.bytes[ROLE_IDLE] || peak->roles.bytes[ROLE_DRIVER] ||
         peak->load->card.other)

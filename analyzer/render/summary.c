@@ -46,9 +46,11 @@ static void say_totals(GString *text, const struct analysis *analysis)
     g_string_append_printf(text, "\nallocated    %s in %s\n", SIZE_TEXT(totals->allocated_bytes),
                            COUNT_TEXT(totals->allocations, "block"));
     g_string_append_printf(text, "freed        %s\n", COUNT_TEXT(totals->frees, "block"));
-    g_string_append_printf(text, "peak         %s (%s), %s into the run\n", SIZE_TEXT(totals->peak_bytes),
-                           COUNT_TEXT(totals->peak_bytes, "byte"), DURATION_TEXT(totals->peak_time));
-    g_string_append_printf(text, "live at end  %s in %s\n", SIZE_TEXT(totals->live_bytes),
+    g_string_append_printf(text, "peak         %s (%s)", SIZE_TEXT(totals->peak_bytes),
+                           COUNT_TEXT(totals->peak_bytes, "byte"));
+    if (job_has_times(analysis->job))
+        g_string_append_printf(text, ", %s into the run", DURATION_TEXT(totals->peak_time));
+    g_string_append_printf(text, "\nlive at end  %s in %s\n", SIZE_TEXT(totals->live_bytes),
                            COUNT_TEXT(totals->live_count, "block"));
     if (totals->reclaimed_count)
         g_string_append_printf(text, "reclaimed    %s in %s\n", SIZE_TEXT(totals->reclaimed_bytes),

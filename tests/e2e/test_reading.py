@@ -305,6 +305,12 @@ def test_an_arrayfire_log_as_people_post_it(work, saved):
     assert "no stacks" in document["warnings"][0] and "2 cut-off lines" in document["warnings"][1]
 
 
+@pytest.mark.parametrize("command", ["summary", "peak"])
+def test_a_log_has_no_time_for_its_peak(work, command):
+    said = work.report(command, trace="-", input=LOG, status=0).stdout
+    assert "3.82 MiB" in said and "into the run" not in said
+
+
 def test_a_healthy_log_on_standard_input(work):
     prefix = "[mem][1700000000][77] [ ../src/backend/opencl/memory.cpp:180 ] "
     lines = [
