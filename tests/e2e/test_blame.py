@@ -191,9 +191,9 @@ def test_an_executor_runs_its_other_jobs_before_the_error_is_raised(work, later_
 
 
 @pytest.mark.parametrize("request_size", [9 * GIB, 7 * GIB])
-@pytest.mark.parametrize("stack, size, is_unusual",
-                         [("attend:3", 50 * MIB, True), ("attend:3", 2 * GIB, False), ("embed:2", MIB, False)])
-def test_an_outsized_request_is_set_beside_its_lines_usual_blocks(work, request_size, stack, size, is_unusual):
+@pytest.mark.parametrize("stack, size, is_unusual", [
+    ("attend:3", 50 * MIB, True), ("attend:3", 2 * GIB, False), ("embed:2", MIB, False)])
+def test_an_outsized_request_is_set_beside_its_lines_blocks(work, request_size, stack, size, is_unusual):
     trace = Trace()
     trace.allocate(2 * GIB, "load:1")
     for _ in range(20):

@@ -87,7 +87,8 @@ def test_a_worker_that_did_little_belongs_to_the_leak_of_its_line(work, stack, e
 
 
 @pytest.mark.parametrize("callers, shown", [
-    (["vendor", "vendor", "mine"], "mine"), (["vendor"] * 3, "vendor"), (["vendor"] * 5 + ["mine"], "vendor")])
+    (["vendor", "vendor", "mine"], "mine"), (["vendor"] * 3, "vendor"),
+    (["vendor"] * 5 + ["mine"], "vendor")])
 def test_a_known_leak_that_has_grown_shows_its_new_caller(work, callers, shown):
     for name, leaking in ("old", ["vendor"]), ("new", callers):
         trace = Trace()
