@@ -45,13 +45,19 @@ struct alike_loops {
 struct site_extras {
     GArray *other_threads;      /* struct thread_total */
     struct alike_loops keeping; /* those that are FREED_ON_THE_WAY and do not give back */
+    struct alike_loops resized;
     struct alike_loops earlier[2], after_failure[2]; /* by whether they give back */
+};
+
+struct own_free {
+    uint32_t stack, thread;
+    uint32_t duration; /* as an event has it */
 };
 
 /* What most cycles need is kept here, where it takes the fewest reads to reach. */
 struct site_memory {
     uint64_t unmatched_frees; /* of its own blocks, that no cycle has gone with yet */
-    uint32_t last_free_stack;
+    struct own_free last_free;
     struct thread_total first_thread;
     struct alike_loops usual;   /* those that are FREED_ON_THE_WAY and give back */
     struct site_extras *extras; /* or NULL */
@@ -102,12 +108,12 @@ static struct recent_free *recent_free(struct thread_memory *memory, uint64_t si
     return &memory->frees[(size_slot(size, SIZE_BITS) + kind) % G_N_ELEMENTS(memory->frees)];
 }
 
-static void note_own_free(struct cycles *cycles, const struct site *site, uint32_t stack)
+static void note_own_free(struct cycles *cycles, const struct site *site, struct own_free last)
 {
     struct site_memory *own = site_memory(cycles, site);
 
     own->unmatched_frees++;
-    own->last_free_stack = stack;
+    own->last_free = last;
 }
 
 void cycles_freed(struct cycles *cycles, const struct block *block, const struct event *event)
@@ -118,7 +124,7 @@ void cycles_freed(struct cycles *cycles, const struct block *block, const struct
     struct recent_free *recent = recent_free(memory, size, kind);
 
     if (block)
-        note_own_free(cycles, block->site, event->stack);
+        note_own_free(cycles, block->site, (struct own_free){event->stack, event->thread, event->duration});
     if (!memory->in_burst) {
         memory->burst = ++cycles->bursts;
         /* The thread has made do with smaller blocks, and is done with them. */
@@ -197,6 +203,8 @@ static inline struct alike_loops *loops_like(struct site_memory *own, enum occas
 {
     if (occasion == FREED_ON_THE_WAY)
         return gives_back ? &own->usual : &extras_of(own)->keeping;
+    if (occasion == FREED_AT_ANOTHER_SIZE)
+        return &extras_of(own)->resized;
     if (occasion == FREED_EARLIER)
         return &extras_of(own)->earlier[gives_back];
     return &extras_of(own)->after_failure[gives_back];
@@ -268,7 +276,7 @@ count_cycle(struct cycles *cycles, const struct site *site, const struct event *
     __builtin_prefetch(&loop->own_free_stack, 1);
     __builtin_prefetch(&loop->last_burst, 1);
     cycles->latest = (struct latest_cycle){.loop = loop,
-                                           .own_free_stack = own->last_free_stack,
+                                           .own_free_stack = own->last_free.stack,
                                            .burst = burst,
                                            .bytes = event->size,
                                            .driver_time = time + event_duration(event),
@@ -285,6 +293,16 @@ static G_GNUC_NO_INLINE void count_retry(struct cycles *cycles, const struct thr
 
     if (loop)
         loop->failure_stack = memory->failure_stack;
+}
+
+static G_GNUC_NO_INLINE void count_if_resized(struct cycles *cycles, const struct thread_memory *memory,
+                                              const struct site *site, const struct event *event)
+{
+    const struct site_memory *own = site_memory(cycles, site);
+
+    if (own->unmatched_frees && own->last_free.thread == event->thread)
+        count_cycle(cycles, site, event, own->last_free.stack, FREED_AT_ANOTHER_SIZE, memory->burst,
+                    event_duration(&(struct event){.duration = own->last_free.duration}));
 }
 
 void cycles_allocated(struct cycles *cycles, const struct block *block, const struct event *event)
@@ -305,8 +323,10 @@ void cycles_allocated(struct cycles *cycles, const struct block *block, const st
         enum occasion occasion = recent->burst == memory->burst ? FREED_ON_THE_WAY : FREED_EARLIER;
         /* A block that is older than the trace may well have been this site's. */
         if (recent->has_no_site)
-            note_own_free(cycles, block->site, recent->stack);
+            note_own_free(cycles, block->site, (struct own_free){.stack = recent->stack});
         count_cycle(cycles, block->site, event, recent->stack, occasion, recent->burst, free_time);
+    } else if (block->site->live_count == 1 && !block->site->heap && !block->site->tenant) {
+        count_if_resized(cycles, memory, block->site, event);
     }
     if (matches) {
         recent->duration -= free_time;

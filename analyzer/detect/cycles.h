@@ -1,5 +1,5 @@
-/* Counts cycles: a free, followed on that thread by an allocation of the same size and kind. thrash.c judges
- * them. */
+/* Counts cycles: a free, followed on that thread by an allocation of the same size and kind. A site that only
+ * ever holds one block goes round at any size. thrash.c judges them. */
 #ifndef ANALYZER_CYCLES_H
 #define ANALYZER_CYCLES_H
 
@@ -10,6 +10,7 @@ enum occasion {
     FREED_EARLIER,
     FREED_ON_THE_WAY, /* in the thread's last burst of frees */
     FREED_AFTER_FAILURE,
+    FREED_AT_ANOTHER_SIZE, /* the site's only block */
     OCCASION_COUNT,
 };
 

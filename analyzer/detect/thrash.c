@@ -160,10 +160,15 @@ static void add_finding(struct analysis *analysis, const struct cycles *cycles, 
     thrashing_tell(analysis, &thrashing);
 }
 
+static gpointer key_of(enum finding_kind kind, uint64_t place)
+{
+    return GSIZE_TO_POINTER(place * FINDING_KIND_COUNT + kind);
+}
+
 static struct total *add_loop(struct totals_by_key *totals, enum finding_kind kind, uint64_t place,
                               struct loop *loop)
 {
-    gpointer key = GSIZE_TO_POINTER(place * FINDING_KIND_COUNT + kind);
+    gpointer key = key_of(kind, place);
     struct total *total = g_hash_table_lookup(totals->index, key);
 
     if (!total) {
@@ -233,6 +238,25 @@ static void add_other_loop(struct symbols *symbols, const struct allocators *all
         total->allocator = allocator;
 }
 
+/* A stack that has enough cycles at equal sizes keeps that count, since a baseline may hold it. */
+static void add_resized_loops(struct symbols *symbols, const struct allocators *allocators,
+                              const GPtrArray *loops, struct totals_by_key *totals)
+{
+    g_autoptr(GPtrArray) resized = g_ptr_array_new();
+
+    FOR_EACH (struct loop, loop, loops) {
+        if (loop->occasion != FREED_AT_ANOTHER_SIZE || loop->site->tenant)
+            continue;
+        const struct allocator *allocator = allocators_find(allocators, loop->site);
+        const struct total *total = g_hash_table_lookup(
+            totals->index, key_of(FINDING_CHURN, symbols_canonical(symbols, loop->site->stack)));
+        if (!(allocator && allocator->emptying == EMPTIES_ITSELF) && !(total && is_enough(total)))
+            g_ptr_array_add(resized, loop);
+    }
+    FOR_EACH (struct loop, loop, resized)
+        add_loop(totals, FINDING_CHURN, symbols_canonical(symbols, loop->site->stack), loop);
+}
+
 static void free_total(gpointer data)
 {
     g_ptr_array_unref(((struct total *)data)->loops);
@@ -248,8 +272,9 @@ static void report_loops(struct analysis *analysis, const struct thrash *thrash)
     g_autoptr(GHashTable) flushes = add_retries(analysis->symbols, loops, &totals);
 
     FOR_EACH (struct loop, loop, loops)
-        if (loop->occasion != FREED_AFTER_FAILURE)
+        if (loop->occasion == FREED_EARLIER || loop->occasion == FREED_ON_THE_WAY)
             add_other_loop(analysis->symbols, allocators, flushes, &totals, loop);
+    add_resized_loops(analysis->symbols, allocators, loops, &totals);
     FOR_EACH (struct total, total, totals.all)
         if (is_enough(total))
             add_finding(analysis, thrash->cycles, total);

@@ -1,5 +1,7 @@
 """Which loops are an allocator's fault, and the advice that each user gets."""
 
+import random
+
 import pytest
 
 from harness import GIB, KIB, MIB, ROOT, Workspace, kinds, line_of, only, top
@@ -292,3 +294,17 @@ def test_a_fallback_to_a_smaller_size_is_no_retry(work, has_index, second_size, 
             trace.free(block, "drop:1 main:4")
         trace.free(trace.allocate(7 * GIB, "later:1 main:5"))
     assert kinds(judge(work, trace), failing=True) == expected
+
+
+@pytest.mark.parametrize("frees_first, expected", [(True, [("churn", 149)]), (False, [])])
+def test_a_scratch_buffer_churns_whatever_its_size_and_a_reallocation_does_not(work, frees_first, expected):
+    trace = Trace(uuids=(1,))
+    block = trace.allocate(MIB, "sort:5 main:9")
+    for size in random.Random(1).sample(range(MIB + 1, 2 * MIB), 149):
+        if frees_first:
+            trace.free(block, "sort:7 main:9")
+        old, block = block, trace.allocate(size, "sort:5 main:9")
+        if not frees_first:
+            trace.free(old, "sort:7 main:9")
+    trace.free(block, "sort:7 main:9")
+    assert [(finding["kind"], finding["count"]) for finding in judge(work, trace)["findings"]] == expected
