@@ -71,9 +71,6 @@ static inline void leak_follow(struct leak *lead, struct leak *follower)
  * its effects. */
 void leaks_link_owners(struct analysis *analysis, const GPtrArray *all);
 
-/* Returns the part of its blocks that a path lost, or 0 unless it freed many as it went. */
-double lost_part(const struct path *path);
-
 /* Whether two paths with survivors free their blocks in some rounds, and lose them in the same others. */
 bool are_lost_in_the_same_rounds(const struct path *one, const struct path *other);
 

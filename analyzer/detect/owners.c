@@ -76,7 +76,8 @@ static uint64_t distance_of_turns(const struct path *one, const struct path *oth
     return count < FEWEST_TURNS ? 0 : MAX(1, 2 * MIN(gaps[0], gaps[1]) / count);
 }
 
-double lost_part(const struct path *path)
+/* Returns the part of its blocks that a line lost, or 0 unless it freed many as it went. */
+static double lost_part(const struct path *path)
 {
     uint64_t freed_on_the_way = path->allocations - MIN(path->allocations, path->survivors->len);
 

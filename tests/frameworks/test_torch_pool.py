@@ -70,7 +70,7 @@ def test_a_leak_fails_on_the_users_line_and_is_told_once(recorded, run):
     assert "PYTORCH_NO_CUDA_MEMORY_CACHING" not in advice(first)
 
 
-@runs(Run("kept_exceptions"), Run("kept_losses"))
+@runs(Run("kept_exceptions"), Run("kept_losses"), Run("kept_means"))
 def test_a_graph_that_only_some_rounds_keep_points_at_a_stored_exception(recorded, run):
     lead, = (f for f in recorded.json("leaks")["findings"] if f["fails"] and not f.get("caused_by"))
     assert top(lead)["line"] == run.line("# leaks")
