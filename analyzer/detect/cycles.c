@@ -50,6 +50,7 @@ struct site_extras {
 };
 
 struct own_free {
+    uint64_t size;
     uint32_t stack, thread;
     uint32_t duration; /* as an event has it */
 };
@@ -124,7 +125,8 @@ void cycles_freed(struct cycles *cycles, const struct block *block, const struct
     struct recent_free *recent = recent_free(memory, size, kind);
 
     if (block)
-        note_own_free(cycles, block->site, (struct own_free){event->stack, event->thread, event->duration});
+        note_own_free(cycles, block->site,
+                      (struct own_free){size, event->stack, event->thread, event->duration});
     if (!memory->in_burst) {
         memory->burst = ++cycles->bursts;
         /* The thread has made do with smaller blocks, and is done with them. */
@@ -300,7 +302,7 @@ static G_GNUC_NO_INLINE void count_if_resized(struct cycles *cycles, const struc
 {
     const struct site_memory *own = site_memory(cycles, site);
 
-    if (own->unmatched_frees && own->last_free.thread == event->thread)
+    if (own->unmatched_frees && own->last_free.thread == event->thread && own->last_free.size != event->size)
         count_cycle(cycles, site, event, own->last_free.stack, FREED_AT_ANOTHER_SIZE, memory->burst,
                     event_duration(&(struct event){.duration = own->last_free.duration}));
 }
