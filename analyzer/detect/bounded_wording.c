@@ -87,7 +87,7 @@ void leak_advise_on_bounded(struct analysis *analysis, const struct leak *leak, 
                                     ? "Still live when its device was destroyed. "
                                     : "Freed only because its context was destroyed or reset. ",
                                 ".");
-        else if (!is_explained && !leak->free_error)
+        else if (!is_explained)
             leak_advise_to_free(analysis, leak,
                                 leak->unproven ? "Live at exit. " : "Live at exit, with no steady growth. ",
                                 "; suppress the finding if it is meant.");

@@ -252,8 +252,9 @@ void leak_tell(struct analysis *analysis, const struct leak *leak)
 {
     struct finding *finding = leak->finding;
     const struct path *path = leak->path;
-    /* A retain, a view or a map has been named, and freeing is then not what is missing. */
-    bool is_explained = finding->advice->len;
+    /* A retain, a view or a map has been named, or a free was refused. Freeing is then not what is missing.
+     */
+    bool is_explained = finding->advice->len || leak->free_error;
 
     if (leak->handles) {
         tell_of_handles(leak);
@@ -276,12 +277,14 @@ void leak_tell(struct analysis *analysis, const struct leak *leak)
         advise_on_accumulation(leak);
     else
         advise_on_growth(analysis, leak, is_explained);
-    tell_other_story(analysis, leak);
-    if (leak->unproven)
-        advise_on_suspect(analysis, leak);
-    if (leak->free_error)
+    if (leak->free_error) {
         finding_advise(finding, "The program did try to free it, and the driver answered with error %d.",
                        leak->free_error);
+    } else {
+        tell_other_story(analysis, leak);
+        if (leak->unproven)
+            advise_on_suspect(analysis, leak);
+    }
     if (tell_of_silent_pool(analysis, leak))
         return;
     if (path->library && path->library->keeping != KEEPS_ITS_SET_UP && site_is_memory(path->site) &&

@@ -255,3 +255,19 @@ def test_an_uncaught_error_of_pyopencl(work):
     finding = only(document, "refused")
     assert kinds(document) == ["refused"] and top(finding)["line"] == 4
     assert "above 0" in finding["advice"][0] and "exited with status 1" in finding["advice"][1]
+
+
+@pytest.mark.parametrize("free, is_refused", [("cuMemFree((CUdeviceptr)block)", True), ("(void)0", False)])
+def test_a_leak_whose_frees_were_refused_is_not_advised_to_free(work, free, is_refused):
+    work.trace(work.compile("app", f"""#include "blocks.h"
+        int main(void) {{
+            use_device(0);
+            for (int i = 0; i < 40; i++) {{
+                void *block;
+                RELEASE(ALLOCATE(100));
+                cuMemAllocHost(&block, 4096);
+                {free};
+            }}
+        }}"""))
+    said = " ".join(only(work.json("leaks"), "growing")["advice"])
+    assert ("did try to free" in said) == is_refused == ("cuMemFreeHost" not in said)
