@@ -89,7 +89,9 @@ void leak_advise_on_bounded(struct analysis *analysis, const struct leak *leak, 
                                 ".");
         else if (!is_explained)
             leak_advise_to_free(analysis, leak,
-                                leak->unproven ? "Live at exit. " : "Live at exit, with no steady growth. ",
+                                leak->unproven || finding->count >= FEWEST_GROWING
+                                    ? "Live at exit. "
+                                    : "Live at exit, with no steady growth. ",
                                 "; suppress the finding if it is meant.");
         if (finding->kind == FINDING_UNFREED &&
             linked_runtime_entry(leak->path->frames) < leak->path->frames->len)

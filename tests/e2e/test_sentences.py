@@ -167,6 +167,14 @@ def test_a_line_that_keeps_its_blocks_does_not_churn(work):
     assert kinds(judge(work, trace)) == ["growing"]
 
 
+@pytest.mark.parametrize("count", [1, 500])
+def test_only_a_few_blocks_are_said_to_show_no_growth(work, count):
+    trace = Trace(uuids=(1,))
+    for _ in range(count):
+        trace.allocate(MIB, "upload:1 main:3")
+    assert ("no steady growth" in advice(only(judge(work, trace), "unfreed"))) == (count == 1)
+
+
 def test_a_small_share_of_the_run_is_not_called_none(work):
     trace = Trace(uuids=(1,), pace=10**6)
     for _ in range(150):
