@@ -231,23 +231,21 @@ static void add_enlargement(struct leaks *leaks, const struct growth *growth)
     leak->finding->count = 1;
 }
 
-static void add_curve(struct finding *finding, const struct growth *growth, uint64_t from, uint64_t to)
+/* Sums the growth's bytes by when they were made, in equal parts of the time between `from` and `to`. */
+static void sum_by_time(uint64_t added[CURVE_POINTS], const struct growth *growth, uint64_t from, uint64_t to)
 {
-    uint64_t added[CURVE_POINTS] = {0}, sum = 0;
-
     FOR_EACH (struct path, path, growth->paths)
         FOR_EACH_SURVIVOR (survivor, path)
             if (growth_includes(growth, survivor))
                 added[(unsigned __int128)(survivor->born.time - from) * CURVE_POINTS / (to - from + 1)] +=
                     survivor->size;
-    for (size_t point = 0; point < CURVE_POINTS; point++)
-        finding->curve[point] += sum += added[point];
 }
 
 static void add_growing(struct leaks *leaks, const struct growth *growth, enum finding_kind kind)
 {
     struct leak *leak = leak_for(leaks, kind, growth_main_path(growth), growth->key);
     uint64_t first_time = UINT64_MAX, last_time = 0, first_size = 0, bytes = 0;
+    uint64_t added[CURVE_POINTS] = {0}, sum = 0;
 
     leak->growth = leak->growth ?: growth;
     FOR_EACH (struct path, path, growth->paths) {
@@ -268,7 +266,14 @@ static void add_growing(struct leaks *leaks, const struct growth *growth, enum f
         leak->frees += path->frees;
     }
     leak->handles += growth->handles;
-    add_curve(leak->finding, growth, first_time, last_time);
+    sum_by_time(added, growth, first_time, last_time);
+    for (size_t point = 0; point < CURVE_POINTS; point++)
+        leak->finding->curve[point] += sum += added[point];
+    /* One call may return both what leaks and a state that the next call replaces. */
+    uint64_t before_last = bytes - added[CURVE_POINTS - 1];
+    if (leak->finding->count >= CURVE_POINTS && added[CURVE_POINTS / 2] && before_last > first_size &&
+        added[CURVE_POINTS - 1] > before_last)
+        bytes = before_last + before_last / (CURVE_POINTS - 1);
     /* Blocks that each round replaces are all from the last round, however long their number took to grow. */
     if (last_time > first_time && growth->climb != CLIMB_BY_RENEWAL)
         leak->bytes_a_second += (double)(bytes - first_size) * 1e9 / (double)(last_time - first_time);

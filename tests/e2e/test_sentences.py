@@ -175,6 +175,19 @@ def test_only_a_few_blocks_are_said_to_show_no_growth(work, count):
     assert ("no steady growth" in advice(only(judge(work, trace), "unfreed"))) == (count == 1)
 
 
+def test_a_state_that_each_round_replaces_is_not_part_of_the_rate(work):
+    rates = []
+    for state_size in KIB, 64 * MIB:
+        trace, state = Trace(uuids=(1,)), None
+        for _ in range(200):
+            trace.allocate(KIB, "step:1 main:3")
+            old, state = state, trace.allocate(state_size, "step:1 main:3")
+            if old:
+                trace.free(old)
+        rates.append(only(judge(work, trace), "growing")["bytes_per_second"])
+    assert rates[1] == pytest.approx(rates[0], rel=0.1)
+
+
 def test_a_small_share_of_the_run_is_not_called_none(work):
     trace = Trace(uuids=(1,), pace=10**6)
     for _ in range(150):
