@@ -73,6 +73,15 @@ static bool frees_when_refused(const struct analysis *analysis, const struct thr
     return false;
 }
 
+static const char *cure_for_slabs(const struct analysis *analysis, const struct thrashing *thrashing)
+{
+    if (frees_when_refused(analysis, thrashing))
+        return "A pool does that by itself when the device is full, as it was here.";
+    if (is_call_to_trim(symbols_of(analysis->symbols, thrashing->free_stack)))
+        return "Take the call that empties it out of the loop. That call frees nothing that is in use.";
+    return "Let it keep its idle slabs, and trim it less often.";
+}
+
 static void advise_on_churn(struct analysis *analysis, const struct thrashing *thrashing,
                             const GArray *frames)
 {
@@ -92,10 +101,7 @@ static void advise_on_churn(struct analysis *analysis, const struct thrashing *t
         finding_advise(finding, "Make one %s before the loop, and reuse it.", set_up->noun);
     else if (site->tenant)
         finding_advise(finding, "\"%s\" gives these slabs back and then buys them again. %s",
-                       site->tenant->pool->name,
-                       frees_when_refused(analysis, thrashing)
-                           ? "A pool does that by itself when the device is full, as it was here."
-                           : "Let it keep its idle slabs, and trim it less often.");
+                       site->tenant->pool->name, cure_for_slabs(analysis, thrashing));
     else if (library && library->keeping == KEEPS_A_CACHE)
         finding_advise(finding,
                        "These go back to the driver from %s, which then buys them again. Do not empty its "

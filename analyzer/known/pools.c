@@ -82,6 +82,11 @@ const char *how_to_trim(const char *pool, bool is_own_request)
     return is_own_request ? "A pool gives its idle slabs back by itself, and then tries again." : known->trim;
 }
 
+bool is_call_to_trim(const GArray *frames)
+{
+    return frames_mention(frames, "^empty_cache|::emptyCache");
+}
+
 const char *limit_of_pool(const char *pool)
 {
     const struct known_pool *known = pool_named(pool);

@@ -424,8 +424,10 @@ def test_pinned_and_managed_memory_are_told_apart(work, call, words):
     assert words in only(work.json("check"), "unfreed")["message"]
 
 
-@pytest.mark.parametrize("is_refused", [False, True])
-def test_a_pool_that_met_a_full_device_is_not_told_to_trim_less(work, is_refused):
+@pytest.mark.parametrize("is_refused, freer, cure", [
+    (False, "release", "trim it less often"), (True, "release", "by itself"),
+    (False, "empty_cache", "out of the loop")])
+def test_the_churn_of_slabs_has_the_cure_for_what_frees_them(work, is_refused, freer, cure):
     trace = Trace(uuids=(1,))
     trace.fail(9 * GIB, "probe:1 main:2")
     for _ in range(3):
@@ -435,8 +437,8 @@ def test_a_pool_that_met_a_full_device_is_not_told_to_trim_less(work, is_refused
         if is_refused:
             trace.fail(MIB, "grow:1 main:3")
         for slab in slabs:
-            trace.free(slab, "release:1 main:9")
-    assert ("trim it less often" in advice(only(judge(work, trace), "churn"))) == (not is_refused)
+            trace.free(slab, f"{freer}:1 main:9")
+    assert cure in advice(only(judge(work, trace), "churn")).rsplit("again. ", 1)[1]
 
 
 def test_leaked_sub_buffers_are_called_that(work):
