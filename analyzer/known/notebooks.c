@@ -1,5 +1,7 @@
 #include "known/notebooks.h"
 
+#include "known/python_statements.h"
+
 static bool is_plumbing(const struct symbol *symbol)
 {
     return symbol->language == LANGUAGE_PYTHON &&
@@ -28,6 +30,38 @@ bool is_run_by_cell(const GArray *frames)
         if (symbol->cell || mentions(symbol->path, "^<ipython-input-"))
             return true;
     return false;
+}
+
+/* Returns the outermost frame that lies in a cell, or NULL. */
+static const struct symbol *frame_of_cell(const GArray *frames)
+{
+    for (guint i = frames->len; i--;)
+        if (frame_at(frames, i)->cell)
+            return frame_at(frames, i);
+    return NULL;
+}
+
+bool is_in_rerun_cell(const GArray *frames)
+{
+    const struct symbol *symbol = frame_of_cell(frames);
+
+    return symbol && symbol->cell->last_run != symbol->cell->number;
+}
+
+bool is_shown_by_cell(const GArray *frames)
+{
+    const struct symbol *symbol = frame_of_cell(frames);
+    guint first, last;
+
+    if (!symbol || !symbol->cell->text)
+        return false;
+    g_auto(GStrv) lines = g_strsplit(symbol->cell->text->str, "\n", 0);
+    g_autoptr(GArray) statements = python_statements(lines);
+    if (!find_statements(statements, symbol->line, &first, &last) || first + 1 != statements->len)
+        return false;
+    const struct statement *statement = &g_array_index(statements, struct statement, last);
+    return !statement->indentation && !find_assignment(statement->text) &&
+           !mentions(statement->text, ".append(|.extend(|.backward(|^print(");
 }
 
 static bool runs_cell(const struct symbol *symbol)

@@ -85,6 +85,17 @@ def test_a_cell_that_keeps_a_block_at_each_run_is_noted_after_much_other_work(wo
     [trace] = kernels.recorded_traces(work)
     findings = work.json("check", trace=trace, status=0)["findings"]
     assert [finding["bytes"] for finding in findings if finding["kind"] == "accumulating"] == sizes
+    assert ("This cell was run again" in json.dumps(findings)) == bool(sizes)
+
+
+@pytest.mark.parametrize("last_line, is_shown", [("make(8)", True), ("runs.append(make(8))", False)])
+def test_a_saved_trace_says_that_the_value_of_a_last_line_is_kept(work, last_line, is_shown):
+    with kernels.started(work) as kernel:
+        for cell in SET_UP, "runs = []", *[f"make(1).release()\n{last_line}\n"] * 24:
+            kernel.run(cell)
+    [trace] = kernels.recorded_traces(work)
+    leak = only(work.json("check", trace=trace), "growing")
+    assert ("Out[n]" in " ".join(leak["advice"])) == is_shown
 
 
 @pytest.fixture(scope="module")
