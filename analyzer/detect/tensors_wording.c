@@ -52,7 +52,10 @@ static void advise_on_graph(const struct leak *leak)
         leak->growth->paths->len > 1)
         finding_advise(finding, "Call .detach() on a state that is carried from step to step.");
     if (leak->may_be_filling && !leak->is_graph_used)
-        finding_advise(finding, "If this is one long sequence in training, shorten it or use %s.",
+        finding_advise(finding,
+                       "If one backward() was to follow, call it for each batch instead. If this is one long "
+                       "sequence, shorten it "
+                       "or use %s.",
                        tensor_words.checkpoint);
 }
 

@@ -32,6 +32,11 @@ def test_the_graph_of_an_unfinished_step_is_no_leak(recorded, run):
     assert leaks == ([] if run.arguments in [(), ("kill",)] else [run.line("# unrolls")])
 
 
+@runs(Run("summed_for_backward"))
+def test_a_sum_that_fills_the_device_gets_advice_for_training_too(recorded):
+    assert "call it for each batch" in advice(recorded.json("check", status=1)["findings"][0])
+
+
 @runs(Run("rare_sample", ("10000",)), Run("rare_sample", ("120000",)), Run("long_step"))
 def test_an_outsized_step_and_a_long_loop_in_a_step_are_named(recorded, run):
     said = advice(only(recorded.json("oom"), "fatal"))
