@@ -244,6 +244,12 @@ def test_pruning_may_keep_a_mask_for_each_layer_but_not_for_each_round(recorded,
     assert failing == ([run.line("# prunes")] if run.arguments else [])
 
 
+@runs(Run("cached_layers"), Run("cached_layers", ("results",)))
+def test_caches_that_layers_join_are_not_advised_to_go_to_the_cpu(recorded, run):
+    [said] = [advice(f) for f in recorded.json("leaks")["findings"] if "one block grew" in f["message"]]
+    assert ("to the CPU" in said) == bool(run.arguments) == ("shorten the sequence" not in said)
+
+
 @runs(Run("thawed_averages"))
 def test_averages_of_ever_more_parameters_are_not_taken_for_hooks(recorded):
     assert only(recorded.json("check", status=0), "accumulating")["count"] == 2 * 24
