@@ -1,5 +1,7 @@
 #include "detect/gathering.h"
 
+#include "detect/growth_search.h"
+#include "detect/passes.h"
 #include "detect/run.h"
 #include "known/frameworks.h"
 #include "known/tensors.h"
@@ -99,15 +101,21 @@ enum gathering gathering_of(struct symbols *symbols, const struct growth *growth
      * later. The results of its folds or epochs are far fewer. */
     if (is_in_training && span.count > process->steps.marked / MARKED_STEPS_A_RESULT)
         return NOT_GATHERED;
+    /* A sequence keeps what it makes until it ends. A line that frees most has served many. */
+    bool may_be_of_sequence = !is_in_training && !path_keeps_few(growth_main_path(growth));
     FOR_EACH (struct path, path, all) {
         if (path->process != process || !joins(path) ||
             g_strcmp0(site_pool(path->site), site_pool(growth_main_path(growth)->site)) != 0)
             continue;
+        /* What a model joins in each of its calls has the size of a list outside it only by chance. */
+        bool is_of_layer = model_call_in(path->frames) < path->frames->len &&
+                           !are_in_one_model_call(path->frames, growth_main_path(growth)->frames) &&
+                           path->allocations > span.count;
         FOR_EACH (struct site, site, path->sites) {
             /* Only PyTorch shows whether a loop trains. */
-            if (path->makes_tensors && !is_in_training && lengthens_throughout(site, span))
+            if (path->makes_tensors && may_be_of_sequence && lengthens_throughout(site, span))
                 return PART_OF_SEQUENCE;
-            if (joins_them_all(site, growth_main_path(growth), span) &&
+            if (!is_of_layer && joins_them_all(site, growth_main_path(growth), span) &&
                 site->steps.last_ordinal > process->steps.last_mark)
                 return JOINED_AFTERWARDS;
         }

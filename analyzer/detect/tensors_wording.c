@@ -12,17 +12,6 @@ void advise_on_unused_graphs(struct finding *finding, const char *evidence)
                    evidence, tensor_words.no_grad);
 }
 
-/* An operation's own temporaries have its stack too, but they last for no step. */
-static bool is_kept_by_few_rounds(const struct path *path)
-{
-    uint64_t lifetimes[AGE_CLASSES] = {0}, lasting = 0;
-
-    path_add_lifetimes(lifetimes, path);
-    for (unsigned class = 1; class < AGE_CLASSES; class ++)
-        lasting += lifetimes[class];
-    return lasting > path->survivors->len;
-}
-
 static void advise_on_graph(const struct leak *leak)
 {
     struct finding *finding = leak->finding;
@@ -36,7 +25,7 @@ static void advise_on_graph(const struct leak *leak)
                        keeps, SIZE_TEXT(leak->followers_bytes), COUNT_TEXT(leak->followers, "line"));
     else
         finding_advise(finding, "A tensor from %s is kept, and it %s its autograd graph.", line, keeps);
-    if (is_kept_by_few_rounds(leak->path))
+    if (path_keeps_few(leak->path))
         finding_advise(finding, "Most rounds freed theirs, so look at what sets the others apart, such as a "
                                 "step that logs, or an error whose exception is stored.");
     if (leak->graph_has_gradients)

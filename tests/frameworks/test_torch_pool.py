@@ -209,6 +209,12 @@ def test_results_that_training_gathers_are_a_note_if_they_are_few(recorded, run)
     assert only(recorded.json("leaks"), kind)["count"] == count
 
 
+@runs(Run("abandoned_replies"))
+def test_the_prompts_and_caches_of_abandoned_replies_are_no_sequence(recorded, run):
+    counts = {top(f)["line"]: f["count"] for f in recorded.json("leaks")["findings"] if f["fails"]}
+    assert (counts[run.line("# prompts")], counts[run.line("# caches")]) == (20, 20 * 3)
+
+
 @runs(Run("lost_tracks"))
 def test_a_batch_that_is_joined_beside_a_leak_is_no_sequence(recorded, run):
     assert top(only(recorded.json("leaks", status=1), "growing"))["line"] == run.line("# leaks")
