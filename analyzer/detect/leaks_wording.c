@@ -158,8 +158,14 @@ static void advise_on_accumulation(const struct leak *leak)
 
 static const char *step_call_for(const GArray *frames)
 {
-    return language_of(frames) == LANGUAGE_PYTHON ? "Calling gputrace.step() in the loop"
-                                                  : "Calling gputrace_step() in the loop";
+    switch (language_of(frames)) {
+    case LANGUAGE_PYTHON:
+        return "Calling gputrace.step() in the loop";
+    case LANGUAGE_JAVA:
+        return "Calling the C function gputrace_step() in the loop, through JNI or JNA,";
+    default:
+        return "Calling gputrace_step() in the loop";
+    }
 }
 
 /* Where the trace cannot decide, the reader is told what else would look the same. */

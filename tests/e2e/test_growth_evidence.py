@@ -6,7 +6,7 @@ import random
 import pytest
 
 from harness import GIB, MIB, kinds, only, top
-from synthetic import CUDA_STREAM, DIED, EXITED, PYTHON_CODE, THREAD_END, Trace
+from synthetic import CUDA_STREAM, DIED, EXITED, JAVA_CODE, PYTHON_CODE, THREAD_END, Trace
 from test_growth import LAUNCHES, check, free_all, in_a_row, keeping, only_launching, then, work_once, working
 
 AT_EXIT = "drop:1 exit:1"
@@ -533,3 +533,12 @@ def test_a_killed_loop_that_resizes_without_freeing_is_no_loader(work, launches,
             only_launching(trace, launches)
 
     assert kinds(check(work, program, DIED), failing=True) == failing
+
+
+@pytest.mark.parametrize("language, call",
+                         [(PYTHON_CODE, "gputrace.step()"), (JAVA_CODE, "through JNI or JNA")])
+def test_the_story_of_a_loader_names_the_step_call_of_its_language(work, language, call):
+    trace = Trace(language=language)
+    in_a_row(trace, 200)
+    trace.write(work.path / "trace.bin", DIED)
+    assert call in advice(only(work.json("leaks"), "held"))
