@@ -63,6 +63,11 @@ const struct growths *analysis_growths(struct analysis *analysis)
     return analysis->growths;
 }
 
+void analysis_drop_growths(struct analysis *analysis)
+{
+    g_clear_pointer(&analysis->growths, growths_free);
+}
+
 struct finding *analysis_add(struct analysis *analysis, enum finding_kind kind, uint32_t stack, unsigned call)
 {
     struct finding *finding = finding_new(kind, symbols_canonical(analysis->symbols, stack),
@@ -216,7 +221,7 @@ void analysis_report(struct analysis *analysis)
     failures_judge(analysis->failures, analysis->symbols);
     FOR_EACH_VALUE (struct running_detector, running, analysis->detectors)
         running->detector->report(analysis, running->state);
-    g_clear_pointer(&analysis->growths, growths_free);
+    analysis_drop_growths(analysis);
     FOR_EACH (struct finding, finding, analysis->findings) {
         finding_sort_threads(finding);
         finding_sort_ranges(finding);

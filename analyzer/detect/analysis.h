@@ -42,6 +42,8 @@ bool analysis_runs(const struct analysis *analysis, const struct detector *detec
 void analysis_report(struct analysis *analysis);
 /* For detectors, while they report: returns what has grown. All of them get the same answer. */
 const struct growths *analysis_growths(struct analysis *analysis);
+/* Whoever asks for them outside a report calls this afterwards, since the model may go on. */
+void analysis_drop_growths(struct analysis *analysis);
 /* Frees the analysis with its job and its findings. */
 void analysis_free(struct analysis *analysis);
 

@@ -181,6 +181,7 @@ GPtrArray *peaks_find(struct analysis *analysis)
             g_ptr_array_add(peaks, new_peak(analysis, &search, device));
         g_free(devices[device->id].card);
     }
+    analysis_drop_growths(analysis);
     g_ptr_array_sort(peaks, by_label);
     if (analysis->model->ranges.all)
         peaks_add_ranges(analysis, peaks);
