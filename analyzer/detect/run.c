@@ -24,24 +24,13 @@ struct run run_of(const survivor_list *list, guint first, guint count)
     return (struct run){list, first, count, widest, g_hash_table_size(sizes)};
 }
 
-static bool is_mostly_near_middle(struct run run, uint64_t slack)
+bool run_is_mostly_one_size(struct run run)
 {
-    uint64_t middle = member_of(run, run.count / 2).size;
     guint alike = 0;
 
     for (guint i = 0; i < run.count; i++)
-        alike += MAX(member_of(run, i).size, middle) - MIN(member_of(run, i).size, middle) <= slack;
+        alike += member_of(run, i).size == member_of(run, run.count / 2).size;
     return (uint64_t)alike * 10 >= (uint64_t)run.count * 9;
-}
-
-bool run_is_mostly_one_size(struct run run)
-{
-    return is_mostly_near_middle(run, 0);
-}
-
-bool run_is_about_one_size(struct run run)
-{
-    return is_mostly_near_middle(run, member_of(run, run.count / 2).size / 4);
 }
 
 static uint64_t greatest_common_divisor(uint64_t a, uint64_t b)

@@ -25,7 +25,6 @@ enum {
     UNEVEN_PAUSES = 3,
     /* A cache that is filled on demand seldom has this many entries. */
     FEWEST_AT_UNEVEN_PACE = 128,
-    MOST_LAUNCHES_FOR_AN_ITEM = 8,
     LONGEST_FILLING = 64,
     SHORT_AFTERMATH_PART = 3,
 };
@@ -210,13 +209,6 @@ static bool may_be_filled_by_framework(const struct path *path, struct run run)
            (path->makes_tensors || (path->site->heap && has_managed_frames(path->frames)));
 }
 
-/* The items of a data set may be of about one size too, but each is prepared by a few kernels at most. */
-static bool is_loop_of_resizes(struct run run)
-{
-    return newest_of(run).site->steps.most_launches_between > MOST_LAUNCHES_FOR_AN_ITEM &&
-           run_is_about_one_size(run);
-}
-
 /* Weights can be filled by kernels too, but they have several sizes. A lazy library in Python makes them all
  * in the one call that first uses them. */
 static bool is_loop_of_kernels(const struct sample *sample, struct run run)
@@ -225,8 +217,7 @@ static bool is_loop_of_kernels(const struct sample *sample, struct run run)
         may_be_filled_by_framework(sample->path, run) || may_be_filled_on_demand(sample, run))
         return false;
     if (sample->is_cut_short)
-        return run.count >= FEWEST_RISES_IF_CUT_SHORT &&
-               (run_is_mostly_one_size(run) || is_loop_of_resizes(run));
+        return run.count >= FEWEST_RISES_IF_CUT_SHORT && run_is_mostly_one_size(run);
     return run_is_mostly_one_size(run) || !has_managed_frames(sample->path->frames);
 }
 

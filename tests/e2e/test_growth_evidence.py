@@ -524,17 +524,6 @@ def test_a_script_that_is_killed_in_later_kernels_had_stopped_growing(work, laun
     assert kinds(check(work, program, DIED), failing=True) == failing
 
 
-@pytest.mark.parametrize("launches, spread, failing", [(16, 0.1, ["growing"]), (2, 0.1, []), (16, 3, [])])
-def test_a_killed_loop_that_resizes_without_freeing_is_no_loader(work, launches, spread, failing):
-    def program(trace):
-        chance = random.Random(1)
-        for _ in range(50):
-            trace.allocate(int(8 * MIB * (1 + spread * chance.random())), "rebuild:1 main:4")
-            only_launching(trace, launches)
-
-    assert kinds(check(work, program, DIED), failing=True) == failing
-
-
 @pytest.mark.parametrize("language, call",
                          [(PYTHON_CODE, "gputrace.step()"), (JAVA_CODE, "through JNI or JNA")])
 def test_the_story_of_a_loader_names_the_step_call_of_its_language(work, language, call):
