@@ -8,6 +8,9 @@ enum {
     /* Blocks that were freed together fill at most two classes of age. Of blocks that were freed one by one,
      * at least this part lies in the others. */
     SPREAD_PART = 8,
+    /* A few layers that are freed in their turn leave too little outside two classes, but they fill a third.
+     */
+    FEWEST_CLASSES_IN_TURN = 3,
     /* A conversion may double each block's size. */
     MOST_WIDENING = 2,
 };
@@ -66,6 +69,15 @@ static bool were_freed_one_by_one(const struct freed *freed)
     for (unsigned class = 1; class < AGE_CLASSES; class ++)
         most_in_two = MAX(most_in_two, freed->by_class[class - 1] + freed->by_class[class]);
     return (freed->count - most_in_two) * SPREAD_PART >= freed->count;
+}
+
+static bool were_freed_in_turn(const struct freed *freed)
+{
+    unsigned classes = 0;
+
+    for (unsigned class = 0; class < AGE_CLASSES; class ++)
+        classes += freed->by_class[class] != 0;
+    return classes >= FEWEST_CLASSES_IN_TURN;
 }
 
 /* Returns the factor by which the sizes of the path's survivors differ from those of the freed blocks. */
@@ -154,7 +166,8 @@ bool replaces_older_blocks(const struct model *model, const GPtrArray *paths, co
         }
     }
     /* One weight may give way to the tensors of several lines, such as its integers and their scale. */
-    if (path->makes_tensors && !path_builds_model(path) && is_enough_for(&weights, &claim))
+    if (path->makes_tensors && !path_builds_model(path) && were_freed_in_turn(&weights) &&
+        is_enough_for(&weights, &claim))
         return true;
     return (were_freed_one_by_one(&meanwhile) && makes_up_for(&meanwhile, &claim)) ||
            makes_up_for(&of_companion, &claim);

@@ -237,6 +237,12 @@ def test_layers_that_are_quantized_in_place_are_no_leak(recorded, run):
     assert failing == ([(run.line("# leaks"), 24)] if run.arguments else [])
 
 
+@runs(Run("reloaded_model"))
+def test_a_model_that_is_dropped_at_once_does_not_make_up_for_a_leak(recorded, run):
+    finding = only(recorded.json("leaks"), "growing")
+    assert (top(finding)["line"], finding["count"]) == (run.line("# leaks"), 40)
+
+
 @runs(Run("pruned_in_turn"), Run("pruned_in_turn", ("again",)))
 def test_pruning_may_keep_a_mask_for_each_layer_but_not_for_each_round(recorded, run):
     failing = [top(f)["line"] for f in recorded.json("check")["findings"] if f["fails"]]
