@@ -1,6 +1,5 @@
 #include "detect/gathering.h"
 
-#include "detect/growth_search.h"
 #include "detect/passes.h"
 #include "detect/run.h"
 #include "known/frameworks.h"
@@ -60,6 +59,13 @@ static bool lengthens_throughout(const struct site *site, struct span span)
            steps->last_ordinal > span.last - (span.last - span.first) / ROUNDING_PART;
 }
 
+/* Each token replaces its sequence's cache, so an old one belongs to a sequence that was abandoned. */
+static bool has_left_earlier_caches(const struct path *path, struct span span)
+{
+    return path->survivors->len &&
+           path_survivor(path, 0).born.ordinal < span.first + (span.last - span.first) / 2;
+}
+
 static bool joins(const struct path *path)
 {
     if (path->makes_tensors)
@@ -101,8 +107,6 @@ enum gathering gathering_of(struct symbols *symbols, const struct growth *growth
      * later. The results of its folds or epochs are far fewer. */
     if (is_in_training && span.count > process->steps.marked / MARKED_STEPS_A_RESULT)
         return NOT_GATHERED;
-    /* A sequence keeps what it makes until it ends. A line that frees most has served many. */
-    bool may_be_of_sequence = !is_in_training && !path_keeps_few(growth_main_path(growth));
     FOR_EACH (struct path, path, all) {
         if (path->process != process || !joins(path) ||
             g_strcmp0(site_pool(path->site), site_pool(growth_main_path(growth)->site)) != 0)
@@ -113,7 +117,8 @@ enum gathering gathering_of(struct symbols *symbols, const struct growth *growth
                            path->allocations > span.count;
         FOR_EACH (struct site, site, path->sites) {
             /* Only PyTorch shows whether a loop trains. */
-            if (path->makes_tensors && may_be_of_sequence && lengthens_throughout(site, span))
+            if (path->makes_tensors && !is_in_training && !has_left_earlier_caches(path, span) &&
+                lengthens_throughout(site, span))
                 return PART_OF_SEQUENCE;
             if (!is_of_layer && joins_them_all(site, growth_main_path(growth), span) &&
                 site->steps.last_ordinal > process->steps.last_mark)
