@@ -35,17 +35,6 @@ void path_add_lifetimes(uint64_t *lifetimes, const struct path *path)
             lifetimes[class] += site->steps.lifetimes[class];
 }
 
-bool path_keeps_few(const struct path *path)
-{
-    uint64_t lifetimes[AGE_CLASSES] = {0}, freed = 0;
-
-    path_add_lifetimes(lifetimes, path);
-    /* An operation's own temporaries have its stack too, but they last for no step. */
-    for (unsigned class = 1; class < AGE_CLASSES; class ++)
-        freed += lifetimes[class];
-    return freed > path->survivors->len;
-}
-
 void add_to_group(GHashTable *index, GPtrArray *groups, char *key, struct path *path)
 {
     GPtrArray *group = g_hash_table_lookup(index, key);

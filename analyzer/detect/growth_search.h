@@ -32,8 +32,6 @@ char *path_user_frames(const struct path *path, guint count);
 GPtrArray *path_alone(struct path *path);
 /* Adds the ages at which the path's blocks were freed to `lifetimes`, which has AGE_CLASSES counts. */
 void path_add_lifetimes(uint64_t *lifetimes, const struct path *path);
-/* Whether the path freed more blocks in the course of the work than it kept, not counting temporaries. */
-bool path_keeps_few(const struct path *path);
 /* Appends the path to the group that `index` has for `key`, and a new group to `groups`. It takes the key. */
 void add_to_group(GHashTable *index, GPtrArray *groups, char *key, struct path *path);
 

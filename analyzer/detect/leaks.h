@@ -53,6 +53,7 @@ struct leak {
     bool holds_graph, is_graph_seen; /* a free that dropped the graph proves it */
     bool is_graph_used;              /* backward passes ran while it grew */
     bool graph_has_gradients;
+    bool is_kept_in_some_rounds;  /* an input is lost with it, and freed in the other rounds */
     bool is_in_cycle_with_inputs; /* its gradients and their tensors keep each other */
     bool may_be_in_graph; /* of a leak that stands alone: nothing shows whether a graph or a list keeps it */
     enum gathering gathering;

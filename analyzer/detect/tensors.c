@@ -182,8 +182,10 @@ static void link_graph(GArray *members)
     lead->is_graph_seen = is_seen;
     lead->is_graph_used = span_has_marks(lead->path->process, span_of(lead->growth->paths));
     FOR_EACH_VALUE (const struct member, member, members) {
-        if (member->leak != lead && (member->keeper != KEEPER_PROGRAM || is_kept_with(lead, member->leak)))
+        bool is_lost_input = member->leak != lead && is_kept_with(lead, member->leak);
+        if (is_lost_input || (member->leak != lead && member->keeper != KEEPER_PROGRAM))
             leak_follow(lead, member->leak);
+        lead->is_kept_in_some_rounds |= is_lost_input;
         lead->graph_has_gradients |= member->has_gradients;
     }
 }

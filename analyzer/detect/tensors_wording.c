@@ -1,5 +1,4 @@
 #include "detect/autograd.h"
-#include "detect/growth_search.h"
 #include "detect/leaks_wording.h"
 #include "known/tensors.h"
 #include "text/units.h"
@@ -25,8 +24,8 @@ static void advise_on_graph(const struct leak *leak)
                        keeps, SIZE_TEXT(leak->followers_bytes), COUNT_TEXT(leak->followers, "line"));
     else
         finding_advise(finding, "A tensor from %s is kept, and it %s its autograd graph.", line, keeps);
-    if (path_keeps_few(leak->path))
-        finding_advise(finding, "Most rounds freed theirs, so look at what sets the others apart, such as a "
+    if (leak->is_kept_in_some_rounds)
+        finding_advise(finding, "Other rounds freed theirs, so look at what sets these apart, such as a "
                                 "step that logs, or an error whose exception is stored.");
     if (leak->graph_has_gradients)
         finding_advise(finding, "Gradients are part of that graph, as they are with create_graph=True.");
