@@ -56,6 +56,7 @@ struct leak {
     bool is_kept_in_some_rounds;  /* an input is lost with it, and freed in the other rounds */
     bool is_in_cycle_with_inputs; /* its gradients and their tensors keep each other */
     bool may_be_in_graph; /* of a leak that stands alone: nothing shows whether a graph or a list keeps it */
+    bool has_outlived_shutdown; /* of a Python that freed its other tensors then */
     enum gathering gathering;
 };
 

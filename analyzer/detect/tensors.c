@@ -33,10 +33,24 @@ struct member {
     bool has_gradients;     /* any path is, and the program itself did not free its tensors */
 };
 
-/* Python's shutdown empties a list, and a list seldom keeps the results of several operations of one line. */
-static bool outlived_shutdown_together(const struct leak *leak)
+/* A forked worker and a script that calls os._exit() end cleanly too, but free nothing as they go. */
+static bool has_shut_down(struct analysis *analysis, const struct process_state *process)
 {
-    return leak->growth->paths->len > 1 && process_exited_cleanly(leak->path->process->process);
+    const GPtrArray *all = analysis_growths(analysis)->paths;
+
+    if (!process_exited_cleanly(process->process))
+        return false;
+    FOR_EACH (const struct path, path, all)
+        if (path->process == process && path->survivors->len &&
+            path_survivor(path, path->survivors->len - 1).fate == FREED_BY_SHUTDOWN)
+            return true;
+    return false;
+}
+
+/* Python's shutdown empties a list, and a list seldom keeps the results of several operations of one line. */
+static bool outlived_shutdown_together(struct analysis *analysis, const struct leak *leak)
+{
+    return leak->growth->paths->len > 1 && has_shut_down(analysis, leak->path->process);
 }
 
 /* A line that leaks may also run the backward pass, whose gradients stay until the next step. */
@@ -65,7 +79,9 @@ static struct member member_for(struct analysis *analysis, struct leak *leak)
     struct member member = {.leak = leak,
                             .keeper = KEEPER_PROGRAM,
                             .is_gradient = tensor_work_in(leak->path->frames) == WORK_RUNS_BACKWARD};
+    bool has_outlived_together = outlived_shutdown_together(analysis, leak);
 
+    leak->has_outlived_shutdown = !leak->freed_by_shutdown && has_shut_down(analysis, leak->path->process);
     FOR_EACH (struct path, path, leak->growth->paths) {
         if (!path->survivors->len || holds_only_last_gradients(analysis, path))
             continue;
@@ -84,7 +100,7 @@ static struct member member_for(struct analysis *analysis, struct leak *leak)
         /* An attention's cache is joined tensors alone, where a graph keeps other results too. */
         member.has_unfreed_layer |=
             keeper == KEEPER_UNKNOWN && !joins_tensors(path->frames) &&
-            (tensor_work_in(path->frames) == WORK_RUNS_FORWARD || outlived_shutdown_together(leak));
+            (tensor_work_in(path->frames) == WORK_RUNS_FORWARD || has_outlived_together);
     }
     member.may_follow_model = member.keeper == KEEPER_UNKNOWN && !joins_tensors(leak->path->frames) &&
                               has_run_model_with_graph(analysis, leak->path->process);

@@ -58,8 +58,7 @@ static void advise_on_list(const struct leak *leak)
     else if (joins_tensors(frames) && tensor_work_in(frames) == WORK_RUNS_FORWARD)
         cure = "If they are an attention's keys and values, drop each sequence's cache when it ends.";
     /* Python's shutdown empties a list, but leaves much of a graph. */
-    bool is_rather_in_graph = leak->may_be_in_graph && process_exited_cleanly(leak->path->process->process) &&
-                              !leak->freed_by_shutdown;
+    bool is_rather_in_graph = leak->may_be_in_graph && leak->has_outlived_shutdown;
     if (is_rather_in_graph)
         finding_advise(
             leak->finding,

@@ -84,6 +84,12 @@ def test_tensors_that_outlive_the_shutdown_are_first_put_down_to_a_graph(recorde
     assert advice(finding).index("autograd graph") < advice(finding).index("a list")
 
 
+@runs(Run("abrupt_exit"))
+def test_tensors_of_a_script_that_had_no_shutdown_are_first_put_down_to_a_list(recorded):
+    said = advice(only(recorded.json("leaks"), "growing"))
+    assert "Look for a list" in said and "shutdown" not in said
+
+
 @runs(Run("carried_state"))
 def test_a_state_that_is_never_detached_is_told_as_a_graph(recorded, run):
     finding = only(recorded.json("leaks"), "growing")
