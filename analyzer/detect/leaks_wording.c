@@ -201,9 +201,10 @@ static void tell_other_story(const struct analysis *analysis, const struct leak 
                            ? ""
                            : " A longer run would tell them apart.");
     else if (leak->unproven && is_in_rerun_cell(leak->path->frames))
-        finding_advise(leak->finding,
-                       "This cell was run again, and what its earlier runs made was still live. "
-                       "Two stories fit: you meant to keep it, or a list or an output still refers to it.");
+        finding_advise(
+            leak->finding,
+            "This line kept adding blocks, and its cell was run more than once. "
+            "Two stories fit: you meant to keep them, or a list or an output still refers to them.");
     else if (leak->unproven)
         finding_advise(leak->finding,
                        "This line added %s for as long as its loop ran. "
@@ -301,8 +302,9 @@ void leak_tell(struct analysis *analysis, const struct leak *leak)
     }
     if ((leak->growth || leak->unproven) && !finding->cause && is_in_rerun_cell(path->frames) &&
         is_shown_by_cell(path->frames))
-        finding_advise(finding, "The notebook keeps the value of a cell's last line in Out[n], for each run. "
-                                "Pass it to print(), or assign it to a name.");
+        finding_advise(finding,
+                       "If the cell's last line has a value, the notebook keeps it in Out[n] for each run. "
+                       "Pass it to print(), or assign it to a name.");
     if (tell_of_silent_pool(analysis, leak))
         return;
     if (path->library && path->library->keeping != KEEPS_ITS_SET_UP && site_is_memory(path->site) &&

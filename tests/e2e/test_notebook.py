@@ -85,7 +85,7 @@ def test_a_cell_that_keeps_a_block_at_each_run_is_noted_after_much_other_work(wo
     [trace] = kernels.recorded_traces(work)
     findings = work.json("check", trace=trace, status=0)["findings"]
     assert [finding["bytes"] for finding in findings if finding["kind"] == "accumulating"] == sizes
-    assert ("This cell was run again" in json.dumps(findings)) == bool(sizes)
+    assert ("its cell was run more than once" in json.dumps(findings)) == bool(sizes)
 
 
 @pytest.mark.parametrize("last_line, is_shown", [("make(8)", True), ("runs.append(make(8))", False)])
