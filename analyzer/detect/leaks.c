@@ -241,6 +241,20 @@ static void sum_by_time(uint64_t added[CURVE_POINTS], const struct growth *growt
                     survivor->size;
 }
 
+/* One call may return both what leaks and a state that the next call replaces. The last state then looks like
+ * a sudden rise. Returns the bytes that the growth would have had at its earlier pace, if that is so. */
+static uint64_t bytes_without_state(const struct leak *leak, const uint64_t added[CURVE_POINTS],
+                                    uint64_t bytes, uint64_t first_size)
+{
+    uint64_t count = leak->finding->count, last = added[CURVE_POINTS - 1], earlier = bytes - last;
+    bool frees_as_it_goes = leak->frees >= leak->freed_by_shutdown + count / 2;
+
+    if (frees_as_it_goes && count >= CURVE_POINTS && added[CURVE_POINTS / 2] && earlier > first_size &&
+        last > earlier)
+        return earlier + earlier / (CURVE_POINTS - 1);
+    return bytes;
+}
+
 static void add_growing(struct leaks *leaks, const struct growth *growth, enum finding_kind kind)
 {
     struct leak *leak = leak_for(leaks, kind, growth_main_path(growth), growth->key);
@@ -269,11 +283,7 @@ static void add_growing(struct leaks *leaks, const struct growth *growth, enum f
     sum_by_time(added, growth, first_time, last_time);
     for (size_t point = 0; point < CURVE_POINTS; point++)
         leak->finding->curve[point] += sum += added[point];
-    /* One call may return both what leaks and a state that the next call replaces. */
-    uint64_t before_last = bytes - added[CURVE_POINTS - 1];
-    if (leak->finding->count >= CURVE_POINTS && added[CURVE_POINTS / 2] && before_last > first_size &&
-        added[CURVE_POINTS - 1] > before_last)
-        bytes = before_last + before_last / (CURVE_POINTS - 1);
+    bytes = bytes_without_state(leak, added, bytes, first_size);
     /* Blocks that each round replaces are all from the last round, however long their number took to grow. */
     if (last_time > first_time && growth->climb != CLIMB_BY_RENEWAL)
         leak->bytes_a_second += (double)(bytes - first_size) * 1e9 / (double)(last_time - first_time);

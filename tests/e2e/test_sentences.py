@@ -188,6 +188,17 @@ def test_a_state_that_each_round_replaces_is_not_part_of_the_rate(work):
     assert rates[1] == pytest.approx(rates[0], rel=0.1)
 
 
+def test_a_leak_that_gets_faster_at_its_end_has_all_its_bytes_in_the_rate(work):
+    rates = []
+    for last_size in KIB, 200 * KIB:
+        trace = Trace(uuids=(1,))
+        for number in range(201):
+            trace.free(trace.allocate(KIB, "scratch:1 main:2"))
+            trace.allocate(last_size if number > 198 else KIB, "step:1 main:3")
+        rates.append(only(judge(work, trace), "growing")["bytes_per_second"])
+    assert rates[1] == pytest.approx(rates[0] * (198 + 2 * 200) / 200, rel=0.01)
+
+
 def test_a_small_share_of_the_run_is_not_called_none(work):
     trace = Trace(uuids=(1,), pace=10**6)
     for _ in range(150):
