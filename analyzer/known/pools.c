@@ -84,7 +84,12 @@ const char *how_to_trim(const char *pool, bool is_own_request)
 
 bool is_call_to_trim(const GArray *frames)
 {
-    return frames_mention(frames, "^empty_cache|::emptyCache");
+    /* A framework may make the call itself, as PyTorch does before it captures a graph. */
+    for (guint i = 1; i < frames->len; i++)
+        if (frame_at(frames, i)->is_user &&
+            mentions(frame_at(frames, i - 1)->function, "^empty_cache|::emptyCache"))
+            return true;
+    return false;
 }
 
 const char *limit_of_pool(const char *pool)

@@ -37,7 +37,7 @@ const char *cure_for_fragmentation(const char *pool, const struct process *proce
  * a framework's pool that asked for more. */
 const char *how_to_trim(const char *pool, bool is_own_request);
 
-/* Whether the stack is in a call by which a program makes a pool give back its idle slabs. */
+/* Whether the stack is in a call by which the user's code makes a pool give back its idle slabs. */
 bool is_call_to_trim(const GArray *frames);
 
 /* Returns a sentence on what sets the pool's own limit, or NULL if that is not known. */
