@@ -287,6 +287,12 @@ def test_the_gradients_of_the_best_few_models_are_no_leak(recorded):
     assert kinds(recorded.json("check", status=3), failing=True) == []
 
 
+@runs(Run("emptied_cache"), Run("emptied_cache", ("graphs",)))
+def test_only_the_scripts_own_emptying_of_the_cache_is_to_be_taken_out(recorded, run):
+    notes = [advice(finding) for finding in recorded.json("thrash")["findings"]]
+    assert notes and all(("out of the loop" in note) != bool(run.arguments) for note in notes)
+
+
 @runs(Run("growing_queue"))
 def test_a_queue_that_grows_is_named_and_not_its_temporaries(recorded, run):
     first = recorded.json("check")["findings"][0]
