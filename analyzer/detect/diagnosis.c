@@ -3,6 +3,7 @@
 #include "detect/autograd.h"
 #include "detect/failed_passes.h"
 #include "detect/fragmentation.h"
+#include "detect/gathering.h"
 #include "detect/growth_search.h"
 #include "detect/imbalance.h"
 #include "detect/passes.h"
@@ -23,6 +24,8 @@ enum {
     OTHERS_PART = 4,
     /* A leak that holds less is not to blame for a card of which others hold half. */
     SMALL_LEAK_PART = 8,
+    /* Nor is one that holds less than this part, whatever else was set-up. */
+    TINY_LEAK_PART = 64,
     /* A pass that failed is to blame if it left this part of what is held, and enough for the request. */
     FAILED_PASS_PART = 8,
     /* A step is outsized if its tensors are this many times as large as those of the steps before. */
@@ -56,6 +59,31 @@ static uint64_t bytes_for_training(struct analysis *analysis, const struct load 
     return bytes;
 }
 
+/* Returns what the load has from sites that had made their last block before the growth began. */
+static uint64_t bytes_set_up_before(const struct load *load, const struct growth *growth)
+{
+    const struct process_state *process = growth_main_path(growth)->process;
+    uint64_t first = span_of(growth->paths).first, bytes = 0;
+
+    FOR_EACH_VALUE (const struct site_load, entry, load->sites)
+        if (entry->site->process == process && entry->site->steps.last_ordinal < first)
+            bytes += entry->bytes;
+    return bytes;
+}
+
+/* A model may take most of the device. A leak of these `bytes` then has only the rest to fill. */
+static bool leak_filled_the_rest(struct analysis *analysis, const struct diagnosis *diagnosis,
+                                 const struct growth *growth, uint64_t bytes)
+{
+    const struct load *load = diagnosis->load;
+
+    if (!growth || growth->shape != GROWS_UNFREED || bytes < load->bytes / TINY_LEAK_PART ||
+        (diagnosis->failure && bytes < diagnosis->failure->size))
+        return false;
+    return growth_is_to_blame(bytes, load->bytes - MIN(load->bytes, bytes_set_up_before(load, growth))) &&
+           gathering_of(analysis->symbols, growth, analysis_growths(analysis)->paths) == NOT_GATHERED;
+}
+
 /* Returns the growth that holds most, and in `bytes` what all of them hold. */
 static const struct growth *largest_growth(struct analysis *analysis, const struct diagnosis *diagnosis,
                                            bool is_proven, uint64_t *bytes)
@@ -79,7 +107,9 @@ static const struct growth *largest_growth(struct analysis *analysis, const stru
         most = MAX(most, sum);
     }
     uint64_t share = MAX(*bytes, most) + bytes_for_training(analysis, diagnosis->load, largest);
-    return growth_is_to_blame(share, diagnosis->load->bytes) ? largest : NULL;
+    bool is_to_blame = growth_is_to_blame(share, diagnosis->load->bytes) ||
+                       leak_filled_the_rest(analysis, diagnosis, largest, *bytes);
+    return is_to_blame ? largest : NULL;
 }
 
 /* Returns the library whose cache holds most, and in `bytes` what all caches hold that we cannot see into. */

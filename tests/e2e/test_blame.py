@@ -32,6 +32,19 @@ def test_demand_does_not_deny_a_small_leak(work, leaks, expected):
     assert "Sheer demand" in said and expected in said
 
 
+@pytest.mark.parametrize("lost, batch, blame", [(1000, 20, "leak"), (200, 820, "demand")])
+def test_a_leak_is_to_blame_if_it_took_much_of_the_room_that_the_weights_left(work, lost, batch, blame):
+    trace = Trace()
+    trace.allocate(7 * GIB, "load:1")
+    for _ in range(lost):
+        trace.free(trace.allocate(MIB, "scratch:2"))
+        trace.allocate(MIB, "keep:3")
+    trace.allocate(batch * MIB, "scratch:2")
+    trace.fail(8 * MIB, "scratch:2")
+    trace.write(work.path / "trace.bin", status=1)
+    assert only(work.json("oom"), "fatal")["blame"] == blame
+
+
 @pytest.mark.parametrize("second_device, worker_device, is_told",
                          [(3 * GIB, 0, True), (3 * GIB, 1, False), (7 * GIB, 0, False), (0, 0, False)])
 def test_a_worker_may_have_forgotten_to_choose_its_device(work, second_device, worker_device, is_told):
