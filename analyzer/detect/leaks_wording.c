@@ -241,6 +241,20 @@ static void advise_on_suspect(const struct analysis *analysis, const struct leak
                        "feel GPU pressure. If gc.collect() in the loop helps, break that cycle.");
 }
 
+/* A pool has advice of its own, and a library's arrays are not freed by hand. */
+static bool has_outgrown_its_blocks(const struct leak *leak)
+{
+    enum {
+        FEWEST_ENLARGEMENTS = 4
+    };
+    const struct path *path = leak->path;
+    const struct site_steps *steps = &path->site->steps;
+
+    return (leak->growth || leak->unproven) && !path->frees && steps->enlargements >= FEWEST_ENLARGEMENTS &&
+           steps->enlargements == steps->comparisons && steps->last_size / 2 >= steps->first_size &&
+           user_can_free(path->frames) && !path_buys_slabs(path) && !is_made_by_own_pool(path);
+}
+
 /* Objects have no size of their own, and a reservation's is no memory. */
 static void tell_what_objects_take(const struct leak *leak)
 {
@@ -296,6 +310,10 @@ void leak_tell(struct analysis *analysis, const struct leak *leak)
         finding_advise(finding, "The program did try to free it, and the driver answered with error %d.",
                        leak->free_error);
     } else {
+        if (has_outgrown_its_blocks(leak))
+            finding_advise(
+                finding,
+                "Each block is larger than the last. If it takes the place of that one, free the old one.");
         tell_other_story(analysis, leak);
         if (leak->unproven)
             advise_on_suspect(analysis, leak);

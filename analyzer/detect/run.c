@@ -33,6 +33,14 @@ bool run_is_mostly_one_size(struct run run)
     return (uint64_t)alike * 10 >= (uint64_t)run.count * 9;
 }
 
+bool run_ascends(struct run run)
+{
+    for (guint i = 1; i < run.count; i++)
+        if (member_of(run, i).size <= member_of(run, i - 1).size)
+            return false;
+    return newest_of(run).size / 2 >= member_of(run, 0).size;
+}
+
 static uint64_t greatest_common_divisor(uint64_t a, uint64_t b)
 {
     return b ? greatest_common_divisor(b, a % b) : a;

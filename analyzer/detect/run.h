@@ -39,6 +39,8 @@ static inline const struct step_clock *survivor_clock(const struct survivor *sur
 uint32_t run_step_now(struct run run);
 /* Whether nine blocks in ten have the size of the one in the middle. */
 bool run_is_mostly_one_size(struct run run);
+/* Whether each block is larger than the one before, and the last at least twice the first. */
+bool run_ascends(struct run run);
 /* Whether no size comes twice, although chance would have repeated some. A cache by size looks like that. */
 bool run_avoids_repeating_sizes(struct run run);
 /* Whether kernels ran between most of the blocks, as they do in a loop of work and seldom while loading. */

@@ -155,7 +155,7 @@ enum trend series_judge(struct series *series, unsigned fewest_rises)
     uint32_t first = step_at(series, 0), end = series->loop_goes_on ? end_step(series) : last_step(series);
     if (rises < LONGEST_BURST && (uint64_t)(series->now - first) * BURST_PART < series->now)
         return TREND_LEVEL;
-    if (!is_spread_out(series, end) || slows_like_a_cache(series, end))
+    if (!is_spread_out(series, end) || (!series->may_slow_down && slows_like_a_cache(series, end)))
         return TREND_LEVEL;
     return reaches_the_end ? TREND_RISING : TREND_STOPPED;
 }

@@ -9,6 +9,7 @@ typedef struct series {
     uint32_t now;           /* the clock's last step */
     uint32_t least_age;     /* younger blocks were left out, so this many last steps can show no rise */
     bool sizes_differ;      /* as in a cache by shape */
+    bool may_slow_down;     /* as a buffer does that is outgrown, and grows by a factor each time */
     bool may_be_filling;    /* the process was cut short before the line had freed much */
     bool loop_goes_on;      /* the code that ran between the rises went on running after the last */
     bool may_be_rerun_cell; /* a notebook's cell made blocks of one size */

@@ -183,6 +183,7 @@ static void series_of_thread(struct series *series, const struct sample *sample,
     for (guint i = 0; i < run.count; i++)
         series_add(series, borrows_steps ? member_of(run, i).born.process_step : member_of(run, i).born.step);
     series->sizes_differ = !sample->is_for_note && run.size_count * 4 > run.count * 3;
+    series->may_slow_down = sample->is_for_note && run_ascends(run);
     /* It may be other threads that went on with the loop, and they may have gone on adding blocks too. */
     uint64_t last_rise = sample->is_for_note ? sample->last_ordinal : newest.born.ordinal;
     series->loop_goes_on = companion && companion->steps.last_ordinal > last_rise + run.widest_gap;

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from harness import GIB, MIB, kinds, only, top
+from harness import GIB, KIB, MIB, kinds, only, top
 from synthetic import CUDA_STREAM, DIED, EXITED, JAVA_CODE, PYTHON_CODE, THREAD_END, Trace
 from test_growth import LAUNCHES, check, free_all, in_a_row, keeping, only_launching, then, work_once, working
 
@@ -531,3 +531,18 @@ def test_the_story_of_a_loader_names_the_step_call_of_its_language(work, languag
     in_a_row(trace, 200)
     trace.write(work.path / "trace.bin", DIED)
     assert call in advice(only(work.json("leaks"), "held"))
+
+
+@pytest.mark.parametrize("is_outgrown", [True, False])
+def test_a_buffer_that_is_outgrown_ever_more_seldom_is_a_suspect_and_a_cache_is_not(work, is_outgrown):
+    def program(trace):
+        room, chance = 0, random.Random(1)
+        for need in range(100, 3000):
+            if need > room:
+                room = need * 11 // 10
+                size = room if is_outgrown else chance.randrange(100, 3000)
+                trace.allocate(size * KIB, "regrow:1 main:4")
+            work_once(trace)
+
+    said = " ".join(map(advice, check(work, program, DIED)["findings"]))
+    assert ("free the old one" in said) == ("Two stories" in said) == is_outgrown
