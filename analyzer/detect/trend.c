@@ -12,6 +12,7 @@ enum {
     /* A context or a handle takes hundreds of megabytes, which this many ended threads kept from a later one.
      */
     FEWEST_ORPHANED_HANDLES = 5,
+    FEWEST_EVICTIONS_WHEN_FULL = 4,
 };
 
 /* Whether most of the threads that left the survivors were started only after another of them was joined. The
@@ -94,6 +95,19 @@ static bool has_risen(const struct sample *sample)
     return rise * 2 >= sample->survivors->len;
 }
 
+/* A cache frees nothing until it is full, and from then on makes no block without evicting one. A leak that
+ * has filled the device may be made to do the same. */
+static bool has_become_full(const struct sample *sample)
+{
+    const struct site *site = sample->path->site;
+    const struct site_steps *steps = &site->steps;
+    uint64_t evictions = site->allocations - steps->most_live;
+
+    return evictions >= FEWEST_EVICTIONS_WHEN_FULL && !site->last_before_full &&
+           sample->survivors->len <= steps->most_live && steps->comparisons + 1 == site->allocations &&
+           steps->last_height + 1 == steps->most_live && trend_count_freed_from(sample, 0) + 1 >= evictions;
+}
+
 /* A program that captures its graphs at start-up runs kernels between them, to warm up, but launches graphs
  * only afterwards. One that makes a graph for each round launches it in that round. One launch among them is
  * allowed, for a second set from the same line. `run` may be several threads'. */
@@ -159,7 +173,7 @@ enum trend trend_of(struct sample *sample, uint32_t least_age)
     /* One or two for each device are what a program needs. */
     if (sample->survivors->len < FEWEST_HANDLES * MAX(count_devices(sample), 1))
         return TREND_UNKNOWN;
-    if ((least_age > 1 || some_were_reclaimed(sample)) && !has_risen(sample))
+    if (has_become_full(sample) || ((least_age > 1 || some_were_reclaimed(sample)) && !has_risen(sample)))
         return TREND_LEVEL;
     survivors_sort_by_birth(sample->survivors);
     struct run all = run_of(sample->survivors, 0, sample->survivors->len);

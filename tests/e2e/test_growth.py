@@ -108,6 +108,15 @@ def replacing(trace, choose_slot, steps=400):
         slots[slot] = trace.allocate(MIB + step * 7919 % 10007, "insert:1")
 
 
+def filling_late(trace, evicted, added):
+    """Keeps 64 blocks, and then evicts some in each of ten rounds. The shutdown frees the rest."""
+    cached = keeping(trace, 64)
+    for _ in range(10):
+        free_all(trace, [cached.pop(0) for _ in range(evicted)])
+        cached += keeping(trace, added)
+    free_all(trace, cached, "drop:1 exit:1")
+
+
 def cache_by_shape(trace, shapes, steps):
     chance, seen = random.Random(1), set()
     for _ in range(steps):
@@ -324,6 +333,8 @@ CASES = {
     "an error path": (lambda t: error_path(t, 20), EXITED, LEAK),
     "a ring": (lambda t: replacing(t, lambda step: step % 64), DIED, HELD),
     "a ring that has just filled": (lambda t: replacing(t, lambda step: step % 64, 100), DIED, HELD),
+    "a cache that fills late": (lambda t: filling_late(t, 1, 1), EXITED, []),
+    "a cache that evicts too little": (lambda t: filling_late(t, 1, 2), EXITED, LEAK),
     "random replacement": (lambda t: replacing(t, lambda _, c=random.Random(1): c.randrange(64)), DIED, HELD),
     "a cache by shape, still filling": (lambda t: cache_by_shape(t, 200, 200), DIED, HELD),
     "ever new shapes": (lambda t: cache_by_shape(t, 10**6, 200), DIED, LEAK),
