@@ -5,6 +5,7 @@
 #include "detect/dropped.h"
 #include "detect/forgotten.h"
 #include "detect/growth_search.h"
+#include "detect/parting.h"
 #include "detect/references.h"
 #include "detect/trend.h"
 #include "detect/unaccounted.h"
@@ -184,7 +185,7 @@ static const char *framework_keeping(const struct path *path, enum excuse excuse
 static char *place_of_bounded(const struct path *path, const struct growth *unproven)
 {
     if (!unproven)
-        return g_strdup_printf("%u", path->stack);
+        return g_strdup_printf("%" G_GINT64_MODIFIER "x", hash_without_recursion(path->frames));
     return unproven->paths->len > 1 ? g_strdup(unproven->key) : path_user_frames(path, G_MAXUINT);
 }
 
@@ -206,9 +207,7 @@ static void add_bounded(struct leaks *leaks, const struct path *path, const stru
             (*leak)->finding->hides_stack = keeping;
         }
         add_survivor(leaks, *leak, path, survivor);
-        if (is_gathered || (*leak)->finding->hides_stack)
-            add_part((*leak)->finding,
-                     (struct part){.stack = path->stack, .bytes = survivor->size, .count = 1});
+        add_part((*leak)->finding, (struct part){.stack = path->stack, .bytes = survivor->size, .count = 1});
     }
 }
 

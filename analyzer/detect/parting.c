@@ -52,6 +52,18 @@ uint64_t path_hash(const GArray *frames, guint last)
     return hash;
 }
 
+uint64_t hash_without_recursion(const GArray *frames)
+{
+    uint64_t hash = 0;
+
+    for (guint i = 0; i < frames->len; i++) {
+        const struct symbol *symbol = frame_at(frames, i), *callee = i ? symbol - 1 : NULL;
+        if (!callee || !symbol->function || !same_function(symbol, callee) || symbol->file != callee->file)
+            hash = hash_with_frame(hash ^ (uintptr_t)symbol->module, symbol);
+    }
+    return hash;
+}
+
 gpointer path_lookup(GHashTable *table, const GArray *frames, uint64_t salt)
 {
     uint64_t hash = 0;

@@ -546,3 +546,13 @@ def test_a_buffer_that_is_outgrown_ever_more_seldom_is_a_suspect_and_a_cache_is_
 
     said = " ".join(map(advice, check(work, program, DIED)["findings"]))
     assert ("free the old one" in said) == ("Two stories" in said) == is_outgrown
+
+
+@pytest.mark.parametrize("caller, counts", [("load", [15]), ("load_{depth}", [1, 2, 4, 8])])
+def test_a_tree_that_is_left_at_exit_is_one_finding_whatever_its_depths(work, caller, counts):
+    def program(trace):
+        for depth in range(4):
+            callers = f"{caller}:3 ".format(depth=depth) * depth
+            in_a_row(trace, 1 << depth, f"load:1 {callers}main:7")
+
+    assert sorted(finding["count"] for finding in check(work, program)["findings"]) == counts
