@@ -105,7 +105,7 @@ static bool has_become_full(const struct sample *sample)
 
     return evictions >= FEWEST_EVICTIONS_WHEN_FULL && !site->last_before_full &&
            sample->survivors->len <= steps->most_live && steps->comparisons + 1 == site->allocations &&
-           steps->last_height + 1 == steps->most_live && trend_count_freed_from(sample, 0) + 1 >= evictions;
+           steps->last_height + 1 == steps->most_live && trend_count_freed_from(sample, 0) * 2 >= evictions;
 }
 
 /* A program that captures its graphs at start-up runs kernels between them, to warm up, but launches graphs

@@ -108,9 +108,9 @@ def replacing(trace, choose_slot, steps=400):
         slots[slot] = trace.allocate(MIB + step * 7919 % 10007, "insert:1")
 
 
-def filling_late(trace, evicted, added):
+def filling_late(trace, evicted, added, fill=keeping):
     """Keeps 64 blocks, and then evicts some in each of ten rounds. The shutdown frees the rest."""
-    cached = keeping(trace, 64)
+    cached = fill(trace, 64, "keep:1 main:5")
     for _ in range(10):
         free_all(trace, [cached.pop(0) for _ in range(evicted)])
         cached += keeping(trace, added)
@@ -334,6 +334,7 @@ CASES = {
     "a ring": (lambda t: replacing(t, lambda step: step % 64), DIED, HELD),
     "a ring that has just filled": (lambda t: replacing(t, lambda step: step % 64, 100), DIED, HELD),
     "a cache that fills late": (lambda t: filling_late(t, 1, 1), EXITED, []),
+    "a cache that fills in one go": (lambda t: filling_late(t, 1, 1, in_a_row), EXITED, []),
     "a cache that evicts too little": (lambda t: filling_late(t, 1, 2), EXITED, LEAK),
     "random replacement": (lambda t: replacing(t, lambda _, c=random.Random(1): c.randrange(64)), DIED, HELD),
     "a cache by shape, still filling": (lambda t: cache_by_shape(t, 200, 200), DIED, HELD),
