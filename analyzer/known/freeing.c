@@ -96,12 +96,18 @@ static guint find_constructor(const GArray *frames)
     return frames->len;
 }
 
-/* Whether the standard library called the constructor, so that no `new` of the user's made the object. */
+/* Whether the standard library called the constructor, or that of an object which has this one for a member.
+ * No `new` of the user's made it then. */
 static bool is_made_for_an_owner(const GArray *frames, guint constructor)
 {
-    for (guint i = constructor + 1; i < frames->len && !frame_at(frames, i)->is_user; i++)
-        if (mentions(frame_at(frames, i)->function, "std::"))
+    for (guint i = constructor + 1; i < frames->len; i++) {
+        const struct symbol *symbol = frame_at(frames, i);
+        g_autofree char *outer_class = constructed_class(symbol->function);
+        if (symbol->is_user && !outer_class)
+            break;
+        if (!symbol->is_user && mentions(symbol->function, "std::"))
             return true;
+    }
     return false;
 }
 
@@ -177,7 +183,8 @@ char *how_to_free(const GArray *frames, const char *call, const char *free_funct
             "Give each back with the library's own release function, such as ArrayFire's af_release_array");
     if (has_owner)
         return g_strdup("The object frees its memory when it is destroyed: delete each one that new made, or "
-                        "hold it by value or in a std::unique_ptr, and erase it from any container");
+                        "hold it by value or in a std::unique_ptr, and erase it from any container. If it is "
+                        "a member, its class's base needs a virtual destructor");
     g_autofree char *free_function = paired_free_function(free_functions, call, frames);
     return how_to_call_free(frames, language, free_function);
 }

@@ -101,6 +101,9 @@ def test_a_block_of_the_users_own_class_is_not_to_be_freed_by_hand(work, optimiz
             Image(size_t size) : block(checked_malloc(size)) {}
             ~Image() { cudaFree(block); }
         };
+        struct Level {
+            Image sky{5000};
+        };
         struct Solver {
             Solver() { iterate(); }
             void iterate() { void *scratch; cudaMalloc(&scratch, 4000); }
@@ -110,13 +113,14 @@ def test_a_block_of_the_users_own_class_is_not_to_be_freed_by_hand(work, optimiz
             new gpu::Array<std::vector<int>>(1000);
             new Image(2000);
             (new std::vector<std::unique_ptr<Image>>)->push_back(std::make_unique<Image>(3000));
+            new auto(std::make_shared<Level>());
             Solver solver;
         }""", optimization, *RUNTIMES["shared"], compiler="c++", suffix=".cpp"))
     said = {finding["bytes"]: advice(finding) for finding in work.json("check")["findings"]}
     assert "class Array," in said[1000] and "delete each object" in said[1000]
     assert "class Image," in said[2000] and "delete each object" in said[2000]
     assert "reset the smart pointer" in said[3000] and "delete" not in said[3000]
-    assert [size for size in said if "release()" in said[size]] == [3000]
+    assert sorted(size for size in said if "release()" in said[size]) == [3000, 5000]
     assert "shared_ptrs that form a cycle" in said[3000]
     assert [size for size in said if "Give each back with cudaFree" in said[size]] == [4000]
 
