@@ -13,13 +13,15 @@ enum {
     FULL_PART = 10,
     /* The rest of the card belongs in a message if it is this part of what was held. */
     NOTABLE_PART = 10,
+    /* This much pinned or managed memory may have been too much for the host. */
+    NOTABLE_ON_HOST = 1 << 30,
 };
 
 /* A process that died, or still runs, and the load on the device of which it held most. */
 struct sudden_end {
     const struct process *process;
     const struct site *largest;
-    uint64_t held;
+    uint64_t held, on_host;
     struct load *load;
 };
 
@@ -59,6 +61,8 @@ static void process_ending(void *state, struct model *model, const struct proces
     find_largest_site(model, ending, &end);
     if (!end.largest)
         return;
+    FOR_EACH (const struct site, site, ending->sites)
+        end.on_host += site->class == SITE_DRIVER_MEMORY && !site->on_device ? site->live_bytes : 0;
     end.load = load_now(model, end.largest->device);
     g_array_append_val(ends, end);
 }
@@ -148,6 +152,20 @@ static struct holder largest_holder(struct analysis *analysis, const struct sudd
     return largest;
 }
 
+static void tell_of_room(struct finding *finding, const struct sudden_end *end, bool has_room)
+{
+    if (!has_room)
+        finding_advise(finding, "The device was not full, unless memory that was not traced took the rest.");
+    else if (end->on_host < NOTABLE_ON_HOST)
+        finding_advise(finding, "The device had room, so GPU memory is unlikely to be the cause.");
+    else
+        finding_advise(finding,
+                       "The device had room, but the process also held %s of pinned or managed memory. That "
+                       "comes from the host, "
+                       "which may have run out.",
+                       SIZE_TEXT(end->on_host));
+}
+
 static void add_sudden_end(struct analysis *analysis, const struct sudden_end *end)
 {
     struct holder largest = largest_holder(analysis, end);
@@ -175,9 +193,7 @@ static void add_sudden_end(struct analysis *analysis, const struct sudden_end *e
     if (is_full || (diagnosis.cause == CAUSE_GROWTH && !has_room)) {
         diagnosis_tell(analysis, finding, &diagnosis);
     } else if (capacity) {
-        finding_advise(
-            finding, has_room ? "The device had room, so GPU memory is unlikely to be the cause."
-                              : "The device was not full, unless memory that was not traced took the rest.");
+        tell_of_room(finding, end, has_room);
         finding_detail(finding, (struct detail){.key = "blame", .text = "elsewhere"});
     }
     tell_of_card(finding, end->load);

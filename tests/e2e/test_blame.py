@@ -3,7 +3,7 @@
 import pytest
 
 from harness import GIB, MIB, kinds, only
-from synthetic import FAILURE, OUT_OF_MEMORY, POOL_BLOCK, Trace
+from synthetic import DIED, FAILURE, HOST, OUT_OF_MEMORY, POOL_BLOCK, Trace
 
 
 def told(work, trace, kind="fatal"):
@@ -214,3 +214,12 @@ def test_an_outsized_request_is_set_beside_its_lines_blocks(work, request_size, 
     trace.fail(request_size, "attend:3")
     said = told(work, trace)
     assert ("unusually large" in said) == is_unusual == ("largest block was 50 MiB" in said)
+
+
+@pytest.mark.parametrize("pinned, words", [(12 * GIB, "also held 12 GiB of pinned"), (MIB, "unlikely")])
+def test_a_death_with_room_on_the_device_may_come_from_the_hosts_memory(work, pinned, words):
+    trace = Trace()
+    trace.allocate(GIB)
+    trace.allocate(pinned, "stage:1", flags=HOST)
+    trace.write(work.path / "trace.bin", DIED)
+    assert words in only(work.json("oom"), "sudden-end")["advice"][0]
