@@ -31,7 +31,6 @@ class PausingTrace(Trace):
 
 
 def work_once(trace, stack="scratch:1 main:6", **options):
-    """Its sizes differ, so that it is no churn."""
     trace.free(trace.allocate(KIB + len(trace.events) * 7919 % 10007, stack, **options), **options)
 
 

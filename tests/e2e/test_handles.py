@@ -127,7 +127,8 @@ def test_a_plan_for_each_of_a_few_sizes_is_a_cache(work):
         if step < 12:
             make_handle(trace, "cufftPlan1d", streams=0)
         work_once(trace)
-    assert kinds(check(work, trace)) == ["cached"]
+    trace.write(work.path / "trace.bin")
+    assert kinds(work.json("leaks")) == ["cached"]
 
 
 def test_handles_that_are_destroyed_are_no_finding(work):
