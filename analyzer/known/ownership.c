@@ -5,6 +5,9 @@
 
 #define PACKAGES "/site-packages/|/dist-packages/"
 
+/* torch.compile and PyTorch Geometric write code to temporary files, and transformers downloads some. */
+static const char written_by_library[] = "/torchinductor_|/torch_geometric.nn.|/transformers_modules/";
+
 static const char library_java[] =
     "^java.|^javax.|^jdk.|^sun.|^com.sun.|^kotlin.|^scala.|^org.lwjgl.|^org.jocl.|^jcuda.|"
     "^com.jogamp.|^com.aparapi.|^org.bytedeco.|^org.nd4j.|^org.deeplearning4j.|^ai.djl.|"
@@ -58,8 +61,8 @@ static bool is_go_library(const struct symbol *symbol)
 bool is_users_own(const struct symbol *symbol, bool in_program)
 {
     if (symbol->language == LANGUAGE_PYTHON)
-        return !mentions(symbol->path, PACKAGES) && !is_generated_python(symbol->path) &&
-               !is_in_python_library(symbol->path);
+        return !mentions(symbol->path, PACKAGES) && !mentions(symbol->path, written_by_library) &&
+               !is_generated_python(symbol->path) && !is_in_python_library(symbol->path);
     if (symbol->language == LANGUAGE_JAVA)
         return !mentions(symbol->function, library_java) &&
                (symbol->line || !symbol->file); /* not a native method */

@@ -22,6 +22,10 @@ def own_frames(work, *options):
     ("<string>", False), ("<pyopencl invoker for 'twice'>", False), ("<eval_with_key>.0", False),
     ("<attrs generated init Buffer>", False), ("<__array_function__ internals>", False),
     ("/opt/runtime/python311.zip/queue.py", False),
+    ("/tmp/torchinductor_me/x4/cx4abc.py", False),
+    ("/tmp/torch_geometric.nn.conv.sage_conv_SAGEConv_propagate_md152_gf.py", False),
+    ("/home/me/.cache/huggingface/modules/transformers_modules/lab/model/modeling.py", False),
+    ("/home/me/torch_geometric_demo/train.py", True),
     ("<stdin>", True), ("<python-input-3>", True), ("<ipython-input-7-0c1d2e3f>", True),
     ("/tmp/ipykernel_77/1234.py", True), ("/home/me/app/threading.py", True),
 ])
