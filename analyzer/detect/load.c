@@ -1,9 +1,13 @@
 #include "detect/load.h"
 
+#include "known/libraries.h"
+
 enum {
     /* Only this many are looked up in the debug information. */
     MOST_NAMED_SITES = 64,
     MOST_HOLDERS = 20,
+    /* One line that calls a deep model reaches the allocator by a stack for each operation. */
+    MOST_STACKS_OF_LINES = 2048,
     /* How many sites and threads may be visited for loads: at first, and for each event. */
     FIRST_ALLOWANCE = 50 * 1000 * 1000,
     ALLOWANCE_AN_EVENT = 64,
@@ -192,7 +196,7 @@ static void merge_equal_stacks(GArray *holders)
     g_array_sort(holders, largest_first);
 }
 
-GArray *load_holders(const struct load *load, struct symbols *symbols)
+static GArray *largest_holders(const struct load *load, struct symbols *symbols, guint most)
 {
     GArray *holders = g_array_new(false, false, sizeof(struct holder));
 
@@ -208,11 +212,31 @@ GArray *load_holders(const struct load *load, struct symbols *symbols)
         g_array_append_val(holders, holder);
     }
     merge_equal_stacks(holders);
-    g_array_set_size(holders, MIN(holders->len, MOST_NAMED_SITES));
+    g_array_set_size(holders, MIN(holders->len, most));
     FOR_EACH_VALUE (struct holder, holder, holders)
         holder->stack = symbols_canonical(symbols, holder->stack);
     merge_equal_stacks(holders);
     return holders;
+}
+
+GArray *load_holders(const struct load *load, struct symbols *symbols)
+{
+    return largest_holders(load, symbols, MOST_NAMED_SITES);
+}
+
+/* Lets the largest stack of each line stand for all that a report would tell in one row. */
+static void merge_by_line(GArray *holders, struct symbols *symbols)
+{
+    g_autoptr(GHashTable) stacks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    FOR_EACH_VALUE (struct holder, holder, holders) {
+        g_autofree char *place = symbols_describe_with_caller(symbols, holder->stack);
+        char *row = g_strdup_printf(
+            "%s %p %u", place, (const void *)set_up_in(symbols_of(symbols, holder->stack)), holder->origin);
+        holder->stack = GPOINTER_TO_UINT(g_hash_table_lookup(stacks, row)) ?: holder->stack;
+        g_hash_table_insert(stacks, row, GUINT_TO_POINTER(holder->stack));
+    }
+    merge_equal_stacks(holders);
 }
 
 static int largest_process_first(gconstpointer left, gconstpointer right)
@@ -243,8 +267,10 @@ GArray *sum_by_process(const GArray *threads)
 
 void finding_add_holders(struct finding *finding, const struct load *load, struct symbols *symbols)
 {
-    g_autoptr(GArray) holders = load_holders(load, symbols);
+    g_autoptr(GArray) holders = largest_holders(load, symbols, MOST_STACKS_OF_LINES);
 
+    if (holders->len > MOST_HOLDERS)
+        merge_by_line(holders, symbols);
     /* finding_relate() would merge two pools that one line takes blocks from. */
     for (guint i = 0; i < MIN(holders->len, MOST_HOLDERS); i++) {
         const struct holder *holder = &g_array_index(holders, struct holder, i);

@@ -223,3 +223,14 @@ def test_a_death_with_room_on_the_device_may_come_from_the_hosts_memory(work, pi
     trace.allocate(pinned, "stage:1", flags=HOST)
     trace.write(work.path / "trace.bin", DIED)
     assert words in only(work.json("oom"), "sudden-end")["advice"][0]
+
+
+def test_a_line_that_holds_by_many_stacks_is_listed_with_all_of_them(work):
+    trace = Trace()
+    trace.allocate(2 * GIB, "load:1 main:2")
+    for layer in range(300):
+        trace.allocate(20 * MIB, f"linear:1 forward:2 layer:{layer + 1} main:3")
+    trace.fail(GIB)
+    trace.write(work.path / "trace.bin", status=1)
+    holders = only(work.json("oom"), "fatal")["related"]
+    assert [holder["bytes"] for holder in holders] == [300 * 20 * MIB, 2 * GIB]
