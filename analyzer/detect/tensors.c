@@ -68,7 +68,7 @@ static bool has_run_model_with_graph(struct analysis *analysis, const struct pro
 
     FOR_EACH (const struct path, path, all)
         if (path->process == process && path->makes_tensors &&
-            tensor_work_in(path->frames) == WORK_RUNS_FORWARD &&
+            model_call_in(path->frames) < path->frames->len &&
             !runs_without_graph(analysis->symbols, path->frames))
             return true;
     return false;
