@@ -69,15 +69,16 @@ static char *key_of_handle(const struct path *path)
     return g_strdup_printf("%u %s %s", path->process->process->id, set_up_in(path->frames)->noun, call);
 }
 
-/* Returns what all the paths through one line have in common. */
+/* Returns what all the paths through one line have in common. One call of a trainer may both build a model
+ * and train it, and the model is then judged by itself. */
 static char *key_of_line(const struct path *path)
 {
     const struct site *site = path->site;
     g_autofree char *line = path_user_frames(path, 1);
 
-    return g_strdup_printf("%u %u %u %u %d %p %p %s", path->process->process->id, site->call, site->kind,
-                           site->class, path_buys_slabs(path), (const void *)path->library,
-                           site->heap ? (void *)site->heap->pool : NULL, line);
+    return g_strdup_printf("%u %u %u %u %d %d %p %p %s", path->process->process->id, site->call, site->kind,
+                           site->class, path_buys_slabs(path), path_builds_model(path),
+                           (const void *)path->library, site->heap ? (void *)site->heap->pool : NULL, line);
 }
 
 /* Sorts the paths that can grow into `calls`, beneath one call of a vendor library each, and `lines`. */
@@ -126,14 +127,6 @@ static void search_line(struct search unfreed, const GPtrArray *line)
         note_unproven_growth(&unfreed, line);
 }
 
-static bool builds_models(const GPtrArray *line)
-{
-    FOR_EACH (const struct path, path, line)
-        if (path_builds_model(path))
-            return true;
-    return false;
-}
-
 struct growths *growths_find(struct model *model, struct symbols *symbols, const struct failures *failures)
 {
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
@@ -150,7 +143,7 @@ struct growths *growths_find(struct model *model, struct symbols *symbols, const
         search_call(search, paths);
     /* Whether gradients and optimizers grow can depend on whether their models do. */
     FOR_EACH (GPtrArray, line, lines)
-        if (builds_models(line))
+        if (path_builds_model(line->pdata[0]))
             search_line(search, line);
         else
             g_ptr_array_add(later_lines, line);

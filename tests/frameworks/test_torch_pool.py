@@ -282,6 +282,13 @@ def test_kept_models_lead_although_one_line_makes_their_gradients_and_state(reco
     assert {other["caused_by"] for other in others} == {first["fingerprint"]}
 
 
+@runs(Run("fitted_models"), Run("fitted_models", ("keep",)))
+def test_kept_models_are_found_if_one_line_builds_and_trains_them(recorded, run):
+    failing = [finding for finding in recorded.json("check")["findings"] if finding["fails"]]
+    assert [top(finding)["line"] for finding in failing] == [run.line("# leaks")] * len(run.arguments)
+    assert all("a module's parameters" in advice(finding) for finding in failing)
+
+
 @runs(Run("model_search", ("kill",)))
 def test_the_gradients_of_the_best_few_models_are_no_leak(recorded):
     assert kinds(recorded.json("check", status=3), failing=True) == []
