@@ -40,12 +40,22 @@ bool is_backlog(const struct path *path)
     return true;
 }
 
+/* A list that is copied whole in each round is live twice at its height, and once between two rounds. */
+static bool is_at_its_longest(const struct path *path)
+{
+    uint64_t most = path->site->steps.most_live, left = path->survivors->len - path->freed_by_program;
+
+    if (left * 10 >= most * 8)
+        return true;
+    return left * 10 >= most * 4 && (uint64_t)path_survivor(path, 0).born.count_before * 10 >= most * 4 &&
+           path->site->steps.last_height + 2 * most >= path->site->steps.comparisons;
+}
+
 bool keeps_climbing(const struct path *path)
 {
     const struct site_steps *steps = &path->site->steps;
-    uint64_t left = path->survivors->len - path->freed_by_program;
 
-    if (steps->most_live < SHORTEST_BACKLOG || left * 10 < steps->most_live * 8)
+    if (steps->most_live < SHORTEST_BACKLOG || !is_at_its_longest(path))
         return false;
     /* This many blocks had been made at the average new height. Plain filling makes half of the most. */
     uint64_t made = steps->lateness / steps->most_live;

@@ -106,7 +106,8 @@ static void advise_on_growth(struct analysis *analysis, const struct leak *leak,
         advise_on_own_pool(analysis, leak);
     else if (!is_explained)
         leak_advise_to_free(analysis, leak, "", ".");
-    const char *keeper = hidden_keeper_in(site_pool(site), leak->path->frames);
+    const char *keeper =
+        how_to_empty_metric(leak->path->frames) ?: hidden_keeper_in(site_pool(site), leak->path->frames);
     if (keeper)
         finding_advise(finding, "%s", keeper);
     /* Workers that are replaced, and each leave a block, look like a loop that leaks. */
@@ -232,6 +233,10 @@ static void advise_on_suspect(const struct analysis *analysis, const struct leak
 {
     const struct path *path = leak->path;
 
+    if (how_to_empty_metric(path->frames)) {
+        finding_advise(leak->finding, "%s", how_to_empty_metric(path->frames));
+        return;
+    }
     if (path->makes_tensors && leak_advise_on_suspect_tensors(analysis, leak))
         return;
     if (language_of(path->frames) == LANGUAGE_PYTHON && path->site->steps.lifetimes &&

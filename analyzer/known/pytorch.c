@@ -236,6 +236,14 @@ bool is_in_hook(const GArray *frames)
     return false;
 }
 
+const char *how_to_empty_metric(const GArray *frames)
+{
+    if (!any_shows(frames, &(struct sign){.files = "/torchmetrics/metric.py"}))
+        return NULL;
+    return "A metric of torchmetrics may keep every batch until you call its reset(), so call that after "
+           "each epoch.";
+}
+
 bool is_in_checkpoint(const GArray *frames)
 {
     return any_shows(frames, &(struct sign){.files = "torch/utils/checkpoint.py"});

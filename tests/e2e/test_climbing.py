@@ -30,6 +30,16 @@ def with_longer_work(trace, size=MIB):
     return blocks
 
 
+def with_copies(trace, longest=math.inf, stack="tap:1 main:5"):
+    """Each request copies the whole list, drops the old one, and adds a block."""
+    blocks = []
+    for request in range(60):
+        old, blocks = blocks, in_a_row(trace, min(request + 1, longest), stack)
+        free_all(trace, old)
+        trace.free(trace.allocate(MIB, "answer:1 main:6"))
+    return blocks
+
+
 def through_a_queue(trace, moves):
     queue = collections.deque()
     for joins in moves:
@@ -53,6 +63,8 @@ ONE_MORE = [True, False] * 14 + [True]
         (with_hooks, "main:9", []),
         (lambda t: with_hooks(t, most_hooks=54), AT_EXIT, ["accumulating"]),
         (lambda t: with_hooks(t, most_hooks=35), AT_EXIT, []),
+        (with_copies, AT_EXIT, ["accumulating"]),
+        (lambda t: with_copies(t, longest=45), AT_EXIT, []),
         (with_longer_work, AT_EXIT, ["accumulating"]),
         (lambda t: with_longer_work(t, 512), AT_EXIT, []),
         (lambda t: through_a_queue(t, ONE_MORE * 60), AT_EXIT, ["accumulating"]),
@@ -130,3 +142,13 @@ def test_only_python_is_told_that_a_cycle_may_keep_what_climbs(work, language):
     trace.write(work.path / "trace.bin", DIED)
     said = " ".join(only(work.json("leaks"), "held")["advice"])
     assert "kept rising" in said and ("gc.collect()" in said) == (language == PYTHON_CODE)
+
+
+@pytest.mark.parametrize("package, is_told", [("torchmetrics", True), ("metrics", False)])
+def test_a_metric_that_gathers_is_to_be_reset(work, package, is_told):
+    def program(trace):
+        place = PYTHON_CODE, "copy", f"/site-packages/{package}/metric.py"
+        trace.define(trace.places, "copy", 5, lambda: place)
+        free_all(trace, with_copies(trace, stack="copy:1 main:5"), AT_EXIT)
+
+    assert ("reset()" in advice(only(check(work, program), "accumulating"))) == is_told
