@@ -144,13 +144,22 @@ static bool is_retried_by(uint32_t stack, const struct finding *retries)
     return stack == retries->stack;
 }
 
+/* Whether the stack is the finding's own, or that of one of its other call paths. */
+static bool tells_of(const struct finding *finding, uint32_t stack)
+{
+    FOR_EACH_VALUE (const struct part, part, finding->parts)
+        if (part->stack == stack)
+            return true;
+    return stack == finding->stack;
+}
+
 /* Whether `effect` is only another face of `cause`. */
 static bool follows_from(const struct finding *effect, const struct finding *cause)
 {
     switch (cause->kind) {
     case FINDING_GROWING:
     case FINDING_OBJECTS:
-        return effect->cause_stack && effect->cause_stack == cause->stack;
+        return effect->cause_stack && tells_of(cause, effect->cause_stack);
     case FINDING_FLUSH_RETRY:
         return effect->kind == FINDING_RECOVERED && is_retried_by(effect->stack, cause);
     case FINDING_OVER_CAPACITY:

@@ -282,11 +282,13 @@ def test_kept_models_lead_although_one_line_makes_their_gradients_and_state(reco
     assert {other["caused_by"] for other in others} == {first["fingerprint"]}
 
 
-@runs(Run("fitted_models"), Run("fitted_models", ("keep",)))
+@runs(Run("fitted_models"), Run("fitted_models", ("20",)), Run("fitted_models", ("1000",)))
 def test_kept_models_are_found_if_one_line_builds_and_trains_them(recorded, run):
-    failing = [finding for finding in recorded.json("check")["findings"] if finding["fails"]]
-    assert [top(finding)["line"] for finding in failing] == [run.line("# leaks")] * len(run.arguments)
-    assert all("a module's parameters" in advice(finding) for finding in failing)
+    report = recorded.json("check")
+    leads = [finding for finding in report["findings"] if finding["fails"] and not finding["caused_by"]]
+    assert [top(finding)["line"] for finding in leads] == [run.line("# leaks")] * len(run.arguments)
+    assert all("a module's parameters" in advice(finding) for finding in leads)
+    assert ("fatal" in kinds(report)) == (run.arguments == ("1000",))
 
 
 @runs(Run("model_search", ("kill",)))

@@ -1,6 +1,8 @@
-"""One call of a library builds and trains each fold's model. With an argument, the models are kept."""
+"""One call of a library builds and trains each fold's model. An argument is how many it keeps."""
 
 import sys
+
+import torch
 
 LIBRARY = """
 import torch
@@ -16,8 +18,9 @@ def fit():
     return model, optimizer
 """
 library, fitted = {}, []
+torch.cuda.set_per_process_memory_fraction(0.05)
 exec(compile(LIBRARY, "/site-packages/estimators.py", "exec"), library)
-for _ in range(20):
+for _ in range(int(sys.argv[1]) if sys.argv[1:] else 20):
     fitted.append(library["fit"]())  # leaks
     if not sys.argv[1:]:
         del fitted[:-1]
