@@ -240,13 +240,14 @@ static void tell_of_roles(struct analysis *analysis, struct finding *finding,
     const struct failure *failure = diagnosis->failure;
     enum cause cause = diagnosis->cause;
     bool is_demand = cause == CAUSE_DEMAND || cause == CAUSE_POOL_LIMIT || diagnosis->hardly_fits;
+    bool may_keep_several =
+        diagnosis->growth && (diagnosis->growth->has_few_rises || diagnosis->growth->keeps_climbing);
 
     if (failure && failure->size > failure->held)
         return;
     /* Advice on the size of one model or batch would mislead where several are kept. */
     if (is_demand || cause == CAUSE_GROWTH || cause == CAUSE_FRAGMENTATION)
-        roles_tell(analysis, finding, diagnosis->load, failure,
-                   is_demand && !(diagnosis->growth && diagnosis->growth->has_few_rises));
+        roles_tell(analysis, finding, diagnosis->load, failure, is_demand && !may_keep_several);
 }
 
 void diagnosis_tell(struct analysis *analysis, struct finding *finding, const struct diagnosis *diagnosis)
