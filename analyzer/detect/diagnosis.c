@@ -59,14 +59,16 @@ static uint64_t bytes_for_training(struct analysis *analysis, const struct load 
     return bytes;
 }
 
-/* Returns what the load has from sites that had made their last block before the growth began. */
+/* Returns what the load has from sites that had made their last block before the growth began. What a pool
+ * keeps idle is room, however old its slabs are. */
 static uint64_t bytes_set_up_before(const struct load *load, const struct growth *growth)
 {
     const struct process_state *process = growth_main_path(growth)->process;
     uint64_t first = span_of(growth->paths).first, bytes = 0;
 
     FOR_EACH_VALUE (const struct site_load, entry, load->sites)
-        if (entry->site->process == process && entry->site->steps.last_ordinal < first)
+        if (entry->site->process == process && !entry->site->tenant &&
+            entry->site->steps.last_ordinal < first)
             bytes += entry->bytes;
     return bytes;
 }

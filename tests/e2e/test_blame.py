@@ -234,3 +234,16 @@ def test_a_line_that_holds_by_many_stacks_is_listed_with_all_of_them(work):
     trace.write(work.path / "trace.bin", status=1)
     holders = only(work.json("oom"), "fatal")["related"]
     assert [holder["bytes"] for holder in holders] == [300 * 20 * MIB, 2 * GIB]
+
+
+@pytest.mark.parametrize("weights, is_to_blame", [(7 * GIB, True), (MIB, False)])
+def test_old_slabs_that_are_idle_are_no_set_up_beside_a_leak(work, weights, is_to_blame):
+    trace = Trace()
+    slab = trace.allocate(7 * GIB, "grow:1 load:1", handle=GIB)
+    trace.pool_allocate("cache", slab, weights, "load:1")
+    for number in range(1000):
+        trace.free(trace.allocate(MIB, "scratch:2", handle=9 * GIB))
+        trace.allocate(MIB, "keep:3", handle=10 * GIB + number * MIB)
+    trace.fail(32 * MIB, "scratch:2")
+    trace.write(work.path / "trace.bin", status=1)
+    assert (only(work.json("oom"), "fatal")["blame"] == "leak") == is_to_blame
