@@ -52,6 +52,10 @@ def top(finding):
     return next(frame for frame in finding["stack"] if frame["user"])
 
 
+def advice(finding):
+    return " ".join(finding["advice"])
+
+
 class Workspace:
     """An empty folder to run in. The simulated CUDA driver is on the library path."""
 

@@ -5,10 +5,10 @@ import math
 
 import pytest
 
-from harness import MIB, kinds, only
+from harness import MIB, advice, kinds, only
 from synthetic import DIED, EXITED, NATIVE, PYTHON_CODE, Trace
 from test_growth import check, free_all, in_a_row, working
-from test_growth_evidence import AT_EXIT, advice
+from test_growth_evidence import AT_EXIT
 
 
 def with_hooks(trace, requests=60, most_hooks=math.inf, size_of=lambda hook: MIB):

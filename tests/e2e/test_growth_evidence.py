@@ -5,15 +5,11 @@ import random
 
 import pytest
 
-from harness import GIB, KIB, MIB, kinds, only, top
+from harness import GIB, KIB, MIB, advice, kinds, only, top
 from synthetic import CUDA_STREAM, DIED, EXITED, JAVA_CODE, PYTHON_CODE, THREAD_END, Trace
 from test_growth import LAUNCHES, check, free_all, in_a_row, keeping, only_launching, then, work_once, working
 
 AT_EXIT = "drop:1 exit:1"
-
-
-def advice(finding):
-    return " ".join(finding["advice"])
 
 
 def converting(trace, frees_old, temporaries=0, steps_before=0, old_size=MIB):

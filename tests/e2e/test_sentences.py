@@ -4,15 +4,11 @@ import re
 
 import pytest
 
-from harness import GIB, KIB, MIB, PYTHON, SIM, kinds, only, top
+from harness import GIB, KIB, MIB, PYTHON, SIM, advice, kinds, only, top
 from synthetic import COMPLETE, CREATE, CUDA_STREAM, DIED, FAILURE, OPENCL_MEMORY, RELEASE, Trace
 
 RUNTIMES = {"shared": [SIM / "runtime/libcudart.so.13", f"-Wl,-rpath,{SIM}/runtime"],
             "static": [SIM / "runtime/libcudart_static.a"]}
-
-
-def advice(finding):
-    return " ".join(finding["advice"])
 
 
 def judge(work, trace):

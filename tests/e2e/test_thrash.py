@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from harness import GIB, KIB, MIB, ROOT, Workspace, kinds, line_of, only, top
+from harness import GIB, KIB, MIB, ROOT, Workspace, advice, kinds, line_of, only, top
 from synthetic import Trace
 
 # Threads, and whether they run one after the other.
@@ -24,10 +24,6 @@ def built(tmp_path_factory):
     work.compile("arrayfire", f'#include "{ROOT}/tests/programs/arrayfire_user.c"\n',
                  work.path / "libafopencl.so")
     return work.path
-
-
-def advice(finding):
-    return " ".join(finding["advice"])
 
 
 @pytest.mark.parametrize("program", ["caches", "stripped"])

@@ -1,13 +1,7 @@
 """PyTorch scripts that run out of memory: the cause that is named, and the advice."""
-from harness import GIB, MIB, kinds, only, top
-from rig import OLDEST_TORCH, printed
-from torch_runs import Run, runs
-
-OLD = (OLDEST_TORCH,)
-
-
-def advice(finding):
-    return " ".join(finding["advice"])
+from harness import GIB, MIB, advice, kinds, only, top
+from rig import printed
+from torch_runs import OLD, Run, runs
 
 
 @runs(Run("large_batch", ("300000", "SGD")))

@@ -1,10 +1,9 @@
 """What filled the device at a PyTorch script's peak, and the advice on it."""
 import pytest
 
-from harness import GIB, MIB, only
+from harness import GIB, MIB, advice, only
 from rig import TORCH, printed
-from test_torch_pool import HIDDEN_STATE, OLD, advice
-from torch_runs import Run, runs
+from torch_runs import HIDDEN_STATE, OLD, Run, runs
 
 
 def peak_of(recorded):

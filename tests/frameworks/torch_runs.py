@@ -6,9 +6,12 @@ from typing import NamedTuple
 import pytest
 
 from harness import line_of
-from rig import TORCH, Rig
+from rig import OLDEST_TORCH, TORCH, Rig
 
 SCRIPTS = Path(__file__).resolve().parent / "torch"
+OLD = (OLDEST_TORCH,)
+# The scripts' batch has 64 rows, and their layers are 512 wide.
+HIDDEN_STATE, WEIGHT = 64 * 512 * 4, 512 * 512 * 4
 ALLOCATORS = {
     "native": {},
     "expandable": {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"},
