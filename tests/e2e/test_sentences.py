@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness import GIB, KIB, MIB, PYTHON, SIM, advice, kinds, only, top
-from synthetic import COMPLETE, CREATE, CUDA_STREAM, DIED, FAILURE, OPENCL_MEMORY, RELEASE, Trace
+from synthetic import COMPLETE, CREATE, CUDA_STREAM, DIED, FAILURE, OPENCL_MEMORY, PYTHON_CODE, RELEASE, Trace
 
 RUNTIMES = {"shared": [SIM / "runtime/libcudart.so.13", f"-Wl,-rpath,{SIM}/runtime"],
             "static": [SIM / "runtime/libcudart_static.a"]}
@@ -509,6 +509,16 @@ with forking.Pool(1) as pool:
 """)
     work.trace(PYTHON, "app.py", GPUTRACE_OUTPUT="run/")
     assert ("close() and join()" in work.report("check", trace="run", status=status).stdout) == bool(status)
+
+
+@pytest.mark.parametrize("signal, said", [(15, "close() and join()"), (9, "killed by signal 9")])
+def test_a_pools_worker_that_something_else_killed_keeps_its_signal(work, signal, said):
+    trace = Trace(language=PYTHON_CODE)
+    trace.define(trace.places, "worker", 5, lambda: (PYTHON_CODE, "worker", "/lib/multiprocessing/pool.py"))
+    trace.define(trace.places, "run", 5, lambda: (PYTHON_CODE, "run", "/lib/multiprocessing/process.py"))
+    trace.allocate(MIB, "job:1 worker:2 run:3")
+    trace.write(work.path / "trace.bin", end=DIED, status=-signal)
+    assert said in " ".join(work.report("check", status=3).stdout.split())
 
 
 def test_a_refusal_that_stopped_the_program_is_not_told_as_out_of_memory(work):
