@@ -58,6 +58,12 @@ def test_a_few_slices_that_fill_the_device_are_not_advised_a_smaller_batch(recor
     assert "A slice keeps its whole tensor" in said and "smaller batch" not in said
 
 
+@runs(Run("copied_history"), Run("copied_history", ("large",)))
+def test_a_list_that_climbed_until_the_device_was_full_is_not_advised_a_smaller_batch(recorded, run):
+    fatal = only(recorded.json("check", status=1), "fatal")
+    assert ("smaller batch" in advice(fatal)) == bool(run.arguments)
+
+
 @runs(Run("large_input"), Run("large_input", ("validate",)))
 def test_an_inference_is_advised_no_grad_unless_it_has_that(recorded, run):
     said = advice(only(recorded.json("oom"), "fatal"))
