@@ -203,14 +203,24 @@ static void link_causes(GPtrArray *findings)
 }
 
 /* Only a process that has run a backward pass has such threads, and a backward pass is a step. */
+static void note_if_autograd_thread(struct analysis *analysis, GHashTable *seen, const struct thread *thread,
+                                    uint32_t stack)
+{
+    if (model_process(analysis->model, thread->process)->steps.marked &&
+        g_hash_table_add(seen, (gpointer)thread))
+        job_thread(analysis->job, thread->id)->stands_in =
+            is_on_autograd_thread(symbols_of(analysis->symbols, stack));
+}
+
+/* A thread whose very first request was refused has a failure, but no site. */
 static void find_autograd_threads(struct analysis *analysis)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
 
     FOR_EACH (struct site, site, analysis->model->sites)
-        if (site->process->steps.marked && g_hash_table_add(seen, (gpointer)site->first_thread))
-            job_thread(analysis->job, site->first_thread->id)->stands_in =
-                is_on_autograd_thread(symbols_of(analysis->symbols, site->stack));
+        note_if_autograd_thread(analysis, seen, site->first_thread, site->stack);
+    FOR_EACH (struct failure, failure, analysis->failures->all)
+        note_if_autograd_thread(analysis, seen, failure->thread, failure->event.stack);
 }
 
 /* Objects that filled a device are as bad as memory that did. */
@@ -226,8 +236,8 @@ void analysis_report(struct analysis *analysis)
 {
     g_ptr_array_set_size(analysis->findings, 0);
     g_array_set_size(analysis->rooms, 0);
-    find_autograd_threads(analysis);
     failures_judge(analysis->failures, analysis->symbols);
+    find_autograd_threads(analysis);
     FOR_EACH_VALUE (struct running_detector, running, analysis->detectors)
         running->detector->report(analysis, running->state);
     analysis_drop_growths(analysis);

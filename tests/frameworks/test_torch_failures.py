@@ -64,6 +64,13 @@ def test_a_list_that_climbed_until_the_device_was_full_is_not_advised_a_smaller_
     assert ("smaller batch" in advice(fatal)) == bool(run.arguments)
 
 
+@runs(Run("copied_history", ("large",)))
+def test_a_backward_pass_whose_first_request_fails_is_no_second_worker(recorded):
+    report = recorded.json("check", status=1)
+    assert "pt_autograd_0" in only(report, "fatal")["message"]
+    assert report["findings"][0]["kind"] == "fatal" and "too many threads" not in str(report)
+
+
 @runs(Run("large_input"), Run("large_input", ("validate",)))
 def test_an_inference_is_advised_no_grad_unless_it_has_that(recorded, run):
     said = advice(only(recorded.json("oom"), "fatal"))
