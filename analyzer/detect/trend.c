@@ -95,6 +95,14 @@ static bool has_risen(const struct sample *sample)
     return rise * 2 >= sample->survivors->len;
 }
 
+/* A burst at the start, such as a warm-up, also sets a height that the line never passes. */
+static bool has_stayed_at_its_height(const struct path *path)
+{
+    guint count = path->survivors->len;
+
+    return count && path_survivor(path, count - 1).born.count_before + 2 >= path->site->steps.most_live;
+}
+
 /* A cache frees nothing until it is full, and from then on makes no block without evicting one. A leak that
  * has filled the device may be made to do the same. */
 static bool has_become_full(const struct sample *sample)
@@ -105,7 +113,8 @@ static bool has_become_full(const struct sample *sample)
 
     return evictions >= FEWEST_EVICTIONS_WHEN_FULL && !site->last_before_full &&
            sample->survivors->len <= steps->most_live && steps->comparisons + 1 == site->allocations &&
-           steps->last_height + 1 == steps->most_live && trend_count_freed_from(sample, 0) * 2 >= evictions;
+           steps->last_height + 1 == steps->most_live && has_stayed_at_its_height(sample->path) &&
+           trend_count_freed_from(sample, 0) * 2 >= evictions;
 }
 
 /* A program that captures its graphs at start-up runs kernels between them, to warm up, but launches graphs

@@ -116,6 +116,20 @@ def filling_late(trace, evicted, added, fill=keeping):
     free_all(trace, cached, "drop:1 exit:1")
 
 
+def after_a_burst(trace, loses):
+    """Serves 200 sessions at once, and then 300 in turn. The shutdown frees those that it lost."""
+    lost = []
+    for turn, count in enumerate([200] + [1] * 300):
+        sessions = in_a_row(trace, count, "keep:1 main:5")
+        for _ in range(8):
+            trace.free(trace.allocate(MIB + turn, "scratch:1 main:4"))
+        if loses and turn % 2:
+            lost += sessions
+        else:
+            free_all(trace, sessions)
+    free_all(trace, lost, "drop:1 exit:1")
+
+
 def cache_by_shape(trace, shapes, steps):
     chance, seen = random.Random(1), set()
     for _ in range(steps):
@@ -335,6 +349,8 @@ CASES = {
     "a cache that fills late": (lambda t: filling_late(t, 1, 1), EXITED, []),
     "a cache that fills in one go": (lambda t: filling_late(t, 1, 1, in_a_row), EXITED, []),
     "a cache that evicts too little": (lambda t: filling_late(t, 1, 2), EXITED, LEAK),
+    "a leak that stays below an early burst": (lambda t: after_a_burst(t, True), EXITED, LEAK),
+    "no leak after an early burst": (lambda t: after_a_burst(t, False), EXITED, []),
     "random replacement": (lambda t: replacing(t, lambda _, c=random.Random(1): c.randrange(64)), DIED, HELD),
     "a cache by shape, still filling": (lambda t: cache_by_shape(t, 200, 200), DIED, HELD),
     "ever new shapes": (lambda t: cache_by_shape(t, 10**6, 200), DIED, LEAK),
