@@ -87,7 +87,7 @@ static bool leak_filled_the_rest(struct analysis *analysis, const struct diagnos
 }
 
 /* Returns the growth that holds most, and in `bytes` what all of them hold. */
-static const struct growth *largest_growth(struct analysis *analysis, const struct diagnosis *diagnosis,
+static const struct growth *largest_growth(struct analysis *analysis, struct diagnosis *diagnosis,
                                            bool is_proven, uint64_t *bytes)
 {
     const struct failure *failure = diagnosis->failure;
@@ -109,9 +109,10 @@ static const struct growth *largest_growth(struct analysis *analysis, const stru
         most = MAX(most, sum);
     }
     uint64_t share = MAX(*bytes, most) + bytes_for_training(analysis, diagnosis->load, largest);
-    bool is_to_blame = growth_is_to_blame(share, diagnosis->load->bytes) ||
-                       leak_filled_the_rest(analysis, diagnosis, largest, *bytes);
-    return is_to_blame ? largest : NULL;
+    if (growth_is_to_blame(share, diagnosis->load->bytes))
+        return largest;
+    diagnosis->only_filled_the_rest = leak_filled_the_rest(analysis, diagnosis, largest, *bytes);
+    return diagnosis->only_filled_the_rest ? largest : NULL;
 }
 
 /* Returns the library whose cache holds most, and in `bytes` what all caches hold that we cannot see into. */

@@ -31,6 +31,7 @@ struct diagnosis {
     uint64_t growing_bytes;        /* with CAUSE_DEMAND, of all the lines that grew or may have */
     const struct library *library; /* with CAUSE_LIBRARY_CACHE */
     const struct device *unused;   /* with CAUSE_DEMAND, as device_that_workers_missed() gives it */
+    bool only_filled_the_rest;     /* the growth held little, but much of the room that set-up had left */
     bool is_pools_own_request;     /* the driver refused a framework's pool another slab */
     bool is_step_outsized; /* its tensors were several times as large as those of the training steps before */
     bool hardly_fits;      /* with CAUSE_FRAGMENTATION: the request, even without the gaps */

@@ -190,7 +190,7 @@ static void add_sudden_end(struct analysis *analysis, const struct sudden_end *e
     describe_load(analysis, finding, end->load, end->load->bytes, end->process);
     /* With much room left, a leak is a fault of its own and did not end the process. */
     bool has_room = capacity && used < capacity / 2;
-    if (is_full || (diagnosis.cause == CAUSE_GROWTH && !has_room)) {
+    if (is_full || (diagnosis.cause == CAUSE_GROWTH && !diagnosis.only_filled_the_rest && !has_room)) {
         diagnosis_tell(analysis, finding, &diagnosis);
     } else if (capacity) {
         tell_of_room(finding, end, has_room);

@@ -247,3 +247,14 @@ def test_old_slabs_that_are_idle_are_no_set_up_beside_a_leak(work, weights, is_t
     trace.fail(32 * MIB, "scratch:2")
     trace.write(work.path / "trace.bin", status=1)
     assert (only(work.json("oom"), "fatal")["blame"] == "leak") == is_to_blame
+
+
+@pytest.mark.parametrize("weights, blame", [(4 * GIB, "elsewhere"), (15 * GIB // 2, "leak")])
+def test_a_small_leak_beside_a_model_is_blamed_for_a_death_only_on_a_full_device(work, weights, blame):
+    trace = Trace()
+    trace.allocate(weights, "load:1")
+    for _ in range(200):
+        trace.free(trace.allocate(MIB, "scratch:2"))
+        trace.allocate(MIB, "keep:3")
+    trace.write(work.path / "trace.bin", DIED)
+    assert only(work.json("oom"), "sudden-end")["blame"] == blame
