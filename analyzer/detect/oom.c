@@ -152,17 +152,22 @@ static struct holder largest_holder(struct analysis *analysis, const struct sudd
     return largest;
 }
 
+/* A host that runs out of memory sends SIGKILL. A trace without a signal cannot rule that out. */
+static bool may_be_hosts_kill(const struct process *process)
+{
+    return process->end == END_DIED && (!process->exit_status || process->exit_status == -SIGKILL);
+}
+
 static void tell_of_room(struct finding *finding, const struct sudden_end *end, bool has_room)
 {
     if (!has_room)
         finding_advise(finding, "The device was not full, unless memory that was not traced took the rest.");
-    else if (end->on_host < NOTABLE_ON_HOST)
+    else if (end->on_host < NOTABLE_ON_HOST || !may_be_hosts_kill(end->process))
         finding_advise(finding, "The device had room, so GPU memory is unlikely to be the cause.");
     else
         finding_advise(finding,
                        "The device had room, but the process also held %s of pinned or managed memory. That "
-                       "comes from the host, "
-                       "which may have run out.",
+                       "comes from the host, which may have run out.",
                        SIZE_TEXT(end->on_host));
 }
 

@@ -216,12 +216,14 @@ def test_an_outsized_request_is_set_beside_its_lines_blocks(work, request_size, 
     assert ("unusually large" in said) == is_unusual == ("largest block was 50 MiB" in said)
 
 
-@pytest.mark.parametrize("pinned, words", [(12 * GIB, "also held 12 GiB of pinned"), (MIB, "unlikely")])
-def test_a_death_with_room_on_the_device_may_come_from_the_hosts_memory(work, pinned, words):
+@pytest.mark.parametrize("pinned, signal, words", [
+    (12 * GIB, 0, "also held 12 GiB of pinned"), (12 * GIB, 9, "also held 12 GiB of pinned"),
+    (12 * GIB, 11, "unlikely"), (MIB, 9, "unlikely")])
+def test_a_death_with_room_on_the_device_may_come_from_the_hosts_memory(work, pinned, signal, words):
     trace = Trace()
     trace.allocate(GIB)
     trace.allocate(pinned, "stage:1", flags=HOST)
-    trace.write(work.path / "trace.bin", DIED)
+    trace.write(work.path / "trace.bin", DIED, -signal)
     assert words in only(work.json("oom"), "sudden-end")["advice"][0]
 
 
