@@ -96,8 +96,8 @@ static guint find_constructor(const GArray *frames)
     return frames->len;
 }
 
-/* Whether the standard library called the constructor, or that of an object which has this one for a member.
- * No `new` of the user's made it then. */
+/* Whether the standard library called the constructor, directly or through those of the user's other
+ * classes. */
 static bool is_made_for_an_owner(const GArray *frames, guint constructor)
 {
     for (guint i = constructor + 1; i < frames->len; i++) {
@@ -111,19 +111,34 @@ static bool is_made_for_an_owner(const GArray *frames, guint constructor)
     return false;
 }
 
+/* A stack cannot tell a member from an object that the outer constructor made with `new`. */
+static char *how_to_end_object(const GArray *frames, guint constructor)
+{
+    static const char by_owner[] =
+        "erase each object from the container that keeps it, or reset the smart "
+        "pointer that does. A unique_ptr's release() does not free, and shared_ptrs "
+        "that form a cycle never do";
+
+    if (!is_made_for_an_owner(frames, constructor))
+        return g_strdup("delete each object that new made, or erase it from the container that keeps it");
+    const struct symbol *caller = frame_at(frames, constructor + 1);
+    if (!caller->is_user)
+        return g_strdup(by_owner);
+    g_autofree char *outer_class = constructed_class(caller->function);
+    return g_strdup_printf("and %s makes it with new, then ~%s must delete it. Otherwise %s", outer_class,
+                           outer_class, by_owner);
+}
+
 /* A free beside the destructor's would be a second one. The trace cannot show that the destructor has one. */
 static char *how_to_destroy(const GArray *frames, guint constructor, const char *free_function)
 {
     g_autofree char *class_name = constructed_class(frame_at(frames, constructor)->function);
+    g_autofree char *ending = how_to_end_object(frames, constructor);
 
     return g_strdup_printf(
         "Each belongs to an object of class %s, whose destructor should call %s. If it does, %s. An "
         "assignment operator must free what it overwrites, too, and a base class needs a virtual destructor",
-        class_name, free_function,
-        is_made_for_an_owner(frames, constructor)
-            ? "erase each object from the container that keeps it, or reset the smart pointer that does. A "
-              "unique_ptr's release() does not free, and shared_ptrs that form a cycle never do"
-            : "delete each object that new made, or erase it from the container that keeps it");
+        class_name, free_function, ending);
 }
 
 static bool is_users_source(const GArray *frames, const char *extension)
@@ -184,7 +199,8 @@ char *how_to_free(const GArray *frames, const char *call, const char *free_funct
     if (has_owner)
         return g_strdup("The object frees its memory when it is destroyed: delete each one that new made, or "
                         "hold it by value or in a std::unique_ptr, and erase it from any container. If it is "
-                        "a member, its class's base needs a virtual destructor");
+                        "a member of an object that is deleted through a base class, that base needs a "
+                        "virtual destructor");
     g_autofree char *free_function = paired_free_function(free_functions, call, frames);
     return how_to_call_free(frames, language, free_function);
 }

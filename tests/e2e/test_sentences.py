@@ -118,6 +118,7 @@ def test_a_block_of_the_users_own_class_is_not_to_be_freed_by_hand(work, optimiz
     assert "reset the smart pointer" in said[3000] and "delete" not in said[3000]
     assert sorted(size for size in said if "release()" in said[size]) == [3000, 5000]
     assert "shared_ptrs that form a cycle" in said[3000]
+    assert [size for size in said if "then ~Level must delete it" in said[size]] == [5000]
     assert [size for size in said if "Give each back with cudaFree" in said[size]] == [4000]
 
 
