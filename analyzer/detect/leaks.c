@@ -26,6 +26,7 @@ struct leaks {
     GPtrArray *all;    /* struct leak */
     GHashTable *index; /* findings merge across processes by a key */
     GHashTable *views;
+    GHashTable *recursions; /* as recursions_add_all() fills it */
 };
 
 static struct leak *leak_for(struct leaks *leaks, enum finding_kind kind, const struct path *path,
@@ -182,17 +183,19 @@ static const char *framework_keeping(const struct path *path, enum excuse excuse
 
 /* Returns what tells the path's finding from the others. The paths of a growth that is not proven are one
  * finding, as they would be if it were. So are the operations of one statement that each have such growth. */
-static char *place_of_bounded(const struct path *path, const struct growth *unproven)
+static char *place_of_bounded(const struct leaks *leaks, const struct path *path,
+                              const struct growth *unproven)
 {
     if (!unproven)
-        return g_strdup_printf("%" G_GINT64_MODIFIER "x", hash_without_recursion(path->frames));
+        return g_strdup_printf("%" G_GINT64_MODIFIER "x",
+                               hash_without_recursion(leaks->recursions, path->frames));
     return unproven->paths->len > 1 ? g_strdup(unproven->key) : path_user_frames(path, G_MAXUINT);
 }
 
 static void add_bounded(struct leaks *leaks, const struct path *path, const struct growth *growth)
 {
     bool is_gathered = growth && growth->shape == GROWS_UNPROVEN;
-    g_autofree char *place = place_of_bounded(path, is_gathered ? growth : NULL);
+    g_autofree char *place = place_of_bounded(leaks, path, is_gathered ? growth : NULL);
     struct leak *by_fate[FREED_WITH_CONTEXT + 1][2] = {0};
 
     FOR_EACH_SURVIVOR (survivor, path) {
@@ -434,13 +437,16 @@ static void report(struct analysis *analysis, void *state)
     const struct growths *growths = analysis_growths(analysis);
     g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                          views = references_index_views(analysis->model);
-    struct leaks leaks = {analysis, all, index, views};
+                          views = references_index_views(analysis->model),
+                          recursions = g_hash_table_new(NULL, NULL);
+    struct leaks leaks = {analysis, all, index, views, recursions};
     guint counted = 0, explained = 0;
 
     (void)state;
     FOR_EACH (struct growth, growth, growths->all)
         add_growth(&leaks, growth);
+    FOR_EACH (struct path, path, growths->paths)
+        recursions_add_all(recursions, path->frames);
     FOR_EACH (struct path, path, growths->paths) {
         const struct growth *growth = g_hash_table_lookup(growths->by_path, path);
         progress_show("counting", counted++, growths->paths->len);

@@ -52,13 +52,33 @@ uint64_t path_hash(const GArray *frames, guint last)
     return hash;
 }
 
-uint64_t hash_without_recursion(const GArray *frames)
+static gpointer function_key(const struct symbol *symbol)
+{
+    return GSIZE_TO_POINTER(
+        hash_with_frame(0, &(struct symbol){.function = symbol->function, .file = symbol->file}));
+}
+
+void recursions_add_all(GHashTable *set, const GArray *frames)
+{
+    for (guint i = 1; i < frames->len; i++)
+        if (same_call_site(frame_at(frames, i), frame_at(frames, i - 1)))
+            g_hash_table_add(set, function_key(frame_at(frames, i)));
+}
+
+/* Python's frames do not name their class, so one __init__ that calls another looks like a recursion. */
+static bool calls_itself(GHashTable *recursions, const struct symbol *caller, const struct symbol *callee)
+{
+    return caller->function && same_function(caller, callee) && caller->file == callee->file &&
+           (caller->language != LANGUAGE_PYTHON || g_hash_table_contains(recursions, function_key(caller)));
+}
+
+uint64_t hash_without_recursion(GHashTable *recursions, const GArray *frames)
 {
     uint64_t hash = 0;
 
     for (guint i = 0; i < frames->len; i++) {
-        const struct symbol *symbol = frame_at(frames, i), *callee = i ? symbol - 1 : NULL;
-        if (!callee || !symbol->function || !same_function(symbol, callee) || symbol->file != callee->file)
+        const struct symbol *symbol = frame_at(frames, i);
+        if (!i || !calls_itself(recursions, symbol, frame_at(frames, i - 1)))
             hash = hash_with_frame(hash ^ (uintptr_t)symbol->module, symbol);
     }
     return hash;

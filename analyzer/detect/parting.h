@@ -19,8 +19,11 @@ bool parting_frees_in_recursion(const struct parting *parting);
  * hash of the path that ends with frames[last]. */
 uint64_t path_hash(const GArray *frames, guint last);
 
-/* Returns a hash of the whole stack that is the same however often a function has called itself. */
-uint64_t hash_without_recursion(const GArray *frames);
+/* Adds to `set` each function that the stack shows twice in a row on one line, which proves a recursion. */
+void recursions_add_all(GHashTable *set, const GArray *frames);
+/* Returns a hash of the whole stack that is the same however often a function has called itself. A Python
+ * function must be among the `recursions`. */
+uint64_t hash_without_recursion(GHashTable *recursions, const GArray *frames);
 
 /* Returns the value that `table` has for a path of the stack, or NULL. Its keys are path_hash() ^ `salt`. */
 gpointer path_lookup(GHashTable *table, const GArray *frames, uint64_t salt);

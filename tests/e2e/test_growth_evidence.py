@@ -6,7 +6,7 @@ import random
 import pytest
 
 from harness import GIB, KIB, MIB, advice, kinds, only, top
-from synthetic import CUDA_STREAM, DIED, EXITED, JAVA_CODE, PYTHON_CODE, THREAD_END, Trace
+from synthetic import CUDA_STREAM, DIED, EXITED, JAVA_CODE, NATIVE, PYTHON_CODE, THREAD_END, Trace
 from test_growth import LAUNCHES, check, free_all, in_a_row, keeping, only_launching, then, work_once, working
 
 AT_EXIT = "drop:1 exit:1"
@@ -544,11 +544,22 @@ def test_a_buffer_that_is_outgrown_ever_more_seldom_is_a_suspect_and_a_cache_is_
     assert ("free the old one" in said) == ("Two stories" in said) == is_outgrown
 
 
+@pytest.mark.parametrize("language", [NATIVE, PYTHON_CODE])
 @pytest.mark.parametrize("caller, counts", [("load", [15]), ("load_{depth}", [1, 2, 4, 8])])
-def test_a_tree_that_is_left_at_exit_is_one_finding_whatever_its_depths(work, caller, counts):
+def test_a_tree_that_is_left_at_exit_is_one_finding_whatever_its_depths(work, caller, counts, language):
     def program(trace):
+        trace.language = language
         for depth in range(4):
             callers = f"{caller}:3 ".format(depth=depth) * depth
             in_a_row(trace, 1 << depth, f"load:1 {callers}main:7")
 
     assert sorted(finding["count"] for finding in check(work, program)["findings"]) == counts
+
+
+def test_a_python_constructor_that_calls_another_is_no_recursion(work):
+    def program(trace):
+        trace.language = PYTHON_CODE
+        trace.allocate(MIB, "__init__:5 __init__:8 <module>:10")
+        trace.allocate(500 * MIB, "__init__:5 __init__:9 <module>:10")
+
+    assert [finding["bytes"] for finding in check(work, program)["findings"]] == [500 * MIB, MIB]
