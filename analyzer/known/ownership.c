@@ -5,9 +5,6 @@
 
 #define PACKAGES "/site-packages/|/dist-packages/"
 
-/* torch.compile and PyTorch Geometric write code to temporary files, and transformers downloads some. */
-static const char written_by_library[] = "/torchinductor_|/torch_geometric.nn.|/transformers_modules/";
-
 static const char library_java[] =
     "^java.|^javax.|^jdk.|^sun.|^com.sun.|^kotlin.|^scala.|^org.lwjgl.|^org.jocl.|^jcuda.|"
     "^com.jogamp.|^com.aparapi.|^org.bytedeco.|^org.nd4j.|^org.deeplearning4j.|^ai.djl.|"
@@ -58,10 +55,29 @@ static bool is_go_library(const struct symbol *symbol)
     return mentions(symbol->function, functions) || mentions(symbol->path, sources);
 }
 
+/* torch.compile names each file by a hash, and puts it in a folder that is named by the first two digits. The
+ * folder above that is the user's to choose. */
+static bool is_written_by_torch_compile(const char *path)
+{
+    enum {
+        HASH_DIGITS = 51
+    };
+    const char *name = path ? strrchr(path, '/') : NULL;
+
+    return name && name - path >= 2 && strlen(name) == strlen("/c.py") + HASH_DIGITS &&
+           g_str_has_prefix(name, "/c") && strncmp(name - 2, name + 2, 2) == 0;
+}
+
+/* PyTorch Geometric writes code to temporary files too, and transformers downloads some. */
+static bool is_written_by_library(const char *path)
+{
+    return is_written_by_torch_compile(path) || mentions(path, "/torch_geometric.nn.|/transformers_modules/");
+}
+
 bool is_users_own(const struct symbol *symbol, bool in_program)
 {
     if (symbol->language == LANGUAGE_PYTHON)
-        return !mentions(symbol->path, PACKAGES) && !mentions(symbol->path, written_by_library) &&
+        return !mentions(symbol->path, PACKAGES) && !is_written_by_library(symbol->path) &&
                !is_generated_python(symbol->path) && !is_in_python_library(symbol->path);
     if (symbol->language == LANGUAGE_JAVA)
         return !mentions(symbol->function, library_java) &&
