@@ -238,7 +238,9 @@ bool is_in_hook(const GArray *frames)
 
 const char *how_to_empty_metric(const GArray *frames)
 {
-    if (!any_shows(frames, &(struct sign){.files = "/torchmetrics/metric.py"}))
+    /* A metric does not keep the result that it computes, nor the copy of that which it returns. */
+    if (!any_shows(frames, &(struct sign){.files = "/torchmetrics/metric.py"}) ||
+        frames_mention(frames, "^compute|^apply_to_collection"))
         return NULL;
     return "A metric of torchmetrics may keep every batch until you call its reset(), so call that after "
            "each epoch.";

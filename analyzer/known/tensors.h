@@ -76,7 +76,7 @@ bool is_in_training_step(const GArray *frames);
 /* Whether a module called a function of the user's as a hook. */
 bool is_in_hook(const GArray *frames);
 
-/* Returns a sentence on how to empty the metric in which the stack runs, or NULL if it runs in none. */
+/* Returns a sentence on how to empty the metric whose state the stack makes, or NULL if it makes none. */
 const char *how_to_empty_metric(const GArray *frames);
 
 /* Whether the stack runs inside a checkpoint, whose activations are made again for the backward pass. */

@@ -144,10 +144,11 @@ def test_only_python_is_told_that_a_cycle_may_keep_what_climbs(work, language):
     assert "kept rising" in said and ("gc.collect()" in said) == (language == PYTHON_CODE)
 
 
-@pytest.mark.parametrize("package, is_told", [("torchmetrics", True), ("metrics", False)])
-def test_a_metric_that_gathers_is_to_be_reset(work, package, is_told):
+@pytest.mark.parametrize("package, function, is_told", [
+    ("torchmetrics", "update", True), ("torchmetrics", "compute", False), ("metrics", "update", False)])
+def test_a_metric_that_gathers_is_to_be_reset(work, package, function, is_told):
     def program(trace):
-        place = PYTHON_CODE, "copy", f"/site-packages/{package}/metric.py"
+        place = PYTHON_CODE, function, f"/site-packages/{package}/metric.py"
         trace.define(trace.places, "copy", 5, lambda: place)
         free_all(trace, with_copies(trace, stack="copy:1 main:5"), AT_EXIT)
 
