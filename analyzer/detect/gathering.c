@@ -13,6 +13,7 @@ enum {
     LARGEST_EXACT_BLOCK = 1 << 20,
     MOST_UNSPLIT = 1 << 20,
     FEWEST_TOKENS = 6,
+    PROMPT_PART = 16,
     MARKED_STEPS_A_RESULT = 8,
 };
 
@@ -59,11 +60,16 @@ static bool lengthens_throughout(const struct site *site, struct span span)
            steps->last_ordinal > span.last - (span.last - span.first) / ROUNDING_PART;
 }
 
-/* Each token replaces its sequence's cache, so an old one belongs to a sequence that was abandoned. */
+/* Each token replaces its sequence's cache, so an old one belongs to a sequence that was abandoned. One from
+ * the very start may be the prompt's, which is saved for the next question. */
 static bool has_left_earlier_caches(const struct path *path, struct span span)
 {
-    return path->survivors->len &&
-           path_survivor(path, 0).born.ordinal < span.first + (span.last - span.first) / 2;
+    uint64_t length = span.last - span.first;
+
+    FOR_EACH_SURVIVOR (survivor, path)
+        if (survivor->born.ordinal > span.first + length / PROMPT_PART)
+            return survivor->born.ordinal < span.first + length / 2;
+    return false;
 }
 
 static bool joins(const struct path *path)

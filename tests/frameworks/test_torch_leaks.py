@@ -145,7 +145,7 @@ def test_the_graph_of_a_killed_decoding_is_one_suspect(recorded, run):
     assert all("torch.no_grad()" in advice(suspect) for suspect in suspects)
 
 
-@runs(Run("shrinking_batch"), Run("layered_scores"))
+@runs(Run("shrinking_batch"), Run("layered_scores"), Run("saved_prompt"))
 def test_the_scores_of_a_batch_of_sequences_are_only_a_note(recorded):
     assert any("one sequence" in advice(f) for f in recorded.json("check", status=0)["findings"])
 
