@@ -1,5 +1,6 @@
 #include "detect/gathering.h"
 
+#include "detect/growth_search.h"
 #include "detect/passes.h"
 #include "detect/run.h"
 #include "known/frameworks.h"
@@ -14,6 +15,7 @@ enum {
     MOST_UNSPLIT = 1 << 20,
     FEWEST_TOKENS = 6,
     PROMPT_PART = 16,
+    CACHE_PART = 16,
     MARKED_STEPS_A_RESULT = 8,
 };
 
@@ -72,6 +74,26 @@ static bool has_left_earlier_caches(const struct path *path, struct span span)
     return false;
 }
 
+/* Whether the path freed more blocks in the course of the work than it kept, not counting temporaries. */
+static bool keeps_few(const struct path *path)
+{
+    uint64_t lifetimes[AGE_CLASSES] = {0}, freed = 0;
+
+    path_add_lifetimes(lifetimes, path);
+    for (unsigned class = 1; class < AGE_CLASSES; class ++)
+        freed += lifetimes[class];
+    return freed > path->survivors->len;
+}
+
+/* A line that frees most of what it makes may have served many requests. A small tensor that lengthens
+ * outside the model, such as a log, does not speak against that. */
+static bool may_be_cache_for(const struct path *path, const struct growth *growth, struct span span)
+{
+    return path->makes_tensors && !has_left_earlier_caches(path, span) &&
+           (model_call_in(path->frames) < path->frames->len || path->bytes >= span.bytes / CACHE_PART ||
+            !keeps_few(growth_main_path(growth)));
+}
+
 static bool joins(const struct path *path)
 {
     if (path->makes_tensors)
@@ -121,10 +143,10 @@ enum gathering gathering_of(struct symbols *symbols, const struct growth *growth
         bool is_of_layer = model_call_in(path->frames) < path->frames->len &&
                            !are_in_one_model_call(path->frames, growth_main_path(growth)->frames) &&
                            path->allocations > span.count;
+        /* Only PyTorch shows whether a loop trains. */
+        bool may_be_cache = !is_in_training && may_be_cache_for(path, growth, span);
         FOR_EACH (struct site, site, path->sites) {
-            /* Only PyTorch shows whether a loop trains. */
-            if (path->makes_tensors && !is_in_training && !has_left_earlier_caches(path, span) &&
-                lengthens_throughout(site, span))
+            if (may_be_cache && lengthens_throughout(site, span))
                 return PART_OF_SEQUENCE;
             if (!is_of_layer && joins_them_all(site, growth_main_path(growth), span) &&
                 site->steps.last_ordinal > process->steps.last_mark)

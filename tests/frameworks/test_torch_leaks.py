@@ -162,8 +162,8 @@ def test_the_prompts_and_caches_of_abandoned_replies_are_no_sequence(recorded, r
     assert (counts[run.line("# prompts")], counts[run.line("# caches")]) == (20, 20 * 3)
 
 
-@runs(Run("lost_tracks"))
-def test_a_batch_that_is_joined_beside_a_leak_is_no_sequence(recorded, run):
+@runs(Run("lost_tracks"), Run("logged_replies"))
+def test_a_batch_or_a_log_that_is_joined_beside_a_leak_is_no_sequence(recorded, run):
     assert top(only(recorded.json("leaks", status=1), "growing"))["line"] == run.line("# leaks")
 
 
