@@ -80,6 +80,16 @@ static bool were_freed_in_turn(const struct freed *freed)
     return classes >= FEWEST_CLASSES_IN_TURN;
 }
 
+/* After long earlier work, all the weights die in one class of age. Their number then has to tell: there is
+ * one for each survivor, or a weight and a bias. Those of the last layer may go in the clean-up. */
+static bool are_one_for_each(const struct freed *freed, const struct claim *claim)
+{
+    uint64_t layers = claim->span.count;
+
+    return freed->count == layers || freed->count == layers - 1 || freed->count == 2 * layers ||
+           freed->count == 2 * (layers - 1);
+}
+
 /* Returns the factor by which the sizes of the path's survivors differ from those of the freed blocks. */
 static uint64_t size_factor(const struct path *path, const struct freed *freed)
 {
@@ -147,7 +157,7 @@ static const struct site *steady_companion(const struct model *model, const stru
 bool replaces_older_blocks(const struct model *model, const GPtrArray *paths, const GPtrArray *all)
 {
     const struct path *path = paths->pdata[0];
-    struct freed meanwhile = {0}, of_companion = {0}, weights = {0};
+    struct freed meanwhile = {0}, of_companion = {0}, weights = {0}, old_weights = {0};
 
     if (!site_is_memory(path->site) || !path->survivors->len)
         return false;
@@ -159,15 +169,18 @@ bool replaces_older_blocks(const struct model *model, const GPtrArray *paths, co
         FOR_EACH (struct site, site, other->sites) {
             /* A block that lived for more steps than had passed at the first survivor was freed after it. */
             add_freed(&meanwhile, site, age_class(claim.first_step) + 1);
-            if (path_builds_model(other))
+            if (path_builds_model(other)) {
                 add_freed(&weights, site, age_class(claim.first_step) + 1);
+                add_freed(&old_weights, site, MAX(age_class(claim.first_step / 2), LASTING_CLASS));
+            }
             if (site == companion)
                 add_freed(&of_companion, site, LASTING_CLASS);
         }
     }
     /* One weight may give way to the tensors of several lines, such as its integers and their scale. */
-    if (path->makes_tensors && !path_builds_model(path) && were_freed_in_turn(&weights) &&
-        is_enough_for(&weights, &claim))
+    if (path->makes_tensors && !path_builds_model(path) &&
+        ((were_freed_in_turn(&weights) && is_enough_for(&weights, &claim)) ||
+         (are_one_for_each(&old_weights, &claim) && is_enough_for(&old_weights, &claim))))
         return true;
     return (were_freed_one_by_one(&meanwhile) && makes_up_for(&meanwhile, &claim)) ||
            makes_up_for(&of_companion, &claim);

@@ -185,10 +185,10 @@ def test_sessions_that_a_module_renews_are_not_taken_for_hooks(recorded):
     assert not [finding for finding in recorded.json("check", status=None)["findings"] if finding["fails"]]
 
 
-@runs(Run("quantized_in_turn"), Run("quantized_in_turn", ("leak",)))
+@runs(*(Run("quantized_in_turn", arguments) for arguments in [(), ("leak",), ("check",), ("check", "leak")]))
 def test_layers_that_are_quantized_in_place_are_no_leak(recorded, run):
     failing = [(top(f)["line"], f["count"]) for f in recorded.json("check")["findings"] if f["fails"]]
-    assert failing == ([(run.line("# leaks"), 24)] if run.arguments else [])
+    assert failing == ([(run.line("# leaks"), 24)] if "leak" in run.arguments else [])
 
 
 @runs(Run("reloaded_model"))
