@@ -274,6 +274,8 @@ static enum cause find_cause(struct analysis *analysis, struct diagnosis *diagno
         names_garbage_collector(symbols_of(analysis->symbols, failure->relief_stack)))
         return CAUSE_COLLECTOR;
     diagnosis->growth = largest_growth(analysis, diagnosis, true, &diagnosis->bytes);
+    if (failed_to_join(analysis->symbols, diagnosis->growth, analysis_growths(analysis)->paths, failure))
+        return CAUSE_JOIN;
     bool is_too_big = failure && capacity && failure->size > capacity;
     if (!is_too_big && driver_filled_card(diagnosis))
         return CAUSE_DRIVER;

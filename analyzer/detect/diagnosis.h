@@ -9,6 +9,7 @@ enum cause {
     CAUSE_HOST_REQUEST,
     CAUSE_ONE_REQUEST, /* it alone is larger than the device */
     CAUSE_GROWTH,
+    CAUSE_JOIN,        /* results that had fitted were to be joined into one tensor */
     CAUSE_FAILED_PASS, /* the tensors of a pass that had run out of memory before */
     CAUSE_COLLECTOR,
     CAUSE_DRIVER,      /* its own memory, for objects or otherwise */
@@ -27,7 +28,7 @@ struct diagnosis {
     const struct load *load;
     const struct failure *failure; /* or NULL */
     uint64_t bytes;                /* that the cause held */
-    const struct growth *growth;   /* with CAUSE_GROWTH, and with CAUSE_DEMAND if it may have been loading */
+    const struct growth *growth;   /* that is the cause, or with CAUSE_DEMAND may have been loading */
     uint64_t growing_bytes;        /* with CAUSE_DEMAND, of all the lines that grew or may have */
     const struct library *library; /* with CAUSE_LIBRARY_CACHE */
     const struct device *unused;   /* with CAUSE_DEMAND, as device_that_workers_missed() gives it */

@@ -16,6 +16,7 @@ enum {
 static const char *const blames[] = {[CAUSE_HOST_REQUEST] = "elsewhere",
                                      [CAUSE_ONE_REQUEST] = "demand",
                                      [CAUSE_GROWTH] = "leak",
+                                     [CAUSE_JOIN] = "demand",
                                      [CAUSE_FAILED_PASS] = "leak",
                                      [CAUSE_COLLECTOR] = "collector",
                                      [CAUSE_IDLE_POOL] = "cache",
@@ -65,6 +66,17 @@ static void tell_of_growth(struct analysis *analysis, struct finding *finding,
         symbols_canonical(analysis->symbols, diagnosis->failure->event.stack) == path->stack)
         finding_advise(finding, "The old block was still live when its successor was asked for, so the "
                                 "device needed room for both.");
+}
+
+static void tell_of_join(struct analysis *analysis, struct finding *finding, const struct growth *growth)
+{
+    g_autofree char *place = symbols_describe_with_caller(analysis->symbols, growth_main_path(growth)->stack);
+
+    finding_advise(finding,
+                   "Sheer demand is to blame: this request was to join the results from %s, so the device "
+                   "needed room for them twice. Move each to the CPU first, or write them into one tensor "
+                   "that you make before the loop.",
+                   place);
 }
 
 static void tell_of_idle_pool(struct finding *finding, const struct diagnosis *diagnosis)
@@ -274,6 +286,9 @@ void diagnosis_tell(struct analysis *analysis, struct finding *finding, const st
         tell_of_growth(analysis, finding, diagnosis);
         if (diagnosis->met_pool_limit)
             tell_of_pool_limit(analysis, finding, diagnosis->failure);
+        break;
+    case CAUSE_JOIN:
+        tell_of_join(analysis, finding, diagnosis->growth);
         break;
     case CAUSE_FAILED_PASS:
         finding_advise(

@@ -1,6 +1,7 @@
 #include "detect/gathering.h"
 
 #include "detect/growth_search.h"
+#include "detect/holdings.h"
 #include "detect/passes.h"
 #include "detect/run.h"
 #include "known/frameworks.h"
@@ -125,15 +126,37 @@ static bool was_to_be_joined(struct symbols *symbols, const struct growth *growt
            source_joins_result(symbols, path->frames);
 }
 
+/* What a training loop keeps of every step grows for as long as it trains, whatever is done with it later.
+ * The results of its folds or epochs are far fewer. */
+static bool is_kept_of_every_step(const struct process_state *process, struct span span)
+{
+    return span_has_marks(process, span) && span.count > process->steps.marked / MARKED_STEPS_A_RESULT;
+}
+
+bool failed_to_join(struct symbols *symbols, const struct growth *growth, const GPtrArray *all,
+                    const struct failure *failure)
+{
+    if (!growth || !failure || !joins_tensors(symbols_of(symbols, failure->event.stack)))
+        return false;
+    const struct process_state *process = growth_main_path(growth)->process;
+    const char *line = line_key(symbols, failure->event.stack, LINE_FRAMES);
+    struct span span = span_of(growth->paths);
+
+    /* A loop that joins its whole history in every round has not finished gathering. */
+    FOR_EACH (struct path, path, all)
+        if (path->process == process && joins(path) && line_key(symbols, path->stack, LINE_FRAMES) == line)
+            return false;
+    return process->process == failure->thread->process && !is_kept_of_every_step(process, span) &&
+           is_about(failure->size, span.bytes, span.count);
+}
+
 enum gathering gathering_of(struct symbols *symbols, const struct growth *growth, const GPtrArray *all)
 {
     const struct process_state *process = growth_main_path(growth)->process;
     struct span span = span_of(growth->paths);
     bool is_in_training = span_has_marks(process, span);
 
-    /* What a training loop keeps of every step grows for as long as it trains, whatever is done with it
-     * later. The results of its folds or epochs are far fewer. */
-    if (is_in_training && span.count > process->steps.marked / MARKED_STEPS_A_RESULT)
+    if (is_kept_of_every_step(process, span))
         return NOT_GATHERED;
     FOR_EACH (struct path, path, all) {
         if (path->process != process || !joins(path) ||

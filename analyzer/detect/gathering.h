@@ -14,4 +14,8 @@ enum gathering {
 /* Returns what the process did with the tensors of a growth. `all` has every path. */
 enum gathering gathering_of(struct symbols *symbols, const struct growth *growth, const GPtrArray *all);
 
+/* Whether `failure` was the first request to join the tensors of `growth`. Either may be NULL. */
+bool failed_to_join(struct symbols *symbols, const struct growth *growth, const GPtrArray *all,
+                    const struct failure *failure);
+
 #endif

@@ -363,9 +363,15 @@ static bool growth_filled_device(struct analysis *analysis, const struct process
 
 static void excuse_if_gathered(struct analysis *analysis, struct leak *leak)
 {
-    if (leak->growth->shape != GROWS_UNFREED || growth_filled_device(analysis, leak->path->process))
+    const GPtrArray *paths = analysis_growths(analysis)->paths;
+    const struct failure *fatal = failures_fatal_in(analysis->failures, leak->path->process->process);
+
+    if (leak->growth->shape != GROWS_UNFREED)
         return;
-    leak->gathering = gathering_of(analysis->symbols, leak->growth, analysis_growths(analysis)->paths);
+    if (failed_to_join(analysis->symbols, leak->growth, paths, fatal))
+        leak->gathering = TO_BE_JOINED;
+    else if (!growth_filled_device(analysis, leak->path->process))
+        leak->gathering = gathering_of(analysis->symbols, leak->growth, paths);
     if (leak->gathering != NOT_GATHERED)
         leak->finding->kind = FINDING_ACCUMULATING;
 }

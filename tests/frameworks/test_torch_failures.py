@@ -71,6 +71,13 @@ def test_a_backward_pass_whose_first_request_fails_is_no_second_worker(recorded)
     assert report["findings"][0]["kind"] == "fatal" and "too many threads" not in str(report)
 
 
+@runs(Run("large_join"), Run("large_join", ("always",)))
+def test_results_that_fit_until_they_are_joined_are_no_leak(recorded, run):
+    report = recorded.json("check", status=1)
+    assert ("growing" in kinds(report)) == bool(run.arguments)
+    assert ("room for them twice" in advice(only(report, "fatal"))) == (not run.arguments)
+
+
 @runs(Run("large_input"), Run("large_input", ("validate",)))
 def test_an_inference_is_advised_no_grad_unless_it_has_that(recorded, run):
     said = advice(only(recorded.json("oom"), "fatal"))
