@@ -8,6 +8,8 @@ enum {
     /* So are the tensors that were read from a file, and those that have no role, at these parts. */
     LOADED_PART = 20,
     OTHER_PART = 5,
+    /* A smaller batch is worth trying if activations are over this part. */
+    ACTIVATIONS_PART = 8,
     /* Most models have fewer layers than this. */
     FEWEST_ROUNDS_IN_A_STEP = 64,
 };
@@ -64,26 +66,33 @@ static void advise_on_activations(GPtrArray *advice, const struct roles *roles)
                             COUNT_TEXT(roles->most_of_one_operation, "time")));
 }
 
-static const char *advice_on_model(const struct roles *roles, uint64_t optimizer)
-{
-    if (roles->failed_in_optimizer ||
-        optimizer > roles->bytes[ROLE_PARAMETERS] + roles->bytes[ROLE_PARAMETERS] / 4)
-        return "The optimizer needs as much as the model or more, so a lighter optimizer would help: "
-               "Adafactor, "
-               "one with 8-bit state, or SGD without momentum. A smaller batch would help little.";
-    if (roles->has_backward)
-        return "The model takes more than its activations, so a smaller batch would help little. Train fewer "
-               "of its parameters, keep them in bfloat16, or shard them over several devices.";
-    return "The parameters take more than the activations, so a smaller batch would help little. Load them "
-           "in bfloat16 or quantized, or spread them over several devices.";
-}
-
 static uint64_t bytes_in_use(const struct roles *roles)
 {
     const uint64_t *bytes = roles->bytes;
 
     return bytes[ROLE_PARAMETERS] + bytes[ROLE_GRADIENTS] + bytes[ROLE_OPTIMIZER] + bytes[ROLE_ACTIVATIONS] +
            bytes[ROLE_OTHER];
+}
+
+static char *advice_on_model(const struct roles *roles)
+{
+    const uint64_t *bytes = roles->bytes;
+    const char *cure =
+        "The parameters take more than the activations. Load them in bfloat16 or quantized, or "
+        "spread them over several devices.";
+
+    if (roles->failed_in_optimizer ||
+        bytes[ROLE_OPTIMIZER] > bytes[ROLE_PARAMETERS] + bytes[ROLE_PARAMETERS] / 4)
+        cure =
+            "The optimizer needs as much as the model or more, so a lighter optimizer would help: Adafactor, "
+            "one with 8-bit state, or SGD without momentum.";
+    else if (roles->has_backward)
+        cure = "The model takes more than its activations. Train fewer of its parameters, keep them in "
+               "bfloat16, or shard them over several devices.";
+    if (roles->failed_in_optimizer || bytes[ROLE_ACTIVATIONS] <= bytes_in_use(roles) / ACTIVATIONS_PART)
+        return g_strconcat(cure, " A smaller batch would help little.", NULL);
+    return g_strdup_printf("A smaller batch may be enough, since activations took %s. %s",
+                           SIZE_TEXT(bytes[ROLE_ACTIVATIONS]), cure);
 }
 
 /* Returns NULL if there is no such advice. Without other parameters, the loaded tensors are the model. */
@@ -126,7 +135,7 @@ GPtrArray *roles_advice(const struct roles *roles)
     if (bytes[ROLE_ACTIVATIONS] > model)
         advise_on_activations(advice, roles);
     else
-        g_ptr_array_add(advice, g_strdup(advice_on_model(roles, bytes[ROLE_OPTIMIZER])));
+        g_ptr_array_add(advice, advice_on_model(roles));
     if (roles->failed_in_optimizer && !roles->failed_for_state)
         g_ptr_array_add(
             advice,

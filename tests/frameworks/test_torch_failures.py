@@ -78,6 +78,13 @@ def test_results_that_fit_until_they_are_joined_are_no_leak(recorded, run):
     assert ("room for them twice" in advice(only(report, "fatal"))) == (not run.arguments)
 
 
+@runs(Run("micro_batches", ("40", "5500")), Run("micro_batches", ("70", "32")))
+def test_a_smaller_batch_is_advised_beside_a_larger_model_if_it_can_help(recorded, run):
+    said = advice(only(recorded.json("check", status=1), "fatal"))
+    assert "Train fewer of its parameters" in said
+    assert ("may be enough" in said) == ("would help little" not in said) == (run.arguments[1] == "5500")
+
+
 @runs(Run("large_input"), Run("large_input", ("validate",)))
 def test_an_inference_is_advised_no_grad_unless_it_has_that(recorded, run):
     said = advice(only(recorded.json("oom"), "fatal"))
