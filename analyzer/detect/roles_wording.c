@@ -40,6 +40,13 @@ static void advise_on_activations(GPtrArray *advice, const struct roles *roles)
 {
     bool has_unused_graphs = roles->unused_graphs >= roles->bytes[ROLE_ACTIVATIONS] / 2;
 
+    if (roles->most_of_one_operation >= FEWEST_ROUNDS_IN_A_STEP)
+        g_ptr_array_add(
+            advice,
+            g_strdup_printf(
+                "One operation left %s for a single backward pass. If that is a loop "
+                "over a sequence, chunks or micro-batches, shorten it, or call backward() for each part.",
+                COUNT_TEXT(roles->most_of_one_operation, "tensor")));
     if (has_unused_graphs)
         g_ptr_array_add(
             advice, g_strdup_printf("Autograd %s %s of activations that no backward pass used. If that code "
@@ -58,12 +65,6 @@ static void advise_on_activations(GPtrArray *advice, const struct roles *roles)
             g_string_append_printf(text, ". %s halves those that are float32", tensor_words.autocast);
     }
     g_ptr_array_add(advice, g_string_free(g_string_append_c(text, '.'), false));
-    if (roles->most_of_one_operation >= FEWEST_ROUNDS_IN_A_STEP)
-        g_ptr_array_add(
-            advice,
-            g_strdup_printf("One operation ran %s for this one backward pass. If that is a loop over a "
-                            "sequence or over chunks, shorten it, or call backward() for each part.",
-                            COUNT_TEXT(roles->most_of_one_operation, "time")));
 }
 
 static uint64_t bytes_in_use(const struct roles *roles)
@@ -132,16 +133,18 @@ GPtrArray *roles_advice(const struct roles *roles)
     if (bytes[ROLE_ACTIVATIONS] > model && !roles->has_forward && !roles->has_backward &&
         !roles->unused_graphs)
         return advice;
-    if (bytes[ROLE_ACTIVATIONS] > model)
-        advise_on_activations(advice, roles);
-    else
-        g_ptr_array_add(advice, advice_on_model(roles));
-    if (roles->failed_in_optimizer && !roles->failed_for_state)
+    bool failed_for_temporary = roles->failed_in_optimizer && !roles->failed_for_state;
+    if (failed_for_temporary)
         g_ptr_array_add(
             advice,
             g_strdup("It was the optimizer's step that failed. With fused=True or foreach=False it needs "
                      "fewer temporaries."));
-    else if (roles->optimizer_temporaries >= in_use / TEMPORARIES_PART && roles->optimizer_temporaries)
+    if (bytes[ROLE_ACTIVATIONS] > model)
+        advise_on_activations(advice, roles);
+    else
+        g_ptr_array_add(advice, advice_on_model(roles));
+    if (!failed_for_temporary && roles->optimizer_temporaries >= in_use / TEMPORARIES_PART &&
+        roles->optimizer_temporaries)
         g_ptr_array_add(advice,
                         g_strdup_printf("The optimizer's step needed %s of temporaries, which fused=True or "
                                         "foreach=False would save.",

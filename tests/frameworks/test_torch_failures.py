@@ -35,7 +35,7 @@ def test_a_sum_that_fills_the_device_gets_advice_for_training_too(recorded):
 def test_an_outsized_step_and_a_long_loop_in_a_step_are_named(recorded, run):
     said = advice(only(recorded.json("oom"), "fatal"))
     assert ("those of the steps before it" in said) == (run.arguments == ("10000",))
-    assert ("call backward() for each part" in said) == (run.script == "long_step")
+    assert ("call backward() for each part" in said.split("smaller batch")[0]) == (run.script == "long_step")
 
 
 @runs(Run("long_reply"), Run("long_reply", ("scores",)))
