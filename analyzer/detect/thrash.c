@@ -8,6 +8,9 @@
 
 enum {
     FLUSH_RETRY_ROUNDS = 5,
+    /* A pool's retries in training count once they are this frequent, or this many. */
+    MARKED_STEPS_A_RETRY = 16,
+    MOST_RARE_RETRIES = 100,
     CHURN_CYCLES = 100,
     /* Of a finding's loops, the busiest few have their freeing stacks shown. */
     MOST_RELATED_LOOPS = 64,
@@ -87,11 +90,20 @@ static void *start(struct analysis *analysis)
     return thrash;
 }
 
+/* A pool keeps its idle slabs until the device is full. So a healthy job whose shapes change meets that now
+ * and then. */
+static uint64_t fewest_retries(const struct site *site)
+{
+    uint64_t rare = site->tenant ? site->process->steps.marked / MARKED_STEPS_A_RETRY : 0;
+
+    return CLAMP(rare, FLUSH_RETRY_ROUNDS, MOST_RARE_RETRIES);
+}
+
 static bool is_enough(const struct total *total)
 {
     switch (total->kind) {
     case FINDING_FLUSH_RETRY:
-        return total->rounds >= FLUSH_RETRY_ROUNDS;
+        return total->rounds >= fewest_retries(((const struct loop *)total->loops->pdata[0])->site);
     case FINDING_GC_LOOP:
         return total->cycles >= total->allocator->fewest_cycles;
     default:

@@ -85,6 +85,12 @@ def test_a_smaller_batch_is_advised_beside_a_larger_model_if_it_can_help(recorde
     assert ("may be enough" in said) == ("would help little" not in said) == (run.arguments[1] == "5500")
 
 
+@runs(Run("progressive_resizing", ("6",)), Run("progressive_resizing", ("1",)))
+def test_a_pool_may_empty_itself_now_and_then_but_not_in_every_other_step(recorded, run):
+    assert printed(recorded.result) >= 5
+    assert kinds(recorded.json("check"), failing=True) == ["flush-retry"] * (run.arguments == ("1",))
+
+
 @runs(Run("large_input"), Run("large_input", ("validate",)))
 def test_an_inference_is_advised_no_grad_unless_it_has_that(recorded, run):
     said = advice(only(recorded.json("oom"), "fatal"))
