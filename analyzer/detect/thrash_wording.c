@@ -175,6 +175,13 @@ static void tell_of_retries(struct analysis *analysis, const struct thrashing *t
     finding_advise(finding,
                    "The device is so full that cached blocks must be freed to make room. Hold less, or "
                    "ask for fewer different sizes.");
+    const struct site *site = thrashing->site;
+    const char *setting = site->tenant
+                              ? setting_against_gaps(site->tenant->pool->name, site->process->process,
+                                                     job_device(analysis->job, site->device))
+                              : NULL;
+    if (setting)
+        finding_advise(finding, "%s", setting);
     tell_of_allocator(thrashing, frames);
 }
 

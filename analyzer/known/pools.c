@@ -58,8 +58,7 @@ static const struct known_pool *pool_named(const char *name)
     return NULL;
 }
 
-const char *cure_for_fragmentation(const char *pool, const struct process *process,
-                                   const struct device *device)
+const char *setting_against_gaps(const char *pool, const struct process *process, const struct device *device)
 {
     const struct known_pool *known = pool_named(pool);
 
@@ -69,8 +68,14 @@ const char *cure_for_fragmentation(const char *pool, const struct process *proce
 
     for (size_t i = 0; has_cure && i < G_N_ELEMENTS(known->variables); i++)
         has_cure = !mentions(process_setting(process, known->variables[i]), known->value);
-    return has_cure ? known->cure
-                    : "Make the blocks that live long before the large temporaries, or free them sooner.";
+    return has_cure ? known->cure : NULL;
+}
+
+const char *cure_for_fragmentation(const char *pool, const struct process *process,
+                                   const struct device *device)
+{
+    return setting_against_gaps(pool, process, device)
+               ?: "Make the blocks that live long before the large temporaries, or free them sooner.";
 }
 
 const char *how_to_trim(const char *pool, bool is_own_request)

@@ -28,8 +28,12 @@ bool pool_keeps_streams_apart(const char *pool);
  * be NULL. */
 const char *hidden_keeper_in(const char *pool, const GArray *frames);
 
-/* Returns a sentence on what cures the pool's fragmentation, which is no setting that `process` had already.
- */
+/* Returns a sentence on the setting with which the pool's idle memory fits any size. Returns NULL if there is
+ * none, or `process` had it already. */
+const char *setting_against_gaps(const char *pool, const struct process *process,
+                                 const struct device *device);
+
+/* Returns a sentence on that setting, or else on what the program can do about the pool's fragmentation. */
 const char *cure_for_fragmentation(const char *pool, const struct process *process,
                                    const struct device *device);
 

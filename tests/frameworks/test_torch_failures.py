@@ -88,7 +88,9 @@ def test_a_smaller_batch_is_advised_beside_a_larger_model_if_it_can_help(recorde
 @runs(Run("progressive_resizing", ("6",)), Run("progressive_resizing", ("1",)))
 def test_a_pool_may_empty_itself_now_and_then_but_not_in_every_other_step(recorded, run):
     assert printed(recorded.result) >= 5
-    assert kinds(recorded.json("check"), failing=True) == ["flush-retry"] * (run.arguments == ("1",))
+    told = [(f["kind"], "expandable_segments" in advice(f))
+            for f in recorded.json("check")["findings"] if f["fails"]]
+    assert told == [("flush-retry", True)] * (run.arguments == ("1",))
 
 
 @runs(Run("large_input"), Run("large_input", ("validate",)))
