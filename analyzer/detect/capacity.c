@@ -34,7 +34,7 @@ static const char *tell_what_fits(struct analysis *analysis, struct finding *fin
         ended += holder->ended;
         finding->count += !holder->thread->stands_in || finding->threads->len == 1;
     }
-    struct crowd threads = crowd_of_threads(finding->threads, device, capacity),
+    struct crowd threads = crowd_of_threads(analysis->model, finding->threads, device, capacity),
                  processes = crowd_of_processes(analysis->model, finding->threads, device, capacity);
     /* The user thinks of processes with one thread each as processes. */
     bool are_processes = processes.count > 1 && finding->count <= processes.count;
@@ -156,7 +156,7 @@ static void note_room(struct analysis *analysis, const struct device_state *devi
         g_array_append_vals(
             holders,
             &(struct thread_bytes){.thread = share->thread->thread, .bytes = share_peak_demand(share)}, 1);
-    struct crowd threads = crowd_of_threads(holders, device->device, capacity),
+    struct crowd threads = crowd_of_threads(analysis->model, holders, device->device, capacity),
                  processes = crowd_of_processes(analysis->model, holders, device->device, capacity);
 
     /* The threads' peaks leave out what pools keep idle. */

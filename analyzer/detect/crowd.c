@@ -8,17 +8,31 @@ static bool is_worker(const struct thread *thread)
     return thread->tid != thread->process->pid && !thread->stands_in;
 }
 
+/* At a failure, most workers are only part of the way to their peak. */
+static uint64_t need_of_worker(struct model *model, const struct thread_bytes *holder, uint32_t device)
+{
+    for (const struct share *share = model_thread(model, holder->thread->id)->shares; share;
+         share = share->next)
+        if (share->device == device)
+            return MAX(holder->bytes, share_peak_demand(share));
+    return holder->bytes;
+}
+
 /* A main thread that holds about as much as the workers is one of them. Any other holds what they share. */
-struct crowd crowd_of_threads(const GArray *holders, const struct device *device, uint64_t capacity)
+struct crowd crowd_of_threads(struct model *model, const GArray *holders, const struct device *device,
+                              uint64_t capacity)
 {
     struct crowd crowd = {device, capacity, .is_of_processes = false};
+    uint64_t largest = 0;
 
     FOR_EACH_VALUE (const struct thread_bytes, holder, holders) {
-        crowd.count += is_worker(holder->thread);
-        crowd.worker_bytes = MAX(crowd.worker_bytes, is_worker(holder->thread) ? holder->bytes : 0);
+        if (!is_worker(holder->thread))
+            continue;
+        crowd.count++;
+        largest = MAX(largest, holder->bytes);
+        crowd.worker_bytes = MAX(crowd.worker_bytes, need_of_worker(model, holder, device->id));
     }
-    uint64_t least = crowd.worker_bytes - crowd.worker_bytes / 4,
-             most = crowd.worker_bytes + crowd.worker_bytes / 4;
+    uint64_t least = largest - largest / 4, most = largest + largest / 4;
     FOR_EACH_VALUE (const struct thread_bytes, holder, holders) {
         if (is_worker(holder->thread))
             continue;

@@ -16,7 +16,8 @@ struct crowd {
 /* Each of these takes a struct thread_bytes for every thread that held a part of the device. */
 
 /* Returns the crowd of the threads other than the main ones. If there are none, its count is 0. */
-struct crowd crowd_of_threads(const GArray *holders, const struct device *device, uint64_t capacity);
+struct crowd crowd_of_threads(struct model *model, const GArray *holders, const struct device *device,
+                              uint64_t capacity);
 /* Returns the crowd of their processes. */
 struct crowd crowd_of_processes(struct model *model, const GArray *holders, const struct device *device,
                                 uint64_t capacity);

@@ -260,3 +260,15 @@ def test_a_small_leak_beside_a_model_is_blamed_for_a_death_only_on_a_full_device
         trace.allocate(MIB, "keep:3")
     trace.write(work.path / "trace.bin", DIED)
     assert only(work.json("oom"), "sudden-end")["blame"] == blame
+
+
+@pytest.mark.parametrize("peak_gib, fitting", [(2, 8 // 2), (1, 8 // 1)])
+def test_the_threads_that_fit_go_by_a_workers_peak(work, peak_gib, fitting):
+    trace = Trace()
+    trace.free(trace.allocate(MIB))
+    trace.free(trace.allocate(peak_gib * GIB, "serve:1", thread="worker 0"))
+    for worker in range(8):
+        trace.allocate(GIB, "serve:1", thread=f"worker {worker}")
+    trace.fail(GIB, "serve:1", thread="worker 8")
+    trace.write(work.path / "trace.bin", status=1)
+    assert only(work.json("check"), "over-capacity")["threads_that_fit"] == fitting
