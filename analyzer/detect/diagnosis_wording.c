@@ -1,6 +1,7 @@
 #include "detect/diagnosis.h"
 #include "detect/fragmentation.h"
 #include "detect/holdings.h"
+#include "detect/imbalance.h"
 #include "detect/roles.h"
 #include "known/apis.h"
 #include "known/pools.h"
@@ -212,6 +213,18 @@ static void tell_of_unused_device(struct analysis *analysis, struct finding *fin
                        diagnosis->unused->label, diagnosis->unused->label, choice);
 }
 
+static void tell_of_uneven_split(struct analysis *analysis, struct finding *finding,
+                                 const struct failure *failure)
+{
+    const struct device *light = device_with_light_load(analysis, failure);
+
+    if (light)
+        finding_advise(finding,
+                       "This process also worked on %s, which never held more than %s. Moving a part of the "
+                       "work there would even the load.",
+                       light->label, SIZE_TEXT(model_device(analysis->model, light->id)->peak_bytes));
+}
+
 static void tell_of_one_request(struct analysis *analysis, struct finding *finding,
                                 const struct failure *failure)
 {
@@ -331,6 +344,8 @@ void diagnosis_tell(struct analysis *analysis, struct finding *finding, const st
         tell_of_demand(analysis, finding, diagnosis);
         if (diagnosis->unused)
             tell_of_unused_device(analysis, finding, diagnosis);
+        else if (diagnosis->failure)
+            tell_of_uneven_split(analysis, finding, diagnosis->failure);
         break;
     }
     tell_of_roles(analysis, finding, diagnosis);

@@ -6,6 +6,8 @@
 #include "known/frameworks.h"
 
 enum {
+    /* A process that holds less than this part of a device may only have touched it. */
+    WORKED_ON_PART = 128,
     PILED_THREADS = 4,
     PILED_PROCESSES = 2,
     /* A device is idle beside one that has this many times its threads. */
@@ -229,6 +231,22 @@ const struct device *device_that_workers_missed(struct analysis *analysis, const
                  peak = model_device(analysis->model, other->id)->peak_bytes;
         if (are_alike(full, other) && capacity - MIN(capacity, peak) >= failure->size &&
             only_main_thread_allocates(process, other->id))
+            return other;
+    }
+    return NULL;
+}
+
+const struct device *device_with_light_load(struct analysis *analysis, const struct failure *failure)
+{
+    const struct device *full = job_device(analysis->job, failure->device);
+    const struct process_state *process = model_process(analysis->model, failure->thread->process);
+
+    FOR_EACH (const struct device, other, analysis->job->devices) {
+        const struct footprint *footprint = process_footprint(process, (uint16_t)other->id);
+        uint64_t capacity = analysis_capacity(analysis, other),
+                 peak = model_device(analysis->model, other->id)->peak_bytes;
+        if (are_alike(full, other) && footprint && footprint->peak_bytes >= capacity / WORKED_ON_PART &&
+            peak < capacity / 2)
             return other;
     }
     return NULL;

@@ -29,4 +29,8 @@ void strays_tell(struct analysis *analysis, const struct strays *strays);
  * workers did. Otherwise it returns NULL. */
 const struct device *device_that_workers_missed(struct analysis *analysis, const struct failure *failure);
 
+/* Returns a device like the full one that the failing process also worked on, and that was never half full.
+ * Returns NULL if there is none. */
+const struct device *device_with_light_load(struct analysis *analysis, const struct failure *failure);
+
 #endif

@@ -272,3 +272,13 @@ def test_the_threads_that_fit_go_by_a_workers_peak(work, peak_gib, fitting):
     trace.fail(GIB, "serve:1", thread="worker 8")
     trace.write(work.path / "trace.bin", status=1)
     assert only(work.json("check"), "over-capacity")["threads_that_fit"] == fitting
+
+
+@pytest.mark.parametrize("front, is_told", [(GIB, True), (6 * GIB, False), (MIB, False)])
+def test_a_model_that_is_split_unevenly_is_told_of_the_device_with_room(work, front, is_told):
+    trace = Trace()
+    trace.allocate(front, "front:1", device=0)
+    trace.allocate(7 * GIB, "back:2", device=1)
+    trace.fail(2 * GIB, "step:3", device=1)
+    assert ("also worked on cuda:0, which never held more than 1 GiB" in told(work, trace)) == is_told
+    assert ("even the load" in told(work, trace)) == is_told
