@@ -5,6 +5,7 @@
 #include "detect/roles.h"
 #include "known/apis.h"
 #include "known/pools.h"
+#include "known/tensors.h"
 #include "text/units.h"
 
 enum {
@@ -143,6 +144,15 @@ static char *words_on_growth(const struct diagnosis *diagnosis)
     return g_strdup_printf("the lines that were adding blocks held only %s", SIZE_TEXT(bytes));
 }
 
+static void tell_of_operation(struct analysis *analysis, struct finding *finding,
+                              const struct failure *failure)
+{
+    const char *reason = why_result_is_huge(symbols_of(analysis->symbols, failure->event.stack));
+
+    if (reason)
+        finding_advise(finding, "%s", reason);
+}
+
 /* A line that has worked many times with far smaller blocks has met an unusual input. */
 static void tell_of_usual_size(struct analysis *analysis, struct finding *finding,
                                const struct failure *failure)
@@ -190,6 +200,7 @@ static void tell_of_demand(struct analysis *analysis, struct finding *finding,
         finding_advise(
             finding,
             "Sheer demand is to blame: this request is larger than all that was held. Make it smaller.");
+        tell_of_operation(analysis, finding, diagnosis->failure);
         tell_of_usual_size(analysis, finding, diagnosis->failure);
     } else {
         finding_advise(finding,
@@ -235,6 +246,7 @@ static void tell_of_one_request(struct analysis *analysis, struct finding *findi
                        SIZE_TEXT(-failure->size));
     } else {
         finding_advise(finding, "Sheer demand is to blame: this request alone is larger than the device.");
+        tell_of_operation(analysis, finding, failure);
         tell_of_usual_size(analysis, finding, failure);
     }
 }

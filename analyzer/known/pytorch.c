@@ -163,6 +163,23 @@ bool joins_tensors(const GArray *frames)
     return mentions(operation, "::cat|::concat|::stack|::vstack|::hstack");
 }
 
+const char *why_result_is_huge(const GArray *frames)
+{
+    static const char *const elementwise[] = {"aten::add", "aten::sub",   "aten::mul", "aten::div",
+                                              "aten::eq",  "aten::where", NULL};
+    g_autofree char *operation = tensor_operation(frames);
+
+    if (operation && g_strv_contains(elementwise, operation))
+        return "Its inputs were broadcast, or converted to a wider type. Check that their shapes and types "
+               "are as "
+               "you "
+               "meant, or work through them in chunks.";
+    if (mentions(operation, "::matmul|::bmm|::baddbmm|::einsum"))
+        return "If these are the scores of attention, scaled_dot_product_attention() avoids making them all "
+               "at once.";
+    return NULL;
+}
+
 bool converts_tensor(const GArray *frames)
 {
     g_autofree char *operation = tensor_operation(frames);

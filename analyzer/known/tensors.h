@@ -57,6 +57,9 @@ bool makes_input(const GArray *frames);
 /* Whether the operation is torch.cat or torch.stack. */
 bool joins_tensors(const GArray *frames);
 
+/* Returns a sentence on the usual reason why this operation asks for more than all that is held, or NULL. */
+const char *why_result_is_huge(const GArray *frames);
+
 /* Whether a tensor in a block of this size may be a single number, which is all that .item() takes. */
 bool may_be_number(const GArray *frames, uint64_t size);
 

@@ -93,6 +93,13 @@ def test_a_pool_may_empty_itself_now_and_then_but_not_in_every_other_step(record
     assert told == [("flush-retry", True)] * (run.arguments == ("1",))
 
 
+@runs(*(Run("huge_results", (operation,)) for operation in ["subtract", "attend", "fill"]))
+def test_a_huge_result_gets_the_usual_reason_of_its_operation(recorded, run):
+    said = advice(only(recorded.json("oom"), "fatal"))
+    assert ("were broadcast" in said) == (run.arguments == ("subtract",))
+    assert ("scaled_dot_product_attention" in said) == (run.arguments == ("attend",))
+
+
 @runs(Run("large_input"), Run("large_input", ("validate",)))
 def test_an_inference_is_advised_no_grad_unless_it_has_that(recorded, run):
     said = advice(only(recorded.json("oom"), "fatal"))
