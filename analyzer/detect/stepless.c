@@ -97,6 +97,9 @@ enum story stepless_story(const GPtrArray *paths, const struct circumstances *ci
         return STORY_LOADING;
     if (site_has(path->site, TRAIT_COMPILED))
         return story_of_code(path, &tally);
+    /* A script that fills the device with parameters before it has used any has a model that is too large. */
+    if (path_builds_model(path) && !path->process->steps.clock.step)
+        return STORY_LOADING;
     /* A name is too little to clear a line of filling the device. */
     if (names_preparation(path->frames) || path_builds_model(path))
         return circumstances->fatal ? STORY_EITHER : STORY_LOADING;

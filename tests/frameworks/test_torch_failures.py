@@ -100,6 +100,13 @@ def test_a_huge_result_gets_the_usual_reason_of_its_operation(recorded, run):
     assert ("scaled_dot_product_attention" in said) == (run.arguments == ("attend",))
 
 
+@runs(Run("micro_batches", ("200", "32")))
+def test_a_model_that_does_not_fit_while_it_is_built_is_no_suspect(recorded):
+    report = recorded.json("check", status=1)
+    said = advice(only(report, "fatal"))
+    assert "Load them in bfloat16" in said and "leak" not in said and "accumulating" not in kinds(report)
+
+
 @runs(Run("large_input"), Run("large_input", ("validate",)))
 def test_an_inference_is_advised_no_grad_unless_it_has_that(recorded, run):
     said = advice(only(recorded.json("oom"), "fatal"))
