@@ -120,8 +120,7 @@ static const char *how_to_bound(const struct path *path)
 {
     if (joins_tensors(path->frames) && tensor_work_in(path->frames) == WORK_RUNS_FORWARD)
         return "If it is a cache of keys and values, each layer has its own. Then shorten the sequence, or "
-               "use a "
-               "smaller batch.";
+               "use a smaller batch.";
     if (joins_tensors(path->frames))
         return "Bound its size. If it only gathers results, move each piece to the CPU and join them there.";
     return path->makes_tensors ? "Bound its size." : "Bound its size, or allocate it once at its full size.";

@@ -42,8 +42,7 @@ static void advise_on_graph(const struct leak *leak)
     if (leak->may_be_filling && !leak->is_graph_used)
         finding_advise(finding,
                        "If one backward() was to follow, call it for each batch instead. If this is one long "
-                       "sequence, shorten it "
-                       "or use %s.",
+                       "sequence, shorten it or use %s.",
                        tensor_words.checkpoint);
 }
 

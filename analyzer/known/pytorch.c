@@ -171,9 +171,7 @@ const char *why_result_is_huge(const GArray *frames)
 
     if (operation && g_strv_contains(elementwise, operation))
         return "Its inputs were broadcast, or converted to a wider type. Check that their shapes and types "
-               "are as "
-               "you "
-               "meant, or work through them in chunks.";
+               "are as you meant, or work through them in chunks.";
     if (mentions(operation, "::matmul|::bmm|::baddbmm|::einsum"))
         return "If these are the scores of attention, scaled_dot_product_attention() avoids making them all "
                "at once.";
