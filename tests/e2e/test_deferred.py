@@ -76,7 +76,10 @@ def test_what_a_process_left_waiting_is_gone_with_it(work, queues):
 
 def test_releases_at_the_end_add_nothing_to_the_peak(work, queues):
     work.trace(queues, "released_at_the_end")
-    assert count(work, "destroy") == 90 and kinds(work.json("oversub", status=0)) == []
+    # PoCL's threads destroy buffers after clFinish has returned, so the exit may come before the last few.
+    story = [event.get("call") or event["event"] for event in work.events()]
+    assert story[: story.index("destroy")].count("clReleaseMemObject") == 90, "all 90 waited at once"
+    assert kinds(work.json("oversub", status=0)) == []
 
 
 @pytest.mark.parametrize("driver", DRIVERS)
