@@ -8,8 +8,8 @@
 
 enum {
     FLUSH_RETRY_ROUNDS = 5,
-    /* A pool's retries in training count once they are this frequent, or this many. */
-    MARKED_STEPS_A_RETRY = 16,
+    /* A pool's retries count once they are this frequent, or this many. */
+    ROUNDS_A_RETRY = 16,
     MOST_RARE_RETRIES = 100,
     CHURN_CYCLES = 100,
     /* Of a finding's loops, the busiest few have their freeing stacks shown. */
@@ -90,11 +90,32 @@ static void *start(struct analysis *analysis)
     return thrash;
 }
 
+static int most_allocations_first(gconstpointer left, gconstpointer right)
+{
+    return DESCENDING((*(struct site *const *)left)->allocations,
+                      (*(struct site *const *)right)->allocations);
+}
+
+/* Without marks, the rounds are the blocks of a typical site in the pool's loop. The busiest one runs for
+ * each layer, and the idlest perhaps once in an epoch. */
+static uint64_t rounds_of_pool(const struct heap_state *heap)
+{
+    if (heap->process->steps.marked)
+        return heap->process->steps.marked;
+    g_autoptr(GPtrArray) looping = g_ptr_array_new();
+
+    FOR_EACH (struct site, site, heap->process->sites)
+        if (site->heap == heap && site->allocations > 2 * site->steps.most_live)
+            g_ptr_array_add(looping, site);
+    g_ptr_array_sort(looping, most_allocations_first);
+    return looping->len ? ((const struct site *)looping->pdata[looping->len / 2])->allocations : 0;
+}
+
 /* A pool keeps its idle slabs until the device is full. So a healthy job whose shapes change meets that now
  * and then. */
 static uint64_t fewest_retries(const struct site *site)
 {
-    uint64_t rare = site->tenant ? site->process->steps.marked / MARKED_STEPS_A_RETRY : 0;
+    uint64_t rare = site->tenant ? rounds_of_pool(site->tenant) / ROUNDS_A_RETRY : 0;
 
     return CLAMP(rare, FLUSH_RETRY_ROUNDS, MOST_RARE_RETRIES);
 }

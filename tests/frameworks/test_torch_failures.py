@@ -85,12 +85,12 @@ def test_a_smaller_batch_is_advised_beside_a_larger_model_if_it_can_help(recorde
     assert ("may be enough" in said) == ("would help little" not in said) == (run.arguments[1] == "5500")
 
 
-@runs(Run("progressive_resizing", ("6",)), Run("progressive_resizing", ("1",)))
+@runs(*(Run("progressive_resizing", (batches, *mode)) for batches in "61" for mode in [(), ("infer",)]))
 def test_a_pool_may_empty_itself_now_and_then_but_not_in_every_other_step(recorded, run):
     assert printed(recorded.result) >= 5
     told = [(f["kind"], "expandable_segments" in advice(f))
             for f in recorded.json("check")["findings"] if f["fails"]]
-    assert told == [("flush-retry", True)] * (run.arguments == ("1",))
+    assert told == [("flush-retry", True)] * (run.arguments[0] == "1")
 
 
 @runs(*(Run("huge_results", (operation,)) for operation in ["subtract", "attend", "fill"]))
