@@ -262,12 +262,14 @@ static enum finding_kind kind_of_failure(const struct failure *failure)
     return failure->preceded_kill ? FINDING_SUDDEN_END : FINDING_RECOVERED;
 }
 
-static void add_failure(struct analysis *analysis, GHashTable *merged, const struct failure *failure)
+/* Adds the failure to the finding of `leader`, which is the failure itself or one that was added before. */
+static void add_failure(struct analysis *analysis, GHashTable *merged, const struct failure *failure,
+                        const struct failure *leader)
 {
     const struct event *event = &failure->event;
     const struct thread *thread = job_thread(analysis->job, event->thread);
     struct finding *finding =
-        analysis_merge(analysis, merged, kind_of_failure(failure), event->stack, event->call);
+        analysis_merge(analysis, merged, kind_of_failure(failure), leader->event.stack, event->call);
 
     finding_add_device(finding, job_device(analysis->job, failure->device));
     if (!finding->count) {
@@ -295,6 +297,7 @@ static void add_failure(struct analysis *analysis, GHashTable *merged, const str
             explain_failure(analysis, finding, failure);
     }
     finding->count += failure->count;
+    finding->from = MIN(finding->from, event->time);
     finding->to = MAX(finding->to, event->time);
     finding->doubt = thread->process->gap ? finding->doubt : NULL;
     finding_add_thread(finding, thread, 0, false);
@@ -311,7 +314,7 @@ static char *thread_and_line(struct analysis *analysis, const struct failure *fa
 static bool is_part_of_pools_failure(struct analysis *analysis, const struct failure *failure,
                                      GHashTable *where_pools_failed)
 {
-    if (failure->fatal || !failure_is_of_slab(failure, analysis->symbols))
+    if (!failure_is_of_slab(failure, analysis->symbols))
         return false;
     const struct failure *fatal = failures_fatal_in(analysis->failures, failure->thread->process);
     g_autofree char *place = thread_and_line(analysis, failure);
@@ -319,19 +322,57 @@ static bool is_part_of_pools_failure(struct analysis *analysis, const struct fai
     return (fatal && fatal->pool) || g_hash_table_contains(where_pools_failed, place);
 }
 
-static void report(struct analysis *analysis, void *state)
+static int largest_request_first(gconstpointer left, gconstpointer right)
 {
-    const GArray *ends = state;
+    return DESCENDING((*(struct failure *const *)left)->size, (*(struct failure *const *)right)->size);
+}
+
+/* One line of a script runs many operations, and chance decides which of them meets a full device. So the
+ * failures that it got past are one finding, which the largest of them explains. */
+static void add_recoveries_of_scripts(struct analysis *analysis, GHashTable *merged, GPtrArray *failures)
+{
+    g_autoptr(GHashTable) leaders = g_hash_table_new(NULL, NULL);
+
+    g_ptr_array_sort(failures, largest_request_first);
+    FOR_EACH (struct failure, failure, failures) {
+        gpointer line = (gpointer)line_key(analysis->symbols, failure->event.stack, G_MAXUINT);
+        if (!g_hash_table_contains(leaders, line))
+            g_hash_table_insert(leaders, line, failure);
+        const struct failure *largest = g_hash_table_lookup(leaders, line);
+        add_failure(analysis, merged, failure,
+                    largest->event.call == failure->event.call ? largest : failure);
+    }
+}
+
+static void add_failures(struct analysis *analysis)
+{
     g_autoptr(GHashTable) merged = g_hash_table_new(hash_pair, NULL);
     g_autoptr(GHashTable) where_pools_failed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) of_scripts = g_ptr_array_new();
 
     FOR_EACH (struct failure, failure, analysis->failures->all)
         if (failure->pool)
             g_hash_table_add(where_pools_failed, thread_and_line(analysis, failure));
-    for (int fatal = 1; fatal >= 0; fatal--)
-        FOR_EACH (struct failure, failure, analysis->failures->all)
-            if (failure->fatal == fatal && !is_part_of_pools_failure(analysis, failure, where_pools_failed))
-                add_failure(analysis, merged, failure);
+    FOR_EACH (struct failure, failure, analysis->failures->all)
+        if (failure->fatal)
+            add_failure(analysis, merged, failure, failure);
+    FOR_EACH (struct failure, failure, analysis->failures->all) {
+        if (failure->fatal || is_part_of_pools_failure(analysis, failure, where_pools_failed))
+            continue;
+        if (!failure->preceded_kill &&
+            has_managed_frames(symbols_of(analysis->symbols, failure->event.stack)))
+            g_ptr_array_add(of_scripts, failure);
+        else
+            add_failure(analysis, merged, failure, failure);
+    }
+    add_recoveries_of_scripts(analysis, merged, of_scripts);
+}
+
+static void report(struct analysis *analysis, void *state)
+{
+    const GArray *ends = state;
+
+    add_failures(analysis);
     /* A failure that was fatal, or that the kill followed, has told of its process's end. */
     FOR_EACH_VALUE (const struct sudden_end, end, ends)
         if (!failures_fatal_in(analysis->failures, end->process) &&

@@ -93,6 +93,11 @@ def test_a_pool_may_empty_itself_now_and_then_but_not_in_every_other_step(record
     assert told == [("flush-retry", True)] * (run.arguments[0] == "1")
 
 
+@runs(Run("progressive_resizing", ("6", "infer")))
+def test_the_failures_of_one_lines_operations_are_one_note(recorded):
+    assert only(recorded.json("check", status=0), "recovered")["count"] == printed(recorded.result)
+
+
 @runs(*(Run("huge_results", (operation,)) for operation in ["subtract", "attend", "fill"]))
 def test_a_huge_result_gets_the_usual_reason_of_its_operation(recorded, run):
     said = advice(only(recorded.json("oom"), "fatal"))
