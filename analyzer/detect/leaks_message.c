@@ -31,6 +31,16 @@ bool leak_helped_to_fill(const struct analysis *analysis, const struct leak *lea
     return fatal && growth_is_to_blame(bytes, fatal->held) && bytes >= fatal->size;
 }
 
+/* A request that no device of this size could meet says nothing of how full it was. */
+static bool has_run_out(const struct analysis *analysis, const struct leak *leak, const struct device *device,
+                        uint64_t capacity)
+{
+    const struct failure *fatal = failures_fatal_in(analysis->failures, leak->path->process->process);
+
+    return fatal && fatal->device == device->id && fatal->size <= capacity &&
+           !(fatal->event.flags & EVENT_HOST);
+}
+
 static void describe_outlook(struct analysis *analysis, const struct leak *leak)
 {
     struct finding *finding = leak->finding;
@@ -45,7 +55,7 @@ static void describe_outlook(struct analysis *analysis, const struct leak *leak)
     bool has_fast_followers = leak->followers_bytes_a_second * 10 > leak->bytes_a_second;
     if (room < leak->largest)
         g_string_append_printf(finding->message, " (%s, full)", SIZE_TEXT(capacity));
-    else if (nanoseconds < 0x1p62 && !leak_helped_to_fill(analysis, leak))
+    else if (nanoseconds < 0x1p62 && !has_run_out(analysis, leak, device, capacity))
         g_string_append_printf(finding->message, " (%s, full in about %s%s)", SIZE_TEXT(capacity),
                                DURATION_TEXT((uint64_t)nanoseconds),
                                has_fast_followers ? " counting its effects" : "");

@@ -31,8 +31,8 @@ def test_the_time_until_full_counts_a_pools_idle_memory(work, slab, limit):
     assert float(minutes[1]) == pytest.approx((limit / (16 * MIB) - 65) / 60, abs=0.05)
 
 
-@pytest.mark.parametrize("failing_size, has_outlook", [(16 * MIB, False), (20 * GIB, True)])
-def test_a_leak_that_stopped_the_program_gets_no_time_until_full(work, failing_size, has_outlook):
+@pytest.mark.parametrize("failing_size, has_outlook", [(16 * MIB, False), (7 * GIB, False), (20 * GIB, True)])
+def test_a_leak_gets_no_time_until_full_once_the_device_has_run_out(work, failing_size, has_outlook):
     leak = only(leak_in_pool(work, 2 * GIB, failing_size, status=1), "growing")
     assert ("full" in leak["message"]) == has_outlook
 
