@@ -174,6 +174,21 @@ static enum trend count_votes(const guint *votes)
     return votes[TREND_LEVEL] ? TREND_LEVEL : TREND_UNKNOWN;
 }
 
+/* Where a pool's threads take a line's jobs by turns, each shows only a random part of them. So if the
+ * threads disagree, all their blocks are judged as one series, on the clock of the process. */
+static bool rise_together(const struct sample *sample, struct run all, uint32_t least_age)
+{
+    g_auto(series_t) series = series_new(least_age);
+
+    survivors_sort_by_birth(sample->survivors);
+    FOR_EACH_SURVIVOR_IN (survivor, sample->survivors)
+        series_add(&series, survivor->born.process_step);
+    series.now = sample->path->process->steps.clock.step;
+    series.loop_goes_on = true;
+    note_signs_of_cache(&series, sample, all);
+    return series_judge(&series, fewest_rises(sample, all.count)) == TREND_RISING;
+}
+
 enum trend trend_of(struct sample *sample, uint32_t least_age)
 {
     struct small_threads small = {0};
@@ -201,6 +216,10 @@ enum trend trend_of(struct sample *sample, uint32_t least_age)
     if (small.rising * 2 > small.threads && small.rises >= 3 * (uint64_t)fewest_rises(sample, 0))
         return TREND_RISING;
     enum trend of_ended = trend_of_ended_threads(sample, least_age);
+    /* Threads that were stopped may disagree because only some of them had finished loading. */
+    if (votes[TREND_RISING] && trend != TREND_RISING && !sample->was_stopped &&
+        rise_together(sample, all, least_age))
+        return TREND_RISING;
     return MAX(trend, of_ended);
 }
 

@@ -158,6 +158,14 @@ static bool is_main_thread_alone(struct run run)
            last.step - first.step == last.process_step - first.process_step;
 }
 
+void note_signs_of_cache(struct series *series, const struct sample *sample, struct run run)
+{
+    if (sample->is_for_note)
+        return;
+    series->may_be_filling = sample->is_cut_short && trend_count_freed_from(sample, 0) < FEWEST_GROWING;
+    series->sizes_differ = run.size_count * 4 > run.count * 3;
+}
+
 static void series_of_thread(struct series *series, const struct sample *sample, struct run run)
 {
     struct survivor newest = newest_of(run);
@@ -173,8 +181,7 @@ static void series_of_thread(struct series *series, const struct sample *sample,
         series->now = newest.born.step + newest.thread->process->steps.clock.step - newest.born.process_step;
     if (site_was_cut_off(newest.site) && !borrows_steps)
         series->now = MIN(series->now, MAX(newest.site->step_when_full, newest.born.step));
-    series->may_be_filling =
-        sample->is_cut_short && !sample->is_for_note && trend_count_freed_from(sample, 0) < FEWEST_GROWING;
+    note_signs_of_cache(series, sample, run);
     series->may_be_rerun_cell = run.size_count == 1 && is_run_by_cell(sample->path->frames);
     series->may_be_warm_up = site_has(newest.site, TRAIT_COSTLY);
     series->is_only_tried_out = series->may_be_warm_up &&
@@ -182,7 +189,6 @@ static void series_of_thread(struct series *series, const struct sample *sample,
                                 has_no_temporaries_among(sample, run);
     for (guint i = 0; i < run.count; i++)
         series_add(series, borrows_steps ? member_of(run, i).born.process_step : member_of(run, i).born.step);
-    series->sizes_differ = !sample->is_for_note && run.size_count * 4 > run.count * 3;
     series->may_slow_down = sample->is_for_note && run_ascends(run);
     /* It may be other threads that went on with the loop, and they may have gone on adding blocks too. */
     uint64_t last_rise = sample->is_for_note ? sample->last_ordinal : newest.born.ordinal;

@@ -3,6 +3,7 @@
 #define ANALYZER_TREND_THREAD_H
 
 #include "detect/run.h"
+#include "detect/series.h"
 #include "detect/trend.h"
 
 enum {
@@ -25,6 +26,9 @@ unsigned fewest_rises(const struct sample *sample, guint blocks);
 /* Judges the run, which is part of the sample, and counts its thread in `small`. */
 enum trend trend_of_thread(const struct sample *sample, struct run run, uint32_t least_age,
                            struct small_threads *small);
+
+/* Tells the series what speaks for a cache in the run, which may be several threads'. */
+void note_signs_of_cache(struct series *series, const struct sample *sample, struct run run);
 
 /* Returns the site whose block the thread had freed last at this birth, or NULL. */
 const struct site *companion_of(const struct sample *sample, struct birth born);

@@ -272,6 +272,16 @@ def one_of_four_workers(trace, leaks):
             work_once(trace, thread=str(worker))
 
 
+def jobs_of_a_pool(trace, late_losses):
+    """Of two workers, the first loses 45 blocks and then 15. The second loses 20 and then `late_losses`."""
+    for losses in (45, 20), (15, late_losses):
+        for step in range(180):
+            for worker, count in enumerate(losses):
+                if (step + 1) * count // 180 > step * count // 180:
+                    trace.allocate(MIB + len(trace.events), "keep:1", thread=str(worker))
+                work_once(trace, thread=str(worker))
+
+
 def handle_a_thread(trace, count):
     for worker in map(str, range(count)):
         trace.allocate(MIB, "cublasCreate_v2:1 serve:1", thread=worker)
@@ -362,6 +372,8 @@ CASES = {
     "65 of 130 sizes": (lambda t: with_sizes(t, drawn_once(65, 130)), DIED, LEAK),
     "sizes that count up": (lambda t: with_sizes(t, range(1, 31)), DIED, LEAK),
     "a thread that only allocates": (lambda t: beside_a_worker(t, 0), DIED, LEAK),
+    "workers that share 65 and then 50": (lambda t: jobs_of_a_pool(t, 35), EXITED, LEAK),
+    "workers that share 65 and then 35": (lambda t: jobs_of_a_pool(t, 20), EXITED, ["unfreed"]),
     "a worker that loads late": (lambda t: beside_a_worker(t, 100), DIED, HELD),
     "in mid-request": (lambda t: requests(t, [40, 60, 30, 70]), DIED, HELD),
     "one block a live thread": (lambda t: workers(t, 24, ending=False), DIED, HELD),
