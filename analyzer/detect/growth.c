@@ -2,6 +2,7 @@
 
 #include "detect/growth_search.h"
 #include "detect/handles.h"
+#include "detect/numbers.h"
 #include "detect/passes.h"
 #include "known/freeing.h"
 #include "known/tensors.h"
@@ -76,9 +77,10 @@ static char *key_of_line(const struct path *path)
     const struct site *site = path->site;
     g_autofree char *line = path_user_frames(path, 1);
 
-    return g_strdup_printf("%u %u %u %u %d %d %p %p %s", path->process->process->id, site->call, site->kind,
-                           site->class, path_buys_slabs(path), path_builds_model(path),
-                           (const void *)path->library, site->heap ? (void *)site->heap->pool : NULL, line);
+    return g_strdup_printf("%u %u %u %u %d %d %d %p %p %s", path->process->process->id, site->call,
+                           site->kind, site->class, path_buys_slabs(path), path_builds_model(path),
+                           path->holds_numbers, (const void *)path->library,
+                           site->heap ? (void *)site->heap->pool : NULL, line);
 }
 
 /* Sorts the paths that can grow into `calls`, beneath one call of a vendor library each, and `lines`. */
@@ -116,6 +118,8 @@ static void search_line(struct search unfreed, const GPtrArray *line)
     for (guint i = 0; unfreed.shares_lifetimes && i < line->len; i++)
         path_add_lifetimes(unfreed.lifetimes, line->pdata[i]);
     judge_line(&unfreed, line);
+    if (first->holds_numbers)
+        return;
     bool takes_memory = site_is_memory(first->site) || site_has(first->site, TRAIT_COSTLY);
     if (takes_memory) {
         judge_climbs(&unfreed, line);
@@ -138,6 +142,7 @@ struct growths *growths_find(struct model *model, struct symbols *symbols, const
     *growths = (struct growths){paths_collect(model, symbols), g_ptr_array_new_with_free_func(free_growth),
                                 g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL),
                                 .with_hidden_pool = g_hash_table_new(NULL, NULL)};
+    paths_set_numbers_apart(growths->paths);
     group_paths(growths, calls, lines);
     FOR_EACH (GPtrArray, paths, calls)
         search_call(search, paths);

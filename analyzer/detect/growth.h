@@ -62,4 +62,10 @@ static inline const struct path *growth_main_path(const struct growth *growth)
     return growth->paths->pdata[0];
 }
 
+/* Whether what piles up are the single numbers of numbers.h. */
+static inline bool growth_is_of_numbers(const struct growth *growth)
+{
+    return growth->shape == GROWS_UNFREED && growth_main_path(growth)->holds_numbers;
+}
+
 #endif

@@ -115,6 +115,8 @@ static bool add_if_growing(const struct search *search, GPtrArray *paths, enum t
         return false;
     bool is_over_weights = pass == MAY_COPY_WEIGHTS && shape != GROWS_THEN_FREED &&
                            !failures_fatal_in(search->failures, first->process->process);
+    if (first->holds_numbers && shape != GROWS_UNFREED)
+        return false;
     growths_add(search->growths,
                 (struct growth){.shape = is_over_weights ? GROWS_UNPROVEN : shape,
                                 .is_over_weights = is_over_weights,

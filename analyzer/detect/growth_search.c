@@ -180,6 +180,9 @@ static int most_survivors_first(gconstpointer left, gconstpointer right)
 void growths_index(struct growths *growths, struct growth *growth, struct path *path)
 {
     g_hash_table_insert(growths->by_path, path, growth);
+    /* Numbers take too little to be blamed for what their sites hold. */
+    if (growth_is_of_numbers(growth))
+        return;
     FOR_EACH (struct site, site, path->sites)
         g_hash_table_insert(growths->by_site, site, growth);
 }

@@ -307,7 +307,7 @@ static bool is_leak(const struct leaks *leaks, const struct growth *growth)
 {
     const struct path *path = growth_main_path(growth);
 
-    return growth->shape == GROWS_UNFREED &&
+    return growth->shape == GROWS_UNFREED && !path->holds_numbers &&
            (!path_buys_slabs(path) || are_empty_slabs(leaks->analysis->model, path));
 }
 
@@ -382,7 +382,7 @@ static enum finding_kind kind_of_growth(struct leaks *leaks, const struct growth
 /* Whether the growth's finding already has the blocks that its paths never freed. */
 static bool has_own_finding(struct leaks *leaks, const struct growth *growth)
 {
-    return is_leak(leaks, growth) ||
+    return is_leak(leaks, growth) || growth_is_of_numbers(growth) ||
            (growth->shape == GROWS_UNPROVEN && kind_of_growth(leaks, growth) == FINDING_ACCUMULATING);
 }
 

@@ -302,6 +302,13 @@ void leak_tell(struct analysis *analysis, const struct leak *leak)
     }
     if (path->is_retained)
         finding_advise(finding, "This line took a buffer from a library's pool, and never gave it back.");
+    if (leak->growth && growth_is_of_numbers(leak->growth)) {
+        finding_advise(
+            finding,
+            "These are single numbers or tiny arrays, and they keep coming. That matters only "
+            "in a very long run. If a list keeps them, turn each into a Python number, as with float().");
+        return;
+    }
     if (!leak->growth)
         leak_advise_on_bounded(analysis, leak, is_explained);
     else if (leak->gathering != NOT_GATHERED)

@@ -58,6 +58,7 @@ struct path {
     const struct library *library; /* NULL if none is known, or its cache is switched off */
     bool is_retained;              /* `stack` is that of a retain, which keeps a pool's buffer from it */
     bool makes_tensors;            /* of PyTorch's */
+    bool holds_numbers;            /* as numbers.h explains; it may share its sites with another path */
     GPtrArray *sites;
     survivor_list *survivors; /* oldest first */
     uint64_t allocations, frees;

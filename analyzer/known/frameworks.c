@@ -3,7 +3,8 @@
 #include "known/libraries.h"
 
 enum {
-    SMALLEST_TENSORFLOW_BLOCK = 256,
+    SMALLEST_XLA_BLOCK = 256,
+    SMALLEST_CUPY_BLOCK = 512,
 };
 
 bool is_called_by_xla(const GArray *frames)
@@ -19,9 +20,18 @@ bool framework_goes_past_pool(const GArray *frames)
             !frames_mention(frames, "SingleDeviceMemoryPool"));
 }
 
+uint64_t smallest_array_block(const GArray *frames, const char *pool)
+{
+    if (!pool)
+        return framework_goes_past_pool(frames) ? SMALLEST_XLA_BLOCK : 0;
+    if (strcmp(pool, "CuPy") == 0)
+        return SMALLEST_CUPY_BLOCK;
+    return strcmp(pool, "JAX") == 0 || strcmp(pool, "TensorFlow") == 0 ? SMALLEST_XLA_BLOCK : 0;
+}
+
 bool is_tensorflow_scalar(const GArray *frames, uint64_t bytes)
 {
-    return bytes <= SMALLEST_TENSORFLOW_BLOCK && frames_mention(frames, "^tensorflow::ConvertToEagerTensor");
+    return bytes <= SMALLEST_XLA_BLOCK && frames_mention(frames, "^tensorflow::ConvertToEagerTensor");
 }
 
 bool makes_object_for_xla(const GArray *frames)

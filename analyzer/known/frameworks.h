@@ -10,6 +10,10 @@ bool is_called_by_xla(const GArray *frames);
 /* Whether the stack takes one array straight from the driver, because the framework's pool is not in use. */
 bool framework_goes_past_pool(const GArray *frames);
 
+/* Returns the size of the smallest block that TensorFlow, JAX or CuPy gives an array, such as one of a single
+ * number. Returns 0 if the stack and the pool, which is NULL for a driver, are none of theirs. */
+uint64_t smallest_array_block(const GArray *frames, const char *pool);
+
 /* Whether a block of `bytes` may be one of the scalars that TensorFlow keeps for good. It keeps one for each
  * Python number that an eager operation has been given, so a loop with a changing number adds one each time.
  */

@@ -205,6 +205,19 @@ def test_a_healthy_loop_passes(rig, size, window):
     """), flags=["--check"])
 
 
+@pytest.mark.parametrize("count, floats, kind",
+                         [(200, 1, "accumulating"), (200, 129, "growing"), (140_000, 1, "growing")])
+def test_numbers_are_a_note_until_they_take_64_mib(rig, count, floats, kind):
+    rig.record(rig.script(f"""
+        import cupy
+        log = []
+        for step in range({count}):
+            batch = cupy.empty(1024)
+            log.append(cupy.empty({floats}, "float32"))
+    """))
+    assert only(rig.json("leaks"), kind)["count"] == count
+
+
 def test_the_pools_own_limit_is_seen_and_the_error_is_unchanged(rig):
     script = rig.script("""
         import cupy

@@ -108,6 +108,31 @@ def test_training_passes(rig, preallocates):
     assert usage_by_device(pool_events(rig, "JAX"))["cuda:0"].peak >= 20 * 256 * 256 * 4
 
 
+@pytest.mark.parametrize("checkpoints, leaked_mib", [(3, None), (None, 30)])
+def test_logged_losses_are_a_note_apart_from_the_weights_that_come_with_them(rig, checkpoints, leaked_mib):
+    rig.record(rig.script(f"""
+        import collections, jax
+        weights, losses, saved = jax.numpy.ones((512, 512)), [], collections.deque(maxlen={checkpoints})
+
+        @jax.jit
+        def update(weights):
+            loss, gradient = jax.value_and_grad(lambda w: jax.numpy.tanh(w).mean())(weights)
+            return weights - 0.1 * gradient, loss
+
+        for step in range(600):
+            weights, loss = update(weights)
+            losses.append(loss)
+            if step % 20 == 19:
+                saved.append(weights)
+        weights.block_until_ready()
+    """))
+    report = rig.json("check", status=int(bool(leaked_mib)))
+    assert only(report, "accumulating")["bytes"] == pytest.approx(600 * 256, abs=2 * 256)
+    leaks = [finding["bytes"] / MIB for finding in report["findings"] if finding["fails"]]
+    # The last step's input may outlive it for a moment, and the first step has a stack of its own.
+    assert leaks == [pytest.approx(leaked_mib, abs=2)] * bool(leaked_mib)
+
+
 def test_ragged_batches_pass_though_each_shape_is_compiled(rig):
     rig.record(rig.script("""
         import jax, numpy

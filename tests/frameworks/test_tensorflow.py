@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from harness import GIB, MIB
+from harness import GIB, MIB, only, top
 from pool_checks import Usage, failing, failures, fatal_line, marked_line, pool_events, usage_by_device
 from rig import Rig, printed
 
@@ -85,7 +85,8 @@ def test_growing_lists_fail_on_their_lines_though_workers_run_a_function(rig):
     """)
     rig.record(script, flags=["--check"], status=1)
     assert failing(rig) == [("growing", "TensorFlow", marked_line(script, name))
-                            for name in ("eager", "function", "constant", "scalar")]
+                            for name in ("eager", "function", "constant")]
+    assert top(only(rig.json("leaks"), "accumulating"))["line"] == marked_line(script, "scalar")
     assert "GradientTape" in rig.report("leaks").stdout
     assert {event["thread"] for event in pool_events(rig, "TensorFlow")} > {"main"}
 
