@@ -17,7 +17,8 @@ static const struct known_pool {
      {"PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"},
      "expandable_segments:True"},
     {"TensorFlow",
-     "TensorFlow takes at most what was free when it started, or the memory_limit of a logical device.",
+     "TensorFlow takes what was free when it started, less a reserve for the GPU's libraries, or else the "
+     "memory_limit of a logical device.",
      "Run with TF_FORCE_GPU_ALLOW_GROWTH=true, or give the device a memory_limit.",
      "Run with TF_GPU_ALLOCATOR=cuda_malloc_async, whose pool can join idle pages.",
      {"TF_GPU_ALLOCATOR"},
@@ -132,8 +133,12 @@ const char *hidden_keeper_in(const char *pool, const GArray *frames)
         {"JAX", NULL,
          "If your code keeps none, the cache of jax.jit may. It keeps each static argument, such as self, "
          "until jax.clear_caches()."},
+        {"TensorFlow", "^load_partial",
+         "A loaded SavedModel refers to itself, so only Python's collector frees it, and that runs seldom. "
+         "If your code keeps none, call gc.collect() after you drop each."},
         {"TensorFlow", NULL,
-         "If your code keeps none, a GradientTape that records for more than one step may."},
+         "If your code keeps none, a GradientTape that records for more than one step may. So may a "
+         "tf.function: it is traced again for each new Python argument, and each trace keeps what it used."},
     };
 
     for (size_t row = 0; row < G_N_ELEMENTS(keepers); row++)

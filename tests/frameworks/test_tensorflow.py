@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from harness import GIB, MIB, only, top
+from harness import GIB, MIB, advice, only, top
 from pool_checks import Usage, failing, failures, fatal_line, marked_line, pool_events, usage_by_device
 from rig import Rig, printed
 
@@ -153,3 +153,23 @@ def test_the_tape_of_an_unfinished_step_is_no_leak(rig, layers, keeps):
     """)
     rig.record(script, status=1)
     assert (("growing", "TensorFlow", marked_line(script, "layer")) in failing(rig)) == keeps
+
+
+@pytest.mark.parametrize("collects", [False, True])
+def test_a_reloaded_model_is_cured_by_the_collection_that_is_advised(rig, collects):
+    rig.record(rig.script(f"""
+        import gc, tensorflow as tf
+        module = tf.Module()
+        module.weights = tf.Variable(tf.ones((1024, 1024)))
+        module.apply = tf.function(lambda batch: batch @ module.weights, [tf.TensorSpec((8, 1024))])
+        tf.saved_model.save(module, "saved")
+        gc.collect()
+        for version in range(10):
+            model = tf.saved_model.load("saved")
+            if {collects}:
+                gc.collect()
+            for request in range(5):
+                model.apply(tf.ones((8, 1024))).numpy()
+    """))
+    said = [advice(finding) for finding in rig.json("check")["findings"] if finding["fails"]]
+    assert ["call gc.collect()" in text for text in said] == [True] * (not collects)
