@@ -1,6 +1,7 @@
 /* The advice on what grew, and on what else would look the same. */
 #include "detect/leaks_wording.h"
 
+#include "detect/backlog.h"
 #include "detect/silent_pools.h"
 #include "detect/trend.h"
 #include "known/apis.h"
@@ -70,6 +71,12 @@ static bool is_made_by_own_pool(const struct path *path)
            !is_constructor(frame_at(frames, first_user_frame(frames)));
 }
 
+static void advise_on_backlog(struct finding *finding)
+{
+    finding_advise(finding, "These blocks are freed in their turn, but more slowly than they are made. "
+                            "If they wait in a queue, bound its length.");
+}
+
 static void advise_on_growth(struct analysis *analysis, const struct leak *leak, bool is_explained)
 {
     struct finding *finding = leak->finding;
@@ -92,6 +99,8 @@ static void advise_on_growth(struct analysis *analysis, const struct leak *leak,
                        "Another %s, from %s, was lost along with these blocks. One object or one call "
                        "probably owns them all, so look for what keeps it or skips its clean-up.",
                        SIZE_TEXT(leak->followers_bytes), COUNT_TEXT(leak->followers, "line"));
+    if (leak->growth->climb == CLIMB_UNPROVEN && is_backlog(leak->path))
+        advise_on_backlog(finding);
     if (leak->growth->climb == CLIMB_BY_RENEWAL)
         finding_advise(finding,
                        "Each round replaces all these blocks and adds more, so whatever owns them piles up. "
@@ -185,9 +194,7 @@ static void tell_other_story(const struct analysis *analysis, const struct leak 
             "Two stories fit: it was loading, or it leaks. %s would tell them apart.",
             things, step_call_for(leak->path->frames));
     else if (leak->unproven && leak->unproven->is_backlog)
-        finding_advise(leak->finding,
-                       "These blocks are freed in their turn, but more slowly than they are made. "
-                       "If they wait in a queue, bound its length.");
+        advise_on_backlog(leak->finding);
     else if (leak->unproven && leak->unproven->keeps_climbing)
         finding_advise(leak->finding,
                        "This line frees blocks as it goes, but the most that it held kept rising. "
