@@ -245,10 +245,13 @@ static void advise_on_suspect(const struct analysis *analysis, const struct leak
     }
     if (path->makes_tensors && leak_advise_on_suspect_tensors(analysis, leak))
         return;
-    if (language_of(path->frames) == LANGUAGE_PYTHON && path->site->steps.lifetimes &&
-        (leak->unproven->keeps_climbing || leak->unproven->has_few_rises))
+    /* What a script takes from the driver itself has no finalizer, unless an object of its own takes it. */
+    bool has_finalizer = !user_can_free(path->frames) || is_in_constructor(path->frames);
+    if (language_of(path->frames) == LANGUAGE_PYTHON && has_finalizer && path->site->steps.lifetimes &&
+        !leak->unproven->is_backlog && (leak->unproven->keeps_climbing || leak->unproven->has_few_rises))
         finding_advise(leak->finding,
-                       "A reference cycle has this effect, since Python's collector runs seldom and does not "
+                       "If no list or dict keeps them, a reference cycle may, since Python's collector runs "
+                       "seldom and does not "
                        "feel GPU pressure. If gc.collect() in the loop helps, break that cycle.");
 }
 

@@ -153,3 +153,18 @@ def test_a_metric_that_gathers_is_to_be_reset(work, package, function, is_told):
         free_all(trace, with_copies(trace, stack="copy:1 main:5"), AT_EXIT)
 
     assert ("reset()" in advice(only(check(work, program), "accumulating"))) == is_told
+
+
+@pytest.mark.parametrize("function, is_advised", [("__init__", True), ("tap", False)])
+def test_a_cycle_is_suspected_only_of_blocks_that_an_object_holds(work, function, is_advised):
+    trace = Trace(uuids=(1,), language=PYTHON_CODE)
+    with_copies(trace, stack=f"{function}:1 main:5")
+    trace.write(work.path / "trace.bin", DIED)
+    said = " ".join(map(advice, work.json("leaks")["findings"]))
+    assert "kept rising" in said and ("gc.collect()" in said) == is_advised
+
+
+@pytest.mark.parametrize("moves, is_queue", [([True, True, True, False] * 100, True), ([True] * 300, False)])
+def test_a_leak_whose_oldest_blocks_are_freed_may_be_a_queue(work, moves, is_queue):
+    leak = only(check(work, lambda trace: through_a_queue(trace, moves), EXITED), "growing")
+    assert ("bound its length" in advice(leak)) == is_queue
