@@ -2,6 +2,7 @@
 
 #include "detect/thrash.h"
 #include "known/collectors.h"
+#include "known/frameworks.h"
 #include "known/libraries.h"
 #include "known/python_code.h"
 #include "known/tensors.h"
@@ -176,6 +177,9 @@ static enum late_freer freer_of(struct symbols *symbols, const struct site *site
         return FREER_PROGRAM;
     bool is_frameworks = is_tensor(buying, site_pool(site)) || (site->heap && has_managed_frames(buying));
     if (is_frameworks && is_rhythm_of_training(freeing, buying))
+        return FREER_PROGRAM;
+    /* XLA frees an array on a thread of its own whenever a kernel still used it as the script let go. */
+    if (ramps->freed_by_others >= FEWEST_RAMPS && is_called_by_xla(freeing))
         return FREER_PROGRAM;
     if (ramps->freed_by_others >= FEWEST_RAMPS)
         return FREER_OTHER_THREAD;

@@ -304,3 +304,13 @@ def test_a_scratch_buffer_churns_whatever_its_size_and_a_reallocation_does_not(w
             trace.free(old, "sort:7 main:9")
     trace.free(block, "sort:7 main:9")
     assert [(finding["kind"], finding["count"]) for finding in judge(work, trace)["findings"]] == expected
+
+
+@pytest.mark.parametrize("freer, expected", [("reap", ["sawtooth"]), ("stream_executor::Deallocate", [])])
+def test_the_frees_of_xlas_own_threads_are_no_sawtooth(work, freer, expected):
+    trace = Trace(uuids=(1,))
+    for _ in range(5):
+        for block in [trace.allocate(MIB + index, "step:1 main:2") for index in range(20)]:
+            trace.free(block, f"{freer}:1", thread="worker")
+    trace.write(work.path / "trace.bin")
+    assert kinds(work.json("thrash")) == expected
