@@ -175,9 +175,8 @@ static const char *framework_keeping(const struct path *path, enum excuse excuse
         return "scalars";
     if (path->makes_tensors)
         return path_makes_workspace(path) ? "workspaces" : "tensors";
-    const struct set_up *set_up = set_up_in(path->frames);
-    if (set_up && (is_set_up_for_tensors(path->frames) || is_called_by_xla(path->frames)))
-        return set_up->noun;
+    if (makes_frameworks_own_handle(path->frames))
+        return set_up_in(path->frames)->noun;
     return path->site->heap && frames_mention(path->frames, "^tensorflow::") ? "tensors" : NULL;
 }
 

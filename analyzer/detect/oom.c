@@ -4,6 +4,7 @@
 #include "detect/diagnosis.h"
 #include "detect/fragmentation.h"
 #include "detect/holdings.h"
+#include "known/frameworks.h"
 #include "read/ranks.h"
 #include "text/units.h"
 
@@ -130,7 +131,8 @@ static uint64_t idle_by_design(const struct load *load, uint64_t capacity)
 }
 
 /* Returns the largest holder of the line that holds most, since one line can have several. The load has other
- * processes' blocks too, so it serves only for a process that had the device to itself. */
+ * processes' blocks too, so it serves only for a process that had the device to itself. The user can do
+ * nothing about a framework's own handles. */
 static struct holder largest_holder(struct analysis *analysis, const struct sudden_end *end)
 {
     g_autoptr(GArray) holders = load_holders(end->load, analysis->symbols);
@@ -138,7 +140,8 @@ static struct holder largest_holder(struct analysis *analysis, const struct sudd
     struct holder largest = {.stack = end->largest->stack, .call = end->largest->call};
 
     FOR_EACH_VALUE (const struct holder, holder, holders) {
-        if (end->load->bytes != end->held || holder->idle_in)
+        if (end->load->bytes != end->held || holder->idle_in ||
+            makes_frameworks_own_handle(symbols_of(analysis->symbols, holder->stack)))
             continue;
         gpointer line = (gpointer)line_key(analysis->symbols, holder->stack, LINE_FRAMES);
         struct holder *sum = g_hash_table_lookup(by_line, line);

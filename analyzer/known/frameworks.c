@@ -1,6 +1,7 @@
 #include "known/frameworks.h"
 
 #include "known/libraries.h"
+#include "known/tensors.h"
 
 enum {
     SMALLEST_XLA_BLOCK = 256,
@@ -46,6 +47,11 @@ bool makes_frameworks_own_stream(const GArray *frames)
 {
     return frames_mention(frames, "^c10::cuda::|^c10::hip::") || is_called_by_xla(frames) ||
            set_up_in(frames);
+}
+
+bool makes_frameworks_own_handle(const GArray *frames)
+{
+    return set_up_in(frames) && (is_set_up_for_tensors(frames) || is_called_by_xla(frames));
 }
 
 bool is_in_tapes_gradient(const GArray *frames)

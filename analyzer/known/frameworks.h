@@ -34,6 +34,9 @@ char *why_xla_takes_every_device(const struct device *device);
  */
 bool makes_frameworks_own_stream(const GArray *frames);
 
+/* Whether the stack makes a part of a library's handle that a framework keeps for itself. */
+bool makes_frameworks_own_handle(const GArray *frames);
+
 /* Whether the stack computes a gradient from a TensorFlow tape. */
 bool is_in_tapes_gradient(const GArray *frames);
 

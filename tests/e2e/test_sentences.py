@@ -531,3 +531,12 @@ def test_a_refusal_that_stopped_the_program_is_not_told_as_out_of_memory(work):
     trace.write(work.path / "trace.bin", status=1)
     verdict = work.report("check", "--fail-on", "+refused").stdout.splitlines()[-1]
     assert verdict == "FAIL: 64 MiB leaked at 1 site, refused (1 request)"
+
+
+@pytest.mark.parametrize("caller, holder", [("stream_executor::Init", "keep"), ("set_up", "set_up")])
+def test_a_frameworks_own_handle_is_not_shown_as_the_largest_holder(work, caller, holder):
+    trace = Trace(uuids=(1,))
+    trace.allocate(64 * MIB, f"cublasCreate_v2:1 {caller}:2 main:3")
+    trace.allocate(32 * MIB, "keep:1 main:4")
+    trace.write(work.path / "trace.bin", DIED)
+    assert top(only(work.json("oom"), "sudden-end"))["function"] == holder
