@@ -256,9 +256,24 @@ static uint64_t bytes_without_state(const struct leak *leak, const uint64_t adde
     return bytes;
 }
 
+/* A pool keeps its idle slabs apart for each stream, so it grows with the streams and not with its blocks. */
+static bool piles_up_idle_slabs(const struct growth *growth)
+{
+    const struct path *path = growth_main_path(growth);
+    const struct heap_state *tenant = path->site->tenant;
+
+    return path_buys_seen_slabs(path) && !tenant->is_of_bindings && growth->shape == GROWS_UNFREED &&
+           !growth->is_stepless &&
+           span_of(growth->paths).bytes / IDLE_FACTOR >= tenant->place->figures.peak_used;
+}
+
 static void add_growing(struct leaks *leaks, const struct growth *growth, enum finding_kind kind)
 {
-    struct leak *leak = leak_for(leaks, kind, growth_main_path(growth), growth->key);
+    const struct path *main_path = growth_main_path(growth);
+    /* A pool that piles slabs up does so for all the lines that use it. */
+    bool is_of_pool = kind == FINDING_ACCUMULATING && piles_up_idle_slabs(growth);
+    struct leak *leak =
+        leak_for(leaks, kind, main_path, is_of_pool ? main_path->site->tenant->pool->name : growth->key);
     uint64_t first_time = UINT64_MAX, last_time = 0, first_size = 0, bytes = 0;
     uint64_t added[CURVE_POINTS] = {0}, sum = 0;
 
@@ -336,17 +351,6 @@ static bool comes_with_leaked_memory(struct leaks *leaks, const struct path *obj
             return true;
     }
     return false;
-}
-
-/* A pool keeps its idle slabs apart for each stream, so it grows with the streams and not with its blocks. */
-static bool piles_up_idle_slabs(const struct growth *growth)
-{
-    const struct path *path = growth_main_path(growth);
-    const struct heap_state *tenant = path->site->tenant;
-
-    return path_buys_seen_slabs(path) && !tenant->is_of_bindings && growth->shape == GROWS_UNFREED &&
-           !growth->is_stepless &&
-           span_of(growth->paths).bytes / IDLE_FACTOR >= tenant->place->figures.peak_used;
 }
 
 /* Returns the kind of finding that tells of a growth, or FINDING_KIND_COUNT if none does. */

@@ -174,10 +174,11 @@ def test_slabs_that_a_stream_for_each_request_leaves_idle_are_a_note(rig, stream
         shared = cupy.cuda.Stream()
         for request in range(100):
             with {stream}:
-                float(cupy.exp(cupy.ones(1 << 20)).mean())
+                batch = cupy.ones(1 << 20)
+                float(cupy.exp(batch).mean())
     """))
     notes = [f for f in rig.json("check", status=0)["findings"] if f["kind"] == "accumulating"]
-    assert bool(notes) == is_noted and all("reuse streams" in " ".join(f["advice"]) for f in notes)
+    assert len(notes) == is_noted and all("reuse streams" in " ".join(f["advice"]) for f in notes)
 
 
 @pytest.mark.parametrize("count, is_told", [(80, True), (2, False)])
