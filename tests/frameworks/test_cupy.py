@@ -1,7 +1,7 @@
 """CuPy's memory pools, held to CuPy's own figures."""
 import pytest
 
-from harness import GIB, MIB, kinds, only
+from harness import GIB, MIB, advice, kinds, only
 from pool_checks import Usage, failing, failures, fatal_line, marked_line, pool_events, usage_by_device
 from rig import Rig, printed
 
@@ -288,3 +288,14 @@ def test_a_comprehension_that_fills_the_device_is_to_blame(rig):
         kept = [(cupy.ones(1 << 18) * step + 1).cumsum() for step in range(1000)]
     """), status=1, SIM_CUDA_MEMORY=300 * MIB)
     assert only(rig.json("check"), "fatal")["blame"] == "leak"
+
+
+@pytest.mark.parametrize("mebibytes, has_grown", [("8 + 8 * step", True), ("800 if step else 400", False)])
+def test_a_pool_that_one_growing_array_fills_with_slabs_says_so(rig, mebibytes, has_grown):
+    rig.record(rig.script(f"""
+        import cupy
+        for step in range(40):
+            cupy.empty(({mebibytes}) << 20, "uint8")
+    """), SIM_CUDA_MEMORY=GIB)
+    said = advice(only(rig.json("check"), "recovered"))
+    assert "A cache is to blame" in said and ("kept getting larger" in said) == has_grown
