@@ -4,6 +4,7 @@
 #include "detect/imbalance.h"
 #include "detect/roles.h"
 #include "known/apis.h"
+#include "known/frameworks.h"
 #include "known/pools.h"
 #include "known/tensors.h"
 #include "text/units.h"
@@ -297,6 +298,10 @@ static void tell_of_roles(struct analysis *analysis, struct finding *finding,
 
     if (failure && failure->size > failure->held)
         return;
+    const char *for_jax =
+        failure ? how_to_differentiate_in_less(symbols_of(analysis->symbols, failure->event.stack)) : NULL;
+    if (is_demand && for_jax)
+        finding_advise(finding, "%s", for_jax);
     /* Advice on the size of one model or batch would mislead where several are kept. */
     if (is_demand || cause == CAUSE_GROWTH || cause == CAUSE_FRAGMENTATION)
         roles_tell(analysis, finding, diagnosis->load, failure, is_demand && !may_keep_several);

@@ -59,6 +59,15 @@ bool is_in_tapes_gradient(const GArray *frames)
     return frames_mention(frames, "^imperative_grad");
 }
 
+const char *how_to_differentiate_in_less(const GArray *frames)
+{
+    FOR_EACH_VALUE (const struct symbol, symbol, frames)
+        if (mentions(symbol->path, "/jax/") && mentions(symbol->function, "^linearize"))
+            return "jax.grad keeps the intermediate arrays of its function until the backward pass. Use a "
+                   "smaller batch or fewer steps, or wrap parts of the function in jax.checkpoint.";
+    return NULL;
+}
+
 bool joins_arrays(const GArray *frames)
 {
     FOR_EACH_VALUE (const struct symbol, symbol, frames)

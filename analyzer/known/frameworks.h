@@ -37,6 +37,9 @@ bool makes_frameworks_own_stream(const GArray *frames);
 /* Whether the stack makes a part of a library's handle that a framework keeps for itself. */
 bool makes_frameworks_own_handle(const GArray *frames);
 
+/* Returns a sentence on how to hold less where the stack is one of JAX's differentiation, and else NULL. */
+const char *how_to_differentiate_in_less(const GArray *frames);
+
 /* Whether the stack computes a gradient from a TensorFlow tape. */
 bool is_in_tapes_gradient(const GArray *frames);
 

@@ -2,7 +2,7 @@
 import pytest
 
 from bounded import assert_folding_changes_no_verdict
-from harness import GIB, MIB, only, top
+from harness import GIB, MIB, advice, only, top
 from pool_checks import Usage, failing, failures, fatal_line, marked_line, pool_events, usage_by_device
 from rig import Rig, printed
 
@@ -209,3 +209,19 @@ def test_pools_can_be_left_alone(rig):
     rig.record(rig.script("import jax, numpy; jax.device_put(numpy.ones(8)).block_until_ready()"),
                GPUTRACE_POOLS=0)
     assert pool_events(rig, "JAX") == [] and rig.totals()["allocations"] > 0
+
+
+@pytest.mark.parametrize("call, is_advised", [("jax.grad(roll_out)", True), ("roll_out", False)])
+def test_a_gradient_that_does_not_fit_is_advised_checkpoints(rig, call, is_advised):
+    rig.record(rig.script(f"""
+        import jax
+
+        def roll_out(state):
+            states = [state]
+            for _ in range(30):
+                states.append(jax.numpy.tanh(states[-1]))
+            return states[-1].mean()
+
+        {call}(jax.numpy.ones((4096, 2048))).block_until_ready()
+    """), status=1, SIM_CUDA_MEMORY=GIB)
+    assert ("jax.checkpoint" in advice(only(rig.json("check"), "fatal"))) == is_advised
