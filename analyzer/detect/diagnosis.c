@@ -28,6 +28,8 @@ enum {
     TINY_LEAK_PART = 64,
     /* A pass that failed is to blame if it left this part of what is held, and enough for the request. */
     FAILED_PASS_PART = 8,
+    /* Idle memory that is less than this part of a request is not to blame, although it tips the balance. */
+    IDLE_PART = 4,
     /* A step is outsized if its tensors are this many times as large as those of the steps before. */
     OUTSIZED_FACTOR = 4,
     FEWEST_EARLIER_PASSES = 4,
@@ -258,6 +260,19 @@ static uint64_t bytes_in_any_growth(struct analysis *analysis, const struct load
     return bytes;
 }
 
+/* What a pool gives back joins what the driver had free. */
+static bool idle_pool_would_have_sufficed(const struct load *load, const struct failure *failure)
+{
+    uint64_t free_bytes = failure->event.other ? failure->event.other - 1 : 0;
+
+    if (!load->idle.name || load->idle.name == failure->pool)
+        return false;
+    if (load->idle.bytes >= failure->size)
+        return true;
+    return load->idle.bytes >= failure->size / IDLE_PART && free_bytes < failure->size &&
+           load->idle.bytes >= failure->size - free_bytes;
+}
+
 static enum cause find_cause(struct analysis *analysis, struct diagnosis *diagnosis)
 {
     const struct load *load = diagnosis->load;
@@ -301,7 +316,7 @@ static enum cause find_cause(struct analysis *analysis, struct diagnosis *diagno
     }
     if (diagnosis->met_pool_limit)
         return CAUSE_POOL_LIMIT;
-    if (failure && load->idle.name && load->idle.name != failure->pool && load->idle.bytes >= failure->size)
+    if (failure && idle_pool_would_have_sufficed(load, failure))
         return CAUSE_IDLE_POOL;
     if (others_filled_card(diagnosis, capacity))
         return CAUSE_UNSEEN;
