@@ -298,9 +298,13 @@ static void tell_of_roles(struct analysis *analysis, struct finding *finding,
 
     if (failure && failure->size > failure->held)
         return;
-    const char *for_jax =
-        failure ? how_to_differentiate_in_less(symbols_of(analysis->symbols, failure->event.stack)) : NULL;
-    if (is_demand && for_jax)
+    /* What a gradient keeps of a long loop also looks like growth. */
+    const char *for_jax = NULL;
+    if (cause == CAUSE_GROWTH)
+        for_jax = how_to_differentiate_in_less(growth_main_path(diagnosis->growth)->frames);
+    else if (is_demand && failure)
+        for_jax = how_to_differentiate_in_less(symbols_of(analysis->symbols, failure->event.stack));
+    if (for_jax)
         finding_advise(finding, "%s", for_jax);
     /* Advice on the size of one model or batch would mislead where several are kept. */
     if (is_demand || cause == CAUSE_GROWTH || cause == CAUSE_FRAGMENTATION)
