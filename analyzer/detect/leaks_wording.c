@@ -246,7 +246,7 @@ static void advise_on_suspect(const struct analysis *analysis, const struct leak
     if (path->makes_tensors && leak_advise_on_suspect_tensors(analysis, leak))
         return;
     /* What a script takes from the driver itself has no finalizer, unless an object of its own takes it. */
-    bool has_finalizer = !user_can_free(path->frames) || is_in_constructor(path->frames);
+    bool has_finalizer = !user_can_free(path->frames) || frames_mention(path->frames, "^__init__|.__init__");
     if (language_of(path->frames) == LANGUAGE_PYTHON && has_finalizer && path->site->steps.lifetimes &&
         !leak->unproven->is_backlog && (leak->unproven->keeps_climbing || leak->unproven->has_few_rises))
         finding_advise(leak->finding,

@@ -135,15 +135,6 @@ def test_a_killed_process_needs_more_abandoned_threads(work, count, fails):
     assert kinds(check(work, lambda trace: with_loaders(trace, count), DIED), failing=True) == fails
 
 
-@pytest.mark.parametrize("language", [NATIVE, PYTHON_CODE])
-def test_only_python_is_told_that_a_cycle_may_keep_what_climbs(work, language):
-    trace = Trace(language=language)
-    with_longer_work(trace)
-    trace.write(work.path / "trace.bin", DIED)
-    said = " ".join(only(work.json("leaks"), "held")["advice"])
-    assert "kept rising" in said and ("gc.collect()" in said) == (language == PYTHON_CODE)
-
-
 @pytest.mark.parametrize("package, function, is_told", [
     ("torchmetrics", "update", True), ("torchmetrics", "compute", False), ("metrics", "update", False)])
 def test_a_metric_that_gathers_is_to_be_reset(work, package, function, is_told):
@@ -155,16 +146,17 @@ def test_a_metric_that_gathers_is_to_be_reset(work, package, function, is_told):
     assert ("reset()" in advice(only(check(work, program), "accumulating"))) == is_told
 
 
-@pytest.mark.parametrize("function, is_advised", [("__init__", True), ("tap", False)])
-def test_a_cycle_is_suspected_only_of_blocks_that_an_object_holds(work, function, is_advised):
-    trace = Trace(uuids=(1,), language=PYTHON_CODE)
-    with_copies(trace, stack=f"{function}:1 main:5")
+@pytest.mark.parametrize("language, caller, is_advised", [
+    (PYTHON_CODE, "__init__", True), (PYTHON_CODE, "answer", False), (NATIVE, "__init__", False)])
+def test_a_cycle_is_suspected_only_of_blocks_that_a_python_object_holds(work, language, caller, is_advised):
+    trace = Trace(uuids=(1,), language=language)
+    with_copies(trace, stack=f"take:1 {caller}:3 main:5")
     trace.write(work.path / "trace.bin", DIED)
     said = " ".join(map(advice, work.json("leaks")["findings"]))
     assert "kept rising" in said and ("gc.collect()" in said) == is_advised
 
 
-@pytest.mark.parametrize("moves, is_queue", [([True, True, True, False] * 100, True), ([True] * 300, False)])
+@pytest.mark.parametrize("moves, is_queue", [(([True] * 9 + [False]) * 40, True), ([True] * 300, False)])
 def test_a_leak_whose_oldest_blocks_are_freed_may_be_a_queue(work, moves, is_queue):
     leak = only(check(work, lambda trace: through_a_queue(trace, moves), EXITED), "growing")
     assert ("bound its length" in advice(leak)) == is_queue

@@ -163,7 +163,7 @@ def test_a_reloaded_model_is_cured_by_the_collection_that_is_advised(rig, collec
         module.weights = tf.Variable(tf.ones((1024, 1024)))
         module.apply = tf.function(lambda batch: batch @ module.weights, [tf.TensorSpec((8, 1024))])
         tf.saved_model.save(module, "saved")
-        gc.collect()
+        gc.disable()  # Chance decides whether the collector runs in so short a loop.
         for version in range(10):
             model = tf.saved_model.load("saved")
             if {collects}:
