@@ -261,9 +261,10 @@ static uint64_t bytes_in_any_growth(struct analysis *analysis, const struct load
 }
 
 /* What a pool gives back joins what the driver had free. */
-static bool idle_pool_would_have_sufficed(const struct load *load, const struct failure *failure)
+static bool idle_pool_would_have_sufficed(const struct load *load, const struct failure *failure,
+                                          uint64_t capacity)
 {
-    uint64_t free_bytes = failure->event.other ? failure->event.other - 1 : 0;
+    uint64_t free_bytes = room_beside_pool(failure, capacity);
 
     if (!load->idle.name || load->idle.name == failure->pool)
         return false;
@@ -316,7 +317,7 @@ static enum cause find_cause(struct analysis *analysis, struct diagnosis *diagno
     }
     if (diagnosis->met_pool_limit)
         return CAUSE_POOL_LIMIT;
-    if (failure && idle_pool_would_have_sufficed(load, failure))
+    if (failure && idle_pool_would_have_sufficed(load, failure, capacity))
         return CAUSE_IDLE_POOL;
     if (others_filled_card(diagnosis, capacity))
         return CAUSE_UNSEEN;

@@ -25,8 +25,7 @@ static const struct idle_pool *failing_pool(const struct failure *failure)
     return failure->pool && idle->name == failure->pool ? idle : NULL;
 }
 
-/* Returns the free memory of the device that the pool could have taken. */
-static uint64_t room_beside_pool(const struct failure *failure, uint64_t capacity)
+uint64_t room_beside_pool(const struct failure *failure, uint64_t capacity)
 {
     if (failure->event.other)
         return failure->event.other - 1;

@@ -4,6 +4,9 @@
 
 #include "detect/analysis.h"
 
+/* Returns the free memory of the device that a pool could have taken at the failure. */
+uint64_t room_beside_pool(const struct failure *failure, uint64_t capacity);
+
 /* Whether a pool's own request would have fitted, had its idle memory been in one piece. */
 bool failed_of_fragmentation(const struct failure *failure, uint64_t capacity);
 
