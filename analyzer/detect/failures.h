@@ -31,6 +31,7 @@ struct failure {
     uint64_t demand;       /* what the device would have held with it */
     uint64_t moment;       /* orders the failures */
     uint64_t ordinal;      /* its process's count of creations, at the last of them */
+    uint32_t first_stack;  /* of the first of the failures that came in a row with this one */
     uint32_t relief_stack; /* of the thread's last free before it succeeded again, or 0 */
     uint64_t pool_count;   /* of the failures in `count` that were a pool's own */
     bool driver_refused;   /* the pool that failed had asked the driver for more */

@@ -299,6 +299,10 @@ static void add_failure(struct analysis *analysis, GHashTable *merged, const str
         if (g_hash_table_size(merged) <= MOST_EXPLAINED)
             explain_failure(analysis, finding, failure);
     }
+    if (failure->count > 1 &&
+        line_key(analysis->symbols, failure->first_stack, 1) != line_key(analysis->symbols, event->stack, 1))
+        finding_relate(finding, "failure", "after a failure at",
+                       symbols_canonical(analysis->symbols, failure->first_stack), 0);
     finding->count += failure->count;
     finding->from = MIN(finding->from, event->time);
     finding->to = MAX(finding->to, event->time);
@@ -371,6 +375,14 @@ static void add_failures(struct analysis *analysis)
     add_recoveries_of_scripts(analysis, merged, of_scripts);
 }
 
+static bool has_failed_elsewhere(const struct finding *finding)
+{
+    FOR_EACH_VALUE (const struct related, related, finding->related)
+        if (strcmp(related->role, "failure") == 0)
+            return true;
+    return false;
+}
+
 static void report(struct analysis *analysis, void *state)
 {
     const GArray *ends = state;
@@ -383,7 +395,8 @@ static void report(struct analysis *analysis, void *state)
             add_sudden_end(analysis, end);
     FOR_EACH (struct finding, finding, analysis->findings)
         if (finding_detector(finding) == &oom_detector && finding->count > 1)
-            finding_advise(finding, "It failed %s here.", COUNT_TEXT(finding->count, "time"));
+            finding_advise(finding, "It failed %s %s.", COUNT_TEXT(finding->count, "time"),
+                           has_failed_elsewhere(finding) ? "in all" : "here");
 }
 
 const struct detector oom_detector = {

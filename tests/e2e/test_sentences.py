@@ -540,3 +540,15 @@ def test_a_frameworks_own_handle_is_not_shown_as_the_largest_holder(work, caller
     trace.allocate(32 * MIB, "keep:1 main:4")
     trace.write(work.path / "trace.bin", DIED)
     assert top(only(work.json("oom"), "sudden-end"))["function"] == holder
+
+
+@pytest.mark.parametrize("first_line, where", [(5, "in all"), (6, "here")])
+def test_failures_in_a_row_name_the_first_if_it_was_on_another_line(work, first_line, where):
+    trace = Trace(uuids=(1,))
+    trace.allocate(7 * GIB, "load:1")
+    trace.fail(4 * GIB, f"main:{first_line}")
+    trace.fail(2 * GIB, "main:6")
+    trace.write(work.path / "trace.bin", status=1)
+    fatal = only(work.json("oom"), "fatal")
+    earlier = [top(related)["line"] for related in fatal["related"] if related["role"] == "failure"]
+    assert f"It failed 2 times {where}." in fatal["advice"] and earlier == [5] * (first_line == 5)
