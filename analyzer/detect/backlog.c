@@ -1,5 +1,7 @@
 #include "detect/backlog.h"
 
+#include "detect/run.h"
+
 enum {
     SHORTEST_BACKLOG = 32,
     /* A queue must have grown by this many blocks, and by this part of its length, while its oldest waited.
@@ -20,9 +22,22 @@ static int64_t length_at(const struct path *path, unsigned quarter)
     return path_survivor(path, (guint)index).born.count_before;
 }
 
+/* The block that last left a queue had waited nearly as long as the one that is now at its head. */
+static bool frees_its_oldest(const struct path *path)
+{
+    struct survivor oldest = path_survivor(path, 0);
+    const uint32_t *lifetimes = oldest.site->steps.lifetimes;
+    unsigned least = age_class((survivor_clock(&oldest)->step - oldest.born.step) / 2);
+
+    for (unsigned class = least; lifetimes && class < AGE_CLASSES; class ++)
+        if (lifetimes[class])
+            return true;
+    return false;
+}
+
 bool is_backlog(const struct path *path)
 {
-    if (!site_is_memory(path->site) || path->survivors->len < SHORTEST_BACKLOG)
+    if (!site_is_memory(path->site) || path->survivors->len < SHORTEST_BACKLOG || !frees_its_oldest(path))
         return false;
     int64_t first = length_at(path, 0), last = length_at(path, QUARTERS), rise = last - first;
 

@@ -160,3 +160,13 @@ def test_a_cycle_is_suspected_only_of_blocks_that_a_python_object_holds(work, la
 def test_a_leak_whose_oldest_blocks_are_freed_may_be_a_queue(work, moves, is_queue):
     leak = only(check(work, lambda trace: through_a_queue(trace, moves), EXITED), "growing")
     assert ("bound its length" in advice(leak)) == is_queue
+
+
+def test_a_leak_beside_blocks_that_are_freed_young_is_no_queue(work):
+    def swapping(trace):
+        first = in_a_row(trace, 20, "tap:1 main:5")
+        for step in range(100):
+            in_a_row(trace, 5, "tap:1 main:5")
+            free_all(trace, first if step == 2 else in_a_row(trace, 1, "tap:1 main:5"))
+
+    assert "queue" not in advice(only(check(work, swapping, EXITED), "growing"))
