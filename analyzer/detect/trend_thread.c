@@ -26,6 +26,8 @@ enum {
     /* A cache that is filled on demand seldom has this many entries. */
     FEWEST_AT_UNEVEN_PACE = 128,
     LONGEST_FILLING = 64,
+    FEWEST_ROUNDS_OF_SEVERAL = 32,
+    MOST_BLOCKS_A_ROUND = 8,
     SHORT_AFTERMATH_PART = 3,
 };
 
@@ -216,11 +218,23 @@ static bool may_be_filled_by_framework(const struct path *path, struct run run)
            (path->makes_tensors || (path->site->heap && has_managed_frames(path->frames)));
 }
 
+/* A round may make a few blocks before it launches its kernels. That is weaker evidence, so it takes more
+ * rounds, and blocks of one size. */
+static bool has_rounds_of_kernels(struct run run)
+{
+    const struct site_steps *steps = &newest_of(run).site->steps;
+
+    return run_has_launches_between(run) ||
+           (steps->launches_between >= FEWEST_ROUNDS_OF_SEVERAL &&
+            steps->launches_between * MOST_BLOCKS_A_ROUND >= steps->comparisons &&
+            run_is_mostly_one_size(run));
+}
+
 /* Weights can be filled by kernels too, but they have several sizes. A lazy library in Python makes them all
  * in the one call that first uses them. */
 static bool is_loop_of_kernels(const struct sample *sample, struct run run)
 {
-    if (!run_has_launches_between(run) || names_preparation(sample->path->frames) ||
+    if (!has_rounds_of_kernels(run) || names_preparation(sample->path->frames) ||
         may_be_filled_by_framework(sample->path, run) || may_be_filled_on_demand(sample, run))
         return false;
     if (sample->is_cut_short)

@@ -88,6 +88,12 @@ def launching(trace, count, launches_after):
         trace.event(LAUNCHES, size=1 << power, kind=0)
 
 
+def launching_in_rounds(trace, rounds, blocks, **options):
+    for _ in range(rounds):
+        in_a_row(trace, blocks, **options)
+        only_launching(trace, 1)
+
+
 def launching_then_working(trace, blocks_after, launches_after, file="<ipython-input-2-5f0c>"):
     trace.define(trace.places, "make", 5, lambda: (1, "make", file))
     for _ in range(90):
@@ -386,6 +392,10 @@ CASES = {
     "nothing but loading": (lambda t: in_a_row(t, 200, "load_layer:1 main:2"), EXITED, ["unfreed"]),
     "nothing but several sizes": (lambda t: in_a_row(t, 200, size=several_sizes), EXITED, ["unfreed"]),
     "a kernel for each block": (lambda t: launching(t, 20, 1), EXITED, LEAK),
+    "a kernel for every three blocks": (lambda t: launching_in_rounds(t, 33, 3), DIED, LEAK),
+    "too few such rounds": (lambda t: launching_in_rounds(t, 32, 3), DIED, HELD),
+    "a kernel for every nine blocks": (lambda t: launching_in_rounds(t, 40, 9), DIED, HELD),
+    "layers of three sizes": (lambda t: launching_in_rounds(t, 40, 3, size=several_sizes), DIED, HELD),
     "filled by kernels, then used": (lambda t: launching(t, 20, 64), EXITED, ["unfreed"]),
     "a kernel for each block, and one more cell": (lambda t: launching_then_working(t, 4, 4), DIED, LEAK),
     "shards, and a first few queries": (lambda t: launching_then_working(t, 4, 4, "app.py"), DIED, HELD),
