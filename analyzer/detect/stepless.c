@@ -11,6 +11,7 @@ enum {
     /* A framework loads through its pool, so blocks beside the pool are something else. */
     FEWEST_ALIKE_BESIDE_A_POOL = 24,
     FEWEST_RELEASED = 16,
+    FEWEST_LOADS_ON_DEMAND = 32,
     FEWEST_LEAKED_KERNELS = 1024,
     LARGEST_STREAM_POOL = 256,
     /* A line filled the device if the others held less than this part. */
@@ -85,6 +86,15 @@ static enum story story_of_code(const struct path *path, const struct tally *tal
     return count < FEWEST_LEAKED_KERNELS ? STORY_EITHER : STORY_GROWTH;
 }
 
+/* A loader that is called all through the work, as for textures, has kernels between many of its blocks. */
+static bool was_stopped_while_loading_on_demand(const struct path *path)
+{
+    const struct site_steps *steps = &path->site->steps;
+
+    return !process_ended_ordinarily(path->process->process) && !path->makes_tensors &&
+           steps->launches_between >= FEWEST_LOADS_ON_DEMAND;
+}
+
 enum story stepless_story(const GPtrArray *paths, const struct circumstances *circumstances)
 {
     const struct path *path = paths->pdata[0];
@@ -102,7 +112,8 @@ enum story stepless_story(const GPtrArray *paths, const struct circumstances *ci
         return STORY_LOADING;
     /* A name is too little to clear a line of filling the device. */
     if (names_preparation(path->frames) || path_builds_model(path))
-        return circumstances->fatal ? STORY_EITHER : STORY_LOADING;
+        return circumstances->fatal || was_stopped_while_loading_on_demand(path) ? STORY_EITHER
+                                                                                 : STORY_LOADING;
     /* A pool that hands the same buffers out again shows steps that no allocation does. */
     if (path->reused * 2 > tally.count && (process_ended_ordinarily(path->process->process) ||
                                            tally.most_of_a_thread >= FEWEST_ALIKE_BESIDE_A_POOL))

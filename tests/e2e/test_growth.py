@@ -655,3 +655,9 @@ def test_marks_are_no_steps_of_another_thread_that_only_loads(work, end, marker,
         free_all(trace, weights if end == EXITED else [], "drop:1 exit:1")
 
     assert kinds(check(work, program, end), failing=True) == (["growing"] if fails else [])
+
+
+@pytest.mark.parametrize("rounds, blocks, is_doubted", [(40, 1, True), (2, 20, False)])
+def test_a_loader_that_runs_all_through_the_work_is_a_suspect(work, rounds, blocks, is_doubted):
+    document = check(work, lambda t: launching_in_rounds(t, rounds, blocks, stack="load:1 main:2"), DIED)
+    assert ("Two stories fit" in " ".join(only(document, "held")["advice"])) == is_doubted
