@@ -104,7 +104,8 @@ void sawtooth_freed(struct sawtooth *sawtooth, const struct thread_state *thread
     ramp->driver_time += event_duration(event);
     if (block->site->live_bytes > ramp->top_bytes / FALL_RATIO)
         return;
-    if (ramp->top_count >= FEWEST_BLOCKS)
+    /* One statement may make a large batch and its small labels. Freeing the batch alone is then no burst. */
+    if (ramp->top_count >= FEWEST_BLOCKS && ramp->frees * 2 >= ramp->top_count)
         count_ramp(ramps, event);
     *ramp = (struct ramp){0};
 }

@@ -314,3 +314,14 @@ def test_the_frees_of_xlas_own_threads_are_no_sawtooth(work, freer, expected):
             trace.free(block, f"{freer}:1", thread="worker")
     trace.write(work.path / "trace.bin")
     assert kinds(work.json("thrash")) == expected
+
+
+@pytest.mark.parametrize("frees_labels", [True, False])
+def test_a_large_block_that_goes_alone_is_no_burst(work, frees_labels):
+    trace = Trace(uuids=(1,))
+    for _ in range(5):
+        labels = [trace.allocate(512, "upload:1 main:2") for _ in range(8)]
+        for block in labels * frees_labels + [trace.allocate(MIB, "upload:1 main:2")]:
+            trace.free(block, "reap:1", thread="worker")
+    trace.write(work.path / "trace.bin")
+    assert kinds(work.json("thrash")) == ["sawtooth"] * frees_labels
