@@ -10,6 +10,9 @@ enum {
     WORKED_ON_PART = 128,
     PILED_THREADS = 4,
     PILED_PROCESSES = 2,
+    /* A thread's share is a trifle if it is below this size, and below this part of the largest. */
+    LARGEST_TRIFLE = 64 << 10,
+    TRIFLING_PART = 1024,
     /* A device is idle beside one that has this many times its threads. */
     IDLE_RATIO = 4,
     /* A thread that sets up a stream for each worker is no finding. */
@@ -63,12 +66,25 @@ static bool is_idle_beside(const struct job *job, const GPtrArray *others, const
            (processes > 1 || !may_serve_another_rank(job, others, first->thread->process->process));
 }
 
+/* A thread that only reads a result takes next to nothing, and spreading such threads would gain nothing. */
+static guint count_working_threads(const GPtrArray *shares)
+{
+    uint64_t largest = 0;
+    guint count = 0;
+
+    FOR_EACH (struct share, share, shares)
+        largest = MAX(largest, share_peak_demand(share));
+    FOR_EACH (struct share, share, shares)
+        count += share_peak_demand(share) >= MIN(largest / TRIFLING_PART, LARGEST_TRIFLE);
+    return count;
+}
+
 static void find_pile(struct analysis *analysis, const struct device *device, const GPtrArray *overlaps)
 {
     const GPtrArray *shares = overlaps->pdata[device->id];
     unsigned idle = 0, processes = count_processes(shares);
 
-    if (shares->len < PILED_THREADS && processes < PILED_PROCESSES)
+    if (count_working_threads(shares) < PILED_THREADS && processes < PILED_PROCESSES)
         return;
     FOR_EACH (struct device, other, analysis->job->devices)
         idle += are_alike(device, other) && model_device(analysis->model, other->id)->selected &&

@@ -99,3 +99,14 @@ def test_the_thread_that_bought_a_pools_slab_is_not_charged_with_it(work):
         trace.pool_free("cache", trace.pool_allocate("cache", slab, MIB, thread=thread), thread=thread)
     trace.write(work.path / "trace.bin")
     assert [share["bytes"] for share in only(work.json("oversub"), "imbalance")["threads"]] == [MIB] * 5
+
+
+@pytest.mark.parametrize("model, helper, is_noted", [(100 * MIB, 1024, False), (100 * MIB, 65536, True),
+                                                     (MIB, 1024, True)])
+def test_threads_that_take_next_to_nothing_are_no_pile(work, model, helper, is_noted):
+    trace = Trace(uuids=(1, 2))
+    blocks = [trace.allocate(model), *(trace.allocate(helper, thread=str(index)) for index in range(6))]
+    for block in blocks:
+        trace.free(block)
+    trace.write(work.path / "trace.bin")
+    assert kinds(work.json("oversub")) == ["imbalance"] * is_noted
