@@ -10,6 +10,7 @@
 #include "known/phases.h"
 #include "known/pools.h"
 #include "known/tensors.h"
+#include "known/words.h"
 #include "model/card.h"
 #include "text/units.h"
 
@@ -65,10 +66,13 @@ static void advise_on_own_pool(struct analysis *analysis, const struct leak *lea
 static bool is_made_by_own_pool(const struct path *path)
 {
     const GArray *frames = path->frames;
+    static const char *const set_up_words[] = {"init", NULL};
 
-    return site_is_memory(path->site) && !path->site->heap && names_pool(frames) &&
-           !is_made_by_library(frames) && !is_called_by_wrapper(frames) &&
-           !is_constructor(frame_at(frames, first_user_frame(frames)));
+    if (!site_is_memory(path->site) || path->site->heap || !names_pool(frames) ||
+        is_made_by_library(frames) || is_called_by_wrapper(frames))
+        return false;
+    const struct symbol *maker = frame_at(frames, first_user_frame(frames));
+    return !is_constructor(maker) && !name_has_word(maker->function, set_up_words);
 }
 
 static void advise_on_backlog(struct finding *finding)

@@ -552,3 +552,12 @@ def test_failures_in_a_row_name_the_first_if_it_was_on_another_line(work, first_
     fatal = only(work.json("oom"), "fatal")
     earlier = [top(related)["line"] for related in fatal["related"] if related["role"] == "failure"]
     assert f"It failed 2 times {where}." in fatal["advice"] and earlier == [5] * (first_line == 5)
+
+
+@pytest.mark.parametrize("function, is_borrowed", [("pool_get", True), ("pool_init", False)])
+def test_what_a_pools_set_up_loses_is_not_put_down_to_a_borrower(work, function, is_borrowed):
+    trace = Trace(uuids=(1,))
+    for _ in range(30):
+        trace.allocate(MIB, f"{function}:1 main:2")
+        trace.free(trace.allocate(KIB, "main:3"))
+    assert ("never gives its block back" in advice(only(judge(work, trace), "growing"))) == is_borrowed
