@@ -329,6 +329,11 @@ static void say_effects(GString *text, struct analysis *analysis, const struct f
             has_holders = true;
         }
     }
+    if (leak_count > MOST_RELATED_LEAKS) {
+        say(text, "  ... and %s, which the JSON lists.",
+            COUNT_TEXT(leak_count - MOST_RELATED_LEAKS, "smaller effect"));
+        end_line(text);
+    }
 }
 
 void say_body(GString *text, struct analysis *analysis, const struct finding *finding)

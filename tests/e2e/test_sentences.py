@@ -561,3 +561,14 @@ def test_what_a_pools_set_up_loses_is_not_put_down_to_a_borrower(work, function,
         trace.allocate(MIB, f"{function}:1 main:2")
         trace.free(trace.allocate(KIB, "main:3"))
     assert ("never gives its block back" in advice(only(judge(work, trace), "growing"))) == is_borrowed
+
+
+@pytest.mark.parametrize("members, left_out", [(4, []), (6, ["2 smaller effects"])])
+def test_effects_that_are_not_listed_are_counted(work, members, left_out):
+    trace = Trace(uuids=(1,))
+    for _ in range(30):
+        for line in range(1, members + 1):
+            trace.allocate(line * MIB, f"session_create:{line} main:9")
+        trace.free(trace.allocate(KIB, "main:10"))
+    text = text_of(work, trace)
+    assert text.count("Hence growing") == 3 and re.findall(r"and (.*), which the JSON", text) == left_out
