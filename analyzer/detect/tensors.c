@@ -9,6 +9,7 @@
 #include "detect/passes.h"
 #include "known/freeing.h"
 #include "known/phases.h"
+#include "known/python_code.h"
 
 enum {
     /* In marked steps: a round has a backward pass and a step of the optimizer, and a GAN has two of each. */
@@ -29,6 +30,7 @@ struct member {
     uint64_t first_ordinal;
     bool has_unfreed_layer; /* a path in a forward pass, or like one, whose tensors were never freed */
     bool may_follow_model;  /* its tensors were never freed, and a model has run with its graph */
+    bool is_input;          /* it is uploaded, made from nothing or detached, and so has no graph itself */
     bool is_gradient;       /* its main path is a backward pass's */
     bool has_gradients;     /* any path is, and the program itself did not free its tensors */
 };
@@ -74,10 +76,20 @@ static bool has_run_model_with_graph(struct analysis *analysis, const struct pro
     return false;
 }
 
+static bool makes_tensor_without_graph(struct symbols *symbols, const GArray *frames)
+{
+    const char *line =
+        frames->len ? symbols_python_line(symbols, frame_at(frames, first_user_frame(frames))) : NULL;
+
+    return makes_input(frames) ||
+           (line && python_statement_detaches(line) && model_call_in(frames) == frames->len);
+}
+
 static struct member member_for(struct analysis *analysis, struct leak *leak)
 {
     struct member member = {.leak = leak,
                             .keeper = KEEPER_PROGRAM,
+                            .is_input = makes_tensor_without_graph(analysis->symbols, leak->path->frames),
                             .is_gradient = tensor_work_in(leak->path->frames) == WORK_RUNS_BACKWARD};
     bool has_outlived_together = outlived_shutdown_together(analysis, leak);
 
@@ -161,8 +173,7 @@ static struct leak *find_kept_tensor(const GArray *members)
 
     FOR_EACH_VALUE (const struct member, member, members) {
         bool is_in_graph = member->keeper != KEEPER_PROGRAM;
-        if (member->is_gradient ||
-            (kept && is_in_graph && (makes_input(member->leak->path->frames) || began_late(member, members))))
+        if (member->is_gradient || (kept && is_in_graph && (member->is_input || began_late(member, members))))
             continue;
         if (is_in_graph || follows_graph)
             kept = member->leak;

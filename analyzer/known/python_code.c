@@ -101,6 +101,12 @@ bool python_statement_drops(const char *line)
                                 line, G_REGEX_RAW, 0);
 }
 
+bool python_statement_detaches(const char *line)
+{
+    return g_regex_match_simple(
+        "^[^;#]*\\.detach\\(\\)(\\.clone\\(\\)|\\.requires_grad_\\(\\w*\\))*\\s*(#|$)", line, G_REGEX_RAW, 0);
+}
+
 bool python_line_makes_parameter(const char *line)
 {
     return mentions(line, "Parameter|requires_grad");

@@ -314,3 +314,9 @@ def test_a_pass_inside_a_pass_leaves_later_stacks_and_steps_right(recorded):
     finding = only(recorded.json("leaks"), "growing")
     assert sum(frame["user"] for frame in finding["stack"]) == 1
     assert sum(event["event"] == "step" for event in recorded.events()) >= 30
+
+
+@runs(Run("carried_velocity"))
+def test_a_line_that_detaches_does_not_lead_a_kept_graph(recorded, run):
+    lead = recorded.json("check", status=1)["findings"][0]
+    assert top(lead)["line"] == run.line("# in the graph") and "create_graph=True" in advice(lead)
