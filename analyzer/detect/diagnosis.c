@@ -5,6 +5,7 @@
 #include "detect/fragmentation.h"
 #include "detect/gathering.h"
 #include "detect/growth_search.h"
+#include "detect/holdings.h"
 #include "detect/imbalance.h"
 #include "detect/passes.h"
 
@@ -272,6 +273,17 @@ static bool idle_pool_would_have_sufficed(const struct load *load, const struct 
         return true;
     return load->idle.bytes >= failure->size / IDLE_PART && free_bytes < failure->size &&
            load->idle.bytes >= failure->size - free_bytes;
+}
+
+bool line_keeps_enlarging(struct analysis *analysis, uint32_t stack)
+{
+    const char *line = line_key(analysis->symbols, stack, LINE_FRAMES);
+
+    FOR_EACH (const struct growth, growth, analysis_growths(analysis)->all)
+        if (growth->shape == GROWS_BY_REPLACING &&
+            line_key(analysis->symbols, growth_main_path(growth)->stack, LINE_FRAMES) == line)
+            return true;
+    return false;
 }
 
 static enum cause find_cause(struct analysis *analysis, struct diagnosis *diagnosis)

@@ -97,21 +97,6 @@ static void tell_of_idle_pool(struct finding *finding, const struct diagnosis *d
         finding_advise(finding, "The largest gap between its blocks was %s.", SIZE_TEXT(pool->largest_gap));
 }
 
-static void tell_of_outgrown_slabs(struct analysis *analysis, struct finding *finding,
-                                   const struct failure *failure)
-{
-    const char *line = line_key(analysis->symbols, failure->event.stack, LINE_FRAMES);
-
-    FOR_EACH (const struct growth, growth, analysis_growths(analysis)->all) {
-        if (growth->shape == GROWS_BY_REPLACING &&
-            line_key(analysis->symbols, growth_main_path(growth)->stack, LINE_FRAMES) == line) {
-            finding_advise(finding, "This line's block kept getting larger, so the slabs that it had before "
-                                    "were too small to serve again.");
-            return;
-        }
-    }
-}
-
 static void tell_of_unseen(struct finding *finding, const struct card_split *card)
 {
     if (card->other <= card_used(card) / 4)
@@ -363,8 +348,9 @@ void diagnosis_tell(struct analysis *analysis, struct finding *finding, const st
         break;
     case CAUSE_IDLE_POOL:
         tell_of_idle_pool(finding, diagnosis);
-        if (diagnosis->is_pools_own_request)
-            tell_of_outgrown_slabs(analysis, finding, diagnosis->failure);
+        if (diagnosis->is_pools_own_request &&
+            line_keeps_enlarging(analysis, diagnosis->failure->event.stack))
+            finding_advise(finding, OUTGROWN_SLABS);
         break;
     case CAUSE_LIBRARY_CACHE:
         finding_advise(

@@ -2,6 +2,7 @@
 #include "detect/leaks_wording.h"
 
 #include "detect/backlog.h"
+#include "detect/diagnosis.h"
 #include "detect/silent_pools.h"
 #include "detect/trend.h"
 #include "known/apis.h"
@@ -139,7 +140,7 @@ static const char *how_to_bound(const struct path *path)
     return path->makes_tensors ? "Bound its size." : "Bound its size, or allocate it once at its full size.";
 }
 
-static void advise_on_accumulation(const struct leak *leak)
+static void advise_on_accumulation(struct analysis *analysis, const struct leak *leak)
 {
     struct finding *finding = leak->finding;
 
@@ -151,10 +152,13 @@ static void advise_on_accumulation(const struct leak *leak)
     else if (path_buys_seen_slabs(leak->path))
         finding_advise(finding,
                        "Pool \"%s\" was still buying memory at the end, although at most %s of it was ever "
-                       "in use. An idle slab serves neither a larger block nor another stream. So round "
-                       "growing sizes up to a few, and reuse streams if you make new ones.",
+                       "in use. %s",
                        leak->path->site->tenant->pool->name,
-                       SIZE_TEXT(leak->path->site->tenant->place->figures.peak_used));
+                       SIZE_TEXT(leak->path->site->tenant->place->figures.peak_used),
+                       line_keeps_enlarging(analysis, leak->path->stack)
+                           ? OUTGROWN_SLABS
+                           : "An idle slab serves neither a larger block nor another stream. So round "
+                             "growing sizes up to a few, and reuse streams if you make new ones.");
     else if (path_buys_slabs(leak->path))
         finding_advise(finding,
                        "This pool was still buying memory at the end. Two stories fit: its cache was "
@@ -328,7 +332,7 @@ void leak_tell(struct analysis *analysis, const struct leak *leak)
     else if (leak->gathering != NOT_GATHERED)
         leak_advise_on_tensors(leak);
     else if (finding->kind == FINDING_ACCUMULATING)
-        advise_on_accumulation(leak);
+        advise_on_accumulation(analysis, leak);
     else
         advise_on_growth(analysis, leak, is_explained);
     if (leak->free_error) {

@@ -181,6 +181,17 @@ def test_slabs_that_a_stream_for_each_request_leaves_idle_are_a_note(rig, stream
     assert len(notes) == is_noted and all("reuse streams" in " ".join(f["advice"]) for f in notes)
 
 
+def test_slabs_that_a_growing_array_leaves_idle_are_not_put_down_to_streams(rig):
+    rig.record(rig.script("""
+        import cupy
+        results = cupy.empty(0)
+        for batch in range(100):
+            results = cupy.concatenate([results, cupy.ones(1 << 14)])
+    """))
+    said = rig.report("check", status=0).stdout
+    assert "still buying memory" in said and "kept getting larger" in said and "streams" not in said
+
+
 @pytest.mark.parametrize("count, is_told", [(80, True), (2, False)])
 def test_slabs_that_a_fixed_number_of_streams_leaves_idle_are_explained(rig, count, is_told):
     rig.record(rig.script(f"""
