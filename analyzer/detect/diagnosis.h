@@ -55,6 +55,12 @@ struct diagnosis diagnose(struct analysis *analysis, const struct load *load, co
 /* Whether the demand came from several threads, of which fewer would have fitted. */
 bool diagnosis_is_crowding(const struct diagnosis *diagnosis);
 
+/* Whether the user's line of this stack keeps replacing a block by a larger one. */
+bool line_keeps_enlarging(struct analysis *analysis, uint32_t stack);
+
+#define OUTGROWN_SLABS                                                                                       \
+    "This line's block kept getting larger, so the slabs that it had before were too small to serve again."
+
 /* Whether the request was for addresses and not for memory. */
 static inline bool failure_is_of_address_space(const struct job *job, const struct failure *failure)
 {
@@ -72,11 +78,5 @@ void tell_of_card(struct finding *finding, const struct load *load);
 
 /* diagnosis_wording.c: gives the finding its `blame`, its cause and the sentences that tell of it. */
 void diagnosis_tell(struct analysis *analysis, struct finding *finding, const struct diagnosis *diagnosis);
-
-/* Whether the user's line of this stack keeps replacing a block by a larger one. */
-bool line_keeps_enlarging(struct analysis *analysis, uint32_t stack);
-
-#define OUTGROWN_SLABS                                                                                       \
-    "This line's block kept getting larger, so the slabs that it had before were too small to serve again."
 
 #endif
