@@ -135,10 +135,7 @@ static bool is_likely_graph(const GArray *members)
     FOR_EACH_VALUE (const struct member, member, members) {
         /* Gradients that pile up with the results of a forward computation are as good a sign as a layer. */
         has_layer |= member->has_unfreed_layer || member->has_gradients;
-        /* A backward pass lets go of its graph's inputs, so those that stay in training are in some list. */
-        bool is_listed_input = member->is_input && span_has_marks(member->leak->path->process,
-                                                                  span_of(member->leak->growth->paths));
-        if (member->keeper == KEEPER_PROGRAM || member->is_gradient || is_listed_input)
+        if (member->keeper == KEEPER_PROGRAM || member->is_gradient)
             continue;
         is_decorated |= has_grad_mode_decorator(member->leak->path->frames);
         is_one_call |= member->leak->growth->paths->len > 1;

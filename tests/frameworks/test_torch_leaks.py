@@ -320,9 +320,3 @@ def test_a_pass_inside_a_pass_leaves_later_stacks_and_steps_right(recorded):
 def test_a_line_that_detaches_does_not_lead_a_kept_graph(recorded, run):
     lead = recorded.json("check", status=1)["findings"][0]
     assert top(lead)["line"] == run.line("# in the graph") and "create_graph=True" in advice(lead)
-
-
-@runs(Run("unreset_metric"))
-def test_predictions_and_labels_that_training_keeps_are_no_graph(recorded):
-    said = [advice(finding) for finding in recorded.json("check", status=1)["findings"] if finding["fails"]]
-    assert len(said) == 2 and all("Look for a list" in text for text in said)
