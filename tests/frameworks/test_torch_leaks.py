@@ -316,6 +316,13 @@ def test_a_pass_inside_a_pass_leaves_later_stacks_and_steps_right(recorded):
     assert sum(event["event"] == "step" for event in recorded.events()) >= 30
 
 
+@runs(Run("validation_in_training"))
+def test_a_graph_that_is_kept_beside_training_is_one_leak(recorded, run):
+    first, *others = recorded.json("check", status=1)["findings"]
+    assert top(first)["line"] == run.line("# leaks")
+    assert {other["caused_by"] for other in others if other["fails"]} == {first["fingerprint"]}
+
+
 @runs(Run("carried_velocity"))
 def test_a_line_that_detaches_does_not_lead_a_kept_graph(recorded, run):
     lead = recorded.json("check", status=1)["findings"][0]
