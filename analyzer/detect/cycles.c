@@ -25,6 +25,7 @@ struct thread_memory {
     uint64_t time_since_failure;
     uint64_t refused_size; /* a request for less is a fallback, and no retry */
     bool in_burst, failed, freed_since_failure, has_fallen_back;
+    bool has_collected; /* it has freed a pool's block since a driver refused it */
 };
 
 struct thread_total {
@@ -77,6 +78,7 @@ struct cycles {
     GPtrArray *threads, *loops;
     GArray *sites; /* struct site_memory, by the site's index */
     uint64_t bursts;
+    bool has_failure;
     struct latest_record latest_thread;
     struct latest_cycle latest;
 };
@@ -117,8 +119,17 @@ static void note_own_free(struct cycles *cycles, const struct site *site, struct
     own->last_free = last;
 }
 
+static G_GNUC_NO_INLINE void note_collection(struct cycles *cycles, const struct event *event)
+{
+    struct thread_memory *of_driver = memory_of(cycles, event->thread, 0);
+
+    of_driver->has_collected = of_driver->failed;
+}
+
 void cycles_freed(struct cycles *cycles, const struct block *block, const struct event *event)
 {
+    if (G_UNLIKELY(cycles->has_failure) && block_depth(block))
+        note_collection(cycles, event);
     struct thread_memory *memory = memory_of(cycles, event->thread, block_depth(block));
     uint64_t size = block ? block->size : event->size;
     uint8_t kind = block ? block_details(block)->kind : event->kind;
@@ -150,7 +161,8 @@ void cycles_ran_out(struct cycles *cycles, const struct event *event)
     struct thread_memory *memory = memory_of(cycles, event->thread, failure_depth(cycles->model->job, event));
 
     memory->time_since_failure = (memory->failed ? memory->time_since_failure : 0) + event_duration(event);
-    memory->failed = true;
+    memory->has_collected &= memory->failed;
+    memory->failed = cycles->has_failure = true;
     memory->failure_stack = event->stack;
     memory->freed_since_failure &= !memory->has_fallen_back;
     memory->has_fallen_back = false;
@@ -293,8 +305,10 @@ static G_GNUC_NO_INLINE void count_retry(struct cycles *cycles, const struct thr
     struct loop *loop = count_cycle(cycles, site, event, memory->last_free_stack, FREED_AFTER_FAILURE,
                                     memory->burst, memory->time_since_failure);
 
-    if (loop)
-        loop->failure_stack = memory->failure_stack;
+    if (!loop)
+        return;
+    loop->failure_stack = memory->failure_stack;
+    loop->collections += memory->has_collected;
 }
 
 static G_GNUC_NO_INLINE void count_if_resized(struct cycles *cycles, const struct thread_memory *memory,

@@ -26,7 +26,7 @@ struct thrash {
 struct total {
     enum finding_kind kind;
     const struct allocator *allocator; /* or NULL */
-    uint64_t cycles, rounds;
+    uint64_t cycles, rounds, collections;
     GPtrArray *loops;
 };
 
@@ -112,19 +112,22 @@ static uint64_t rounds_of_pool(const struct heap_state *heap)
 }
 
 /* A pool keeps its idle slabs until the device is full. So a healthy job whose shapes change meets that now
- * and then. */
-static uint64_t fewest_retries(const struct site *site)
+ * and then. Dead blocks that wait for a full device are a fault however seldom it fills. Training has other
+ * reasons to free blocks after a failure, such as a batch that it skips. */
+static bool are_enough_retries(const struct total *total)
 {
+    const struct site *site = ((const struct loop *)total->loops->pdata[0])->site;
     uint64_t rare = site->tenant ? rounds_of_pool(site->tenant) / ROUNDS_A_RETRY : 0;
 
-    return CLAMP(rare, FLUSH_RETRY_ROUNDS, MOST_RARE_RETRIES);
+    return total->rounds >= CLAMP(rare, FLUSH_RETRY_ROUNDS, MOST_RARE_RETRIES) ||
+           (total->collections >= FLUSH_RETRY_ROUNDS && !site->process->steps.marked);
 }
 
 static bool is_enough(const struct total *total)
 {
     switch (total->kind) {
     case FINDING_FLUSH_RETRY:
-        return total->rounds >= fewest_retries(((const struct loop *)total->loops->pdata[0])->site);
+        return are_enough_retries(total);
     case FINDING_GC_LOOP:
         return total->cycles >= total->allocator->fewest_cycles;
     default:
@@ -211,6 +214,7 @@ static struct total *add_loop(struct totals_by_key *totals, enum finding_kind ki
     }
     total->cycles += loop->cycles;
     total->rounds += loop->rounds;
+    total->collections += loop->collections;
     g_ptr_array_add(total->loops, loop);
     return total;
 }

@@ -310,3 +310,15 @@ def test_a_pool_that_one_growing_array_fills_with_slabs_says_so(rig, mebibytes, 
     """), SIM_CUDA_MEMORY=GIB)
     said = advice(only(rig.json("check"), "recovered"))
     assert "A cache is to blame" in said and ("kept getting larger" in said) == has_grown
+
+
+@pytest.mark.parametrize("owner, expected", [("job", ["flush-retry"]), ("None", [])])
+def test_arrays_that_are_collected_only_when_the_device_is_full_fail(rig, owner, expected):
+    rig.record(rig.script(f"""
+        import cupy
+        for step in range(400):
+            job = [cupy.ones(10 << 20, "float32")]
+            job.append({owner})
+            (job[0] * 2).sum()
+    """), SIM_CUDA_MEMORY=GIB)
+    assert kinds(rig.json("check"), failing=True) == expected
