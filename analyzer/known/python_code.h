@@ -22,7 +22,7 @@ bool is_run_by_python_pool(const GArray *frames);
 /* Whether a line of source drops references on purpose, as `del`, `.clear()` and `items = []` do. */
 bool python_statement_drops(const char *line);
 
-/* Whether a line of source ends by detaching its result, which then keeps no autograd graph. */
+/* Whether a line of source assigns a value that it has detached as a whole, and that so keeps no graph. */
 bool python_statement_detaches(const char *line);
 
 /* Whether a line of source, which may be NULL, makes a tensor that takes gradients. */

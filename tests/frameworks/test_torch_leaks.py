@@ -6,7 +6,7 @@ from torch_runs import HIDDEN_STATE, OLD, WEIGHT, Run, runs
 @runs(*map(Run, ["kept_losses", "kept_hidden_states", "kept_gradients", "summed_loss", "evaluation",
                  "repeated_passes", "evaluation_in_function", "kept_beside_checkpoints",
                  "kept_in_experiment", "kept_gradients_two_models", "kept_validation", "kept_values",
-                 "kept_under_refinement"]),
+                 "kept_under_refinement", "detached_baseline"]),
       Run("kept_losses", allocator="uncached"), Run("summed_loss", allocator="uncached"),
       Run("summed_loss", allocator="async"), Run("summed_loss", allocator="expandable"),
       Run("kept_gradients", frameworks=OLD), Run("summed_loss", frameworks=OLD))
