@@ -32,7 +32,7 @@ static void share_proof_among_processes(struct growths *growths)
     g_autoptr(GHashTable) proven = g_hash_table_new(NULL, NULL);
 
     FOR_EACH (struct growth, growth, growths->all)
-        if (growth->shape == GROWS_UNFREED && !growth->handles)
+        if (growth->shape == GROWS_UNFREED && !growth->handles && !growth_is_of_numbers(growth))
             g_hash_table_insert(proven, GUINT_TO_POINTER(growth_main_path(growth)->stack), growth);
     FOR_EACH (struct growth, growth, growths->all) {
         const struct path *path = growth_main_path(growth);

@@ -272,8 +272,10 @@ static void add_growing(struct leaks *leaks, const struct growth *growth, enum f
     const struct path *main_path = growth_main_path(growth);
     /* A pool that piles slabs up does so for all the lines that use it. */
     bool is_of_pool = kind == FINDING_ACCUMULATING && piles_up_idle_slabs(growth);
-    struct leak *leak =
-        leak_for(leaks, kind, main_path, is_of_pool ? main_path->site->tenant->pool->name : growth->key);
+    g_autofree char *place =
+        g_strconcat(growth_is_of_numbers(growth) ? "numbers " : "",
+                    is_of_pool ? main_path->site->tenant->pool->name : growth->key, NULL);
+    struct leak *leak = leak_for(leaks, kind, main_path, place);
     uint64_t first_time = UINT64_MAX, last_time = 0, first_size = 0, bytes = 0;
     uint64_t added[CURVE_POINTS] = {0}, sum = 0;
 

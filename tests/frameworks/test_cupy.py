@@ -218,16 +218,37 @@ def test_a_healthy_loop_passes(rig, size, window):
 
 
 @pytest.mark.parametrize("count, floats, kind",
-                         [(200, 1, "accumulating"), (200, 129, "growing"), (140_000, 1, "growing")])
+                         [(100, 1, "accumulating"), (100, 129, "growing"), (70_000, 1, "growing")])
 def test_numbers_are_a_note_until_they_take_64_mib(rig, count, floats, kind):
     rig.record(rig.script(f"""
         import cupy
         log = []
+
+        def note():
+            log.append(cupy.empty({floats}, "float32"))
+
         for step in range({count}):
             batch = cupy.empty(1024)
-            log.append(cupy.empty({floats}, "float32"))
+            note()
+            note()
     """))
-    assert only(rig.json("leaks"), kind)["count"] == count
+    assert only(rig.json("leaks"), kind)["count"] == 2 * count
+
+
+def test_numbers_prove_nothing_about_the_arrays_of_their_line_in_another_process(rig):
+    script = rig.script("""
+        import cupy
+        log = []
+        for step in range(600):
+            batch = cupy.empty(4096)
+            for floats in [1, 1 << 22] if step % 100 == 99 else [1]:
+                log.append(cupy.empty(floats, "float32"))
+    """)
+    for name in "ab":
+        rig.record(script)
+        (rig.path / "trace.bin").rename(rig.path / name)
+    notes = rig.json("leaks", "a", "b", trace=None, status=0)["findings"]
+    assert sorted(note["count"] for note in notes if note["kind"] == "accumulating") == [2 * 6, 2 * 600]
 
 
 def test_the_pools_own_limit_is_seen_and_the_error_is_unchanged(rig):
