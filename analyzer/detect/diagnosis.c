@@ -261,17 +261,20 @@ static uint64_t bytes_in_any_growth(struct analysis *analysis, const struct load
     return bytes;
 }
 
-/* What a pool gives back joins what the driver had free. */
-static bool idle_pool_would_have_sufficed(const struct load *load, const struct failure *failure,
-                                          uint64_t capacity)
+/* What a pool gives back joins what the driver had free. Small blocks may pin its idle memory, so that sum is
+ * trusted only of a pool that asked for itself and got past the failure. */
+static bool idle_pool_would_have_sufficed(const struct diagnosis *diagnosis, uint64_t capacity)
 {
+    const struct load *load = diagnosis->load;
+    const struct failure *failure = diagnosis->failure;
     uint64_t free_bytes = room_beside_pool(failure, capacity);
 
     if (!load->idle.name || load->idle.name == failure->pool)
         return false;
     if (load->idle.bytes >= failure->size)
         return true;
-    return load->idle.bytes >= failure->size / IDLE_PART && free_bytes < failure->size &&
+    return diagnosis->is_pools_own_request && !failure->fatal &&
+           load->idle.bytes >= failure->size / IDLE_PART && free_bytes < failure->size &&
            load->idle.bytes >= failure->size - free_bytes;
 }
 
@@ -329,7 +332,7 @@ static enum cause find_cause(struct analysis *analysis, struct diagnosis *diagno
     }
     if (diagnosis->met_pool_limit)
         return CAUSE_POOL_LIMIT;
-    if (failure && idle_pool_would_have_sufficed(load, failure, capacity))
+    if (failure && idle_pool_would_have_sufficed(diagnosis, capacity))
         return CAUSE_IDLE_POOL;
     if (others_filled_card(diagnosis, capacity))
         return CAUSE_UNSEEN;
