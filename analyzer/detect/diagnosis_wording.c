@@ -283,9 +283,9 @@ static void tell_of_roles(struct analysis *analysis, struct finding *finding,
 
     if (failure && failure->size > failure->held)
         return;
-    /* What a gradient keeps of a long loop also looks like growth. */
+    /* What a gradient keeps of a long loop also looks like growth, but the error frees it. */
     const char *for_jax = NULL;
-    if (cause == CAUSE_GROWTH)
+    if (cause == CAUSE_GROWTH && diagnosis->growth->shape == GROWS_THEN_FREED)
         for_jax = how_to_differentiate_in_less(growth_main_path(diagnosis->growth)->frames);
     else if (is_demand && failure)
         for_jax = how_to_differentiate_in_less(symbols_of(analysis->symbols, failure->event.stack));

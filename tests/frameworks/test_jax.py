@@ -225,3 +225,21 @@ def test_a_gradient_that_does_not_fit_is_advised_checkpoints(rig, call, is_advis
         {call}(jax.numpy.ones((4096, 2048))).block_until_ready()
     """), status=1, SIM_CUDA_MEMORY=GIB)
     assert ("jax.checkpoint" in advice(only(rig.json("check"), "fatal"))) == is_advised
+
+
+def test_a_list_of_a_gradients_outputs_is_not_advised_checkpoints(rig):
+    rig.record(rig.script("""
+        import jax
+
+        def loss(state):
+            hidden = jax.numpy.tanh(state)
+            return hidden.mean(), hidden
+
+        state, seen = jax.numpy.ones((2048, 1024)), []
+        for step in range(400):
+            gradient, hidden = jax.grad(loss, has_aux=True)(state)
+            seen.append(hidden.block_until_ready())
+            gradient.block_until_ready()
+    """), status=1, SIM_CUDA_MEMORY=GIB)
+    said = advice(only(rig.json("oom"), "fatal"))
+    assert "A leak is to blame" in said and "jax.checkpoint" not in said
