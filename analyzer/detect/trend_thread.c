@@ -26,7 +26,8 @@ enum {
     /* A cache that is filled on demand seldom has this many entries. */
     FEWEST_AT_UNEVEN_PACE = 128,
     LONGEST_FILLING = 64,
-    FEWEST_ROUNDS_OF_SEVERAL = 32,
+    /* A model may set each of its layers up in such a round, and few have more layers than this. */
+    FEWEST_ROUNDS_OF_SEVERAL = 128,
     MOST_BLOCKS_A_ROUND = 8,
     SHORT_AFTERMATH_PART = 3,
 };
