@@ -63,7 +63,17 @@ struct thread_steps {
     const char *outer_range, *last_outer_range;
 };
 
+/* A process's failures for want of memory. Ordinals are its counts of creations. */
+struct shortages {
+    /* They are kept apart, because a pool gets past many of a driver's by emptying itself. */
+    struct shortages_of_heaps {
+        uint64_t count, first_ordinal;
+    } of_drivers, of_pools;
+    uint64_t last_ordinal;
+};
+
 struct process_steps {
+    struct shortages shortages;
     /* Any thread's step is one here, and so is a thread's end. The blocks of threads that have ended go by
      * this clock. */
     struct step_clock clock;

@@ -88,7 +88,7 @@ enum note {
     NOTE_SHARE_STREAMS,
     NOTE_SHARE_PEAK,
 
-    NOTE_ORDINAL,
+    NOTE_ORDINAL, /* the count of creations; it also comes before each failure, with the count until then */
     NOTE_MARKED_STEPS,
     NOTE_FIRST_MARK,
     NOTE_LAST_MARK,

@@ -202,9 +202,10 @@ static void count_dropped(struct ledger *ledger, const struct event *event)
 static void drop(struct ledger *ledger, struct item *item)
 {
     static const size_t sizes[] = {
-        [ITEM_PLAIN] = sizeof(struct item),    [ITEM_BLOCK] = sizeof(struct block),
-        [ITEM_SETTING] = sizeof(struct item),  [ITEM_READING] = sizeof(struct reading),
-        [ITEM_THREAD] = sizeof(struct thread), [ITEM_PLAN] = sizeof(struct plan)};
+        [ITEM_PLAIN] = sizeof(struct item),     [ITEM_BLOCK] = sizeof(struct block),
+        [ITEM_SETTING] = sizeof(struct item),   [ITEM_READING] = sizeof(struct reading),
+        [ITEM_THREAD] = sizeof(struct thread),  [ITEM_PLAN] = sizeof(struct plan),
+        [ITEM_FAILURE] = sizeof(struct failure)};
 
     for (struct entry *entry = item->first.sibling, *next; entry; entry = next) {
         next = entry->sibling;

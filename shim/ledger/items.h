@@ -26,6 +26,7 @@ enum item_type {
     ITEM_BLOCK,
     ITEM_SETTING, /* it holds for a stretch, as a range does, and matters to what is made meanwhile */
     ITEM_READING,
+    ITEM_FAILURE,
     ITEM_THREAD,
     ITEM_PLAN,
 };

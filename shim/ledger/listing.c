@@ -102,6 +102,8 @@ static void list_entry(struct rows *rows, const struct entry *entry)
         note->other = reading->launches;
         note->handle = reading->step;
         note->heap = entry->event.heap;
+    } else if (entry->item && entry->item->type == ITEM_FAILURE && entry == &entry->item->first) {
+        add_note_before(rows, entry, NOTE_ORDINAL, ((const struct failure *)entry->item)->ordinal);
     }
     if (entry->event.operation != OPERATION_NOTHING)
         *rows->end++ = entry->event;

@@ -142,8 +142,10 @@ static void note_stuck_thread(struct ledger *ledger, struct thread *thread)
 
 void failure_apply(struct ledger *ledger, struct thread *thread, const struct event *event)
 {
-    struct item *failure = begin(ledger, thread, event, ITEM_PLAIN), *last = failure;
+    struct failure *whole = item_begin(ledger, thread, event, ITEM_FAILURE, sizeof *whole);
+    struct item *failure = &whole->item, *last = failure;
 
+    whole->ordinal = ledger->ordinal;
     note_failure_moment(ledger, failure);
     note_stuck_thread(ledger, thread);
     bool is_among_first =

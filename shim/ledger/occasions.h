@@ -16,6 +16,11 @@ struct reading {
     uint64_t bytes, launches, step;
 };
 
+struct failure {
+    struct item item;
+    uint64_t ordinal; /* of the last creation before it */
+};
+
 /* Each applies one event. */
 void range_apply(struct ledger *ledger, struct thread *thread, const struct event *event);
 void mark_apply(struct ledger *ledger, struct thread *thread, const struct event *event);
