@@ -186,11 +186,25 @@ static bool can_be_cause(const struct finding *finding)
            finding->kind == FINDING_SUDDEN_END;
 }
 
+/* Retries are only an effect if a leak is to blame for their device's failures. */
+static void link_retries_to_leaks(GPtrArray *findings)
+{
+    FOR_EACH (struct finding, retries, findings) {
+        if (retries->kind != FINDING_FLUSH_RETRY)
+            continue;
+        FOR_EACH (const struct finding, failure, findings)
+            if (failure->kind == FINDING_RECOVERED && failure->cause_stack &&
+                share_a_device(failure, retries))
+                retries->cause_stack = failure->cause_stack;
+    }
+}
+
 /* Each root cause is told once. Its effects stay findings of their own, for scripts and for --fail-on. */
 static void link_causes(GPtrArray *findings)
 {
     g_autoptr(GPtrArray) causes = g_ptr_array_new();
 
+    link_retries_to_leaks(findings);
     FOR_EACH (struct finding, effect, findings) {
         for (guint i = 0; effect->kind != FINDING_GROWING && !effect->cause && i < causes->len; i++) {
             const struct finding *cause = causes->pdata[i];
