@@ -8,6 +8,8 @@
 
 enum {
     LONGEST_NAME = 60,
+    /* A device on which requests have failed is full if less than this part of it was never used. */
+    FULL_PART = 16,
 };
 
 /* A pool's blocks fill what it has reserved, before it asks the device for more. */
@@ -53,7 +55,8 @@ static void describe_outlook(struct analysis *analysis, const struct leak *leak)
     uint64_t room = room_for(analysis, leak->path->site, device, capacity);
     double nanoseconds = (double)room / (leak->bytes_a_second + leak->followers_bytes_a_second) * 1e9;
     bool has_fast_followers = leak->followers_bytes_a_second * 10 > leak->bytes_a_second;
-    if (room < leak->largest)
+    const struct shortages *shortages = &leak->path->process->steps.shortages;
+    if (room < leak->largest || (shortages->last_ordinal && room < capacity / FULL_PART))
         g_string_append_printf(finding->message, " (%s, full)", SIZE_TEXT(capacity));
     else if (nanoseconds < 0x1p62 && !has_run_out(analysis, leak, device, capacity))
         g_string_append_printf(finding->message, " (%s, full in about %s%s)", SIZE_TEXT(capacity),
