@@ -3,6 +3,7 @@
 #include "detect/passes.h"
 #include "detect/series.h"
 #include "detect/single_calls.h"
+#include "detect/starvation.h"
 #include "detect/trend_objects.h"
 #include "known/notebooks.h"
 #include "known/phases.h"
@@ -190,12 +191,18 @@ static void series_of_thread(struct series *series, const struct sample *sample,
     series->is_only_tried_out = series->may_be_warm_up &&
                                 site_has(newest.site, TRAIT_COMPILED | TRAIT_PLAN) &&
                                 has_no_temporaries_among(sample, run);
-    for (guint i = 0; i < run.count; i++)
+    /* Once memory has run out, the pace says nothing about the line. */
+    guint before_starvation = borrows_steps ? 0 : count_before_starvation(run);
+    for (guint i = 0; i < (before_starvation ?: run.count); i++)
         series_add(series, borrows_steps ? member_of(run, i).born.process_step : member_of(run, i).born.step);
     series->may_slow_down = sample->is_for_note && run_ascends(run);
     /* It may be other threads that went on with the loop, and they may have gone on adding blocks too. */
     uint64_t last_rise = sample->is_for_note ? sample->last_ordinal : newest.born.ordinal;
     series->loop_goes_on = companion && companion->steps.last_ordinal > last_rise + run.widest_gap;
+    if (before_starvation) {
+        series->now = member_of(run, before_starvation - 1).born.step;
+        series->loop_goes_on = false;
+    }
 }
 
 /* A cache that is filled on demand misses ever more seldom, and without steps only the launches show that.

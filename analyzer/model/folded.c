@@ -142,6 +142,7 @@ static void begin_site(struct folded_state *folded, const struct thread_state *t
     g_free(steps->lifetimes);
     *steps = (struct site_steps){.last_free_stack = note->stack,
                                  .last_thread = steps->last_thread ? thread : NULL,
+                                 .first_ordinal = steps->first_ordinal,
                                  .first_size = steps->first_size};
 }
 

@@ -90,6 +90,7 @@ void steps_note_creation(struct thread_state *thread, struct block *block)
         site->steps.lateness += site->steps.comparisons;
         site->steps.last_height = site->steps.comparisons;
     }
+    site->steps.first_ordinal = site->steps.first_ordinal ?: block->born.ordinal;
     site->steps.last_ordinal = thread->steps.last_ordinal = block->born.ordinal;
     block->born.step = clock->step;
     block->born.process_step = process->clock.step;

@@ -86,7 +86,7 @@ struct process_steps {
 };
 
 struct site_steps {
-    uint64_t last_ordinal;
+    uint64_t first_ordinal, last_ordinal;
     /* How many blocks were freed in the course of the work, by age_class(); NULL until one was. */
     uint32_t *lifetimes;
     uint32_t last_free_stack;

@@ -193,3 +193,11 @@ def test_a_failed_expansion_is_one_note(recorded, run):
     note = only(report, "recovered")
     assert (top(note)["line"], note["count"], note["bytes"]) == (run.line("# fails"), 4, 1500 * MIB)
     assert "sawtooth" not in kinds(report)
+
+
+@runs(*(Run("skips_failed_steps", (kept,)) for kept in ["graph", "list", "cache"]))
+def test_a_leak_that_filled_the_device_fails_although_the_script_goes_on(recorded, run):
+    findings = recorded.json("check")["findings"]
+    leaks = [top(f)["line"] for f in findings if f["kind"] == "growing" and not f["caused_by"]]
+    assert "recovered" in [finding["kind"] for finding in findings]
+    assert leaks == ([] if run.arguments == ("cache",) else [run.line(f"# {run.arguments[0]}")])

@@ -38,12 +38,24 @@ static void print_block(const struct model *model, const struct block *block)
 static void print_figures(const struct site *site)
 {
     const struct site_steps *steps = &site->steps;
-    const uint64_t figures[] = {site->allocations,   site->allocated_bytes,  site->frees,
-                                site->live_bytes,    steps->last_ordinal,    steps->comparisons,
-                                steps->enlargements, steps->halvings,        steps->launches_between,
-                                steps->first_size,   steps->largest_size,    steps->most_live,
-                                steps->last_size,    steps->last_free_stack, steps->most_launches_between,
-                                steps->last_height,  steps->lateness};
+    const uint64_t figures[] = {site->allocations,
+                                site->allocated_bytes,
+                                site->frees,
+                                site->live_bytes,
+                                steps->first_ordinal,
+                                steps->last_ordinal,
+                                steps->comparisons,
+                                steps->enlargements,
+                                steps->halvings,
+                                steps->launches_between,
+                                steps->first_size,
+                                steps->largest_size,
+                                steps->most_live,
+                                steps->last_size,
+                                steps->last_free_stack,
+                                steps->most_launches_between,
+                                steps->last_height,
+                                steps->lateness};
 
     printf("figures");
     print_site(site);
