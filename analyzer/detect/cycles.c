@@ -26,6 +26,7 @@ struct thread_memory {
     uint64_t refused_size; /* a request for less is a fallback, and no retry */
     bool in_burst, failed, freed_since_failure, has_fallen_back;
     bool has_collected; /* it has freed a pool's block since a driver refused it */
+    bool has_given_up;  /* that pool has failed too, so later frees are those of the error's way out */
 };
 
 struct thread_total {
@@ -123,7 +124,7 @@ static G_GNUC_NO_INLINE void note_collection(struct cycles *cycles, const struct
 {
     struct thread_memory *of_driver = memory_of(cycles, event->thread, 0);
 
-    of_driver->has_collected = of_driver->failed;
+    of_driver->has_collected = of_driver->failed && !of_driver->has_given_up;
 }
 
 void cycles_freed(struct cycles *cycles, const struct block *block, const struct event *event)
@@ -158,10 +159,13 @@ void cycles_freed(struct cycles *cycles, const struct block *block, const struct
 
 void cycles_ran_out(struct cycles *cycles, const struct event *event)
 {
-    struct thread_memory *memory = memory_of(cycles, event->thread, failure_depth(cycles->model->job, event));
+    unsigned depth = failure_depth(cycles->model->job, event);
+    struct thread_memory *of_driver = memory_of(cycles, event->thread, 0),
+                         *memory = memory_of(cycles, event->thread, depth);
 
+    of_driver->has_given_up = depth > 0;
+    of_driver->has_collected &= of_driver->failed && !of_driver->has_given_up;
     memory->time_since_failure = (memory->failed ? memory->time_since_failure : 0) + event_duration(event);
-    memory->has_collected &= memory->failed;
     memory->failed = cycles->has_failure = true;
     memory->failure_stack = event->stack;
     memory->freed_since_failure &= !memory->has_fallen_back;

@@ -201,3 +201,8 @@ def test_a_leak_that_filled_the_device_fails_although_the_script_goes_on(recorde
     leaks = [top(f)["line"] for f in findings if f["kind"] == "growing" and not f["caused_by"]]
     assert "recovered" in [finding["kind"] for finding in findings]
     assert leaks == ([] if run.arguments == ("cache",) else [run.line(f"# {run.arguments[0]}")])
+
+
+@runs(Run("rejecting_service"))
+def test_the_tensors_of_a_rejected_request_are_no_collection(recorded):
+    assert "recovered" in kinds(recorded.json("check", status=0))
