@@ -104,7 +104,7 @@ bool python_statement_drops(const char *line)
 bool python_statement_detaches(const char *line)
 {
     /* The value is one chain of names and brackets. An operator between two would join their graphs. */
-    static const char pattern[] = "^\\s*[\\w.]+\\s*=\\s*(?:[\\w.]|([(\\[](?:[^()\\[\\]]++|(?1))*+[)\\]]))+"
+    static const char pattern[] = "^[^=]*[\\w\\]]\\s*=\\s*(?:[\\w.]|([(\\[](?:[^()\\[\\]]++|(?1))*+[)\\]]))+"
                                   "\\.detach\\(\\)(?:\\.clone\\(\\)|\\.requires_grad_\\(\\w*\\))*\\s*(?:#|$)";
 
     return g_regex_match_simple(pattern, line, G_REGEX_RAW, 0);
