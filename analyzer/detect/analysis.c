@@ -194,7 +194,7 @@ static void link_retries_to_leaks(GPtrArray *findings)
             continue;
         FOR_EACH (const struct finding, failure, findings)
             if (failure->kind == FINDING_RECOVERED && failure->cause_stack &&
-                share_a_device(failure, retries))
+                share_a_device(failure, retries) && retries->to >= failure->from)
                 retries->cause_stack = failure->cause_stack;
     }
 }
