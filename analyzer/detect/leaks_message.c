@@ -8,8 +8,6 @@
 
 enum {
     LONGEST_NAME = 60,
-    /* A device on which requests have failed is full if less than this part of it was never used. */
-    FULL_PART = 16,
 };
 
 /* A pool's blocks fill what it has reserved, before it asks the device for more. */
@@ -43,6 +41,17 @@ static bool has_run_out(const struct analysis *analysis, const struct leak *leak
            !(fatal->event.flags & EVENT_HOST);
 }
 
+/* Whether the leak took much of the device, and requests failed once it had stopped growing. A pool's gaps
+ * may still look like room. */
+static bool has_starved_requests(const struct leak *leak, uint64_t capacity)
+{
+    const struct process_state *process = leak->path->process;
+    uint64_t last = process->steps.shortages.last_ordinal;
+
+    return last > span_of(leak->growth->paths).last &&
+           growth_is_to_blame(leak->finding->bytes + leak->followers_bytes, capacity);
+}
+
 static void describe_outlook(struct analysis *analysis, const struct leak *leak)
 {
     struct finding *finding = leak->finding;
@@ -55,8 +64,7 @@ static void describe_outlook(struct analysis *analysis, const struct leak *leak)
     uint64_t room = room_for(analysis, leak->path->site, device, capacity);
     double nanoseconds = (double)room / (leak->bytes_a_second + leak->followers_bytes_a_second) * 1e9;
     bool has_fast_followers = leak->followers_bytes_a_second * 10 > leak->bytes_a_second;
-    const struct shortages *shortages = &leak->path->process->steps.shortages;
-    if (room < leak->largest || (shortages->last_ordinal && room < capacity / FULL_PART))
+    if (room < leak->largest || has_starved_requests(leak, capacity))
         g_string_append_printf(finding->message, " (%s, full)", SIZE_TEXT(capacity));
     else if (nanoseconds < 0x1p62 && !has_run_out(analysis, leak, device, capacity))
         g_string_append_printf(finding->message, " (%s, full in about %s%s)", SIZE_TEXT(capacity),

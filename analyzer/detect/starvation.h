@@ -3,10 +3,17 @@
 #ifndef ANALYZER_STARVATION_H
 #define ANALYZER_STARVATION_H
 
-#include "detect/run.h"
+#include "detect/trend.h"
 
-/* If the requests of the run's loop began to fail as its growth stopped or slowed, and went on failing, this
- * returns how many of its blocks came before the first failure. Otherwise it returns 0. */
-guint count_before_starvation(struct run run);
+enum starvation {
+    NOT_STARVED,
+    /* Only the line's own requests failed, as those of a cache do that takes whatever fits. */
+    LINE_WAS_REFUSED,
+    WORK_WAS_STARVED,
+};
+
+/* Returns whether the sample's survivors filled the device, so that requests failed from then on. If so, it
+ * leaves only those that came before the first such failure. */
+enum starvation sample_cut_at_starvation(struct sample *sample);
 
 #endif

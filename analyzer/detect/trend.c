@@ -1,6 +1,7 @@
 #include "detect/trend.h"
 
 #include "detect/series.h"
+#include "detect/starvation.h"
 #include "detect/trend_thread.h"
 
 enum {
@@ -49,6 +50,11 @@ static enum trend trend_of_ended_threads(const struct sample *sample, uint32_t l
         last = survivor->thread;
     }
     series.now = sample->path->process->steps.clock.step;
+    if (sample->ends_at_starvation) {
+        series.now = 0;
+        FOR_EACH_VALUE (const uint32_t, step, series.steps)
+            series.now = MAX(series.now, *step);
+    }
     const struct site *site = sample->path->site;
     bool is_handle = set_up_in(sample->path->frames), is_context = site_has(site, TRAIT_CONTEXT);
     unsigned fewest = MAX(fewest_rises(sample, 0), FEWEST_GROWING - 1);
@@ -189,7 +195,7 @@ static bool rise_together(const struct sample *sample, struct run all, uint32_t 
     return series_judge(&series, fewest_rises(sample, all.count)) == TREND_RISING;
 }
 
-enum trend trend_of(struct sample *sample, uint32_t least_age)
+static enum trend trend_of_threads(struct sample *sample, uint32_t least_age)
 {
     struct small_threads small = {0};
     guint votes[TREND_RISING + 1] = {0};
@@ -217,10 +223,20 @@ enum trend trend_of(struct sample *sample, uint32_t least_age)
         return TREND_RISING;
     enum trend of_ended = trend_of_ended_threads(sample, least_age);
     /* Threads that were stopped may disagree because only some of them had finished loading. */
-    if (votes[TREND_RISING] && trend != TREND_RISING && !sample->was_stopped &&
+    if (votes[TREND_RISING] && trend != TREND_RISING && !sample->was_stopped && !sample->ends_at_starvation &&
         rise_together(sample, all, least_age))
         return TREND_RISING;
     return MAX(trend, of_ended);
+}
+
+enum trend trend_of(struct sample *sample, uint32_t least_age)
+{
+    enum trend trend = trend_of_threads(sample, least_age);
+    enum starvation starvation = trend == TREND_RISING ? NOT_STARVED : sample_cut_at_starvation(sample);
+
+    if (starvation == NOT_STARVED || trend_of_threads(sample, least_age) != TREND_RISING)
+        return trend;
+    return starvation == WORK_WAS_STARVED ? TREND_RISING : MAX(trend, TREND_STOPPED);
 }
 
 /* A pool rounds sizes up, and may hand out a larger block whole, so a block that grows a little each time

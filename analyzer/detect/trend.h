@@ -35,13 +35,14 @@ struct sample {
     survivor_list *survivors;
     uint64_t lifetimes[AGE_CLASSES]; /* of the blocks that their sites freed in the course of the work */
     guint young;                     /* how many survivors were removed for their age */
-    bool is_latest;         /* the process has allocated no more since them than between two of them */
-    bool was_stopped;       /* by a kill or for want of memory, or it still runs */
-    bool is_cut_short;      /* the process may have been stopped in the middle of its start-up */
-    bool is_for_note;       /* no failure can come of it, so less evidence suffices */
-    bool has_loaded_before; /* a thread made many of the path's blocks before its first step, and then worked
-                             */
-    uint64_t last_ordinal;  /* of the newest survivor of any thread */
+    bool is_latest;          /* the process has allocated no more since them than between two of them */
+    bool was_stopped;        /* by a kill or for want of memory, or it still runs */
+    bool is_cut_short;       /* the process may have been stopped in the middle of its start-up */
+    bool is_for_note;        /* no failure can come of it, so less evidence suffices */
+    bool has_loaded_before;  /* a thread made many of the path's blocks before its first step, and then worked
+                              */
+    bool ends_at_starvation; /* memory ran out after the newest survivor, so what followed shows nothing */
+    uint64_t last_ordinal;   /* of the newest survivor of any thread */
 };
 
 /* Returns how many blocks were freed in this class of age or an older one. Temporaries do not count. */
@@ -51,7 +52,7 @@ uint64_t trend_count_freed_from(const struct sample *sample, unsigned least_clas
  * that counts. */
 uint32_t trend_keep_evidence(struct sample *sample);
 
-/* Judges a sample from which that has been done. It reorders the survivors. */
+/* Judges a sample from which that has been done. It reorders the survivors, and may drop the newest. */
 enum trend trend_of(struct sample *sample, uint32_t least_age);
 
 enum enlarging {

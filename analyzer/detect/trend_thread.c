@@ -3,7 +3,6 @@
 #include "detect/passes.h"
 #include "detect/series.h"
 #include "detect/single_calls.h"
-#include "detect/starvation.h"
 #include "detect/trend_objects.h"
 #include "known/notebooks.h"
 #include "known/phases.h"
@@ -120,6 +119,8 @@ static bool were_made_for_launches(const struct sample *sample, struct run run)
     uint64_t most_in_a_round = newest_of(run).site->steps.most_launches_between + 1;
     const struct process_steps *steps = &newest_of(run).thread->process->steps;
 
+    if (sample->ends_at_starvation)
+        return false;
     /* One launch of a graph stands for many kernels, and a program that begins on graphs has loaded. */
     if (steps->plan_run_count && steps->plan_runs[0] >= newest_of(run).born.ordinal &&
         run_launches_after(run) >= run.count + LAUNCHES_SLACK * most_in_a_round)
@@ -191,16 +192,14 @@ static void series_of_thread(struct series *series, const struct sample *sample,
     series->is_only_tried_out = series->may_be_warm_up &&
                                 site_has(newest.site, TRAIT_COMPILED | TRAIT_PLAN) &&
                                 has_no_temporaries_among(sample, run);
-    /* Once memory has run out, the pace says nothing about the line. */
-    guint before_starvation = borrows_steps ? 0 : count_before_starvation(run);
-    for (guint i = 0; i < (before_starvation ?: run.count); i++)
+    for (guint i = 0; i < run.count; i++)
         series_add(series, borrows_steps ? member_of(run, i).born.process_step : member_of(run, i).born.step);
     series->may_slow_down = sample->is_for_note && run_ascends(run);
     /* It may be other threads that went on with the loop, and they may have gone on adding blocks too. */
     uint64_t last_rise = sample->is_for_note ? sample->last_ordinal : newest.born.ordinal;
     series->loop_goes_on = companion && companion->steps.last_ordinal > last_rise + run.widest_gap;
-    if (before_starvation) {
-        series->now = member_of(run, before_starvation - 1).born.step;
+    if (sample->ends_at_starvation) {
+        series->now = borrows_steps ? newest.born.process_step : newest.born.step;
         series->loop_goes_on = false;
     }
 }

@@ -130,6 +130,8 @@ void apply_plan(struct model *model, struct thread_state *thread, const struct e
 void steps_note_creation(struct thread_state *thread, struct block *block);
 /* Notes that a selected block has been freed from `free_stack`. */
 void steps_note_end(const struct block *block, uint32_t free_stack);
+/* Notes a failure among its process's shortages, if it is one. */
+void steps_note_failure(const struct model *model, struct process_state *process, const struct event *event);
 /* Applies a step, a count of launches, a plan's run, the beginning or end of a range, or a thread's end. */
 void steps_apply(struct model *model, struct thread_state *thread, const struct event *event);
 

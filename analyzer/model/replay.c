@@ -26,6 +26,7 @@ static void free_process(gpointer data)
     g_hash_table_unref(process->plans);
     g_hash_table_unref(process->scopes);
     g_free(process->steps.clock.late_frees);
+    g_clear_pointer(&process->steps.shortages.first, g_array_unref);
     g_clear_pointer(&process->driver_pools, g_hash_table_unref);
     g_clear_pointer(&process->pools, process_pools_free);
     g_clear_pointer(&process->ranges, process_ranges_free);
@@ -123,16 +124,6 @@ void model_observe(struct model *model, struct observer observer)
     model->observes_levels |= observer.changed || observer.accounted || observer.settled;
 }
 
-static void note_shortage(struct process_state *process, bool is_of_pool)
-{
-    struct shortages *all = &process->steps.shortages;
-    struct shortages_of_heaps *alike = is_of_pool ? &all->of_pools : &all->of_drivers;
-
-    if (!alike->count++)
-        alike->first_ordinal = process->ordinal;
-    all->last_ordinal = process->ordinal;
-}
-
 static void apply_failure(struct model *model, struct thread_state *thread, const struct event *event)
 {
     struct process_state *process = thread->process;
@@ -148,8 +139,7 @@ static void apply_failure(struct model *model, struct thread_state *thread, cons
     model->totals.failures += asked_for_memory && !job_heap(model->job, event->heap)->pool;
     if ((event->flags & EVENT_OUT_OF_MEMORY) && kind_has(model->job, event->kind, TRAIT_DIVISIBLE))
         bindings_note_refusal(process);
-    if (event->flags & EVENT_OUT_OF_MEMORY)
-        note_shortage(process, job_heap(model->job, event->heap)->pool);
+    steps_note_failure(model, process, event);
     NOTIFY(model, failed, event, used && used->state == BLOCK_LIVE ? used->size : event->size);
 }
 

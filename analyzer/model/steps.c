@@ -1,3 +1,4 @@
+#include "gputrace/fold.h"
 #include "gputrace/ranges.h"
 #include "model/internal.h"
 
@@ -124,6 +125,23 @@ void steps_note_end(const struct block *block, uint32_t free_stack)
     objects->is_due = true;
     clock->companion = objects->companion = site->index < LAST_COMPANION ? site->index + 1 : 0;
     keeper->is_due = true;
+}
+
+void steps_note_failure(const struct model *model, struct process_state *process, const struct event *event)
+{
+    struct shortages *shortages = &process->steps.shortages;
+    const struct heap *heap = job_heap(model->job, event->heap);
+    bool is_among_first = shortages->failures++ < FOLD_FIRST_FAILURES;
+
+    if (!(event->flags & EVENT_OUT_OF_MEMORY))
+        return;
+    shortages->last_ordinal = process->ordinal;
+    if (!is_among_first)
+        return;
+    struct shortage shortage = {process->ordinal, event->size, event->stack, heap->device,
+                                heap->pool != NULL};
+    shortages->first = shortages->first ?: g_array_new(false, false, sizeof shortage);
+    g_array_append_val(shortages->first, shortage);
 }
 
 static void mark_step(struct process_state *process)

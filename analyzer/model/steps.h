@@ -63,13 +63,20 @@ struct thread_steps {
     const char *outer_range, *last_outer_range;
 };
 
-/* A process's failures for want of memory. Ordinals are its counts of creations. */
+/* A failure for want of memory. */
+struct shortage {
+    uint64_t ordinal; /* its process's count of creations */
+    uint64_t size;
+    uint32_t stack;
+    uint16_t device;
+    bool is_of_pool;
+};
+
+/* A process's shortages, as far as a fold keeps them. */
 struct shortages {
-    /* They are kept apart, because a pool gets past many of a driver's by emptying itself. */
-    struct shortages_of_heaps {
-        uint64_t count, first_ordinal;
-    } of_drivers, of_pools;
-    uint64_t last_ordinal;
+    GArray *first;         /* struct shortage, of those among its first failures; NULL until there is one */
+    uint64_t failures;     /* of any kind */
+    uint64_t last_ordinal; /* of any shortage */
 };
 
 struct process_steps {

@@ -19,6 +19,11 @@ enum {
     OPERATION_NOTE = FIRST_OPTIONAL - 1,
 };
 
+enum {
+    /* A fold keeps at least this many of a process's first failures. */
+    FOLD_FIRST_FAILURES = 256,
+};
+
 enum fold_flag {
     FOLD_OUTGROWN = 1 << 0, /* what must be kept no longer fits into the size that was asked for */
 };

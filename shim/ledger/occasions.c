@@ -6,7 +6,6 @@
 enum {
     MOST_OVERLAPPING = 1024,
     KEPT_EXTRA_ENDS = 16,
-    FIRST_FAILURES = 256,
     KEPT_FAILURES_OF_A_STACK = 8,
     /* Of one thread's failures in a row, so many of the last are kept. */
     OPEN_FAILURES = 16,
@@ -150,7 +149,7 @@ void failure_apply(struct ledger *ledger, struct thread *thread, const struct ev
     note_stuck_thread(ledger, thread);
     bool is_among_first =
         count_occurrence(ledger, OPERATION_FAILURE, event->stack) < KEPT_FAILURES_OF_A_STACK;
-    if (ledger->failure_count++ < FIRST_FAILURES || is_among_first) {
+    if (ledger->failure_count++ < FOLD_FIRST_FAILURES || is_among_first) {
         item_hold(failure);
         thread->owes_recovery = true;
     }

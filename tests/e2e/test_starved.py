@@ -2,54 +2,79 @@
 
 import pytest
 
+import synthetic
 from bounded import assert_folding_changes_no_verdict
-from harness import GIB, KIB, MIB, kinds, only, top
+from harness import GIB, KIB, MIB, advice, kinds, only, top
 from synthetic import DIED, EXITED
-from test_growth import check, free_all, working
+from test_growth import check, free_all, only_launching, working
 from test_growth_evidence import AT_EXIT
 
+WORKSPACE, KEEP = "workspace:1 main:7", "keep:1 main:5"
 
-def serving(trace, losses=40, calm=0, failures=200, afterwards=0, scratch="scratch:1 main:6"):
-    """Each request loses a block, then `calm` ones lose none, and then each is refused its block."""
-    kept = []
-    for _ in range(losses):
-        kept.append(trace.allocate(200 * MIB, "keep:1 main:5"))
-        trace.free(trace.allocate(KIB, scratch))
+
+def serving(trace, size=200 * MIB, weights=KIB, early=0, calm=0, failures=200, request=KIB, refused=WORKSPACE,
+            afterwards=0, scratch="scratch:1 main:6", launches=0, thread=lambda index: "main"):
+    """Each of 40 requests loses a block, then `calm` ones lose none, and then each is refused one."""
+    kept = [trace.allocate(weights, "load:1 main:2")]
+    for _ in range(early):
+        trace.fail(MIB, WORKSPACE)
+    for index in range(40):
+        kept.append(trace.allocate(size, KEEP, thread=thread(index)))
+        trace.free(trace.allocate(KIB, scratch, thread=thread(index)), thread=thread(index))
+        if thread(index) != "main":
+            trace.event(synthetic.THREAD_END, thread=thread(index), kind=0)
     working(trace, calm)
     for _ in range(failures):
-        trace.fail(200 * MIB, "keep:1 main:5")
+        trace.fail(request, refused)
         working(trace, 1)
+        only_launching(trace, launches)
     working(trace, afterwards)
     return kept
+
+
+def judge(work, ending, **options):
+    def program(trace):
+        kept = serving(trace, **options)
+        free_all(trace, kept if ending == EXITED else [], AT_EXIT)
+
+    return check(work, program, ending)
 
 
 @pytest.mark.parametrize("ending", [EXITED, DIED])
 @pytest.mark.parametrize("options, is_leak", [
     ({}, True),
+    ({"launches": 8}, True),
+    ({"early": 5}, True),
+    ({"thread": str}, True),
+    ({"size": 20 * MIB, "weights": 5 * GIB}, True),
+    ({"size": 16 * MIB, "weights": 5 * GIB}, False),
+    ({"request": 9 * GIB}, False),
     ({"calm": 30}, False),
     ({"failures": 20, "afterwards": 200}, False),
-    ({"failures": 3, "afterwards": 5}, False),
     ({"failures": 4, "afterwards": 5}, True),
+    ({"failures": 3, "afterwards": 5}, False),
     ({"scratch": "staging:1 main:4"}, False),
+    ({"refused": KEEP}, False),
 ])
 def test_a_line_that_stops_when_requests_begin_to_fail_for_good_leaks(work, options, is_leak, ending):
-    def program(trace):
-        kept = serving(trace, **options)
-        free_all(trace, kept if ending == EXITED else [], AT_EXIT)
+    findings = judge(work, ending, **options)["findings"]
+    assert [top(f)["function"] for f in findings if f["kind"] == "growing"] == ["keep"] * is_leak
 
-    found = [finding for finding in check(work, program, ending)["findings"] if finding["kind"] == "growing"]
-    assert [top(finding)["function"] for finding in found] == ["keep"] * is_leak
+
+def test_a_line_that_alone_is_refused_may_be_a_cache_that_takes_what_fits(work):
+    note = only(judge(work, EXITED, refused=KEEP), "accumulating")
+    assert top(note)["function"] == "keep" and "Two stories fit" in advice(note)
 
 
 SERVICE = """#include "blocks.h"
 int main(void) {
     use_device(0);
     for (int request = 0; request < 20000; request++) {
-        CUdeviceptr input, workspace, reply;
-        EXPECT(!cuMemAlloc(&input, 4096));
+        CUdeviceptr input, reply, workspace;
+        EXPECT(!cuMemAlloc(&input, 16 * MIB));
         if (!cuMemAlloc(&workspace, 16 * MIB)) {
-            cuMemAlloc(&reply, 16 * MIB);
             cuMemFree(workspace);
+            cuMemAlloc(&reply, 16 * MIB);
         }
         cuMemFree(input);
     }
@@ -61,7 +86,7 @@ def test_the_failures_and_retries_of_a_full_device_follow_from_its_leak_also_aft
     work.trace(work.compile("service", SERVICE), SIM_CUDA_MEMORY=GIB)
     document = work.json("check", status=1)
     leak = only(document, "growing")
-    assert (leak["count"], top(leak)["line"]) == (GIB // (16 * MIB) - 2, 8)
+    assert (leak["count"], top(leak)["line"]) == (GIB // (16 * MIB) - 1, 9) and "full)" in leak["message"]
     assert "flush-retry" in kinds(document)
-    assert all(f["caused_by"] == leak["fingerprint"] for f in document["findings"] if f["fails"] and f != leak)
+    assert [f for f in document["findings"] if f["fails"] and not f["caused_by"]] == [leak]
     assert_folding_changes_no_verdict(work)

@@ -120,9 +120,10 @@ int main(int argc, char **argv)
         if (thread && !thread->ended)
             print_thread(model, thread);
     FOR_EACH (const struct process_state, process, model->processes) {
-        const struct shortages *shortages = &process->steps.shortages;
-        printf("first shortages %" PRIu64 " %" PRIu64 "\n", shortages->of_drivers.first_ordinal,
-               shortages->of_pools.first_ordinal);
+        if (process->steps.shortages.first) {
+            FOR_EACH_VALUE (const struct shortage, shortage, process->steps.shortages.first)
+                printf("shortage at %" PRIu64 " of %" PRIu64 "\n", shortage->ordinal, shortage->size);
+        }
         printf("process ordinal %" PRIu64 " marked %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 "\n",
                process->ordinal, process->steps.marked, process->steps.first_mark, process->steps.last_mark,
                process->steps.longest_marked);

@@ -1,4 +1,4 @@
-"""Skips each step that runs out of memory. It keeps a "graph", a "list" or, beside huge batches, a "cache"."""
+"""Skips each step that runs out of memory. It keeps a "graph", a "list", or a "cache" and huge batches."""
 
 import random
 import sys
