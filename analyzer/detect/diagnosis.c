@@ -200,9 +200,11 @@ static bool threads_crowd(const struct load *load, const struct failure *failure
     const struct thread *largest = NULL;
     uint64_t others = load->bytes;
     FOR_EACH_VALUE (const struct thread_bytes, holder, load->threads) {
-        if (holder->thread->stands_in || !largest)
+        /* What ended threads left would be there however few ran at once. */
+        bool is_worker = !holder->thread->stands_in && !holder->ended;
+        if (!is_worker || !largest)
             others -= MIN(others, holder->bytes);
-        if (!holder->thread->stands_in && !largest)
+        if (is_worker && !largest)
             largest = holder->thread;
     }
     if (failure && largest && failure->event.thread != largest->id && !failure->thread->stands_in)

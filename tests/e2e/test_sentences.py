@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+import synthetic
 from harness import GIB, KIB, MIB, PYTHON, SIM, advice, kinds, only, top
 from synthetic import COMPLETE, CREATE, CUDA_STREAM, DIED, FAILURE, OPENCL_MEMORY, PYTHON_CODE, RELEASE, Trace
 
@@ -572,3 +573,15 @@ def test_effects_that_are_not_listed_are_counted(work, members, left_out):
         trace.free(trace.allocate(KIB, "main:10"))
     text = text_of(work, trace)
     assert text.count("Hence growing") == 3 and re.findall(r"and (.*), which the JSON", text) == left_out
+
+
+@pytest.mark.parametrize("have_ended", [False, True])
+def test_threads_that_have_ended_do_not_crowd_the_device(work, have_ended):
+    trace = Trace(uuids=(1,))
+    for worker in "abcd":
+        trace.allocate(2 * GIB, "load:1", thread=worker)
+        if have_ended:
+            trace.event(synthetic.THREAD_END, thread=worker, kind=0)
+    trace.fail(MIB, "load:1", thread="e")
+    trace.write(work.path / "trace.bin", status=1)
+    assert ("too many threads" in advice(only(work.json("oom"), "fatal"))) == (not have_ended)
