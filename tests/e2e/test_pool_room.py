@@ -37,6 +37,18 @@ def test_a_leak_gets_no_time_until_full_once_the_device_has_run_out(work, failin
     assert ("full" in leak["message"]) == has_outlook
 
 
+@pytest.mark.parametrize("size, device, is_full", [(MIB, 0, True), (20 * GIB, 0, False), (MIB, 1, False)])
+def test_a_device_is_full_only_if_an_ordinary_request_failed_there(work, size, device, is_full):
+    trace = Trace()
+    for _ in range(30):
+        trace.allocate(100 * MIB, "keep:1")
+        trace.free(trace.allocate(MIB, "scratch:1"))
+    trace.fail(size, "probe:1", device=device)
+    trace.free(trace.allocate(MIB, "scratch:1"))
+    trace.write(work.path / "trace.bin")
+    assert ("full)" in only(work.json("leaks"), "growing")["message"]) == is_full
+
+
 @pytest.mark.parametrize("in_use, blame", [(GIB, "elsewhere"), (7 * GIB + 400 * MIB, "demand")])
 def test_a_kill_is_not_blamed_on_memory_that_a_pool_only_set_aside(work, in_use, blame):
     trace = Trace(uuids=(1,))
