@@ -2,6 +2,8 @@
 
 #include "detect/holdings.h"
 #include "detect/run.h"
+#include "known/tensors.h"
+#include "model/folded.h"
 
 enum {
     FEWEST_SHORTAGES = 4,
@@ -9,38 +11,90 @@ enum {
     SLACK_PAUSES = 3,
     /* Survivors explain a shortage only if they are this part of the device's peak. */
     PEAK_PART = 8,
+    /* A starved loop fails in at least one of this many rounds. A full cache lets most rounds succeed. */
+    ROUNDS_A_SHORTAGE = 2,
 };
 
-/* The shortages that a sample's survivors can explain. */
+/* The shortages that a sample's survivors can explain. Attempts with no block between them count as one. */
 struct explained {
     guint count, of_work;
-    uint64_t first_ordinal;
+    uint64_t first_ordinal, last_ordinal;
+    uint64_t in_whole_run; /* an estimate, from their part of the shortages that were kept */
 };
 
-/* Whether the request may have been for a temporary: it was another line's, or this call makes those too. */
-static bool is_of_work(const struct sample *sample, const struct shortage *shortage)
+/* Whether a driver went on serving the call. A pool's caller may run one stack for each layer of a model. */
+static bool was_served_after(const struct process_state *process, const struct shortage *shortage,
+                             uint64_t ordinal)
+{
+    FOR_EACH (const struct site, site, process->sites)
+        if (!shortage->is_of_pool && site->stack == shortage->stack && site->steps.last_ordinal > ordinal)
+            return true;
+    return false;
+}
+
+/* Whether the request was the work's, and no part of filling the line: it was another line's and no upload,
+ * or the line's own call makes temporaries too. */
+static bool is_of_work(const struct sample *sample, const struct shortage *shortage, uint64_t after_growth)
 {
     const struct path *path = sample->path;
 
-    return path->site->steps.lifetimes ||
-           line_key(sample->symbols, shortage->stack, 1) != line_key(sample->symbols, path->stack, 1);
+    if (line_key(sample->symbols, shortage->stack, 1) == line_key(sample->symbols, path->stack, 1))
+        return path->allocations >= 2 * (uint64_t)path->survivors->len;
+    return !makes_input(symbols_of(sample->symbols, shortage->stack)) &&
+           !was_served_after(path->process, shortage, after_growth);
 }
 
 /* A pool gets past many of a driver's refusals by emptying itself, so its blocks go by its own failures. */
-static struct explained explained_by(const struct sample *sample, uint64_t bytes, uint64_t from)
+static struct explained explained_by(const struct sample *sample, uint64_t bytes, uint64_t from,
+                                     uint64_t after_growth)
 {
     const struct site *site = sample->path->site;
+    const struct shortages *shortages = &site->process->steps.shortages;
     struct explained explained = {0};
+    guint earlier = 0;
 
-    FOR_EACH_VALUE (const struct shortage, shortage, site->process->steps.shortages.first) {
-        if (shortage->ordinal < from || shortage->device != site->device || shortage->size > bytes ||
+    FOR_EACH_VALUE (const struct shortage, shortage, shortages->first) {
+        earlier += shortage->ordinal < from;
+        if (shortage->ordinal < from || shortage->ordinal == explained.last_ordinal ||
+            shortage->device != site->device || shortage->size > bytes ||
             shortage->is_of_pool != (site->heap != NULL))
             continue;
         if (!explained.count++)
             explained.first_ordinal = shortage->ordinal;
-        explained.of_work += explained.of_work < FEWEST_SHORTAGES && is_of_work(sample, shortage);
+        explained.last_ordinal = shortage->ordinal;
+        explained.of_work +=
+            explained.of_work < FEWEST_SHORTAGES && is_of_work(sample, shortage, after_growth);
     }
+    uint64_t later = shortages->count + folded_missing_shortages(site->process) - earlier;
+    if (explained.count)
+        explained.in_whole_run =
+            (uint64_t)((double)later * explained.count / (shortages->first->len - earlier));
     return explained;
+}
+
+static int shortest_first(gconstpointer left, gconstpointer right)
+{
+    return -DESCENDING(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+/* Returns about how many creations a round of the growth took. A round may keep several blocks in quick
+ * succession, so this is the gap between survivors that divides the growth's length in half. */
+static uint64_t round_length(struct run run)
+{
+    g_autoptr(GArray) gaps = g_array_sized_new(false, false, sizeof(uint64_t), run.count);
+    uint64_t length = newest_of(run).born.ordinal - member_of(run, 0).born.ordinal, sum = 0;
+
+    for (guint i = 1; i < run.count; i++) {
+        uint64_t gap = member_of(run, i).born.ordinal - member_of(run, i - 1).born.ordinal;
+        g_array_append_val(gaps, gap);
+    }
+    g_array_sort(gaps, shortest_first);
+    FOR_EACH_VALUE (const uint64_t, gap, gaps) {
+        sum += *gap;
+        if (sum * 2 > length)
+            return *gap;
+    }
+    return 1;
 }
 
 /* Whether some site made blocks both up to `during` and from `after` on. */
@@ -69,15 +123,20 @@ enum starvation sample_cut_at_starvation(struct sample *sample)
     survivors_sort_by_birth(survivors);
     struct run all = run_of(survivors, 0, survivors->len);
     uint64_t middle = member_of(all, all.count / 2).born.ordinal, slack = SLACK_PAUSES * all.widest_gap;
-    struct explained explained = explained_by(sample, bytes, middle);
+    struct explained explained = explained_by(sample, bytes, middle, newest_of(all).born.ordinal);
     uint64_t first = explained.first_ordinal, last = process->steps.shortages.last_ordinal;
 
     if (explained.count < FEWEST_SHORTAGES || first > newest_of(all).born.ordinal + slack ||
         process->ordinal - last > (last - first) / 2 + slack ||
         !has_lasting_loop(process, middle, first + (last - first) / 2 + 1))
         return NOT_STARVED;
-    while (survivor_in(survivors, survivors->len - 1).born.ordinal > first)
-        survivors->len--;
+    guint count = all.count;
+    while (member_of(all, count - 1).born.ordinal > first)
+        count--;
+    if ((last - first) / round_length(run_of(survivors, 0, count)) / ROUNDS_A_SHORTAGE >
+        explained.in_whole_run)
+        return NOT_STARVED;
+    survivors->len = count;
     sample->ends_at_starvation = true;
     return explained.of_work >= FEWEST_SHORTAGES ? WORK_WAS_STARVED : LINE_WAS_REFUSED;
 }

@@ -135,6 +135,7 @@ void steps_note_failure(const struct model *model, struct process_state *process
 
     if (!(event->flags & EVENT_OUT_OF_MEMORY))
         return;
+    shortages->count++;
     shortages->last_ordinal = process->ordinal;
     if (!is_among_first)
         return;

@@ -76,6 +76,7 @@ struct shortage {
 struct shortages {
     GArray *first;         /* struct shortage, of those among its first failures; NULL until there is one */
     uint64_t failures;     /* of any kind */
+    uint64_t count;        /* without those that a fold left out */
     uint64_t last_ordinal; /* of any shortage */
 };
 

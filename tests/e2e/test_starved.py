@@ -13,7 +13,8 @@ WORKSPACE, KEEP = "workspace:1 main:7", "keep:1 main:5"
 
 
 def serving(trace, size=200 * MIB, weights=KIB, early=0, calm=0, failures=200, request=KIB, refused=WORKSPACE,
-            afterwards=0, scratch="scratch:1 main:6", launches=0, thread=lambda index: "main"):
+            afterwards=0, scratch="scratch:1 main:6", launches=0, served=0,
+            thread=lambda index: "main"):
     """Each of 40 requests loses a block, then `calm` ones lose none, and then each is refused one."""
     kept = [trace.allocate(weights, "load:1 main:2")]
     for _ in range(early):
@@ -26,7 +27,7 @@ def serving(trace, size=200 * MIB, weights=KIB, early=0, calm=0, failures=200, r
     working(trace, calm)
     for _ in range(failures):
         trace.fail(request, refused)
-        working(trace, 1)
+        working(trace, 1 + served)
         only_launching(trace, launches)
     working(trace, afterwards)
     return kept
@@ -55,6 +56,9 @@ def judge(work, ending, **options):
     ({"failures": 3, "afterwards": 5}, False),
     ({"scratch": "staging:1 main:4"}, False),
     ({"refused": KEEP}, False),
+    ({"served": 2}, True),
+    ({"served": 5}, False),
+    ({"refused": "scratch:1 main:6"}, False),
 ])
 def test_a_line_that_stops_when_requests_begin_to_fail_for_good_leaks(work, options, is_leak, ending):
     findings = judge(work, ending, **options)["findings"]
