@@ -2,6 +2,7 @@
 #include "detect/bound.h"
 #include "detect/diagnosis.h"
 #include "detect/leaks_wording.h"
+#include "detect/starvation.h"
 #include "known/apis.h"
 #include "known/tensors.h"
 #include "text/units.h"
@@ -43,7 +44,7 @@ static bool has_run_out(const struct analysis *analysis, const struct leak *leak
 
 /* Whether the leak took much of the device, and an ordinary request failed there late in its growth. A pool's
  * gaps may still look like room. */
-static bool has_starved_requests(const struct leak *leak, const struct device *device, uint64_t capacity)
+static bool has_starved_requests(const struct leak *leak, uint64_t capacity)
 {
     const GArray *shortages = leak->path->process->steps.shortages.first;
     uint64_t bytes = leak->finding->bytes + leak->followers_bytes;
@@ -51,8 +52,7 @@ static bool has_starved_requests(const struct leak *leak, const struct device *d
     if (!shortages || !growth_is_to_blame(bytes, capacity))
         return false;
     FOR_EACH_VALUE (const struct shortage, shortage, shortages)
-        if (shortage->device == device->id && shortage->size <= bytes &&
-            shortage->is_of_pool == (leak->path->site->heap != NULL) &&
+        if (shortage_may_follow_from(shortage, leak->path->site, bytes) &&
             shortage->ordinal >= typical_survivor(leak->path).born.ordinal)
             return true;
     return false;
@@ -70,7 +70,7 @@ static void describe_outlook(struct analysis *analysis, const struct leak *leak)
     uint64_t room = room_for(analysis, leak->path->site, device, capacity);
     double nanoseconds = (double)room / (leak->bytes_a_second + leak->followers_bytes_a_second) * 1e9;
     bool has_fast_followers = leak->followers_bytes_a_second * 10 > leak->bytes_a_second;
-    if (room < leak->largest || has_starved_requests(leak, device, capacity))
+    if (room < leak->largest || has_starved_requests(leak, capacity))
         g_string_append_printf(finding->message, " (%s, full)", SIZE_TEXT(capacity));
     else if (nanoseconds < 0x1p62 && !has_run_out(analysis, leak, device, capacity))
         g_string_append_printf(finding->message, " (%s, full in about %s%s)", SIZE_TEXT(capacity),

@@ -44,7 +44,6 @@ static bool is_of_work(const struct sample *sample, const struct shortage *short
            !was_served_after(path->process, shortage, after_growth);
 }
 
-/* A pool gets past many of a driver's refusals by emptying itself, so its blocks go by its own failures. */
 static struct explained explained_by(const struct sample *sample, uint64_t bytes, uint64_t from,
                                      uint64_t after_growth)
 {
@@ -56,8 +55,7 @@ static struct explained explained_by(const struct sample *sample, uint64_t bytes
     FOR_EACH_VALUE (const struct shortage, shortage, shortages->first) {
         earlier += shortage->ordinal < from;
         if (shortage->ordinal < from || shortage->ordinal == explained.last_ordinal ||
-            shortage->device != site->device || shortage->size > bytes ||
-            shortage->is_of_pool != (site->heap != NULL))
+            !shortage_may_follow_from(shortage, site, bytes))
             continue;
         if (!explained.count++)
             explained.first_ordinal = shortage->ordinal;
