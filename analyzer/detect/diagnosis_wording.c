@@ -272,6 +272,20 @@ static void tell_of_pool_limit(struct analysis *analysis, struct finding *findin
                        failure->pool, limit ?: "A higher limit would help a little.");
 }
 
+static void tell_of_differentiation(struct analysis *analysis, struct finding *finding,
+                                    const struct diagnosis *diagnosis, bool is_demand)
+{
+    const char *advice = NULL;
+
+    /* What a gradient keeps of a long loop also looks like growth, but the error frees it. */
+    if (diagnosis->cause == CAUSE_GROWTH && diagnosis->growth->shape == GROWS_THEN_FREED)
+        advice = how_to_differentiate_in_less(growth_main_path(diagnosis->growth)->frames);
+    else if (is_demand && diagnosis->failure)
+        advice = how_to_differentiate_in_less(symbols_of(analysis->symbols, diagnosis->failure->event.stack));
+    if (advice)
+        finding_advise(finding, "%s", advice);
+}
+
 static void tell_of_roles(struct analysis *analysis, struct finding *finding,
                           const struct diagnosis *diagnosis)
 {
@@ -283,14 +297,7 @@ static void tell_of_roles(struct analysis *analysis, struct finding *finding,
 
     if (failure && failure->size > failure->held)
         return;
-    /* What a gradient keeps of a long loop also looks like growth, but the error frees it. */
-    const char *for_jax = NULL;
-    if (cause == CAUSE_GROWTH && diagnosis->growth->shape == GROWS_THEN_FREED)
-        for_jax = how_to_differentiate_in_less(growth_main_path(diagnosis->growth)->frames);
-    else if (is_demand && failure)
-        for_jax = how_to_differentiate_in_less(symbols_of(analysis->symbols, failure->event.stack));
-    if (for_jax)
-        finding_advise(finding, "%s", for_jax);
+    tell_of_differentiation(analysis, finding, diagnosis, is_demand);
     /* Advice on the size of one model or batch would mislead where several are kept. */
     if (is_demand || cause == CAUSE_GROWTH || cause == CAUSE_FRAGMENTATION)
         roles_tell(analysis, finding, diagnosis->load, failure, is_demand && !may_keep_several);
