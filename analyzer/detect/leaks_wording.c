@@ -257,10 +257,10 @@ static void advise_on_suspect(const struct analysis *analysis, const struct leak
     bool has_finalizer = !user_can_free(path->frames) || frames_mention(path->frames, "^__init__|.__init__");
     if (language_of(path->frames) == LANGUAGE_PYTHON && has_finalizer && path->site->steps.lifetimes &&
         !leak->unproven->is_backlog && (leak->unproven->keeps_climbing || leak->unproven->has_few_rises))
-        finding_advise(leak->finding,
-                       "If no list or dict keeps them, a reference cycle may, since Python's collector runs "
-                       "seldom and does not "
-                       "feel GPU pressure. If gc.collect() in the loop helps, break that cycle.");
+        finding_advise(
+            leak->finding,
+            "If no list or dict keeps them, a reference cycle may, since Python's collector runs "
+            "seldom and does not feel GPU pressure. If gc.collect() in the loop helps, break that cycle.");
 }
 
 /* A pool has advice of its own, and a library's arrays are not freed by hand. */

@@ -29,8 +29,7 @@ static struct tally tally_of(const struct path *path)
 }
 
 /* Takes the numbers out of the path, and returns a path of them. What the sites freed in the course of the
- * work counts only for the old path.
- */
+ * work counts only for the old path. */
 static struct path *take_numbers(struct path *path, uint64_t largest_number)
 {
     g_autoptr(survivor_list) all = path->survivors;
