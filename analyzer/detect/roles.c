@@ -118,8 +118,7 @@ static bool is_computed_for_backward(struct symbols *symbols, const struct site 
     if (!is_tensor(frames, site_pool(site)) || tensor_work_in(frames) != WORK_OTHER ||
         !leads_to_backward(symbols, frames))
         return false;
-    return !python_line_makes_parameter(
-        symbols_python_line(symbols, frame_at(frames, first_user_frame(frames))));
+    return !python_line_makes_parameter(symbols_users_python_line(symbols, frames));
 }
 
 enum memory_role role_of_site(struct symbols *symbols, const struct site *site)

@@ -144,8 +144,7 @@ static bool looks_like_python_collector(const GArray *freeing, const GArray *buy
  * just as the collector does. */
 static bool frees_on_purpose(struct symbols *symbols, const GArray *freeing)
 {
-    const char *line =
-        freeing->len ? symbols_python_line(symbols, frame_at(freeing, first_user_frame(freeing))) : NULL;
+    const char *line = symbols_users_python_line(symbols, freeing);
 
     return line && python_statement_drops(line);
 }

@@ -78,8 +78,7 @@ static bool has_run_model_with_graph(struct analysis *analysis, const struct pro
 
 static bool makes_tensor_without_graph(struct symbols *symbols, const GArray *frames)
 {
-    const char *line =
-        frames->len ? symbols_python_line(symbols, frame_at(frames, first_user_frame(frames))) : NULL;
+    const char *line = symbols_users_python_line(symbols, frames);
 
     return makes_input(frames) ||
            (line && python_statement_detaches(line) && model_call_in(frames) == frames->len);

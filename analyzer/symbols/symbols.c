@@ -206,6 +206,11 @@ const char *symbols_python_line(struct symbols *symbols, const struct symbol *sy
     return source && !source->was_edited ? source->lines[symbol->line - 1] : NULL;
 }
 
+const char *symbols_users_python_line(struct symbols *symbols, const GArray *frames)
+{
+    return frames->len ? symbols_python_line(symbols, frame_at(frames, first_user_frame(frames))) : NULL;
+}
+
 struct python_flow *symbols_python_flow(struct symbols *symbols, const struct symbol *symbol)
 {
     if (!symbols_python_line(symbols, symbol))

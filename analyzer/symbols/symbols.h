@@ -29,6 +29,8 @@ uint32_t symbols_add_stack(struct symbols *symbols, GArray *frames, bool cut);
 const struct source_text *symbols_source(struct symbols *symbols, const struct symbol *symbol);
 /* Returns the text of a Python frame of the user's own, or NULL if that is not known as it was in the run. */
 const char *symbols_python_line(struct symbols *symbols, const struct symbol *symbol);
+/* The same for the innermost frame of the user's own among `frames`, which may be empty. */
+const char *symbols_users_python_line(struct symbols *symbols, const GArray *frames);
 /* Returns the reading of that frame's source, or NULL in the same cases. */
 struct python_flow *symbols_python_flow(struct symbols *symbols, const struct symbol *symbol);
 
