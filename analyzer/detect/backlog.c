@@ -26,13 +26,9 @@ static int64_t length_at(const struct path *path, unsigned quarter)
 static bool frees_its_oldest(const struct path *path)
 {
     struct survivor oldest = path_survivor(path, 0);
-    const uint32_t *lifetimes = oldest.site->steps.lifetimes;
     unsigned least = age_class((survivor_clock(&oldest)->step - oldest.born.step) / 2);
 
-    for (unsigned class = least; lifetimes && class < AGE_CLASSES; class ++)
-        if (lifetimes[class])
-            return true;
-    return false;
+    return site_count_freed_from(oldest.site, least) > 0;
 }
 
 bool is_backlog(const struct path *path)

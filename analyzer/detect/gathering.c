@@ -1,6 +1,5 @@
 #include "detect/gathering.h"
 
-#include "detect/growth_search.h"
 #include "detect/holdings.h"
 #include "detect/passes.h"
 #include "detect/run.h"
@@ -78,11 +77,10 @@ static bool has_left_earlier_caches(const struct path *path, struct span span)
 /* Whether the path freed more blocks in the course of the work than it kept, not counting temporaries. */
 static bool keeps_few(const struct path *path)
 {
-    uint64_t lifetimes[AGE_CLASSES] = {0}, freed = 0;
+    uint64_t freed = 0;
 
-    path_add_lifetimes(lifetimes, path);
-    for (unsigned class = 1; class < AGE_CLASSES; class ++)
-        freed += lifetimes[class];
+    FOR_EACH (const struct site, site, path->sites)
+        freed += site_count_freed_from(site, 1);
     return freed > path->survivors->len;
 }
 

@@ -209,8 +209,7 @@ static void add_weights_before(struct weights *weights, const struct path *path,
     FOR_EACH (struct site, site, path->sites) {
         if (site->steps.last_ordinal >= span.first)
             continue;
-        for (unsigned class = 0; site->steps.lifetimes && class < AGE_CLASSES; class ++)
-            weights->freed += site->steps.lifetimes[class];
+        weights->freed += site_count_freed_from(site, 0);
         weights->count += site->steps.most_live;
         weights->bytes += site->level.peak_bytes;
         weights->largest = MAX(weights->largest, site->steps.largest_size);

@@ -143,6 +143,17 @@ static inline bool site_is_memory(const struct site *site)
     return site->class <= SITE_POOL_MEMORY;
 }
 
+/* Returns how many of its blocks were freed in the course of the work, at an age_class() of `least_class` or
+ * more. */
+static inline uint64_t site_count_freed_from(const struct site *site, unsigned least_class)
+{
+    uint64_t freed = 0;
+
+    for (unsigned class = least_class; site->steps.lifetimes && class < AGE_CLASSES; class ++)
+        freed += site->steps.lifetimes[class];
+    return freed;
+}
+
 /* Returns the bytes that the level held when `device` was at its peak. */
 static inline uint64_t level_at_peak(const struct level *level, const struct device_state *device)
 {
