@@ -26,8 +26,10 @@ struct explained {
 static bool was_served_after(const struct process_state *process, const struct shortage *shortage,
                              uint64_t ordinal)
 {
+    if (shortage->is_of_pool)
+        return false;
     FOR_EACH (const struct site, site, process->sites)
-        if (!shortage->is_of_pool && site->stack == shortage->stack && site->steps.last_ordinal > ordinal)
+        if (site->stack == shortage->stack && site->steps.last_ordinal > ordinal)
             return true;
     return false;
 }
