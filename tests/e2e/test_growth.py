@@ -6,7 +6,7 @@ import random
 import pytest
 
 import synthetic
-from harness import GIB, KIB, MIB, kinds, only, top
+from harness import GIB, KIB, MIB, advice, kinds, only, top
 from synthetic import CUDA_CONTEXT, CUDA_STREAM, DIED, EXITED, Trace
 
 LAUNCHES = 19
@@ -550,8 +550,8 @@ def test_a_run_without_steps_says_so(work):
 
 @pytest.mark.parametrize("end, is_said", [(DIED, True), (EXITED, False)])
 def test_a_process_stopped_in_its_first_growth_gets_the_other_story_too(work, end, is_said):
-    advice = only(check(work, keeping, end), "growing")["advice"]
-    assert ("fills a cache of bounded size, or gathers results" in advice[-1]) == is_said
+    sentences = only(check(work, keeping, end), "growing")["advice"]
+    assert ("fills a cache of bounded size, or gathers results" in sentences[-1]) == is_said
 
 
 @pytest.mark.parametrize("size, blame", [(MIB, "elsewhere"), (150 * MIB, "leak")])
@@ -573,8 +573,8 @@ def test_a_pool_that_is_switched_off_is_judged_like_the_program(work, value, exp
             trace.record(13, 0, "PYTORCH_NO_CUDA_MEMORY_CACHING", value)
         keeping(trace, 30, POOL)
 
-    advice = " ".join(only(check(work, program), expected)["advice"])
-    assert ("PYTORCH_NO_CUDA_MEMORY_CACHING=1" in advice) == (value is None)
+    said = advice(only(check(work, program), expected))
+    assert ("PYTORCH_NO_CUDA_MEMORY_CACHING=1" in said) == (value is None)
 
 
 def fill(trace):
@@ -660,4 +660,4 @@ def test_marks_are_no_steps_of_another_thread_that_only_loads(work, end, marker,
 @pytest.mark.parametrize("rounds, blocks, is_doubted", [(40, 1, True), (2, 20, False)])
 def test_a_loader_that_runs_all_through_the_work_is_a_suspect(work, rounds, blocks, is_doubted):
     document = check(work, lambda t: launching_in_rounds(t, rounds, blocks, stack="load:1 main:2"), DIED)
-    assert ("Two stories fit" in " ".join(only(document, "held")["advice"])) == is_doubted
+    assert ("Two stories fit" in advice(only(document, "held"))) == is_doubted

@@ -92,7 +92,7 @@ def test_fft_plans_that_fill_the_device_are_told_as_plans(rig, statement, are_pl
             signal = cupy.ones(1_000_000 + 1000 * track, "complex64")
             {statement}
     """), status=1, GPUTRACE_DEVICE_MEMORY="160M")
-    said = " ".join(only(rig.json("leaks"), "growing")["advice"])
+    said = advice(only(rig.json("leaks"), "growing"))
     assert ("get_plan_cache()" in said) == are_plans == ("A slice" not in said)
 
 
@@ -147,7 +147,7 @@ def test_a_raw_pointer_must_be_freed_and_an_object_dropped(rig, allocation, cure
             kept.append({allocation})
             cupy.ones(256).sum()
     """))
-    assert cure in " ".join(only(rig.json("leaks"), "growing")["advice"])
+    assert cure in advice(only(rig.json("leaks"), "growing"))
 
 
 @pytest.mark.parametrize("keeping, freeing, is_collector", [
@@ -178,7 +178,7 @@ def test_slabs_that_a_stream_for_each_request_leaves_idle_are_a_note(rig, stream
                 float(cupy.exp(batch).mean())
     """))
     notes = [f for f in rig.json("check", status=0)["findings"] if f["kind"] == "accumulating"]
-    assert len(notes) == is_noted and all("reuse streams" in " ".join(f["advice"]) for f in notes)
+    assert len(notes) == is_noted and all("reuse streams" in advice(f) for f in notes)
 
 
 def test_slabs_that_a_growing_array_leaves_idle_are_not_put_down_to_streams(rig):
