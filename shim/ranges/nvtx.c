@@ -109,6 +109,32 @@ static void domain_end(const void *domain, uint64_t id)
     end(id);
 }
 
+/* Only its schema says where a payload has a name, so these ranges have none. They are followed all the same,
+ * since the plain functions may end them. */
+static int payload_push(const void *domain, const void *payloads, size_t count)
+{
+    (void)payloads, (void)count;
+    return push(domain, range_name_of(NULL));
+}
+
+static int payload_pop(const void *domain, const void *payloads, size_t count)
+{
+    (void)payloads, (void)count;
+    return domain_pop(domain);
+}
+
+static uint64_t payload_start(const void *domain, const void *payloads, size_t count)
+{
+    (void)domain, (void)payloads, (void)count;
+    return start(range_name_of(NULL));
+}
+
+static void payload_end(const void *domain, uint64_t id, const void *payloads, size_t count)
+{
+    (void)payloads, (void)count;
+    domain_end(domain, id);
+}
+
 static void *register_a(const void *domain, const char *text)
 {
     (void)domain;
@@ -173,6 +199,22 @@ __attribute__((visibility("default"))) int InitializeInjectionNvtx2(const void *
     fill_core(table);
     if (callbacks->get_module(MODULE_DOMAINS, &table, &highest) && highest >= DOMAIN_CREATE_W)
         fill_domains(table);
+    return 1;
+}
+
+/* NCCL pushes some ranges with a plain function, and pops them with this extension's. Returns 0 to
+ * decline, as for every other extension. */
+__attribute__((visibility("default"))) int InitializeInjectionNvtxExtension(struct nvtx_extension *extension)
+{
+    if (!extension || extension->size < sizeof *extension || extension->id != EXTENSION_OF_PAYLOADS ||
+        !extension->segment_count || extension->segments->function_count <= PAYLOAD_END ||
+        !ranges_are_followed() || !is_preloaded())
+        return 0;
+    nvtx_function *functions = extension->segments->functions;
+    functions[PAYLOAD_PUSH] = (nvtx_function)payload_push;
+    functions[PAYLOAD_POP] = (nvtx_function)payload_pop;
+    functions[PAYLOAD_START] = (nvtx_function)payload_start;
+    functions[PAYLOAD_END] = (nvtx_function)payload_end;
     return 1;
 }
 

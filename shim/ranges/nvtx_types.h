@@ -36,6 +36,18 @@ enum domain_function {
     DOMAIN_CREATE_W,
 };
 
+/* The extension whose calls carry data of the caller's own. */
+enum {
+    EXTENSION_OF_PAYLOADS = 2,
+};
+
+enum payload_function {
+    PAYLOAD_PUSH = 3,
+    PAYLOAD_POP,
+    PAYLOAD_START,
+    PAYLOAD_END,
+};
+
 enum message_type {
     MESSAGE_NARROW = 1,
     MESSAGE_WIDE,
@@ -55,6 +67,17 @@ struct nvtx_callbacks {
     size_t size;
     /* Gives the addresses of the module's function pointers, and the highest index among them. */
     int (*get_module)(int module, nvtx_function ***functions, unsigned *highest);
+};
+
+struct nvtx_segment {
+    size_t id, function_count;
+    nvtx_function *functions;
+};
+
+struct nvtx_extension {
+    uint16_t version, size, id, revision;
+    size_t segment_count;
+    struct nvtx_segment *segments;
 };
 
 #endif

@@ -1,5 +1,6 @@
 /* The shim's declarations of NVTX's interface for tools, against NVIDIA's header. It only has to compile. */
 #include <nvtx3/nvToolsExt.h>
+#include <nvtx3/nvToolsExtPayload.h>
 
 #include "ranges/nvtx_types.h"
 
@@ -33,3 +34,14 @@ SAME(offsetof(struct nvtx_attributes, size), offsetof(nvtxEventAttributes_t, siz
 SAME(offsetof(struct nvtx_attributes, message_type), offsetof(nvtxEventAttributes_t, messageType));
 SAME(offsetof(struct nvtx_attributes, message), offsetof(nvtxEventAttributes_t, message));
 SAME(sizeof(struct nvtx_callbacks), sizeof(NvtxExportTableCallbacks));
+SAME(EXTENSION_OF_PAYLOADS, NVTX_EXT_PAYLOAD_MODULEID);
+SAME(PAYLOAD_PUSH, NVTX3EXT_CBID_nvtxRangePushPayload);
+SAME(PAYLOAD_POP, NVTX3EXT_CBID_nvtxRangePopPayload);
+SAME(PAYLOAD_START, NVTX3EXT_CBID_nvtxRangeStartPayload);
+SAME(PAYLOAD_END, NVTX3EXT_CBID_nvtxRangeEndPayload);
+SAME(offsetof(struct nvtx_segment, function_count), offsetof(nvtxExtModuleSegment_t, slotCount));
+SAME(offsetof(struct nvtx_segment, functions), offsetof(nvtxExtModuleSegment_t, functionSlots));
+SAME(offsetof(struct nvtx_extension, size), offsetof(nvtxExtModuleInfo_t, structSize));
+SAME(offsetof(struct nvtx_extension, id), offsetof(nvtxExtModuleInfo_t, moduleId));
+SAME(offsetof(struct nvtx_extension, segment_count), offsetof(nvtxExtModuleInfo_t, segmentsCount));
+SAME(offsetof(struct nvtx_extension, segments), offsetof(nvtxExtModuleInfo_t, segments));

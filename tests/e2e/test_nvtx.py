@@ -66,6 +66,8 @@ FORMS = {
                "nvtxDomainRangeStartEx(DOMAIN, "
                "WITH(REGISTERED, registered, nvtxDomainRegisterStringW(0, L##x)))",
                "nvtxDomainRangeEnd(DOMAIN, x)"),
+    "payload": ("nvtxDomainRangePushEx(DOMAIN, REGISTERED(x))", "nvtxRangePopPayload(DOMAIN, 0, 0)",
+                "nvtxDomainRangeStartEx(DOMAIN, REGISTERED(x))", "nvtxRangeEndPayload(DOMAIN, x, 0, 0)"),
     "own": ("gputrace_range_push(x)", "gputrace_range_pop()", "gputrace_range_start(x)",
             "gputrace_range_end(x)"),
     "roctx": ("roctxRangePushA(x)", "roctxRangePop()", "roctxRangeStartA(x)", "roctxRangeStop(x)"),
@@ -92,6 +94,26 @@ def test_the_declarations_match_nvidias_header(work):
 def test_nvtx_from_the_header(work, form):
     work.trace(work.compile("program", source(form, "#include <nvtx3/nvToolsExt.h>\n" + ATTRIBUTES)))
     assert table(work) == FIGURES
+
+
+def test_ranges_that_end_with_a_payload_as_nccls_do(work):
+    header = "#include <nvtx3/nvToolsExtPayload.h>\n" + ATTRIBUTES
+    work.trace(work.compile("program", source("payload", header)))
+    assert table(work) == FIGURES
+
+
+def test_a_range_that_begins_with_a_payload_does_not_end_the_one_around_it(work):
+    work.trace(work.compile("program", PRELUDE + """#include <nvtx3/nvToolsExtPayload.h>
+        int main(void) {
+            open_device();
+            nvtxRangePushA("outer");
+            nvtxRangePushPayload(0, 0, 0);
+            nvtxRangePop();
+            nvtxRangeEnd(nvtxRangeStartPayload(0, 0, 0));
+            cuMemFree(take(10));
+            nvtxRangePop();
+        }"""))
+    assert table(work)["outer"] == (1, 1, 10 * KIB, 0)
 
 
 @pytest.mark.parametrize("form", ["narrow", "domain"])
