@@ -274,7 +274,7 @@ bool path_fills_frameworks_cache(const struct path *path)
     uint64_t largest = 0;
 
     if (!site_is_memory(path->site))
-        return makes_object_for_xla(path->frames);
+        return makes_frameworks_own_object(path->frames);
     FOR_EACH_SURVIVOR (survivor, path)
         largest = MAX(largest, survivor->size);
     return largest && is_tensorflow_scalar(path->frames, largest);

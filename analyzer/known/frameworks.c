@@ -35,12 +35,28 @@ bool is_tensorflow_scalar(const GArray *frames, uint64_t bytes)
     return bytes <= SMALLEST_XLA_BLOCK && frames_mention(frames, "^tensorflow::ConvertToEagerTensor");
 }
 
-bool makes_object_for_xla(const GArray *frames)
+/* Each live array holds an event, so if those grow it is the arrays that leak. Each shape of input is
+ * compiled to modules and graphs, which a cache holds. */
+static bool makes_object_for_xla(const GArray *frames)
 {
     return frames_mention(
         frames, "^xla::EventPool::AllocateEvent|^stream_executor::gpu::CudaExecutor::Load|"
                 "^stream_executor::gpu::RocmExecutor::Load|^stream_executor::gpu::RocmCommandBuffer::|"
                 "^stream_executor::gpu::CudaCommandBuffer::|^stream_executor::TfAllocatorAdapter::");
+}
+
+/* PyTorch takes an event for each collective, and for each block that another stream may still use. It reuses
+ * them once the work is done, so their number only shows how far the device has lagged behind. */
+static bool fills_pytorchs_pool_of_events(const GArray *frames)
+{
+    return frames_mention(frames, "^cudaEventCreate|^hipEventCreate|CUDAEvent::|HIPEvent::") &&
+           frames_mention(frames,
+                          "c10d::ProcessGroupNCCL::|CachingAllocator::insert_events|CachingHostAllocator");
+}
+
+bool makes_frameworks_own_object(const GArray *frames)
+{
+    return makes_object_for_xla(frames) || fills_pytorchs_pool_of_events(frames);
 }
 
 bool makes_frameworks_own_stream(const GArray *frames)

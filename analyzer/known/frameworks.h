@@ -1,4 +1,4 @@
-/* What a stack says about the memory of TensorFlow, JAX and CuPy. */
+/* What a stack says about the memory of TensorFlow, JAX and CuPy, and about any framework's objects. */
 #ifndef ANALYZER_FRAMEWORKS_H
 #define ANALYZER_FRAMEWORKS_H
 
@@ -19,10 +19,8 @@ uint64_t smallest_array_block(const GArray *frames, const char *pool);
  */
 bool is_tensorflow_scalar(const GArray *frames, uint64_t bytes);
 
-/* Whether the stack makes an object that XLA keeps by itself. Each live array holds an event, so if those
- * grow it is the arrays that leak. Each shape of input is compiled to modules and graphs, which a cache
- * holds. */
-bool makes_object_for_xla(const GArray *frames);
+/* Whether the stack makes an object that a framework keeps by itself, and that no program could release. */
+bool makes_frameworks_own_object(const GArray *frames);
 
 /* Whether the stack runs a framework's function that joins a list of arrays into one. */
 bool joins_arrays(const GArray *frames);

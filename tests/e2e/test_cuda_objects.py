@@ -173,6 +173,34 @@ def test_an_event_for_each_round_of_launches_piles_up(work, client, pattern, cou
     assert kinds(work.json("check"), failing=True) == failing
 
 
+EVENT_OWNER = """
+#include <cuda.h>
+namespace c10::cuda::CUDAEvent { void create() { CUevent event; cuEventCreate(&event, 0); } }
+namespace OWNER { void record() { c10::cuda::CUDAEvent::create(); } }
+int main() {
+    CUcontext context;
+    cuInit(0); cuDevicePrimaryCtxRetain(&context, 0); cuCtxSetCurrent(context);
+    for (int step = 0; step < 100; step++) {
+        CUdeviceptr scratch;
+        cuMemAlloc(&scratch, 1 << 20);
+        OWNER::record();
+        cuMemFree(scratch);
+    }
+}
+"""
+
+
+@pytest.mark.parametrize("owner, failing", [
+    ("c10d::ProcessGroupNCCL", []),
+    ("c10::cuda::DeviceCachingAllocator::insert_events", []),
+    ("at::CachingHostAllocatorImpl", []),
+    ("THCPEvent", ["objects"]),
+])
+def test_pytorchs_pools_of_events_are_no_leak_but_a_scripts_own_events_are(work, owner, failing):
+    work.trace(work.compile("program", EVENT_OWNER.replace("OWNER", owner), compiler="c++", suffix=".cpp"))
+    assert kinds(work.json("check"), failing=True) == failing
+
+
 def test_the_code_that_nvcc_built_in_is_loaded_lazily_and_never_a_leak(work, client):
     work.trace(client, "built_in", "buffers", 60)
     assert work.json("check", status=0)["findings"] == []
