@@ -260,9 +260,11 @@ class Recording:
     def failures(self):
         return sorted({f"{finding['kind']} at {user_line(finding)}" for finding in self.failing})
 
-    def expect_clean(self):
+    def expect_clean(self, notices=()):
+        """Nothing fails, and each warning has the words of one of the notices."""
         self.trial.expect_equal("status and failing findings", (self.status, self.failures()), (0, []))
-        self.trial.expect_equal("warnings", self.check["warnings"], [])
+        self.trial.expect_equal("warnings", [warning for warning in self.check["warnings"]
+                                             if not any(words in warning for words in notices)], [])
 
     def expect_failure(self, kinds, source, fault):
         """The gate fails with each of these kinds and no other, on the planted lines and on no other."""
