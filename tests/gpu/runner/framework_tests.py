@@ -54,7 +54,7 @@ def expect_statistics(trial, script, recording):
         figures = recording.pool(script.pool, "--at", "announced")
     else:
         return
-    for key in sorted(announced.keys() - {"digest", "parameter_bytes"}):
+    for key in sorted(announced.keys() - {"digest", "parameter_bytes", "kept_bytes"}):
         trial.expect_equal(key, figures[key], announced[key])
 
 

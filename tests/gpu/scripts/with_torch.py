@@ -11,6 +11,7 @@ from torch.nn import functional
 from scenario import MIB, STEPS, announce, chosen, digest
 
 WIDTH, CLASSES, BATCH = 1024, 10, 256
+LONG_RUN_STEPS = 2000
 history = []
 
 
@@ -239,6 +240,24 @@ def summed_loss():
     for _ in range(STEPS):
         history[0] += functional.cross_entropy(model(inputs), labels)  # planted: summed-loss
     announce_statistics()
+
+
+def run_long(kept):
+    """Adds a tensor to `kept` in each step. One early batch is large, so the peak is folded too."""
+    model = nn.Sequential(nn.Linear(WIDTH, 64), nn.GELU(), nn.Linear(64, CLASSES)).cuda()
+    optimizer = torch.optim.AdamW(model.parameters())
+    for step in range(LONG_RUN_STEPS):
+        take_step(model, optimizer, *next_batch(64 * BATCH if step == 10 else BATCH))
+        kept.append(torch.zeros(WIDTH, device="cuda"))  # planted: long-leak
+    announce_statistics(kept_bytes=sum(tensor.nbytes for tensor in kept))
+
+
+def long_training():
+    run_long(collections.deque(maxlen=10))
+
+
+def long_leak():
+    run_long(history)
 
 
 def caught_oom():
