@@ -7,8 +7,20 @@ rm -rf "$kit"
 mkdir -p "$kit/bin" "$kit/lib"
 cp "$build/gputrace" "$build/libgputrace.so" "$kit/bin"
 cp -R tests/gpu/run tests/gpu/runner tests/gpu/programs tests/gpu/scripts LICENSE "$kit"
+mkdir "$kit/python"
+cp -R python/gputrace "$kit/python"
 find "$kit" -name __pycache__ -prune -exec rm -r {} +
 git describe --always --dirty >"$kit/VERSION" 2>/dev/null || echo unknown >"$kit/VERSION"
+
+# The Python package looks for the commands in its own bin/. Links would not do, since scp makes copies of them.
+mkdir "$kit/python/gputrace/bin"
+for command in gputrace gputrace-report; do
+    cat >"$kit/python/gputrace/bin/$command" <<END
+#!/bin/sh
+exec "\$(dirname "\$0")/../../../bin/$command" "\$@"
+END
+    chmod +x "$kit/python/gputrace/bin/$command"
+done
 
 # The analyzer brings every library that it needs, with the C library and the loader that go with them.
 # Naming them on the loader's command line keeps them away from the programs under test.

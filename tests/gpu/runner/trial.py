@@ -213,6 +213,11 @@ class Trial:
         return packed
 
 
+def with_package():
+    """The variables with which Python imports the kit's copy of the gputrace package."""
+    return {"PYTHONPATH": os.pathsep.join(filter(None, [str(KIT / "python"), os.environ.get("PYTHONPATH")]))}
+
+
 def user_line(finding):
     """The file's name and the line of a finding's innermost frame that is the user's own."""
     for frame in finding["stack"] or []:
