@@ -19,6 +19,7 @@ import framework_tests
 import interop_tests
 import native_tests
 import probe_tests
+import range_tests
 import results
 import vulkan_tests
 from machine import Machine, NoDevice
@@ -124,7 +125,7 @@ class Session:
 
 def main():
     for module in (probe_tests, native_tests, card_tests, framework_tests, vulkan_tests, interop_tests,
-                   folding_tests, cost_tests):
+                   folding_tests, range_tests, cost_tests):
         module.add_tests()
     arguments = parse_arguments()
     tests = [test for test in TESTS
