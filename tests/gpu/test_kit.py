@@ -47,7 +47,8 @@ def build_with_edit(folder, source, old, new):
 
 
 @pytest.mark.parametrize("arguments, variables", [
-    pytest.param(["--skip", "numba", "--skip", OPENGL_TEST], {}, id="rig"),
+    pytest.param(["--skip", "numba", "--skip", OPENGL_TEST],
+                 {"PYTHONPATH": str(ROOT / ".venv/newest-pytest")}, id="rig"),
     # Numba needs an older NumPy than the rig has.
     pytest.param(["numba"], {"PYTHON": str(ROOT / ".venv/bin/python")}, id="numba"),
 ])

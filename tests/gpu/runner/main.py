@@ -18,6 +18,7 @@ import folding_tests
 import framework_tests
 import interop_tests
 import native_tests
+import plugin_tests
 import probe_tests
 import range_tests
 import results
@@ -125,7 +126,7 @@ class Session:
 
 def main():
     for module in (probe_tests, native_tests, card_tests, framework_tests, vulkan_tests, interop_tests,
-                   folding_tests, range_tests, cost_tests):
+                   folding_tests, range_tests, plugin_tests, cost_tests):
         module.add_tests()
     arguments = parse_arguments()
     tests = [test for test in TESTS
