@@ -89,6 +89,33 @@ class Output:
         return json.loads(lines[-1])
 
 
+class Conversation:
+    """A running program that answers with one JSON object when it has started, and one for each line."""
+
+    def __init__(self, trial, command, variables):
+        self.trial = trial
+        self.process = trial.start(command, variables, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                                   stderr=subprocess.STDOUT)
+
+    def answer(self):
+        line = ""
+        for line in self.process.stdout:
+            self.trial.log.append(line.rstrip())
+            if line.startswith("{"):
+                return json.loads(line)
+        raise Stopped(f"the program ended without an answer: {line.strip()}")
+
+    def ask(self, request):
+        print(request, file=self.process.stdin, flush=True)
+        return self.answer()
+
+    def finish(self):
+        """Ends the program's input, at which it must exit with 0."""
+        self.process.stdin.close()
+        self.trial.log.append(shortened(self.process.stdout.read()))
+        self.trial.expect_equal("the program's status", self.process.wait(), 0)
+
+
 class Trial:
     """A wrong value is noted and the test goes on, so that one run on a scarce machine shows every fault."""
 
@@ -125,6 +152,10 @@ class Trial:
                                    start_new_session=True, **streams)
         self.processes.append(process)
         return process
+
+    def converse(self, *command, **variables):
+        """Starts a program that does its next piece of work whenever it reads a line."""
+        return Conversation(self, command, variables)
 
     def end_processes(self):
         for process in self.processes:
