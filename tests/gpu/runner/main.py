@@ -15,6 +15,7 @@ from pathlib import Path
 import card_tests
 import cost_tests
 import folding_tests
+import follow_tests
 import framework_tests
 import interop_tests
 import native_tests
@@ -126,7 +127,7 @@ class Session:
 
 def main():
     for module in (probe_tests, native_tests, card_tests, framework_tests, vulkan_tests, interop_tests,
-                   folding_tests, range_tests, plugin_tests, cost_tests):
+                   folding_tests, range_tests, plugin_tests, follow_tests, cost_tests):
         module.add_tests()
     arguments = parse_arguments()
     tests = [test for test in TESTS
