@@ -22,6 +22,7 @@ import native_tests
 import plugin_tests
 import probe_tests
 import range_tests
+import rank_tests
 import results
 import vulkan_tests
 from machine import Machine, NoDevice
@@ -127,7 +128,7 @@ class Session:
 
 def main():
     for module in (probe_tests, native_tests, card_tests, framework_tests, vulkan_tests, interop_tests,
-                   folding_tests, range_tests, plugin_tests, follow_tests, cost_tests):
+                   folding_tests, range_tests, plugin_tests, follow_tests, rank_tests, cost_tests):
         module.add_tests()
     arguments = parse_arguments()
     tests = [test for test in TESTS
