@@ -22,17 +22,24 @@ END
     chmod +x "$kit/python/gputrace/bin/$command"
 done
 
-# The analyzer brings every library that it needs, with the C library and the loader that go with them.
+# The program brings every library that it needs, with the C library and the loader that go with them.
 # Naming them on the loader's command line keeps them away from the programs under test.
-cp "$build/gputrace-report" "$kit/lib"
-ldd "$build/gputrace-report" | grep -o '/[^ ]*' | while read -r library; do
-    cp -L "$library" "$kit/lib"
-done
-loader=$(basename "$kit"/lib/ld-*)
-cat >"$kit/bin/gputrace-report" <<END
+bundle() {
+    cp "$build/$1" "$kit/lib"
+    ldd "$build/$1" | grep -o '/[^ ]*' | while read -r library; do
+        cp -L "$library" "$kit/lib"
+    done
+    loader=$(basename "$kit"/lib/ld-*)
+    cat >"$kit/bin/$1" <<END
 #!/bin/sh
 lib=\$(dirname "\$0")/../lib
-exec "\$lib/$loader" --library-path "\$lib" "\$lib/gputrace-report" "\$@"
+exec "\$lib/$loader" --library-path "\$lib" "\$lib/$1" "\$@"
 END
-chmod +x "$kit/bin/gputrace-report"
+    chmod +x "$kit/bin/$1"
+}
+
+bundle gputrace-report
+if [ -e "$build/gputrace-attach" ]; then
+    bundle gputrace-attach
+fi
 echo "$kit"

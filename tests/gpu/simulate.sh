@@ -24,6 +24,9 @@ fi
 
 # A GPU machine has neither our build nor the libraries that only the analyzer needs, so mounts cover them.
 ldd "$build/gputrace-report" | grep -oE '/[^ ]*lib(glib|dw|elf|cjson)[^ ]*' >"$scratch/hidden"
+if [ -e "$build/gputrace-attach" ]; then
+    ldd "$build/gputrace-attach" | grep -oE '/[^ ]*libbpf[^ ]*' >>"$scratch/hidden"
+fi
 printf '%s\n' "$build/gputrace" "$build/gputrace-report" "$build/libgputrace.so" >>"$scratch/hidden"
 # shellcheck disable=SC2016 # the inner shell expands these
 unshare --map-root-user --mount sh -ec '
