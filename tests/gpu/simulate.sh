@@ -28,7 +28,10 @@ if [ -e "$build/gputrace-attach" ]; then
     ldd "$build/gputrace-attach" | grep -oE '/[^ ]*libbpf[^ ]*' >>"$scratch/hidden"
 fi
 printf '%s\n' "$build/gputrace" "$build/gputrace-report" "$build/libgputrace.so" >>"$scratch/hidden"
+# The kernel allows no BPF in a user namespace, so attach can only be tested by someone who needs none.
+namespaces=-m
+unshare "$namespaces" true 2>/dev/null || namespaces=-rm
 # shellcheck disable=SC2016 # the inner shell expands these
-unshare --map-root-user --mount sh -ec '
+unshare "$namespaces" sh -ec '
     while read -r file; do mount --bind /dev/null "$file"; done <"$0"
     exec "$@"' "$scratch/hidden" "$@"
