@@ -15,6 +15,7 @@ KIT = BUILD / "gpu-kit"
 MIB = 1 << 20
 NOT_RUN = 77
 OPENGL_TEST = "interop-registration"
+ATTACH_TESTS = "attach-"
 
 
 def run(*command, **variables):
@@ -47,7 +48,7 @@ def build_with_edit(folder, source, old, new):
 
 
 @pytest.mark.parametrize("arguments, variables", [
-    pytest.param(["--skip", "numba", "--skip", OPENGL_TEST],
+    pytest.param(["--skip", "numba", "--skip", OPENGL_TEST, "--skip", ATTACH_TESTS],
                  {"PYTHONPATH": str(ROOT / ".venv/newest-pytest")}, id="rig"),
     # Numba needs an older NumPy than the rig has.
     pytest.param(["numba"], {"PYTHON": str(ROOT / ".venv/bin/python")}, id="numba"),
@@ -69,6 +70,15 @@ def test_interop_with_mesas_opengl(tmp_path):
     """Mesa needs libelf, so this one runs with nothing hidden."""
     result = run(KIT / "run", tmp_path, OPENGL_TEST, LD_LIBRARY_PATH=str(BUILD / "sim"))
     assert outcomes(tmp_path) == {OPENGL_TEST: ("ok", "")}, result.stdout
+
+
+def test_attach_works_from_the_kit(tmp_path):
+    """These tests have a run of their own, since attach may be refused where all the others work."""
+    result = simulate(tmp_path, ATTACH_TESTS)
+    found = outcomes(tmp_path).values()
+    if {outcome for outcome, _ in found} == {"skipped"}:
+        pytest.skip(min(reason for _, reason in found))
+    assert set(found) == {("ok", "")}, result.stdout
 
 
 def test_the_kit_is_small_and_its_analyzer_loads_nothing_from_outside():

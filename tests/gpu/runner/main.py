@@ -12,6 +12,7 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import attach_tests
 import card_tests
 import cost_tests
 import folding_tests
@@ -128,7 +129,8 @@ class Session:
 
 def main():
     for module in (probe_tests, native_tests, card_tests, framework_tests, vulkan_tests, interop_tests,
-                   folding_tests, range_tests, plugin_tests, follow_tests, rank_tests, cost_tests):
+                   folding_tests, range_tests, plugin_tests, follow_tests, rank_tests, attach_tests,
+                   cost_tests):
         module.add_tests()
     arguments = parse_arguments()
     tests = [test for test in TESTS
