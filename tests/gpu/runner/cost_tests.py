@@ -1,4 +1,4 @@
-"""What gputrace adds to a training step, beside PyTorch's own history and Compute Sanitizer.
+"""What gputrace adds to a bare allocation, and to a training step beside its peers.
 
 The three transformers range from one that waits for the CPU to one that keeps an H100 busy. A result is too
 close to tell if untraced runs differ among themselves by more than its distance from the target.
@@ -16,6 +16,8 @@ STEPS_PER_ROUND = {"small": 20, "medium": 5, "large": 3}
 CARD_GIB = {"small": 6, "medium": 40, "large": 70}
 # Two processes of the same program differ in speed, so the two that matter most run three times each.
 COPIES = {"plain": 3, "gputrace": 3, "history": 1}
+THREAD_COUNTS = (1, 8, 64)
+ROUNDS_OF_PAIRS = 3
 
 
 def order_steps(worker, model, steps):
@@ -105,7 +107,27 @@ def sanitized_step(trial):
                          f"{medians['sanitizer'][0] / medians['plain'][0]:.0f} times as long")
 
 
+def pairs_on_threads(trial):
+    """Reports the times, and fails only if the trace does not have every pair."""
+    program = trial.program("threads")
+    for threads in THREAD_COUNTS:
+        plain, traced = [], []
+        for _ in range(ROUNDS_OF_PAIRS):
+            plain.append(trial.run(program, threads).announced()["pair_seconds"])
+            recording = trial.trace(program, threads)
+            told, totals = recording.output.announced(), recording.report("summary")["totals"]
+            traced.append(told["pair_seconds"])
+            trial.expect_equal("allocations", totals["allocations"], told["allocations"])
+            recording.expect_clean()
+        trial.figures.append(f"a pair on {threads} thread(s): {1e6 * statistics.median(plain):.2f} µs plain, "
+                             f"{1e6 * statistics.median(traced):.2f} µs traced; "
+                             f"untraced runs differ by {1e6 * (max(plain) - min(plain)):.2f} µs")
+    # The traces are alike.
+    del trial.traces[1:]
+
+
 def add_tests():
     no_kernels = "runs no kernels to time"
     add_test("cost-sanitizer", sanitized_step, slow=True, needs_hardware=no_kernels)
+    add_test("cost-threads", pairs_on_threads, alone=True, needs_hardware="says nothing of a driver's speed")
     add_test("cost-training-step", training_step, alone=True, needs_hardware=no_kernels)
