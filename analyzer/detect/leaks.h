@@ -73,9 +73,6 @@ static inline void leak_follow(struct leak *lead, struct leak *follower)
  * its effects. */
 void leaks_link_owners(struct analysis *analysis, const GPtrArray *all);
 
-/* Whether two paths with survivors free their blocks in some rounds, and lose them in the same others. */
-bool are_lost_in_the_same_rounds(const struct path *one, const struct path *other);
-
 /* tensors.c: finds the leaks in `all` that have one cause, and makes all but one of them its effects.
  * It also corrects their kinds by what the script did with the tensors. */
 void leaks_link_tensors(struct analysis *analysis, const GPtrArray *all);

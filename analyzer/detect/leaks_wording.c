@@ -82,6 +82,18 @@ static void advise_on_backlog(struct finding *finding)
                             "If they wait in a queue, bound its length.");
 }
 
+static void advise_on_owner(const struct leak *leak)
+{
+    static const char conclusion[] =
+        "One object or one call probably owns them all, so look for what keeps it or skips its clean-up.";
+
+    if (leak->followers_bytes)
+        finding_advise(leak->finding, "Another %s was lost along with these blocks. %s",
+                       SIZE_TEXT(leak->followers_bytes), conclusion);
+    else
+        finding_advise(leak->finding, "Other objects were lost along with these. %s", conclusion);
+}
+
 static void advise_on_growth(struct analysis *analysis, const struct leak *leak, bool is_explained)
 {
     struct finding *finding = leak->finding;
@@ -100,10 +112,7 @@ static void advise_on_growth(struct analysis *analysis, const struct leak *leak,
         finding_advise(finding, "That counts its %s that grow; the stack is that of the commonest.",
                        COUNT_TEXT(finding->parts->len, "call path"));
     if (leak->shares_owner)
-        finding_advise(finding,
-                       "Another %s, from %s, was lost along with these blocks. One object or one call "
-                       "probably owns them all, so look for what keeps it or skips its clean-up.",
-                       SIZE_TEXT(leak->followers_bytes), COUNT_TEXT(leak->followers, "line"));
+        advise_on_owner(leak);
     if (leak->growth->climb == CLIMB_UNPROVEN && is_backlog(leak->path))
         advise_on_backlog(finding);
     if (leak->growth->climb == CLIMB_BY_RENEWAL)

@@ -7,6 +7,7 @@
 #include "detect/growth_search.h"
 #include "detect/leaks.h"
 #include "detect/passes.h"
+#include "detect/turns.h"
 #include "known/freeing.h"
 #include "known/phases.h"
 #include "known/python_code.h"
@@ -185,7 +186,7 @@ static struct leak *find_kept_tensor(const GArray *members)
 static bool is_kept_with(const struct leak *lead, const struct leak *leak)
 {
     return lead->path->survivors->len && leak->path->survivors->len && makes_input(leak->path->frames) &&
-           are_lost_in_the_same_rounds(lead->path, leak->path);
+           are_lost_in_the_same_rounds(lead->growth->paths, leak->growth->paths);
 }
 
 static void link_graph(GArray *members)

@@ -29,10 +29,17 @@ def losing(trace, first_rounds, second_rounds, temporaries=0):
         work_once(trace)
 
 
-def freed_by_turns(trace, lines):
-    for pair in pairs(trace):
+def free_by_turns(trace, kept, lines=(1, 2)):
+    for pair in kept:
         for block, line in zip(pair, lines):
             trace.free(block, f"destroy:{line} exit:1")
+
+
+def last_pair_freed_in_the_middle(trace):
+    """A variable still has one block of the last pair, and goes first."""
+    *kept, last = pairs(trace)
+    free_by_turns(trace, [*kept[:5], last[:1], *kept[5:]])
+    trace.free(last[1], "destroy:2 exit:1")
 
 
 def freed_list_by_list(trace):
@@ -60,8 +67,9 @@ CASES = {
     "two error paths, beside temporaries": (lambda t: losing(t, {0}, {3}, 1), DIED, 2),
     "two error paths": (lambda t: losing(t, {0}, {3}), DIED, 2),
     "two error paths, one of them commoner": (lambda t: losing(t, {0}, {0, 3}), EXITED, 2),
-    "a list of pairs at exit": (lambda t: freed_by_turns(t, (1, 2)), EXITED, 1),
-    "a registry of all blocks at exit": (lambda t: freed_by_turns(t, (1, 1)), EXITED, 2),
+    "a list of pairs at exit": (lambda t: free_by_turns(t, pairs(t)), EXITED, 1),
+    "a list of pairs, and a variable": (last_pair_freed_in_the_middle, EXITED, 1),
+    "a registry of all blocks at exit": (lambda t: free_by_turns(t, pairs(t), (1, 1)), EXITED, 2),
     "two lists at exit": (freed_list_by_list, EXITED, 2),
 }
 

@@ -108,6 +108,14 @@ def test_a_list_of_records_is_one_fault_and_two_lists_are_two(recorded, run):
     assert found[1]["caused_by"] == (None if run.arguments else found[0]["fingerprint"])
 
 
+@runs(Run("kept_captures"), Run("kept_captures", ("apart",)))
+def test_an_objects_tensors_and_graphs_are_one_fault_and_two_lists_are_two(recorded, run):
+    tensors, graphs = [finding for finding in recorded.json("leaks")["findings"] if finding["fails"]]
+    assert (tensors["kind"], graphs["kind"], graphs["count"]) == ("growing", "objects", 40)
+    assert graphs["caused_by"] == (None if run.arguments else tensors["fingerprint"])
+    assert ("Other objects were lost" in advice(tensors)) == (not run.arguments)
+
+
 @runs(Run("kept_hidden_states"))
 def test_a_leak_has_the_size_of_what_was_kept(recorded):
     finding = only(recorded.json("leaks"), "growing")
