@@ -71,6 +71,17 @@ bool names_making_room(const GArray *frames, guint count)
     return false;
 }
 
+bool names_emptying(const GArray *frames)
+{
+    static const char *const words[] = {"reset", "clear", "flush", NULL};
+
+    /* An object's finalizer runs whoever drops it, so the function that counts is the next one out. */
+    FOR_EACH_VALUE (const struct symbol, symbol, frames)
+        if (symbol->language == LANGUAGE_PYTHON && !mentions(symbol->function, "__del__"))
+            return name_has_word(symbol->function, words);
+    return false;
+}
+
 bool names_allocator(const char *function)
 {
     static const char *const nouns[] = {"pool", "cache", "buffer", "memory", NULL};

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from harness import GIB, KIB, MIB, ROOT, Workspace, advice, kinds, line_of, only, top
-from synthetic import Trace
+from synthetic import PYTHON_CODE, Trace
 
 # Threads, and whether they run one after the other.
 SCHEDULES = [(4, 0), (2, 0), (2, 1)]
@@ -245,6 +245,16 @@ def test_a_collector_spares_blocks_of_its_own_thread(work, holder, is_collector)
         for block in [trace.allocate(MIB, "train:5") for _ in range(20)]:
             trace.free(block, "train:6")
     trace.free(in_use, "train:6", thread=holder)
+    assert ("sawtooth" in kinds(judge(work, trace))) == is_collector
+
+
+@pytest.mark.parametrize("freer, is_collector", [("compute", True), ("reset", False)])
+def test_a_metric_that_is_reset_is_no_collector(work, freer, is_collector):
+    trace = Trace(uuids=(1,), language=PYTHON_CODE)
+    trace.allocate(MIB, "train:5")
+    for _ in range(6):
+        for block in [trace.allocate(MIB, "train:5") for _ in range(20)]:
+            trace.free(block, f"{freer}:1 train:6")
     assert ("sawtooth" in kinds(judge(work, trace))) == is_collector
 
 
