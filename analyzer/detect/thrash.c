@@ -5,6 +5,7 @@
 #include "detect/emptying.h"
 #include "detect/parting.h"
 #include "detect/sawtooth.h"
+#include "known/frameworks.h"
 
 enum {
     FLUSH_RETRY_ROUNDS = 5,
@@ -300,6 +301,14 @@ static void free_total(gpointer data)
     g_free(data);
 }
 
+/* A compiler does this once for each function, and no script can change how it allocates. */
+static bool is_work_of_compiler(struct symbols *symbols, const struct total *total)
+{
+    const struct loop *loop = total->loops->pdata[0];
+
+    return total->kind == FINDING_CHURN && is_called_by_xlas_tuner(symbols_of(symbols, loop->site->stack));
+}
+
 static void report_loops(struct analysis *analysis, const struct thrash *thrash)
 {
     const GPtrArray *loops = cycles_loops(thrash->cycles);
@@ -313,7 +322,7 @@ static void report_loops(struct analysis *analysis, const struct thrash *thrash)
             add_other_loop(analysis->symbols, allocators, flushes, &totals, loop);
     add_resized_loops(analysis->symbols, allocators, loops, &totals);
     FOR_EACH (struct total, total, totals.all)
-        if (is_enough(total))
+        if (is_enough(total) && !is_work_of_compiler(analysis->symbols, total))
             add_finding(analysis, thrash->cycles, total);
     allocators_free(allocators);
     g_ptr_array_unref(totals.all);

@@ -13,6 +13,12 @@ bool is_called_by_xla(const GArray *frames)
     return frames_mention(frames, "^stream_executor::");
 }
 
+bool is_called_by_xlas_tuner(const GArray *frames)
+{
+    return frames_mention(frames,
+                          "^stream_executor::RedzoneAllocator::|^xla::Autotuner::|^xla::gpu::GpuProfiler::");
+}
+
 /* CuPy's pools buy their slabs from the same functions, so those count only outside a pool. */
 bool framework_goes_past_pool(const GArray *frames)
 {

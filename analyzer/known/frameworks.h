@@ -7,6 +7,9 @@
 /* Whether XLA's layer over CUDA, which TensorFlow and JAX share, makes this call. */
 bool is_called_by_xla(const GArray *frames);
 
+/* Whether XLA makes this call while it compiles, to try out the kernels that it could use. */
+bool is_called_by_xlas_tuner(const GArray *frames);
+
 /* Whether the stack takes one array straight from the driver, because the framework's pool is not in use. */
 bool framework_goes_past_pool(const GArray *frames);
 

@@ -326,6 +326,14 @@ def test_the_frees_of_xlas_own_threads_are_no_sawtooth(work, freer, expected):
     assert kinds(work.json("thrash")) == expected
 
 
+@pytest.mark.parametrize("caller, expected", [("xla::Execute", ["churn"]), ("xla::Autotuner::Tune", [])])
+def test_the_scratch_buffers_of_xlas_tuner_are_no_churn(work, caller, expected):
+    trace = Trace(uuids=(1,))
+    for _ in range(150):
+        trace.free(trace.allocate(8, f"take:1 {caller}:2"), f"give:1 {caller}:3")
+    assert kinds(judge(work, trace)) == expected
+
+
 @pytest.mark.parametrize("frees_labels", [True, False])
 def test_a_large_block_that_goes_alone_is_no_burst(work, frees_labels):
     trace = Trace(uuids=(1,))
