@@ -1,11 +1,14 @@
 #include "detect/handles.h"
 
+#include "detect/run.h"
 #include "detect/trend.h"
 
 enum {
     /* What a library makes only for its first handle lies in this first part of all that it made. */
     FIRST_CALL_PART = 4,
     MOST_PARTS_FROM_ONE_PLACE = 8,
+    /* A cache by shape has one handle for each, and only a few shapes need equal memory. */
+    FEWEST_OF_A_SIZE = 8,
 };
 
 static guint count_of(GHashTable *counts, const struct survivor *survivor)
@@ -97,12 +100,8 @@ survivor_list *handles_among(const GPtrArray *paths, bool with_destroyed)
 
 bool handles_are_many_alike(const survivor_list *handles)
 {
-    uint64_t size = survivor_in(handles, 0).size;
-
-    FOR_EACH_SURVIVOR_IN (handle, handles)
-        if (handle->size != size)
-            return false;
-    return handles->len >= FEWEST_ALIKE;
+    return handles->len >= FEWEST_ALIKE &&
+           run_of(handles, 0, handles->len).size_count <= handles->len / FEWEST_OF_A_SIZE;
 }
 
 /* The code that a library loads belongs to the library, and a pool's block to whoever asked the pool. */

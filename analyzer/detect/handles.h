@@ -8,7 +8,8 @@
  * of the user's. Handles that the program destroyed after its work count only `with_destroyed`. */
 survivor_list *handles_among(const GPtrArray *paths, bool with_destroyed);
 
-/* Whether these are too many plans of one size to be a cache by shape, even with no work between them. */
+/* Whether these are too many plans, of too few sizes, to be a cache by shape, even with no work between them.
+ */
 bool handles_are_many_alike(const survivor_list *handles);
 
 /* Whether the path's blocks or objects belong to a handle. */

@@ -140,7 +140,8 @@ def test_handles_that_are_destroyed_are_no_finding(work):
 
 
 @pytest.mark.parametrize("size, failing",
-                         [(lambda plan: MIB, ["objects"]), (lambda plan: MIB + plan * KIB, [])])
+                         [(lambda plan: MIB, ["objects"]), (lambda plan: MIB + plan % 5 * KIB, ["objects"]),
+                          (lambda plan: MIB + plan * KIB, []), (lambda plan: MIB + plan // 4 * KIB, [])])
 def test_many_plans_made_at_once_are_a_leak_if_they_are_alike(work, size, failing):
     trace = Trace()
     for plan in range(100):
