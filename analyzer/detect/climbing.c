@@ -120,7 +120,7 @@ enum climb climb_of(const struct sample *sample, const GPtrArray *all)
 
     if (!site_is_memory(path->site) || path->freed_by_program * 2 >= path->survivors->len)
         return CLIMB_UNPROVEN;
-    if (renews_ever_more(sample) && !may_be_state_of_parameters(path, all))
+    if (renews_ever_more(sample) && (is_in_hook(path->frames) || !may_be_state_of_parameters(path, all)))
         return CLIMB_BY_RENEWAL;
     return was_left_by_abandoned_threads(sample) ? CLIMB_BY_THREADS : CLIMB_UNPROVEN;
 }

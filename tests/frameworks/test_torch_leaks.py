@@ -188,6 +188,12 @@ def test_forgotten_hooks_fail_in_a_killed_process_too(recorded, run):
     assert (top(finding)["line"], finding["count"]) == (run.line("# taps"), 24)
 
 
+@runs(Run("tapped_training"), Run("tapped_training", ("removed",)))
+def test_forgotten_hooks_fail_although_the_model_has_more_parameters(recorded, run):
+    found = [(top(f)["line"], f["count"]) for f in recorded.json("check", status=None)["findings"] if f["fails"]]
+    assert found == ([] if run.arguments else [(run.line("# taps"), 30)])
+
+
 @runs(Run("killed_tap", ("sessions",)))
 def test_sessions_that_a_module_renews_are_not_taken_for_hooks(recorded):
     assert not [finding for finding in recorded.json("check", status=None)["findings"] if finding["fails"]]

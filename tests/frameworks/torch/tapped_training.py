@@ -1,0 +1,25 @@
+"""A model with many parameters is trained for 30 steps, and each adds a hook. With `removed` each goes again."""
+
+import sys
+
+import torch
+from torch import nn
+
+
+class Probe:
+    def __init__(self, module):
+        self.handle = module.register_forward_hook(self.save)
+
+    def save(self, module, inputs, output):
+        self.activations = output.detach().clone()  # taps
+
+
+model = nn.Sequential(*(nn.Linear(256, 256) for _ in range(20))).cuda()
+optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+for step in range(30):
+    probe = Probe(model[0])
+    optimizer.zero_grad()
+    model(torch.empty(64, 256).cuda()).sum().backward()
+    optimizer.step()
+    if sys.argv[1:] == ["removed"]:
+        probe.handle.remove()
