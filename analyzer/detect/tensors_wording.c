@@ -56,20 +56,22 @@ static void advise_on_list(const struct leak *leak)
         cure = "Keep a number from .item() or a copy from .detach().cpu() instead, or only the latest few.";
     else if (joins_tensors(frames) && tensor_work_in(frames) == WORK_RUNS_FORWARD)
         cure = "If they are an attention's keys and values, drop each sequence's cache when it ends.";
-    /* Python's shutdown empties a list, but leaves much of a graph. */
+    /* Python's shutdown empties a list, but leaves much of a graph, and the base of a view. */
     bool is_rather_in_graph = leak->may_be_in_graph && leak->has_outlived_shutdown;
     if (is_rather_in_graph)
         finding_advise(
             leak->finding,
-            "These outlived Python's shutdown, so they are probably in the autograd graph of a value that "
-            "is kept or carried from step to step. Call .detach() on that, or compute it under %s.",
+            "These outlived Python's shutdown, so another tensor probably keeps them. If they are in the "
+            "autograd graph of a value that "
+            "is kept or carried from step to step, call .detach() on that, or compute it under %s.",
             tensor_words.no_grad);
-    finding_advise(
-        leak->finding,
-        "%s for a list, a dict or a cache that grows by these tensors. %s%s A stored exception keeps them "
-        "too, and so does a reference cycle until Python's collector runs.",
-        is_rather_in_graph ? "Otherwise look" : "Look", cure,
-        mentions(operation, "clone") ? "" : " A slice keeps its whole tensor, unless you .clone() it.");
+    finding_advise(leak->finding,
+                   "%s for a list, a dict or a cache that grows by %s. %s%s A stored exception keeps them "
+                   "too, and so does a reference cycle until Python's collector runs.",
+                   is_rather_in_graph ? "Otherwise look" : "Look",
+                   is_rather_in_graph ? "a view of each" : "these tensors", cure,
+                   mentions(operation, "clone") ? ""
+                                                : " A slice keeps its whole tensor, unless you .clone() it.");
     if (leak->may_be_in_graph && !is_rather_in_graph)
         finding_advise(leak->finding, "They may instead be in the autograd graph of a loss or a state that "
                                       "is kept. Then keep its .item() or its .detach().");

@@ -194,6 +194,12 @@ def test_forgotten_hooks_fail_although_the_model_has_more_parameters(recorded, r
     assert found == ([] if run.arguments else [(run.line("# taps"), 30)])
 
 
+@runs(Run("kept_views"))
+def test_tensors_that_outlive_the_shutdown_may_be_kept_by_views(recorded, run):
+    finding = only(recorded.json("check", status=1), "growing")
+    assert top(finding)["line"] == run.line("# leaks") and "a view of each" in advice(finding)
+
+
 @runs(Run("killed_tap", ("sessions",)))
 def test_sessions_that_a_module_renews_are_not_taken_for_hooks(recorded):
     assert not [finding for finding in recorded.json("check", status=None)["findings"] if finding["fails"]]
