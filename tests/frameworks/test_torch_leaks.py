@@ -190,7 +190,8 @@ def test_forgotten_hooks_fail_in_a_killed_process_too(recorded, run):
 
 @runs(Run("tapped_training"), Run("tapped_training", ("removed",)))
 def test_forgotten_hooks_fail_although_the_model_has_more_parameters(recorded, run):
-    found = [(top(f)["line"], f["count"]) for f in recorded.json("check", status=None)["findings"] if f["fails"]]
+    findings = recorded.json("check", status=None)["findings"]
+    found = [(top(finding)["line"], finding["count"]) for finding in findings if finding["fails"]]
     assert found == ([] if run.arguments else [(run.line("# taps"), 30)])
 
 

@@ -1,4 +1,4 @@
-"""A model with many parameters is trained for 30 steps, and each adds a hook. With `removed` each goes again."""
+"""Each of 30 steps adds a hook to a model with 40 parameters. With `removed` each hook goes again."""
 
 import sys
 
