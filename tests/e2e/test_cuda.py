@@ -48,6 +48,26 @@ def check_against_ledger(work, *command, **variables):
     return ledger
 
 
+STREAM_ORDERED = """#include <cuda.h>
+int main(void) {
+    CUcontext context;
+    cuInit(0); cuDevicePrimaryCtxRetain(&context, 0); cuCtxSetCurrent(context);
+    for (int i = 0; i < 500; i++) {
+        CUdeviceptr block;
+        cuMemAllocAsync(&block, 1 << 20, 0);
+        cuMemFreeAsync(block, 0);
+    }
+}"""
+
+
+@pytest.mark.parametrize("devices", [1, 2])
+def test_the_driver_is_asked_for_a_blocks_device_only_if_there_are_several(work, devices):
+    program = work.compile("program", STREAM_ORDERED)
+    calls = check_against_ledger(work, program, SIM_CUDA_DEVICES=devices)["calls"]
+    for question in "cuPointerGetAttribute", "cuCtxGetDevice":
+        assert (calls.get(question, 0) >= 500) == (devices > 1)
+
+
 def check_verdict(work, ledger):
     document = work.json("check")
     leaked = sum(

@@ -36,6 +36,7 @@ static void describe_all(struct cuda_driver *driver, struct recorder *recorder)
     if (ASK_DRIVER(driver, DEVICE_COUNT, &count) == 0)
         for (int ordinal = 0; ordinal < count; ordinal++)
             device_id((uint64_t)ordinal, driver->describe);
+    __atomic_store_n(&driver->has_one_device, count == 1, __ATOMIC_RELAXED);
     /* In a forked child these are the parent's. */
     for (unsigned ordinal = 0; ordinal < MOST_DEVICES; ordinal++)
         __atomic_store_n(&driver->device_ids[ordinal], 0, __ATOMIC_RELAXED);
@@ -82,13 +83,21 @@ cuda_handle cuda_current_context(void)
     return ASK(cuCtxGetCurrent, &context) == 0 ? context : 0;
 }
 
+/* A driver takes its locks for a question, and threads then wait for each other. Most processes see only one
+ * device, and need not ask which is meant. */
+static bool has_one_device(const struct cuda_driver *driver)
+{
+    return cuda_knows_devices(driver) && __atomic_load_n(&driver->has_one_device, __ATOMIC_RELAXED);
+}
+
 /* With no context yet, the runtime is about to use its first device. */
 uint16_t cuda_current_device(const struct call *call)
 {
     struct cuda_driver *driver = driver_of(call);
     int ordinal = 0;
+    bool is_told = !has_one_device(driver) && ASK_DRIVER(driver, CURRENT_DEVICE, &ordinal) == 0;
 
-    return cuda_numbered_device(driver, ASK_DRIVER(driver, CURRENT_DEVICE, &ordinal) == 0 ? ordinal : 0);
+    return cuda_numbered_device(driver, is_told ? ordinal : 0);
 }
 
 /* A device described before the driver has started would stay nameless. */
@@ -108,6 +117,8 @@ int cuda_ordinal_of(const struct call *call, cuda_handle pointer)
 {
     int ordinal = 0, attribute = CUDA_POINTER_DEVICE_ORDINAL;
 
+    if (has_one_device(driver_of(call)))
+        return 0;
     return ASK_DRIVER(driver_of(call), POINTER_ATTRIBUTE, &ordinal, attribute, pointer) == 0 ? ordinal : -1;
 }
 

@@ -72,6 +72,7 @@ struct cuda_driver {
     /* The recorder whose trace describes all the devices. A forked child has another. */
     struct recorder *devices_described_in;
     uint16_t device_ids[MOST_DEVICES]; /* in that trace, by ordinal, or 0 until one is used */
+    bool has_one_device;               /* false until the devices are described */
     device_describer *describe;
     /* A bit for each kind of object that ends with its context. */
     uint32_t scoped_objects;
