@@ -15,6 +15,7 @@ KNOWN_DIFFERENCES = {
     "No call spoils a simulated capture, and none is refused during one.": [
         r"captures: (cuStreamGetDevice|cuMemPoolGetAttribute|cuMemAlloc|cuMemFree)",
         r"captures: cuStreamIsCapturing of the default stream",
+        r"beside-captures: (cuMemPool\w+|cuMemAlloc.*?|cuStreamSynchronize)( on another thread)?(?<!relaxed)",
     ],
     "The simulated driver does not shut down at exit unless it is told to.": [
         r"exit-.*: in (a handler from before the first call|the program's destructor), .*",
