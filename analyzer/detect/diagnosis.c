@@ -212,6 +212,17 @@ static bool threads_crowd(const struct load *load, const struct failure *failure
     return others >= load->bytes / CROWD_PART;
 }
 
+/* Returns the process of the largest holder, if that is not the one that failed and the others are no crowd.
+ */
+static const struct process *neighbour_with_nearly_all(const struct load *load, const struct failure *failure)
+{
+    if (!load->threads->len || threads_crowd(load, failure))
+        return NULL;
+    const struct thread_bytes *largest = &g_array_index(load->threads, struct thread_bytes, 0);
+    const struct process *process = largest->thread->process;
+    return process != failure->thread->process && largest->bytes > load->bytes / 2 ? process : NULL;
+}
+
 /* Counts the threads that hold a fair part, other than those that work for another. */
 static unsigned count_workers(const struct load *load)
 {
@@ -348,6 +359,7 @@ static enum cause find_cause(struct analysis *analysis, struct diagnosis *diagno
     diagnosis->growth = largest_growth(analysis, diagnosis, false, &diagnosis->bytes);
     diagnosis->growing_bytes = bytes_in_any_growth(analysis, load);
     diagnosis->unused = failure ? device_that_workers_missed(analysis, failure) : NULL;
+    diagnosis->neighbour = failure ? neighbour_with_nearly_all(load, failure) : NULL;
     return CAUSE_DEMAND;
 }
 

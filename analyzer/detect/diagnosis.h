@@ -26,14 +26,15 @@ enum cause {
 struct diagnosis {
     enum cause cause;
     const struct load *load;
-    const struct failure *failure; /* or NULL */
-    uint64_t bytes;                /* that the cause held */
-    const struct growth *growth;   /* that is the cause, or with CAUSE_DEMAND may have been loading */
-    uint64_t growing_bytes;        /* with CAUSE_DEMAND, of all the lines that grew or may have */
-    const struct library *library; /* with CAUSE_LIBRARY_CACHE */
-    const struct device *unused;   /* with CAUSE_DEMAND, as device_that_workers_missed() gives it */
-    bool only_filled_the_rest;     /* the growth held little, but much of the room that set-up had left */
-    bool is_pools_own_request;     /* the driver refused a framework's pool another slab */
+    const struct failure *failure;   /* or NULL */
+    uint64_t bytes;                  /* that the cause held */
+    const struct growth *growth;     /* that is the cause, or with CAUSE_DEMAND may have been loading */
+    uint64_t growing_bytes;          /* with CAUSE_DEMAND, of all the lines that grew or may have */
+    const struct library *library;   /* with CAUSE_LIBRARY_CACHE */
+    const struct device *unused;     /* with CAUSE_DEMAND, as device_that_workers_missed() gives it */
+    const struct process *neighbour; /* with CAUSE_DEMAND, another traced process that held nearly all */
+    bool only_filled_the_rest;       /* the growth held little, but much of the room that set-up had left */
+    bool is_pools_own_request;       /* the driver refused a framework's pool another slab */
     bool is_step_outsized; /* its tensors were several times as large as those of the training steps before */
     bool hardly_fits;      /* with CAUSE_FRAGMENTATION: the request, even without the gaps */
     bool met_pool_limit;   /* a pool refused, although the device had room */

@@ -7,6 +7,7 @@
 #include "known/frameworks.h"
 #include "known/pools.h"
 #include "known/tensors.h"
+#include "read/ranks.h"
 #include "text/units.h"
 
 enum {
@@ -190,6 +191,12 @@ static void tell_of_demand(struct analysis *analysis, struct finding *finding,
                        "Sheer demand is to blame: %s, but too many threads or "
                        "processes used the device at once.",
                        growth);
+    } else if (diagnosis->neighbour && !diagnosis->growth) {
+        finding_advise(
+            finding,
+            "Sheer demand is to blame: most of the memory belonged to another process, %s. End that "
+            "or have it free its memory before this work begins, or give each a device of its own.",
+            PROCESS_TEXT(diagnosis->neighbour));
     } else if (diagnosis->is_step_outsized) {
         finding_advise(
             finding,
@@ -298,9 +305,11 @@ static void tell_of_roles(struct analysis *analysis, struct finding *finding,
     if (failure && failure->size > failure->held)
         return;
     tell_of_differentiation(analysis, finding, diagnosis, is_demand);
-    /* Advice on the size of one model or batch would mislead where several are kept. */
+    /* Advice on the size of one model or batch would mislead where several are kept, or it is another
+     * process's. */
     if (is_demand || cause == CAUSE_GROWTH || cause == CAUSE_FRAGMENTATION)
-        roles_tell(analysis, finding, diagnosis->load, failure, is_demand && !may_keep_several);
+        roles_tell(analysis, finding, diagnosis->load, failure,
+                   is_demand && !may_keep_several && !diagnosis->neighbour);
 }
 
 void diagnosis_tell(struct analysis *analysis, struct finding *finding, const struct diagnosis *diagnosis)

@@ -157,6 +157,23 @@ def test_fragmentation_is_doubted_if_most_of_the_device_is_in_use(work, used, th
     assert [phrase for phrase in phrases if phrase in said] == expected
 
 
+@pytest.mark.parametrize("own_gib, others_gib, expected", [
+    (1, 6, ["another process, pid 2"]), (3, 4, ["too many"]), (6, 1, ["largest holders"])])
+def test_a_process_that_holds_nearly_all_is_named_when_another_fails(work, own_gib, others_gib, expected):
+    own, other = Trace(pid=1), Trace(pid=2)
+    weights = other.allocate(others_gib * GIB + 900 * MIB, "load:1")
+    other.wait(10)
+    other.free(weights)
+    other.write(work.path / "trace.bin.p2")
+    own.wait(3)
+    own.allocate(own_gib * GIB, "train:1")
+    own.fail(200 * MIB, "train:2")
+    own.write(work.path / "trace.bin.p1", status=1)
+    said = " ".join(only(work.json("oom", trace="."), "fatal")["advice"])
+    phrases = "another process, pid 2", "too many", "largest holders"
+    assert [phrase for phrase in phrases if phrase in said] == expected
+
+
 @pytest.mark.parametrize("lines", [1, 2])
 def test_the_memory_of_several_suspects_is_not_put_down_to_one(work, lines):
     trace = Trace()
