@@ -149,7 +149,8 @@ static char *words_on_growth(const struct diagnosis *diagnosis)
 static void tell_of_operation(struct analysis *analysis, struct finding *finding,
                               const struct failure *failure)
 {
-    const char *reason = why_result_is_huge(symbols_of(analysis->symbols, failure->event.stack));
+    const GArray *frames = symbols_of(analysis->symbols, failure->event.stack);
+    const char *reason = why_result_is_huge(frames) ?: why_xla_asks_for_much(frames);
 
     if (reason)
         finding_advise(finding, "%s", reason);

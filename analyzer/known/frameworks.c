@@ -90,6 +90,15 @@ const char *how_to_differentiate_in_less(const GArray *frames)
     return NULL;
 }
 
+const char *why_xla_asks_for_much(const GArray *frames)
+{
+    if (!frames_mention(frames, "LoadedExecutable::Execute"))
+        return NULL;
+    return "This is a compiled function's result, or all its intermediate arrays together. Check their "
+           "shapes, or use a smaller batch. If it "
+           "differentiates a long loop, recompute parts of that, as jax.checkpoint does.";
+}
+
 bool joins_arrays(const GArray *frames)
 {
     FOR_EACH_VALUE (const struct symbol, symbol, frames)

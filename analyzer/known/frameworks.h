@@ -41,6 +41,9 @@ bool makes_frameworks_own_handle(const GArray *frames);
 /* Returns a sentence on how to hold less where the stack is one of JAX's differentiation, and else NULL. */
 const char *how_to_differentiate_in_less(const GArray *frames);
 
+/* Returns a sentence on why the request is large where the stack runs a compiled function, and else NULL. */
+const char *why_xla_asks_for_much(const GArray *frames);
+
 /* Whether the stack computes a gradient from a TensorFlow tape. */
 bool is_in_tapes_gradient(const GArray *frames);
 

@@ -151,6 +151,20 @@ def test_an_out_of_memory_error_is_seen_even_as_a_devices_first_request(rig):
     line = marked_line(script, "too much")
     assert failures(pool_events(rig, "JAX")) == [("cuda:1", GIB // 4, line)]
     assert fatal_line(rig, "JAX") == line
+    assert "compiled function" not in advice(only(rig.json("oom"), "fatal"))
+
+
+def test_a_compiled_function_that_needs_more_than_the_device_gets_advice(rig):
+    script = rig.script("""
+        import jax
+
+        def energy(field):
+            return jax.lax.scan(lambda now, _: (jax.numpy.sin(now), None), field, length=1000)[0].sum()
+
+        jax.jit(jax.grad(energy))(jax.numpy.ones(1 << 22)).block_until_ready()
+    """)
+    assert "RESOURCE_EXHAUSTED" in rig.record(script, status=1).stderr
+    assert "jax.checkpoint" in advice(only(rig.json("oom"), "fatal"))
 
 
 @pytest.mark.parametrize("memory, rows, call", [(GIB, 98304, "JAX's allocator"),
