@@ -294,6 +294,15 @@ static void tell_of_differentiation(struct analysis *analysis, struct finding *f
         finding_advise(finding, "%s", advice);
 }
 
+static void tell_of_attention(struct analysis *analysis, struct finding *finding,
+                              const struct failure *failure)
+{
+    const char *advice = how_to_attend_in_less(symbols_of(analysis->symbols, failure->event.stack));
+
+    if (advice)
+        finding_advise(finding, "%s", advice);
+}
+
 static void tell_of_roles(struct analysis *analysis, struct finding *finding,
                           const struct diagnosis *diagnosis)
 {
@@ -306,6 +315,8 @@ static void tell_of_roles(struct analysis *analysis, struct finding *finding,
     if (failure && failure->size > failure->held)
         return;
     tell_of_differentiation(analysis, finding, diagnosis, is_demand);
+    if (is_demand && failure && !diagnosis->neighbour)
+        tell_of_attention(analysis, finding, failure);
     /* Advice on the size of one model or batch would mislead where several are kept, or it is another
      * process's. */
     if (is_demand || cause == CAUSE_GROWTH || cause == CAUSE_FRAGMENTATION)

@@ -163,12 +163,22 @@ bool joins_tensors(const GArray *frames)
     return mentions(operation, "::cat|::concat|::stack|::vstack|::hstack");
 }
 
+const char *how_to_attend_in_less(const GArray *frames)
+{
+    if (!frames_mention(frames, "^eager_attention_forward"))
+        return NULL;
+    return "This attention makes a score for every pair of tokens. Load the model with "
+           "attn_implementation=\"sdpa\", which does not, or shorten the sequence.";
+}
+
 const char *why_result_is_huge(const GArray *frames)
 {
     static const char *const elementwise[] = {"aten::add", "aten::sub",   "aten::mul", "aten::div",
                                               "aten::eq",  "aten::where", NULL};
     g_autofree char *operation = tensor_operation(frames);
 
+    if (how_to_attend_in_less(frames))
+        return how_to_attend_in_less(frames);
     if (operation && g_strv_contains(elementwise, operation))
         return "Its inputs were broadcast, or converted to a wider type. Check that their shapes and types "
                "are as you meant, or work through them in chunks.";

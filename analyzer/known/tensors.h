@@ -57,6 +57,9 @@ bool makes_input(const GArray *frames);
 /* Whether the operation is torch.cat or torch.stack. */
 bool joins_tensors(const GArray *frames);
 
+/* Returns a sentence on a lighter attention where the stack runs transformers' plain one, and else NULL. */
+const char *how_to_attend_in_less(const GArray *frames);
+
 /* Returns a sentence on the usual reason why this operation asks for more than all that is held, or NULL. */
 const char *why_result_is_huge(const GArray *frames);
 

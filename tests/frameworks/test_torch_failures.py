@@ -1,6 +1,6 @@
 """PyTorch scripts that run out of memory: the cause that is named, and the advice."""
 from harness import GIB, MIB, advice, kinds, only, top
-from rig import printed
+from rig import TORCH, printed
 from torch_runs import OLD, Run, runs
 
 
@@ -103,6 +103,14 @@ def test_a_huge_result_gets_the_usual_reason_of_its_operation(recorded, run):
     said = advice(only(recorded.json("oom"), "fatal"))
     assert ("were broadcast" in said) == (run.arguments == ("subtract",))
     assert ("scaled_dot_product_attention" in said) == (run.arguments == ("attend",))
+
+
+# One document's scores take 5 GiB of 8, so the second such tensor fails. Two documents' fail at once.
+@runs(*(Run("long_document", arguments, frameworks=(TORCH, "transformers"))
+        for arguments in [("eager", "1"), ("eager", "2"), ("sdpa", "400")]))
+def test_a_plain_attention_that_runs_out_is_told_of_a_lighter_one(recorded, run):
+    said = advice(only(recorded.json("oom"), "fatal"))
+    assert said.count('attn_implementation="sdpa"') == (run.arguments[0] == "eager")
 
 
 @runs(Run("micro_batches", ("200", "32")))
