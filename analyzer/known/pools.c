@@ -126,6 +126,9 @@ const char *hidden_keeper_in(const char *pool, const GArray *frames)
     static const struct {
         const char *pool, *functions, *sentence;
     } keepers[] = {
+        {NULL, "^THPStorage_shareCuda",
+         "PyTorch makes one for each tensor that is sent to another process, and keeps it as long as either "
+         "process has that tensor. So look at the tensors that you send."},
         {"CuPy", "5cufft_6Plan1d___init__|5cufft_6PlanNd___init__",
          "These are the work areas of FFT plans, and CuPy keeps the plans of the latest sizes. Use fewer "
          "sizes, or call cupy.fft.config.get_plan_cache().set_size(1)."},

@@ -201,6 +201,13 @@ def test_pytorchs_pools_of_events_are_no_leak_but_a_scripts_own_events_are(work,
     assert kinds(work.json("check"), failing=True) == failing
 
 
+@pytest.mark.parametrize("owner, is_shared", [("THPStorage_shareCuda", True), ("THCPEvent", False)])
+def test_the_events_of_tensors_that_are_sent_to_another_process_are_explained(work, owner, is_shared):
+    work.trace(work.compile("program", EVENT_OWNER.replace("OWNER", owner), compiler="c++", suffix=".cpp"))
+    said = " ".join(only(work.json("check"), "objects")["advice"])
+    assert ("the tensors that you send" in said) == is_shared
+
+
 def test_the_code_that_nvcc_built_in_is_loaded_lazily_and_never_a_leak(work, client):
     work.trace(client, "built_in", "buffers", 60)
     assert work.json("check", status=0)["findings"] == []
