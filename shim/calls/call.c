@@ -1,6 +1,6 @@
 #include "calls/call.h"
 
-#include "record/write.h"
+#include "record/results.h"
 #include "stack/stack.h"
 
 enum {
@@ -154,7 +154,7 @@ STEADY_INLINE void begin_release(struct call *call, unsigned index, uint64_t han
     if (__builtin_expect(!recorder, 0))
         return;
     uint64_t time = prepare(recorder, call, kind, OPERATION_RELEASE);
-    if (!write_begin(recorder, time, &claim))
+    if (!write_begin_release(recorder, time, &claim, &call->reservation))
         return;
     claim.slot->event = (struct event){.operation = OPERATION_RELEASE, .handle = handle, .size = size};
     attribute(&claim.slot->event, call, kind, time);
@@ -176,7 +176,7 @@ STEADY_INLINE void end_release(struct call *call, int result, unsigned flags)
     if (__builtin_expect(!recorder, 0))
         return;
     uint64_t time = time_of(call);
-    if (!write_begin(recorder, time, &claim))
+    if (!write_begin_result(recorder, call->started, time, &claim, &call->reservation))
         return;
     claim.slot->event = (struct event){.time = time,
                                        .thread = this_thread.id,

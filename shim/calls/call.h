@@ -29,6 +29,7 @@ struct call {
     bool silent; /* another call records for both */
     uint32_t stack;
     struct admission admission;
+    struct reservation reservation; /* for the result of a release */
     uint64_t started, ended;
 };
 
@@ -46,6 +47,7 @@ static inline bool call_begin(struct call *call, struct hook *hooks, unsigned ho
     call->layer = layer;
     call->stack = 0;
     call->admission = (struct admission){0};
+    call->reservation.recorder = NULL;
     call->started = call->ended = 0;
     if (__builtin_expect(!this_thread.errno_location, 0))
         this_thread.errno_location = &errno;

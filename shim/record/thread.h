@@ -28,14 +28,16 @@ struct thread {
     uintptr_t stack_low, stack_high;
     uint64_t anchor_ticks, anchor_time; /* the ticks are 0 unless the counter is on */
     uint64_t last_event_time;
-    uint64_t launches;   /* of kernels, since the thread last allocated */
-    uint64_t created;    /* by a call nested in the one being forwarded */
-    uint64_t forwarding; /* the handle being retained or released */
+    uint64_t last_position; /* in the ring, of its last event */
+    uint64_t launches;      /* of kernels, since the thread last allocated */
+    uint64_t created;       /* by a call nested in the one being forwarded */
+    uint64_t forwarding;    /* the handle being retained or released */
     uint32_t id;
     uint32_t working_for; /* the stack of another thread that waits for this one's work, or 0 */
     uint32_t waiter;      /* the tid of the thread that it last said it works for, or 0 */
     uint16_t forwarding_call;
-    uint8_t writing; /* above 1 in a signal handler that interrupted a ring write */
+    uint8_t writing;           /* above 1 in a signal handler that interrupted a ring write */
+    uint8_t reservations_left; /* how many more releases reserve a position for their result */
     uint8_t counter_state;
     bool on_side_stack;
     bool in_runtime;

@@ -24,7 +24,7 @@ void write_end_slowly(struct recorder *recorder, uint64_t position, bool is_publ
         ring_give_back(ring, position);
         struct ring_claim claim = write_claim_patiently(recorder, ring_reserve(ring));
         claim.slot->event = event;
-        position = claim.position;
+        position = this_thread.last_position = claim.position;
         is_published = ring_publish(&claim);
     }
     if (is_packing_due(recorder, position))
