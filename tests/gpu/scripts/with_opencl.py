@@ -1,12 +1,12 @@
 """OpenCL, through ctypes. A comment marks the line on which gputrace must find a fault."""
 
 import sys
-from ctypes import CDLL, byref, c_int, c_size_t, c_uint64, c_void_p
+from ctypes import CDLL, byref, c_int, c_size_t, c_uint, c_uint64, c_void_p
 
 from scenario import MIB, STEPS, announce, chosen
 
 UNSUPPORTED = 77
-ALL_DEVICES, READ_WRITE = 0xFFFFFFFF, 1
+GPUS, ALL_DEVICES, READ_WRITE, MOST_PLATFORMS = 4, 0xFFFFFFFF, 1, 16
 
 
 def unsupported(reason):
@@ -25,15 +25,24 @@ def create(function, *arguments):
     return handle
 
 
+def find_device(opencl):
+    """A GPU, although a driver for the CPU may be listed first. Without one, any device."""
+    platforms, count, device = (c_void_p * MOST_PLATFORMS)(), c_uint(), c_void_p()
+    if opencl.clGetPlatformIDs(MOST_PLATFORMS, platforms, byref(count)) != 0:
+        unsupported("there is no OpenCL driver")
+    for types in GPUS, ALL_DEVICES:
+        for platform in platforms[:count.value]:
+            if opencl.clGetDeviceIDs(c_void_p(platform), c_uint64(types), 1, byref(device), None) == 0:
+                return device
+    unsupported("there is no OpenCL device")
+
+
 def fill_buffers(releases):
     try:
         opencl = CDLL("libOpenCL.so.1")
     except OSError:
         unsupported("there is no OpenCL loader")
-    platform, device, pattern = c_void_p(), c_void_p(), c_int(7)
-    if opencl.clGetPlatformIDs(1, byref(platform), None) != 0:
-        unsupported("there is no OpenCL driver")
-    check(opencl.clGetDeviceIDs(platform, c_uint64(ALL_DEVICES), 1, byref(device), None))
+    device, pattern = find_device(opencl), c_int(7)
     context = create(opencl.clCreateContext, None, 1, byref(device), None, None)
     queue = create(opencl.clCreateCommandQueue, context, device, c_uint64(0))
     for _ in range(STEPS):
