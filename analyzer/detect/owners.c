@@ -2,9 +2,11 @@
  * lists that have nothing to do with each other, and growing in step is therefore not enough to join them. */
 #include "detect/growth_search.h"
 #include "detect/leaks.h"
+#include "detect/parting.h"
 #include "detect/turns.h"
 #include "known/freeing.h"
 #include "known/phases.h"
+#include "known/python_flow.h"
 
 enum {
     /* This bounds the work, which is done for each pair of leaks. */
@@ -40,6 +42,19 @@ static bool are_of_one_statement(const struct path *one, const struct path *othe
     return one->site->kind != other->site->kind && strcmp(own, others) == 0;
 }
 
+/* The lines that count are those of the function in which the two stacks part. */
+static bool are_stored_together(struct symbols *symbols, const GArray *one, const GArray *other)
+{
+    struct parting parting;
+
+    if (!parting_find(one, other, &parting) || parting.buying_at >= other->len)
+        return false;
+    const struct symbol *own = frame_at(one, parting.freeing_at),
+                        *others = frame_at(other, parting.buying_at);
+    const struct python_flow *flow = own->is_user ? symbols_python_flow(symbols, own) : NULL;
+    return flow && own->file == others->file && python_flow_stores_together(flow, own->line, others->line);
+}
+
 static bool have_one_owner(struct symbols *symbols, const struct leak *one, const struct leak *other)
 {
     const GPtrArray *own = one->growth->paths, *others = other->growth->paths;
@@ -49,7 +64,8 @@ static bool have_one_owner(struct symbols *symbols, const struct leak *one, cons
         return false;
     return are_lost_in_the_same_rounds(own, others) || are_of_one_statement(one->path, other->path) ||
            are_in_one_constructor(one->path->frames, other->path->frames) ||
-           were_freed_together(symbols, one, other);
+           were_freed_together(symbols, one, other) ||
+           are_stored_together(symbols, one->path->frames, other->path->frames);
 }
 
 static bool may_share_owner(const struct leak *leak)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "known/frames.h"
+#include "known/python_records.h"
 #include "known/python_statements.h"
 
 struct python_flow {
@@ -272,4 +273,9 @@ bool python_flow_calls_by_name(const struct python_flow *flow, guint line, const
 enum destination python_flow_destination(const struct python_flow *flow, guint line)
 {
     return python_destination(flow->statements, line);
+}
+
+bool python_flow_stores_together(const struct python_flow *flow, guint line, guint other_line)
+{
+    return python_are_stored_together(flow->statements, line, other_line);
 }

@@ -52,4 +52,7 @@ bool python_flow_calls_by_name(const struct python_flow *flow, guint line, const
 /* Returns where the very object that `line` computes goes. */
 enum destination python_flow_destination(const struct python_flow *flow, guint line);
 
+/* Returns whether a later statement stores the results of both lines in one container. */
+bool python_flow_stores_together(const struct python_flow *flow, guint line, guint other_line);
+
 #endif
