@@ -114,13 +114,19 @@ static bool was_left_by_abandoned_threads(const struct sample *sample)
            series_judge(&series, MAX(fewest_rises(sample, 0), FEWEST_GROWING)) == TREND_RISING;
 }
 
+/* Between the hooks of two layers, the second layer makes its output. */
+static bool are_hooks_of_one_layer(const struct path *path)
+{
+    return is_in_hook(path->frames) && run_of(path->survivors, 0, path->survivors->len).widest_gap == 1;
+}
+
 enum climb climb_of(const struct sample *sample, const GPtrArray *all)
 {
     const struct path *path = sample->path;
 
     if (!site_is_memory(path->site) || path->freed_by_program * 2 >= path->survivors->len)
         return CLIMB_UNPROVEN;
-    if (renews_ever_more(sample) && (is_in_hook(path->frames) || !may_be_state_of_parameters(path, all)))
+    if (renews_ever_more(sample) && (are_hooks_of_one_layer(path) || !may_be_state_of_parameters(path, all)))
         return CLIMB_BY_RENEWAL;
     return was_left_by_abandoned_threads(sample) ? CLIMB_BY_THREADS : CLIMB_UNPROVEN;
 }

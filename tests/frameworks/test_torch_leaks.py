@@ -188,7 +188,7 @@ def test_forgotten_hooks_fail_in_a_killed_process_too(recorded, run):
     assert (top(finding)["line"], finding["count"]) == (run.line("# taps"), 24)
 
 
-@runs(Run("tapped_training"), Run("tapped_training", ("removed",)))
+@runs(Run("tapped_training"), Run("tapped_training", ("removed",)), Run("tapped_training", ("spread",)))
 def test_forgotten_hooks_fail_although_the_model_has_more_parameters(recorded, run):
     findings = recorded.json("check", status=None)["findings"]
     found = [(top(finding)["line"], finding["count"]) for finding in findings if finding["fails"]]
