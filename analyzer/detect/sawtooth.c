@@ -140,13 +140,13 @@ static bool looks_like_python_collector(const GArray *freeing, const GArray *buy
     return false;
 }
 
-/* Whether the freeing line drops the blocks itself, as its source or its function's name shows. Clearing a
- * list can spare the newest block, just as the collector does. */
+/* Whether the freeing line drops the blocks itself, as its source or a library's name for it shows. Clearing
+ * a list can spare the newest block, just as the collector does. */
 static bool frees_on_purpose(struct symbols *symbols, const GArray *freeing)
 {
     const char *line = symbols_users_python_line(symbols, freeing);
 
-    return (line && python_statement_drops(line)) || names_emptying(freeing);
+    return (line && python_statement_drops(line)) || names_librarys_emptying(freeing);
 }
 
 /* A backward pass frees what the forward pass made, on a thread of its own, and makes what the next step

@@ -71,14 +71,14 @@ bool names_making_room(const GArray *frames, guint count)
     return false;
 }
 
-bool names_emptying(const GArray *frames)
+bool names_librarys_emptying(const GArray *frames)
 {
     static const char *const words[] = {"reset", "clear", "flush", NULL};
 
     /* An object's finalizer runs whoever drops it, so the function that counts is the next one out. */
     FOR_EACH_VALUE (const struct symbol, symbol, frames)
         if (symbol->language == LANGUAGE_PYTHON && !mentions(symbol->function, "__del__"))
-            return name_has_word(symbol->function, words);
+            return !symbol->is_user && name_has_word(symbol->function, words);
     return false;
 }
 

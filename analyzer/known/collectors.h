@@ -32,7 +32,8 @@ bool names_replacement(const char *function);
 /* Whether the user's innermost function, or one beneath it, is named as part of a pool or a cache. */
 bool names_pool(const GArray *frames);
 
-/* Whether the innermost Python function is named for emptying something, as a metric's reset() is. */
-bool names_emptying(const GArray *frames);
+/* Whether the innermost Python function is a library's, and is named for emptying something, as a metric's
+ * reset() is. */
+bool names_librarys_emptying(const GArray *frames);
 
 #endif

@@ -248,9 +248,11 @@ def test_a_collector_spares_blocks_of_its_own_thread(work, holder, is_collector)
     assert ("sawtooth" in kinds(judge(work, trace))) == is_collector
 
 
-@pytest.mark.parametrize("freer, is_collector", [("compute", True), ("reset", False)])
-def test_a_metric_that_is_reset_is_no_collector(work, freer, is_collector):
+@pytest.mark.parametrize("freer, folder, is_collector", [
+    ("compute", "site-packages", True), ("reset", "site-packages", False), ("reset", "src", True)])
+def test_a_librarys_metric_that_is_reset_is_no_collector(work, freer, folder, is_collector):
     trace = Trace(uuids=(1,), language=PYTHON_CODE)
+    trace.define(trace.places, freer, 5, lambda: (PYTHON_CODE, freer, f"/{folder}/metric.py"))
     trace.allocate(MIB, "train:5")
     for _ in range(6):
         for block in [trace.allocate(MIB, "train:5") for _ in range(20)]:
