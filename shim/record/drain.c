@@ -11,8 +11,7 @@
 enum {
     SHORTEST_PAUSE_NS = 500 * 1000,
     LONGEST_PAUSE_NS = 20 * 1000 * 1000,
-    /* A sum of pauses, not a reading of the clock, so that stopping the whole process uses up none of it.
-     * It is for all the writers together, since many may be stuck in a driver. */
+    /* A sum of pauses, not a reading of the clock, so that stopping the whole process uses up none of it. */
     PATIENCE_NS = 500 * 1000 * 1000,
 };
 
@@ -111,14 +110,14 @@ static void pack(struct recorder *recorder)
 void recorder_drain(struct recorder *recorder, uint64_t until)
 {
     const struct ring *ring = &recorder->ring;
-    long waited = 0, waited_in_all = 0;
+    long waited = 0;
 
     for (uint64_t tail = ring_tail(ring); tail < until;) {
         pthread_mutex_lock(&recorder->output.lock);
         /* A writer that a whole ring has passed is not running. In a signal handler it may be this very
          * thread. */
         bool lapped = ring_head(ring) - tail > ring->slot_count;
-        if (ring_tail(ring) == tail && (lapped || waited_in_all >= PATIENCE_NS || this_thread.writing > 1))
+        if (ring_tail(ring) == tail && (lapped || waited >= PATIENCE_NS || this_thread.writing > 1))
             ring_abandon_tail(ring);
         if (ring_tail(ring) < until)
             pack(recorder);
@@ -134,7 +133,6 @@ void recorder_drain(struct recorder *recorder, uint64_t until)
                                                  : LONGEST_PAUSE_NS;
         nanosleep(&(struct timespec){.tv_nsec = pause}, NULL);
         waited += pause;
-        waited_in_all += pause;
     }
 }
 
