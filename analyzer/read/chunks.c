@@ -4,8 +4,10 @@
 #include <inttypes.h>
 #include <zstd.h>
 
+#include "gputrace/amending.h"
 #include "read/files.h"
 #include "read/folded.h"
+#include "read/follow.h"
 
 struct chunk_space {
     struct chunk_header header;
@@ -203,13 +205,17 @@ void trace_read_ring(struct source *source)
     source_reserve(source, source->ring_slots->len);
     FOR_EACH_VALUE (struct ring_slot, slot, source->ring_slots) {
         uint64_t position = MAX(source->next_position, source->followed_position);
-        if (slot->sequence <= position)
+        bool was_seen = slot->sequence <= position;
+        if (was_seen && !follow_finds_amended(source, slot))
             continue;
         /* A slot that is still being written will be there at the next look. */
         if (source->is_followed && source->process->end == END_RUNNING && slot->sequence > position + 1)
             return;
-        source->followed_position = source->is_followed ? slot->sequence : 0;
-        source->events[source->count] = slot->event;
+        if (source->is_followed && !was_seen)
+            follow_take_slot(source, slot);
+        source->events[source->count] = event_without_ticket(slot->event);
+        if (was_seen)
+            source->events[source->count].operation = OPERATION_RESULT;
         if (!translate_event(source, &source->events[source->count])) {
             source_note_gap(source, "the ring is damaged, or the trace beside it is cut short");
             source->count = 0;

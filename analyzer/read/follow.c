@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "gputrace/amending.h"
 #include "gputrace/in_use.h"
 #include "read/files.h"
 
@@ -11,25 +12,63 @@ static uint64_t positions_of(const struct event *event)
     return event->flags & EVENT_PAIRED ? 2 : 1;
 }
 
+/* Returns whether the release at `position` was awaited. */
+static bool stop_awaiting(struct source *source, uint64_t position)
+{
+    for (guint i = 0; source->awaited && i < source->awaited->len; i++) {
+        if (g_array_index(source->awaited, uint64_t, i) == position) {
+            g_array_remove_index(source->awaited, i);
+            return true;
+        }
+    }
+    return false;
+}
+
 void follow_drop_seen(struct source *source)
 {
     uint64_t position = source->next_position;
+    size_t kept = 0;
 
     for (size_t i = 0; i < source->count; i++)
         position -= positions_of(&source->events[i]);
-    for (; source->next < source->count && position < source->followed_position; source->next++) {
-        struct event *event = &source->events[source->next];
-        position += positions_of(event);
-        /* The release was seen alone, and has since been packed with its result. */
-        if (position > source->followed_position) {
-            event->operation = OPERATION_RESULT;
-            break;
-        }
+    for (size_t i = source->next; i < source->count; i++) {
+        struct event event = source->events[i];
+        bool was_seen = position < source->followed_position;
+        bool was_amended = was_seen && stop_awaiting(source, position) &&
+                           (event.flags & (EVENT_COMPLETE | EVENT_PAIRED)) == EVENT_COMPLETE;
+
+        position += positions_of(&event);
+        /* A release that was seen alone may since have been packed with its result. */
+        if (was_seen && !was_amended && position <= source->followed_position)
+            continue;
+        event.operation = was_seen ? OPERATION_RESULT : event.operation;
+        source->events[kept++] = event;
     }
-    source->count -= source->next;
-    if (source->next)
-        memmove(source->events, source->events + source->next, source->count * sizeof *source->events);
+    source->count = kept;
     source->next = 0;
+}
+
+uint64_t follow_first_needed(const struct source *source)
+{
+    return source->awaited && source->awaited->len ? g_array_index(source->awaited, uint64_t, 0)
+                                                   : source->followed_position;
+}
+
+void follow_take_slot(struct source *source, const struct ring_slot *slot)
+{
+    uint64_t position = slot->sequence - 1;
+
+    source->followed_position = slot->sequence;
+    if (!event_awaits_amendment(&slot->event))
+        return;
+    source->awaited = source->awaited ?: g_array_new(false, false, sizeof position);
+    g_array_append_val(source->awaited, position);
+}
+
+bool follow_finds_amended(struct source *source, const struct ring_slot *slot)
+{
+    return !event_awaits_amendment(&slot->event) && stop_awaiting(source, slot->sequence - 1) &&
+           (slot->event.other & TICKET);
 }
 
 /* A trace that its process has only just made is left for the next look. */

@@ -110,7 +110,7 @@ void source_free(struct source *source)
 {
     GArray *arrays[] = {source->threads,    source->devices,    source->stacks,        source->heaps,
                         source->kinds,      source->calls,      source->pools_by_text, source->texts,
-                        source->ring_slots, source->log_events, source->log_totals};
+                        source->ring_slots, source->log_events, source->log_totals,    source->awaited};
 
     release_buffers(source);
     let_go_of_file(source);

@@ -60,6 +60,7 @@ struct source {
     /* For follow.c: a running process's events pause instead of ending. */
     bool is_followed;
     uint64_t followed_position; /* after the last event taken from the ring */
+    GArray *awaited; /* the positions of the releases among those that may yet be amended, or NULL */
 
     enum {
         READING_CHUNKS,

@@ -7,6 +7,7 @@
 #include "gputrace/in_use.h"
 #include "read/files.h"
 #include "read/folded.h"
+#include "read/follow.h"
 #include "read/format1.h"
 
 enum {
@@ -60,7 +61,7 @@ static void survey_unfinished(struct source *source, int descriptor, uint64_t *l
     uint64_t now = (uint64_t)g_get_real_time() * 1000;
 
     source->ring_slots =
-        ring_file_read(path, source->header.token, source->followed_position, &locked, lost_in_ring);
+        ring_file_read(path, source->header.token, follow_first_needed(source), &locked, lost_in_ring);
     locked |= file_is_locked(descriptor);
     if (read_header(source->job, path, descriptor, source->base, &later) &&
         later.token == source->header.token)

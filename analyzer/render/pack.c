@@ -4,6 +4,7 @@
 #include <unistd.h>
 #include <zstd.h>
 
+#include "gputrace/amending.h"
 #include "read/source.h"
 
 enum {
@@ -98,7 +99,7 @@ static void copy_ring(struct packer *packer)
         return;
     FOR_EACH_VALUE (struct ring_slot, slot, source->ring_slots) {
         if (slot->sequence > source->next_position)
-            events[count++] = slot->event;
+            events[count++] = event_without_ticket(slot->event);
         if (count == CHUNK_MAX_EVENTS) {
             write_plain(packer, CHUNK_PLAIN_EVENTS, events, count * sizeof *events);
             count = 0;

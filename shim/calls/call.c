@@ -1,6 +1,6 @@
 #include "calls/call.h"
 
-#include "record/results.h"
+#include "record/write.h"
 #include "stack/stack.h"
 
 enum {
@@ -154,13 +154,16 @@ STEADY_INLINE void begin_release(struct call *call, unsigned index, uint64_t han
     if (__builtin_expect(!recorder, 0))
         return;
     uint64_t time = prepare(recorder, call, kind, OPERATION_RELEASE);
-    if (!write_begin_release(recorder, time, &claim, &call->reservation))
+    if (!write_begin(recorder, time, &claim))
         return;
-    claim.slot->event = (struct event){.operation = OPERATION_RELEASE, .handle = handle, .size = size};
+    uint64_t ticket = ticket_for(claim.position);
+    claim.slot->event =
+        (struct event){.operation = OPERATION_RELEASE, .handle = handle, .size = size, .other = ticket};
     attribute(&claim.slot->event, call, kind, time);
     /* The time that packing took must not count as the driver's, so the call's start is then read again. */
     if (!write_end(recorder, &claim) && !call->ended)
         call->started = 0;
+    call->release = (struct open_ticket){recorder, this_thread.last_position, ticket};
 }
 
 STEADY_INLINE void end_release(struct call *call, int result, unsigned flags)
@@ -176,7 +179,8 @@ STEADY_INLINE void end_release(struct call *call, int result, unsigned flags)
     if (__builtin_expect(!recorder, 0))
         return;
     uint64_t time = time_of(call);
-    if (!write_begin_result(recorder, call->started, time, &claim, &call->reservation))
+    if (ticket_amend(recorder, &call->release, !result && !flags, duration_of(call)) ||
+        !write_begin(recorder, time, &claim))
         return;
     claim.slot->event = (struct event){.time = time,
                                        .thread = this_thread.id,

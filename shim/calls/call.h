@@ -8,6 +8,7 @@
 #include "record/clock.h"
 #include "record/recorder.h"
 #include "record/settings.h"
+#include "record/tickets.h"
 
 /* Some APIs have a runtime that is built on their driver. A runtime call and the driver calls beneath it are
  * then one request, which the runtime call records. */
@@ -29,7 +30,7 @@ struct call {
     bool silent; /* another call records for both */
     uint32_t stack;
     struct admission admission;
-    struct reservation reservation; /* for the result of a release */
+    struct open_ticket release;
     uint64_t started, ended;
 };
 
@@ -47,7 +48,7 @@ static inline bool call_begin(struct call *call, struct hook *hooks, unsigned ho
     call->layer = layer;
     call->stack = 0;
     call->admission = (struct admission){0};
-    call->reservation.recorder = NULL;
+    call->release.recorder = NULL;
     call->started = call->ended = 0;
     if (__builtin_expect(!this_thread.errno_location, 0))
         this_thread.errno_location = &errno;

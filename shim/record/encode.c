@@ -12,6 +12,7 @@
 #include "gputrace/hashing.h"
 #include "gputrace/packing.h"
 #include "record/side_stack.h"
+#include "record/tickets.h"
 
 enum {
     /* An event has at most nine numbers, with a byte of code and eight of bits each, and four other bytes. */
@@ -136,14 +137,14 @@ static unsigned form_for(struct encoder *encoder, uint64_t action)
 /* Each of the next four writes a part of an event, and returns its bits of the lead. */
 
 static __attribute__((noinline)) unsigned put_any_form(struct encoder *encoder, const struct event *event,
-                                                       uint64_t action, uint32_t result)
+                                                       uint64_t action, uint64_t other, uint32_t result)
 {
     struct packer *packer = &encoder->packer;
     unsigned number = form_for(encoder, action), lead = number;
     struct form *form = &encoder->foresight.forms[number];
-    unsigned changes =
-        (form->action != action ? REST_ACTION : 0) | (form->result != result ? REST_RESULT : 0) |
-        (form->other != event->other ? REST_OTHER : 0) | (packer->thread != event->thread ? REST_THREAD : 0);
+    unsigned changes = (form->action != action ? REST_ACTION : 0) |
+                       (form->result != result ? REST_RESULT : 0) | (form->other != other ? REST_OTHER : 0) |
+                       (packer->thread != event->thread ? REST_THREAD : 0);
 
     if (number >= LEAD_FORM) {
         *packer->ends[PACKED_REST]++ = (uint8_t)number;
@@ -157,28 +158,28 @@ static __attribute__((noinline)) unsigned put_any_form(struct encoder *encoder, 
     if (changes & REST_RESULT)
         put_number(packer, PACKED_REST, result);
     if (changes & REST_OTHER)
-        put_difference(packer, PACKED_REST, event->other - form->other);
+        put_difference(packer, PACKED_REST, other - form->other);
     if (changes & REST_THREAD)
         put_number(packer, PACKED_REST, event->thread);
-    *form = (struct form){action, event->other, result};
+    *form = (struct form){action, other, result};
     packer->thread = event->thread;
     return lead | LEAD_REST;
 }
 
 /* Most events have one of the first forms as it stands, and then nothing is written. */
 PACKING_INLINE unsigned put_form(struct encoder *encoder, const struct event *event, uint64_t action,
-                                 uint32_t result)
+                                 uint64_t other, uint32_t result)
 {
     size_t number = encoder->forms_by_action[hash_of(action, FORM_HASH_BITS)] - (size_t)1;
 
     if (__builtin_expect(number < LEAD_FORM, 1)) {
         const struct form *form = &encoder->foresight.forms[number];
-        if (__builtin_expect(form->action == action && form->other == event->other &&
-                                 form->result == result && encoder->packer.thread == event->thread,
+        if (__builtin_expect(form->action == action && form->other == other && form->result == result &&
+                                 encoder->packer.thread == event->thread,
                              1))
             return (unsigned)number;
     }
-    return put_any_form(encoder, event, action, result);
+    return put_any_form(encoder, event, action, other, result);
 }
 
 PACKING_INLINE unsigned put_stack_and_size(struct encoder *encoder, struct latest *latest, uint32_t stack,
@@ -242,7 +243,8 @@ PACKING_INLINE unsigned put_timing(struct packer *packer, struct latest *latest,
     return wait << TIMING_WAIT_SHIFT | put_ticks(packer, duration, LONG_DURATION);
 }
 
-/* Most releases are followed at once by their result, and take half the room as one event. */
+/* A release that was not amended is mostly followed at once by its result, and the two take half the room as
+ * one event. */
 PACKING_INLINE bool is_paired(const struct event *release, const struct ring *ring, uint64_t position)
 {
     const struct event *next = &ring_slot(ring, position)->event;
@@ -252,19 +254,44 @@ PACKING_INLINE bool is_paired(const struct event *release, const struct ring *ri
            next->thread == release->thread;
 }
 
+/* The fields of an event that a release has only once its call has returned. */
+struct outcome {
+    uint64_t action, other;
+    int32_t result;
+    uint32_t duration;
+};
+
+/* Returns those of the event at `*position`, and moves that on if the next is packed with it. */
+PACKING_INLINE struct outcome outcome_of(struct event *event, const struct ring *ring, uint64_t *position,
+                                         uint64_t end)
+{
+    if (event->operation != OPERATION_RELEASE)
+        return (struct outcome){event->action, event->other, event->result, event->duration};
+    uint64_t other = ticket_close(event);
+
+    if (other & TICKET)
+        return (struct outcome){event->action | (uint64_t)EVENT_COMPLETE << FLAGS_SHIFT, 0, 0,
+                                ticket_duration(other)};
+    if (*position + 1 >= end || !is_paired(event, ring, *position + 1))
+        return (struct outcome){event->action, other, event->result, event->duration};
+    const struct event *result = &ring_slot(ring, ++*position)->event;
+    uint64_t flags = result->flags | EVENT_COMPLETE | EVENT_PAIRED;
+    return (struct outcome){event->action | flags << FLAGS_SHIFT, other, result->result, result->duration};
+}
+
 /* Returns what a reader will make of the event that was just packed. */
-PACKING_INLINE struct event as_unpacked(const struct event *event, const struct event *outcome,
-                                        uint64_t action, const struct latest *latest)
+PACKING_INLINE struct event as_unpacked(const struct event *event, const struct outcome *outcome,
+                                        const struct latest *latest)
 {
     return (struct event){.time = latest->time,
                           .handle = latest->handle,
                           .size = event->size,
-                          .other = event->other,
+                          .other = outcome->other,
                           .stack = event->stack,
                           .thread = event->thread,
                           .result = outcome->result,
                           .duration = outcome->duration,
-                          .action = action};
+                          .action = outcome->action};
 }
 
 static uint8_t *start_of(struct encoder *encoder, unsigned column)
@@ -294,7 +321,7 @@ PACKING_INLINE uint64_t fill_columns(struct encoder *encoder, const struct ring 
     for (unsigned column = 0; column < PACKED_COLUMNS; column++)
         packer->ends[column] = start_of(encoder, column);
     for (; position < end; position++, index++) {
-        const struct event *event = &ring_slot(&ring, position)->event;
+        struct event *event = &ring_slot(&ring, position)->event;
 
         ring_prefetch(ring_slot(&ring, position), SLOTS_AHEAD);
         if (__builtin_expect(!ring_is_finished(&ring, position), 0)) {
@@ -303,21 +330,16 @@ PACKING_INLINE uint64_t fill_columns(struct encoder *encoder, const struct ring 
             nothing.thread = packer->thread;
             event = &nothing;
         }
-        const struct event *outcome = event;
-        uint64_t action = event->action;
-        if (position + 1 < end && is_paired(event, &ring, position + 1)) {
-            outcome = &ring_slot(&ring, ++position)->event;
-            action |= (uint64_t)(outcome->flags | EVENT_COMPLETE | EVENT_PAIRED) << FLAGS_SHIFT;
-        }
-        unsigned lead = put_form(encoder, event, action, (uint32_t)outcome->result);
+        struct outcome outcome = outcome_of(event, &ring, &position, end);
+        unsigned lead = put_form(encoder, event, outcome.action, outcome.other, (uint32_t)outcome.result);
         encoder->columns[PACKED_TIMINGS][index] =
-            (uint8_t)put_timing(packer, &latest, event->time, outcome->duration);
+            (uint8_t)put_timing(packer, &latest, event->time, outcome.duration);
         lead |= put_stack_and_size(encoder, &latest, event->stack, event->size);
         if (event->operation != OPERATION_RESULT)
             lead |= put_handle(encoder, &latest, event->handle, index);
         encoder->columns[PACKED_LEADS][index] = (uint8_t)lead;
         if (batch)
-            batch->events[index] = as_unpacked(event, outcome, action, &latest);
+            batch->events[index] = as_unpacked(event, &outcome, &latest);
     }
     if (batch) {
         batch->count = index;

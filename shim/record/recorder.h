@@ -47,13 +47,6 @@ struct recorder {
     pthread_mutex_t parts_lock; /* held while a part starts; see part.h */
 };
 
-/* A position in a recorder's ring that a thread has reserved, and must fill. There is none without a
- * recorder. */
-struct reservation {
-    struct recorder *recorder;
-    uint64_t position;
-};
-
 /* This lies on a page that the kernel zeroes in a forked child, however it was forked. */
 struct process_state {
     struct recorder *recorder;

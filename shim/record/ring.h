@@ -68,12 +68,6 @@ static inline uint64_t ring_reserve(const struct ring *ring)
     return __atomic_fetch_add(&ring->header->head, 1, __ATOMIC_SEQ_CST);
 }
 
-/* Returns the first of two such positions in a row. */
-static inline uint64_t ring_reserve_two(const struct ring *ring)
-{
-    return __atomic_fetch_add(&ring->header->head, 2, __ATOMIC_SEQ_CST);
-}
-
 /* Returns the first position that has not been reserved. */
 static inline uint64_t ring_head(const struct ring *ring)
 {

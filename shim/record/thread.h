@@ -36,8 +36,7 @@ struct thread {
     uint32_t working_for; /* the stack of another thread that waits for this one's work, or 0 */
     uint32_t waiter;      /* the tid of the thread that it last said it works for, or 0 */
     uint16_t forwarding_call;
-    uint8_t writing;           /* above 1 in a signal handler that interrupted a ring write */
-    uint8_t reservations_left; /* how many more releases reserve a position for their result */
+    uint8_t writing; /* above 1 in a signal handler that interrupted a ring write */
     uint8_t counter_state;
     bool on_side_stack;
     bool in_runtime;

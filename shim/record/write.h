@@ -18,38 +18,24 @@ static inline bool is_packing_due(const struct recorder *recorder, uint64_t posi
            __builtin_expect(__atomic_load_n(&recorder->direct, __ATOMIC_SEQ_CST), 0);
 }
 
-/* The first step of write_begin(), and what it returns. */
-static inline __attribute__((always_inline)) bool write_enter(struct recorder *recorder, uint64_t time)
-{
-    if (__builtin_expect(__atomic_load_n(&recorder->stopped, __ATOMIC_RELAXED), 0)) {
-        __atomic_add_fetch(&recorder->ring.header->lost_events, 1, __ATOMIC_RELAXED);
-        return false;
-    }
-    this_thread.last_event_time = time;
-    this_thread.writing++;
-    return true;
-}
-
-/* The last step of write_begin(). It claims the slot of a reserved `position`, or else a later one. */
-static inline __attribute__((always_inline)) void write_claim(struct recorder *recorder, uint64_t position,
-                                                              struct ring_claim *claim)
-{
-    /* This is the recorder's ring, with all but its address known to the compiler. */
-    const struct ring ring = ring_at(recorder->ring.header, RING_SLOTS);
-
-    if (__builtin_expect(!ring_has_room(&ring, position) || !ring_claim(&ring, position, claim), 0))
-        *claim = write_claim_patiently(recorder, position);
-    this_thread.last_position = claim->position;
-}
-
 /* Claims a slot for the calling thread's event at `time`. The caller fills in all of the event, and then
  * calls write_end(). Returns false, and counts the event as lost, if the recording has stopped. */
 static inline __attribute__((always_inline)) bool write_begin(struct recorder *recorder, uint64_t time,
                                                               struct ring_claim *claim)
 {
-    if (!write_enter(recorder, time))
+    /* This is the recorder's ring, with all but its address known to the compiler. */
+    const struct ring ring = ring_at(recorder->ring.header, RING_SLOTS);
+
+    if (__builtin_expect(__atomic_load_n(&recorder->stopped, __ATOMIC_RELAXED), 0)) {
+        __atomic_add_fetch(&ring.header->lost_events, 1, __ATOMIC_RELAXED);
         return false;
-    write_claim(recorder, ring_reserve(&recorder->ring), claim);
+    }
+    this_thread.last_event_time = time;
+    this_thread.writing++;
+    uint64_t position = ring_reserve(&ring);
+    if (__builtin_expect(!ring_has_room(&ring, position) || !ring_claim(&ring, position, claim), 0))
+        *claim = write_claim_patiently(recorder, position);
+    this_thread.last_position = claim->position;
     return true;
 }
 

@@ -1,4 +1,4 @@
-"""Threads that allocate at full speed reserve the places of their frees' results ahead, and lose nothing."""
+"""Threads that allocate at full speed lose nothing, whatever their frees do."""
 
 import signal
 from collections import Counter

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <zstd.h>
 
+#include "gputrace/amending.h"
 #include "gputrace/packing.h"
 #include "read/source.h"
 #include "record/encode.h"
@@ -201,6 +202,24 @@ TEST(a_release_takes_in_only_its_own_threads_result)
     job_free(job);
 }
 
+TEST(an_amended_release_is_complete_and_an_open_ticket_is_withdrawn)
+{
+    struct ring_slot slots[] = {
+        {.event = {.operation = OPERATION_RELEASE,
+                   .thread = 1,
+                   .other = ticket_for(0) | TICKET_AMENDED | 512}},
+        {.event = {.operation = OPERATION_RELEASE, .thread = 1, .other = ticket_for(1)}},
+    };
+    struct job *job = job_new();
+    const struct source *source = decode(job, &(struct ring){.slots = slots, .slot_count = 2}, 2);
+
+    assert_true(source->events[0].flags == EVENT_COMPLETE && source->events[0].duration == 512);
+    assert_true(!source->events[1].flags && !source->events[0].other && !source->events[1].other);
+    /* After a kill the ring must still show the first as amended. */
+    assert_true((slots[0].event.other & TICKET_AMENDED) && !slots[1].event.other);
+    job_free(job);
+}
+
 TEST(a_hole_keeps_its_position_and_none_of_its_bytes)
 {
     struct ring_slot slots[] = {
@@ -243,6 +262,7 @@ int main(void)
         cmocka_unit_test(a_handle_is_never_taken_from_the_chunk_before),
         cmocka_unit_test(a_cut_payload_is_refused_and_a_changed_one_is_read_within_its_bounds),
         cmocka_unit_test(a_release_takes_in_only_its_own_threads_result),
+        cmocka_unit_test(an_amended_release_is_complete_and_an_open_ticket_is_withdrawn),
         cmocka_unit_test(a_hole_keeps_its_position_and_none_of_its_bytes),
         cmocka_unit_test(a_chunk_ends_before_an_event_that_is_not_finished),
     };

@@ -1,7 +1,8 @@
 /* One thread plays both the writer and the packer, so that a slot is given up at a chosen step of a write. */
 #include <string.h>
 
-#include "record/results.h"
+#include "record/tickets.h"
+#include "record/write.h"
 #include "unit.h"
 
 enum {
@@ -31,7 +32,7 @@ static int fresh_recorder(void **state)
     memset(memory, 0, sizeof memory);
     memset(&recorder, 0, sizeof recorder);
     ring_init(&recorder.ring, memory, RING_SLOTS, 1);
-    this_thread = (struct thread){.id = THREAD};
+    this_thread.id = THREAD;
     packed_after = 0;
     return 0;
 }
@@ -99,106 +100,78 @@ TEST(a_stopped_recording_only_counts_the_event)
     assert_int_equal(this_thread.writing, 0);
 }
 
-static struct reservation write_release(void)
-{
-    struct reservation reservation = {0};
-    struct ring_claim claim;
-
-    if (write_begin_release(&recorder, 0, &claim, &reservation)) {
-        claim.slot->event = (struct event){.operation = OPERATION_RELEASE};
-        write_end(&recorder, &claim);
-    }
-    return reservation;
-}
-
-/* Returns the position that the result got. */
-static uint64_t write_result(struct reservation reservation, uint64_t duration)
+static struct open_ticket write_release(void)
 {
     struct ring_claim claim;
 
-    if (!write_begin_result(&recorder, 0, duration, &claim, &reservation))
-        return UINT64_MAX;
-    claim.slot->event = (struct event){.operation = OPERATION_RESULT};
+    if (!write_begin(&recorder, 0, &claim))
+        return (struct open_ticket){0};
+    claim.slot->event = (struct event){.operation = OPERATION_RELEASE, .other = ticket_for(claim.position)};
     write_end(&recorder, &claim);
-    assert_int_equal(this_thread.writing, 0);
-    assert_true(ring_is_finished(&recorder.ring, claim.position));
-    return claim.position;
+    return (struct open_ticket){&recorder, claim.position, ticket_for(claim.position)};
 }
 
-/* Returns the position of the result of a release during which another thread reserves one. */
-static uint64_t release_beside_other_thread(uint64_t duration)
+static struct event *first_event(void)
 {
-    struct reservation reservation = write_release();
+    return &recorder.ring.slots[0].event;
+}
+
+TEST(a_quick_success_amends_its_release_and_takes_no_position)
+{
+    struct open_ticket open = write_release();
 
     ring_reserve(&recorder.ring);
-    return write_result(reservation, duration);
+    assert_true(event_awaits_amendment(first_event()));
+    assert_true(ticket_amend(&recorder, &open, true, 768));
+    struct event release = event_without_ticket(*first_event());
+    assert_true(release.flags == EVENT_COMPLETE && release.duration == 768 && !release.other);
+    assert_int_equal(ring_head(&recorder.ring), 2);
 }
 
-TEST(a_thread_that_is_alone_reserves_nothing_ahead)
+TEST(a_failure_or_a_slow_call_withdraws_the_ticket)
 {
-    assert_int_equal(write_result(write_release(), 0), 1);
-    assert_null(write_release().recorder);
-    assert_int_equal(ring_head(&recorder.ring), 3);
+    struct open_ticket failed = write_release();
+
+    assert_false(ticket_amend(&recorder, &failed, false, 0));
+    struct open_ticket slow = write_release();
+    assert_false(ticket_amend(&recorder, &slow, true, QUICK_RELEASE_NS));
+    assert_true(!first_event()->other && !recorder.ring.slots[1].event.other);
 }
 
-TEST(a_result_stays_beside_its_release_once_another_thread_has_come_between)
+TEST(a_release_is_not_amended_after_its_thread_wrote_during_the_call)
 {
-    assert_int_equal(release_beside_other_thread(0), 2);
-    assert_int_equal(release_beside_other_thread(0), 4);
-    assert_int_equal(ring_head(&recorder.ring), 6);
-}
-
-TEST(a_slow_release_starts_no_reservations)
-{
-    assert_int_equal(release_beside_other_thread(QUICK_RELEASE_NS), 2);
-    assert_null(write_release().recorder);
-}
-
-TEST(a_slow_release_leaves_its_reservation_empty_and_ends_them)
-{
-    this_thread.reservations_left = 2;
-    assert_int_equal(release_beside_other_thread(QUICK_RELEASE_NS), 3);
-    assert_true(ring_is_finished(&recorder.ring, 1));
-    assert_int_equal(recorder.ring.slots[1].event.operation, OPERATION_NOTHING);
-    assert_null(write_release().recorder);
-}
-
-TEST(a_result_comes_after_what_its_thread_wrote_during_the_call)
-{
-    this_thread.reservations_left = 1;
-    struct reservation reservation = write_release();
+    struct open_ticket open = write_release();
 
     write_handle(false);
-    assert_int_equal(write_result(reservation, 0), 3);
-    assert_true(ring_is_finished(&recorder.ring, 1));
-    assert_int_equal(recorder.ring.slots[2].event.operation, OPERATION_CREATE);
+    assert_false(ticket_amend(&recorder, &open, true, 0));
+    assert_int_equal(first_event()->other, 0);
 }
 
-TEST(a_result_whose_reservation_was_given_up_moves_on)
+TEST(a_ticket_that_the_packer_has_closed_stays_closed)
 {
-    this_thread.reservations_left = 1;
-    struct reservation reservation = write_release();
+    struct open_ticket open = write_release();
 
-    ring_consume(&recorder.ring, 1);
-    ring_abandon_tail(&recorder.ring);
-    assert_int_equal(write_result(reservation, 0), 2);
-    assert_true(recorder.ring.slots[1].sequence == SLOT_RETURNED);
+    assert_int_equal(ticket_close(first_event()), 0);
+    assert_false(ticket_amend(&recorder, &open, true, 0));
+    assert_int_equal(first_event()->other, 0);
 }
 
-TEST(a_result_never_comes_before_a_release_that_had_to_move)
+TEST(a_late_writer_leaves_the_next_laps_release_alone)
 {
-    this_thread.reservations_left = 1;
-    recorder.ring.slots[0].sequence = SLOT_ABANDONED;
-    assert_int_equal(write_result(write_release(), 0), 3);
-    assert_int_equal(recorder.ring.slots[1].event.operation, OPERATION_NOTHING);
-    assert_int_equal(recorder.ring.slots[2].event.operation, OPERATION_RELEASE);
+    struct open_ticket open = write_release();
+
+    first_event()->other = ticket_for(RING_SLOTS);
+    assert_false(ticket_amend(&recorder, &open, true, 0));
+    assert_true(first_event()->other == ticket_for(RING_SLOTS));
 }
 
-TEST(a_recording_that_appends_each_event_reserves_nothing_ahead)
+TEST(a_forked_child_leaves_its_parents_release_alone)
 {
-    this_thread.reservations_left = 1;
-    recorder.direct = true;
-    assert_null(write_release().recorder);
+    static struct recorder childs;
+    struct open_ticket open = write_release();
+
+    assert_false(ticket_amend(&childs, &open, true, 0));
+    assert_true(event_awaits_amendment(first_event()));
 }
 
 int main(void)
@@ -209,15 +182,13 @@ int main(void)
         cmocka_unit_test_setup(a_slot_that_was_given_up_in_an_earlier_lap_stays_its_writers, fresh_recorder),
         cmocka_unit_test_setup(a_write_that_packs_or_looks_for_another_slot_is_slow, fresh_recorder),
         cmocka_unit_test_setup(a_stopped_recording_only_counts_the_event, fresh_recorder),
-        cmocka_unit_test_setup(a_thread_that_is_alone_reserves_nothing_ahead, fresh_recorder),
-        cmocka_unit_test_setup(a_result_stays_beside_its_release_once_another_thread_has_come_between,
+        cmocka_unit_test_setup(a_quick_success_amends_its_release_and_takes_no_position, fresh_recorder),
+        cmocka_unit_test_setup(a_failure_or_a_slow_call_withdraws_the_ticket, fresh_recorder),
+        cmocka_unit_test_setup(a_release_is_not_amended_after_its_thread_wrote_during_the_call,
                                fresh_recorder),
-        cmocka_unit_test_setup(a_slow_release_starts_no_reservations, fresh_recorder),
-        cmocka_unit_test_setup(a_slow_release_leaves_its_reservation_empty_and_ends_them, fresh_recorder),
-        cmocka_unit_test_setup(a_result_comes_after_what_its_thread_wrote_during_the_call, fresh_recorder),
-        cmocka_unit_test_setup(a_result_whose_reservation_was_given_up_moves_on, fresh_recorder),
-        cmocka_unit_test_setup(a_result_never_comes_before_a_release_that_had_to_move, fresh_recorder),
-        cmocka_unit_test_setup(a_recording_that_appends_each_event_reserves_nothing_ahead, fresh_recorder),
+        cmocka_unit_test_setup(a_ticket_that_the_packer_has_closed_stays_closed, fresh_recorder),
+        cmocka_unit_test_setup(a_late_writer_leaves_the_next_laps_release_alone, fresh_recorder),
+        cmocka_unit_test_setup(a_forked_child_leaves_its_parents_release_alone, fresh_recorder),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -13,7 +13,7 @@ $(BUILD)/test_codec: $(call objects,shim/record/encode.c)
 
 $(BUILD)/test_passes: $(call objects,shim/pools/passes.c)
 
-$(BUILD)/test_write: $(call objects,shim/record/write.c shim/record/results.c)
+$(BUILD)/test_write: $(call objects,shim/record/write.c)
 
 $(BUILD)/unit/test_ring_threads: tests/unit/test_ring.c shim/record/ring.c shim/record/ring.h
 	@mkdir -p $(@D)
