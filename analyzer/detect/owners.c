@@ -55,6 +55,14 @@ static bool are_stored_together(struct symbols *symbols, const GArray *one, cons
     return flow && own->file == others->file && python_flow_stores_together(flow, own->line, others->line);
 }
 
+/* The statement that stores both may lie in a branch that never ran, and then the shutdown knows better. */
+static bool were_both_given_back(const struct leak *one, const struct leak *other)
+{
+    struct survivor own = typical_survivor(one->path), others = typical_survivor(other->path);
+
+    return survivor_was_given_back(one->path, &own) && survivor_was_given_back(other->path, &others);
+}
+
 static bool have_one_owner(struct symbols *symbols, const struct leak *one, const struct leak *other)
 {
     const GPtrArray *own = one->growth->paths, *others = other->growth->paths;
@@ -65,7 +73,8 @@ static bool have_one_owner(struct symbols *symbols, const struct leak *one, cons
     return are_lost_in_the_same_rounds(own, others) || are_of_one_statement(one->path, other->path) ||
            are_in_one_constructor(one->path->frames, other->path->frames) ||
            were_freed_together(symbols, one, other) ||
-           are_stored_together(symbols, one->path->frames, other->path->frames);
+           (!were_both_given_back(one, other) &&
+            are_stored_together(symbols, one->path->frames, other->path->frames));
 }
 
 static bool may_share_owner(const struct leak *leak)
