@@ -70,7 +70,10 @@ static bool have_one_owner(struct symbols *symbols, const struct leak *one, cons
     if (one->path->process != other->path->process || !are_freed_alike(one->path, other->path) ||
         !distance_of_turns(own, others, AS_MADE))
         return false;
-    return are_lost_in_the_same_rounds(own, others) || are_of_one_statement(one->path, other->path) ||
+    /* Tensors and events are often gathered side by side, for reasons of their own. */
+    bool are_of_one_kind = one->path->site->kind == other->path->site->kind;
+    return (are_of_one_kind && are_lost_in_the_same_rounds(own, others)) ||
+           are_of_one_statement(one->path, other->path) ||
            are_in_one_constructor(one->path->frames, other->path->frames) ||
            were_freed_together(symbols, one, other) ||
            (!were_both_given_back(one, other) &&

@@ -116,6 +116,12 @@ def test_an_objects_tensors_and_graphs_are_one_fault_and_two_lists_are_two(recor
     assert ("Other objects were lost" in advice(tensors)) == (not run.arguments)
 
 
+@runs(Run("sampled_steps"))
+def test_tensors_and_events_that_only_share_their_rounds_are_two_faults(recorded):
+    found = [(f["kind"], f["caused_by"]) for f in recorded.json("leaks")["findings"] if f["fails"]]
+    assert found == [("growing", None), ("objects", None)]
+
+
 @runs(Run("kept_hidden_states"))
 def test_a_leak_has_the_size_of_what_was_kept(recorded):
     finding = only(recorded.json("leaks"), "growing")
