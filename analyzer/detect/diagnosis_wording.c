@@ -15,6 +15,9 @@ enum {
     OTHER_LINES_PART = 8,
     /* A device had room if this part of it was not in use. */
     ROOM_PART = 3,
+    /* An attention holds a few tensors of scores at once, so one that matters is this part of what is held.
+     */
+    SCORES_PART = 8,
 };
 
 static const char *const blames[] = {[CAUSE_HOST_REQUEST] = "elsewhere",
@@ -146,12 +149,15 @@ static char *words_on_growth(const struct diagnosis *diagnosis)
     return g_strdup_printf("the lines that were adding blocks held only %s", SIZE_TEXT(bytes));
 }
 
+/* Says why the request is so large, if it is and its operation suggests a reason. */
 static void tell_of_operation(struct analysis *analysis, struct finding *finding,
                               const struct failure *failure)
 {
     const GArray *frames = symbols_of(analysis->symbols, failure->event.stack);
-    const char *reason = why_result_is_huge(frames) ?: why_xla_asks_for_much(frames);
+    const char *reason = failure->size > failure->held / SCORES_PART ? how_to_attend_in_less(frames) : NULL;
 
+    if (!reason && failure->size > failure->held)
+        reason = why_result_is_huge(frames) ?: why_xla_asks_for_much(frames);
     if (reason)
         finding_advise(finding, "%s", reason);
 }
@@ -216,6 +222,8 @@ static void tell_of_demand(struct analysis *analysis, struct finding *finding,
                        "Sheer demand is to blame: %s. See which of the largest holders "
                        "you can free earlier or make smaller.",
                        growth);
+        if (diagnosis->failure)
+            tell_of_operation(analysis, finding, diagnosis->failure);
     }
 }
 
@@ -294,15 +302,6 @@ static void tell_of_differentiation(struct analysis *analysis, struct finding *f
         finding_advise(finding, "%s", advice);
 }
 
-static void tell_of_attention(struct analysis *analysis, struct finding *finding,
-                              const struct failure *failure)
-{
-    const char *advice = how_to_attend_in_less(symbols_of(analysis->symbols, failure->event.stack));
-
-    if (advice)
-        finding_advise(finding, "%s", advice);
-}
-
 static void tell_of_roles(struct analysis *analysis, struct finding *finding,
                           const struct diagnosis *diagnosis)
 {
@@ -315,8 +314,6 @@ static void tell_of_roles(struct analysis *analysis, struct finding *finding,
     if (failure && failure->size > failure->held)
         return;
     tell_of_differentiation(analysis, finding, diagnosis, is_demand);
-    if (is_demand && failure && !diagnosis->neighbour)
-        tell_of_attention(analysis, finding, failure);
     /* Advice on the size of one model or batch would mislead where several are kept, or it is another
      * process's. */
     if (is_demand || cause == CAUSE_GROWTH || cause == CAUSE_FRAGMENTATION)

@@ -177,8 +177,6 @@ const char *why_result_is_huge(const GArray *frames)
                                               "aten::eq",  "aten::where", NULL};
     g_autofree char *operation = tensor_operation(frames);
 
-    if (how_to_attend_in_less(frames))
-        return how_to_attend_in_less(frames);
     if (operation && g_strv_contains(elementwise, operation))
         return "Its inputs were broadcast, or converted to a wider type. Check that their shapes and types "
                "are as you meant, or work through them in chunks.";

@@ -107,10 +107,11 @@ def test_a_huge_result_gets_the_usual_reason_of_its_operation(recorded, run):
 
 # One document's scores take 5 GiB of 8, so the second such tensor fails. Two documents' fail at once.
 @runs(*(Run("long_document", arguments, frameworks=(TORCH, "transformers"))
-        for arguments in [("eager", "1"), ("eager", "2"), ("sdpa", "400")]))
+        for arguments in [("eager", "1", "13000"), ("eager", "2", "13000"), ("sdpa", "400", "13000"),
+                          ("eager", "80000", "16")]))
 def test_a_plain_attention_that_runs_out_is_told_of_a_lighter_one(recorded, run):
     said = advice(only(recorded.json("oom"), "fatal"))
-    assert said.count('attn_implementation="sdpa"') == (run.arguments[0] == "eager")
+    assert said.count('attn_implementation="sdpa"') == (run.arguments[::2] == ("eager", "13000"))
 
 
 @runs(Run("micro_batches", ("200", "32")))

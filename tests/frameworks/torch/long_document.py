@@ -1,4 +1,4 @@
-"""A small transformer reads a document that is too long. The argument names its attention."""
+"""A small transformer reads a document that is too long. The arguments are its attention, batch and length."""
 
 import sys
 
@@ -9,4 +9,4 @@ config = transformers.LlamaConfig(hidden_size=256, intermediate_size=512, num_hi
                                   num_attention_heads=8, vocab_size=1000)
 model = transformers.AutoModel.from_config(config, attn_implementation=sys.argv[1]).cuda()
 with torch.no_grad():
-    model(torch.zeros(int(sys.argv[2]), 13_000, dtype=torch.long, device="cuda"))
+    model(torch.zeros(int(sys.argv[2]), int(sys.argv[3]), dtype=torch.long, device="cuda"))
