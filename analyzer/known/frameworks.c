@@ -94,6 +94,10 @@ const char *why_xla_asks_for_much(const GArray *frames)
 {
     if (!frames_mention(frames, "LoadedExecutable::Execute"))
         return NULL;
+    /* JAX compiles single operations too, but the script knows nothing of that. */
+    FOR_EACH_VALUE (const struct symbol, symbol, frames)
+        if (mentions(symbol->path, "/jax/_src/numpy/|/jax/_src/lax/"))
+            return NULL;
     return "This is a compiled function's result, or all its intermediate arrays together. Check their "
            "shapes, or use a smaller batch. If it "
            "differentiates a long loop, recompute parts of that, as jax.checkpoint does.";

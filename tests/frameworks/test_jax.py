@@ -154,17 +154,20 @@ def test_an_out_of_memory_error_is_seen_even_as_a_devices_first_request(rig):
     assert "compiled function" not in advice(only(rig.json("oom"), "fatal"))
 
 
-def test_a_compiled_function_that_needs_more_than_the_device_gets_advice(rig):
-    script = rig.script("""
+@pytest.mark.parametrize("statement, is_compiled", [
+    ("jax.jit(jax.grad(energy))(jax.numpy.ones(1 << 22))", True),
+    ("jax.numpy.ones((1 << 16, 1 << 16))", False)])
+def test_a_compiled_function_that_needs_more_than_the_device_gets_advice(rig, statement, is_compiled):
+    script = rig.script(f"""
         import jax
 
         def energy(field):
             return jax.lax.scan(lambda now, _: (jax.numpy.sin(now), None), field, length=1000)[0].sum()
 
-        jax.jit(jax.grad(energy))(jax.numpy.ones(1 << 22)).block_until_ready()
+        {statement}.block_until_ready()
     """)
     assert "RESOURCE_EXHAUSTED" in rig.record(script, status=1).stderr
-    assert "jax.checkpoint" in advice(only(rig.json("oom"), "fatal"))
+    assert ("jax.checkpoint" in advice(only(rig.json("oom"), "fatal"))) == is_compiled
 
 
 @pytest.mark.parametrize("memory, rows, call", [(GIB, 98304, "JAX's allocator"),
