@@ -201,8 +201,8 @@ static void tell_of_demand(struct analysis *analysis, struct finding *finding,
     } else if (diagnosis->neighbour && !diagnosis->growth) {
         finding_advise(
             finding,
-            "Sheer demand is to blame: most of the memory belonged to another process, %s. End that "
-            "or have it free its memory before this work begins, or give each a device of its own.",
+            "Sheer demand is to blame: most of the memory belonged to another process, %s. Have that "
+            "free its memory or finish before this work begins, or give each a device of its own.",
             PROCESS_TEXT(diagnosis->neighbour));
     } else if (diagnosis->is_step_outsized) {
         finding_advise(
