@@ -56,6 +56,7 @@ struct sample search_sample(const struct search *search, const struct path *path
 
     return (struct sample){.model = search->model,
                            .symbols = search->symbols,
+                           .failures = search->failures,
                            .path = path,
                            .survivors = survivors_new(path),
                            .is_for_note = search->is_for_note,

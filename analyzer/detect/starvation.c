@@ -13,6 +13,8 @@ enum {
     PEAK_PART = 8,
     /* A starved loop fails in at least one of this many rounds. A full cache lets most rounds succeed. */
     ROUNDS_A_SHORTAGE = 2,
+    /* Chance seldom puts exactly one failure between each two of so many survivors in a row. */
+    SURVIVED_ROUNDS = 8,
 };
 
 /* The shortages that a sample's survivors can explain. Attempts with no block between them count as one. */
@@ -34,20 +36,59 @@ static bool was_served_after(const struct process_state *process, const struct s
     return false;
 }
 
+/* Whether the stack failed once between each two of the line's blocks for a while, and so does not stop it.
+ * That is a program with a fallback, whose line then stops for a reason of its own. */
+static bool was_survived(const struct shortages *shortages, uint32_t stack, struct run run)
+{
+    guint made = 0, in_a_row = 0;
+    uint64_t last = 0;
+
+    FOR_EACH_VALUE (const struct shortage, shortage, shortages->first) {
+        if (shortage->stack != stack || shortage->ordinal == last)
+            continue;
+        guint made_before = made;
+        while (made < run.count && member_of(run, made).born.ordinal <= shortage->ordinal)
+            made++;
+        in_a_row = made == made_before + 1 ? in_a_row + 1 : 0;
+        last = shortage->ordinal;
+        if (in_a_row == SURVIVED_ROUNDS)
+            return true;
+    }
+    return false;
+}
+
+static bool is_on_line(const struct sample *sample, uint32_t stack)
+{
+    return line_key(sample->symbols, stack, 1) == line_key(sample->symbols, sample->path->stack, 1);
+}
+
+/* A pool may be refused a slab, and still serve the line. */
+static bool was_line_refused(const struct sample *sample)
+{
+    const struct site *site = sample->path->site;
+
+    FOR_EACH (const struct failure, failure, sample->failures->all)
+        if (failure->thread->process == site->process->process && (failure->pool_count || !site->heap) &&
+            is_on_line(sample, failure->event.stack))
+            return true;
+    return false;
+}
+
 /* Whether the request was the work's, and no part of filling the line: it was another line's and no upload,
  * or the line's own call makes temporaries too. */
-static bool is_of_work(const struct sample *sample, const struct shortage *shortage, uint64_t after_growth)
+static bool is_of_work(const struct sample *sample, const struct shortage *shortage, struct run run)
 {
     const struct path *path = sample->path;
 
-    if (line_key(sample->symbols, shortage->stack, 1) == line_key(sample->symbols, path->stack, 1))
+    if (is_on_line(sample, shortage->stack))
         return path->allocations >= 2 * (uint64_t)path->survivors->len;
     return !makes_input(symbols_of(sample->symbols, shortage->stack)) &&
-           !was_served_after(path->process, shortage, after_growth);
+           !was_served_after(path->process, shortage, newest_of(run).born.ordinal) &&
+           (!was_survived(&path->process->steps.shortages, shortage->stack, run) || was_line_refused(sample));
 }
 
 static struct explained explained_by(const struct sample *sample, uint64_t bytes, uint64_t from,
-                                     uint64_t after_growth)
+                                     struct run run)
 {
     const struct site *site = sample->path->site;
     const struct shortages *shortages = &site->process->steps.shortages;
@@ -62,8 +103,7 @@ static struct explained explained_by(const struct sample *sample, uint64_t bytes
         if (!explained.count++)
             explained.first_ordinal = shortage->ordinal;
         explained.last_ordinal = shortage->ordinal;
-        explained.of_work +=
-            explained.of_work < FEWEST_SHORTAGES && is_of_work(sample, shortage, after_growth);
+        explained.of_work += explained.of_work < FEWEST_SHORTAGES && is_of_work(sample, shortage, run);
     }
     uint64_t later = shortages->count + folded_missing_shortages(site->process) - earlier;
     if (explained.count)
@@ -123,7 +163,7 @@ enum starvation sample_cut_at_starvation(struct sample *sample)
     survivors_sort_by_birth(survivors);
     struct run all = run_of(survivors, 0, survivors->len);
     uint64_t middle = member_of(all, all.count / 2).born.ordinal, slack = SLACK_PAUSES * all.widest_gap;
-    struct explained explained = explained_by(sample, bytes, middle, newest_of(all).born.ordinal);
+    struct explained explained = explained_by(sample, bytes, middle, all);
     uint64_t first = explained.first_ordinal, last = process->steps.shortages.last_ordinal;
 
     if (explained.count < FEWEST_SHORTAGES || first > newest_of(all).born.ordinal + slack ||

@@ -3,6 +3,7 @@
 #ifndef ANALYZER_TREND_H
 #define ANALYZER_TREND_H
 
+#include "detect/failures.h"
 #include "detect/survivors.h"
 
 enum {
@@ -31,6 +32,7 @@ enum trend {
 struct sample {
     const struct model *model;
     struct symbols *symbols;
+    const struct failures *failures;
     const struct path *path; /* any of theirs */
     survivor_list *survivors;
     uint64_t lifetimes[AGE_CLASSES]; /* of the blocks that their sites freed in the course of the work */

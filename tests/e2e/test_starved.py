@@ -70,6 +70,25 @@ def test_a_line_that_alone_is_refused_may_be_a_cache_that_takes_what_fits(work):
     assert top(note)["function"] == "keep" and "Two stories fit" in advice(note)
 
 
+@pytest.mark.parametrize("fallbacks, is_refused, is_leak",
+                         [(12, False, False), (12, True, True), (4, False, True)])
+def test_failures_that_a_line_has_grown_through_did_not_stop_it(work, fallbacks, is_refused, is_leak):
+    def program(trace):
+        for index in range(40):
+            trace.allocate(200 * MIB, KEEP)
+            if index >= 40 - fallbacks:
+                trace.fail(MIB, WORKSPACE)
+            working(trace, 1)
+        for _ in range(200):
+            if is_refused:
+                trace.fail(200 * MIB, KEEP)
+                working(trace, 1)
+            trace.fail(MIB, WORKSPACE)
+            working(trace, 1)
+
+    assert ("growing" in kinds(check(work, program, DIED))) == is_leak
+
+
 SERVICE = """#include "blocks.h"
 int main(void) {
     use_device(0);
