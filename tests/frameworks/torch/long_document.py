@@ -1,4 +1,4 @@
-"""A small transformer reads a document that is too long. The arguments are its attention, batch and length."""
+"""A small transformer gets too much to read. The arguments are its attention, batch and length."""
 
 import sys
 
