@@ -43,7 +43,8 @@ static inline bool ticket_amend(struct recorder *recorder, const struct open_tic
     struct event *release = &ring_slot(&ring, open->position)->event;
     uint64_t amended = open->ticket | TICKET_AMENDED | duration;
 
-    /* What the thread wrote during the call, as in a driver's callback, must come before the result. */
+    /* What the thread wrote during the call, as in a driver's callback, must come before the result. A signal
+     * handler can still write just after this test. Its calls are over by the swap, so the trace is right. */
     if (is_plain_success && duration < QUICK_RELEASE_NS && this_thread.last_position == open->position)
         return ticket_settle(release, open->ticket, amended) == amended;
     ticket_settle(release, open->ticket, 0);
