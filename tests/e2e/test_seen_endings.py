@@ -13,25 +13,34 @@ from test_launcher import run
 # Each argument is a step. Exits and execs are raw system calls, as Go's are.
 APP = r"""#include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 #include "blocks.h"
 
+static long calls_returned;
+
 static void pairs(long count)
 {
-    for (CUdeviceptr block; count-- && cuMemAlloc(&block, 64) == CUDA_SUCCESS;)
+    for (CUdeviceptr block; count-- && cuMemAlloc(&block, 64) == CUDA_SUCCESS; calls_returned++) {
+        calls_returned++;
         cuMemFree(block);
+    }
 }
 
-/* The shim's next write of events ends the process, after this share of its bytes. */
+/* The shim's next write of events ends the process, after this share of its bytes. It prints how many
+ * allocations and frees had returned. */
 static long percent_written;
 ssize_t pwrite(int descriptor, const void *bytes, size_t size, off_t offset)
 {
     int is_last = percent_written && ((const char *)bytes)[4] == 2; /* the type of a chunk of events */
     size = is_last ? size * percent_written / 100 : size;
     long written = syscall(SYS_pwrite64, descriptor, bytes, size, offset);
-    return is_last ? syscall(SYS_exit_group, 0) : written;
+    if (!is_last)
+        return written;
+    dprintf(STDOUT_FILENO, "%ld\n", calls_returned);
+    return syscall(SYS_exit_group, 0);
 }
 
 int main(int argc, char **argv)
@@ -106,15 +115,17 @@ def test_the_trace_is_whole_without_its_ring(work, app, pairs, last, status, end
     work.report("check", status=3 if end[0] == "died" else 1)
 
 
+@pytest.mark.parametrize("is_launched", [False, True])
 @pytest.mark.parametrize("percent", [50, 100])
-def test_an_exit_during_a_write_neither_loses_nor_repeats_events(work, app, percent):
-    steps = "pairs3000", f"tear{percent}", "pairs9000", "status9"
-    work.trace(app, *steps)
-    from_the_ring = work.totals()
-    run(work, "--", app, *steps, status=0)
-    totals = work.totals()
-    assert 3000 < totals["allocations"] < 12_000 and ends(work) == [("exited", 0)]
-    assert [totals[key] - from_the_ring[key] for key in ("allocations", "frees")] == [0, 0]
+def test_an_exit_during_a_write_neither_loses_nor_repeats_events(work, app, percent, is_launched):
+    steps = "pairs5000", f"tear{percent}", "pairs9000", "status9"
+    result = run(work, "--", app, *steps, status=0) if is_launched else work.trace(app, *steps)
+    returned, totals = int(result.stdout), work.totals()
+    assert 2 * 5000 < returned < 2 * 14_000
+    # The call that was writing may count or not.
+    assert totals["allocations"] + totals["frees"] - returned in (0, 1)
+    assert totals["allocations"] - totals["frees"] in (0, 1)
+    assert ends(work) == [("exited", 0) if is_launched else ("died", None)]
 
 
 def test_only_the_last_image_gets_the_status(work, app):
