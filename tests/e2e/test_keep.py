@@ -35,9 +35,10 @@ def test_the_trace_stays_near_its_size_with_exact_totals(work, threads):
 
 
 def test_events_that_take_little_room_are_folded_by_their_number(work):
-    work.trace(SERVICE, 900 * ROUND, "exit", GPUTRACE_KEEP="64M")
+    """These are 24 million events, and the manual promises a fold by 22 million."""
+    work.trace(SERVICE, 1200 * ROUND, "exit", GPUTRACE_KEEP="64M")
     summary = work.json("summary")
-    assert_counts(summary["totals"], 900)
+    assert_counts(summary["totals"], 1200)
     assert summary["processes"][0]["coarse_until_ns"]
 
 
