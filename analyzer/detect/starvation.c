@@ -76,7 +76,8 @@ static bool was_line_refused(const struct sample *sample)
 
 /* Whether the request was the work's, and no part of filling the line: it was another line's and no upload,
  * or the line's own call makes temporaries too. */
-static bool is_of_work(const struct sample *sample, const struct shortage *shortage, struct run run)
+static bool is_of_work(const struct sample *sample, const struct shortage *shortage, struct run run,
+                       bool line_was_refused)
 {
     const struct path *path = sample->path;
 
@@ -84,7 +85,7 @@ static bool is_of_work(const struct sample *sample, const struct shortage *short
         return path->allocations >= 2 * (uint64_t)path->survivors->len;
     return !makes_input(symbols_of(sample->symbols, shortage->stack)) &&
            !was_served_after(path->process, shortage, newest_of(run).born.ordinal) &&
-           (!was_survived(&path->process->steps.shortages, shortage->stack, run) || was_line_refused(sample));
+           (line_was_refused || !was_survived(&path->process->steps.shortages, shortage->stack, run));
 }
 
 static struct explained explained_by(const struct sample *sample, uint64_t bytes, uint64_t from,
@@ -93,6 +94,7 @@ static struct explained explained_by(const struct sample *sample, uint64_t bytes
     const struct site *site = sample->path->site;
     const struct shortages *shortages = &site->process->steps.shortages;
     struct explained explained = {0};
+    bool line_was_refused = was_line_refused(sample);
     guint earlier = 0;
 
     FOR_EACH_VALUE (const struct shortage, shortage, shortages->first) {
@@ -103,7 +105,8 @@ static struct explained explained_by(const struct sample *sample, uint64_t bytes
         if (!explained.count++)
             explained.first_ordinal = shortage->ordinal;
         explained.last_ordinal = shortage->ordinal;
-        explained.of_work += explained.of_work < FEWEST_SHORTAGES && is_of_work(sample, shortage, run);
+        explained.of_work +=
+            explained.of_work < FEWEST_SHORTAGES && is_of_work(sample, shortage, run, line_was_refused);
     }
     uint64_t later = shortages->count + folded_missing_shortages(site->process) - earlier;
     if (explained.count)
