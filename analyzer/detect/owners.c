@@ -39,7 +39,7 @@ static bool are_of_one_statement(const struct path *one, const struct path *othe
 {
     g_autofree char *own = path_user_frames(one, G_MAXUINT), *others = path_user_frames(other, G_MAXUINT);
 
-    return one->site->kind != other->site->kind && strcmp(own, others) == 0;
+    return strcmp(own, others) == 0;
 }
 
 /* The lines that count are those of the function in which the two stacks part. */
@@ -72,9 +72,10 @@ static bool have_one_owner(struct symbols *symbols, const struct leak *one, cons
         return false;
     /* Tensors and events are often gathered side by side, for reasons of their own. */
     bool are_of_one_kind = one->path->site->kind == other->path->site->kind;
-    return (are_of_one_kind && are_lost_in_the_same_rounds(own, others)) ||
-           are_of_one_statement(one->path, other->path) ||
-           are_in_one_constructor(one->path->frames, other->path->frames) ||
+    if (are_of_one_kind ? are_lost_in_the_same_rounds(own, others)
+                        : are_of_one_statement(one->path, other->path))
+        return true;
+    return are_in_one_constructor(one->path->frames, other->path->frames) ||
            were_freed_together(symbols, one, other) ||
            (!were_both_given_back(one, other) &&
             are_stored_together(symbols, one->path->frames, other->path->frames));
