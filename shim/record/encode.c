@@ -249,9 +249,8 @@ PACKING_INLINE bool is_paired(const struct event *release, const struct ring *ri
 {
     const struct event *next = &ring_slot(ring, position)->event;
 
-    return release->operation == OPERATION_RELEASE && !(release->flags & EVENT_COMPLETE) &&
-           ring_is_finished(ring, position) && next->operation == OPERATION_RESULT &&
-           next->thread == release->thread;
+    return !(release->flags & EVENT_COMPLETE) && ring_is_finished(ring, position) &&
+           next->operation == OPERATION_RESULT && next->thread == release->thread;
 }
 
 /* The fields of an event that a release has only once its call has returned. */
