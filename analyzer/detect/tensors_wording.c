@@ -62,8 +62,8 @@ static void advise_on_list(const struct leak *leak)
         finding_advise(
             leak->finding,
             "These outlived Python's shutdown, so another tensor probably keeps them. If they are in the "
-            "autograd graph of a value that "
-            "is kept or carried from step to step, call .detach() on that, or compute it under %s.",
+            "autograd graph of a value that is kept or carried from step to step, call .detach() on that, or "
+            "compute it under %s.",
             tensor_words.no_grad);
     finding_advise(leak->finding,
                    "%s for a list, a dict or a cache that grows by %s. %s%s A stored exception keeps them "

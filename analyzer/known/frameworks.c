@@ -99,8 +99,8 @@ const char *why_xla_asks_for_much(const GArray *frames)
         if (mentions(symbol->path, "/jax/_src/numpy/|/jax/_src/lax/"))
             return NULL;
     return "This is a compiled function's result, or all its intermediate arrays together. Check their "
-           "shapes, or use a smaller batch. If it "
-           "differentiates a long loop, recompute parts of that, as jax.checkpoint does.";
+           "shapes, or use a smaller batch. If it differentiates a long loop, recompute parts of that, as "
+           "jax.checkpoint does.";
 }
 
 bool joins_arrays(const GArray *frames)
