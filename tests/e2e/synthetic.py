@@ -1,5 +1,6 @@
 """Writes traces as doc/format.md describes them, so that a test can set every time and stack exactly."""
 
+import os
 import struct
 
 import xxhash
@@ -169,3 +170,12 @@ class Trace:
         )
         path.write_bytes(header + struct.pack("<Q", xxhash.xxh3_64_intdigest(header)) + body)
         return path
+
+
+def trace_of_script(path, source, ending="\n"):
+    """Saves the source as older than any run, and returns a trace whose `main` lies in that file."""
+    path.write_bytes(source.replace("\n", ending).encode())
+    os.utime(path, (0, 0))
+    trace = Trace(language=PYTHON_CODE)
+    trace.define(trace.places, "main", 5, lambda: (PYTHON_CODE, "main", str(path)))
+    return trace

@@ -1,11 +1,9 @@
 """Whether the source shows that a killed script was gathering results, which it would have joined."""
 
-import os
-
 import pytest
 
 from harness import GIB, MIB, kinds
-from synthetic import DIED, EXITED, PYTHON_CODE, Trace
+from synthetic import DIED, EXITED, trace_of_script
 
 LOOP = "for x in xs:\n"
 IN_EPOCHS = "for e in es:\n  {}\n  " + LOOP + "    ys.append(f(x))  # 0\n  torch.cat(ys)"
@@ -44,13 +42,9 @@ OTHER = {
 
 def kind_of_growth(work, source, ending="\n", end=DIED, fills_device=False):
     """The comments number the frames of the allocation, from the innermost."""
-    path = work.path / "app.py"
-    path.write_bytes(source.replace("\n", ending).encode())
-    os.utime(path, (0, 0))
     lines = sorted((text[-1], number) for number, text in enumerate(source.split("\n"), 1) if "  # " in text)
     stack = " ".join(f"main:{number}" for _, number in lines)
-    trace = Trace(language=PYTHON_CODE)
-    trace.define(trace.places, "main", 5, lambda: (PYTHON_CODE, "main", str(path)))
+    trace = trace_of_script(work.path / "app.py", source, ending)
     size = 100 * MIB if fills_device else MIB
     slab = trace.allocate(7 * GIB)
     for number in range(1, 65):

@@ -1,11 +1,9 @@
 """Whether the source shows that two lines of a killed script leak into one container."""
 
-import os
-
 import pytest
 
 from harness import GIB, MIB
-from synthetic import DIED, PYTHON_CODE, Trace
+from synthetic import DIED, trace_of_script
 
 TOGETHER = ["kept.append((state, reward))", "kept.append(Step(reward=reward, state=state.detach()))",
             "kept[key] = state, reward", "self.kept[key] = {1: state, 2: reward}",
@@ -17,12 +15,8 @@ APART = ["states.append(state); rewards.append(reward)", "kept.append((state, re
 
 def are_one_leak(work, rest, ending="\n"):
     """The second line of the source leaks, and so does the first of `rest`."""
-    path = work.path / "app.py"
     source = f"while True:\n  state, done = advance()\n  {rest}\n"
-    path.write_bytes(source.replace("\n", ending).encode())
-    os.utime(path, (0, 0))
-    trace = Trace(language=PYTHON_CODE)
-    trace.define(trace.places, "main", 5, lambda: (PYTHON_CODE, "main", str(path)))
+    trace = trace_of_script(work.path / "app.py", source, ending)
     slab = trace.allocate(GIB)
     for number in range(1, 65):
         trace.pool_free("PyTorch", trace.pool_allocate("PyTorch", slab, MIB, "main:1"))
