@@ -11,7 +11,7 @@ import time
 
 import pytest
 
-from harness import REPORT, ROOT
+from harness import REPORT
 from terminal import Terminal
 
 PAIRS_OF_WORK = 20_000
@@ -64,9 +64,8 @@ def find_open_ticket(ring):
 
 @pytest.mark.parametrize("is_packed", [False, True], ids=["in the ring", "in a chunk"])
 @pytest.mark.parametrize("is_amended", [False, True])
-def test_a_follower_sees_later_events_and_then_the_amendment(work, is_amended, is_packed):
-    work.run("cc", "-shared", "-fPIC", ROOT / "tests/e2e/clients/busy_driver.c", "-o", "libbusy.so", status=0)
-    with work.start(work.compile("program", PROGRAM, work.path / "libbusy.so")) as program:
+def test_a_follower_sees_later_events_and_then_the_amendment(work, busy_driver, is_amended, is_packed):
+    with work.start(work.compile("program", PROGRAM, busy_driver)) as program:
         ask(program, "keep")
         with Terminal(work, REPORT, "top", "trace.bin") as top, \
                 open(work.path / "trace.bin.ring", "r+b") as file, mmap.mmap(file.fileno(), 0) as ring:

@@ -13,10 +13,8 @@ PLAIN, IN_CALLBACK, SLOW, CALLS_BACK, REFUSED_ONCE, STUCK = 16, 24, 32, 48, 64, 
 
 
 @pytest.fixture
-def program(work):
-    work.run("cc", "-O2", "-shared", "-fPIC", CLIENTS / "busy_driver.c", "-o", "libbusy.so", status=0)
-    work.run("cc", "-O1", "-g", CLIENTS / "busy_threads.c", work.path / "libbusy.so", "-pthread",
-             "-o", "busy", status=0)
+def program(work, busy_driver):
+    work.run("cc", "-O1", "-g", CLIENTS / "busy_threads.c", busy_driver, "-pthread", "-o", "busy", status=0)
     return work.path / "busy"
 
 
