@@ -2,13 +2,13 @@
 
 import pytest
 
-from harness import GIB, MIB, kinds, only
+from harness import GIB, MIB, advice, kinds, only
 from synthetic import DIED, FAILURE, HOST, OUT_OF_MEMORY, POOL_BLOCK, Trace
 
 
 def told(work, trace, kind="fatal"):
     trace.write(work.path / "trace.bin", status=1)
-    return " ".join(only(work.json("check", status=1), kind)["advice"])
+    return advice(only(work.json("check", status=1), kind))
 
 
 @pytest.mark.parametrize("size, is_negative", [((1 << 64) - 3 * GIB, True), (200 * GIB, False)])
@@ -87,7 +87,7 @@ def test_a_suspect_is_said_to_have_freed_nothing_only_if_it_has(work, freed_befo
     trace.fail(2 * GIB, "keep:3")
     said = told(work, trace)
     assert "Two stories fit" in said and ("freed none of it" in said) == (not freed_before)
-    assert "longer run" not in " ".join(only(work.json("check"), "held")["advice"])
+    assert "longer run" not in advice(only(work.json("check"), "held"))
 
 
 def test_blocks_that_were_taken_until_one_was_refused_are_not_called_little(work):
@@ -169,7 +169,7 @@ def test_a_process_that_holds_nearly_all_is_named_when_another_fails(work, own_g
     own.allocate(own_gib * GIB, "train:1")
     own.fail(200 * MIB, "train:2")
     own.write(work.path / "trace.bin.p1", status=1)
-    said = " ".join(only(work.json("oom", trace="."), "fatal")["advice"])
+    said = advice(only(work.json("oom", trace="."), "fatal"))
     phrases = "another process, pid 2", "too many", "largest holders"
     assert [phrase for phrase in phrases if phrase in said] == expected
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import GIB, MIB, PYTHON, ROOT, SIM, Workspace, kinds, only, top
+from harness import GIB, MIB, PYTHON, ROOT, SIM, Workspace, advice, kinds, only, top
 from test_attach import built, finish, scene  # noqa: F401
 
 RUNTIME = (SIM / "runtime/libcudart.so.13", f"-Wl,-rpath,{SIM}/runtime")
@@ -126,7 +126,7 @@ def test_a_bounded_number_passes(work, client, kind, pattern, count):
 def test_a_warm_up_before_very_little_work_has_two_stories(work, client, kind):
     work.trace(client, kind, "warm short start-up", 500)
     finding = only(work.json("check", status=0), "accumulating")
-    assert finding["count"] == 500 and "Two stories fit" in " ".join(finding["advice"])
+    assert finding["count"] == 500 and "Two stories fit" in advice(finding)
     work.trace(client, kind, "buffers,epilogue", 500)
     assert only(work.json("check", status=1), "objects")["count"] == 500
 
@@ -204,7 +204,7 @@ def test_pytorchs_pools_of_events_are_no_leak_but_a_scripts_own_events_are(work,
 @pytest.mark.parametrize("owner, is_shared", [("THPStorage_shareCuda", True), ("THCPEvent", False)])
 def test_the_events_of_tensors_that_are_sent_to_another_process_are_explained(work, owner, is_shared):
     work.trace(work.compile("program", EVENT_OWNER.replace("OWNER", owner), compiler="c++", suffix=".cpp"))
-    said = " ".join(only(work.json("check"), "objects")["advice"])
+    said = advice(only(work.json("check"), "objects"))
     assert ("the tensors that you send" in said) == is_shared
 
 
