@@ -12,15 +12,15 @@ layer = nn.Linear(WIDTH, WIDTH).cuda()
 
 class Captured:
     def __init__(self):
-        self.features = torch.zeros(64, WIDTH, device="cuda")  # input
+        self.features = torch.zeros(64, WIDTH, device="cuda")
         self.graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self.graph):  # graph
+        with torch.cuda.graph(self.graph):
             layer(self.features)
 
 
 def capture(features):
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):  # graph apart
+    with torch.cuda.graph(graph):
         layer(features)
     return graph
 
@@ -29,7 +29,7 @@ requests, inputs = [], []
 with torch.no_grad():
     for request in range(40):
         if sys.argv[1:] == ["apart"]:
-            inputs.append(torch.zeros(64, WIDTH, device="cuda"))  # input apart
+            inputs.append(torch.zeros(64, WIDTH, device="cuda"))
             requests.append(capture(inputs[-1]))
             requests[-1].replay()
         else:
