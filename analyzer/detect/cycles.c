@@ -21,7 +21,8 @@ struct recent_free {
 struct thread_memory {
     struct recent_free frees[1 << SIZE_BITS];
     uint64_t burst;
-    uint32_t last_free_stack, failure_stack;
+    uint32_t failure_stack;
+    uint32_t relief_stack; /* of the free that most likely answered the failure */
     uint64_t time_since_failure;
     uint64_t refused_size; /* a request for less is a fallback, and no retry */
     bool in_burst, failed, freed_since_failure, has_fallen_back;
@@ -77,7 +78,8 @@ struct latest_cycle {
 struct cycles {
     struct model *model;
     GPtrArray *threads, *loops;
-    GArray *sites; /* struct site_memory, by the site's index */
+    GArray *sites;         /* struct site_memory, by the site's index */
+    GArray *routine_frees; /* bool, by stack */
     uint64_t bursts;
     bool has_failure;
     struct latest_record latest_thread;
@@ -127,6 +129,31 @@ static G_GNUC_NO_INLINE void note_collection(struct cycles *cycles, const struct
     of_driver->has_collected = of_driver->failed && !of_driver->has_given_up;
 }
 
+bool cycles_is_routine_free(const struct cycles *cycles, uint32_t stack)
+{
+    return stack < cycles->routine_frees->len && g_array_index(cycles->routine_frees, bool, stack);
+}
+
+static G_GNUC_NO_INLINE void note_routine_free(struct cycles *cycles, uint32_t stack)
+{
+    if (stack >= cycles->routine_frees->len)
+        g_array_set_size(cycles->routine_frees, stack + 1);
+    g_array_index(cycles->routine_frees, bool, stack) = true;
+}
+
+/* A thread may go about its usual frees between making room and trying again. */
+static inline void note_reason_for_free(struct cycles *cycles, struct thread_memory *memory, uint32_t stack)
+{
+    bool is_routine = cycles_is_routine_free(cycles, stack);
+
+    if (G_UNLIKELY(memory->failed)) {
+        if (!is_routine || !memory->freed_since_failure)
+            memory->relief_stack = stack;
+    } else if (G_UNLIKELY(!is_routine) && stack) {
+        note_routine_free(cycles, stack);
+    }
+}
+
 void cycles_freed(struct cycles *cycles, const struct block *block, const struct event *event)
 {
     if (G_UNLIKELY(cycles->has_failure) && block_depth(block))
@@ -145,7 +172,7 @@ void cycles_freed(struct cycles *cycles, const struct block *block, const struct
         memory->failed &= !memory->has_fallen_back;
     }
     memory->in_burst = true;
-    memory->last_free_stack = event->stack;
+    note_reason_for_free(cycles, memory, event->stack);
     memory->freed_since_failure = memory->failed;
     memory->time_since_failure += event_duration(event);
     if (recent->size != size || recent->kind != kind || recent->stack != event->stack ||
@@ -306,7 +333,7 @@ count_cycle(struct cycles *cycles, const struct site *site, const struct event *
 static G_GNUC_NO_INLINE void count_retry(struct cycles *cycles, const struct thread_memory *memory,
                                          const struct site *site, const struct event *event)
 {
-    struct loop *loop = count_cycle(cycles, site, event, memory->last_free_stack, FREED_AFTER_FAILURE,
+    struct loop *loop = count_cycle(cycles, site, event, memory->relief_stack, FREED_AFTER_FAILURE,
                                     memory->burst, memory->time_since_failure);
 
     if (!loop)
@@ -374,6 +401,7 @@ struct cycles *cycles_start(struct model *model)
     cycles->loops = g_ptr_array_new_with_free_func(g_free);
     cycles->sites = g_array_new(false, true, sizeof(struct site_memory));
     g_array_set_clear_func(cycles->sites, clear_site);
+    cycles->routine_frees = g_array_new(false, true, sizeof(bool));
     return cycles;
 }
 
@@ -401,5 +429,6 @@ void cycles_free(struct cycles *cycles)
     g_ptr_array_unref(cycles->threads);
     g_ptr_array_unref(cycles->loops);
     g_array_unref(cycles->sites);
+    g_array_unref(cycles->routine_frees);
     g_free(cycles);
 }

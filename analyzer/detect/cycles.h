@@ -42,6 +42,8 @@ void cycles_freed(struct cycles *cycles, const struct block *block, const struct
 void cycles_ran_out(struct cycles *cycles, const struct event *event);
 /* Returns the struct loop so far. Their counts are up to date only until the next event. */
 const GPtrArray *cycles_loops(struct cycles *cycles);
+/* Whether some thread has freed a block at this stack while it had no failure to answer. */
+bool cycles_is_routine_free(const struct cycles *cycles, uint32_t stack);
 /* Calls `each` for the threads that went round loops that allocate at `site`. */
 void cycles_each_thread(const struct cycles *cycles, const struct site *site,
                         void (*each)(const struct thread *, uint64_t bytes, void *), void *state);

@@ -232,13 +232,16 @@ static struct parting parting_of(struct symbols *symbols, const struct loop *loo
     return parting;
 }
 
-/* Adds the loops that follow a failure, and returns the set of the paths on which a `flush-retry` frees. */
-static GHashTable *add_retries(struct symbols *symbols, const GPtrArray *loops, struct totals_by_key *totals)
+/* Adds the loops that answer a failure, and returns the set of the paths on which a `flush-retry` frees. A
+ * full server turns requests away until another one ends. Its frees follow failures too, but are no answer.
+ */
+static GHashTable *add_retries(struct symbols *symbols, struct cycles *cycles, struct totals_by_key *totals)
 {
+    const GPtrArray *loops = cycles_loops(cycles);
     GHashTable *flushes = g_hash_table_new(hash_pair, NULL);
 
     FOR_EACH (struct loop, loop, loops) {
-        if (loop->occasion != FREED_AFTER_FAILURE)
+        if (loop->occasion != FREED_AFTER_FAILURE || cycles_is_routine_free(cycles, loop->free_stack))
             continue;
         struct parting parting = parting_of(symbols, loop);
         add_loop(totals, FINDING_FLUSH_RETRY, path_hash(parting.buying, parting.buying_at), loop);
@@ -315,7 +318,7 @@ static void report_loops(struct analysis *analysis, const struct thrash *thrash)
     struct totals_by_key totals = {g_ptr_array_new_with_free_func(free_total),
                                    g_hash_table_new(hash_pair, NULL)};
     struct allocators *allocators = allocators_judge(analysis, thrash->sweeps);
-    g_autoptr(GHashTable) flushes = add_retries(analysis->symbols, loops, &totals);
+    g_autoptr(GHashTable) flushes = add_retries(analysis->symbols, thrash->cycles, &totals);
 
     FOR_EACH (struct loop, loop, loops)
         if (loop->occasion == FREED_EARLIER || loop->occasion == FREED_ON_THE_WAY)

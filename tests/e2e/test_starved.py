@@ -98,6 +98,9 @@ int main(void) {
         if (!cuMemAlloc(&workspace, 16 * MIB)) {
             cuMemFree(workspace);
             cuMemAlloc(&reply, 16 * MIB);
+        } else if (FLUSHES) {
+            cuMemFree(input);
+            EXPECT(!cuMemAlloc(&input, 16 * MIB));
         }
         cuMemFree(input);
     }
@@ -105,11 +108,12 @@ int main(void) {
 """
 
 
-def test_the_failures_and_retries_of_a_full_device_follow_from_its_leak_also_after_a_fold(work):
-    work.trace(work.compile("service", SERVICE), SIM_CUDA_MEMORY=GIB)
+@pytest.mark.parametrize("flushes", [True, False])
+def test_the_failures_and_retries_of_a_full_device_follow_from_its_leak_also_after_a_fold(work, flushes):
+    work.trace(work.compile("service", SERVICE, f"-DFLUSHES={flushes:d}"), SIM_CUDA_MEMORY=GIB)
     document = work.json("check", status=1)
     leak = only(document, "growing")
     assert (leak["count"], top(leak)["line"]) == (GIB // (16 * MIB) - 1, 9) and "full)" in leak["message"]
-    assert "flush-retry" in kinds(document)
+    assert ("flush-retry" in kinds(document)) == flushes
     assert [f for f in document["findings"] if f["fails"] and not f["caused_by"]] == [leak]
     assert_folding_changes_no_verdict(work)

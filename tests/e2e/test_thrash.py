@@ -345,3 +345,37 @@ def test_a_large_block_that_goes_alone_is_no_burst(work, frees_labels):
             trace.free(block, "reap:1", thread="worker")
     trace.write(work.path / "trace.bin")
     assert kinds(work.json("thrash")) == ["sawtooth"] * frees_labels
+
+
+SERVER = """#include "blocks.h"
+enum { PLACES = 64 };
+static CUdeviceptr sessions[PLACES];
+static void close_session(int place) {
+    if (sessions[place])
+        cuMemFree(sessions[place]);
+    sessions[place] = 0;
+}
+int main(void) {
+    use_device(0);
+    for (int tick = 0; tick < 2000; tick++) {
+        int place = rand() % PLACES;
+        if (sessions[place] && !FREES_ONLY_WHEN_FULL) {
+            close_session(place);
+        } else if (!sessions[place] && cuMemAlloc(&sessions[place], 64 * MIB) && FREES_ONLY_WHEN_FULL) {
+            for (int dead = 0; dead < PLACES; dead++)
+                close_session(dead);
+            EXPECT(!cuMemAlloc(&sessions[place], 64 * MIB));
+        }
+    }
+    for (int place = 0; place < PLACES; place++)
+        close_session(place);
+}
+"""
+
+
+@pytest.mark.parametrize("frees_only_when_full, expected", [(True, ["flush-retry"]), (False, [])])
+def test_a_full_server_that_turns_requests_away_makes_no_retries(work, frees_only_when_full, expected):
+    server = work.compile("server", SERVER, f"-DFREES_ONLY_WHEN_FULL={frees_only_when_full:d}")
+    work.trace(server, SIM_CUDA_MEMORY=GIB)
+    document = work.json("check")
+    assert kinds(document, failing=True) == expected and "recovered" in kinds(document)
