@@ -44,11 +44,18 @@ static bool is_older(const struct path *path, const struct claim *claim)
     return steps->last_ordinal < span.last - (span.last - span.first) / 4;
 }
 
-/* Whether the path is another line's in the claim's process, and makes memory that the program uses. */
-static bool is_other_memory(const struct path *path, const struct claim *claim)
+/* Memory can take the place of any that the program uses, and an object only that of one of its own kind. */
+static bool are_interchangeable(const struct site *one, const struct site *other)
 {
-    return path->process == ((const struct path *)claim->paths->pdata[0])->process &&
-           site_is_memory(path->site) && !path->site->tenant &&
+    return site_is_memory(one) ? site_is_memory(other) && !other->tenant : one->kind == other->kind;
+}
+
+/* Whether the path is another one in the claim's process, whose blocks could give way to the claim's. */
+static bool is_other_of_its_sort(const struct path *path, const struct claim *claim)
+{
+    const struct path *own = claim->paths->pdata[0];
+
+    return path->process == own->process && are_interchangeable(own->site, path->site) &&
            !g_ptr_array_find((GPtrArray *)claim->paths, path, NULL);
 }
 
@@ -118,7 +125,7 @@ static uint64_t count_claimed(const struct claim *claim, const struct freed *fre
     uint64_t count = 0;
 
     FOR_EACH (struct path, rival, claim->all) {
-        if (rival->survivors->len * 2 < path->survivors->len || !is_other_memory(rival, claim))
+        if (rival->survivors->len * 2 < path->survivors->len || !is_other_of_its_sort(rival, claim))
             continue;
         uint64_t middle = typical_survivor(rival).born.ordinal;
         if (middle > claim->span.first && middle < claim->span.last && !is_older(rival, claim) &&
@@ -159,12 +166,12 @@ bool replaces_older_blocks(const struct model *model, const GPtrArray *paths, co
     const struct path *path = paths->pdata[0];
     struct freed meanwhile = {0}, of_companion = {0}, weights = {0}, old_weights = {0};
 
-    if (!site_is_memory(path->site) || !path->survivors->len)
+    if (!path->survivors->len)
         return false;
     struct claim claim = {paths, all, span_of(paths), path_survivor(path, 0).born.step};
     const struct site *companion = steady_companion(model, path);
     FOR_EACH (struct path, other, all) {
-        if (!other->frees || !is_older(other, &claim) || !is_other_memory(other, &claim))
+        if (!other->frees || !is_older(other, &claim) || !is_other_of_its_sort(other, &claim))
             continue;
         FOR_EACH (struct site, site, other->sites) {
             /* A block that lived for more steps than had passed at the first survivor was freed after it. */
