@@ -143,6 +143,7 @@ struct growths *growths_find(struct model *model, struct symbols *symbols, const
                                 g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL),
                                 .with_hidden_pool = g_hash_table_new(NULL, NULL)};
     paths_set_numbers_apart(growths->paths);
+    find_overwritten_tables(growths);
     group_paths(growths, calls, lines);
     FOR_EACH (GPtrArray, paths, calls)
         search_call(search, paths);

@@ -20,10 +20,11 @@ struct growth {
     char *key;        /* the user's frames that tell it from the line's other uses */
     uint64_t handles; /* if its paths make a vendor library's handles, how many */
     bool has_few_rises;
-    bool is_over_weights; /* it may have kept something for each weight of a model */
-    bool is_backlog;      /* its blocks wait in a queue that kept getting longer */
-    bool keeps_climbing;  /* it frees blocks as it goes, but holds ever more */
-    enum climb climb;     /* how such a line was shown to grow */
+    bool is_over_weights;      /* it may have kept something for each weight of a model */
+    bool is_backlog;           /* its blocks wait in a queue that kept getting longer */
+    bool keeps_climbing;       /* it frees blocks as it goes, but holds ever more */
+    const struct path *filler; /* of the table whose entries it replaces, or NULL; it is among the paths */
+    enum climb climb;          /* how such a line was shown to grow */
 };
 
 struct growths {

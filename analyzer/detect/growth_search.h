@@ -71,6 +71,9 @@ void add_single_rounds(struct growths *growths, const GPtrArray *culprits, const
  * at the exit too young to count, and that run through no other lines than those do. */
 void add_last_paths(struct growths *growths, const GPtrArray *paths, const GPtrArray *line);
 
+/* growth_tables.c: adds a growth for each table whose entries were replaced and not freed. */
+void find_overwritten_tables(struct growths *growths);
+
 /* growth_handles.c: `paths` are all that lie beneath one call of a vendor library. They are one growth or
  * none, and this returns which. */
 bool judge_handles(const struct search *search, GPtrArray *paths);

@@ -94,6 +94,17 @@ static void advise_on_owner(const struct leak *leak)
         finding_advise(leak->finding, "Other objects were lost along with these. %s", conclusion);
 }
 
+static void tell_of_table(struct analysis *analysis, const struct leak *leak)
+{
+    const struct path *filler = leak->growth->filler;
+    g_autofree char *place = symbols_describe_with_caller(analysis->symbols, filler->stack);
+
+    finding_advise(leak->finding,
+                   "The clean-up freed %s, as many as %s had made. So this call probably replaces the "
+                   "entries of that table, and loses the old ones.",
+                   COUNT_TEXT(filler->allocations, site_noun(analysis, filler->site)), place);
+}
+
 static void advise_on_growth(struct analysis *analysis, const struct leak *leak, bool is_explained)
 {
     struct finding *finding = leak->finding;
@@ -101,14 +112,16 @@ static void advise_on_growth(struct analysis *analysis, const struct leak *leak,
     bool is_memory = site_is_memory(site);
     uint64_t frees = leak->frees - MIN(leak->frees, leak->freed_by_shutdown);
 
-    if (!leak->path->is_retained)
+    if (leak->growth->filler)
+        tell_of_table(analysis, leak);
+    else if (!leak->path->is_retained)
         finding_advise(finding, "This %s %s %s and %s %s%s.", finding->parts->len ? "line" : "site",
                        is_memory ? "allocated" : "made",
                        COUNT_TEXT(leak->allocations, site_noun(analysis, site)),
                        is_memory ? "freed" : "released", frees ? COUNT_TEXT(frees, "") : "none",
                        leak->freed_by_shutdown ? " before the end" : "");
     /* The paths of one line of tensors are mostly the operations of its model. */
-    if (finding->parts->len && !leak->path->makes_tensors)
+    if (finding->parts->len && !leak->path->makes_tensors && !leak->growth->filler)
         finding_advise(finding, "That counts its %s that grow; the stack is that of the commonest.",
                        COUNT_TEXT(finding->parts->len, "call path"));
     if (leak->shares_owner)
