@@ -199,6 +199,19 @@ static bool frees_before_it_buys(const struct parting *parting)
     return freeing->line == buying->line ? freeing->offset < buying->offset : freeing->line < buying->line;
 }
 
+/* A buffer that is replaced has one user, and needs no function that makes room. */
+static bool is_more_than_one_buffer(const struct evidence *evidence)
+{
+    const struct parting *parting = &evidence->parting;
+    const struct sweep_sums *counts = &evidence->counts;
+    bool has_own_collector = parting->freeing_at > parting->buying_at;
+
+    return counts->from_other_thread ||
+           (has_own_collector && is_most(counts->from_other_caller, counts->all)) ||
+           (names_allocator(parting_function(parting)->function) &&
+            names_making_room(parting->freeing, parting->freeing_at));
+}
+
 static enum emptying judge_by_shape(const struct evidence *evidence)
 {
     const struct parting *parting = &evidence->parting;
@@ -213,11 +226,7 @@ static enum emptying judge_by_shape(const struct evidence *evidence)
     if ((counts->excessive || is_most(counts->wasteful, counts->all)) && frees_itself &&
         !may_be_queue(evidence))
         return EMPTIES_ITSELF;
-    if (!is_most(counts->rebought, counts->all))
-        return DOES_NOT_EMPTY;
-    bool has_own_collector = parting->freeing_at > parting->buying_at;
-    if (counts->from_other_thread || (has_own_collector && is_most(counts->from_other_caller, counts->all)) ||
-        (names_allocator(function->function) && names_making_room(parting->freeing, parting->freeing_at)))
+    if (is_most(counts->rebought, counts->all) && is_more_than_one_buffer(evidence))
         return EMPTIES_ITSELF;
     return frees_before_it_buys(parting) ? EMPTIES_OR_REPLACES : DOES_NOT_EMPTY;
 }

@@ -379,3 +379,13 @@ def test_a_full_server_that_turns_requests_away_makes_no_retries(work, frees_onl
     work.trace(server, SIM_CUDA_MEMORY=GIB)
     document = work.json("check")
     assert kinds(document, failing=True) == expected and "recovered" in kinds(document)
+
+
+@pytest.mark.parametrize("free_line, may_be_cache", [(4, True), (8, False)])
+def test_a_function_that_frees_its_last_block_first_may_be_a_cache_at_any_sizes(work, free_line, may_be_cache):
+    """The twin frees its own scratch buffer before it returns."""
+    trace = Trace(uuids=(1,))
+    for call in range(300):
+        trace.free(trace.allocate((1 + call % 3) * MIB, "a:6 main:9"), f"a:{free_line} main:9")
+    words = advice(only(judge(work, trace), "churn"))
+    assert ("raise its limit" in words, "use a pool" in words) == (may_be_cache, not may_be_cache)
