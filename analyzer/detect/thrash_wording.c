@@ -172,10 +172,11 @@ static void tell_of_retries(struct analysis *analysis, const struct thrashing *t
         finding_advise(finding, "The device is so full that memory must be freed to make room. Hold less.");
         return;
     }
-    finding_advise(finding,
-                   "The device is so full that cached blocks must be freed to make room. Hold less, or "
-                   "ask for fewer different sizes.");
     const struct site *site = thrashing->site;
+    finding_advise(
+        finding, "The device is so full that cached blocks must be freed to make room. Hold less, or %s.",
+        site->tenant || library ? "ask for fewer different sizes"
+                                : "free them before the device is full, as by giving the cache a limit");
     const char *setting = site->tenant
                               ? setting_against_gaps(site->tenant->pool->name, site->process->process,
                                                      job_device(analysis->job, site->device))

@@ -379,6 +379,8 @@ def test_a_full_server_that_turns_requests_away_makes_no_retries(work, frees_onl
     work.trace(server, SIM_CUDA_MEMORY=GIB)
     document = work.json("check")
     assert kinds(document, failing=True) == expected and "recovered" in kinds(document)
+    if frees_only_when_full:
+        assert "before the device is full" in advice(only(document, "flush-retry"))
 
 
 @pytest.mark.parametrize("free_line, may_be_cache", [(4, True), (8, False)])
