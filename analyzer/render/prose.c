@@ -317,7 +317,8 @@ static void say_effects(GString *text, struct analysis *analysis, const struct f
             (effect->kind == FINDING_GROWING ? leak_count++ >= MOST_RELATED_LEAKS : count++ >= MOST_ROWS))
             continue;
         g_autofree char *place = symbols_describe_with_caller(analysis->symbols, effect->stack);
-        say(text, "  Hence ");
+        /* A death without a failed call may have come from outside. */
+        say(text, effect->kind == FINDING_SUDDEN_END ? "  Perhaps hence " : "  Hence ");
         say_headline(text, effect);
         say(text, effect->kind == FINDING_OVER_CAPACITY ? "." : ", at %s.", place);
         end_line(text);

@@ -277,6 +277,7 @@ def test_a_small_leak_beside_a_model_is_blamed_for_a_death_only_on_a_full_device
         trace.allocate(MIB, "keep:3")
     trace.write(work.path / "trace.bin", DIED)
     assert only(work.json("oom"), "sudden-end")["blame"] == blame
+    assert ("Perhaps hence sudden-end" in work.report("check").stdout) == (blame == "leak")
 
 
 @pytest.mark.parametrize("peak_gib, fitting", [(2, 8 // 2), (1, 8 // 1)])
