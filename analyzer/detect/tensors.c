@@ -173,7 +173,9 @@ static struct leak *find_kept_tensor(const GArray *members)
 
     FOR_EACH_VALUE (const struct member, member, members) {
         bool is_in_graph = member->keeper != KEEPER_PROGRAM;
-        if (member->is_gradient || (kept && is_in_graph && (member->is_input || began_late(member, members))))
+        if (member->is_gradient || makes_indices(member->leak->path->frames))
+            continue;
+        if (kept && is_in_graph && (member->is_input || began_late(member, members)))
             continue;
         if (is_in_graph || follows_graph)
             kept = member->leak;

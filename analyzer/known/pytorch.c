@@ -201,6 +201,14 @@ bool makes_input(const GArray *frames)
     return converts_tensor(frames) || mentions(operation, "::empty|::zeros|::ones|::full|::rand|::arange");
 }
 
+bool makes_indices(const GArray *frames)
+{
+    g_autofree char *operation = tensor_operation(frames);
+
+    return mentions(operation,
+                    "::argmax|::argmin|::argsort|::multinomial|::nonzero|::bucketize|::searchsorted");
+}
+
 bool may_be_number(const GArray *frames, uint64_t size)
 {
     enum {

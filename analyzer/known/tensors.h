@@ -54,6 +54,9 @@ bool converts_tensor(const GArray *frames);
 /* Whether the operation uploads a tensor, or makes one from nothing. Such a tensor has no graph. */
 bool makes_input(const GArray *frames);
 
+/* Whether the operation's result is indices, which can have no graph. */
+bool makes_indices(const GArray *frames);
+
 /* Whether the operation is torch.cat or torch.stack. */
 bool joins_tensors(const GArray *frames);
 

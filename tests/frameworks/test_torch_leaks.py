@@ -354,3 +354,9 @@ def test_a_graph_that_is_kept_beside_training_is_one_leak(recorded, run):
 def test_a_line_that_detaches_does_not_lead_a_kept_graph(recorded, run):
     lead = recorded.json("check", status=1)["findings"][0]
     assert top(lead)["line"] == run.line("# in the graph") and "create_graph=True" in advice(lead)
+
+
+@runs(Run("killed_sampling"))
+def test_kept_indices_are_not_blamed_for_a_graph(recorded, run):
+    lead, = (f for f in recorded.json("leaks")["findings"] if f["fails"] and not f.get("caused_by"))
+    assert top(lead)["line"] == run.line("# leaks") and "torch.no_grad()" in advice(lead)
