@@ -120,9 +120,12 @@ static bool was_killed_after_failure(const struct analysis *analysis, const stru
     return false;
 }
 
-/* Returns what is idle in a pool that took most of the device at its start. */
-static uint64_t idle_by_design(const struct load *load, uint64_t capacity)
+/* Returns what is idle in a pool, if that is most of the load or the pool took most of the device at its
+ * start. The device then only seems full. */
+static uint64_t idle_room(const struct load *load, uint64_t capacity)
 {
+    if (load->idle.bytes > load->bytes / 2)
+        return load->idle.bytes;
     FOR_EACH_VALUE (const struct site_load, entry, load->sites)
         if (entry->site->tenant && entry->site == entry->site->tenant->idle_site &&
             heap_is_preallocated(entry->site->tenant, capacity))
@@ -183,7 +186,7 @@ static void add_sudden_end(struct analysis *analysis, const struct sudden_end *e
     struct diagnosis diagnosis = diagnose(analysis, end->load, NULL);
     /* The real card's use says nothing of one whose size the user has given. */
     uint64_t used = analysis->options.capacity ? end->load->bytes : card_used(&end->load->card);
-    used -= MIN(used, idle_by_design(end->load, capacity));
+    used -= MIN(used, idle_room(end->load, capacity));
     bool is_full = capacity && used >= capacity - capacity / FULL_PART;
 
     finding->has_holders_stack = true;

@@ -300,3 +300,15 @@ def test_a_model_that_is_split_unevenly_is_told_of_the_device_with_room(work, fr
     trace.fail(2 * GIB, "step:3", device=1)
     assert ("also worked on cuda:0, which never held more than 1 GiB" in told(work, trace)) == is_told
     assert ("even the load" in told(work, trace)) == is_told
+
+
+@pytest.mark.parametrize("in_use, blame", [(7, "demand"), (1, "elsewhere")])
+def test_a_pool_that_is_mostly_idle_does_not_explain_a_death(work, in_use, blame):
+    trace = Trace(uuids=(1,))
+    for index in range(8):
+        slab = trace.allocate(GIB, "grow:1", handle=(1 + index) << 32)
+        trace.pool_allocate("arena", slab, GIB)
+    for index in range(in_use, 8):
+        trace.pool_free("arena", (1 + index) << 32)
+    trace.write(work.path / "trace.bin", DIED)
+    assert only(work.json("oom"), "sudden-end")["blame"] == blame
