@@ -6,6 +6,8 @@
 #include "known/pools.h"
 #include "text/units.h"
 
+#define TAKE_TRIM_OUT "Take the call that empties it out of the loop. That call frees nothing that is in use."
+
 /* Adds driver_ns and run_ns, and a sentence with the share of the run. */
 static void tell_driver_time(struct analysis *analysis, struct finding *finding, uint64_t driver_time)
 {
@@ -78,7 +80,7 @@ static const char *cure_for_slabs(const struct analysis *analysis, const struct 
     if (frees_when_refused(analysis, thrashing))
         return "A pool does that by itself when the device is full, as it was here.";
     if (is_call_to_trim(symbols_of(analysis->symbols, thrashing->free_stack)))
-        return "Take the call that empties it out of the loop. That call frees nothing that is in use.";
+        return TAKE_TRIM_OUT;
     return "Let it keep its idle slabs, and trim it less often.";
 }
 
@@ -203,6 +205,12 @@ void thrashing_tell(struct analysis *analysis, const struct thrashing *thrashing
     tell_driver_time(analysis, finding, thrashing->driver_time);
     if (finding->kind == FINDING_CHURN) {
         advise_on_churn(analysis, thrashing, frames);
+        return;
+    }
+    if (is_call_to_trim(symbols_of(analysis->symbols, thrashing->free_stack))) {
+        finding_advise(
+            finding, "Your code empties the pool's cache on the way to each allocation, so the pool buys the "
+                     "same memory again. " TAKE_TRIM_OUT);
         return;
     }
     finding_advise(finding, "The allocator empties its cache on the way to each allocation, as one does that "

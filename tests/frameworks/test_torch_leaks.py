@@ -360,3 +360,9 @@ def test_a_line_that_detaches_does_not_lead_a_kept_graph(recorded, run):
 def test_kept_indices_are_not_blamed_for_a_graph(recorded, run):
     lead, = (f for f in recorded.json("leaks")["findings"] if f["fails"] and not f.get("caused_by"))
     assert top(lead)["line"] == run.line("# leaks") and "torch.no_grad()" in advice(lead)
+
+
+@runs(Run("swapped_models"))
+def test_a_script_that_empties_the_cache_itself_is_not_told_to_raise_a_limit(recorded):
+    said = advice(only(recorded.json("thrash"), "gc-loop"))
+    assert "out of the loop" in said and "limit" not in said
