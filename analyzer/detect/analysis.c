@@ -1,6 +1,7 @@
 #include "detect/analysis.h"
 
 #include "detect/crowd.h"
+#include "detect/holdings.h"
 #include "detect/range_table.h"
 #include "known/tensors.h"
 
@@ -154,7 +155,7 @@ static bool tells_of(const struct finding *finding, uint32_t stack)
 }
 
 /* Whether `effect` is only another face of `cause`. */
-static bool follows_from(const struct finding *effect, const struct finding *cause)
+static bool follows_from(struct symbols *symbols, const struct finding *effect, const struct finding *cause)
 {
     switch (cause->kind) {
     case FINDING_GROWING:
@@ -166,6 +167,10 @@ static bool follows_from(const struct finding *effect, const struct finding *cau
         return (effect->kind == FINDING_FATAL || effect->kind == FINDING_SUDDEN_END) &&
                share_a_device(effect, cause);
     case FINDING_FATAL:
+        /* A pool made room for the line that grew, until that no longer helped. */
+        if (effect->kind == FINDING_FLUSH_RETRY)
+            return cause->cause_stack && line_key(symbols, effect->stack, LINE_FRAMES) ==
+                                             line_key(symbols, cause->cause_stack, LINE_FRAMES);
         return (effect->kind == FINDING_OVER_CAPACITY || effect->kind == FINDING_HELD ||
                 effect->kind == FINDING_FRAGMENTED) &&
                share_a_device(effect, cause);
@@ -200,7 +205,7 @@ static void link_retries_to_leaks(GPtrArray *findings)
 }
 
 /* Each root cause is told once. Its effects stay findings of their own, for scripts and for --fail-on. */
-static void link_causes(GPtrArray *findings)
+static void link_causes(struct symbols *symbols, GPtrArray *findings)
 {
     g_autoptr(GPtrArray) causes = g_ptr_array_new();
 
@@ -208,7 +213,7 @@ static void link_causes(GPtrArray *findings)
     FOR_EACH (struct finding, effect, findings) {
         for (guint i = 0; effect->kind != FINDING_GROWING && !effect->cause && i < causes->len; i++) {
             const struct finding *cause = causes->pdata[i];
-            if (follows_from(effect, cause))
+            if (follows_from(symbols, effect, cause))
                 effect->cause = cause->cause ?: cause;
         }
         if (can_be_cause(effect))
@@ -238,12 +243,13 @@ static void find_autograd_threads(struct analysis *analysis)
 }
 
 /* Objects that filled a device are as bad as memory that did. */
-static void mark_culprits(GPtrArray *findings)
+static void mark_culprits(struct symbols *symbols, GPtrArray *findings)
 {
     FOR_EACH (struct finding, failure, findings)
         if (failure->kind == FINDING_FATAL && failure->cause_stack)
             FOR_EACH (struct finding, finding, findings)
-                finding->is_culprit |= finding->kind == FINDING_OBJECTS && follows_from(failure, finding);
+                finding->is_culprit |=
+                    finding->kind == FINDING_OBJECTS && follows_from(symbols, failure, finding);
 }
 
 void analysis_report(struct analysis *analysis)
@@ -259,7 +265,7 @@ void analysis_report(struct analysis *analysis)
         finding_sort_threads(finding);
         finding_sort_ranges(finding);
     }
-    mark_culprits(analysis->findings);
+    mark_culprits(analysis->symbols, analysis->findings);
     g_ptr_array_sort(analysis->findings, worst_first);
-    link_causes(analysis->findings);
+    link_causes(analysis->symbols, analysis->findings);
 }

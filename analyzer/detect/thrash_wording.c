@@ -1,4 +1,5 @@
 /* The messages and the advice of the thrash detector. */
+#include "detect/diagnosis.h"
 #include "detect/thrash.h"
 #include "known/apis.h"
 #include "known/freeing.h"
@@ -175,10 +176,13 @@ static void tell_of_retries(struct analysis *analysis, const struct thrashing *t
         return;
     }
     const struct site *site = thrashing->site;
-    finding_advise(
-        finding, "The device is so full that cached blocks must be freed to make room. Hold less, or %s.",
-        site->tenant || library ? "ask for fewer different sizes"
-                                : "free them before the device is full, as by giving the cache a limit");
+    if (site->tenant && line_keeps_enlarging(analysis, finding->stack))
+        finding_advise(finding, OUTGROWN_SLABS " Bound its size, or keep it on the CPU.");
+    else
+        finding_advise(
+            finding, "The device is so full that cached blocks must be freed to make room. Hold less, or %s.",
+            site->tenant || library ? "ask for fewer different sizes"
+                                    : "free them before the device is full, as by giving the cache a limit");
     const char *setting = site->tenant
                               ? setting_against_gaps(site->tenant->pool->name, site->process->process,
                                                      job_device(analysis->job, site->device))

@@ -215,3 +215,13 @@ def test_a_leak_that_filled_the_device_fails_although_the_script_goes_on(recorde
 @runs(Run("rejecting_service"))
 def test_the_tensors_of_a_rejected_request_are_no_collection(recorded):
     assert "recovered" in kinds(recorded.json("check", status=0))
+
+
+@runs(Run("joined_predictions", ("70",)), Run("joined_predictions", ("200",)))
+def test_retries_for_a_tensor_that_keeps_lengthening_are_put_down_to_that(recorded, run):
+    report = recorded.json("check", status=1)
+    lead, = (f for f in report["findings"] if f["fails"] and not f.get("caused_by"))
+    said = advice(only(report, "flush-retry"))
+    assert lead["kind"] == ("flush-retry" if run.arguments == ("70",) else "fatal")
+    assert top(lead)["line"] == run.line("# grows")
+    assert "kept getting larger" in said and "fewer different sizes" not in said
