@@ -213,11 +213,29 @@ static void add_bounded(struct leaks *leaks, const struct path *path, const stru
     }
 }
 
+/* Several blocks of one statement may grow, and its finding tells of one. What is computed from a joined
+ * tensor only follows its size. */
+static bool stands_better_for_statement(const struct path *path, const struct path *other)
+{
+    if (joins_tensors(path->frames) != joins_tensors(other->frames))
+        return joins_tensors(path->frames);
+    return path->site->steps.largest_size > other->site->steps.largest_size;
+}
+
 static void add_enlargement(struct leaks *leaks, const struct growth *growth)
 {
     const struct path *path = growth_main_path(growth);
     struct leak *leak = leak_for(leaks, FINDING_ACCUMULATING, path, growth->key);
 
+    if (path->stack != leak->path->stack) {
+        if (!stands_better_for_statement(path, leak->path))
+            return;
+        *leak = (struct leak){.finding = leak->finding,
+                              .path = path,
+                              .smallest = UINT64_MAX,
+                              .has_sound_process = leak->has_sound_process};
+        leak->finding->stack = path->stack;
+    }
     leak->growth = growth;
     FOR_EACH (struct site, site, path->sites) {
         if (trend_enlarges(site) == NOT_ENLARGING)

@@ -366,3 +366,10 @@ def test_kept_indices_are_not_blamed_for_a_graph(recorded, run):
 def test_a_script_that_empties_the_cache_itself_is_not_told_to_raise_a_limit(recorded):
     said = advice(only(recorded.json("thrash"), "gc-loop"))
     assert "out of the loop" in said and "limit" not in said
+
+
+@runs(Run("similarities"))
+def test_the_sizes_of_a_growing_block_are_those_of_the_operation_that_is_shown(recorded):
+    note, = (f for f in recorded.json("leaks")["findings"] if "one block grew" in f["message"])
+    # PyTorch may hand out a block that is up to 1 MiB larger than the request.
+    assert 0 <= note["bytes"] - 16 * 512 * 128 * 4 <= MIB and "aten::cat" in recorded.report("leaks").stdout
