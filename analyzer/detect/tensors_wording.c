@@ -117,7 +117,8 @@ void leak_advise_on_tensors(const struct leak *leak)
         finding_advise(
             leak->finding,
             "These are gradients, and something besides a parameter's .grad keeps them, such as a list "
-            "or a hook. Keep grad.norm().item() or a copy from grad.cpu() instead.");
+            "or a hook. Keep grad.norm().item() or a copy from grad.cpu() instead. If each round registers a "
+            "hook, call remove() on its handle.");
     else if (tensor_work_in(leak->path->frames) == WORK_BUILDS_MODEL &&
              leak->finding->kind == FINDING_GROWING)
         advise_on_models(leak);

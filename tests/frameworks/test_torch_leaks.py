@@ -297,7 +297,7 @@ def test_kept_modules_get_advice_on_modules(recorded, run):
 def test_a_gradient_names_its_operation_and_the_line_that_waits(recorded):
     finding = only(recorded.json("leaks"), "growing")
     assert finding["bytes"] >= 40 * 3 * WEIGHT
-    assert "These are gradients" in advice(finding)
+    assert "These are gradients" in advice(finding) and "remove() on its handle" in advice(finding)
     text = recorded.report("leaks").stdout
     assert "      | loss.backward()  # leaks\n    (in AddmmBackward0, through backward in _tensor.py)" in text
     assert "loss.backward()" not in recorded.report("leaks", "--no-source").stdout
