@@ -357,6 +357,7 @@ static enum cause find_cause(struct analysis *analysis, struct diagnosis *diagno
     if (failure && failure->demand < capacity / 2)
         return CAUSE_UNSEEN;
     diagnosis->growth = largest_growth(analysis, diagnosis, false, &diagnosis->bytes);
+    diagnosis->training_bytes = bytes_for_training(analysis, load, diagnosis->growth);
     diagnosis->growing_bytes = bytes_in_any_growth(analysis, load);
     diagnosis->unused = failure ? device_that_workers_missed(analysis, failure) : NULL;
     diagnosis->neighbour = failure ? neighbour_with_nearly_all(load, failure) : NULL;

@@ -30,6 +30,7 @@ struct diagnosis {
     uint64_t bytes;                  /* that the cause held */
     const struct growth *growth;     /* that is the cause, or with CAUSE_DEMAND may have been loading */
     uint64_t growing_bytes;          /* with CAUSE_DEMAND, of all the lines that grew or may have */
+    uint64_t training_bytes;         /* with CAUSE_DEMAND, the gradients and optimizers of models that grew */
     const struct library *library;   /* with CAUSE_LIBRARY_CACHE */
     const struct device *unused;     /* with CAUSE_DEMAND, as device_that_workers_missed() gives it */
     const struct process *neighbour; /* with CAUSE_DEMAND, another traced process that held nearly all */

@@ -136,6 +136,9 @@ static void tell_of_unproven_growth(struct analysis *analysis, struct finding *f
                        place, has_company ? " and lines like it" : "", SIZE_TEXT(diagnosis->bytes),
                        path->site->steps.lifetimes ? "still held it, although it had freed earlier blocks"
                                                    : "freed none of it");
+    if (diagnosis->training_bytes)
+        finding_advise(finding, "That line builds models, whose gradients and optimizers took another %s.",
+                       SIZE_TEXT(diagnosis->training_bytes));
 }
 
 static char *words_on_growth(const struct diagnosis *diagnosis)

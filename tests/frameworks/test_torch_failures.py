@@ -150,6 +150,7 @@ def test_a_pass_is_no_leak_if_its_statement_also_makes_the_input(recorded):
 def test_a_few_kept_models_are_not_taken_for_one_large_model(recorded, run):
     said = " ".join(map(advice, recorded.json("check", status=1)["findings"]))
     assert ("drop every reference to the old one" in said) == (not run.arguments)
+    assert ("gradients and optimizers took another" in said) == (not run.arguments)
     assert ("Sheer demand" in said) == ("a lighter optimizer" in said) == bool(run.arguments)
 
 
