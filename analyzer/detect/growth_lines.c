@@ -59,14 +59,15 @@ static bool took_steps(const struct path *path)
            (count > 1 && count * 2 > path->survivors->len);
 }
 
-/* A table whose entries are overwritten is cleaned up at the end, but without those. Blocks that are left so
- * fail as `unfreed`, where objects would get no finding. */
-static bool clean_up_missed_many_objects(const GPtrArray *paths)
+/* A table whose entries are overwritten is cleaned up at the end, but without those. A collector may leave
+ * memory behind in the same way. */
+static bool clean_up_missed_many(const GPtrArray *paths)
 {
     uint64_t all = 0, missed = 0;
 
     FOR_EACH (const struct path, path, paths) {
-        if (site_is_memory(path->site) || !process_ended_ordinarily(path->process->process))
+        if ((site_is_memory(path->site) && has_managed_frames(path->frames)) ||
+            !process_ended_ordinarily(path->process->process))
             return false;
         all += path->survivors->len;
         missed += path->survivors->len - path->freed_by_program;
@@ -105,7 +106,7 @@ static bool add_if_growing(const struct search *search, GPtrArray *paths, enum t
             return false;
         shape = story == STORY_EITHER ? GROWS_UNPROVEN : shape;
     }
-    if (shape == GROWS_THEN_FREED && clean_up_missed_many_objects(paths))
+    if (shape == GROWS_THEN_FREED && clean_up_missed_many(paths))
         shape = GROWS_UNFREED;
     const struct path *first = paths->pdata[0];
     if (shape == GROWS_UNFREED && was_loading_when_full(search, first))

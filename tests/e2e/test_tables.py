@@ -81,3 +81,27 @@ int main(void) {
 def test_as_many_forgotten_weights_as_there_are_results_make_no_table(work):
     work.trace(work.compile("forgotten", FORGOTTEN))
     assert [top(finding)["line"] for finding in work.json("check")["findings"] if finding["fails"]] == [6]
+
+
+ONE_CALL = """#include "blocks.h"
+int main(void) {
+    CUdeviceptr table[100] = {0};
+    use_device(0);
+    for (int round = 0; round < 100; round++) {
+        int place = OVERWRITES ? rand() % 100 : round;
+        churn(1, KIB);
+        table[place] = ALLOCATE(MIB);
+    }
+    int kept = 0;
+    for (int place = 0; place < 100; place++)
+        kept += table[place] && !cuMemFree(table[place]);
+    printf("%d", kept);
+}
+"""
+
+
+@pytest.mark.parametrize("overwrites", [True, False])
+def test_blocks_that_a_clean_up_missed_are_one_finding_and_counted_once(work, overwrites):
+    kept = int(work.trace(work.compile("table", ONE_CALL, f"-DOVERWRITES={overwrites:d}")).stdout)
+    told = [(finding["kind"], finding["count"]) for finding in work.json("leaks")["findings"]]
+    assert told == [("growing", 100 - kept) if overwrites else ("accumulating", 100)]
