@@ -15,6 +15,11 @@
 #include "model/card.h"
 #include "text/units.h"
 
+enum {
+    /* A block that was enlarged more often than this has not been doubled each time. */
+    MOST_DOUBLINGS = 64,
+};
+
 static void tell_of_handles(const struct leak *leak)
 {
     struct finding *finding = leak->finding;
@@ -159,7 +164,11 @@ static const char *how_to_bound(const struct path *path)
                "use a smaller batch.";
     if (joins_tensors(path->frames))
         return "Bound its size. If it only gathers results, move each piece to the CPU and join them there.";
-    return path->makes_tensors ? "Bound its size." : "Bound its size, or allocate it once at its full size.";
+    if (path->makes_tensors)
+        return "Bound its size.";
+    if (user_can_free(path->frames) && path->site->steps.enlargements > MOST_DOUBLINGS)
+        return "Bound its size, or allocate it once at its full size. If it must grow, double it each time.";
+    return "Bound its size, or allocate it once at its full size.";
 }
 
 static void advise_on_accumulation(struct analysis *analysis, const struct leak *leak)

@@ -585,3 +585,16 @@ def test_threads_that_have_ended_do_not_crowd_the_device(work, have_ended):
     trace.fail(MIB, "load:1", thread="e")
     trace.write(work.path / "trace.bin", status=1)
     assert ("too many threads" in advice(only(work.json("oom"), "fatal"))) == (not have_ended)
+
+
+@pytest.mark.parametrize("sizes, doubles", [(range(MIB, 100 * MIB, MIB), False),
+                                            ([MIB << power for power in range(10)], True)])
+def test_doubling_is_advised_only_for_a_buffer_that_grows_by_small_steps(work, sizes, doubles):
+    trace, block = Trace(), None
+    for size in sizes:
+        old, block = block, trace.allocate(size, "push:1 main:2")
+        if old:
+            trace.free(old)
+    trace.free(block)
+    trace.write(work.path / "trace.bin")
+    assert ("double it" in advice(only(work.json("leaks"), "accumulating"))) != doubles
