@@ -145,7 +145,9 @@ static char *words_on_growth(const struct diagnosis *diagnosis)
 {
     uint64_t bytes = diagnosis->growing_bytes;
 
-    if (!bytes || growth_is_to_blame(bytes, diagnosis->load->bytes))
+    if (!bytes)
+        return g_strdup("no line was shown to keep growing");
+    if (growth_is_to_blame(bytes, diagnosis->load->bytes))
         return g_strdup("no line was shown to leak");
     return g_strdup_printf("the lines that were adding blocks held only %s", SIZE_TEXT(bytes));
 }

@@ -19,7 +19,7 @@ def test_a_negative_size_is_told_as_an_overflow(work, size, is_negative):
     assert ("is -3 GiB as a signed number" in said) == is_negative == ("Sheer demand" not in said)
 
 
-@pytest.mark.parametrize("leaks, expected", [(True, "held only 50 MiB"), (False, "no line was shown to leak")])
+@pytest.mark.parametrize("leaks, expected", [(True, "held only 50 MiB"), (False, "shown to keep growing")])
 def test_demand_does_not_deny_a_small_leak(work, leaks, expected):
     trace = Trace()
     trace.allocate(7 * GIB, "load:1")
