@@ -7,6 +7,8 @@ enum {
     MOST_LOOPS = 1 << 18,
     MOST_FREE_STACKS_A_SITE = 4,
     MOST_THREADS_A_SITE = 64,
+    /* A driver's block that has lived this many steps is taken to be no part of the present request. */
+    STEPS_OF_A_REQUEST = 4,
 };
 
 struct recent_free {
@@ -26,6 +28,7 @@ struct thread_memory {
     uint64_t time_since_failure;
     uint64_t refused_size; /* a request for less is a fallback, and no retry */
     bool in_burst, failed, freed_since_failure, has_fallen_back;
+    bool has_made_room; /* since the failure, it has freed more than the failed work's own blocks */
     bool has_collected; /* it has freed a pool's block since a driver refused it */
     bool has_given_up;  /* that pool has failed too, so later frees are those of the error's way out */
 };
@@ -62,6 +65,7 @@ struct own_free {
 struct site_memory {
     uint64_t unmatched_frees; /* of its own blocks, that no cycle has gone with yet */
     struct own_free last_free;
+    bool frees_routinely; /* one of its blocks was freed while no failure waited for an answer */
     struct thread_total first_thread;
     struct alike_loops usual;   /* those that are FREED_ON_THE_WAY and give back */
     struct site_extras *extras; /* or NULL */
@@ -141,17 +145,40 @@ static G_GNUC_NO_INLINE void note_routine_free(struct cycles *cycles, uint32_t s
     g_array_index(cycles->routine_frees, bool, stack) = true;
 }
 
+/* On an error's way out, a request frees the blocks that it would have freed anyway. A framework takes a step
+ * with each operation, so the age of its blocks says nothing. */
+static bool may_be_of_failed_work(struct cycles *cycles, const struct block *block)
+{
+    const struct site *site = block->site;
+    uint32_t now = block_details(block)->share->thread->steps.clocks[site_clock(site)].step;
+
+    return site_memory(cycles, site)->frees_routinely && !site->tenant &&
+           (site->heap || now - block->born.step < STEPS_OF_A_REQUEST);
+}
+
 /* A thread may go about its usual frees between making room and trying again. */
-static inline void note_reason_for_free(struct cycles *cycles, struct thread_memory *memory, uint32_t stack)
+static G_GNUC_NO_INLINE void note_free_after_failure(struct cycles *cycles, struct thread_memory *memory,
+                                                     const struct block *block, uint32_t stack)
 {
     bool is_routine = cycles_is_routine_free(cycles, stack);
 
+    memory->has_made_room &= memory->freed_since_failure;
+    memory->has_made_room |= !is_routine && !(block && may_be_of_failed_work(cycles, block));
+    if (!is_routine || !memory->freed_since_failure)
+        memory->relief_stack = stack;
+}
+
+static inline void note_reason_for_free(struct cycles *cycles, struct thread_memory *memory,
+                                        const struct block *block, uint32_t stack)
+{
     if (G_UNLIKELY(memory->failed)) {
-        if (!is_routine || !memory->freed_since_failure)
-            memory->relief_stack = stack;
-    } else if (G_UNLIKELY(!is_routine) && stack) {
-        note_routine_free(cycles, stack);
+        note_free_after_failure(cycles, memory, block, stack);
+        return;
     }
+    if (block)
+        site_memory(cycles, block->site)->frees_routinely = true;
+    if (G_UNLIKELY(!cycles_is_routine_free(cycles, stack)) && stack)
+        note_routine_free(cycles, stack);
 }
 
 void cycles_freed(struct cycles *cycles, const struct block *block, const struct event *event)
@@ -172,7 +199,7 @@ void cycles_freed(struct cycles *cycles, const struct block *block, const struct
         memory->failed &= !memory->has_fallen_back;
     }
     memory->in_burst = true;
-    note_reason_for_free(cycles, memory, event->stack);
+    note_reason_for_free(cycles, memory, block, event->stack);
     memory->freed_since_failure = memory->failed;
     memory->time_since_failure += event_duration(event);
     if (recent->size != size || recent->kind != kind || recent->stack != event->stack ||
@@ -339,6 +366,7 @@ static G_GNUC_NO_INLINE void count_retry(struct cycles *cycles, const struct thr
     if (!loop)
         return;
     loop->failure_stack = memory->failure_stack;
+    loop->restarts += !memory->has_made_room;
     loop->collections += memory->has_collected;
 }
 

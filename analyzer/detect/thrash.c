@@ -232,16 +232,25 @@ static struct parting parting_of(struct symbols *symbols, const struct loop *loo
     return parting;
 }
 
-/* Adds the loops that answer a failure, and returns the set of the paths on which a `flush-retry` frees. A
- * full server turns requests away until another one ends. Its frees follow failures too, but are no answer.
- */
+/* A full server turns requests away until another one ends. Its frees follow failures too, but they are its
+ * usual ones, or those of the error's way out. A collector frees the blocks of any site. */
+static bool makes_room_for_retries(struct symbols *symbols, const struct cycles *cycles,
+                                   const struct loop *loop)
+{
+    if (loop->occasion != FREED_AFTER_FAILURE || cycles_is_routine_free(cycles, loop->free_stack))
+        return false;
+    return loop->restarts * 2 <= loop->cycles ||
+           names_garbage_collector(symbols_of(symbols, loop->free_stack));
+}
+
+/* Adds the loops that answer a failure, and returns the set of the paths on which a `flush-retry` frees. */
 static GHashTable *add_retries(struct symbols *symbols, struct cycles *cycles, struct totals_by_key *totals)
 {
     const GPtrArray *loops = cycles_loops(cycles);
     GHashTable *flushes = g_hash_table_new(hash_pair, NULL);
 
     FOR_EACH (struct loop, loop, loops) {
-        if (loop->occasion != FREED_AFTER_FAILURE || cycles_is_routine_free(cycles, loop->free_stack))
+        if (!makes_room_for_retries(symbols, cycles, loop))
             continue;
         struct parting parting = parting_of(symbols, loop);
         add_loop(totals, FINDING_FLUSH_RETRY, path_hash(parting.buying, parting.buying_at), loop);

@@ -91,7 +91,7 @@ def test_failures_that_a_line_has_grown_through_did_not_stop_it(work, fallbacks,
 
 SERVICE = """#include "blocks.h"
 int main(void) {
-    use_device(0);
+    CUdeviceptr cached = (use_device(0), FLUSHES ? ALLOCATE(16 * MIB) : 0);
     for (int request = 0; request < 20000; request++) {
         CUdeviceptr input, reply, workspace;
         EXPECT(!cuMemAlloc(&input, 16 * MIB));
@@ -99,11 +99,12 @@ int main(void) {
             cuMemFree(workspace);
             cuMemAlloc(&reply, 16 * MIB);
         } else if (FLUSHES) {
-            cuMemFree(input);
-            EXPECT(!cuMemAlloc(&input, 16 * MIB));
+            cuMemFree(cached);
+            EXPECT(!cuMemAlloc(&cached, 16 * MIB));
         }
         cuMemFree(input);
     }
+    cuMemFree(cached);
 }
 """
 
@@ -113,7 +114,8 @@ def test_the_failures_and_retries_of_a_full_device_follow_from_its_leak_also_aft
     work.trace(work.compile("service", SERVICE, f"-DFLUSHES={flushes:d}"), SIM_CUDA_MEMORY=GIB)
     document = work.json("check", status=1)
     leak = only(document, "growing")
-    assert (leak["count"], top(leak)["line"]) == (GIB // (16 * MIB) - 1, 9) and "full)" in leak["message"]
+    assert (leak["count"], top(leak)["line"]) == (GIB // (16 * MIB) - 1 - flushes, 9)
+    assert "full)" in leak["message"]
     assert ("flush-retry" in kinds(document)) == flushes
     assert [f for f in document["findings"] if f["fails"] and not f["caused_by"]] == [leak]
     assert_folding_changes_no_verdict(work)

@@ -391,3 +391,19 @@ def test_a_function_that_frees_its_last_block_first_may_be_a_cache_at_any_sizes(
         trace.free(trace.allocate((1 + call % 3) * MIB, "a:6 main:9"), f"a:{free_line} main:9")
     words = advice(only(judge(work, trace), "churn"))
     assert ("raise its limit" in words, "use a pool" in words) == (may_be_cache, not may_be_cache)
+
+
+@pytest.mark.parametrize("frees_a_kept_block, expected", [(True, ["flush-retry"]), (False, [])])
+def test_freeing_a_refused_requests_own_input_is_no_flush(work, frees_a_kept_block, expected):
+    trace = Trace(uuids=(1,))
+    kept = [trace.allocate(MIB, "keep:1 main:2") for _ in range(20)]
+    for request in range(40):
+        block = trace.allocate(GIB, "serve:1 main:3")
+        if request % 2:
+            trace.fail(GIB, "serve:2 main:3")
+            if frees_a_kept_block:
+                trace.free(kept.pop(), "serve:8 main:3")
+        trace.free(block, "serve:9 main:3" if request % 2 else "serve:4 main:3")
+    for block in kept:
+        trace.free(block)
+    assert kinds(judge(work, trace), failing=True) == expected

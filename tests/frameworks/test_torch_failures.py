@@ -226,3 +226,9 @@ def test_retries_for_a_tensor_that_keeps_lengthening_are_put_down_to_that(record
     assert lead["kind"] == ("flush-retry" if run.arguments == ("70",) else "fatal")
     assert top(lead)["line"] == run.line("# grows")
     assert "kept getting larger" in said and "fewer different sizes" not in said
+
+
+@runs(Run("full_server"), Run("full_server", ("evicts",)))
+def test_a_full_server_that_turns_sessions_away_makes_no_retries(recorded, run):
+    report = recorded.json("check")
+    assert kinds(report, failing=True) == ["flush-retry"] * len(run.arguments) and "recovered" in kinds(report)
