@@ -195,18 +195,6 @@ static bool rise_together(const struct sample *sample, struct run all, uint32_t 
     return series_judge(&series, fewest_rises(sample, all.count)) == TREND_RISING;
 }
 
-/* Each thread may be filling a cache of its own, so together they must show more than one would. A line that
- * frees most of its blocks at once is seldom a cache's. */
-static bool rise_on_most_threads(const struct sample *sample, const struct small_threads *small)
-{
-    const struct path *path = sample->path;
-    bool frees_most_at_once =
-        path->allocations >= 4 * (uint64_t)path->survivors->len && !trend_count_freed_from(sample, 0);
-
-    return small->rising * 2 > small->threads &&
-           small->rises >= (frees_most_at_once ? 1 : 3) * (uint64_t)fewest_rises(sample, 0);
-}
-
 static enum trend trend_of_threads(struct sample *sample, uint32_t least_age)
 {
     struct small_threads small = {0};
@@ -231,7 +219,7 @@ static enum trend trend_of_threads(struct sample *sample, uint32_t least_age)
         first += run.count;
     }
     enum trend trend = count_votes(votes);
-    if (rise_on_most_threads(sample, &small))
+    if (small.rising * 2 > small.threads && small.rises >= 3 * (uint64_t)fewest_rises(sample, 0))
         return TREND_RISING;
     enum trend of_ended = trend_of_ended_threads(sample, least_age);
     /* Threads that were stopped may disagree because only some of them had finished loading. */

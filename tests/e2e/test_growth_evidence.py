@@ -563,18 +563,3 @@ def test_a_python_constructor_that_calls_another_is_no_recursion(work):
         trace.allocate(500 * MIB, "__init__:5 __init__:9 <module>:10")
 
     assert [finding["bytes"] for finding in check(work, program)["findings"]] == [500 * MIB, MIB]
-
-
-@pytest.mark.parametrize("frees_the_others, fails", [(True, ["growing"]), (False, [])])
-def test_a_few_losses_on_each_thread_of_a_killed_pool_add_up(work, frees_the_others, fails):
-    """The twin's threads each fill a cache of six, from a line that frees nothing."""
-    def program(trace):
-        for request in range(6 * 7):
-            for thread in map("worker {}".format, range(6)):
-                if request % 7 == 6:
-                    trace.allocate(MIB, "query:1 serve:2", thread=thread)
-                else:
-                    stack = "query:1 serve:2" if frees_the_others else "scratch:1 serve:3"
-                    trace.free(trace.allocate(MIB, stack, thread=thread), thread=thread)
-
-    assert kinds(check(work, program, DIED), failing=True) == fails
