@@ -1,5 +1,7 @@
 #include "detect/cycles.h"
 
+#include "detect/routine.h"
+
 enum {
     /* A thread's recent frees are kept by size. One pushed out by another size is a cycle not counted. */
     SIZE_BITS = 4,
@@ -7,8 +9,9 @@ enum {
     MOST_LOOPS = 1 << 18,
     MOST_FREE_STACKS_A_SITE = 4,
     MOST_THREADS_A_SITE = 64,
-    /* A driver's block that has lived this many steps is taken to be no part of the present request. */
-    STEPS_OF_A_REQUEST = 4,
+    /* A pool may ask twice before it frees anything. A thread that fails more often has turned requests away.
+     */
+    MOST_TRIES = 2,
 };
 
 struct recent_free {
@@ -25,10 +28,11 @@ struct thread_memory {
     uint64_t burst;
     uint32_t failure_stack;
     uint32_t relief_stack; /* of the free that most likely answered the failure */
+    uint64_t tries;        /* failures in a row, with no free between them */
     uint64_t time_since_failure;
     uint64_t refused_size; /* a request for less is a fallback, and no retry */
     bool in_burst, failed, freed_since_failure, has_fallen_back;
-    bool has_made_room; /* since the failure, it has freed more than the failed work's own blocks */
+    bool has_made_room; /* since the failure, it has freed what it would not have freed anyway */
     bool has_collected; /* it has freed a pool's block since a driver refused it */
     bool has_given_up;  /* that pool has failed too, so later frees are those of the error's way out */
 };
@@ -65,7 +69,6 @@ struct own_free {
 struct site_memory {
     uint64_t unmatched_frees; /* of its own blocks, that no cycle has gone with yet */
     struct own_free last_free;
-    bool frees_routinely; /* one of its blocks was freed while no failure waited for an answer */
     struct thread_total first_thread;
     struct alike_loops usual;   /* those that are FREED_ON_THE_WAY and give back */
     struct site_extras *extras; /* or NULL */
@@ -82,8 +85,8 @@ struct latest_cycle {
 struct cycles {
     struct model *model;
     GPtrArray *threads, *loops;
-    GArray *sites;         /* struct site_memory, by the site's index */
-    GArray *routine_frees; /* bool, by stack */
+    GArray *sites; /* struct site_memory, by the site's index */
+    struct routine routine;
     uint64_t bursts;
     bool has_failure;
     struct latest_record latest_thread;
@@ -135,50 +138,20 @@ static G_GNUC_NO_INLINE void note_collection(struct cycles *cycles, const struct
 
 bool cycles_is_routine_free(const struct cycles *cycles, uint32_t stack)
 {
-    return stack < cycles->routine_frees->len && g_array_index(cycles->routine_frees, bool, stack);
-}
-
-static G_GNUC_NO_INLINE void note_routine_free(struct cycles *cycles, uint32_t stack)
-{
-    if (stack >= cycles->routine_frees->len)
-        g_array_set_size(cycles->routine_frees, stack + 1);
-    g_array_index(cycles->routine_frees, bool, stack) = true;
-}
-
-/* On an error's way out, a request frees the blocks that it would have freed anyway. A framework takes a step
- * with each operation, so the age of its blocks says nothing. */
-static bool may_be_of_failed_work(struct cycles *cycles, const struct block *block)
-{
-    const struct site *site = block->site;
-    uint32_t now = block_details(block)->share->thread->steps.clocks[site_clock(site)].step;
-
-    return site_memory(cycles, site)->frees_routinely && !site->tenant &&
-           (site->heap || now - block->born.step < STEPS_OF_A_REQUEST);
+    return routine_has_stack(&cycles->routine, stack);
 }
 
 /* A thread may go about its usual frees between making room and trying again. */
-static G_GNUC_NO_INLINE void note_free_after_failure(struct cycles *cycles, struct thread_memory *memory,
-                                                     const struct block *block, uint32_t stack)
+static G_GNUC_NO_INLINE void note_free_after_failure(const struct routine *routine,
+                                                     struct thread_memory *memory, const struct block *block,
+                                                     uint32_t stack)
 {
-    bool is_routine = cycles_is_routine_free(cycles, stack);
+    bool is_routine = routine_has_stack(routine, stack);
 
     memory->has_made_room &= memory->freed_since_failure;
-    memory->has_made_room |= !is_routine && !(block && may_be_of_failed_work(cycles, block));
+    memory->has_made_room |= !is_routine && !(block && routine_would_free(routine, block));
     if (!is_routine || !memory->freed_since_failure)
         memory->relief_stack = stack;
-}
-
-static inline void note_reason_for_free(struct cycles *cycles, struct thread_memory *memory,
-                                        const struct block *block, uint32_t stack)
-{
-    if (G_UNLIKELY(memory->failed)) {
-        note_free_after_failure(cycles, memory, block, stack);
-        return;
-    }
-    if (block)
-        site_memory(cycles, block->site)->frees_routinely = true;
-    if (G_UNLIKELY(!cycles_is_routine_free(cycles, stack)) && stack)
-        note_routine_free(cycles, stack);
 }
 
 void cycles_freed(struct cycles *cycles, const struct block *block, const struct event *event)
@@ -199,7 +172,9 @@ void cycles_freed(struct cycles *cycles, const struct block *block, const struct
         memory->failed &= !memory->has_fallen_back;
     }
     memory->in_burst = true;
-    note_reason_for_free(cycles, memory, block, event->stack);
+    if (G_UNLIKELY(memory->failed))
+        note_free_after_failure(&cycles->routine, memory, block, event->stack);
+    routine_count_free(&cycles->routine, block, event->stack, memory->failed && memory->tries <= MOST_TRIES);
     memory->freed_since_failure = memory->failed;
     memory->time_since_failure += event_duration(event);
     if (recent->size != size || recent->kind != kind || recent->stack != event->stack ||
@@ -220,6 +195,7 @@ void cycles_ran_out(struct cycles *cycles, const struct event *event)
     of_driver->has_given_up = depth > 0;
     of_driver->has_collected &= of_driver->failed && !of_driver->has_given_up;
     memory->time_since_failure = (memory->failed ? memory->time_since_failure : 0) + event_duration(event);
+    memory->tries = memory->failed && !memory->freed_since_failure ? memory->tries + 1 : 1;
     memory->failed = cycles->has_failure = true;
     memory->failure_stack = event->stack;
     memory->freed_since_failure &= !memory->has_fallen_back;
@@ -429,7 +405,7 @@ struct cycles *cycles_start(struct model *model)
     cycles->loops = g_ptr_array_new_with_free_func(g_free);
     cycles->sites = g_array_new(false, true, sizeof(struct site_memory));
     g_array_set_clear_func(cycles->sites, clear_site);
-    cycles->routine_frees = g_array_new(false, true, sizeof(bool));
+    routine_init(&cycles->routine);
     return cycles;
 }
 
@@ -457,6 +433,6 @@ void cycles_free(struct cycles *cycles)
     g_ptr_array_unref(cycles->threads);
     g_ptr_array_unref(cycles->loops);
     g_array_unref(cycles->sites);
-    g_array_unref(cycles->routine_frees);
+    routine_clear(&cycles->routine);
     g_free(cycles);
 }

@@ -29,7 +29,7 @@ struct loop {
     uint64_t cycles, bytes, driver_time, to;
     uint64_t rounds; /* bursts of frees: emptying a pool once is one, however many blocks it held */
     uint64_t last_burst;
-    uint64_t restarts;    /* retries before which the thread freed only what the failed work had made */
+    uint64_t restarts;    /* retries before which the thread freed only what it would have anyway */
     uint64_t collections; /* retries before which the thread had to free blocks inside a pool */
 };
 
@@ -43,7 +43,7 @@ void cycles_freed(struct cycles *cycles, const struct block *block, const struct
 void cycles_ran_out(struct cycles *cycles, const struct event *event);
 /* Returns the struct loop so far. Their counts are up to date only until the next event. */
 const GPtrArray *cycles_loops(struct cycles *cycles);
-/* Whether some thread has freed a block at this stack while it had no failure to answer. */
+/* Whether the stack often frees blocks while no failure waits for an answer. */
 bool cycles_is_routine_free(const struct cycles *cycles, uint32_t stack);
 /* Calls `each` for the threads that went round loops that allocate at `site`. */
 void cycles_each_thread(const struct cycles *cycles, const struct site *site,

@@ -232,8 +232,7 @@ static struct parting parting_of(struct symbols *symbols, const struct loop *loo
     return parting;
 }
 
-/* A full server turns requests away until another one ends. Its frees follow failures too, but they are its
- * usual ones, or those of the error's way out. A collector frees the blocks of any site. */
+/* A collector frees the blocks of any site, so they may seem to be the failed request's own. */
 static bool makes_room_for_retries(struct symbols *symbols, const struct cycles *cycles,
                                    const struct loop *loop)
 {

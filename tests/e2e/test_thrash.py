@@ -384,7 +384,7 @@ def test_a_full_server_that_turns_requests_away_makes_no_retries(work, frees_onl
 
 
 @pytest.mark.parametrize("free_line, may_be_cache", [(4, True), (8, False)])
-def test_a_function_that_frees_its_last_block_first_may_be_a_cache_at_any_sizes(work, free_line, may_be_cache):
+def test_a_function_that_first_frees_its_last_block_may_be_a_cache(work, free_line, may_be_cache):
     """The twin frees its own scratch buffer before it returns."""
     trace = Trace(uuids=(1,))
     for call in range(300):
@@ -406,4 +406,30 @@ def test_freeing_a_refused_requests_own_input_is_no_flush(work, frees_a_kept_blo
         trace.free(block, "serve:9 main:3" if request % 2 else "serve:4 main:3")
     for block in kept:
         trace.free(block)
+    assert kinds(judge(work, trace), failing=True) == expected
+
+
+@pytest.mark.parametrize("trim_stack", ["flush:1 take:7 main:3", "flush:1 main:4"])
+def test_one_trim_does_not_excuse_a_cache_that_flushes_on_a_full_device(work, trim_stack):
+    trace = Trace(uuids=(1,))
+    for round in range(30):
+        cached = [trace.allocate(GIB, "take:5 main:3") for _ in range(8)]
+        if round:
+            trace.fail(GIB, "take:5 main:3")
+        for block in cached:
+            trace.free(block, "flush:1 take:7 main:3" if round else trim_stack)
+    assert only(judge(work, trace), "flush-retry")["count"] == 28
+
+
+@pytest.mark.parametrize("refusals, expected", [(1, ["flush-retry"]), (10, [])])
+def test_a_server_that_is_always_full_refuses_many_requests_for_each_that_ends(work, refusals, expected):
+    trace = Trace(uuids=(1,))
+    sessions = [trace.allocate(GIB, "open:1 main:3") for _ in range(8)]
+    for _ in range(50):
+        for _ in range(refusals):
+            trace.fail(GIB, "open:1 main:3")
+        trace.free(sessions.pop(0), "close:1 main:4")
+        sessions.append(trace.allocate(GIB, "open:1 main:3"))
+    for session in sessions:
+        trace.free(session, "close:1 main:5")
     assert kinds(judge(work, trace), failing=True) == expected

@@ -231,4 +231,5 @@ def test_retries_for_a_tensor_that_keeps_lengthening_are_put_down_to_that(record
 @runs(Run("full_server"), Run("full_server", ("evicts",)))
 def test_a_full_server_that_turns_sessions_away_makes_no_retries(recorded, run):
     report = recorded.json("check")
-    assert kinds(report, failing=True) == ["flush-retry"] * len(run.arguments) and "recovered" in kinds(report)
+    assert kinds(report, failing=True) == ["flush-retry"] * len(run.arguments)
+    assert "recovered" in kinds(report)
