@@ -23,7 +23,7 @@ struct growth {
     bool is_over_weights;      /* it may have kept something for each weight of a model */
     bool is_backlog;           /* its blocks wait in a queue that kept getting longer */
     bool keeps_climbing;       /* it frees blocks as it goes, but holds ever more */
-    const struct path *filler; /* of the table whose entries it replaces, or NULL; it is among the paths */
+    const struct path *filler; /* of the table whose entries it replaces, or NULL */
     enum climb climb;          /* how such a line was shown to grow */
 };
 

@@ -59,8 +59,8 @@ static bool took_steps(const struct path *path)
            (count > 1 && count * 2 > path->survivors->len);
 }
 
-/* A table whose entries are overwritten is cleaned up at the end, but without those. A collector may leave
- * memory behind in the same way. */
+/* A table whose entries are overwritten is cleaned up at the end, but without those. Python's and Java's
+ * memory is exempt, since their collectors leave blocks behind in the same way. */
 static bool clean_up_missed_many(const GPtrArray *paths)
 {
     uint64_t all = 0, missed = 0;
@@ -70,7 +70,7 @@ static bool clean_up_missed_many(const GPtrArray *paths)
             !process_ended_ordinarily(path->process->process))
             return false;
         all += path->survivors->len;
-        missed += path->survivors->len - path->freed_by_program;
+        missed += path_count_lost(path);
     }
     return missed >= FEWEST_GROWING && missed >= all / MISSED_PART;
 }

@@ -4,17 +4,12 @@
 #include "detect/growth_search.h"
 #include "known/freeing.h"
 
-static uint64_t count_lost(const struct path *path)
-{
-    return path->survivors->len - path->freed_by_program;
-}
-
 /* A collector may free any of a library's objects before the exit, and leave the others. */
 static bool has_lost_blocks(const struct path *path)
 {
     const struct process *process = path->process->process;
 
-    return count_lost(path) && process_ended_ordinarily(process) && !process->gap &&
+    return process_ended_ordinarily(process) && !process->gap && path_count_lost(path) &&
            user_can_free(path->frames) && !path_buys_slabs(path) && !set_up_in(path->frames);
 }
 
@@ -24,16 +19,28 @@ static gpointer key_of_places(const struct path *path, uint64_t places)
     return pair_key(path->process->process->id << 8 | path->site->kind, (uint32_t)places);
 }
 
+/* Equal counts alone are often chance. With no entry left for the clean-up, the rest must look like a table
+ * too.
+ */
+static bool has_replaced_every_entry(const struct path *replacer, const struct path *filler)
+{
+    struct survivor oldest = path_survivor(replacer, 0),
+                    newest = path_survivor(replacer, replacer->survivors->len - 1);
+
+    return site_is_memory(filler->site) && path_count_lost(replacer) >= filler->allocations &&
+           filler->site->steps.largest_size == replacer->site->steps.largest_size &&
+           newest.born.step - oldest.born.step >= filler->allocations;
+}
+
 static bool replaces_entries_of(const struct path *replacer, const struct path *filler)
 {
     if (filler->site->steps.last_ordinal >= replacer->site->steps.first_ordinal ||
-        count_lost(filler) + count_lost(replacer) < FEWEST_GROWING ||
+        path_count_lost(filler) + path_count_lost(replacer) < FEWEST_GROWING ||
         g_strcmp0(site_pool(filler->site), site_pool(replacer->site)) != 0)
         return false;
     if (filler->freed_by_program)
         return filler->site->steps.last_free_stack == replacer->site->steps.last_free_stack;
-    /* Every entry has been replaced, which chance does only after many rounds. */
-    return count_lost(replacer) >= filler->allocations;
+    return has_replaced_every_entry(replacer, filler);
 }
 
 static void add_table(struct growths *growths, struct path *replacer, struct path *filler)
@@ -42,6 +49,9 @@ static void add_table(struct growths *growths, struct path *replacer, struct pat
                                          .paths = path_alone(replacer),
                                          .key = path_user_frames(replacer, G_MAXUINT),
                                          .filler = filler});
+    /* The filler's objects are bounded. They are no finding, so no baseline or suppression has them. */
+    if (!site_is_memory(filler->site))
+        return;
     struct growth *growth = g_hash_table_lookup(growths->by_path, replacer);
 
     g_ptr_array_add(growth->paths, filler);

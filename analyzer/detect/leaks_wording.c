@@ -102,12 +102,18 @@ static void advise_on_owner(const struct leak *leak)
 static void tell_of_table(struct analysis *analysis, const struct leak *leak)
 {
     const struct path *filler = leak->growth->filler;
-    g_autofree char *place = symbols_describe_with_caller(analysis->symbols, filler->stack);
+    const char *noun = site_noun(analysis, filler->site);
+    g_autofree char *filled_at = symbols_describe_with_caller(analysis->symbols, filler->stack),
+                    *replaced_at = symbols_describe_with_caller(analysis->symbols,
+                                                                growth_main_path(leak->growth)->stack);
 
     finding_advise(leak->finding,
-                   "The clean-up freed %s, as many as %s had made. So this call probably replaces the "
+                   "The clean-up freed %s, as many as %s had made. So %s probably replaces the "
                    "entries of that table, and loses the old ones.",
-                   COUNT_TEXT(filler->allocations, site_noun(analysis, filler->site)), place);
+                   COUNT_TEXT(filler->allocations, noun), filled_at, replaced_at);
+    if (!site_is_memory(filler->site))
+        finding_advise(leak->finding, "It also lost %s of the first filling.",
+                       COUNT_TEXT(path_count_lost(filler), noun));
 }
 
 static void advise_on_growth(struct analysis *analysis, const struct leak *leak, bool is_explained)

@@ -38,12 +38,14 @@ static struct path *take_numbers(struct path *path, uint64_t largest_number)
     g_ptr_array_ref(numbers->sites);
     numbers->survivors = survivors_new(path);
     path->survivors = survivors_new(path);
-    numbers->frees = numbers->bytes = numbers->freed_by_program = path->bytes = path->freed_by_program = 0;
+    numbers->frees = numbers->bytes = numbers->freed_by_program = numbers->freed_by_shutdown = 0;
+    path->bytes = path->freed_by_program = path->freed_by_shutdown = 0;
     FOR_EACH_SURVIVOR_IN (survivor, all) {
         struct path *owner = survivor->size <= largest_number ? numbers : path;
         survivors_add(owner->survivors, survivor);
         owner->bytes += survivor->size;
         owner->freed_by_program += survivor->fate == FREED_BY_PROGRAM;
+        owner->freed_by_shutdown += survivor->fate == FREED_BY_SHUTDOWN;
         path->frees -= owner == numbers && !survivor->block && path->frees;
     }
     numbers->allocations = numbers->survivors->len;

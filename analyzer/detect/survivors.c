@@ -177,6 +177,7 @@ static void add_late_frees(struct collection *collection, const struct step_cloc
         g_array_append_val(collection->freed, freed);
         add_id(path->survivors, id, late->thread, late->born.ordinal);
         path->freed_by_program += !by_shutdown;
+        path->freed_by_shutdown += by_shutdown;
     }
 }
 

@@ -64,7 +64,8 @@ struct path {
     uint64_t allocations, frees;
     uint64_t bytes;            /* of the survivors */
     uint64_t freed_by_program; /* of the survivors */
-    uint64_t reused;           /* of the retained ones, those that the pool had handed out before */
+    uint64_t freed_by_shutdown;
+    uint64_t reused; /* of the retained ones, those that the pool had handed out before */
 };
 
 /* Returns the struct paths. Some have no survivors: they show that other callers of a line free their blocks.
@@ -181,6 +182,12 @@ static inline bool span_has_marks(const struct process_state *process, struct sp
 {
     return process->steps.marked && process->steps.first_mark < span.last &&
            process->steps.last_mark >= span.first;
+}
+
+/* Returns how many of its survivors neither the program nor its shutdown freed. */
+static inline uint64_t path_count_lost(const struct path *path)
+{
+    return path->survivors->len - path->freed_by_program - path->freed_by_shutdown;
 }
 
 /* Whether its blocks are the workspaces that PyTorch keeps for cuBLAS. */
