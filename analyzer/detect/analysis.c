@@ -169,8 +169,9 @@ static bool follows_from(struct symbols *symbols, const struct finding *effect, 
     case FINDING_FATAL:
         /* A pool made room for the line that grew, until that no longer helped. */
         if (effect->kind == FINDING_FLUSH_RETRY)
-            return cause->cause_stack && line_key(symbols, effect->stack, LINE_FRAMES) ==
-                                             line_key(symbols, cause->cause_stack, LINE_FRAMES);
+            return cause->cause_stack && share_a_device(effect, cause) &&
+                   line_key(symbols, effect->stack, LINE_FRAMES) ==
+                       line_key(symbols, cause->cause_stack, LINE_FRAMES);
         return (effect->kind == FINDING_OVER_CAPACITY || effect->kind == FINDING_HELD ||
                 effect->kind == FINDING_FRAGMENTED) &&
                share_a_device(effect, cause);
