@@ -235,6 +235,7 @@ static void add_enlargement(struct leaks *leaks, const struct growth *growth)
                               .smallest = UINT64_MAX,
                               .has_sound_process = leak->has_sound_process};
         leak->finding->stack = path->stack;
+        g_array_set_size(leak->finding->threads, 0);
     }
     leak->growth = growth;
     FOR_EACH (struct site, site, path->sites) {

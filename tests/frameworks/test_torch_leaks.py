@@ -373,3 +373,4 @@ def test_the_sizes_of_a_growing_block_are_those_of_the_operation_that_is_shown(r
     note, = (f for f in recorded.json("leaks")["findings"] if "one block grew" in f["message"])
     # PyTorch may hand out a block that is up to 1 MiB larger than the request.
     assert 0 <= note["bytes"] - 16 * 512 * 128 * 4 <= MIB and "aten::cat" in recorded.report("leaks").stdout
+    assert [thread["bytes"] for thread in note["threads"]] == [note["bytes"]]
