@@ -112,7 +112,7 @@ static void advise_on_churn(struct analysis *analysis, const struct thrashing *t
                        library->name);
     else if (thrashing->may_be_cache)
         finding_advise(
-            finding, "Each call frees the block that the last one made, and buys another. Two "
+            finding, "Each call frees the block of a recent call, and buys another. Two "
                      "stories fit. If this is a cache, it empties itself every time, so raise its limit. If "
                      "it replaces one buffer, keep the buffer while it is large enough.");
     else if (silent_pool && silent_pool->switch_on)
