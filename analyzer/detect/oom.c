@@ -120,11 +120,16 @@ static bool was_killed_after_failure(const struct analysis *analysis, const stru
     return false;
 }
 
+static bool is_mostly_idle(const struct load *load)
+{
+    return load->idle.bytes > load->bytes / 2;
+}
+
 /* Returns what is idle in a pool, if that is most of the load or the pool took most of the device at its
  * start. The device then only seems full. */
 static uint64_t idle_room(const struct load *load, uint64_t capacity)
 {
-    if (load->idle.bytes > load->bytes / 2)
+    if (is_mostly_idle(load))
         return load->idle.bytes;
     FOR_EACH_VALUE (const struct site_load, entry, load->sites)
         if (entry->site->tenant && entry->site == entry->site->tenant->idle_site &&
@@ -166,6 +171,9 @@ static bool may_be_hosts_kill(const struct process *process)
 
 static void tell_of_room(struct finding *finding, const struct sudden_end *end, bool has_room)
 {
+    if (is_mostly_idle(end->load))
+        finding_advise(finding, "Most of that was idle in pool \"%s\", which could have used it again.",
+                       end->load->idle.name);
     if (!has_room)
         finding_advise(finding, "The device was not full, unless memory that was not traced took the rest.");
     else if (end->on_host < NOTABLE_ON_HOST || !may_be_hosts_kill(end->process))

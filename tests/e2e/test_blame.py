@@ -311,4 +311,5 @@ def test_a_pool_that_is_mostly_idle_does_not_explain_a_death(work, in_use, blame
     for index in range(in_use, 8):
         trace.pool_free("arena", (1 + index) << 32)
     trace.write(work.path / "trace.bin", DIED)
-    assert only(work.json("oom"), "sudden-end")["blame"] == blame
+    end = only(work.json("oom"), "sudden-end")
+    assert end["blame"] == blame and ('Most of that was idle in pool "arena"' in advice(end)) == (in_use == 1)
