@@ -5,11 +5,6 @@
 #include "model/bindings.h"
 #include "read/ranks.h"
 
-enum {
-    /* Only so many of a process's sites are given names, which is slow. */
-    MOST_NAMED_SITES = 512,
-};
-
 struct process_use {
     uint64_t bytes, peak_bytes;
     uint64_t peak_stamp; /* changes with every new peak */
@@ -133,19 +128,13 @@ static int largest_line_first(gconstpointer left, gconstpointer right)
     return DESCENDING(((const struct held_line *)left)->bytes, ((const struct held_line *)right)->bytes);
 }
 
-static void keep_largest(GArray *lines, guint most)
-{
-    g_array_sort(lines, largest_line_first);
-    g_array_set_size(lines, MIN(lines->len, most));
-}
-
 /* Returns the lines of `sites`, each with the stack of its largest site. */
 static GArray *join_by_line(struct symbols *symbols, GArray *sites)
 {
     GArray *lines = g_array_new(false, false, sizeof(struct held_line));
     g_autoptr(GHashTable) positions = g_hash_table_new(NULL, NULL); /* counted from 1 */
 
-    keep_largest(sites, MOST_NAMED_SITES);
+    g_array_sort(sites, largest_line_first);
     FOR_EACH_VALUE (struct held_line, site, sites) {
         site->key = line_key(symbols, site->stack, LINE_FRAMES);
         guint position = GPOINTER_TO_UINT(g_hash_table_lookup(positions, site->key));
@@ -156,7 +145,8 @@ static GArray *join_by_line(struct symbols *symbols, GArray *sites)
             g_hash_table_insert(positions, (gpointer)site->key, GUINT_TO_POINTER(lines->len));
         }
     }
-    keep_largest(lines, MOST_HELD_LINES);
+    g_array_sort(lines, largest_line_first);
+    g_array_set_size(lines, MIN(lines->len, MOST_HELD_LINES));
     return lines;
 }
 

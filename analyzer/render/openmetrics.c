@@ -5,14 +5,13 @@
 #include "model/card.h"
 #include "read/folded.h"
 #include "render/prose.h"
+#include "text/progress.h"
 
 enum {
     MOST_DEVICES = 64,
     /* Of each device. The rest are summed in one more row. */
     MOST_POOLS = 8,
     MOST_SITES = 10,
-    /* Only so many of a device's stacks are given names, which is slow. */
-    MOST_NAMED_STACKS = 256,
     LONGEST_VALUE = 200,
 };
 
@@ -217,8 +216,9 @@ static void put_sites(struct exposition *exposition, const char *device, const s
 {
     g_autoptr(GArray) rows = rows_of(gauges->by_stack);
 
-    g_array_set_size(rows, MIN(rows->len, MOST_NAMED_STACKS));
+    /* A line may be reached by thousands of stacks that each hold little, so all of them need their names. */
     FOR_EACH_VALUE (struct row, row, rows) {
+        progress_show("naming", (uint64_t)(row - (struct row *)(void *)rows->data), rows->len);
         g_autofree char *place =
             symbols_describe_with_caller(exposition->analysis->symbols, GPOINTER_TO_UINT(row->key));
         row->label = new_label("site", place);

@@ -314,3 +314,13 @@ def test_the_alert_of_the_manual_fires_for_a_leak_and_for_nothing_else(work):
     cases = [case(leaking, "0+60x40", [alert]), case(healthy, "0+60x40", []), case(leaking, "0+0x40", [])]
     (work.path / "cases.yml").write_text(json.dumps({"rule_files": ["rules.yml"], "tests": cases}))
     work.run(need("promtool"), "test", "rules", "cases.yml", status=0)
+
+
+def test_a_line_that_holds_little_by_each_of_many_stacks_is_summed(work):
+    trace = Trace(uuids=(1,))
+    for path in range(3000):
+        trace.allocate(MIB, f"leak:4 walk:5 walk:6 main:{path + 1}")
+        if path < 300:
+            trace.allocate(2 * MIB, f"model:3 walk:5 walk:6 main:{path + 1}")
+    sites = export(work, trace).by("site", "site_used_bytes")
+    assert {site.split()[0]: size for site, size in sites.items()} == {"leak": 3000 * MIB, "model": 600 * MIB}

@@ -135,3 +135,15 @@ def test_what_a_pool_keeps_idle_is_not_held(work, way):
         trace.free(address)
     finding = only(judge(work, way, traces), "outlier")
     assert (finding["rank"], finding["peak_bytes"], top(finding)["function"]) == (3, 300 * MIB, "tensor")
+
+
+def test_the_odd_rank_is_told_by_a_line_that_holds_little_by_each_of_many_stacks(work):
+    (work.path / "traces").mkdir()
+    for rank in range(4):
+        trace = new_rank(rank, 4)
+        for path in range(600):
+            trace.allocate(2 * MIB, f"model:3 walk:5 walk:6 main:{path + 1}")
+        for path in range(2000 if rank == 2 else 0):
+            trace.allocate(MIB, f"gather:4 walk:5 walk:6 main:{path + 1}")
+        trace.write(work.path / f"traces/{rank}.bin")
+    assert top(only(work.json("oversub", trace="traces"), "outlier"))["function"] == "gather"
