@@ -3,6 +3,10 @@
 #include "model/bindings.h"
 #include "model/card.h"
 #include "model/folded.h"
+#include "read/folded.h"
+
+/* The floors need this long to show a rise by their usual stretches. */
+#define SHORTEST_PAST_NS (60 * UINT64_C(1000000000))
 
 /* The bytes in use on one device, over time. */
 struct device_past {
@@ -11,6 +15,7 @@ struct device_past {
      * picture of a run still shows how it grew. */
     uint64_t leaving, left_at;
     struct floors floors;
+    bool is_folded;
 };
 
 struct gauges {
@@ -131,7 +136,9 @@ static void change(struct gauges *gauges, const struct site *site, uint64_t byte
     let_go(*past);
     (*past)->used += bytes;
     /* A fold keeps the blocks that lasted, and those pile up towards its end even if the use was steady. */
-    if (!process_is_coarse_at(site->process->process, gauges->model->now))
+    bool is_coarse = process_is_coarse_at(site->process->process, gauges->model->now);
+    (*past)->is_folded |= is_coarse;
+    if (!is_coarse)
         floors_note(&(*past)->floors, gauges->model->now, (*past)->used);
     else if ((*past)->floors.has_begun)
         (*past)->floors = (struct floors){0};
@@ -231,8 +238,12 @@ GPtrArray *gauges_read(struct gauges *gauges, uint64_t now)
             continue;
         if (!gauges->keeps_ended)
             let_go(past);
-        gauges_of(table, job, past_at, true)->rise =
-            floors_rise(&past->floors, past->leaving ? past->left_at : now);
+        struct device_gauges *device = gauges_of(table, job, past_at, true);
+        uint64_t end = past->leaving ? past->left_at : now;
+        uint64_t detail_from = past->floors.has_begun ? past->floors.began : job_coarse_until(job);
+        device->rise = floors_rise(&past->floors, end);
+        device->is_rise_unknown =
+            past->is_folded && !device->rise.per_second && end < detail_from + SHORTEST_PAST_NS;
     }
     for (guint at = table->len; at--;)
         if (!table->pdata[at])

@@ -16,6 +16,7 @@ struct device_gauges {
     GHashTable *by_pool;  /* struct gauge, by the pool's name */
     GHashTable *by_stack; /* struct gauge, by the stack's id */
     struct rise rise;
+    bool is_rise_unknown; /* none shows, but a fold has left too little of the past to tell */
 };
 
 struct gauges;

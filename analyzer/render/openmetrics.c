@@ -237,7 +237,8 @@ static void put_outlook(struct exposition *exposition, const char *labels, const
     double room =
         (double)capacity - (double)gauges->whole.used - (double)untraced - (double)gauges->rise.swing;
 
-    put_real(exposition, FAMILY_DEVICE_GROWTH, labels, gauges->rise.per_second);
+    if (!gauges->is_rise_unknown)
+        put_real(exposition, FAMILY_DEVICE_GROWTH, labels, gauges->rise.per_second);
     if (card.is_read)
         put(exposition, FAMILY_DEVICE_UNTRACED, labels, card.driver + card.other);
     if (!capacity)
@@ -245,7 +246,7 @@ static void put_outlook(struct exposition *exposition, const char *labels, const
     put(exposition, FAMILY_DEVICE_CAPACITY, labels, capacity);
     if (gauges->rise.per_second > 0)
         put_real(exposition, FAMILY_DEVICE_FULL_IN, labels, MAX(room, 0) / gauges->rise.per_second);
-    else
+    else if (!gauges->is_rise_unknown)
         put_text(exposition, FAMILY_DEVICE_FULL_IN, labels, "+Inf");
 }
 

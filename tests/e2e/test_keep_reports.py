@@ -1,4 +1,5 @@
 """Every report on a folded trace says which part is coarse, and reads nothing false into it."""
+import math
 import signal
 
 import pytest
@@ -99,7 +100,21 @@ def test_the_blocks_that_lasted_are_no_growth(work):
         for _ in range(400):
             trace.allocate(MIB)
         metrics = export(work, fold(trace) if is_folded else trace)
-        assert (metrics.one("device_growth_bytes_per_second", device="cuda:0") == 0) == is_folded
+        growth = metrics.by("device", "device_growth_bytes_per_second")
+        assert (growth.get("cuda:0", 0) == 0) == is_folded
+
+
+@pytest.mark.parametrize("seconds_of_detail, is_known", [(20, False), (100, True)])
+def test_a_device_is_not_said_never_to_fill_just_after_a_fold(work, seconds_of_detail, is_known):
+    trace = Trace(pace=10**9)
+    trace.allocate(MIB)
+    fold(trace)
+    for _ in range(seconds_of_detail // 2):
+        trace.free(trace.allocate(MIB))
+    metrics = export(work, trace)
+    until_full = metrics.by("device", "device_time_until_full_seconds")
+    assert until_full == ({"cuda:0": math.inf} if is_known else {})
+    assert metrics.by("device", "device_growth_bytes_per_second") == ({"cuda:0": 0} if is_known else {})
 
 
 def test_each_failure_for_want_of_memory_counts_and_no_other(work):
