@@ -364,11 +364,24 @@ static enum cause find_cause(struct analysis *analysis, struct diagnosis *diagno
     return CAUSE_DEMAND;
 }
 
+/* A fold keeps what was live at its own process's failures, and knows nothing of another's. */
+static const struct process *folded_neighbour(const struct model *model, const struct failure *failure)
+{
+    FOR_EACH (const struct site, site, model->sites) {
+        const struct process *process = site->process->process;
+        if (site->on_device && site->device == failure->device && process != failure->thread->process &&
+            process->start_time < failure->event.time && process_is_coarse_at(process, failure->event.time))
+            return process;
+    }
+    return NULL;
+}
+
 struct diagnosis diagnose(struct analysis *analysis, const struct load *load, const struct failure *failure)
 {
     struct diagnosis diagnosis = {.load = load, .failure = failure};
 
     diagnosis.is_pools_own_request = failure && failure_is_of_slab(failure, analysis->symbols);
+    diagnosis.folded = failure ? folded_neighbour(analysis->model, failure) : NULL;
     diagnosis.cause = find_cause(analysis, &diagnosis);
     return diagnosis;
 }

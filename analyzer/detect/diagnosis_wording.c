@@ -390,7 +390,8 @@ void diagnosis_tell(struct analysis *analysis, struct finding *finding, const st
         finding->explains_first = false;
         break;
     case CAUSE_UNSEEN:
-        tell_of_unseen(finding, &diagnosis->load->card);
+        if (!diagnosis->folded)
+            tell_of_unseen(finding, &diagnosis->load->card);
         break;
     case CAUSE_DEMAND:
         tell_of_demand(analysis, finding, diagnosis);
@@ -400,5 +401,11 @@ void diagnosis_tell(struct analysis *analysis, struct finding *finding, const st
             tell_of_uneven_split(analysis, finding, diagnosis->failure);
         break;
     }
+    if (diagnosis->folded)
+        finding_advise(
+            finding,
+            "Another process, %s, also used this device and may have held more than is shown. That part "
+            "of its trace has been folded, so most blocks that it has since freed are left out.",
+            PROCESS_TEXT(diagnosis->folded));
     tell_of_roles(analysis, finding, diagnosis);
 }

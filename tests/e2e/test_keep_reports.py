@@ -6,7 +6,7 @@ import pytest
 
 from bounded import BLOCK, ROUND, SERVICE, Service, assert_counts, refold
 from browser import Page, chromium
-from harness import MIB, Workspace, kinds
+from harness import GIB, MIB, Workspace, advice, kinds, only
 from synthetic import Trace
 from synthetic_folds import fold
 from test_openmetrics import Metrics, export, follow, wait_until
@@ -148,3 +148,18 @@ def test_a_follower_stays_exact_across_folds_and_after_being_overtaken(work):
         follower.terminate()
         errors = follower.communicate()[1]
         assert [errors.count(words) for words in ("is coarse for its first", "a coarse part has")] == [1, 1]
+
+
+@pytest.mark.parametrize("is_folded", [True, False])
+def test_a_failure_beside_a_folded_process_is_not_put_down_to_an_untraced_one(work, is_folded):
+    (work.path / "traces").mkdir()
+    neighbour, victim = Trace(pid=100), Trace(pid=200)
+    neighbour.allocate(MIB)
+    neighbour.wait(1000)
+    neighbour.allocate(MIB)
+    (fold(neighbour) if is_folded else neighbour).write(work.path / "traces/neighbour.bin")
+    victim.wait(500)
+    victim.fail(3 * GIB)
+    victim.write(work.path / "traces/victim.bin", status=1)
+    said = advice(only(work.json("oom", trace="traces"), "fatal"))
+    assert ("pid 100, also used this device" in said, "not traced" in said) == (is_folded, not is_folded)
