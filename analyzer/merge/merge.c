@@ -41,7 +41,7 @@ static void add_obstacle(struct merge *merge, const struct host_report *host, co
 static void add_warning(struct merge *merge, const struct host_report *host, const char *text)
 {
     if (strstr(text, COARSE_FOR_ITS_FIRST))
-        text = "a trace was folded, and is coarse up to its process's coarse_until_ns";
+        text = "a trace was folded, so its older part is coarse";
     remarks_add(merge->warnings, host->path, keep_text(merge, text));
 }
 
@@ -101,6 +101,9 @@ void merge_add(struct merge *merge, const char *path, const cJSON *document)
                 ? "an earlier report has the same processes, so what both say counts once"
                 : "an earlier report has some of the same processes, so their figures may count twice");
     note_detectors(merge->analysis, text_field(document, "command"));
+    if (strcmp(text_field(document, "command"), "check") != 0)
+        remarks_add(merge->warnings, host.path,
+                    "`check` did not write this, so only one detector has judged its traces");
     add_remarks(merge, &host);
     findings_add(merge, &host);
 }

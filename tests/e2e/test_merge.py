@@ -314,3 +314,11 @@ def test_the_help_offers_no_option_that_needs_the_traces(work):
 
     refused = {"--at", "--run", "--thread-budget"}
     assert refused <= options("check") and not refused & options("merge") and "--baseline" in options("merge")
+
+
+@pytest.mark.parametrize("command", ["thrash", "check"])
+def test_the_report_of_one_detector_is_pointed_out(work, command):
+    train(new_rank(0, 1)).write(work.path / "trace.bin")
+    work.report(command, "--format", "json", "-o", "rank.json", status=0)
+    warnings = " ".join(merge(work, "rank.json", status=0)["warnings"])
+    assert ("only one detector" in warnings) == (command != "check")
