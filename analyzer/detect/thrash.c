@@ -28,6 +28,7 @@ struct total {
     enum finding_kind kind;
     const struct allocator *allocator; /* or NULL */
     uint64_t cycles, rounds, collections;
+    uint64_t resized_cycles, resized_driver_time; /* of loops that are not among `loops` */
     GPtrArray *loops;
 };
 
@@ -171,6 +172,8 @@ static void add_finding(struct analysis *analysis, const struct cycles *cycles, 
     const struct loop *busiest = total->loops->pdata[0];
     struct thrashing thrashing = {.site = busiest->site,
                                   .free_stack = free_stack_to_show(total, busiest),
+                                  .driver_time = total->resized_driver_time,
+                                  .resized_cycles = total->resized_cycles,
                                   .may_be_cache = total->kind == FINDING_CHURN && total->allocator};
     if (total->kind == FINDING_GC_LOOP) {
         thrashing.site = total->allocator->sample->site;
@@ -297,10 +300,16 @@ static void add_resized_loops(struct symbols *symbols, const struct allocators *
         if (loop->occasion != FREED_AT_ANOTHER_SIZE || loop->site->tenant)
             continue;
         const struct allocator *allocator = allocators_find(allocators, loop->site);
-        const struct total *total = g_hash_table_lookup(
+        struct total *total = g_hash_table_lookup(
             totals->index, key_of(FINDING_CHURN, symbols_canonical(symbols, loop->site->stack)));
-        if (!(allocator && allocator->emptying == EMPTIES_ITSELF) && !(total && is_enough(total)))
+        if (allocator && allocator->emptying == EMPTIES_ITSELF)
+            continue;
+        if (total && is_enough(total)) {
+            total->resized_cycles += loop->cycles;
+            total->resized_driver_time += loop->driver_time;
+        } else {
             g_ptr_array_add(resized, loop);
+        }
     }
     FOR_EACH (struct loop, loop, resized)
         add_loop(totals, FINDING_CHURN, symbols_canonical(symbols, loop->site->stack), loop);

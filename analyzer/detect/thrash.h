@@ -10,7 +10,8 @@ struct thrashing {
     const struct site *site; /* the busiest */
     uint32_t free_stack;     /* that goes with it */
     uint64_t driver_time;
-    bool may_be_cache; /* it is churn only because a cache that empties itself is not proven */
+    uint64_t resized_cycles; /* that the finding's count leaves out */
+    bool may_be_cache;       /* it is churn only because a cache that empties itself is not proven */
 };
 
 /* Who frees the blocks of a `sawtooth`. */

@@ -206,6 +206,9 @@ void thrashing_tell(struct analysis *analysis, const struct thrashing *thrashing
         tell_of_retries(analysis, thrashing, frames);
         return;
     }
+    if (thrashing->resized_cycles)
+        finding_advise(finding, "Another %s bought a block of a different size.",
+                       COUNT_TEXT(thrashing->resized_cycles, "cycle"));
     tell_driver_time(analysis, finding, thrashing->driver_time);
     if (finding->kind == FINDING_CHURN) {
         advise_on_churn(analysis, thrashing, frames);

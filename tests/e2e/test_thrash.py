@@ -433,3 +433,11 @@ def test_a_server_that_is_always_full_refuses_many_requests_for_each_that_ends(w
     for session in sessions:
         trace.free(session, "close:1 main:5")
     assert kinds(judge(work, trace), failing=True) == expected
+
+
+def test_resized_cycles_are_told_beside_those_of_one_size(work):
+    trace = Trace(uuids=(1,))
+    for size in [MIB] * 151 + list(range(2 * MIB, 2 * MIB + 700)):
+        trace.free(trace.allocate(size, "sort:5 main:9"), "sort:7 main:9")
+    churn = only(judge(work, trace), "churn")
+    assert churn["count"] == 150 and "Another 700 cycles" in advice(churn)
