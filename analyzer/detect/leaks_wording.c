@@ -264,11 +264,11 @@ static void tell_other_story(const struct analysis *analysis, const struct leak 
                        things);
     else if (leak->may_be_filling && !site_is_memory(leak->path->site))
         finding_advise(leak->finding,
-                       "The run ended before it could show a limit. If this line sets up a fixed "
+                       "The trace ends before it could show a limit. If this line sets up a fixed "
                        "number of objects, or fills a cache of bounded size, it is no leak.");
     else if (leak->may_be_filling && !leak->holds_graph && leak->gathering == NOT_GATHERED)
         finding_advise(leak->finding,
-                       "The run ended before it could show a limit. If this line loads a model, fills a "
+                       "The trace ends before it could show a limit. If this line loads a model, fills a "
                        "cache of bounded size, or gathers results for later, it is no leak%s.",
                        leak_helped_to_fill(analysis, leak) ? ", but needs more memory than there was" : "");
     else if (leak->growth && !leak->holds_graph && leak->gathering == NOT_GATHERED &&
