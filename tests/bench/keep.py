@@ -71,13 +71,17 @@ def cost_of(work: Workspace, title: str, command: list[object], pairs: int, keep
 
 
 def cost(work: Workspace, scale: float) -> bool:
-    """The sizes are so small that nearly every event is folded, as in a run of months."""
+    """The runs are so long for their sizes that nearly every event is folded, as in a run of months.
+    Each fold writes all the live blocks again, so the last row shows what a larger size saves."""
     pairs = int(EVENTS * scale) // 20
     missed = cost_of(work, "blocks that are freed at once", [SERVICE, pairs, "exit"], pairs, pairs // 10)
     for live in 200, 20_000:
         command: list[object] = [BUILD / "bench/workload", "gpu", 256, live, pairs, 1]
         missed |= cost_of(work, f"256 stacks and {live:,} live blocks", command, pairs, pairs)
-    return missed
+    pairs = int(EVENTS * scale) // 4
+    command = [BUILD / "bench/workload", "gpu", 256, 20_000, pairs, 1]
+    keep = int(KEEP * scale)
+    return cost_of(work, f"the same with --keep {keep / MIB:.3g}M", command, pairs, keep) or missed
 
 
 def timed(work: Workspace, arguments: list[object], keep: int) -> tuple[float, float, int]:
