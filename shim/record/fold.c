@@ -445,14 +445,15 @@ int folding_take_turn(struct folding *folding, struct trace_file *file, struct e
     if (!fold->intake.ledger)
         return try_later(folding, -ENOMEM);
     bool is_hurried = must_hurry(fold);
-    uint64_t deadline = clock_read(CLOCK_MONOTONIC) + (is_hurried ? HURRIED_TURN_NS : LONGEST_TURN_NS);
+    enum counter_state counter = clock_counter_state();
+    uint64_t deadline = clock_read_with(CLOCK_MONOTONIC, counter) + (is_hurried ? HURRIED_TURN_NS : LONGEST_TURN_NS);
 
     fold->effort = is_hurried ? INT64_MAX : (int64_t)larger(events * EFFORT_AN_EVENT, LEAST_EFFORT);
     do {
         int error = take_step(folding);
         if (error || ledger_has_failed(fold->intake.ledger))
             return try_later(folding, error ?: -ENOMEM);
-    } while (fold->effort > 0 && clock_read(CLOCK_MONOTONIC) < deadline);
+    } while (fold->effort > 0 && clock_read_with(CLOCK_MONOTONIC, counter) < deadline);
     folding->due = 0;
     return 0;
 }
