@@ -1,4 +1,5 @@
 /* The rows of a fold: the kept events in their order, and then the notes on how things stood. */
+#include "ledger/prefetch.h"
 #include "ledger/state.h"
 
 enum {
@@ -119,6 +120,8 @@ static void list_entries(struct ledger *ledger, struct rows *rows)
         ledger->listing = LISTING_SITES;
         return;
     }
+    /* The entries lie scattered, and most begin a block. */
+    prefetch_piece(entry->later, sizeof(struct block));
     list_entry(rows, entry);
     ledger->next_entry = entry->later;
 }
