@@ -9,10 +9,7 @@
 
 enum {
     BUCKETS_AHEAD = 24,
-    FIRST_NODES_AHEAD = 16,
-    BLOCKS_AHEAD = 8,
-    /* A store with fewer nodes stays in the caches. */
-    LEAST_NODES_TO_PREFETCH = 2048,
+    BLOCKS_AHEAD = 12,
 };
 
 /* Asks for `size` bytes, which are about to be written. */
@@ -34,11 +31,10 @@ static inline const struct node *first_node(const struct store *store, uint64_t 
 static inline __attribute__((always_inline)) void
 prefetch_blocks(const struct store *store, const struct event *event, const struct event *end, size_t size)
 {
-    if (store->count < LEAST_NODES_TO_PREFETCH || end - event <= BUCKETS_AHEAD)
+    if (end - event <= BUCKETS_AHEAD)
         return;
     __builtin_prefetch(store_chain(store, event[BUCKETS_AHEAD].handle));
-    prefetch_piece(first_node(store, event[FIRST_NODES_AHEAD].handle), size);
-    prefetch_piece(first_node(store, event[BLOCKS_AHEAD].handle)->next ?: &store->nothing, size);
+    prefetch_piece(first_node(store, event[BLOCKS_AHEAD].handle), size);
 }
 
 #endif

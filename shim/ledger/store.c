@@ -70,11 +70,10 @@ static void split_bucket(struct store *store)
         store->wide_mask = 2 * store->wide_mask + 1;
 }
 
-/* With two buckets for each node, a search seldom passes another node, which would be a cache miss. */
 void store_split_buckets(struct store *store)
 {
-    split_bucket(store);
-    split_bucket(store);
+    for (unsigned i = 0; i < BUCKETS_A_NODE; i++)
+        split_bucket(store);
 }
 
 void *store_find_or_add(struct store *store, uint64_t name, uint64_t qualifier, size_t size)

@@ -13,6 +13,8 @@ enum {
     CACHE_LINE = 64,
     LARGEST_PIECE = 16 << 10,
     LARGEST_REUSED = 512,
+    /* With so many, a search seldom passes another node, which would be a cache miss. */
+    BUCKETS_A_NODE = 4,
 };
 
 /* The first member of whatever is in the table. Nodes with the same `name` share a chain. */
@@ -126,7 +128,7 @@ static inline void store_list_at(struct store *store, struct node **link, struct
 {
     *node = (struct node){*link, name, qualifier};
     *link = node;
-    if (2 * ++store->count > store->bucket_count)
+    if (BUCKETS_A_NODE * ++store->count > store->bucket_count)
         store_split_buckets(store);
 }
 
