@@ -12,6 +12,7 @@ enum {
     /* A pool may ask twice before it frees anything. A thread that fails more often has turned requests away.
      */
     MOST_TRIES = 2,
+    PITCH_PART = 16,
 };
 
 struct recent_free {
@@ -333,6 +334,15 @@ count_cycle(struct cycles *cycles, const struct site *site, const struct event *
     return loop;
 }
 
+/* A retry asks the driver for the same size again, which a pitch may round up. A pool picks its own sizes. */
+static bool is_another_request(const struct thread_memory *memory, const struct site *site,
+                               const struct event *event)
+{
+    uint64_t refused = memory->refused_size;
+
+    return refused && !site->heap && !site->tenant && event->size > refused + refused / PITCH_PART;
+}
+
 static G_GNUC_NO_INLINE void count_retry(struct cycles *cycles, const struct thread_memory *memory,
                                          const struct site *site, const struct event *event)
 {
@@ -342,7 +352,7 @@ static G_GNUC_NO_INLINE void count_retry(struct cycles *cycles, const struct thr
     if (!loop)
         return;
     loop->failure_stack = memory->failure_stack;
-    loop->restarts += !memory->has_made_room;
+    loop->restarts += !memory->has_made_room || is_another_request(memory, site, event);
     loop->collections += memory->has_collected;
 }
 

@@ -441,3 +441,17 @@ def test_resized_cycles_are_told_beside_those_of_one_size(work):
         trace.free(trace.allocate(size, "sort:5 main:9"), "sort:7 main:9")
     churn = only(judge(work, trace), "churn")
     assert churn["count"] == 150 and "Another 700 cycles" in advice(churn)
+
+
+@pytest.mark.parametrize("retries, expected", [(True, ["flush-retry"]), (False, [])])
+def test_a_node_that_admits_jobs_until_one_is_refused_makes_no_retries(work, retries, expected):
+    """The twin makes room for the very job that was refused."""
+    trace, chance = Trace(uuids=(1,)), random.Random(1)
+    running = [trace.allocate(GIB, "admit:1 main:3")]
+    for _ in range(60):
+        refused, following = (chance.randrange(200, 700) * MIB for _ in range(2))
+        trace.fail(refused, "admit:1 main:3")
+        trace.free(running.pop(), "finish:1 main:4")
+        running.append(trace.allocate(refused if retries else following, "admit:1 main:3"))
+    trace.free(running.pop(), "finish:1 main:5")
+    assert kinds(judge(work, trace), failing=True) == expected
