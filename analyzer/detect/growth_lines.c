@@ -102,6 +102,10 @@ static bool add_if_growing(const struct search *search, GPtrArray *paths, enum t
             g_hash_table_contains(search->growths->with_hidden_pool, path->process),
             shape == GROWS_THEN_FREED};
         enum story story = stepless_story(paths, &circumstances);
+        /* A program that loads its objects for good destroys either all of them at its end, or none. */
+        if (story == STORY_LOADING && !site_is_memory(path->site) && path->freed_by_program &&
+            clean_up_missed_many(paths))
+            story = STORY_EITHER;
         if (story == STORY_LOADING || (story == STORY_EITHER && shape == GROWS_THEN_FREED))
             return false;
         shape = story == STORY_EITHER ? GROWS_UNPROVEN : shape;

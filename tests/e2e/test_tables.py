@@ -130,3 +130,22 @@ def test_blocks_that_a_clean_up_missed_are_one_finding_and_counted_once(work, ov
     kept = int(work.trace(work.compile("table", ONE_CALL, f"-DOVERWRITES={overwrites:d}")).stdout)
     told = [(finding["kind"], finding["count"]) for finding in work.json("leaks")["findings"]]
     assert told == [("growing", 100 - kept) if overwrites else ("accumulating", 100)]
+
+
+MODULES = """#include "blocks.h"
+int main(void) {
+    CUmodule cache[16];
+    use_device(0);
+    churn(1, MIB);
+    for (int query = 0; query < 200; query++)
+        EXPECT(!cuModuleLoadData(&cache[query % 16], "code"));
+    for (int place = 0; place < UNLOADED; place++)
+        EXPECT(!cuModuleUnload(cache[place]));
+}
+"""
+
+
+@pytest.mark.parametrize("unloaded, told", [(16, [("accumulating", 200 - 16)]), (0, [])])
+def test_modules_that_a_clean_up_misses_get_a_note_even_without_steps(work, unloaded, told):
+    work.trace(work.compile("modules", MODULES, f"-DUNLOADED={unloaded}"))
+    assert [(finding["kind"], finding["count"]) for finding in work.json("check")["findings"]] == told
