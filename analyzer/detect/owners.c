@@ -63,12 +63,32 @@ static bool were_both_given_back(const struct leak *one, const struct leak *othe
     return survivor_was_given_back(one->path, &own) && survivor_was_given_back(other->path, &others);
 }
 
+static bool is_context(const struct leak *leak)
+{
+    return site_has(leak->path->site, TRAIT_CONTEXT);
+}
+
+/* Whether the line's oldest and newest blocks lie in different contexts that are still live. */
+static bool has_a_context_for_each(const struct path *path)
+{
+    struct survivor oldest = path_survivor(path, 0), newest = path_survivor(path, path->survivors->len - 1);
+    const struct model *model = path->survivors->model;
+
+    if (oldest.fate != NEVER_FREED || !oldest.block || !newest.block || path->site->class == SITE_VIEWS)
+        return false;
+    return block_details(model_block(model, oldest.block))->scope !=
+           block_details(model_block(model, newest.block))->scope;
+}
+
 static bool have_one_owner(struct symbols *symbols, const struct leak *one, const struct leak *other)
 {
     const GPtrArray *own = one->growth->paths, *others = other->growth->paths;
 
-    if (one->path->process != other->path->process || !are_freed_alike(one->path, other->path) ||
-        !distance_of_turns(own, others, AS_MADE))
+    if (one->path->process != other->path->process)
+        return false;
+    if (is_context(one) && !is_context(other))
+        return has_a_context_for_each(other->path) && distance_of_turns(own, others, AS_MADE);
+    if (!are_freed_alike(one->path, other->path) || !distance_of_turns(own, others, AS_MADE))
         return false;
     /* Tensors and events are often gathered side by side, for reasons of their own. */
     bool are_of_one_kind = one->path->site->kind == other->path->site->kind;
@@ -92,13 +112,14 @@ static uint64_t last_ordinal_of(const struct leak *leak)
     return path_survivor(leak->path, leak->path->survivors->len - 1).born.ordinal;
 }
 
-/* A leak that has effects already, as a kept model has, cannot become one. */
+/* A leak that has effects already, as a kept model has, cannot become one. A context owns what is made in it.
+ */
 static int leads_first(gconstpointer left, gconstpointer right)
 {
     const struct leak *a = *(struct leak *const *)left, *b = *(struct leak *const *)right;
 
     return DESCENDING(a->followers != 0, b->followers != 0)
-               ?: DESCENDING(a->finding->bytes, b->finding->bytes)
+               ?: DESCENDING(is_context(a), is_context(b)) ?: DESCENDING(a->finding->bytes, b->finding->bytes)
                ?: -DESCENDING(last_ordinal_of(a), last_ordinal_of(b));
 }
 

@@ -92,3 +92,28 @@ def test_the_time_until_the_device_is_full_says_when_it_counts_other_lines(work,
             work_once(trace)
 
     assert ("counting its effects" in check(work, program)["findings"][0]["message"]) == is_said
+
+
+CONTEXTS = """#include "blocks.h"
+int main(void) {
+    use_device(0);
+    for (int job = 0; job < 30; job++) {
+        CUcontext context;
+        CUstream stream;
+        EXPECT(!cuCtxCreate(&context, NULL, 0, 0));
+        if (!WORKS_IN_IT)
+            EXPECT(!cuCtxPopCurrent(&context));
+        EXPECT(!cuStreamCreate(&stream, 0));
+        ALLOCATE(MIB);
+        churn(1, KIB);
+    }
+}
+"""
+
+
+@pytest.mark.parametrize("works_in_it, lines", [(True, [7]), (False, [7, 10, 11])])
+def test_what_is_left_in_leaked_contexts_is_told_with_them(work, works_in_it, lines):
+    work.trace(work.compile("contexts", CONTEXTS, f"-DWORKS_IN_IT={works_in_it:d}"))
+    failing = [finding for finding in work.json("check")["findings"] if finding["fails"]]
+    assert len(failing) == 3
+    assert sorted(top(finding)["line"] for finding in failing if not finding["caused_by"]) == lines
