@@ -9,10 +9,11 @@ enum {
     MOST_LOOPS = 1 << 18,
     MOST_FREE_STACKS_A_SITE = 4,
     MOST_THREADS_A_SITE = 64,
-    /* A pool may ask twice before it frees anything. A thread that fails more often has turned requests away.
-     */
-    MOST_TRIES = 2,
-    PITCH_PART = 16,
+    /* CuPy asks three times before it frees anything. A thread that fails more often has turned requests
+     * away. */
+    MOST_TRIES = 4,
+    /* A pitch adds at most this part to a request, and frees of less than this part make no room for it. */
+    SMALL_PART = 16,
 };
 
 struct recent_free {
@@ -30,10 +31,10 @@ struct thread_memory {
     uint32_t failure_stack;
     uint32_t relief_stack; /* of the free that most likely answered the failure */
     uint64_t tries;        /* failures in a row, with no free between them */
+    uint64_t room_made; /* the bytes freed since the failure, without those that routine would have freed */
     uint64_t time_since_failure;
     uint64_t refused_size; /* a request for less is a fallback, and no retry */
     bool in_burst, failed, freed_since_failure, has_fallen_back;
-    bool has_made_room; /* since the failure, it has freed what it would not have freed anyway */
     bool has_collected; /* it has freed a pool's block since a driver refused it */
     bool has_given_up;  /* that pool has failed too, so later frees are those of the error's way out */
 };
@@ -149,8 +150,11 @@ static G_GNUC_NO_INLINE void note_free_after_failure(const struct routine *routi
 {
     bool is_routine = routine_has_stack(routine, stack);
 
-    memory->has_made_room &= memory->freed_since_failure;
-    memory->has_made_room |= !is_routine && !(block && routine_would_free(routine, block));
+    if (!memory->freed_since_failure)
+        memory->room_made = 0;
+    /* A block that is older than the trace has no known size. */
+    if (!is_routine && !(block && routine_would_free(routine, block)))
+        memory->room_made += block ? block->size : memory->refused_size + 1;
     if (!is_routine || !memory->freed_since_failure)
         memory->relief_stack = stack;
 }
@@ -175,7 +179,8 @@ void cycles_freed(struct cycles *cycles, const struct block *block, const struct
     memory->in_burst = true;
     if (G_UNLIKELY(memory->failed))
         note_free_after_failure(&cycles->routine, memory, block, event->stack);
-    routine_count_free(&cycles->routine, block, event->stack, memory->failed && memory->tries <= MOST_TRIES);
+    routine_count_free(&cycles->routine, block, event->stack, memory->burst,
+                       memory->failed && memory->tries <= MOST_TRIES);
     memory->freed_since_failure = memory->failed;
     memory->time_since_failure += event_duration(event);
     if (recent->size != size || recent->kind != kind || recent->stack != event->stack ||
@@ -340,7 +345,7 @@ static bool is_another_request(const struct thread_memory *memory, const struct 
 {
     uint64_t refused = memory->refused_size;
 
-    return refused && !site->heap && !site->tenant && event->size > refused + refused / PITCH_PART;
+    return refused && !site->heap && !site->tenant && event->size > refused + refused / SMALL_PART;
 }
 
 static G_GNUC_NO_INLINE void count_retry(struct cycles *cycles, const struct thread_memory *memory,
@@ -352,7 +357,8 @@ static G_GNUC_NO_INLINE void count_retry(struct cycles *cycles, const struct thr
     if (!loop)
         return;
     loop->failure_stack = memory->failure_stack;
-    loop->restarts += !memory->has_made_room || is_another_request(memory, site, event);
+    loop->restarts +=
+        memory->room_made <= memory->refused_size / SMALL_PART || is_another_request(memory, site, event);
     loop->collections += memory->has_collected;
 }
 

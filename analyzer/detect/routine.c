@@ -1,7 +1,9 @@
 #include "detect/routine.h"
 
 enum {
-    ANSWERS_A_ROUTINE_FREE = 4,
+    /* A stack is routine if it has at most so many answers for each other burst, or enough other bursts. */
+    MOST_ANSWERS_A_BURST = 4,
+    ENOUGH_BURSTS = 32,
     /* A cache may be trimmed once or twice, but a request's blocks are all freed again and again. */
     FEWEST_EMPTYINGS = 5,
     /* A driver's block that has lived this many steps is taken to be no part of the present request. */
@@ -35,7 +37,8 @@ bool routine_has_stack(const struct routine *routine, uint32_t stack)
     if (!stack || stack >= routine->by_stack->len)
         return false;
     const struct free_counts *counts = &g_array_index(routine->by_stack, struct free_counts, stack);
-    return counts->routine && counts->routine * ANSWERS_A_ROUTINE_FREE >= counts->answers;
+    return counts->routine >= ENOUGH_BURSTS ||
+           (counts->routine && counts->routine * MOST_ANSWERS_A_BURST >= counts->answers);
 }
 
 /* A framework takes a step with each operation, so the age of its blocks says nothing. */

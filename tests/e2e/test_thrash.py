@@ -396,7 +396,7 @@ def test_a_function_that_first_frees_its_last_block_may_be_a_cache(work, free_li
 @pytest.mark.parametrize("frees_a_kept_block, expected", [(True, ["flush-retry"]), (False, [])])
 def test_freeing_a_refused_requests_own_input_is_no_flush(work, frees_a_kept_block, expected):
     trace = Trace(uuids=(1,))
-    kept = [trace.allocate(MIB, "keep:1 main:2") for _ in range(20)]
+    kept = [trace.allocate(256 * MIB, "keep:1 main:2") for _ in range(20)]
     for request in range(40):
         block = trace.allocate(GIB, "serve:1 main:3")
         if request % 2:
@@ -421,12 +421,13 @@ def test_one_trim_does_not_excuse_a_cache_that_flushes_on_a_full_device(work, tr
     assert only(judge(work, trace), "flush-retry")["count"] == 28
 
 
-@pytest.mark.parametrize("refusals, expected", [(1, ["flush-retry"]), (10, [])])
-def test_a_server_that_is_always_full_refuses_many_requests_for_each_that_ends(work, refusals, expected):
+@pytest.mark.parametrize("quiet_rounds, refusals, expected", [
+    (0, 1, ["flush-retry"]), (0, 3, ["flush-retry"]), (0, 10, []), (40, 1, [])])
+def test_a_server_is_known_by_its_many_refusals_or_by_a_quiet_time(work, quiet_rounds, refusals, expected):
     trace = Trace(uuids=(1,))
     sessions = [trace.allocate(GIB, "open:1 main:3") for _ in range(8)]
-    for _ in range(50):
-        for _ in range(refusals):
+    for round in range(500):
+        for _ in range(refusals if round >= quiet_rounds else 0):
             trace.fail(GIB, "open:1 main:3")
         trace.free(sessions.pop(0), "close:1 main:4")
         sessions.append(trace.allocate(GIB, "open:1 main:3"))
@@ -454,4 +455,15 @@ def test_a_node_that_admits_jobs_until_one_is_refused_makes_no_retries(work, ret
         trace.free(running.pop(), "finish:1 main:4")
         running.append(trace.allocate(refused if retries else following, "admit:1 main:3"))
     trace.free(running.pop(), "finish:1 main:5")
+    assert kinds(judge(work, trace), failing=True) == expected
+
+
+@pytest.mark.parametrize("size, expected", [(GIB, ["flush-retry"]), (MIB, [])])
+def test_a_tiny_free_makes_no_room_for_a_large_request(work, size, expected):
+    trace = Trace(uuids=(1,), capacity=100 * GIB)
+    kept = [trace.allocate(size, "keep:1 main:2") for _ in range(20)]
+    for block in kept:
+        trace.fail(GIB, "open:1 main:3")
+        trace.free(block, "drop:1 main:4")
+        trace.free(trace.allocate(GIB, "open:1 main:3"), "close:1 main:5")
     assert kinds(judge(work, trace), failing=True) == expected
