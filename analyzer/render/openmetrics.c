@@ -223,6 +223,7 @@ static void put_sites(struct exposition *exposition, const char *device, const s
             symbols_describe_with_caller(exposition->analysis->symbols, GPOINTER_TO_UINT(row->key));
         row->label = new_label("site", place);
     }
+    progress_wipe();
     put_rows(exposition, FAMILY_SITE_USED, device, rows, MOST_SITES, gauges->whole);
 }
 
