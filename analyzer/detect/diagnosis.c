@@ -364,13 +364,30 @@ static enum cause find_cause(struct analysis *analysis, struct diagnosis *diagno
     return CAUSE_DEMAND;
 }
 
-/* A fold keeps what was live at its own process's failures, and knows nothing of another's. */
-static const struct process *folded_neighbour(const struct model *model, const struct failure *failure)
+/* A fold keeps each thread's peak exactly, so this is the most that the process can have held there. */
+static uint64_t most_held_on(const struct process_state *process, uint32_t device)
 {
-    FOR_EACH (const struct site, site, model->sites) {
-        const struct process *process = site->process->process;
-        if (site->on_device && site->device == failure->device && process != failure->thread->process &&
-            process->start_time < failure->event.time && process_is_coarse_at(process, failure->event.time))
+    uint64_t bytes = 0;
+
+    FOR_EACH (const struct thread_state, thread, process->threads)
+        for (const struct share *share = thread->shares; share; share = share->next)
+            bytes += share->device == device ? MAX(share->peak_demand, share->level.peak_bytes) : 0;
+    return bytes;
+}
+
+/* A fold keeps what was live at its own process's failures, and knows nothing of another's. That matters only
+ * if the process can have held much of the room that seems to have been left. */
+static const struct process *folded_neighbour(struct analysis *analysis, const struct failure *failure)
+{
+    uint64_t capacity = analysis_capacity(analysis, job_device(analysis->job, failure->device));
+
+    if (failure->demand >= capacity)
+        return NULL;
+    FOR_EACH (const struct process_state, state, analysis->model->processes) {
+        const struct process *process = state ? state->process : NULL;
+        if (process && process != failure->thread->process && process->start_time < failure->event.time &&
+            process_is_coarse_at(process, failure->event.time) &&
+            most_held_on(state, failure->device) > (capacity - failure->demand) / OTHERS_PART)
             return process;
     }
     return NULL;
@@ -381,7 +398,7 @@ struct diagnosis diagnose(struct analysis *analysis, const struct load *load, co
     struct diagnosis diagnosis = {.load = load, .failure = failure};
 
     diagnosis.is_pools_own_request = failure && failure_is_of_slab(failure, analysis->symbols);
-    diagnosis.folded = failure ? folded_neighbour(analysis->model, failure) : NULL;
+    diagnosis.folded = failure ? folded_neighbour(analysis, failure) : NULL;
     diagnosis.cause = find_cause(analysis, &diagnosis);
     return diagnosis;
 }

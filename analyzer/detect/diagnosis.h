@@ -34,10 +34,9 @@ struct diagnosis {
     const struct library *library;   /* with CAUSE_LIBRARY_CACHE */
     const struct device *unused;     /* with CAUSE_DEMAND, as device_that_workers_missed() gives it */
     const struct process *neighbour; /* with CAUSE_DEMAND, another traced process that held nearly all */
-    const struct process
-        *folded; /* another user of the device, whose blocks of that moment a fold has thinned */
-    bool only_filled_the_rest; /* the growth held little, but much of the room that set-up had left */
-    bool is_pools_own_request; /* the driver refused a framework's pool another slab */
+    const struct process *folded;    /* another user of the device, which was coarse then */
+    bool only_filled_the_rest;       /* the growth held little, but much of the room that set-up had left */
+    bool is_pools_own_request;       /* the driver refused a framework's pool another slab */
     bool is_step_outsized; /* its tensors were several times as large as those of the training steps before */
     bool hardly_fits;      /* with CAUSE_FRAGMENTATION: the request, even without the gaps */
     bool met_pool_limit;   /* a pool refused, although the device had room */

@@ -150,11 +150,12 @@ def test_a_follower_stays_exact_across_folds_and_after_being_overtaken(work):
         assert [errors.count(words) for words in ("is coarse for its first", "a coarse part has")] == [1, 1]
 
 
-@pytest.mark.parametrize("is_folded", [True, False])
-def test_a_failure_beside_a_folded_process_is_not_put_down_to_an_untraced_one(work, is_folded):
+@pytest.mark.parametrize("is_folded, peak, is_named", [(True, 6 * GIB, True), (False, 6 * GIB, False),
+                                                       (True, MIB, False)])
+def test_a_failure_names_a_folded_process_that_may_have_held_the_rest(work, is_folded, peak, is_named):
     (work.path / "traces").mkdir()
     neighbour, victim = Trace(pid=100), Trace(pid=200)
-    neighbour.allocate(MIB)
+    neighbour.free(neighbour.allocate(peak))
     neighbour.wait(1000)
     neighbour.allocate(MIB)
     (fold(neighbour) if is_folded else neighbour).write(work.path / "traces/neighbour.bin")
@@ -162,4 +163,4 @@ def test_a_failure_beside_a_folded_process_is_not_put_down_to_an_untraced_one(wo
     victim.fail(3 * GIB)
     victim.write(work.path / "traces/victim.bin", status=1)
     said = advice(only(work.json("oom", trace="traces"), "fatal"))
-    assert ("pid 100, also used this device" in said, "not traced" in said) == (is_folded, not is_folded)
+    assert ("pid 100, also used this device" in said, "not traced" in said) == (is_named, not is_named)
