@@ -19,9 +19,8 @@ static gpointer key_of_places(const struct path *path, uint64_t places)
     return pair_key(path->process->process->id << 8 | path->site->kind, (uint32_t)places);
 }
 
-/* Equal counts alone are often chance. With no entry left for the clean-up, the rest must look like a table
- * too.
- */
+/* Equal counts alone are often chance. With none of the filler's blocks left for the clean-up, the sizes
+ * and the steps must fit too. */
 static bool has_replaced_every_entry(const struct path *replacer, const struct path *filler)
 {
     struct survivor oldest = path_survivor(replacer, 0),

@@ -93,8 +93,9 @@ static void advise_on_owner(const struct leak *leak)
         "One object or one call probably owns them all, so look for what keeps it or skips its clean-up.";
 
     if (leak->followers_bytes)
-        finding_advise(leak->finding, "Another %s was lost along with these blocks. %s",
-                       SIZE_TEXT(leak->followers_bytes), conclusion);
+        finding_advise(leak->finding, "Another %s was lost along with these%s. %s",
+                       SIZE_TEXT(leak->followers_bytes), site_is_memory(leak->path->site) ? " blocks" : "",
+                       conclusion);
     else
         finding_advise(leak->finding, "Other objects were lost along with these. %s", conclusion);
 }

@@ -112,8 +112,8 @@ static uint64_t last_ordinal_of(const struct leak *leak)
     return path_survivor(leak->path, leak->path->survivors->len - 1).born.ordinal;
 }
 
-/* A leak that has effects already, as a kept model has, cannot become one. A context owns what is made in it.
- */
+/* A leak that has effects already, as a kept model has, cannot become one. A context comes next,
+ * since it owns what is made in it. */
 static int leads_first(gconstpointer left, gconstpointer right)
 {
     const struct leak *a = *(struct leak *const *)left, *b = *(struct leak *const *)right;
