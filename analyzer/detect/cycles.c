@@ -30,7 +30,7 @@ struct thread_memory {
     uint64_t burst;
     uint32_t failure_stack;
     uint32_t relief_stack; /* of the free that most likely answered the failure */
-    uint64_t tries;        /* failures in a row, with no free between them */
+    uint64_t tries;        /* failures in a row, with no room made between them */
     uint64_t room_made; /* the bytes freed since the failure, without those that routine would have freed */
     uint64_t time_since_failure;
     uint64_t refused_size; /* a request for less is a fallback, and no retry */
@@ -192,6 +192,11 @@ void cycles_freed(struct cycles *cycles, const struct block *block, const struct
     recent->count++;
 }
 
+static bool has_made_room(const struct thread_memory *memory)
+{
+    return memory->freed_since_failure && memory->room_made > memory->refused_size / SMALL_PART;
+}
+
 void cycles_ran_out(struct cycles *cycles, const struct event *event)
 {
     unsigned depth = failure_depth(cycles->model->job, event);
@@ -201,7 +206,7 @@ void cycles_ran_out(struct cycles *cycles, const struct event *event)
     of_driver->has_given_up = depth > 0;
     of_driver->has_collected &= of_driver->failed && !of_driver->has_given_up;
     memory->time_since_failure = (memory->failed ? memory->time_since_failure : 0) + event_duration(event);
-    memory->tries = memory->failed && !memory->freed_since_failure ? memory->tries + 1 : 1;
+    memory->tries = memory->failed && !has_made_room(memory) ? memory->tries + 1 : 1;
     memory->failed = cycles->has_failure = true;
     memory->failure_stack = event->stack;
     memory->freed_since_failure &= !memory->has_fallen_back;
@@ -357,8 +362,7 @@ static G_GNUC_NO_INLINE void count_retry(struct cycles *cycles, const struct thr
     if (!loop)
         return;
     loop->failure_stack = memory->failure_stack;
-    loop->restarts +=
-        memory->room_made <= memory->refused_size / SMALL_PART || is_another_request(memory, site, event);
+    loop->restarts += !has_made_room(memory) || is_another_request(memory, site, event);
     loop->collections += memory->has_collected;
 }
 

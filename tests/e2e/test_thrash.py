@@ -423,12 +423,17 @@ def test_one_trim_does_not_excuse_a_cache_that_flushes_on_a_full_device(work, tr
 
 @pytest.mark.parametrize("quiet_rounds, refusals, expected", [
     (0, 1, ["flush-retry"]), (0, 3, ["flush-retry"]), (0, 10, []), (40, 1, [])])
-def test_a_server_is_known_by_its_many_refusals_or_by_a_quiet_time(work, quiet_rounds, refusals, expected):
+@pytest.mark.parametrize("has_input", [False, True])
+def test_a_server_is_known_by_its_many_refusals_or_by_a_quiet_time(
+        work, quiet_rounds, refusals, has_input, expected):
     trace = Trace(uuids=(1,))
-    sessions = [trace.allocate(GIB, "open:1 main:3") for _ in range(8)]
+    sessions = [trace.allocate(GIB, "open:1 main:3") for _ in range(7)]
     for round in range(500):
         for _ in range(refusals if round >= quiet_rounds else 0):
+            inputs = [trace.allocate(MIB, "read:1 main:3")] if has_input else []
             trace.fail(GIB, "open:1 main:3")
+            for block in inputs:
+                trace.free(block, "refuse:1 main:3")
         trace.free(sessions.pop(0), "close:1 main:4")
         sessions.append(trace.allocate(GIB, "open:1 main:3"))
     for session in sessions:
