@@ -446,7 +446,8 @@ int folding_take_turn(struct folding *folding, struct trace_file *file, struct e
         return try_later(folding, -ENOMEM);
     bool is_hurried = must_hurry(fold);
     enum counter_state counter = clock_counter_state();
-    uint64_t deadline = clock_read_with(CLOCK_MONOTONIC, counter) + (is_hurried ? HURRIED_TURN_NS : LONGEST_TURN_NS);
+    uint64_t deadline =
+        clock_read_with(CLOCK_MONOTONIC, counter) + (is_hurried ? HURRIED_TURN_NS : LONGEST_TURN_NS);
 
     fold->effort = is_hurried ? INT64_MAX : (int64_t)larger(events * EFFORT_AN_EVENT, LEAST_EFFORT);
     do {
