@@ -251,13 +251,6 @@ static bool enlarges_unevenly(const struct site *site)
            site->allocated_bytes / site->allocations <= steps->largest_size / 5 * 3;
 }
 
-/* A block is only compared with its own thread's last, so the fresh start of each new thread goes unseen. */
-static bool may_start_anew_on_each_thread(const struct site *site)
-{
-    return site->steps.comparisons + 1 < site->allocations &&
-           site->steps.enlargements < (uint64_t)FEWEST_ENLARGEMENTS * site->process->threads->len;
-}
-
 enum enlarging trend_enlarges(const struct site *site)
 {
     const struct site_steps *steps = &site->steps;
@@ -265,7 +258,7 @@ enum enlarging trend_enlarges(const struct site *site)
     if (steps->enlargements < FEWEST_ENLARGEMENTS || steps->halvings > MOST_FRESH_STARTS ||
         steps->largest_size < SMALLEST_ENLARGED ||
         steps->largest_size / LEAST_ENLARGEMENT < steps->first_size ||
-        steps->most_live * 4 > site->allocations || !site->allocations || may_start_anew_on_each_thread(site))
+        steps->most_live * 4 > site->allocations || !site->allocations)
         return NOT_ENLARGING;
     if (steps->enlargements * 10 >= steps->comparisons * 9)
         return ENLARGING_EVERY_TIME;

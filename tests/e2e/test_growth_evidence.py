@@ -563,13 +563,3 @@ def test_a_python_constructor_that_calls_another_is_no_recursion(work):
         trace.allocate(500 * MIB, "__init__:5 __init__:9 <module>:10")
 
     assert [finding["bytes"] for finding in check(work, program)["findings"]] == [500 * MIB, MIB]
-
-
-@pytest.mark.parametrize("threads, tasks, told", [(40, 6, []), (2, 120, ["accumulating"])])
-def test_temporaries_that_start_small_on_each_new_thread_are_no_growing_block(work, threads, tasks, told):
-    def program(trace):
-        for thread in map("worker {}".format, range(threads)):
-            for task in range(tasks):
-                trace.free(trace.allocate((1 + task) * MIB, "task:6 work:8", thread=thread), thread=thread)
-
-    assert [kind for kind in kinds(check(work, program)) if kind == "accumulating"] == told
