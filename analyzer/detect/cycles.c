@@ -12,8 +12,10 @@ enum {
     /* CuPy asks three times before it frees anything. A thread that fails more often has turned requests
      * away. */
     MOST_TRIES = 4,
-    /* A pitch adds at most this part to a request, and frees of less than this part make no room for it. */
-    SMALL_PART = 16,
+    /* Frees made no room if routine ones gave back this many times as much. */
+    ROUTINE_FACTOR = 16,
+    /* A request that is larger than the refused one by less than this part may only have been rounded up. */
+    ROUNDING_PART = 16,
 };
 
 struct recent_free {
@@ -30,11 +32,14 @@ struct thread_memory {
     uint64_t burst;
     uint32_t failure_stack;
     uint32_t relief_stack; /* of the free that most likely answered the failure */
-    uint64_t tries;        /* failures in a row, with no room made between them */
-    uint64_t room_made; /* the bytes freed since the failure, without those that routine would have freed */
+    uint64_t tries;        /* failures since it last made room for the same request */
+    /* The bytes that routine stacks have freed since the failure, and the others but for the failed
+     * request's. */
+    uint64_t routine_bytes, room_made;
     uint64_t time_since_failure;
     uint64_t refused_size; /* a request for less is a fallback, and no retry */
     bool in_burst, failed, freed_since_failure, has_fallen_back;
+    bool sizes_vary;    /* this refused size differs from the one before the last success */
     bool has_collected; /* it has freed a pool's block since a driver refused it */
     bool has_given_up;  /* that pool has failed too, so later frees are those of the error's way out */
 };
@@ -151,10 +156,12 @@ static G_GNUC_NO_INLINE void note_free_after_failure(const struct routine *routi
     bool is_routine = routine_has_stack(routine, stack);
 
     if (!memory->freed_since_failure)
-        memory->room_made = 0;
+        memory->room_made = memory->routine_bytes = 0;
     /* A block that is older than the trace has no known size. */
-    if (!is_routine && !(block && routine_would_free(routine, block)))
-        memory->room_made += block ? block->size : memory->refused_size + 1;
+    if (is_routine)
+        memory->routine_bytes += block ? block->size : 0;
+    else if (!block || !routine_would_free(routine, block))
+        memory->room_made += block ? block->size : 1;
     if (!is_routine || !memory->freed_since_failure)
         memory->relief_stack = stack;
 }
@@ -192,11 +199,6 @@ void cycles_freed(struct cycles *cycles, const struct block *block, const struct
     recent->count++;
 }
 
-static bool has_made_room(const struct thread_memory *memory)
-{
-    return memory->freed_since_failure && memory->room_made > memory->refused_size / SMALL_PART;
-}
-
 void cycles_ran_out(struct cycles *cycles, const struct event *event)
 {
     unsigned depth = failure_depth(cycles->model->job, event);
@@ -206,10 +208,12 @@ void cycles_ran_out(struct cycles *cycles, const struct event *event)
     of_driver->has_given_up = depth > 0;
     of_driver->has_collected &= of_driver->failed && !of_driver->has_given_up;
     memory->time_since_failure = (memory->failed ? memory->time_since_failure : 0) + event_duration(event);
-    memory->tries = memory->failed && !has_made_room(memory) ? memory->tries + 1 : 1;
+    memory->freed_since_failure &= !memory->has_fallen_back;
+    memory->tries = memory->failed && !memory->freed_since_failure ? memory->tries + 1 : 1;
+    if (!memory->failed)
+        memory->sizes_vary = event->size != memory->refused_size;
     memory->failed = cycles->has_failure = true;
     memory->failure_stack = event->stack;
-    memory->freed_since_failure &= !memory->has_fallen_back;
     memory->has_fallen_back = false;
     /* A block that fails at its first use is tried again by another use, and not by an allocation. */
     memory->refused_size = event->flags & EVENT_LATE ? 0 : event->size;
@@ -344,13 +348,15 @@ count_cycle(struct cycles *cycles, const struct site *site, const struct event *
     return loop;
 }
 
-/* A retry asks the driver for the same size again, which a pitch may round up. A pool picks its own sizes. */
+/* A call that is refused one size after another is given jobs of many sizes, and a larger block is then the
+ * next job's. A pool picks its own sizes. */
 static bool is_another_request(const struct thread_memory *memory, const struct site *site,
                                const struct event *event)
 {
     uint64_t refused = memory->refused_size;
 
-    return refused && !site->heap && !site->tenant && event->size > refused + refused / SMALL_PART;
+    return refused && memory->sizes_vary && site->stack == memory->failure_stack && !site->heap &&
+           !site->tenant && event->size > refused + refused / ROUNDING_PART;
 }
 
 static G_GNUC_NO_INLINE void count_retry(struct cycles *cycles, const struct thread_memory *memory,
@@ -362,7 +368,8 @@ static G_GNUC_NO_INLINE void count_retry(struct cycles *cycles, const struct thr
     if (!loop)
         return;
     loop->failure_stack = memory->failure_stack;
-    loop->restarts += !has_made_room(memory) || is_another_request(memory, site, event);
+    loop->false_retries += memory->room_made <= memory->routine_bytes / ROUTINE_FACTOR ||
+                           is_another_request(memory, site, event);
     loop->collections += memory->has_collected;
 }
 

@@ -29,8 +29,8 @@ struct loop {
     uint64_t cycles, bytes, driver_time, to;
     uint64_t rounds; /* bursts of frees: emptying a pool once is one, however many blocks it held */
     uint64_t last_burst;
-    uint64_t restarts;    /* retries that asked for another size, or for which no room had been made */
-    uint64_t collections; /* retries before which the thread had to free blocks inside a pool */
+    uint64_t false_retries; /* those that were another request, or for which no room was made */
+    uint64_t collections;   /* retries before which the thread had to free blocks inside a pool */
 };
 
 struct cycles;

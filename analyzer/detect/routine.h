@@ -10,7 +10,7 @@ struct routine {
     GArray *emptyings; /* uint32_t by a site's index: how often a routine free took its last block */
 };
 
-/* A stack's bursts of frees. A burst is an answer if its thread had just failed once, or a few times. */
+/* A stack's bursts of frees. cycles.c decides which of them answer a failure. */
 struct free_counts {
     uint64_t routine, answers;
     uint64_t last_burst;

@@ -241,7 +241,7 @@ static bool makes_room_for_retries(struct symbols *symbols, const struct cycles 
 {
     if (loop->occasion != FREED_AFTER_FAILURE || cycles_is_routine_free(cycles, loop->free_stack))
         return false;
-    return loop->restarts * 2 <= loop->cycles ||
+    return loop->false_retries * 2 <= loop->cycles ||
            names_garbage_collector(symbols_of(symbols, loop->free_stack));
 }
 

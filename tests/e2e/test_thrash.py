@@ -463,12 +463,15 @@ def test_a_node_that_admits_jobs_until_one_is_refused_makes_no_retries(work, ret
     assert kinds(judge(work, trace), failing=True) == expected
 
 
-@pytest.mark.parametrize("size, expected", [(GIB, ["flush-retry"]), (MIB, [])])
-def test_a_tiny_free_makes_no_room_for_a_large_request(work, size, expected):
-    trace = Trace(uuids=(1,), capacity=100 * GIB)
-    kept = [trace.allocate(size, "keep:1 main:2") for _ in range(20)]
-    for block in kept:
-        trace.fail(GIB, "open:1 main:3")
-        trace.free(block, "drop:1 main:4")
-        trace.free(trace.allocate(GIB, "open:1 main:3"), "close:1 main:5")
-    assert kinds(judge(work, trace), failing=True) == expected
+@pytest.mark.parametrize("evictions, pitch, first_block", [(8, 1, 0), (1, 1.2, 0), (1, 1, 2 * GIB)])
+def test_a_retry_may_follow_small_evictions_gain_a_pitch_or_begin_with_a_larger_block(
+        work, evictions, pitch, first_block):
+    trace = Trace(uuids=(1,))
+    for _ in range(20):
+        for block in [trace.allocate(MIB, "tile:1 main:2") for _ in range(evictions)]:
+            trace.fail(GIB, "scratch:1 main:3")
+            trace.free(block, "evict:1 main:3")
+        blocks = [trace.allocate(first_block, "input:1 main:3")] if first_block else []
+        for block in *blocks, trace.allocate(int(GIB * pitch), "scratch:1 main:3"):
+            trace.free(block, "done:1 main:5")
+    assert kinds(judge(work, trace), failing=True) == ["flush-retry"]
