@@ -153,7 +153,9 @@ static bool driver_filled_card(const struct diagnosis *diagnosis)
 
     if (!card_matters(diagnosis) || card->driver <= (diagnosis->growth ? diagnosis->bytes : 0))
         return false;
-    return card->in_objects > card_used(card) / OBJECTS_PART || card->driver > card_used(card) / DRIVER_PART;
+    /* The blocks that a fold has left out would pass for the driver's own memory. */
+    return card->in_objects > card_used(card) / OBJECTS_PART ||
+           (card->driver > card_used(card) / DRIVER_PART && !diagnosis->folded);
 }
 
 static bool driver_pool_starved(const struct diagnosis *diagnosis, uint64_t capacity)
@@ -376,21 +378,25 @@ static uint64_t most_held_on(const struct process_state *process, uint32_t devic
 }
 
 /* A fold keeps what was live at its own process's failures, and knows nothing of another's. That matters only
- * if the process can have held much of the room that seems to have been left. */
+ * if such processes can have held much of the room that seems to have been left. Returns the largest. */
 static const struct process *folded_neighbour(struct analysis *analysis, const struct failure *failure)
 {
     uint64_t capacity = analysis_capacity(analysis, job_device(analysis->job, failure->device));
+    uint64_t together = 0, most = 0;
+    const struct process *largest = NULL;
 
-    if (failure->demand >= capacity)
-        return NULL;
     FOR_EACH (const struct process_state, state, analysis->model->processes) {
         const struct process *process = state ? state->process : NULL;
-        if (process && process != failure->thread->process && process->start_time < failure->event.time &&
-            process_is_coarse_at(process, failure->event.time) &&
-            most_held_on(state, failure->device) > (capacity - failure->demand) / OTHERS_PART)
-            return process;
+        if (!process || process == failure->thread->process || process->start_time >= failure->event.time ||
+            !process_is_coarse_at(process, failure->event.time))
+            continue;
+        uint64_t bytes = most_held_on(state, failure->device);
+        together += bytes;
+        largest = bytes > most ? process : largest;
+        most = MAX(most, bytes);
     }
-    return NULL;
+    return failure->demand < capacity && together > (capacity - failure->demand) / OTHERS_PART ? largest
+                                                                                               : NULL;
 }
 
 struct diagnosis diagnose(struct analysis *analysis, const struct load *load, const struct failure *failure)

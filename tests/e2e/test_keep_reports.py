@@ -150,15 +150,17 @@ def test_a_follower_stays_exact_across_folds_and_after_being_overtaken(work):
         assert [errors.count(words) for words in ("is coarse for its first", "a coarse part has")] == [1, 1]
 
 
-@pytest.mark.parametrize("is_folded, peak, is_named", [(True, 6 * GIB, True), (False, 6 * GIB, False),
-                                                       (True, MIB, False)])
-def test_a_failure_names_a_folded_process_that_may_have_held_the_rest(work, is_folded, peak, is_named):
+@pytest.mark.parametrize("is_folded, peaks, is_named", [
+    (True, [6 * GIB], True), (True, [GIB] * 6, True), (False, [6 * GIB], False), (True, [MIB], False)])
+def test_a_failure_names_a_folded_process_that_may_have_held_the_rest(work, is_folded, peaks, is_named):
     (work.path / "traces").mkdir()
-    neighbour, victim = Trace(pid=100), Trace(pid=200)
-    neighbour.free(neighbour.allocate(peak))
-    neighbour.wait(1000)
-    neighbour.allocate(MIB)
-    (fold(neighbour) if is_folded else neighbour).write(work.path / "traces/neighbour.bin")
+    for pid, peak in enumerate(peaks, 100):
+        neighbour = Trace(pid=pid)
+        neighbour.free(neighbour.allocate(peak))
+        neighbour.wait(1000)
+        neighbour.allocate(MIB)
+        (fold(neighbour) if is_folded else neighbour).write(work.path / f"traces/{pid}.bin")
+    victim = Trace(pid=200)
     victim.wait(500)
     victim.fail(3 * GIB)
     victim.write(work.path / "traces/victim.bin", status=1)
