@@ -248,9 +248,11 @@ static void mark_culprits(struct symbols *symbols, GPtrArray *findings)
 {
     FOR_EACH (struct finding, failure, findings)
         if (failure->kind == FINDING_FATAL && failure->cause_stack)
-            FOR_EACH (struct finding, finding, findings)
-                finding->is_culprit |=
-                    finding->kind == FINDING_OBJECTS && follows_from(symbols, failure, finding);
+            FOR_EACH (struct finding, finding, findings) {
+                struct finding *owner = (struct finding *)finding->cause ?: finding;
+                owner->is_culprit |=
+                    owner->kind == FINDING_OBJECTS && follows_from(symbols, failure, finding);
+            }
 }
 
 void analysis_report(struct analysis *analysis)

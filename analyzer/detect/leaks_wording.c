@@ -92,7 +92,10 @@ static void advise_on_owner(const struct leak *leak)
     static const char conclusion[] =
         "One object or one call probably owns them all, so look for what keeps it or skips its clean-up.";
 
-    if (leak->followers_bytes)
+    if (site_has(leak->path->site, TRAIT_CONTEXT))
+        finding_advise(leak->finding, "Other lines left blocks or objects in these contexts. Free those too, "
+                                      "before each context is destroyed.");
+    else if (leak->followers_bytes)
         finding_advise(leak->finding, "Another %s was lost along with these%s. %s",
                        SIZE_TEXT(leak->followers_bytes), site_is_memory(leak->path->site) ? " blocks" : "",
                        conclusion);

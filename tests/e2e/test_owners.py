@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import MIB, top
+from harness import MIB, advice, top
 from synthetic import DIED, EXITED
 from test_growth import check, work_once
 
@@ -117,3 +117,4 @@ def test_what_is_left_in_leaked_contexts_is_told_with_them(work, works_in_it, li
     failing = [finding for finding in work.json("check")["findings"] if finding["fails"]]
     assert len(failing) == 3
     assert sorted(top(finding)["line"] for finding in failing if not finding["caused_by"]) == lines
+    assert any("Free those too" in advice(finding) for finding in failing) == works_in_it
