@@ -181,15 +181,18 @@ static void tell_of_retries(struct analysis *analysis, const struct thrashing *t
     else
         finding_advise(
             finding, "The device is so full that cached blocks must be freed to make room. Hold less, or %s.",
-            site->tenant || library ? "ask for fewer different sizes"
-                                    : "free them before the device is full, as by giving the cache a limit");
+            site->tenant || (library && !site->heap)
+                ? "ask for fewer different sizes"
+                : "free them before the device is full, as by giving the cache a limit");
     const char *setting = site->tenant
                               ? setting_against_gaps(site->tenant->pool->name, site->process->process,
                                                      job_device(analysis->job, site->device))
                               : NULL;
     if (setting)
         finding_advise(finding, "%s", setting);
-    tell_of_allocator(thrashing, frames);
+    /* The cache that frees a pool's blocks is the program's own. */
+    if (site->tenant || !site->heap)
+        tell_of_allocator(thrashing, frames);
 }
 
 void thrashing_tell(struct analysis *analysis, const struct thrashing *thrashing)

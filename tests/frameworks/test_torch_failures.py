@@ -233,3 +233,4 @@ def test_a_full_server_that_turns_sessions_away_makes_no_retries(recorded, run):
     report = recorded.json("check")
     assert kinds(report, failing=True) == ["flush-retry"] * len(run.arguments)
     assert "recovered" in kinds(report)
+    assert all("giving the cache a limit" in advice(f) for f in report["findings"] if f["fails"])
