@@ -101,6 +101,21 @@ static void tell_of_idle_pool(struct finding *finding, const struct diagnosis *d
         finding_advise(finding, "The largest gap between its blocks was %s.", SIZE_TEXT(pool->largest_gap));
 }
 
+/* A framework makes each thread's handles in the middle of its first step, where no script can trim the pool.
+ */
+static void tell_of_late_handle(struct analysis *analysis, struct finding *finding,
+                                const struct failure *failure)
+{
+    const GArray *frames = symbols_of(analysis->symbols, failure->event.stack);
+
+    if (makes_frameworks_own_handle(frames))
+        finding_advise(
+            finding,
+            "This request was for a %s, which the framework makes when a thread first needs it. Run "
+            "one small step first, so that it is made while there is room.",
+            set_up_in(frames)->noun);
+}
+
 static void tell_of_unseen(struct finding *finding, const struct card_split *card)
 {
     if (card->other <= card_used(card) / 4)
@@ -376,6 +391,7 @@ void diagnosis_tell(struct analysis *analysis, struct finding *finding, const st
         break;
     case CAUSE_IDLE_POOL:
         tell_of_idle_pool(finding, diagnosis);
+        tell_of_late_handle(analysis, finding, diagnosis->failure);
         if (diagnosis->is_pools_own_request &&
             line_keeps_enlarging(analysis, diagnosis->failure->event.stack))
             finding_advise(finding, OUTGROWN_SLABS);

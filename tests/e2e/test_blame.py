@@ -313,3 +313,14 @@ def test_a_pool_that_is_mostly_idle_does_not_explain_a_death(work, in_use, blame
     trace.write(work.path / "trace.bin", DIED)
     end = only(work.json("oom"), "sudden-end")
     assert end["blame"] == blame and ('Most of that was idle in pool "arena"' in advice(end)) == (in_use == 1)
+
+
+@pytest.mark.parametrize("stack, is_handle", [("cublasCreate_v2:1 stream_executor::Init:2 main:3", True),
+                                              ("load:1 main:3", False)])
+def test_a_small_first_step_is_advised_if_a_frameworks_handle_is_refused(work, stack, is_handle):
+    trace = Trace(uuids=(1,))
+    slab = trace.allocate(8 * GIB - MIB, "grow:1", handle=1 << 40)
+    trace.pool_allocate("arena", slab, GIB)
+    trace.fail(64 * MIB, stack)
+    said = told(work, trace)
+    assert "A cache is to blame" in said and ("one small step first" in said) == is_handle
