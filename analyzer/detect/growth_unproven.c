@@ -117,6 +117,18 @@ bool growth_may_be_loading(const struct growth *growth)
     return other_code_followed && !path->site->steps.lifetimes && path_survivor(path, 0).born.step <= 1;
 }
 
+/* The layers of a model share a stack, and the last one's result may be kept while the others' are freed. */
+static bool has_freed_lasting_blocks(const struct path *path)
+{
+    const uint32_t *lifetimes = path->site->steps.lifetimes;
+
+    for (unsigned class = path->makes_tensors ? age_class(LASTING_AGE) : 0; lifetimes && class < AGE_CLASSES;
+         class ++)
+        if (lifetimes[class])
+            return true;
+    return false;
+}
+
 bool growth_may_be_filling(const struct growth *growth, const struct failures *failures)
 {
     const struct path *path = growth_main_path(growth);
@@ -128,7 +140,7 @@ bool growth_may_be_filling(const struct growth *growth, const struct failures *f
     /* An evaluation that follows the training begins its own rounds. */
     const struct process_steps *steps = &path->process->steps;
     bool follows_training = steps->marked && steps->last_mark < path_survivor(path, 0).born.ordinal;
-    return !path->site->steps.lifetimes && (follows_training || began_in_first_rounds(path));
+    return !has_freed_lasting_blocks(path) && (follows_training || began_in_first_rounds(path));
 }
 
 bool growth_may_keep_models(const struct growth *growth)

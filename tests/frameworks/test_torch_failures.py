@@ -234,3 +234,8 @@ def test_a_full_server_that_turns_sessions_away_makes_no_retries(recorded, run):
     assert kinds(report, failing=True) == ["flush-retry"] * len(run.arguments)
     assert "recovered" in kinds(report)
     assert all("giving the cache a limit" in advice(f) for f in report["findings"] if f["fails"])
+
+
+@runs(Run("filling_cache"))
+def test_a_cache_of_a_models_results_that_fills_the_device_may_be_no_leak(recorded):
+    assert "fills a cache of bounded size" in advice(only(recorded.json("check", status=1), "growing"))
