@@ -96,9 +96,8 @@ static void advise_on_owner(const struct leak *leak)
         finding_advise(leak->finding, "Other lines left blocks or objects in these contexts. Free those too, "
                                       "before each context is destroyed.");
     else if (leak->followers_bytes)
-        finding_advise(leak->finding, "Another %s was lost along with these%s. %s",
-                       SIZE_TEXT(leak->followers_bytes), site_is_memory(leak->path->site) ? " blocks" : "",
-                       conclusion);
+        finding_advise(leak->finding, "Another %s was lost along with these blocks. %s",
+                       SIZE_TEXT(leak->followers_bytes), conclusion);
     else
         finding_advise(leak->finding, "Other objects were lost along with these. %s", conclusion);
 }
