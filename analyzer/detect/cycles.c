@@ -9,8 +9,8 @@ enum {
     MOST_LOOPS = 1 << 18,
     MOST_FREE_STACKS_A_SITE = 4,
     MOST_THREADS_A_SITE = 64,
-    /* CuPy asks three times before it frees anything. A thread that fails more often has turned requests
-     * away. */
+    /* CuPy asks three times before it frees anything, and a program may add a try of its own. A thread that
+     * fails more often has turned requests away. */
     MOST_TRIES = 4,
     /* Frees made no room if routine ones gave back this many times as much. */
     ROUTINE_FACTOR = 16,
@@ -31,11 +31,10 @@ struct thread_memory {
     struct recent_free frees[1 << SIZE_BITS];
     uint64_t burst;
     uint32_t failure_stack;
-    uint32_t relief_stack; /* of the free that most likely answered the failure */
-    uint64_t tries;        /* failures since it last made room for the same request */
-    /* The bytes that routine stacks have freed since the failure, and the others but for the failed
-     * request's. */
-    uint64_t routine_bytes, room_made;
+    uint32_t relief_stack;  /* of the free that most likely answered the failure */
+    uint64_t tries;         /* failures since it last made room for the same request */
+    uint64_t routine_bytes; /* that routine stacks have freed since the failure */
+    uint64_t room_made;     /* the bytes of the other frees, without the failed request's own blocks */
     uint64_t time_since_failure;
     uint64_t refused_size; /* a request for less is a fallback, and no retry */
     bool in_burst, failed, freed_since_failure, has_fallen_back;
