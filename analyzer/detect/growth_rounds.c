@@ -86,8 +86,7 @@ void add_single_rounds(struct growths *growths, const GPtrArray *culprits, const
             if (!has_blocks_of_one_round(path, culprit, round) &&
                 !is_rest_of_destroyed_object(growths, path, culprit, round))
                 continue;
-            g_ptr_array_add(growth->paths, path);
-            growths_index(growths, growth, path);
+            growths_extend(growths, growth, path);
         }
     }
 }
@@ -106,7 +105,6 @@ void add_last_paths(struct growths *growths, const GPtrArray *paths, const GPtrA
         if (!path->survivors->len || g_hash_table_contains(growths->by_path, path) ||
             !count_unfreed_of_first_thread(path) || !call_sites_cover(seen, path))
             continue;
-        g_ptr_array_add(growth->paths, path);
-        growths_index(growths, growth, path);
+        growths_extend(growths, growth, path);
     }
 }

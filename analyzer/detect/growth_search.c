@@ -178,7 +178,7 @@ static int most_survivors_first(gconstpointer left, gconstpointer right)
     return -DESCENDING(a->frames->len, b->frames->len);
 }
 
-void growths_index(struct growths *growths, struct growth *growth, struct path *path)
+static void index_path(struct growths *growths, struct growth *growth, struct path *path)
 {
     g_hash_table_insert(growths->by_path, path, growth);
     /* Numbers take too little to be blamed for what their sites hold. */
@@ -195,5 +195,11 @@ void growths_add(struct growths *growths, struct growth growth)
     g_ptr_array_sort(added->paths, most_survivors_first);
     g_ptr_array_add(growths->all, added);
     FOR_EACH (struct path, path, added->paths)
-        growths_index(growths, added, path);
+        index_path(growths, added, path);
+}
+
+void growths_extend(struct growths *growths, struct growth *growth, struct path *path)
+{
+    g_ptr_array_add(growth->paths, path);
+    index_path(growths, growth, path);
 }

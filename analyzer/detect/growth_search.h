@@ -57,8 +57,8 @@ bool search_knows_limit(const struct search *search, const GPtrArray *paths);
 
 /* Keeps a copy of the growth, and takes over its paths and its key. */
 void growths_add(struct growths *growths, struct growth growth);
-/* Notes that the path and its sites belong to the growth. */
-void growths_index(struct growths *growths, struct growth *growth, struct path *path);
+/* Adds one more path to a growth that has been added. Its main path stays the same. */
+void growths_extend(struct growths *growths, struct growth *growth, struct path *path);
 
 /* growth_lines.c: adds the growths among `line`, which are all the paths through one line. */
 void judge_line(const struct search *search, const GPtrArray *line);

@@ -49,12 +49,8 @@ static void add_table(struct growths *growths, struct path *replacer, struct pat
                                          .key = path_user_frames(replacer, G_MAXUINT),
                                          .filler = filler});
     /* The filler's objects are bounded. They are no finding, so no baseline or suppression has them. */
-    if (!site_is_memory(filler->site))
-        return;
-    struct growth *growth = g_hash_table_lookup(growths->by_path, replacer);
-
-    g_ptr_array_add(growth->paths, filler);
-    growths_index(growths, growth, filler);
+    if (site_is_memory(filler->site))
+        growths_extend(growths, g_hash_table_lookup(growths->by_path, replacer), filler);
 }
 
 void find_overwritten_tables(struct growths *growths)
