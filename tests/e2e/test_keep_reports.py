@@ -101,7 +101,7 @@ def test_the_blocks_that_lasted_are_no_growth(work):
             trace.allocate(MIB)
         metrics = export(work, fold(trace) if is_folded else trace)
         growth = metrics.by("device", "device_growth_bytes_per_second")
-        assert (growth.get("cuda:0", 0) == 0) == is_folded
+        assert growth == {} if is_folded else growth["cuda:0"] > 0
 
 
 @pytest.mark.parametrize("seconds_of_detail, is_known", [(20, False), (100, True)])
