@@ -47,6 +47,23 @@ static void begin_bounded(const char *path)
             "the output cannot be written");
 }
 
+/* A trace that a test has written has plain events, which the shim never has to read. */
+static struct chunk_header *packed(struct encoder *encoder, struct chunk_header *chunk)
+{
+    static struct ring_slot slots[CHUNK_MAX_EVENTS];
+    static uint64_t position;
+    struct ring ring = {.slots = slots, .slot_count = CHUNK_MAX_EVENTS};
+    const struct event *events = (const struct event *)(chunk + 1);
+    size_t count = chunk->plain_size / sizeof *events;
+    uint64_t first = position;
+
+    if (chunk->type != CHUNK_PLAIN_EVENTS)
+        return chunk;
+    for (size_t i = 0; i < count; i++, position++)
+        *ring_slot(&ring, position) = (struct ring_slot){position + 1, events[i]};
+    return encode_events(encoder, &ring, first, &count, NULL);
+}
+
 static void take_turn(struct encoder *encoder)
 {
     require(folding_take_turn(&folding, &bounded, encoder, EVENTS_A_CHUNK) == 0, "the fold has failed");
@@ -70,7 +87,8 @@ int main(int argc, char **argv)
     begin_bounded(argv[2]);
     folding_init(&folding, 1);
     for (uint64_t at = sizeof whole.header; at < whole.header.length; at += chunk_size(&reader.chunk)) {
-        require(reread_chunk(&reader, &whole, at) == 0 && trace_file_append(&bounded, &reader.chunk) == 0,
+        require(reread_chunk(&reader, &whole, at) == 0 &&
+                    trace_file_append(&bounded, packed(encoder, &reader.chunk)) == 0,
                 "a chunk cannot be copied");
         if (reader.chunk.type == CHUNK_EVENTS)
             take_turn(encoder);
