@@ -93,8 +93,7 @@ static bool find_over_capacity(struct analysis *analysis, const struct device_st
     if (failure)
         finding_add_thread(finding, failure->thread, demand - MIN(demand, failure->held), false);
     diagnosis_tell(analysis, finding, &diagnosis);
-    const char *noun =
-        tell_what_fits(analysis, finding, device->device, capacity, diagnosis_is_crowding(&diagnosis));
+    const char *noun = tell_what_fits(analysis, finding, device->device, capacity, diagnosis.is_crowding);
     g_string_printf(finding->message, "%s asked for %s at once on %s, which has %s",
                     COUNT_TEXT(finding->count, noun), SIZE_TEXT(demand), device->device->label,
                     SIZE_TEXT(capacity));

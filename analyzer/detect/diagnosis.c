@@ -7,6 +7,7 @@
 #include "detect/growth_search.h"
 #include "detect/holdings.h"
 #include "detect/imbalance.h"
+#include "detect/left_out.h"
 #include "detect/passes.h"
 
 enum {
@@ -153,9 +154,7 @@ static bool driver_filled_card(const struct diagnosis *diagnosis)
 
     if (!card_matters(diagnosis) || card->driver <= (diagnosis->growth ? diagnosis->bytes : 0))
         return false;
-    /* The blocks that a fold has left out would pass for the driver's own memory. */
-    return card->in_objects > card_used(card) / OBJECTS_PART ||
-           (card->driver > card_used(card) / DRIVER_PART && !diagnosis->folded);
+    return card->in_objects > card_used(card) / OBJECTS_PART || card->driver > card_used(card) / DRIVER_PART;
 }
 
 static bool driver_pool_starved(const struct diagnosis *diagnosis, uint64_t capacity)
@@ -366,50 +365,30 @@ static enum cause find_cause(struct analysis *analysis, struct diagnosis *diagno
     return CAUSE_DEMAND;
 }
 
-/* A fold keeps each thread's peak exactly, so this is the most that the process can have held there. */
-static uint64_t most_held_on(const struct process_state *process, uint32_t device)
-{
-    uint64_t bytes = 0;
-
-    FOR_EACH (const struct thread_state, thread, process->threads)
-        for (const struct share *share = thread->shares; share; share = share->next)
-            bytes += share->device == device ? MAX(share->peak_demand, share->level.peak_bytes) : 0;
-    return bytes;
-}
-
-/* A fold keeps what was live at its own process's failures, and knows nothing of another's. That matters only
- * if such processes can have held much of the room that seems to have been left. Returns the largest. */
-static const struct process *folded_neighbour(struct analysis *analysis, const struct failure *failure)
-{
-    uint64_t capacity = analysis_capacity(analysis, job_device(analysis->job, failure->device));
-    uint64_t together = 0, most = 0;
-    const struct process *largest = NULL;
-
-    FOR_EACH (const struct process_state, state, analysis->model->processes) {
-        const struct process *process = state ? state->process : NULL;
-        if (!process || process == failure->thread->process || process->start_time >= failure->event.time ||
-            !process_is_coarse_at(process, failure->event.time))
-            continue;
-        uint64_t bytes = most_held_on(state, failure->device);
-        together += bytes;
-        largest = bytes > most ? process : largest;
-        most = MAX(most, bytes);
-    }
-    return failure->demand < capacity && together > (capacity - failure->demand) / OTHERS_PART ? largest
-                                                                                               : NULL;
-}
-
-struct diagnosis diagnose(struct analysis *analysis, const struct load *load, const struct failure *failure)
+static struct diagnosis diagnosis_of(struct analysis *analysis, const struct load *load,
+                                     const struct failure *failure)
 {
     struct diagnosis diagnosis = {.load = load, .failure = failure};
 
     diagnosis.is_pools_own_request = failure && failure_is_of_slab(failure, analysis->symbols);
-    diagnosis.folded = failure ? folded_neighbour(analysis, failure) : NULL;
     diagnosis.cause = find_cause(analysis, &diagnosis);
+    diagnosis.is_crowding = diagnosis.cause == CAUSE_DEMAND && threads_crowd(load, failure);
     return diagnosis;
 }
 
-bool diagnosis_is_crowding(const struct diagnosis *diagnosis)
+/* An estimate of what folds have left out helps to find the cause, but reports show only what was seen. */
+struct diagnosis diagnose(struct analysis *analysis, const struct load *load, const struct failure *failure)
 {
-    return diagnosis->cause == CAUSE_DEMAND && threads_crowd(diagnosis->load, diagnosis->failure);
+    struct failure whole;
+    const struct process *folded = failure ? failure_with_left_out(analysis, failure, &whole) : NULL;
+
+    if (!folded)
+        return diagnosis_of(analysis, load, failure);
+    struct diagnosis diagnosis = diagnosis_of(analysis, whole.load, &whole);
+
+    load_release(whole.load);
+    diagnosis.load = load;
+    diagnosis.failure = failure;
+    diagnosis.folded = folded;
+    return diagnosis;
 }

@@ -35,8 +35,9 @@ struct diagnosis {
     const struct device *unused;     /* with CAUSE_DEMAND, as device_that_workers_missed() gives it */
     const struct process *neighbour; /* with CAUSE_DEMAND, another traced process that held nearly all */
     const struct process *folded;    /* another user of the device, which was coarse then */
-    bool only_filled_the_rest;       /* the growth held little, but much of the room that set-up had left */
-    bool is_pools_own_request;       /* the driver refused a framework's pool another slab */
+    bool is_crowding;          /* with CAUSE_DEMAND, of several threads, of which fewer would have fitted */
+    bool only_filled_the_rest; /* the growth held little, but much of the room that set-up had left */
+    bool is_pools_own_request; /* the driver refused a framework's pool another slab */
     bool is_step_outsized; /* its tensors were several times as large as those of the training steps before */
     bool hardly_fits;      /* with CAUSE_FRAGMENTATION: the request, even without the gaps */
     bool met_pool_limit;   /* a pool refused, although the device had room */
@@ -54,9 +55,6 @@ static inline bool growth_is_to_blame(uint64_t bytes, uint64_t held)
 
 /* Explains a load. `failure` is the request that did not fit, or NULL if none failed. */
 struct diagnosis diagnose(struct analysis *analysis, const struct load *load, const struct failure *failure);
-
-/* Whether the demand came from several threads, of which fewer would have fitted. */
-bool diagnosis_is_crowding(const struct diagnosis *diagnosis);
 
 /* Whether the user's line of this stack keeps replacing a block by a larger one. */
 bool line_keeps_enlarging(struct analysis *analysis, uint32_t stack);

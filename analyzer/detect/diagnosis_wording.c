@@ -211,7 +211,7 @@ static void tell_of_demand(struct analysis *analysis, struct finding *finding,
 {
     g_autofree char *growth = words_on_growth(diagnosis);
 
-    if (diagnosis_is_crowding(diagnosis)) {
+    if (diagnosis->is_crowding) {
         finding_advise(finding,
                        "Sheer demand is to blame: %s, but too many threads or "
                        "processes used the device at once.",
@@ -406,8 +406,7 @@ void diagnosis_tell(struct analysis *analysis, struct finding *finding, const st
         finding->explains_first = false;
         break;
     case CAUSE_UNSEEN:
-        if (!diagnosis->folded)
-            tell_of_unseen(finding, &diagnosis->load->card);
+        tell_of_unseen(finding, &diagnosis->load->card);
         break;
     case CAUSE_DEMAND:
         tell_of_demand(analysis, finding, diagnosis);

@@ -249,7 +249,7 @@ static void explain_failure(struct analysis *analysis, struct finding *finding, 
     if (diagnosis.cause == CAUSE_FRAGMENTATION)
         add_fragmented(analysis, failure);
     /* Where threads crowd the device, `over-capacity` tells it better, with how many would fit. */
-    finding->leads = failure->fatal && !diagnosis_is_crowding(&diagnosis);
+    finding->leads = failure->fatal && !diagnosis.is_crowding;
     if (failure->preceded_kill)
         finding_advise(finding, "This was the thread's last call before the process was killed. It does not "
                                 "fail, because a scheduler or a person may have sent the signal.");

@@ -11,7 +11,14 @@ struct noted_site {
     uint64_t scope; /* of its first block, which for a driver's pool is that pool */
 };
 
+/* The most that the process held on a device in one stretch of its history. */
+struct noted_level {
+    uint64_t time, bytes;
+    uint16_t device;
+};
+
 struct folded_state {
+    GArray *levels;          /* struct noted_level, the oldest first */
     GHashTable *sites;       /* struct noted_site, by number */
     struct noted_site *site; /* that the present notes are about, or NULL if it is not selected */
     struct event birth;      /* its `operation` is 0 once it is used */
@@ -19,8 +26,18 @@ struct folded_state {
     bool is_over;
 };
 
+static struct folded_state *folded_state_new(void)
+{
+    struct folded_state *folded = g_new0(struct folded_state, 1);
+
+    folded->levels = g_array_new(false, false, sizeof(struct noted_level));
+    folded->sites = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    return folded;
+}
+
 void folded_state_free(struct folded_state *folded)
 {
+    g_array_unref(folded->levels);
     g_hash_table_unref(folded->sites);
     g_free(folded);
 }
@@ -80,6 +97,23 @@ uint64_t folded_missing_bytes(const struct process_state *process)
 uint64_t folded_missing_shortages(const struct process_state *process)
 {
     return process->folded ? process->folded->missing_shortages : 0;
+}
+
+/* The stretch that holds `time` has its point either just before that or just after. */
+uint64_t folded_most_held_near(const struct process_state *process, uint16_t device, uint64_t time)
+{
+    uint64_t before = 0;
+
+    if (!process->folded)
+        return 0;
+    FOR_EACH_VALUE (const struct noted_level, level, process->folded->levels) {
+        if (level->device != device)
+            continue;
+        if (level->time > time)
+            return MAX(before, level->bytes);
+        before = level->bytes;
+    }
+    return before;
 }
 
 /* Whether all that was left out lies between --from and --to. If only some does, none of it is counted. */
@@ -299,18 +333,16 @@ static void apply_level(struct model *model, const struct process_state *process
 {
     uint16_t device = event_device(model->job, note);
     uint64_t missing = is_counted(process) ? bytes_left_out(model, process, note) : 0;
+    struct noted_level level = {note->time, MIN(note->size, LARGEST_FIGURE >> 12), device};
 
+    g_array_append_val(process->folded->levels, level);
     if (missing && model_device(model, device)->selected)
         NOTIFY(model, held_more, device, missing);
 }
 
 void folded_apply(struct model *model, struct process_state *process, const struct event *note)
 {
-    if (!process->folded)
-        process->folded =
-            g_memdup2(&(struct folded_state){.sites = g_hash_table_new_full(NULL, NULL, NULL, g_free)},
-                      sizeof(struct folded_state));
-    struct folded_state *folded = process->folded;
+    struct folded_state *folded = process->folded = process->folded ?: folded_state_new();
     struct thread_state *thread = model_thread(model, note->thread);
     struct block *block;
 

@@ -17,6 +17,9 @@ uint64_t folded_missing_bytes(const struct process_state *process);
 /* Returns how many of the process's failures for want of memory were left out. */
 uint64_t folded_missing_shortages(const struct process_state *process);
 
+/* Returns the most that the process can have held on the device at a time in its coarse part. */
+uint64_t folded_most_held_near(const struct process_state *process, uint16_t device, uint64_t time);
+
 /* Frees what the notes of a process have left. */
 void folded_state_free(struct folded_state *folded);
 

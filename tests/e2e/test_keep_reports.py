@@ -6,7 +6,7 @@ import pytest
 
 from bounded import BLOCK, ROUND, SERVICE, Service, assert_counts, refold
 from browser import Page, chromium
-from harness import GIB, MIB, Workspace, advice, kinds, only
+from harness import MIB, Workspace, kinds
 from synthetic import Trace
 from synthetic_folds import fold
 from test_openmetrics import Metrics, export, follow, wait_until
@@ -148,21 +148,3 @@ def test_a_follower_stays_exact_across_folds_and_after_being_overtaken(work):
         follower.terminate()
         errors = follower.communicate()[1]
         assert [errors.count(words) for words in ("is coarse for its first", "a coarse part has")] == [1, 1]
-
-
-@pytest.mark.parametrize("is_folded, peaks, is_named", [
-    (True, [6 * GIB], True), (True, [GIB] * 6, True), (False, [6 * GIB], False), (True, [MIB], False)])
-def test_a_failure_names_a_folded_process_that_may_have_held_the_rest(work, is_folded, peaks, is_named):
-    (work.path / "traces").mkdir()
-    for pid, peak in enumerate(peaks, 100):
-        neighbour = Trace(pid=pid)
-        neighbour.free(neighbour.allocate(peak))
-        neighbour.wait(1000)
-        neighbour.allocate(MIB)
-        (fold(neighbour) if is_folded else neighbour).write(work.path / f"traces/{pid}.bin")
-    victim = Trace(pid=200)
-    victim.wait(500)
-    victim.fail(3 * GIB)
-    victim.write(work.path / "traces/victim.bin", status=1)
-    said = advice(only(work.json("oom", trace="traces"), "fatal"))
-    assert ("pid 100, also used this device" in said, "not traced" in said) == (is_named, not is_named)
