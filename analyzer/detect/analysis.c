@@ -1,7 +1,6 @@
 #include "detect/analysis.h"
 
 #include "detect/crowd.h"
-#include "detect/holdings.h"
 #include "detect/range_table.h"
 #include "known/tensors.h"
 
@@ -136,13 +135,20 @@ static bool share_a_device(const struct finding *left, const struct finding *rig
     return false;
 }
 
-/* Whether a call from `stack` was the first try of one of the finding's retries. */
-static bool is_retried_by(uint32_t stack, const struct finding *retries)
+static bool has_related(const struct finding *finding, const char *role, uint32_t stack)
 {
-    FOR_EACH_VALUE (const struct related, related, retries->related)
-        if (related->stack == stack && strcmp(related->role, "failure") == 0)
+    FOR_EACH_VALUE (const struct related, related, finding->related)
+        if (related->stack == stack && strcmp(related->role, role) == 0)
             return true;
-    return stack == retries->stack;
+    return false;
+}
+
+static bool share_a_free(const struct finding *left, const struct finding *right)
+{
+    FOR_EACH_VALUE (const struct related, related, left->related)
+        if (strcmp(related->role, "free") == 0 && has_related(right, "free", related->stack))
+            return true;
+    return false;
 }
 
 /* Whether the stack is the finding's own, or that of one of its other call paths. */
@@ -155,23 +161,24 @@ static bool tells_of(const struct finding *finding, uint32_t stack)
 }
 
 /* Whether `effect` is only another face of `cause`. */
-static bool follows_from(struct symbols *symbols, const struct finding *effect, const struct finding *cause)
+static bool follows_from(const struct finding *effect, const struct finding *cause)
 {
     switch (cause->kind) {
     case FINDING_GROWING:
     case FINDING_OBJECTS:
         return effect->cause_stack && tells_of(cause, effect->cause_stack);
     case FINDING_FLUSH_RETRY:
-        return effect->kind == FINDING_RECOVERED && is_retried_by(effect->stack, cause);
+        if (effect->kind == FINDING_SAWTOOTH)
+            return share_a_free(effect, cause);
+        return effect->kind == FINDING_RECOVERED &&
+               (effect->stack == cause->stack || has_related(cause, "failure", effect->stack));
     case FINDING_OVER_CAPACITY:
         return (effect->kind == FINDING_FATAL || effect->kind == FINDING_SUDDEN_END) &&
                share_a_device(effect, cause);
     case FINDING_FATAL:
-        /* A pool made room for the line that grew, until that no longer helped. */
+        /* Room was made for a block that kept growing, until that no longer helped. */
         if (effect->kind == FINDING_FLUSH_RETRY)
-            return cause->cause_stack && share_a_device(effect, cause) &&
-                   line_key(symbols, effect->stack, LINE_FRAMES) ==
-                       line_key(symbols, cause->cause_stack, LINE_FRAMES);
+            return effect->cause_stack && effect->cause_stack == cause->cause_stack;
         return (effect->kind == FINDING_OVER_CAPACITY || effect->kind == FINDING_HELD ||
                 effect->kind == FINDING_FRAGMENTED) &&
                share_a_device(effect, cause);
@@ -192,29 +199,32 @@ static bool can_be_cause(const struct finding *finding)
            finding->kind == FINDING_SUDDEN_END;
 }
 
-/* Retries are only an effect if a leak is to blame for their device's failures. */
-static void link_retries_to_leaks(GPtrArray *findings)
+/* Retries are only an effect if a growth is to blame for their device's failures. */
+static void blame_growths_for_retries(GPtrArray *findings)
 {
     FOR_EACH (struct finding, retries, findings) {
         if (retries->kind != FINDING_FLUSH_RETRY)
             continue;
         FOR_EACH (const struct finding, failure, findings)
-            if (failure->kind == FINDING_RECOVERED && failure->cause_stack &&
-                share_a_device(failure, retries) && retries->to >= failure->from)
+            if (failure->cause_stack && share_a_device(failure, retries) && !retries->cause_stack &&
+                (failure->kind == FINDING_FATAL ||
+                 (failure->kind == FINDING_RECOVERED && retries->to >= failure->from)))
                 retries->cause_stack = failure->cause_stack;
     }
 }
 
 /* Each root cause is told once. Its effects stay findings of their own, for scripts and for --fail-on. */
-static void link_causes(struct symbols *symbols, GPtrArray *findings)
+static void link_causes(GPtrArray *findings)
 {
     g_autoptr(GPtrArray) causes = g_ptr_array_new();
 
-    link_retries_to_leaks(findings);
+    blame_growths_for_retries(findings);
     FOR_EACH (struct finding, effect, findings) {
+        if (effect->cause && effect->cause->cause)
+            effect->cause = effect->cause->cause;
         for (guint i = 0; effect->kind != FINDING_GROWING && !effect->cause && i < causes->len; i++) {
             const struct finding *cause = causes->pdata[i];
-            if (follows_from(symbols, effect, cause))
+            if (follows_from(effect, cause))
                 effect->cause = cause->cause ?: cause;
         }
         if (can_be_cause(effect))
@@ -244,14 +254,13 @@ static void find_autograd_threads(struct analysis *analysis)
 }
 
 /* Objects that filled a device are as bad as memory that did. */
-static void mark_culprits(struct symbols *symbols, GPtrArray *findings)
+static void mark_culprits(GPtrArray *findings)
 {
     FOR_EACH (struct finding, failure, findings)
         if (failure->kind == FINDING_FATAL && failure->cause_stack)
             FOR_EACH (struct finding, finding, findings) {
                 struct finding *owner = (struct finding *)finding->cause ?: finding;
-                owner->is_culprit |=
-                    owner->kind == FINDING_OBJECTS && follows_from(symbols, failure, finding);
+                owner->is_culprit |= owner->kind == FINDING_OBJECTS && follows_from(failure, finding);
             }
 }
 
@@ -268,7 +277,7 @@ void analysis_report(struct analysis *analysis)
         finding_sort_threads(finding);
         finding_sort_ranges(finding);
     }
-    mark_culprits(analysis->symbols, analysis->findings);
+    mark_culprits(analysis->findings);
     g_ptr_array_sort(analysis->findings, worst_first);
-    link_causes(analysis->symbols, analysis->findings);
+    link_causes(analysis->findings);
 }

@@ -8,8 +8,8 @@
 
 enum occasion {
     FREED_EARLIER,
-    FREED_ON_THE_WAY, /* in the thread's last burst of frees */
-    FREED_AFTER_FAILURE,
+    FREED_ON_THE_WAY,      /* in the thread's last burst of frees */
+    FREED_AFTER_FAILURE,   /* retries.c counts these */
     FREED_AT_ANOTHER_SIZE, /* the site's only block */
     OCCASION_COUNT,
 };
@@ -27,24 +27,20 @@ struct loop {
     /* Every cycle changes the rest. */
     uint32_t own_free_stack; /* of the latest free of one of the site's own blocks */
     uint64_t cycles, bytes, driver_time, to;
-    uint64_t rounds; /* bursts of frees: emptying a pool once is one, however many blocks it held */
-    uint64_t last_burst;
-    uint64_t false_retries; /* those that were another request, or for which no room was made */
-    uint64_t collections;   /* retries before which the thread had to free blocks inside a pool */
+    uint64_t collections; /* retries before which the thread had to free blocks inside a pool */
 };
 
 struct cycles;
 
 /* Returns a count of no cycles yet. */
 struct cycles *cycles_start(struct model *model);
-/* These three take what the model's observers hear. The last is for a failure for want of memory. */
-void cycles_allocated(struct cycles *cycles, const struct block *block, const struct event *event);
-void cycles_freed(struct cycles *cycles, const struct block *block, const struct event *event);
-void cycles_ran_out(struct cycles *cycles, const struct event *event);
+/* These two take what the model's observers hear. A burst is a thread's frees between two of its allocations,
+ * and the second returns the number of the free's burst. */
+void cycles_allocated(struct cycles *cycles, const struct block *block, const struct event *event,
+                      bool is_retry);
+uint64_t cycles_freed(struct cycles *cycles, const struct block *block, const struct event *event);
 /* Returns the struct loop so far. Their counts are up to date only until the next event. */
 const GPtrArray *cycles_loops(struct cycles *cycles);
-/* Whether the stack often frees blocks while no failure waits for an answer. */
-bool cycles_is_routine_free(const struct cycles *cycles, uint32_t stack);
 /* Calls `each` for the threads that went round loops that allocate at `site`. */
 void cycles_each_thread(const struct cycles *cycles, const struct site *site,
                         void (*each)(const struct thread *, uint64_t bytes, void *), void *state);

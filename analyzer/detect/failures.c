@@ -11,6 +11,12 @@ enum {
     CREATIONS_BEFORE_A_LATE_ERROR = 4096,
 };
 
+/* A free by a thread that never allocates, such as a finalizer's. */
+struct reaping {
+    uint32_t stack;
+    uint64_t moment;
+};
+
 static void free_failure(gpointer data)
 {
     struct failure *failure = data;
@@ -44,6 +50,14 @@ static struct failure *open_failure(const struct failures *failures, const struc
                : NULL;
 }
 
+uint32_t failures_reaping_since(const struct failures *failures, const struct process *process,
+                                uint64_t moment)
+{
+    const struct reaping *latest = g_hash_table_lookup(failures->reapings, process);
+
+    return latest && latest->moment > moment ? latest->stack : 0;
+}
+
 static void recovered(void *state, struct model *model, const struct event *event)
 {
     struct failures *failures = state;
@@ -52,10 +66,13 @@ static void recovered(void *state, struct model *model, const struct event *even
     (void)model;
     if (!failure)
         return;
+    if (!failure->relief_stack)
+        failure->relief_stack = failures_reaping_since(failures, failure->thread->process, failure->moment);
     gpointer key = pair_key(failure->event.thread, failure->event.stack);
     struct failure *known = g_hash_table_lookup(failures->recovered, key);
     if (known) {
-        known->count = failure->count += known->count;
+        failure->count += known->count;
+        known->count = failure->count;
         known->ordinal = failure->ordinal;
     }
     if (!known || failure->size > known->size)
@@ -69,6 +86,15 @@ static void allocated(void *state, struct model *model, const struct block *bloc
     recovered(state, model, event);
 }
 
+static void note_reaping(struct failures *failures, const struct process *process, uint32_t stack)
+{
+    struct reaping *latest = g_hash_table_lookup(failures->reapings, process);
+
+    if (!latest)
+        g_hash_table_insert(failures->reapings, (gpointer)process, latest = g_new(struct reaping, 1));
+    *latest = (struct reaping){stack, failures->model->events};
+}
+
 static void freed(void *state, struct model *model, const struct block *block, const struct event *event)
 {
     struct failures *failures = state;
@@ -77,9 +103,11 @@ static void freed(void *state, struct model *model, const struct block *block, c
                                   ? g_hash_table_lookup(failures->attempts, block->site->process->process)
                                   : NULL;
 
-    (void)model;
     if (failure)
         failure->relief_stack = event->stack;
+    else if (g_hash_table_size(failures->open) &&
+             thread_only_frees(model_thread(model, event->thread), block))
+        note_reaping(failures, job_thread(model->job, event->thread)->process, event->stack);
     if (attempt && block->born.ordinal <= attempt->requests[0].ordinal)
         attempt->freed_bytes += block->size;
 }
@@ -162,6 +190,7 @@ struct failures *failures_start(struct model *model, bool wants_holders)
                                   .open = g_hash_table_new_full(NULL, NULL, NULL, free_failure),
                                   .recovered = g_hash_table_new_full(hash_pair, NULL, NULL, free_failure),
                                   .attempts = g_hash_table_new_full(NULL, NULL, NULL, free_attempt),
+                                  .reapings = g_hash_table_new_full(NULL, NULL, NULL, g_free),
                                   .all = g_ptr_array_new_with_free_func(free_failure),
                                   .fatal = g_hash_table_new(NULL, NULL),
                                   .loads = wants_holders ? loads_new(model) : NULL};
@@ -317,6 +346,7 @@ void failures_free(struct failures *failures)
     g_hash_table_unref(failures->open);
     g_hash_table_unref(failures->recovered);
     g_hash_table_unref(failures->attempts);
+    g_hash_table_unref(failures->reapings);
     g_hash_table_unref(failures->fatal);
     g_ptr_array_unref(failures->all);
     g_clear_pointer(&failures->loads, loads_free);

@@ -32,7 +32,7 @@ struct failure {
     uint64_t moment;       /* orders the failures */
     uint64_t ordinal;      /* its process's count of creations, at the last of them */
     uint32_t first_stack;  /* of the first of the failures that came in a row with this one */
-    uint32_t relief_stack; /* of the thread's last free before it succeeded again, or 0 */
+    uint32_t relief_stack; /* of the last free that can have let the thread succeed again, or 0 */
     uint64_t pool_count;   /* of the failures in `count` that were a pool's own */
     bool driver_refused;   /* the pool that failed had asked the driver for more */
     bool fatal;
@@ -46,6 +46,7 @@ struct failures {
     GHashTable *open;      /* by thread, those that no success has followed yet */
     GHashTable *recovered; /* by thread and stack */
     GHashTable *attempts;  /* by process, the latest */
+    GHashTable *reapings;  /* the same, of frees by threads that never allocate */
     GPtrArray *all;        /* as of the last failures_judge(), in their order */
     GHashTable *fatal;     /* the same by process: its last fatal one */
     struct loads *loads;
@@ -58,6 +59,10 @@ struct failures *failures_start(struct model *model, bool wants_holders);
 void failures_judge(struct failures *failures, struct symbols *symbols);
 /* Returns the failure that stopped the process, or NULL. */
 const struct failure *failures_fatal_in(const struct failures *failures, const struct process *process);
+/* A finalizer's thread may make room for one that waits. Returns the stack of the process's latest free by a
+ * thread that never allocates, or 0 if there was none after the failure at this `moment`. */
+uint32_t failures_reaping_since(const struct failures *failures, const struct process *process,
+                                uint64_t moment);
 /* Whether it was a framework's pool that a driver refused another slab. */
 bool failure_is_of_slab(const struct failure *failure, struct symbols *symbols);
 void failures_free(struct failures *failures);

@@ -100,7 +100,7 @@ void sawtooth_freed(struct sawtooth *sawtooth, const struct thread_state *thread
 
     ramp->frees++;
     ramp->frees_by_maker += event->thread == ramps->thread;
-    ramp->frees_by_others += !thread->allocations_at[block_details(block)->heap != 0];
+    ramp->frees_by_others += thread_only_frees(thread, block);
     ramp->driver_time += event_duration(event);
     if (block->site->live_bytes > ramp->top_bytes / FALL_RATIO)
         return;

@@ -4,11 +4,12 @@
 #include "detect/cycles.h"
 #include "detect/emptying.h"
 #include "detect/parting.h"
+#include "detect/retries.h"
 #include "detect/sawtooth.h"
 #include "known/frameworks.h"
 
 enum {
-    FLUSH_RETRY_ROUNDS = 5,
+    FEWEST_RETRIES = 5,
     /* A pool's retries count once they are this frequent, or this many. */
     ROUNDS_A_RETRY = 16,
     MOST_RARE_RETRIES = 100,
@@ -19,6 +20,7 @@ enum {
 
 struct thrash {
     struct cycles *cycles;
+    struct retries *retries;
     struct sweep_watch *sweeps;
     struct sawtooth *sawtooth;
 };
@@ -27,9 +29,10 @@ struct thrash {
 struct total {
     enum finding_kind kind;
     const struct allocator *allocator; /* or NULL */
-    uint64_t cycles, rounds, collections;
+    uint64_t cycles, collections;
     uint64_t resized_cycles, resized_driver_time; /* of loops that are not among `loops` */
     GPtrArray *loops;
+    struct finding *finding; /* NULL unless they have made one */
 };
 
 struct totals_by_key {
@@ -43,7 +46,7 @@ static bool is_coarse(const struct block *block)
     return process_is_coarse_at(block->site->process->process, block->born.time);
 }
 
-/* The three rules share one observer, since these calls come with nearly every event. */
+/* The rules share one observer, since these calls come with nearly every event. */
 static void allocated(void *state, struct model *model, const struct block *block, const struct event *event)
 {
     const struct thrash *thrash = state;
@@ -53,7 +56,7 @@ static void allocated(void *state, struct model *model, const struct block *bloc
         return;
     sweep_watch_allocated(thrash->sweeps, block, event);
     sawtooth_allocated(thrash->sawtooth, block, event);
-    cycles_allocated(thrash->cycles, block, event);
+    cycles_allocated(thrash->cycles, block, event, retries_allocated(thrash->retries, block, event));
 }
 
 static void freed(void *state, struct model *model, const struct block *block, const struct event *event)
@@ -65,7 +68,7 @@ static void freed(void *state, struct model *model, const struct block *block, c
     sweep_watch_freed(thrash->sweeps, block, event);
     if (block)
         sawtooth_freed(thrash->sawtooth, model_thread(model, event->thread), block, event);
-    cycles_freed(thrash->cycles, block, event);
+    retries_freed(thrash->retries, block, event, cycles_freed(thrash->cycles, block, event));
 }
 
 static void failed(void *state, struct model *model, const struct event *event, uint64_t size)
@@ -77,7 +80,7 @@ static void failed(void *state, struct model *model, const struct event *event, 
         process_is_coarse_at(job_thread(model->job, event->thread)->process, event->time))
         return;
     sweep_watch_ran_out(thrash->sweeps, event);
-    cycles_ran_out(thrash->cycles, event);
+    retries_ran_out(thrash->retries, event);
 }
 
 static void *start(struct analysis *analysis)
@@ -85,6 +88,7 @@ static void *start(struct analysis *analysis)
     struct thrash *thrash = g_new(struct thrash, 1);
 
     thrash->cycles = cycles_start(analysis->model);
+    thrash->retries = retries_start(analysis);
     thrash->sweeps = sweep_watch_start(analysis->model);
     thrash->sawtooth = sawtooth_start();
     model_observe(analysis->model,
@@ -121,8 +125,8 @@ static bool are_enough_retries(const struct total *total)
     const struct site *site = ((const struct loop *)total->loops->pdata[0])->site;
     uint64_t rare = site->tenant ? rounds_of_pool(site->tenant) / ROUNDS_A_RETRY : 0;
 
-    return total->rounds >= CLAMP(rare, FLUSH_RETRY_ROUNDS, MOST_RARE_RETRIES) ||
-           (total->collections >= FLUSH_RETRY_ROUNDS && !site->process->steps.marked);
+    return total->cycles >= CLAMP(rare, FEWEST_RETRIES, MOST_RARE_RETRIES) ||
+           (total->collections >= FEWEST_RETRIES && !site->process->steps.marked);
 }
 
 static bool is_enough(const struct total *total)
@@ -164,7 +168,7 @@ static void relate_loop(struct symbols *symbols, struct finding *finding, const 
                        loop->bytes);
 }
 
-static void add_finding(struct analysis *analysis, const struct cycles *cycles, const struct total *total)
+static void add_finding(struct analysis *analysis, const struct cycles *cycles, struct total *total)
 {
     g_autoptr(GHashTable) sites = g_hash_table_new(NULL, NULL);
 
@@ -181,7 +185,7 @@ static void add_finding(struct analysis *analysis, const struct cycles *cycles, 
     }
     struct finding *finding =
         analysis_add(analysis, total->kind, thrashing.site->stack, thrashing.site->call);
-    thrashing.finding = finding;
+    thrashing.finding = total->finding = finding;
     finding->from = busiest->from;
     finding->count = total->cycles;
     finding_relate(finding, "free", "freed at", symbols_canonical(analysis->symbols, thrashing.free_stack),
@@ -217,7 +221,6 @@ static struct total *add_loop(struct totals_by_key *totals, enum finding_kind ki
         g_ptr_array_add(totals->all, total);
     }
     total->cycles += loop->cycles;
-    total->rounds += loop->rounds;
     total->collections += loop->collections;
     g_ptr_array_add(total->loops, loop);
     return total;
@@ -235,25 +238,13 @@ static struct parting parting_of(struct symbols *symbols, const struct loop *loo
     return parting;
 }
 
-/* A collector frees the blocks of any site, so they may seem to be the failed request's own. */
-static bool makes_room_for_retries(struct symbols *symbols, const struct cycles *cycles,
-                                   const struct loop *loop)
+/* Adds the loops of retries, and returns the set of the paths on which a `flush-retry` frees. */
+static GHashTable *add_retries(struct symbols *symbols, const GPtrArray *retries,
+                               struct totals_by_key *totals)
 {
-    if (loop->occasion != FREED_AFTER_FAILURE || cycles_is_routine_free(cycles, loop->free_stack))
-        return false;
-    return loop->false_retries * 2 <= loop->cycles ||
-           names_garbage_collector(symbols_of(symbols, loop->free_stack));
-}
-
-/* Adds the loops that answer a failure, and returns the set of the paths on which a `flush-retry` frees. */
-static GHashTable *add_retries(struct symbols *symbols, struct cycles *cycles, struct totals_by_key *totals)
-{
-    const GPtrArray *loops = cycles_loops(cycles);
     GHashTable *flushes = g_hash_table_new(hash_pair, NULL);
 
-    FOR_EACH (struct loop, loop, loops) {
-        if (!makes_room_for_retries(symbols, cycles, loop))
-            continue;
+    FOR_EACH (struct loop, loop, retries) {
         struct parting parting = parting_of(symbols, loop);
         add_loop(totals, FINDING_FLUSH_RETRY, path_hash(parting.buying, parting.buying_at), loop);
     }
@@ -329,13 +320,56 @@ static bool is_work_of_compiler(struct symbols *symbols, const struct total *tot
     return total->kind == FINDING_CHURN && is_called_by_xlas_tuner(symbols_of(symbols, loop->site->stack));
 }
 
-static void report_loops(struct analysis *analysis, const struct thrash *thrash)
+static const struct loop *busiest_loop(const struct total *total)
 {
-    const GPtrArray *loops = cycles_loops(thrash->cycles);
+    return total->loops->pdata[0];
+}
+
+/* One flush may serve the retries of several calls. And while the program's own dead blocks fill a pool, the
+ * pool must retry for its slabs too. */
+static bool explains_retries(struct symbols *symbols, const struct total *cause, const struct total *effect)
+{
+    const struct loop *causing = busiest_loop(cause), *following = busiest_loop(effect);
+
+    if (causing->site->device != following->site->device)
+        return false;
+    return (causing->site->heap && following->site->tenant == causing->site->heap) ||
+           symbols_canonical(symbols, causing->free_stack) ==
+               symbols_canonical(symbols, following->free_stack);
+}
+
+static int likeliest_cause_first(gconstpointer left, gconstpointer right)
+{
+    const struct total *a = *(struct total *const *)left, *b = *(struct total *const *)right;
+
+    return DESCENDING(!busiest_loop(a)->site->tenant, !busiest_loop(b)->site->tenant)
+               ?: DESCENDING(a->cycles, b->cycles);
+}
+
+static void link_retries(struct symbols *symbols, const GPtrArray *totals)
+{
+    g_autoptr(GPtrArray) retries = g_ptr_array_new(), causes = g_ptr_array_new();
+
+    FOR_EACH (struct total, total, totals)
+        if (total->finding && total->kind == FINDING_FLUSH_RETRY)
+            g_ptr_array_add(retries, total);
+    g_ptr_array_sort(retries, likeliest_cause_first);
+    FOR_EACH (struct total, effect, retries) {
+        FOR_EACH (const struct total, cause, causes)
+            if (!effect->finding->cause && explains_retries(symbols, cause, effect))
+                effect->finding->cause = cause->finding;
+        if (!effect->finding->cause)
+            g_ptr_array_add(causes, effect);
+    }
+}
+
+static void report_loops(struct analysis *analysis, const struct thrash *thrash, const GPtrArray *loops,
+                         const GPtrArray *retries)
+{
     struct totals_by_key totals = {g_ptr_array_new_with_free_func(free_total),
                                    g_hash_table_new(hash_pair, NULL)};
     struct allocators *allocators = allocators_judge(analysis, thrash->sweeps);
-    g_autoptr(GHashTable) flushes = add_retries(analysis->symbols, thrash->cycles, &totals);
+    g_autoptr(GHashTable) flushes = add_retries(analysis->symbols, retries, &totals);
 
     FOR_EACH (struct loop, loop, loops)
         if (loop->occasion == FREED_EARLIER || loop->occasion == FREED_ON_THE_WAY)
@@ -344,6 +378,7 @@ static void report_loops(struct analysis *analysis, const struct thrash *thrash)
     FOR_EACH (struct total, total, totals.all)
         if (is_enough(total) && !is_work_of_compiler(analysis->symbols, total))
             add_finding(analysis, thrash->cycles, total);
+    link_retries(analysis->symbols, totals.all);
     allocators_free(allocators);
     g_ptr_array_unref(totals.all);
     g_hash_table_unref(totals.index);
@@ -356,7 +391,7 @@ static bool has_cycles_to_judge(const GPtrArray *loops)
 
     FOR_EACH (struct loop, loop, loops) {
         cycles += loop->cycles;
-        if (cycles >= FLUSH_RETRY_ROUNDS || (loop->site->process->process->omissions & OMITS_OUTCOME))
+        if (cycles >= FEWEST_RETRIES || (loop->site->process->process->omissions & OMITS_OUTCOME))
             return true;
     }
     return false;
@@ -365,9 +400,11 @@ static bool has_cycles_to_judge(const GPtrArray *loops)
 static void report(struct analysis *analysis, void *state)
 {
     const struct thrash *thrash = state;
+    const GPtrArray *loops = cycles_loops(thrash->cycles);
+    g_autoptr(GPtrArray) retries = retries_judge(thrash->retries);
 
-    if (has_cycles_to_judge(cycles_loops(thrash->cycles)))
-        report_loops(analysis, thrash);
+    if (has_cycles_to_judge(loops) || has_cycles_to_judge(retries))
+        report_loops(analysis, thrash, loops, retries);
     sawtooth_report(analysis, thrash->sawtooth);
 }
 
@@ -377,6 +414,7 @@ static void free_thrash(void *state)
 
     sawtooth_free(thrash->sawtooth);
     sweep_watch_free(thrash->sweeps);
+    retries_free(thrash->retries);
     cycles_free(thrash->cycles);
     g_free(thrash);
 }

@@ -1,5 +1,6 @@
 /* The messages and the advice of the thrash detector. */
 #include "detect/diagnosis.h"
+#include "detect/retries.h"
 #include "detect/thrash.h"
 #include "known/apis.h"
 #include "known/freeing.h"
@@ -161,7 +162,7 @@ static void tell_of_retries(struct analysis *analysis, const struct thrashing *t
     const struct library *library = library_in(frames);
     bool is_switched_off = library && library_is_switched_off(library, thrashing->site->process->process);
 
-    if (names_garbage_collector(symbols_of(analysis->symbols, thrashing->free_stack))) {
+    if (runs_garbage_collector(analysis->symbols, thrashing->free_stack)) {
         finding->explains_first = true;
         finding_advise(finding,
                        "Memory is only collected when the device is full, since the garbage collector does "

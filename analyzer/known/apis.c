@@ -1,5 +1,10 @@
 #include "known/apis.h"
 
+bool call_pads_rows(const char *call)
+{
+    return mentions(call, "Pitch|Malloc3D");
+}
+
 bool call_is_stream_ordered(const char *call)
 {
     return mentions(call, "AllocAsync|MallocAsync|FromPoolAsync");

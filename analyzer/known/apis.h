@@ -7,6 +7,10 @@
 /* Whether the call of this name allocates from a pool that the driver keeps. */
 bool call_is_stream_ordered(const char *call);
 
+/* Whether the call of this name pads each row, so that its block can be far larger than what was asked for.
+ */
+bool call_pads_rows(const char *call);
+
 /* Whether the call of this name pins host memory, which serves all devices alike. */
 bool call_pins_host_memory(const char *call);
 /* Whether the call's memory moves between the host and the devices as it is used. */

@@ -93,9 +93,14 @@ void claim_script_frames(GArray *frames, const struct job *job)
             symbol->is_user = true;
 }
 
+bool python_statement_collects(const char *line)
+{
+    return g_regex_match_simple("^[^#]*(\\bgc\\.|(?<![\\w.]))collect\\(", line, G_REGEX_RAW, 0);
+}
+
 bool python_statement_drops(const char *line)
 {
-    return !strstr(line, "collect(") &&
+    return !python_statement_collects(line) &&
            g_regex_match_simple("^\\s*del\\s|\\.clear\\(\\)|[^=!<>]=\\s*(\\[\\]|\\{\\}|None)\\s*(#|$|,\\s*("
                                 "\\[\\]|\\{\\}|None))",
                                 line, G_REGEX_RAW, 0);

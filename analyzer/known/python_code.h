@@ -22,6 +22,9 @@ bool is_run_by_python_pool(const GArray *frames);
 /* Whether a line of source drops references on purpose, as `del`, `.clear()` and `items = []` do. */
 bool python_statement_drops(const char *line);
 
+/* Whether a line of source runs the cycle collector. */
+bool python_statement_collects(const char *line);
+
 /* Whether a line of source assigns a value that it has detached as a whole, and that so keeps no graph. */
 bool python_statement_detaches(const char *line);
 

@@ -119,4 +119,10 @@ static inline struct block *slab_next_block(const struct model *model, const str
 #define FOR_EACH_INSIDE(item, model, slab)                                                                   \
     for (struct block *item = slab_first_block(model, slab); item; item = slab_next_block(model, item))
 
+/* Whether the thread, which frees `block`, has never allocated one of its sort. `block` may be NULL. */
+static inline bool thread_only_frees(const struct thread_state *thread, const struct block *block)
+{
+    return !thread->allocations_at[block && block_details(block)->heap];
+}
+
 #endif

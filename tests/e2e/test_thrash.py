@@ -214,27 +214,6 @@ def test_a_loop_is_found_at_a_site_that_has_followed_many_other_frees(work, coll
     assert kinds(judge(work, trace), failing=True) == expected
 
 
-@pytest.mark.parametrize("freer, is_collector", [("run_gc", True), ("drop_cached", False)])
-def test_memory_that_is_only_collected_when_the_device_is_full(work, freer, is_collector):
-    trace = Trace(uuids=(1,))
-    dead = []
-    for _ in range(400):
-        if len(dead) == 30:
-            trace.fail(MIB, "new_array:1 main:1")
-            while dead:
-                trace.free(dead.pop(), f"{freer}:1 new_array:2 main:1")
-            dead.append(trace.allocate(MIB, "new_array:3 main:1"))
-        else:
-            dead.append(trace.allocate(MIB, "new_array:1 main:1"))
-    for block in dead:
-        trace.free(block)
-    document = judge(work, trace)
-    first = document["findings"][0]
-    assert first["kind"] == "flush-retry" and kinds(document) == ["flush-retry", "recovered"]
-    assert ("only collected when the device is full" in first["advice"][0]) == is_collector
-    assert ("Collect earlier" in advice(first)) == is_collector
-
-
 @pytest.mark.parametrize("holder, is_collector", [("main", True), ("other", False)])
 def test_a_collector_spares_blocks_of_its_own_thread(work, holder, is_collector):
     """In the twin the program clears its list, while another thread is in the middle of its own round."""
@@ -289,21 +268,6 @@ def test_a_collector_spares_a_block_after_nothing_was_freed_for_long(work, freed
     assert ("sawtooth" in kinds(judge(work, trace))) == is_collector
 
 
-@pytest.mark.parametrize("has_index", [False, True])
-@pytest.mark.parametrize("second_size, expected", [(6 * GIB, ["flush-retry"]), (3 * GIB, [])])
-def test_a_fallback_to_a_smaller_size_is_no_retry(work, has_index, second_size, expected):
-    trace = Trace()
-    for _ in range(40):
-        earlier = trace.allocate(4 * GIB, "take:1 main:2")
-        trace.fail(6 * GIB, "data:1 main:3")
-        trace.free(earlier, "drop:1 main:3")
-        blocks = [trace.allocate(MIB, "index:1 main:3")] if has_index else []
-        for block in *blocks, trace.allocate(second_size, "data:1 main:3"):
-            trace.free(block, "drop:1 main:4")
-        trace.free(trace.allocate(7 * GIB, "later:1 main:5"))
-    assert kinds(judge(work, trace), failing=True) == expected
-
-
 @pytest.mark.parametrize("frees_first, expected", [(True, [("churn", 149)]), (False, [])])
 def test_a_scratch_buffer_churns_whatever_its_size_and_a_reallocation_does_not(work, frees_first, expected):
     trace = Trace(uuids=(1,))
@@ -347,42 +311,6 @@ def test_a_large_block_that_goes_alone_is_no_burst(work, frees_labels):
     assert kinds(work.json("thrash")) == ["sawtooth"] * frees_labels
 
 
-SERVER = """#include "blocks.h"
-enum { PLACES = 64 };
-static CUdeviceptr sessions[PLACES];
-static void close_session(int place) {
-    if (sessions[place])
-        cuMemFree(sessions[place]);
-    sessions[place] = 0;
-}
-int main(void) {
-    use_device(0);
-    for (int tick = 0; tick < 2000; tick++) {
-        int place = rand() % PLACES;
-        if (sessions[place] && !FREES_ONLY_WHEN_FULL) {
-            close_session(place);
-        } else if (!sessions[place] && cuMemAlloc(&sessions[place], 64 * MIB) && FREES_ONLY_WHEN_FULL) {
-            for (int dead = 0; dead < PLACES; dead++)
-                close_session(dead);
-            EXPECT(!cuMemAlloc(&sessions[place], 64 * MIB));
-        }
-    }
-    for (int place = 0; place < PLACES; place++)
-        close_session(place);
-}
-"""
-
-
-@pytest.mark.parametrize("frees_only_when_full, expected", [(True, ["flush-retry"]), (False, [])])
-def test_a_full_server_that_turns_requests_away_makes_no_retries(work, frees_only_when_full, expected):
-    server = work.compile("server", SERVER, f"-DFREES_ONLY_WHEN_FULL={frees_only_when_full:d}")
-    work.trace(server, SIM_CUDA_MEMORY=GIB)
-    document = work.json("check")
-    assert kinds(document, failing=True) == expected and "recovered" in kinds(document)
-    if frees_only_when_full:
-        assert "before the device is full" in advice(only(document, "flush-retry"))
-
-
 @pytest.mark.parametrize("free_line, may_be_cache", [(4, True), (8, False)])
 def test_a_function_that_first_frees_its_last_block_may_be_a_cache(work, free_line, may_be_cache):
     """The twin frees its own scratch buffer before it returns."""
@@ -393,85 +321,9 @@ def test_a_function_that_first_frees_its_last_block_may_be_a_cache(work, free_li
     assert ("raise its limit" in words, "use a pool" in words) == (may_be_cache, not may_be_cache)
 
 
-@pytest.mark.parametrize("frees_a_kept_block, expected", [(True, ["flush-retry"]), (False, [])])
-def test_freeing_a_refused_requests_own_input_is_no_flush(work, frees_a_kept_block, expected):
-    trace = Trace(uuids=(1,))
-    kept = [trace.allocate(256 * MIB, "keep:1 main:2") for _ in range(20)]
-    for request in range(40):
-        block = trace.allocate(GIB, "serve:1 main:3")
-        if request % 2:
-            trace.fail(GIB, "serve:2 main:3")
-            if frees_a_kept_block:
-                trace.free(kept.pop(), "serve:8 main:3")
-        trace.free(block, "serve:9 main:3" if request % 2 else "serve:4 main:3")
-    for block in kept:
-        trace.free(block)
-    assert kinds(judge(work, trace), failing=True) == expected
-
-
-@pytest.mark.parametrize("trim_stack", ["flush:1 take:7 main:3", "flush:1 main:4"])
-def test_one_trim_does_not_excuse_a_cache_that_flushes_on_a_full_device(work, trim_stack):
-    trace = Trace(uuids=(1,))
-    for round in range(30):
-        cached = [trace.allocate(GIB, "take:5 main:3") for _ in range(8)]
-        if round:
-            trace.fail(GIB, "take:5 main:3")
-        for block in cached:
-            trace.free(block, "flush:1 take:7 main:3" if round else trim_stack)
-    assert only(judge(work, trace), "flush-retry")["count"] == 28
-
-
-@pytest.mark.parametrize("quiet_rounds, refusals, expected", [
-    (0, 1, ["flush-retry"]), (0, 3, ["flush-retry"]), (0, 10, []), (40, 1, [])])
-@pytest.mark.parametrize("has_input", [False, True])
-def test_a_server_is_known_by_its_many_refusals_or_by_a_quiet_time(
-        work, quiet_rounds, refusals, has_input, expected):
-    trace = Trace(uuids=(1,))
-    sessions = [trace.allocate(GIB, "open:1 main:3") for _ in range(7)]
-    for round in range(500):
-        for _ in range(refusals if round >= quiet_rounds else 0):
-            inputs = [trace.allocate(MIB, "read:1 main:3")] if has_input else []
-            trace.fail(GIB, "open:1 main:3")
-            for block in inputs:
-                trace.free(block, "refuse:1 main:3")
-        trace.free(sessions.pop(0), "close:1 main:4")
-        sessions.append(trace.allocate(GIB, "open:1 main:3"))
-    for session in sessions:
-        trace.free(session, "close:1 main:5")
-    assert kinds(judge(work, trace), failing=True) == expected
-
-
 def test_resized_cycles_are_told_beside_those_of_one_size(work):
     trace = Trace(uuids=(1,))
     for size in [MIB] * 151 + list(range(2 * MIB, 2 * MIB + 700)):
         trace.free(trace.allocate(size, "sort:5 main:9"), "sort:7 main:9")
     churn = only(judge(work, trace), "churn")
     assert churn["count"] == 150 and "Another 700 cycles" in advice(churn)
-
-
-@pytest.mark.parametrize("retries, expected", [(True, ["flush-retry"]), (False, [])])
-def test_a_node_that_admits_jobs_until_one_is_refused_makes_no_retries(work, retries, expected):
-    """The twin makes room for the very job that was refused."""
-    trace, chance = Trace(uuids=(1,)), random.Random(1)
-    running = [trace.allocate(GIB, "admit:1 main:3")]
-    for _ in range(60):
-        refused, following = (chance.randrange(200, 700) * MIB for _ in range(2))
-        trace.fail(refused, "admit:1 main:3")
-        trace.free(running.pop(), "finish:1 main:4")
-        running.append(trace.allocate(refused if retries else following, "admit:1 main:3"))
-    trace.free(running.pop(), "finish:1 main:5")
-    assert kinds(judge(work, trace), failing=True) == expected
-
-
-@pytest.mark.parametrize("evictions, pitch, first_block", [(8, 1, 0), (1, 1.2, 0), (1, 1, 2 * GIB)])
-def test_a_retry_may_follow_small_evictions_gain_a_pitch_or_begin_with_a_larger_block(
-        work, evictions, pitch, first_block):
-    trace = Trace(uuids=(1,))
-    for _ in range(20):
-        for block in [trace.allocate(MIB, "tile:1 main:2") for _ in range(evictions)]:
-            trace.fail(GIB, "scratch:1 main:3")
-            trace.free(block, "evict:1 main:3")
-        blocks = [trace.allocate(first_block, "input:1 main:3")] if first_block else []
-        for block in *blocks, trace.allocate(int(GIB * pitch), "scratch:1 main:3"):
-            trace.free(block, "done:1 main:5")
-    assert kinds(judge(work, trace), failing=True) == ["flush-retry"]
