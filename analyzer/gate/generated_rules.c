@@ -1,6 +1,7 @@
 #include "gate/generated_rules.h"
 
 #include "detect/holdings.h"
+#include "known/words.h"
 #include "text/printable.h"
 
 enum {
@@ -31,7 +32,17 @@ GHashTable *lines_of_tidy_callers(struct analysis *analysis)
     return lines;
 }
 
-/* Returns how many of the user's frames belong to wrappers that tidy callers use too. */
+/* A run may have no tidy caller of its wrapper, and a later leak would still pass through it. A constructor
+ * that is given a size is such a wrapper. */
+static bool is_named_as_wrapper(const GArray *frames)
+{
+    const char *function = frame_at(frames, first_user_frame(frames))->function;
+    g_autofree char *class = constructed_class(function);
+
+    return mentions(function, "alloc|Alloc") || (class && mentions(function, "(unsigned long"));
+}
+
+/* Returns how many of the user's frames belong to wrappers, which other callers may use too. */
 static guint count_wrappers(struct symbols *symbols, GHashTable *tidy_lines, const struct finding *finding)
 {
     for (guint wrappers = 0; wrappers <= DEEPEST_WRAPPER; wrappers++) {
@@ -39,7 +50,8 @@ static guint count_wrappers(struct symbols *symbols, GHashTable *tidy_lines, con
         FOR_EACH_VALUE (const struct part, part, finding->parts)
             if (line_key(symbols, part->stack, wrappers + 1) != lines)
                 return 0;
-        if (!g_hash_table_contains(tidy_lines, lines))
+        if (!g_hash_table_contains(tidy_lines, lines) &&
+            (wrappers || !is_named_as_wrapper(symbols_of(symbols, finding->stack))))
             return wrappers;
     }
     return 0;

@@ -32,6 +32,7 @@ PYTHON = {"language": PYTHON_CODE}
     ("wrap:1 load:2 main:5", "wrap:1 serve:3 main:6", "wrap:1 main:4", {}, "^load$"),
     ("wrap:1 load:2 main:5", "wrap:1 serve:3 main:6", "wrap:1 main:4", {"is_freed_at_exit": True}, "^load$"),
     ("wrap:1 main:5", "wrap:1 main:6", "wrap:1 main:4", {}, ":5$"),
+    ("gpu_malloc:1 load:2 main:5", "gpu_malloc:1 serve:3 main:6", "main:4", {}, "^load$"),
     ("load:2 main:5", "serve:3 main:6", "load:1 main:5", {}, "^load$"),
 ])
 def test_a_generated_rule_hides_no_other_leak(work, known, new, scratch, options, ending):
@@ -41,6 +42,13 @@ def test_a_generated_rule_hides_no_other_leak(work, known, new, scratch, options
     assert rule.endswith(ending) and failing(work) == []
     record(work, [known, new], scratch, **options)
     assert failing(work) == ["growing"]
+
+
+@pytest.mark.parametrize("constructor, rule", [
+    ("Buffer::Buffer(unsigned long)", "leak:^load$"), ("Scene::Scene()", "leak:^Scene::Scene()$")])
+def test_a_constructor_that_is_given_a_size_is_a_wrapper(work, constructor, rule):
+    record(work, [(f"{constructor}:1", "load:2", "main:5")], "main:4")
+    assert rule in work.report("leaks", "--gen-suppressions", status=1).stdout.splitlines()
 
 
 @pytest.mark.parametrize("pattern, excuses", [(":25", True), (":25$", True), (":2", False), ("25", False)])
