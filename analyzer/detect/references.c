@@ -4,14 +4,25 @@
 #include "known/words.h"
 #include "text/units.h"
 
+/* The live views of one block. */
+struct views {
+    const struct block *one;
+    uint64_t count;
+};
+
 GHashTable *references_index_views(struct model *model)
 {
-    GHashTable *views = g_hash_table_new(NULL, NULL);
+    GHashTable *index = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 
-    FOR_EACH_BLOCK (block, model)
-        if (block->state == BLOCK_LIVE && block->view && block_details(block)->parent)
-            g_hash_table_insert(views, view_parent(model, block), block);
-    return views;
+    FOR_EACH_BLOCK (block, model) {
+        if (block->state != BLOCK_LIVE || !block->view || !block_details(block)->parent)
+            continue;
+        struct views *views = g_hash_table_lookup(index, view_parent(model, block));
+        if (!views)
+            g_hash_table_insert(index, view_parent(model, block), views = g_new0(struct views, 1));
+        *views = (struct views){block, views->count + 1};
+    }
+    return index;
 }
 
 /* Returns the place's description if the finding does not name it yet. */
@@ -156,19 +167,23 @@ static void explain_touches(struct analysis *analysis, struct finding *finding, 
     }
 }
 
-void references_explain(struct analysis *analysis, GHashTable *views, struct finding *finding,
+void references_explain(struct analysis *analysis, GHashTable *index, struct finding *finding,
                         const struct block *block)
 {
-    const struct block *view = block_details(block)->references ? NULL : g_hash_table_lookup(views, block);
+    const struct views *views = block_details(block)->references ? NULL : g_hash_table_lookup(index, block);
 
     explain_touches(analysis, finding, block);
-    if (!view)
+    if (!views)
         return;
+    const struct block *view = views->one;
     g_autofree char *place = relate(analysis, finding, "view", view->site->stack, view->size);
     const char *noun = job_call(analysis->job, view->site->call)->view_noun;
     if (!*noun)
         noun = analysis->job->kinds[block_details(view)->kind].noun;
-    if (place)
+    if (place && views->count > 1)
+        finding_advise(finding, "Released, but kept alive by %s, such as one of %s from %s.",
+                       COUNT_TEXT(views->count, noun), SIZE_TEXT(view->size), place);
+    else if (place)
         finding_advise(finding, "Released, but kept alive by a %s %s from %s.", SIZE_TEXT(view->size), noun,
                        place);
     if (place && finding->kind != FINDING_HELD && !site_has(view->site, TRAIT_MAPPING))

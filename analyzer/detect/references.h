@@ -4,11 +4,11 @@
 
 #include "detect/analysis.h"
 
-/* Returns a table from each block that a live view keeps alive to one such view. */
+/* Returns an index of the live views, by the block that they keep alive. */
 GHashTable *references_index_views(struct model *model);
 
 /* Adds the retain, view or map to blame for `block` to the finding, with a sentence the first time. */
-void references_explain(struct analysis *analysis, GHashTable *views, struct finding *finding,
+void references_explain(struct analysis *analysis, GHashTable *index, struct finding *finding,
                         const struct block *block);
 
 #endif

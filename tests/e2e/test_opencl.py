@@ -72,6 +72,20 @@ def test_a_sub_buffer_keeps_its_parent(work):
     assert "kept alive by a 4 KiB sub-buffer from sub_buffer" in work.report("leaks").stdout
 
 
+def test_the_sub_buffers_that_keep_a_parent_are_counted(work):
+    work.trace(work.compile("app", """
+        #define CL_TARGET_OPENCL_VERSION 120
+        #include <CL/cl.h>
+        int main(void) {
+            cl_context context = clCreateContextFromType(NULL, CL_DEVICE_TYPE_ALL, NULL, NULL, NULL);
+            cl_mem parent = clCreateBuffer(context, 0, 1 << 20, NULL, NULL);
+            for (int i = 0; i < 300; i++)
+                clCreateSubBuffer(parent, 0, CL_BUFFER_CREATE_TYPE_REGION, (size_t[]){0, 4096}, NULL);
+            clReleaseMemObject(parent);
+        }""", "-lOpenCL"))
+    assert "kept alive by 300 sub-buffers, such as one of 4 KiB" in work.report("leaks", status=1).stdout
+
+
 def test_a_buffer_released_while_mapped(work):
     work.trace(CASES, "never_unmapped")
     finding = only(work.json("leaks", status=1), "unfreed")
