@@ -88,7 +88,12 @@ static bool have_one_owner(struct symbols *symbols, const struct leak *one, cons
         return false;
     if (is_context(one) && !is_context(other))
         return has_a_context_for_each(other->path) && distance_of_turns(own, others, AS_MADE);
-    if (!are_freed_alike(one->path, other->path) || !distance_of_turns(own, others, AS_MADE))
+    if (!are_freed_alike(one->path, other->path))
+        return false;
+    /* Requests that overlap make their blocks in any order. */
+    if (were_freed_together(symbols, one, other))
+        return true;
+    if (!distance_of_turns(own, others, AS_MADE))
         return false;
     /* Tensors and events are often gathered side by side, for reasons of their own. */
     bool are_of_one_kind = one->path->site->kind == other->path->site->kind;
@@ -96,7 +101,6 @@ static bool have_one_owner(struct symbols *symbols, const struct leak *one, cons
                         : are_of_one_statement(one->path, other->path))
         return true;
     return are_in_one_constructor(one->path->frames, other->path->frames) ||
-           were_freed_together(symbols, one, other) ||
            (!were_both_given_back(one, other) &&
             are_stored_together(symbols, one->path->frames, other->path->frames));
 }

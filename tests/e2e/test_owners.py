@@ -48,6 +48,17 @@ def freed_list_by_list(trace):
             trace.free(block, f"destroy:{line + 1} exit:1")
 
 
+def overlapping_pairs(trace):
+    """Several requests make their first block before any of them makes its second."""
+    kept = []
+    for together in [1, 3, 2, 4] * 4:
+        firsts = [trace.allocate(MIB, "main:1") for _ in range(together)]
+        for first in firsts:
+            kept.append([first, trace.allocate(2 * MIB, "main:2")])
+            work_once(trace)
+    return kept
+
+
 def layers(trace):
     for _ in range(ROUNDS):
         for _ in range(3):
@@ -71,6 +82,8 @@ CASES = {
     "a list of pairs, and a variable": (last_pair_freed_in_the_middle, EXITED, 1),
     "a registry of all blocks at exit": (lambda t: free_by_turns(t, pairs(t), (1, 1)), EXITED, 2),
     "two lists at exit": (freed_list_by_list, EXITED, 2),
+    "a list of overlapping requests": (lambda t: free_by_turns(t, overlapping_pairs(t)), EXITED, 1),
+    "a registry of their blocks": (lambda t: free_by_turns(t, overlapping_pairs(t), (1, 1)), EXITED, 2),
 }
 
 
