@@ -10,6 +10,8 @@ enum {
     FEWEST_ALIKE_IF_KILLED = 2048,
     /* A framework loads through its pool, so blocks beside the pool are something else. */
     FEWEST_ALIKE_BESIDE_A_POOL = 24,
+    /* A model's parts may be built through many calls, but not through so many. */
+    FEWEST_PATHS_OF_ANY_SIZES = 256,
     FEWEST_RELEASED = 16,
     FEWEST_LOADS_ON_DEMAND = 32,
     FEWEST_LEAKED_KERNELS = 1024,
@@ -122,7 +124,7 @@ enum story stepless_story(const GPtrArray *paths, const struct circumstances *ci
      * its mapping. */
     if (tally.released >= FEWEST_RELEASED && !site_has(path->site, TRAIT_REOPENS))
         return STORY_GROWTH;
-    if (!tally.has_one_size)
+    if (!tally.has_one_size && paths->len < FEWEST_PATHS_OF_ANY_SIZES)
         return STORY_EITHER;
     /* Where the run fails in any case, or only a note can come of it, the likelier story is told. */
     if (circumstances->counts_freed || fails_anyway(path, &tally, circumstances))

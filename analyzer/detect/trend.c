@@ -40,13 +40,16 @@ static enum trend trend_of_ended_threads(const struct sample *sample, uint32_t l
 {
     g_auto(series_t) series = series_new(least_age);
     const struct thread_state *last = NULL, *only_thread = sample->survivors->only_thread;
+    guint threads = 0;
 
     if (only_thread && !only_thread->ended)
         return TREND_UNKNOWN;
     FOR_EACH_SURVIVOR_IN (survivor, sample->survivors) {
         if (survivor->thread != last && survivor->outlived_thread &&
-            survivor->thread->steps.end_ordinal < sample->last_ordinal)
+            survivor->thread->steps.end_ordinal < sample->last_ordinal) {
             series_add(&series, survivor->born.process_step);
+            threads++;
+        }
         last = survivor->thread;
     }
     series.now = sample->path->process->steps.clock.step;
@@ -57,7 +60,7 @@ static enum trend trend_of_ended_threads(const struct sample *sample, uint32_t l
     }
     const struct site *site = sample->path->site;
     bool is_handle = set_up_in(sample->path->frames), is_context = site_has(site, TRAIT_CONTEXT);
-    unsigned fewest = MAX(fewest_rises(sample, 0), FEWEST_GROWING - 1);
+    unsigned fewest = MAX(fewest_rises(sample, threads), FEWEST_GROWING - 1);
     if (site_is_memory(site) && !is_handle)
         return series_judge(&series, fewest);
     /* A library may start a thread to build each handle, which tells nothing of the program's jobs. */

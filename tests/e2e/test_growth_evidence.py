@@ -563,3 +563,28 @@ def test_a_python_constructor_that_calls_another_is_no_recursion(work):
         trace.allocate(500 * MIB, "__init__:5 __init__:9 <module>:10")
 
     assert [finding["bytes"] for finding in check(work, program)["findings"]] == [500 * MIB, MIB]
+
+
+@pytest.mark.parametrize("paths, is_leak", [(400, True), (100, False)])
+def test_blocks_of_any_sizes_leak_if_hundreds_of_paths_reach_their_line(work, paths, is_leak):
+    def program(trace):
+        for path in range(paths):
+            turns = " ".join(f"visit:{2 + (path >> bit & 1)}" for bit in range(10))
+            trace.allocate((64 + path % 9) * KIB, f"leaf:1 {turns} main:5")
+
+    assert ("growing" in kinds(check(work, program, DIED))) == is_leak
+
+
+@pytest.mark.parametrize("frees, is_leak", [(False, True), (True, False)])
+def test_threads_that_come_in_batches_and_leave_a_block_each_are_found_after_a_kill(work, frees, is_leak):
+    def program(trace):
+        for batch in range(10):
+            threads = [f"connection {batch} {index}" for index in range(5)]
+            blocks = [trace.allocate(MIB, "scratch:1 serve:2", thread=thread) for thread in threads]
+            for thread, block in zip(threads, blocks):
+                work_once(trace, thread=thread)
+                if frees:
+                    trace.free(block, thread=thread)
+                trace.event(THREAD_END, thread=thread)
+
+    assert ("growing" in kinds(check(work, program, DIED))) == is_leak
