@@ -1,5 +1,12 @@
 #include "detect/run.h"
 
+enum {
+    FEWEST_LAYERS = 3,
+    MOST_SIZES_OF_A_LAYER = 24,
+    /* This part of a model's weights may lie outside its layers, as an embedding does. */
+    ODD_PART = 10,
+};
+
 uint32_t run_step_now(struct run run)
 {
     struct survivor newest = newest_of(run);
@@ -46,14 +53,14 @@ static uint64_t greatest_common_divisor(uint64_t a, uint64_t b)
     return b ? greatest_common_divisor(b, a % b) : a;
 }
 
-bool run_avoids_repeating_sizes(struct run run)
+uint64_t run_sizes_to_choose_from(struct run run)
 {
     const uint64_t fewest_expected_repeats = 3;
     uint64_t smallest = UINT64_MAX, largest = 0, unit = 0;
     guint rises = 0;
 
     if (run.size_count < run.count)
-        return false;
+        return 0;
     for (guint i = 0; i < run.count; i++) {
         uint64_t size = member_of(run, i).size;
         smallest = MIN(smallest, size);
@@ -63,10 +70,29 @@ bool run_avoids_repeating_sizes(struct run run)
     }
     /* Sizes that count up or down are not drawn by chance. */
     if (!unit || MIN(rises, run.count - 1 - rises) < run.count / 4)
-        return false;
+        return 0;
     /* Any pair of blocks is alike once in as many times as there are sizes to choose from. */
     uint64_t pairs = (uint64_t)run.count * (run.count - 1) / 2, choices = (largest - smallest) / unit + 1;
-    return pairs / fewest_expected_repeats >= choices;
+    return pairs / fewest_expected_repeats >= choices ? choices : 0;
+}
+
+static bool sizes_repeat_after(struct run run, guint period)
+{
+    guint odd = 0;
+
+    for (guint i = period; i < run.count && odd <= run.count / ODD_PART; i++)
+        odd += member_of(run, i).size != member_of(run, i - period).size;
+    return odd <= run.count / ODD_PART;
+}
+
+bool run_has_layers(struct run run)
+{
+    if (sizes_repeat_after(run, 1))
+        return false;
+    for (guint period = 2; period <= MIN(MOST_SIZES_OF_A_LAYER, run.count / FEWEST_LAYERS); period++)
+        if (sizes_repeat_after(run, period))
+            return true;
+    return false;
 }
 
 bool run_has_launches_between(struct run run)

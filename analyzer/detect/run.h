@@ -41,8 +41,11 @@ uint32_t run_step_now(struct run run);
 bool run_is_mostly_one_size(struct run run);
 /* Whether each block is larger than the one before, and the last at least twice the first. */
 bool run_ascends(struct run run);
-/* Whether no size comes twice, although chance would have repeated some. A cache by size looks like that. */
-bool run_avoids_repeating_sizes(struct run run);
+/* If no size comes twice, although chance would have repeated some, returns how many sizes their range has. A
+ * cache by size looks like that. Returns 0 otherwise. */
+uint64_t run_sizes_to_choose_from(struct run run);
+/* Whether the sizes differ, and come round in a fixed order, as those of a model's layers do. */
+bool run_has_layers(struct run run);
 /* Whether kernels ran between most of the blocks, as they do in a loop of work and seldom while loading. */
 bool run_has_launches_between(struct run run);
 /* Returns how many kernels the thread has launched since the line's last block. */

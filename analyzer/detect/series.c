@@ -83,6 +83,17 @@ bool series_reaches_the_end(struct series *series)
     return has_short_aftermath(series) && !series->is_only_tried_out;
 }
 
+bool series_skips_rounds(const struct series *series)
+{
+    uint64_t shortest = UINT32_MAX, longest = 0;
+
+    for (guint i = 1; i < series->steps->len; i++) {
+        shortest = MIN(shortest, step_at(series, i) - step_at(series, i - 1));
+        longest = MAX(longest, step_at(series, i) - step_at(series, i - 1));
+    }
+    return longest >= 2 * shortest;
+}
+
 /* Whether the rises up to `end` are more than a burst or two. The first eighth is warm-up. */
 static bool is_spread_out(const struct series *series, uint32_t end)
 {

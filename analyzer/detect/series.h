@@ -29,6 +29,9 @@ void series_add(struct series *series, uint32_t step);
 /* Whether the rises went on for as long as their loop did. The series must have one. */
 bool series_reaches_the_end(struct series *series);
 
+/* Whether some pauses are at least twice as long as the shortest. The series must have been judged. */
+bool series_skips_rounds(const struct series *series);
+
 /* Returns TREND_UNKNOWN for fewer than `fewest_rises`, and else TREND_LEVEL, TREND_STOPPED or TREND_RISING.
  */
 enum trend series_judge(struct series *series, unsigned fewest_rises);

@@ -1,5 +1,6 @@
 #include "detect/trend_thread.h"
 
+#include "detect/first_loop.h"
 #include "detect/passes.h"
 #include "detect/series.h"
 #include "detect/single_calls.h"
@@ -25,7 +26,6 @@ enum {
     UNEVEN_PAUSES = 3,
     /* A cache that is filled on demand seldom has this many entries. */
     FEWEST_AT_UNEVEN_PACE = 128,
-    LONGEST_FILLING = 64,
     /* A model may set each of its layers up in such a round, and few have more layers than this. */
     FEWEST_ROUNDS_OF_SEVERAL = 128,
     MOST_BLOCKS_A_ROUND = 8,
@@ -51,34 +51,6 @@ static bool is_staged_loading(const struct sample *sample, struct run run)
 
     return companion && names_model_loading(sample->path->frames) &&
            names_model_loading(symbols_of(sample->symbols, companion->stack));
-}
-
-/* A forward pass keeps an output for each weight, and the weights were made before it. PyTorch's tensors have
- * better evidence, in passes.c. */
-static bool may_be_first_forward_pass(const struct sample *sample, struct run run)
-{
-    struct birth first = member_of(run, 0).born;
-
-    return !sample->path->makes_tensors && first.step <= 1 && run.count < first.ordinal &&
-           names_forward_pass(sample->path->frames);
-}
-
-/* Until a bounded cache is full, or a pass is over, it grows just as a leak does. A process that was stopped
- * before that cannot show more, so the sizes or a function's name are believed for a while. */
-static bool may_be_in_first_filling(const struct sample *sample, struct run run, const struct series *series)
-{
-    const GArray *frames = sample->path->frames;
-
-    if (!sample->was_stopped || sample->is_for_note || trend_count_freed_from(sample, 0))
-        return false;
-    if (may_be_first_forward_pass(sample, run))
-        return true;
-    if (!sample->is_cut_short || series->steps->len > LONGEST_FILLING)
-        return false;
-    if (run_avoids_repeating_sizes(run))
-        return true;
-    /* Each token adds a block for every layer. */
-    return names_generation(frames) || (run.count <= LONGEST_FILLING && names_bounded_work(frames));
 }
 
 /* The blocks of a comprehension that ran once were used afterwards. Without its source, only an even pace
@@ -295,6 +267,10 @@ enum trend trend_of_thread(const struct sample *sample, struct run run, uint32_t
     if ((series.steps->len > 1 && (is_staged_loading(sample, run) || were_made_for_launches(sample, run))) ||
         is_one_comprehension(sample, run))
         return trend > TREND_LEVEL ? TREND_STOPPED : TREND_LEVEL;
+    if (trend == TREND_RISING && was_first_part_of_work(sample, run, &series))
+        return TREND_STOPPED;
+    if (trend == TREND_RISING && is_cache_by_size_near_its_limit(sample, run, &series))
+        return TREND_LEVEL;
     if (trend != TREND_LEVEL && series.steps->len >= FEWEST_RISES_A_THREAD &&
         may_be_in_first_filling(sample, run, &series))
         return TREND_UNKNOWN;

@@ -1,0 +1,70 @@
+#include "detect/first_loop.h"
+
+#include "known/notebooks.h"
+#include "known/phases.h"
+
+enum {
+    LONGEST_FILLING = 64,
+    /* A cache by size that has this part of all its sizes has shown its limit. */
+    FILLED_PART = 8,
+};
+
+/* A forward pass keeps an output for each weight, and the weights were made before it. PyTorch's tensors have
+ * better evidence, in passes.c. */
+static bool may_be_first_forward_pass(const struct sample *sample, struct run run)
+{
+    struct birth first = member_of(run, 0).born;
+
+    return !sample->path->makes_tensors && first.step <= 1 && run.count < first.ordinal &&
+           names_forward_pass(sample->path->frames);
+}
+
+static bool began_with_work(struct run run)
+{
+    return member_of(run, 0).born.step <= 1 && !newest_of(run).thread->process->steps.marked;
+}
+
+/* Such a loader makes one weight in each step. A leak of several blocks in each round has recurring sizes
+ * too. */
+static bool may_be_staged_weights(struct run run, const struct series *series)
+{
+    return run.count == series->steps->len && run_has_layers(run);
+}
+
+bool may_be_in_first_filling(const struct sample *sample, struct run run, const struct series *series)
+{
+    const GArray *frames = sample->path->frames;
+
+    if (!sample->was_stopped || sample->is_for_note || trend_count_freed_from(sample, 0))
+        return false;
+    if (may_be_first_forward_pass(sample, run))
+        return true;
+    if (!sample->is_cut_short || series->steps->len > LONGEST_FILLING)
+        return false;
+    if (run_sizes_to_choose_from(run) || (began_with_work(run) && may_be_staged_weights(run, series)))
+        return true;
+    /* Each token adds a block for every layer. */
+    return names_generation(frames) || (run.count <= LONGEST_FILLING && names_bounded_work(frames));
+}
+
+bool is_cache_by_size_near_its_limit(const struct sample *sample, struct run run, const struct series *series)
+{
+    uint64_t choices = sample->is_for_note ? 0 : run_sizes_to_choose_from(run);
+
+    return choices && choices / FILLED_PART <= run.count && series_skips_rounds(series);
+}
+
+bool was_first_part_of_work(const struct sample *sample, struct run run, const struct series *series)
+{
+    struct survivor newest = newest_of(run);
+    uint64_t last_of_thread = newest.thread->steps.last_ordinal;
+    uint64_t made_after = last_of_thread - MIN(last_of_thread, newest.site->steps.last_ordinal);
+
+    if (!began_with_work(run) || series->loop_goes_on || made_after < run.widest_gap ||
+        trend_count_freed_from(sample, 0) || is_run_by_cell(sample->path->frames))
+        return false;
+    if (sample->was_stopped && !sample->is_cut_short && series->now - newest.born.step <= 1 &&
+        made_after >= run.count / 2)
+        return true;
+    return may_be_staged_weights(run, series);
+}
