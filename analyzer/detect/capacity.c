@@ -94,9 +94,10 @@ static bool find_over_capacity(struct analysis *analysis, const struct device_st
         finding_add_thread(finding, failure->thread, demand - MIN(demand, failure->held), false);
     diagnosis_tell(analysis, finding, &diagnosis);
     const char *noun = tell_what_fits(analysis, finding, device->device, capacity, diagnosis.is_crowding);
-    g_string_printf(finding->message, "%s asked for %s at once on %s, which has %s",
-                    COUNT_TEXT(finding->count, noun), SIZE_TEXT(demand), device->device->label,
-                    SIZE_TEXT(capacity));
+    bool rounds_to_capacity = strcmp(SIZE_TEXT(demand), SIZE_TEXT(capacity)) == 0;
+    g_string_printf(finding->message, "%s asked for %s%s at once on %s, which has %s",
+                    COUNT_TEXT(finding->count, noun), rounds_to_capacity ? "just over " : "",
+                    SIZE_TEXT(demand), device->device->label, SIZE_TEXT(capacity));
     if (failure && !(failure->event.flags & EVENT_LATE))
         finding_advise(finding, "This counts a request for %s that failed.", SIZE_TEXT(failure->size));
     return true;

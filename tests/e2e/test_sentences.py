@@ -598,3 +598,10 @@ def test_doubling_is_advised_only_for_a_buffer_that_grows_by_small_steps(work, s
     trace.free(block)
     trace.write(work.path / "trace.bin")
     assert ("double it" in advice(only(work.json("leaks"), "accumulating"))) != doubles
+
+
+@pytest.mark.parametrize("size, words", [(GIB + 1, "just over 1 GiB"), (GIB + GIB // 2, "1.5 GiB")])
+def test_a_demand_that_rounds_to_the_devices_size_is_said_to_be_over_it(work, size, words):
+    trace = Trace(uuids=(1,), capacity=GIB)
+    trace.free(trace.allocate(size))
+    assert f"asked for {words} at once on cuda:0, which has 1 GiB" in text_of(work, trace)
