@@ -206,6 +206,10 @@ static void advise_on_accumulation(struct analysis *analysis, const struct leak 
     else if (!leak->unproven)
         finding_advise(finding, "It grew for as long as its loop ran, and was freed only after it. Unless "
                                 "that loop only loads, a longer run needs more.");
+    /* A block and its replacement are live together for a moment. */
+    if (leak_is_enlargement(leak) && leak->path->site->steps.most_live > 2)
+        finding_advise(finding, "The line held up to %s at once, so together they took more.",
+                       COUNT_TEXT(leak->path->site->steps.most_live, "such block"));
     if (leak_is_enlargement(leak) && leak->followers)
         finding_advise(finding, "The tensors of %s grew in the same way.",
                        COUNT_TEXT(leak->followers, "other operation"));

@@ -605,3 +605,18 @@ def test_a_demand_that_rounds_to_the_devices_size_is_said_to_be_over_it(work, si
     trace = Trace(uuids=(1,), capacity=GIB)
     trace.free(trace.allocate(size))
     assert f"asked for {words} at once on cuda:0, which has 1 GiB" in text_of(work, trace)
+
+
+@pytest.mark.parametrize("layers", [1, 12])
+def test_a_growing_block_is_told_with_the_others_of_its_line(work, layers):
+    trace, caches = Trace(uuids=(1,)), [0] * layers
+    for token in range(1, 50):
+        for layer, old in enumerate(caches):
+            caches[layer] = trace.allocate(token * MIB + layer, "extend:1 main:2")
+            if old:
+                trace.free(old)
+    for block in caches:
+        trace.free(block)
+    text = text_of(work, trace)
+    assert "one block grew" in text
+    assert ("up to 13 such blocks" in text) == ("such blocks" in text) == (layers > 1)
