@@ -49,8 +49,8 @@ static bool note_if_unproven(const struct search *search, GPtrArray *paths)
     growth.is_backlog = !is_loader && paths->len == 1 && is_backlog(path);
     growth.has_few_rises =
         trend <= TREND_LEVEL && hint == TREND_RISING && are_few_worth_a_note(search, paths);
-    growth.keeps_climbing =
-        paths->len == 1 && keeps_climbing(path) && span_of(paths).bytes >= LEAST_CLIMBING_BYTES;
+    growth.keeps_climbing = !has_stopped && paths->len == 1 && keeps_climbing(path) &&
+                            span_of(paths).bytes >= LEAST_CLIMBING_BYTES;
     if (!(has_stopped || growth.is_backlog || growth.has_few_rises || growth.keeps_climbing) ||
         search_knows_limit(search, paths))
         return false;

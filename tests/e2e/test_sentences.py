@@ -620,3 +620,17 @@ def test_a_growing_block_is_told_with_the_others_of_its_line(work, layers):
     text = text_of(work, trace)
     assert "one block grew" in text
     assert ("up to 13 such blocks" in text) == ("such blocks" in text) == (layers > 1)
+
+
+@pytest.mark.parametrize("has_temporaries", [False, True])
+def test_a_loop_that_ended_early_is_told_so_although_its_line_has_temporaries(work, has_temporaries):
+    trace, kept = Trace(uuids=(1,)), []
+    for _ in range(50):
+        temporary = trace.allocate(4 * MIB, "layer:1 main:2" if has_temporaries else "input:1 main:2")
+        kept.append(trace.allocate(4 * MIB, "layer:1 main:2"))
+        trace.free(temporary)
+    for _ in range(200):
+        trace.free(trace.allocate(512, "total:1 main:4"))
+    for block in kept:
+        trace.free(block, "drop:1 exit:1")
+    assert "that loop was loading, or it leaks" in text_of(work, trace)
