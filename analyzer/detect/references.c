@@ -137,7 +137,8 @@ static void explain_retain(struct analysis *analysis, struct finding *finding, c
         g_autofree char *advice = how_to_free(retaining, NULL, NULL, true);
         finding_advise(finding, "Retained at %s, by a copy of its object. %s.", place, advice);
     } else if (place) {
-        finding_advise(finding, "Retained at %s; each retain needs a release of its own.", place);
+        finding_advise(finding, "Retained at %s; each retain needs a release of its own, with %s.", place,
+                       analysis->job->kinds[block->site->kind].free_function);
     }
 }
 

@@ -61,7 +61,9 @@ def test_host_pointer_memory_leaks_but_does_not_fill_the_device(work):
 
 def test_an_extra_retain_is_named(work):
     work.trace(CASES, "extra_retain")
-    assert blamed(only(work.json("leaks", status=1), "unfreed")) == [("retain", line("the extra retain"))]
+    finding = only(work.json("leaks", status=1), "unfreed")
+    assert blamed(finding) == [("retain", line("the extra retain"))]
+    assert any("a release of its own, with clReleaseMemObject" in sentence for sentence in finding["advice"])
 
 
 def test_a_sub_buffer_keeps_its_parent(work):
