@@ -90,16 +90,16 @@ static bool leak_filled_the_rest(struct analysis *analysis, const struct diagnos
            gathering_of(analysis->symbols, growth, analysis_growths(analysis)->paths) == NOT_GATHERED;
 }
 
-/* Returns the growth that holds most, and in `bytes` what all of them hold. */
+/* Returns the growth that holds most if it is to blame, and notes what all of them hold. */
 static const struct growth *largest_growth(struct analysis *analysis, struct diagnosis *diagnosis,
-                                           bool is_proven, uint64_t *bytes)
+                                           bool is_proven)
 {
     const struct failure *failure = diagnosis->failure;
     g_autoptr(GHashTable) sums = g_hash_table_new(NULL, NULL);
     const struct growth *largest = NULL;
     uint64_t most = 0;
 
-    *bytes = 0;
+    diagnosis->bytes = 0;
     FOR_EACH_VALUE (const struct site_load, entry, diagnosis->load->sites) {
         struct growth *growth = growth_of(analysis, entry->site);
         if (!growth || (growth->shape != GROWS_UNPROVEN) != is_proven)
@@ -108,14 +108,14 @@ static const struct growth *largest_growth(struct analysis *analysis, struct dia
             entry->bytes + (failure && failure->event.stack == entry->site->stack ? failure->size : 0);
         uint64_t sum = GPOINTER_TO_SIZE(g_hash_table_lookup(sums, growth)) + held;
         g_hash_table_insert(sums, growth, GSIZE_TO_POINTER(sum));
-        *bytes += entry->bytes;
+        diagnosis->bytes += entry->bytes;
         largest = sum > most ? growth : largest;
         most = MAX(most, sum);
     }
-    uint64_t share = MAX(*bytes, most) + bytes_for_training(analysis, diagnosis->load, largest);
-    if (growth_is_to_blame(share, diagnosis->load->bytes))
+    diagnosis->training_bytes = bytes_for_training(analysis, diagnosis->load, largest);
+    if (growth_is_to_blame(MAX(diagnosis->bytes, most) + diagnosis->training_bytes, diagnosis->load->bytes))
         return largest;
-    diagnosis->only_filled_the_rest = leak_filled_the_rest(analysis, diagnosis, largest, *bytes);
+    diagnosis->only_filled_the_rest = leak_filled_the_rest(analysis, diagnosis, largest, diagnosis->bytes);
     return diagnosis->only_filled_the_rest ? largest : NULL;
 }
 
@@ -318,7 +318,7 @@ static enum cause find_cause(struct analysis *analysis, struct diagnosis *diagno
     if (failure && failure->relief_stack &&
         names_garbage_collector(symbols_of(analysis->symbols, failure->relief_stack)))
         return CAUSE_COLLECTOR;
-    diagnosis->growth = largest_growth(analysis, diagnosis, true, &diagnosis->bytes);
+    diagnosis->growth = largest_growth(analysis, diagnosis, true);
     if (failed_to_join(analysis->symbols, diagnosis->growth, analysis_growths(analysis)->paths, failure))
         return CAUSE_JOIN;
     bool is_too_big = failure && capacity && failure->size > capacity;
@@ -357,8 +357,7 @@ static enum cause find_cause(struct analysis *analysis, struct diagnosis *diagno
         return CAUSE_INJECTION;
     if (failure && failure->demand < capacity / 2)
         return CAUSE_UNSEEN;
-    diagnosis->growth = largest_growth(analysis, diagnosis, false, &diagnosis->bytes);
-    diagnosis->training_bytes = bytes_for_training(analysis, load, diagnosis->growth);
+    diagnosis->growth = largest_growth(analysis, diagnosis, false);
     diagnosis->growing_bytes = bytes_in_any_growth(analysis, load);
     diagnosis->unused = failure ? device_that_workers_missed(analysis, failure) : NULL;
     diagnosis->neighbour = failure ? neighbour_with_nearly_all(load, failure) : NULL;
