@@ -389,5 +389,6 @@ struct diagnosis diagnose(struct analysis *analysis, const struct load *load, co
     diagnosis.load = load;
     diagnosis.failure = failure;
     diagnosis.folded = folded;
+    diagnosis.left_out_bytes = whole.held - failure->held;
     return diagnosis;
 }

@@ -35,6 +35,7 @@ struct diagnosis {
     const struct device *unused;     /* with CAUSE_DEMAND, as device_that_workers_missed() gives it */
     const struct process *neighbour; /* with CAUSE_DEMAND, another traced process that held nearly all */
     const struct process *folded;    /* another user of the device, which was coarse then */
+    uint64_t left_out_bytes;         /* the most that such users can have held beyond the load */
     bool is_crowding;          /* with CAUSE_DEMAND, of several threads, of which fewer would have fitted */
     bool only_filled_the_rest; /* the growth held little, but much of the room that set-up had left */
     bool is_pools_own_request; /* the driver refused a framework's pool another slab */

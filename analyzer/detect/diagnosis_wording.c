@@ -419,8 +419,8 @@ void diagnosis_tell(struct analysis *analysis, struct finding *finding, const st
     if (diagnosis->folded)
         finding_advise(
             finding,
-            "Another process, %s, also used this device and may have held more than is shown. That part "
-            "of its trace has been folded, so most blocks that it has since freed are left out.",
-            PROCESS_TEXT(diagnosis->folded));
+            "Another process, %s, also used this device, and that part of its trace has been folded. Up to "
+            "%s more than is shown may have been held then, and this diagnosis assumes that it was.",
+            PROCESS_TEXT(diagnosis->folded), SIZE_TEXT(diagnosis->left_out_bytes));
     tell_of_roles(analysis, finding, diagnosis);
 }

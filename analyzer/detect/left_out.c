@@ -26,15 +26,15 @@ static uint64_t most_left_out(const struct process_state *process, const struct 
     return most - MIN(most, kept_bytes(failure->load, process->process));
 }
 
-/* Returns how much of the device could be blocks that no trace has. Where the driver lists its processes,
- * what a traced one has beyond its blocks counts as the driver's. */
+/* Returns how much of the device could be blocks that no trace has. They pass for the driver's own where it
+ * lists the processes. Where it does not, they pass for a stranger's or for the failing process's context. */
 static uint64_t unexplained_bytes(const struct failure *failure, uint64_t capacity)
 {
     const struct card_split *card = &failure->load->card;
 
     if (!card->is_read)
         return capacity - MIN(capacity, failure->held);
-    return card->is_listed ? card->driver - MIN(card->driver, card->in_objects) : card->other;
+    return card->driver - MIN(card->driver, card->in_objects) + (card->is_listed ? 0 : card->other);
 }
 
 static struct load *copy_load(struct load *load)
@@ -66,13 +66,14 @@ static void add_holding(GArray *holders, const struct process_state *process, ui
 static void add_to_figures(struct failure *failure, uint64_t bytes)
 {
     struct card_split *card = &failure->load->card;
+    uint64_t of_others = card->is_listed ? 0 : MIN(card->other, bytes);
 
     failure->held += bytes;
     failure->demand += bytes;
     failure->load->bytes += bytes;
     card->blocks += bytes;
-    if (card->is_read)
-        *(card->is_listed ? &card->driver : &card->other) -= bytes;
+    card->other -= of_others;
+    card->driver -= MIN(card->driver, bytes - of_others);
 }
 
 const struct process *failure_with_left_out(struct analysis *analysis, const struct failure *failure,

@@ -3,7 +3,7 @@ import pytest
 
 from bounded import REFOLD
 from harness import GIB, MIB, advice, only
-from synthetic import COMPLETE, Trace
+from synthetic import COMPLETE, CREATE, CUDA_CONTEXT, Trace
 
 CARD_USE, TENANT = 21, 22
 VICTIM, STRANGER = 200, 300
@@ -63,3 +63,16 @@ def test_a_neighbours_fold_changes_no_blame(work, readings, held, leaked, untrac
     assert (whole["blame"], bounded["blame"]) == (blame, blame)
     assert "also used this device" not in advice(whole)
     assert ("pid 100, also used this device" in advice(bounded)) == (not untraced)
+
+
+def test_a_neighbours_blocks_are_not_taken_for_the_context_of_a_process_that_starts_beside_it(work):
+    (work.path / "bounded").mkdir()
+    neighbour(100, 500 * MIB, "total").write(work.path / "whole")
+    work.run(REFOLD, "whole", "bounded/100", status=0)
+    failing = Trace(pid=VICTIM, start=FAILS_AT * 1000)
+    failing.event(CREATE, 1, kind=CUDA_CONTEXT, device=1)
+    read_card(failing, "total", {100: 500 * MIB})
+    failing.fail(8 * GIB - 400 * MIB)
+    failing.write(work.path / "bounded/victim", status=1)
+    fatal = only(work.json("oom", trace="bounded"), "fatal")
+    assert fatal["blame"] == "demand" and "Up to 500 MiB more than is shown" in advice(fatal)
