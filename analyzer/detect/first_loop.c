@@ -5,17 +5,23 @@
 
 enum {
     LONGEST_FILLING = 64,
+    /* Batches of which the last is short come round in order too, and so do the frames of a few cameras. */
+    MOST_STAGED_WEIGHTS = 256,
+    FEWEST_SIZES_OF_WEIGHTS = 3,
     /* A cache by size that has this part of all its sizes has shown its limit. */
     FILLED_PART = 8,
 };
 
-/* A forward pass keeps an output for each weight, and the weights were made before it. PyTorch's tensors have
- * better evidence, in passes.c. */
+/* A forward pass keeps an output for each weight, and the weights were made before it. */
+static bool follows_as_many_weights(struct run run)
+{
+    return run.count < member_of(run, 0).born.ordinal;
+}
+
+/* PyTorch's tensors have better evidence, in passes.c. */
 static bool may_be_first_forward_pass(const struct sample *sample, struct run run)
 {
-    struct birth first = member_of(run, 0).born;
-
-    return !sample->path->makes_tensors && first.step <= 1 && run.count < first.ordinal &&
+    return !sample->path->makes_tensors && member_of(run, 0).born.step <= 1 && follows_as_many_weights(run) &&
            names_forward_pass(sample->path->frames);
 }
 
@@ -28,7 +34,8 @@ static bool began_with_work(struct run run)
  * too. */
 static bool may_be_staged_weights(struct run run, const struct series *series)
 {
-    return run.count == series->steps->len && run_has_layers(run);
+    return run.count == series->steps->len && run.count <= MOST_STAGED_WEIGHTS &&
+           run.size_count >= FEWEST_SIZES_OF_WEIGHTS && run_has_layers(run);
 }
 
 bool may_be_in_first_filling(const struct sample *sample, struct run run, const struct series *series)
@@ -64,7 +71,7 @@ bool was_first_part_of_work(const struct sample *sample, struct run run, const s
         trend_count_freed_from(sample, 0) || is_run_by_cell(sample->path->frames))
         return false;
     if (sample->was_stopped && !sample->is_cut_short && series->now - newest.born.step <= 1 &&
-        made_after >= run.count / 2)
+        made_after >= run.count / 2 && follows_as_many_weights(run))
         return true;
     return may_be_staged_weights(run, series);
 }

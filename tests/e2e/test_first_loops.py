@@ -16,6 +16,10 @@ def in_order(step):
     return LAYER[step % len(LAYER)]
 
 
+def batches(step):
+    return MIB if step % 5 == 4 else 4 * MIB
+
+
 def by_chance(step):
     return random.Random(step).choice(LAYER)
 
@@ -25,6 +29,8 @@ def by_chance(step):
     (by_chance, 0, 96, 16, EXITED, True),
     (in_order, 20, 96, 16, EXITED, True),
     (in_order, 0, 96, 0, EXITED, True),
+    (in_order, 0, 1500, 16, EXITED, True),
+    (batches, 0, 96, 16, EXITED, True),
     (in_order, 0, 60, 0, DIED, False),
     (by_chance, 0, 60, 0, DIED, True),
     (in_order, 0, 200, 0, DIED, True),
@@ -39,9 +45,10 @@ def test_weights_that_are_staged_come_first_and_in_layers(work, size, before, bl
     assert ("growing" in kinds(check(work, program, end))) == is_leak
 
 
-@pytest.mark.parametrize("made_after, blame", [(50, "demand"), (2, "leak")])
-def test_a_first_pass_that_had_ended_is_not_blamed_as_a_leak(work, made_after, blame):
+@pytest.mark.parametrize("weights, made_after, blame", [(32, 50, "demand"), (32, 2, "leak"), (2, 50, "leak")])
+def test_a_first_pass_that_had_ended_is_not_blamed_as_a_leak(work, weights, made_after, blame):
     def program(trace):
+        in_a_row(trace, weights)
         keeping(trace, 32, size=lambda _: 200 * MIB)
         in_a_row(trace, made_after, "moments:1 main:7", lambda _: 1500 * MIB // made_after)
         trace.fail(GIB, "moments:1 main:7")
