@@ -1,17 +1,17 @@
 #include "detect/routine.h"
 
 enum {
-    /* Frees are routine if there are at most so many answers for each quiet burst, or enough quiet bursts. */
-    MOST_ANSWERS_A_BURST = 4,
-    ENOUGH_OF_A_STACK = 5,
-    /* A cache that is trimmed now and then can still wait for a full device most of the time. */
-    ENOUGH_OF_A_SITE = 32,
+    /* Frees are routine if there are at most so many answers for each quiet one. */
+    MOST_ANSWERS = 4,
+    /* A server that is full for long still had a quiet time at its start. */
+    ENOUGH_QUIET_BURSTS = 5,
+    LONG_LIFE_FACTOR = 4,
 };
 
 void routine_init(struct routine *routine)
 {
-    routine->by_stack = g_array_new(false, true, sizeof(struct bursts));
-    routine->by_site = g_array_new(false, true, sizeof(struct bursts));
+    routine->by_stack = g_array_new(false, true, sizeof(struct stack_frees));
+    routine->by_site = g_array_new(false, true, sizeof(struct site_frees));
 }
 
 void routine_clear(struct routine *routine)
@@ -20,29 +20,31 @@ void routine_clear(struct routine *routine)
     g_array_unref(routine->by_site);
 }
 
-void routine_count_retry(struct routine *routine, const struct site *site)
+static bool is_often(uint64_t quiet, uint64_t answers)
 {
-    bursts_at(routine->by_site, site->index)->answers++;
-}
-
-static bool is_routine(uint64_t quiet, uint64_t answers, uint64_t enough)
-{
-    return quiet >= enough || (quiet && quiet * MOST_ANSWERS_A_BURST >= answers);
+    return quiet && quiet * MOST_ANSWERS >= answers;
 }
 
 /* Frees whose stack is not known may be several places'. */
 bool routine_has_stack(const struct routine *routine, uint32_t stack)
 {
-    const struct bursts *bursts = bursts_at(routine->by_stack, stack);
+    const struct stack_frees *frees = frees_at_stack(routine, stack);
 
-    return stack && is_routine(bursts->quiet, bursts->answers, ENOUGH_OF_A_STACK);
+    return stack && (frees->quiet >= ENOUGH_QUIET_BURSTS || is_often(frees->quiet, frees->answers));
 }
 
-/* A burst after the site's last block is its clean-up, which even a cache without a limit has. */
+/* The frees after the site's last block are its clean-up, which even a cache without a limit has. */
 bool routine_has_site(const struct routine *routine, const struct site *site)
 {
-    const struct bursts *bursts = bursts_at(routine->by_site, site->index);
+    const struct site_frees *frees = frees_of_site(routine, site);
+    uint64_t cleaned_up = frees->allocations == site->allocations ? frees->latest_quiet : 0;
 
-    return is_routine(bursts->quiet - (bursts->allocations == site->allocations), bursts->answers,
-                      ENOUGH_OF_A_SITE);
+    return is_often(frees->quiet - cleaned_up, frees->for_retries);
+}
+
+bool routine_is_outlived(const struct routine *routine, const struct site *site, uint64_t ordinal)
+{
+    const struct site_frees *frees = frees_of_site(routine, site);
+
+    return (site->process->ordinal - ordinal) / LONG_LIFE_FACTOR > frees->lives / MAX(frees->quiet, 1);
 }

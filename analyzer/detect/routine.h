@@ -1,66 +1,77 @@
 /* What a program frees whether or not a request has failed. A full server turns requests away until a session
- * ends, and a refused request gives back what it had made. Those frees follow failures, but are no flush. */
+ * ends, and a refused request gives back what it had made. Those frees follow failures, but are no flush.
+ * A free is quiet if it answers no failure. */
 #ifndef ANALYZER_ROUTINE_H
 #define ANALYZER_ROUTINE_H
 
 #include "model/model.h"
 
-/* The bursts of frees at one stack, or of one site's blocks. */
-struct bursts {
-    uint64_t quiet;   /* that answered no failure */
-    uint64_t answers; /* of a site, only those that a retry followed */
-    uint64_t last;
-    uint64_t allocations; /* that the site had made by its last quiet burst */
+/* The bursts of frees at one stack. */
+struct stack_frees {
+    uint64_t quiet, answers;
+    uint64_t last_burst;
+};
+
+/* The frees of one site's blocks. */
+struct site_frees {
+    uint64_t quiet;
+    uint64_t for_retries;
+    uint64_t lives; /* the sum for the quietly freed blocks, in creations of their process */
+    uint64_t latest_quiet, allocations; /* the quiet ones since the site had made this many blocks */
 };
 
 struct routine {
-    GArray *by_stack, *by_site; /* struct bursts */
+    GArray *by_stack, *by_site;
 };
 
 void routine_init(struct routine *routine);
 void routine_clear(struct routine *routine);
 
-static inline struct bursts *bursts_at(GArray *table, uint32_t index)
+static inline struct stack_frees *frees_at_stack(const struct routine *routine, uint32_t stack)
 {
-    if (G_UNLIKELY(index >= table->len))
-        g_array_set_size(table, index + 1);
-    return &g_array_index(table, struct bursts, index);
+    if (G_UNLIKELY(stack >= routine->by_stack->len))
+        g_array_set_size(routine->by_stack, stack + 1);
+    return &g_array_index(routine->by_stack, struct stack_frees, stack);
 }
 
-/* A thread that only frees others' blocks is in one burst for ever, so each new block counts for its site. */
-static inline void count_quiet_free(struct bursts *bursts, const struct block *block,
-                                    const struct event *event, uint64_t burst)
+static inline struct site_frees *frees_of_site(const struct routine *routine, const struct site *site)
 {
-    if (bursts->allocations == block->site->allocations ||
-        (burst <= bursts->last && block_details(block)->share->thread->thread->id == event->thread))
-        return;
-    bursts->quiet++;
-    bursts->last = burst;
-    bursts->allocations = block->site->allocations;
+    if (G_UNLIKELY(site->index >= routine->by_site->len))
+        g_array_set_size(routine->by_site, site->index + 1);
+    return &g_array_index(routine->by_site, struct site_frees, site->index);
+}
+
+static inline void count_quiet_free(struct site_frees *frees, const struct block *block)
+{
+    const struct site *site = block->site;
+
+    frees->quiet++;
+    frees->lives += site->process->ordinal - block->born.ordinal;
+    frees->latest_quiet = frees->allocations == site->allocations ? frees->latest_quiet + 1 : 1;
+    frees->allocations = site->allocations;
 }
 
 /* Counts a free in the burst with this number. Later bursts have higher ones, whichever thread's they are.
  * `block` is NULL if it is older than the trace. */
-static inline void routine_count_free(struct routine *routine, const struct block *block,
-                                      const struct event *event, uint64_t burst, bool is_answer)
+static inline void routine_count_free(struct routine *routine, const struct block *block, uint32_t stack,
+                                      uint64_t burst, bool is_answer)
 {
-    struct bursts *of_stack = bursts_at(routine->by_stack, event->stack);
+    struct stack_frees *frees = frees_at_stack(routine, stack);
 
-    if (burst > of_stack->last) {
-        of_stack->answers += is_answer;
-        of_stack->quiet += !is_answer;
-        of_stack->last = burst;
+    if (burst > frees->last_burst) {
+        frees->answers += is_answer;
+        frees->quiet += !is_answer;
+        frees->last_burst = burst;
     }
     if (block && !is_answer)
-        count_quiet_free(bursts_at(routine->by_site, block->site->index), block, event, burst);
+        count_quiet_free(frees_of_site(routine, block->site), block);
 }
 
-/* Counts a retry for which a block of the site may have made room. */
-void routine_count_retry(struct routine *routine, const struct site *site);
-
-/* Whether the stack often frees blocks while no failure waits for an answer. */
+/* Whether the stack often frees blocks quietly. */
 bool routine_has_stack(const struct routine *routine, uint32_t stack);
-/* Whether the site's blocks are often freed in that way. */
+/* Whether the site's blocks are often freed quietly, and not only to make room for retries. */
 bool routine_has_site(const struct routine *routine, const struct site *site);
+/* Whether the site's block with this ordinal has lived several times as long as its quietly freed ones do. */
+bool routine_is_outlived(const struct routine *routine, const struct site *site, uint64_t ordinal);
 
 #endif

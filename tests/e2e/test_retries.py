@@ -5,7 +5,7 @@ import random
 import pytest
 
 from harness import GIB, MIB, advice, kinds, only
-from synthetic import Trace, trace_of_script
+from synthetic import HOST, Trace, trace_of_script
 
 
 def judge(work, trace):
@@ -301,3 +301,73 @@ def test_a_script_that_collects_when_it_is_refused_is_told_to_break_its_cycle(wo
     document = judge(work, trace)
     (cause,) = (finding for finding in document["findings"] if not finding["caused_by"])
     assert ("sawtooth" in kinds(document)) == ("reference cycle" in advice(cause)) == is_collector
+
+
+@pytest.mark.parametrize("second_try, expected", [
+    ({}, ["flush-retry"]), ({"device": 1}, []), ({"flags": HOST}, [])])
+def test_a_fallback_to_other_memory_is_no_retry(work, second_try, expected):
+    trace = Trace()
+    for _ in range(30):
+        kept = [trace.allocate(MIB, "keep:1 main:2") for _ in range(2)]
+        trace.fail(GIB, "job:1 main:3")
+        for block in kept:
+            trace.free(block, "job:2 main:3")
+        trace.free(trace.allocate(GIB, "job:3 main:3", **second_try), "job:4 main:3")
+    assert kinds(judge(work, trace), failing=True) == expected
+
+
+@pytest.mark.parametrize("buffer_flags, expected", [(HOST, ["flush-retry"]), (0, [])])
+def test_making_a_host_buffer_for_what_is_evicted_does_not_hide_the_retry(work, buffer_flags, expected):
+    """The twin goes on with other work on the device, and a page ends by itself meanwhile."""
+    trace = Trace(uuids=(1,))
+    pages = [trace.allocate(GIB, "page:1 main:3") for _ in range(7)]
+    for _ in range(30):
+        trace.fail(GIB, "page:1 main:3")
+        buffer = trace.allocate(MIB, "spill:1 main:4", flags=buffer_flags)
+        trace.free(pages.pop(0), "spill:2 main:4")
+        pages.append(trace.allocate(GIB, "page:1 main:3"))
+        trace.free(buffer, "written:1 main:5")
+    for page in pages:
+        trace.free(page)
+    assert kinds(judge(work, trace), failing=True) == expected
+
+
+@pytest.mark.parametrize("drops_cached_block, expected", [(True, ["flush-retry"]), (False, [])])
+def test_a_slower_method_that_asks_for_as_much_is_no_retry(work, drops_cached_block, expected):
+    trace = Trace(uuids=(1,))
+    cached = [trace.allocate(MIB, "keep:1 main:2") for _ in range(30 * drops_cached_block)]
+    for _ in range(30):
+        block = trace.allocate(5 * GIB, "sort_fast:1 main:3")
+        trace.fail(5 * GIB, "sort_fast:2 main:3")
+        trace.free(block, "sort_fast:3 main:3")
+        if drops_cached_block:
+            trace.free(cached.pop(), "evict:1 main:4")
+        trace.free(trace.allocate(5 * GIB, "sort_in_place:1 main:5"), "sort_in_place:2 main:5")
+    assert kinds(judge(work, trace), failing=True) == expected
+
+
+@pytest.mark.parametrize("dropped, expected", [(1, ["flush-retry"]), (8, [])])
+def test_a_cache_is_excused_only_if_it_drops_a_fair_part_of_its_entries_by_itself(work, dropped, expected):
+    trace = Trace(uuids=(1,))
+    for _ in range(50):
+        entries = [trace.allocate(MIB, "insert:1 main:2") for _ in range(20)]
+        for _ in range(dropped):
+            trace.free(entries.pop(), "invalidate:1 main:3")
+        entries.append(trace.allocate(MIB, "insert:1 main:2"))
+        trace.fail(MIB, "insert:1 main:2")
+        for entry in entries:
+            trace.free(entry, "flush:1 main:4")
+    assert kinds(judge(work, trace), failing=True) == expected
+
+
+@pytest.mark.parametrize("evicts, expected", [(True, ["flush-retry"]), (False, [])])
+def test_a_pass_that_always_fails_is_not_retried_by_the_first_layer_of_the_next(work, evicts, expected):
+    trace = Trace(uuids=(1,))
+    cached = [trace.allocate(MIB, "keep:1 main:2") for _ in range(30 * evicts)]
+    for _ in range(30):
+        blocks = [trace.allocate(MIB, "input:1 main:3")]
+        blocks += [trace.allocate(GIB, "layer:1 main:4") for _ in range(7)]
+        trace.fail(GIB, "layer:1 main:4")
+        for block in blocks + [cached.pop() for _ in range(evicts)]:
+            trace.free(block, "main:5")
+    assert kinds(judge(work, trace), failing=True) == expected

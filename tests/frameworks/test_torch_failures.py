@@ -239,3 +239,11 @@ def test_a_full_server_that_turns_sessions_away_makes_no_retries(recorded, run):
 @runs(Run("filling_cache"))
 def test_a_cache_of_a_models_results_that_fills_the_device_may_be_no_leak(recorded):
     assert "fills a cache of bounded size" in advice(only(recorded.json("check", status=1), "growing"))
+
+
+@runs(Run("collects_when_refused"), Run("collects_when_refused", ("cycle",)))
+def test_a_model_that_runs_again_after_a_collection_is_a_retry_and_a_halved_batch_is_not(recorded, run):
+    report = recorded.json("check")
+    assert kinds(report, failing=True) == ["flush-retry"] * len(run.arguments)
+    assert "recovered" in kinds(report)
+    assert all("reference cycle" in advice(f) for f in report["findings"] if f["fails"])
