@@ -9,8 +9,6 @@ enum {
     MOST_TRIES = 4,
     /* Allocators round sizes up, so a retry's block may be larger than the refused request by this part. */
     ROUNDING_PART = 4,
-    /* A pool reports a failure from other functions than a success, but no further out than this. */
-    MOST_FRAMES_OF_A_POOL = 4,
     /* A request's loop may make blocks at so many sites by turns. */
     MOST_SITES_OF_A_LOOP = 4,
 };
@@ -167,19 +165,6 @@ static void end_freeing(const struct answers *answers, struct answer *answer, co
         *relief = (struct relief){0};
     answer->has_freed_old_block =
         relief->site && routine_is_outlived(answers->routine, relief->site, relief->ordinal);
-}
-
-bool is_site_of_call(const struct job *job, const struct site *site, uint32_t failure_stack)
-{
-    if (site->stack == failure_stack || !site->heap || !site->stack || !failure_stack)
-        return site->stack == failure_stack;
-    const struct stack *served = job_stack(job, site->stack), *refused = job_stack(job, failure_stack);
-    uint32_t longer = MAX(served->count, refused->count), shorter = MIN(served->count, refused->count);
-    uint32_t outer = longer - MIN(longer, MOST_FRAMES_OF_A_POOL);
-
-    return outer && outer <= shorter &&
-           memcmp(served->frames + served->count - outer, refused->frames + refused->count - outer,
-                  outer * sizeof *served->frames) == 0;
 }
 
 static bool has_refused_size(const struct job *job, const struct request *request, const struct block *block)

@@ -50,7 +50,4 @@ bool answers_freed(struct answers *answers, const struct block *block, const str
 void answers_ran_out(struct answers *answers, const struct event *event);
 void answers_free(struct answers *answers);
 
-/* Whether the site's blocks come from the call that failed at `failure_stack`. */
-bool is_site_of_call(const struct job *job, const struct site *site, uint32_t failure_stack);
-
 #endif

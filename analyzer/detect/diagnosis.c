@@ -28,6 +28,8 @@ enum {
     SMALL_LEAK_PART = 8,
     /* Nor is one that holds less than this part, whatever else was set-up. */
     TINY_LEAK_PART = 64,
+    /* One that holds this part is to blame for the failure of a call that used to succeed. */
+    TIPPING_LEAK_PART = 16,
     /* A pass that failed is to blame if it left this part of what is held, and enough for the request. */
     FAILED_PASS_PART = 8,
     /* Idle memory that is less than this part of a request is not to blame, although it tips the balance. */
@@ -77,6 +79,38 @@ static uint64_t bytes_set_up_before(const struct load *load, const struct growth
     return bytes;
 }
 
+static bool threads_crowd(const struct load *load, const struct failure *failure)
+{
+    if (!load->threads->len)
+        return false;
+    const struct thread *largest = NULL;
+    uint64_t others = load->bytes;
+    FOR_EACH_VALUE (const struct thread_bytes, holder, load->threads) {
+        /* What ended threads left would be there however few ran at once. */
+        bool is_worker = !holder->thread->stands_in && !holder->ended;
+        if (!is_worker || !largest)
+            others -= MIN(others, holder->bytes);
+        if (is_worker && !largest)
+            largest = holder->thread;
+    }
+    if (failure && largest && failure->event.thread != largest->id && !failure->thread->stands_in)
+        others += failure->demand - MIN(failure->demand, failure->held);
+    return others >= load->bytes / CROWD_PART;
+}
+
+/* Whether the call that failed has often got as much, also while the growth was under way. */
+static bool used_to_fit(const struct job *job, const struct failure *failure, const struct growth *growth)
+{
+    const struct path *path = growth_main_path(growth);
+
+    FOR_EACH (const struct site, site, path->process->sites)
+        if (is_site_of_call(job, site, failure->event.stack) && site->allocations >= FEWEST_GROWING &&
+            site->steps.largest_size >= failure->size &&
+            site->steps.last_ordinal > typical_survivor(path).born.ordinal)
+            return true;
+    return false;
+}
+
 /* A model may take most of the device. A leak of these `bytes` then has only the rest to fill. */
 static bool leak_filled_the_rest(struct analysis *analysis, const struct diagnosis *diagnosis,
                                  const struct growth *growth, uint64_t bytes)
@@ -86,7 +120,12 @@ static bool leak_filled_the_rest(struct analysis *analysis, const struct diagnos
     if (!growth || growth->shape != GROWS_UNFREED || bytes < load->bytes / TINY_LEAK_PART ||
         (diagnosis->failure && bytes < diagnosis->failure->size))
         return false;
-    return growth_is_to_blame(bytes, load->bytes - MIN(load->bytes, bytes_set_up_before(load, growth))) &&
+    bool tipped_it_over = diagnosis->failure && bytes >= load->bytes / TIPPING_LEAK_PART &&
+                          !threads_crowd(load, diagnosis->failure) &&
+                          used_to_fit(analysis->job, diagnosis->failure, growth);
+
+    return (tipped_it_over ||
+            growth_is_to_blame(bytes, load->bytes - MIN(load->bytes, bytes_set_up_before(load, growth)))) &&
            gathering_of(analysis->symbols, growth, analysis_growths(analysis)->paths) == NOT_GATHERED;
 }
 
@@ -104,8 +143,8 @@ static const struct growth *largest_growth(struct analysis *analysis, struct dia
         struct growth *growth = growth_of(analysis, entry->site);
         if (!growth || (growth->shape != GROWS_UNPROVEN) != is_proven)
             continue;
-        uint64_t held =
-            entry->bytes + (failure && failure->event.stack == entry->site->stack ? failure->size : 0);
+        bool has_failed = failure && is_site_of_call(analysis->job, entry->site, failure->event.stack);
+        uint64_t held = entry->bytes + (has_failed ? failure->size : 0);
         uint64_t sum = GPOINTER_TO_SIZE(g_hash_table_lookup(sums, growth)) + held;
         g_hash_table_insert(sums, growth, GSIZE_TO_POINTER(sum));
         diagnosis->bytes += entry->bytes;
@@ -192,25 +231,6 @@ static bool only_took_what_fits(const struct diagnosis *diagnosis)
 
     return growth && growth->shape == GROWS_THEN_FREED && growth->is_stepless && diagnosis->failure &&
            !diagnosis->failure->fatal;
-}
-
-static bool threads_crowd(const struct load *load, const struct failure *failure)
-{
-    if (!load->threads->len)
-        return false;
-    const struct thread *largest = NULL;
-    uint64_t others = load->bytes;
-    FOR_EACH_VALUE (const struct thread_bytes, holder, load->threads) {
-        /* What ended threads left would be there however few ran at once. */
-        bool is_worker = !holder->thread->stands_in && !holder->ended;
-        if (!is_worker || !largest)
-            others -= MIN(others, holder->bytes);
-        if (is_worker && !largest)
-            largest = holder->thread;
-    }
-    if (failure && largest && failure->event.thread != largest->id && !failure->thread->stands_in)
-        others += failure->demand - MIN(failure->demand, failure->held);
-    return others >= load->bytes / CROWD_PART;
 }
 
 /* Returns the process of the largest holder, if that is not the one that failed and the others are no crowd.

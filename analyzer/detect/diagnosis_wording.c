@@ -70,7 +70,7 @@ static void tell_of_growth(struct analysis *analysis, struct finding *finding,
     finding_advise(finding, "Growth is to blame: the block made at %s grew from %s to %s.", place,
                    SIZE_TEXT(steps->first_size), SIZE_TEXT(steps->largest_size));
     if (diagnosis->failure && diagnosis->bytes >= steps->largest_size &&
-        symbols_canonical(analysis->symbols, diagnosis->failure->event.stack) == path->stack)
+        is_site_of_call(analysis->job, path->site, diagnosis->failure->event.stack))
         finding_advise(finding, "The old block was still live when its successor was asked for, so the "
                                 "device needed room for both.");
 }

@@ -9,6 +9,8 @@ enum {
     CREATIONS_AFTER_SURVIVING = 32,
     /* A framework that defers its errors may dispatch whole steps before the script waits for one. */
     CREATIONS_BEFORE_A_LATE_ERROR = 4096,
+    /* A pool reports a failure from other functions than a success, but no further out than this. */
+    MOST_FRAMES_OF_A_POOL = 4,
 };
 
 /* A free by a thread that never allocates, such as a finalizer's. */
@@ -250,11 +252,25 @@ static bool is_fatal(const struct failures *failures, struct symbols *symbols, c
     return gave_up(model, failure) && !has_managed_frames(frames) && !library_in(frames);
 }
 
+bool is_site_of_call(const struct job *job, const struct site *site, uint32_t failure_stack)
+{
+    if (site->stack == failure_stack || !site->heap || !site->stack || !failure_stack)
+        return site->stack == failure_stack;
+    const struct stack *served = job_stack(job, site->stack), *refused = job_stack(job, failure_stack);
+    uint32_t longer = MAX(served->count, refused->count), shorter = MIN(served->count, refused->count);
+    uint32_t outer = longer - MIN(longer, MOST_FRAMES_OF_A_POOL);
+
+    return outer && outer <= shorter &&
+           memcmp(served->frames + served->count - outer, refused->frames + refused->count - outer,
+                  outer * sizeof *served->frames) == 0;
+}
+
 /* This reads only figures that a fold keeps. */
 static bool has_succeeded_since(struct model *model, const struct failure *failure)
 {
     FOR_EACH (struct site, site, model_process(model, failure->thread->process)->sites)
-        if (site->stack == failure->event.stack && site->steps.last_ordinal > failure->ordinal)
+        if (is_site_of_call(model->job, site, failure->event.stack) &&
+            site->steps.last_ordinal > failure->ordinal)
             return true;
     return false;
 }

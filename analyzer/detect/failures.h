@@ -67,4 +67,7 @@ uint32_t failures_reaping_since(const struct failures *failures, const struct pr
 bool failure_is_of_slab(const struct failure *failure, struct symbols *symbols);
 void failures_free(struct failures *failures);
 
+/* Whether the site's blocks come from the call that failed at `failure_stack`. */
+bool is_site_of_call(const struct job *job, const struct site *site, uint32_t failure_stack);
+
 #endif

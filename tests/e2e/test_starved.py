@@ -119,3 +119,21 @@ def test_the_failures_and_retries_of_a_full_device_follow_from_its_leak_also_aft
     assert ("flush-retry" in kinds(document)) == flushes
     assert [f for f in document["findings"] if f["fails"] and not f["caused_by"]] == [leak]
     assert_folding_changes_no_verdict(work)
+
+
+@pytest.mark.parametrize("last_request, kept, blame", [
+    (256 * MIB, 8 * MIB, "leak"), (512 * MIB, 8 * MIB, "demand"), (256 * MIB, 3 * MIB, "demand")])
+def test_a_leak_is_to_blame_if_it_tips_over_a_step_that_used_to_fit(work, last_request, kept, blame):
+    """One twin's last step is larger than any before, and the other's leak is too small to matter."""
+    def program(trace):
+        step = [0] * 8
+        for _ in range(100):
+            trace.allocate(kept, "remember:1 main:2")
+            for layer, old in enumerate(step):
+                if old:
+                    trace.free(old)
+                step[layer] = trace.allocate(896 * MIB, "forward:1 main:3")
+            trace.free(trace.allocate(256 * MIB, "update:1 main:4"))
+        trace.fail(last_request, "update:1 main:4")
+
+    assert only(check(work, program, DIED), "fatal")["blame"] == blame

@@ -226,6 +226,7 @@ def test_retries_for_a_tensor_that_keeps_lengthening_are_put_down_to_that(record
     assert lead["kind"] == ("flush-retry" if run.arguments == ("70",) else "fatal")
     assert top(lead)["line"] == run.line("# grows")
     assert "kept getting larger" in said and "fewer different sizes" not in said
+    assert ("room for both" in advice(lead)) == (lead["kind"] == "fatal")
 
 
 @runs(Run("full_server"), Run("full_server", ("evicts",)))
