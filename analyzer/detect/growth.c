@@ -155,6 +155,7 @@ struct growths *growths_find(struct model *model, struct symbols *symbols, const
             g_ptr_array_add(later_lines, line);
     FOR_EACH (GPtrArray, line, later_lines)
         search_line(search, line);
+    prove_kept_graphs(growths, symbols);
     share_proof_among_processes(growths);
     find_enlargements(growths);
     return growths;

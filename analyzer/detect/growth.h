@@ -20,6 +20,7 @@ struct growth {
     char *key;        /* the user's frames that tell it from the line's other uses */
     uint64_t handles; /* if its paths make a vendor library's handles, how many */
     bool has_few_rises;
+    bool has_stopped;          /* its loop ended, and other work followed */
     bool is_over_weights;      /* it may have kept something for each weight of a model */
     bool is_backlog;           /* its blocks wait in a queue that kept getting longer */
     bool keeps_climbing;       /* it frees blocks as it goes, but holds ever more */

@@ -74,6 +74,9 @@ void add_last_paths(struct growths *growths, const GPtrArray *paths, const GPtrA
 /* growth_tables.c: adds a growth for each table whose entries were replaced and not freed. */
 void find_overwritten_tables(struct growths *growths);
 
+/* growth_graphs.c: makes leaks of the unproven growths that are autograd graphs. */
+void prove_kept_graphs(struct growths *growths, struct symbols *symbols);
+
 /* growth_handles.c: `paths` are all that lie beneath one call of a vendor library. They are one growth or
  * none, and this returns which. */
 bool judge_handles(const struct search *search, GPtrArray *paths);

@@ -44,14 +44,14 @@ static bool note_if_unproven(const struct search *search, GPtrArray *paths)
     /* A loader that is still being called at the end, as for each fold of a cross-validation, is no set-up.
      */
     bool is_loader = is_named_as_loader(search, path);
-    bool has_stopped =
+    growth.has_stopped =
         !is_loader && (trend == TREND_STOPPED || (trend == TREND_LEVEL && hint == TREND_STOPPED));
     growth.is_backlog = !is_loader && paths->len == 1 && is_backlog(path);
     growth.has_few_rises =
         trend <= TREND_LEVEL && hint == TREND_RISING && are_few_worth_a_note(search, paths);
-    growth.keeps_climbing = !has_stopped && paths->len == 1 && keeps_climbing(path) &&
+    growth.keeps_climbing = !growth.has_stopped && paths->len == 1 && keeps_climbing(path) &&
                             span_of(paths).bytes >= LEAST_CLIMBING_BYTES;
-    if (!(has_stopped || growth.is_backlog || growth.has_few_rises || growth.keeps_climbing) ||
+    if (!(growth.has_stopped || growth.is_backlog || growth.has_few_rises || growth.keeps_climbing) ||
         search_knows_limit(search, paths))
         return false;
     growth.paths = g_ptr_array_ref(paths);

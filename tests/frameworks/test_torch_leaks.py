@@ -374,3 +374,9 @@ def test_the_sizes_of_a_growing_block_are_those_of_the_operation_that_is_shown(r
     # PyTorch may hand out a block that is up to 1 MiB larger than the request.
     assert 0 <= note["bytes"] - 16 * 512 * 128 * 4 <= MIB and "aten::cat" in recorded.report("leaks").stdout
     assert [thread["bytes"] for thread in note["threads"]] == [note["bytes"]]
+
+
+@runs(*(Run("evaluation_then_summary", (kept,)) for kept in ["graph", "numbers", "slices"]))
+def test_kept_graphs_are_a_leak_although_much_other_work_follows_their_loop(recorded, run):
+    causes = [f for f in recorded.json("check")["findings"] if f["fails"] and not f["caused_by"]]
+    assert ["autograd graph" in advice(cause) for cause in causes] == [True] * (run.arguments == ("graph",))
