@@ -3,6 +3,7 @@
 #include "detect/passes.h"
 #include "detect/trend.h"
 #include "known/freeing.h"
+#include "known/notebooks.h"
 #include "known/phases.h"
 
 enum {
@@ -109,6 +110,10 @@ enum story stepless_story(const GPtrArray *paths, const struct circumstances *ci
         return STORY_LOADING;
     if (site_has(path->site, TRAIT_COMPILED))
         return story_of_code(path, &tally);
+    /* A cell that loads the same things again frees those of its last run. */
+    unsigned runs = count_runs_of_cell(path->frames);
+    if (runs >= FEWEST_GROWING && tally.count >= runs && !path->site->steps.lifetimes)
+        return STORY_GROWTH;
     /* A script that fills the device with parameters before it has used any has a model that is too large. */
     if (path_builds_model(path) && !path->process->steps.clock.step)
         return STORY_LOADING;

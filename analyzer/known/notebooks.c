@@ -24,10 +24,18 @@ void name_notebook_frame(struct symbol *symbol, struct job *job)
         symbol->function = job_string(job, "<module>", strlen("<module>"));
 }
 
+/* Without the extension, only the name shows a cell. Jupyter's lie in a folder such as ipykernel_1234. */
+static bool is_file_of_cell(const char *path)
+{
+    const char *folder = path ? strstr(path, "/ipykernel_") : NULL;
+
+    return mentions(path, "^<ipython-input-") || (folder && g_ascii_isdigit(folder[strlen("/ipykernel_")]));
+}
+
 bool is_run_by_cell(const GArray *frames)
 {
     FOR_EACH_VALUE (const struct symbol, symbol, frames)
-        if (symbol->cell || mentions(symbol->path, "^<ipython-input-"))
+        if (symbol->cell || is_file_of_cell(symbol->path))
             return true;
     return false;
 }
@@ -46,6 +54,13 @@ bool is_in_rerun_cell(const GArray *frames)
     const struct symbol *symbol = frame_of_cell(frames);
 
     return symbol && symbol->cell->last_run != symbol->cell->number;
+}
+
+unsigned count_runs_of_cell(const GArray *frames)
+{
+    const struct symbol *symbol = frame_of_cell(frames);
+
+    return symbol ? symbol->cell->runs : 0;
 }
 
 bool is_shown_by_cell(const GArray *frames)

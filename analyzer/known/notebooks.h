@@ -14,6 +14,9 @@ bool is_run_by_cell(const GArray *frames);
 /* Whether that cell was run more than once. */
 bool is_in_rerun_cell(const GArray *frames);
 
+/* Returns how often it is known to have run, which is 0 without the extension. */
+unsigned count_runs_of_cell(const GArray *frames);
+
 /* Whether the cell's line is its last and an expression, whose value the notebook shows and keeps. */
 bool is_shown_by_cell(const GArray *frames);
 

@@ -66,6 +66,7 @@ struct job *job_new(void)
     job->strings = g_string_chunk_new(4096);
     job->places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_place);
     job->cells = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_cell);
+    job->cell_files = g_hash_table_new(g_str_hash, g_str_equal);
     job->tokens = g_hash_table_new(NULL, NULL);
     job->stack_index = g_hash_table_new(hash_stack, same_stack);
     job->device_index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -92,6 +93,7 @@ void job_free(struct job *job)
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_ptr_array_unref(arrays[i]);
     g_hash_table_unref(job->cells);
+    g_hash_table_unref(job->cell_files);
     g_hash_table_unref(job->tokens);
     g_hash_table_unref(job->places);
     g_hash_table_unref(job->stack_index);
@@ -244,6 +246,18 @@ struct device *job_add_device(struct job *job, const struct device *device, cons
     g_hash_table_insert(job->device_index, g_steal_pointer(&key), known);
     g_hash_table_insert(job->device_index, label, known);
     return known;
+}
+
+const char *job_python_file(struct job *job, const char *file)
+{
+    static const char prefix[] = "<ipython-input-";
+    const char *hash = g_str_has_prefix(file, prefix) ? strchr(file + strlen(prefix), '-') : NULL;
+
+    if (!hash)
+        return file;
+    if (!g_hash_table_contains(job->cell_files, hash))
+        g_hash_table_insert(job->cell_files, (gpointer)hash, (gpointer)file);
+    return g_hash_table_lookup(job->cell_files, hash);
 }
 
 struct place *job_add_place(struct job *job, const struct place *place)

@@ -116,7 +116,8 @@ struct place {
 /* Code that a person ran in a notebook. Its frames name a file that does not exist. */
 struct cell {
     unsigned number, last_run; /* the execution counts of its first run and of its latest */
-    GString *text;             /* may not be valid UTF-8 */
+    unsigned runs;
+    GString *text; /* may not be valid UTF-8 */
 };
 
 struct packed_symbol {
@@ -150,8 +151,9 @@ struct job {
     uint32_t only_pid; /* if set, the other processes are not read */
     char *error;
     GStringChunk *strings;
-    GHashTable *cells;  /* by the file that their frames name */
-    GHashTable *tokens; /* of the traces opened */
+    GHashTable *cells;      /* by the file that their frames name */
+    GHashTable *cell_files; /* that IPython gave to each cell's first run, by the hash in their names */
+    GHashTable *tokens;     /* of the traces opened */
     GHashTable *places, *stack_index, *device_index, *call_index, *heap_index;
 };
 
@@ -180,6 +182,9 @@ void job_name_thread(struct thread *thread, const char *name);
 struct device *job_add_device(struct job *job, const struct device *device, const char *identity);
 struct place *job_add_place(struct job *job, const struct place *place);
 struct stack *job_add_stack(struct job *job, const struct frame *frames, size_t count, bool cut);
+/* IPython gives each run of a cell a file name of its own. Returns the name of the first run for those, and
+ * any other `file` as it is. It must live as long as the job. */
+const char *job_python_file(struct job *job, const char *file);
 /* These three return an id, which is the same for the same content, or 0 if the job has no room for another.
  * A kind's parent is 0 if it is the kind itself. The texts must live as long as the job. */
 unsigned job_add_kind(struct job *job, struct kind kind);

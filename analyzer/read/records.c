@@ -202,7 +202,7 @@ static bool read_function(struct source *source, uint64_t id, struct cursor *bod
     struct place place = {.language = language <= LANGUAGE_JAVA ? language : LANGUAGE_NATIVE, .build_id = ""};
 
     place.function = take_string(source, body);
-    place.path = take_string(source, body);
+    place.path = job_python_file(source->job, take_string(source, body));
     return define_place(source, id, &place);
 }
 
@@ -254,7 +254,7 @@ static bool read_text(struct source *source, uint64_t id, struct cursor *body)
 static void read_cell(struct source *source, struct cursor *body)
 {
     uint64_t number = take_number(body);
-    const char *file = take_string(source, body);
+    const char *file = job_python_file(source->job, take_string(source, body));
     uint64_t run = take_number(body), offset = take_number(body);
     struct cursor piece = take_bytes(body);
     struct cell *cell = g_hash_table_lookup(source->job->cells, file);
@@ -265,6 +265,7 @@ static void read_cell(struct source *source, struct cursor *body)
         cell = g_memdup2(&(struct cell){.number = (unsigned)number, .text = g_string_new("")}, sizeof *cell);
         g_hash_table_insert(source->job->cells, (gpointer)file, cell);
     }
+    cell->runs += (unsigned)run > cell->last_run;
     cell->last_run = MAX(cell->last_run, (unsigned)run);
     g_string_append_len(g_string_truncate(cell->text, offset), (const char *)piece.at,
                         (gssize)cursor_left(&piece));

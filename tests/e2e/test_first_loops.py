@@ -5,7 +5,7 @@ import random
 import pytest
 
 from harness import GIB, KIB, MIB, kinds, only
-from synthetic import DIED, EXITED
+from synthetic import DIED, EXITED, PYTHON_CODE
 from test_growth import check, free_all, in_a_row, keeping, work_once, working
 
 AT_EXIT = "drop:1 exit:1"
@@ -70,3 +70,16 @@ def test_a_cache_by_shape_shows_its_limit_once_it_has_many_shapes(work, shapes, 
         free_all(trace, cache.values() if end == EXITED else [], AT_EXIT)
 
     assert ("growing" in kinds(check(work, program, end))) == is_leak
+
+
+@pytest.mark.parametrize("is_one_cell", [True, False])
+def test_the_runs_of_one_cell_in_ipython_are_one_line_and_other_cells_are_not(work, is_one_cell):
+    def program(trace):
+        kept = []
+        for run in range(1, 40):
+            file = f"<ipython-input-{run}-5f0c{0 if is_one_cell else run}>"
+            trace.define(trace.places, f"run{run}", 5, lambda: (PYTHON_CODE, "<module>", file))
+            kept += keeping(trace, 1, f"run{run}:2")
+        free_all(trace, kept, AT_EXIT)
+
+    assert kinds(check(work, program), failing=True) == ["growing"] * is_one_cell

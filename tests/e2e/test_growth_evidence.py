@@ -467,7 +467,9 @@ def test_taking_as_many_blocks_as_fit_is_no_leak_if_they_are_freed(work, freer, 
     assert {finding["blame"] for finding in findings if "blame" in finding} == {blame}
 
 
-@pytest.mark.parametrize("file, noted", [("<ipython-input-2-5f0c>", ["accumulating"]), ("app.py", [])])
+@pytest.mark.parametrize("file, noted", [
+    ("<ipython-input-2-5f0c>", ["accumulating"]), ("/tmp/ipykernel_77/1234.py", ["accumulating"]),
+    ("app.py", []), ("/home/me/ipykernel_tools/app.py", [])])
 def test_a_cell_that_only_allocates_is_noted_after_one_more_cell(work, file, noted):
     def program(trace):
         trace.define(trace.places, "make", 5, lambda: (1, "make", file))

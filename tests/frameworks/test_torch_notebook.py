@@ -1,7 +1,9 @@
 """A PyTorch notebook in a real ipykernel, on the simulated driver. PyTorch's own counter is the oracle."""
 import sys
 
-from harness import MIB, ROOT, kinds, only
+import pytest
+
+from harness import MIB, ROOT, advice, kinds, only
 from rig import RUN
 
 sys.path.insert(0, str(ROOT / "tests/notebook"))
@@ -58,3 +60,14 @@ def test_a_session_from_healthy_training_to_a_leak(rig):
     [trace] = kernels.recorded_traces(rig)
     assert kinds(rig.json("check", trace=trace), failing=True) == ["growing"]
     assert f"cell {leaking}, line 4\n      | total += model" in rig.report("check", trace=trace).stdout
+
+
+@pytest.mark.parametrize("last_line, is_leak", [("model.cuda()", True), ("model = model.cuda()", False)])
+def test_a_cell_that_shows_a_new_model_in_each_run_leaks_them(rig, last_line, is_leak):
+    with kernels.started(rig, before=[RUN]) as kernel:
+        kernel.run("import torch")
+        for _ in range(12):
+            kernel.run(f"model = torch.nn.Linear(512, 512)\n{last_line}")
+    [trace] = kernels.recorded_traces(rig)
+    leaks = [finding for finding in rig.json("check", trace=trace)["findings"] if finding["fails"]]
+    assert [(leak["count"], "Out[n]" in advice(leak)) for leak in leaks] == [(24, True)] * is_leak
