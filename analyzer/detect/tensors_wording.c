@@ -6,8 +6,8 @@
 void advise_on_unused_graphs(struct finding *finding, const char *evidence)
 {
     finding_advise(finding,
-                   "%s If this code only evaluates, put it under %s. To sum or keep a loss, take loss.item() "
-                   "or loss.detach().",
+                   "%s If this code only evaluates, put it under %s. To keep a loss, take loss.item(), and "
+                   "to sum it, loss.detach().",
                    evidence, tensor_words.no_grad);
 }
 
@@ -28,7 +28,8 @@ static void advise_on_graph(const struct leak *leak)
         finding_advise(finding, "Other rounds freed theirs, so look at what sets these apart, such as a "
                                 "step that logs, or an error whose exception is stored.");
     if (leak->graph_has_gradients)
-        finding_advise(finding, "Gradients are part of that graph, as they are with create_graph=True.");
+        finding_advise(finding, "Gradients are part of that graph, as they are with create_graph=True. If "
+                                "so, set them to None after each step, as zero_grad() does.");
     if (leak->is_graph_used)
         finding_advise(finding, "If it is kept as a record, such as a loss in a list, keep its .item() "
                                 "instead, or its .detach().cpu(), since .cpu() alone keeps the graph. If it "
@@ -36,6 +37,11 @@ static void advise_on_graph(const struct leak *leak)
                                 ".detach() on it, and drop retain_graph=True if you can.");
     else
         advise_on_unused_graphs(finding, "No backward pass has used these graphs.");
+    const struct thread *thread = leak->path->site->first_thread;
+    if (!leak->is_graph_used && thread->tid != thread->process->pid)
+        finding_advise(
+            finding,
+            "Each thread has its own mode, so turning gradients off in another thread does not help.");
     if (!leak->is_graph_used && tensor_work_in(leak->path->frames) == WORK_OTHER && !leak->followers &&
         leak->growth->paths->len > 1)
         finding_advise(finding, "Call .detach() on a state that is carried from step to step.");

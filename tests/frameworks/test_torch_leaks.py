@@ -380,3 +380,10 @@ def test_the_sizes_of_a_growing_block_are_those_of_the_operation_that_is_shown(r
 def test_kept_graphs_are_a_leak_although_much_other_work_follows_their_loop(recorded, run):
     causes = [f for f in recorded.json("check")["findings"] if f["fails"] and not f["caused_by"]]
     assert ["autograd graph" in advice(cause) for cause in causes] == [True] * (run.arguments == ("graph",))
+
+
+@runs(Run("worker_with_graphs"), Run("worker_with_graphs", ("worker",)))
+def test_a_worker_that_keeps_graphs_is_told_that_the_mode_is_its_own(recorded, run):
+    cause, = (f for f in recorded.json("check", status=1)["findings"] if f["fails"] and not f["caused_by"])
+    assert "torch.no_grad()" in advice(cause)
+    assert ("Each thread has its own mode" in advice(cause)) == bool(run.arguments)
