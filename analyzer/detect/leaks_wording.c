@@ -206,6 +206,10 @@ static void advise_on_accumulation(struct analysis *analysis, const struct leak 
     else if (!leak->unproven)
         finding_advise(finding, "It grew for as long as its loop ran, and was freed only after it. Unless "
                                 "that loop only loads, a longer run needs more.");
+    if (!leak_is_enlargement(leak) && !leak->unproven && !leak->holds_graph && leak->path->makes_tensors &&
+        model_call_in(leak->path->frames) < leak->path->frames->len)
+        finding_advise(
+            finding, "If you keep only a slice of each, .clone() it, since a slice keeps its whole tensor.");
     /* A block and its replacement are live together for a moment. */
     if (leak_is_enlargement(leak) && leak->path->site->steps.most_live > 2)
         finding_advise(finding, "The line held up to %s at once, so together they took more.",

@@ -387,3 +387,9 @@ def test_a_worker_that_keeps_graphs_is_told_that_the_mode_is_its_own(recorded, r
     cause, = (f for f in recorded.json("check", status=1)["findings"] if f["fails"] and not f["caused_by"])
     assert "torch.no_grad()" in advice(cause)
     assert ("Each thread has its own mode" in advice(cause)) == bool(run.arguments)
+
+
+@runs(Run("first_columns"), Run("first_columns", ("inputs",)))
+def test_a_note_on_a_models_gathered_outputs_warns_of_slices(recorded, run):
+    note = only(recorded.json("check", status=0), "accumulating")
+    assert ("a slice keeps its whole tensor" in advice(note)) == (not run.arguments)
