@@ -104,7 +104,7 @@ static bool used_to_fit(const struct job *job, const struct failure *failure, co
     const struct path *path = growth_main_path(growth);
 
     FOR_EACH (const struct site, site, path->process->sites)
-        if (is_site_of_call(job, site, failure->event.stack) && site->allocations >= FEWEST_GROWING &&
+        if (failure_is_of_site(job, failure, site) && site->allocations >= FEWEST_GROWING &&
             site->steps.largest_size >= failure->size &&
             site->steps.last_ordinal > typical_survivor(path).born.ordinal)
             return true;
@@ -143,7 +143,7 @@ static const struct growth *largest_growth(struct analysis *analysis, struct dia
         struct growth *growth = growth_of(analysis, entry->site);
         if (!growth || (growth->shape != GROWS_UNPROVEN) != is_proven)
             continue;
-        bool has_failed = failure && is_site_of_call(analysis->job, entry->site, failure->event.stack);
+        bool has_failed = failure && failure_is_of_site(analysis->job, failure, entry->site);
         uint64_t held = entry->bytes + (has_failed ? failure->size : 0);
         uint64_t sum = GPOINTER_TO_SIZE(g_hash_table_lookup(sums, growth)) + held;
         g_hash_table_insert(sums, growth, GSIZE_TO_POINTER(sum));

@@ -70,7 +70,7 @@ static void tell_of_growth(struct analysis *analysis, struct finding *finding,
     finding_advise(finding, "Growth is to blame: the block made at %s grew from %s to %s.", place,
                    SIZE_TEXT(steps->first_size), SIZE_TEXT(steps->largest_size));
     if (diagnosis->failure && diagnosis->bytes >= steps->largest_size &&
-        is_site_of_call(analysis->job, path->site, diagnosis->failure->event.stack))
+        failure_is_of_site(analysis->job, diagnosis->failure, path->site))
         finding_advise(finding, "The old block was still live when its successor was asked for, so the "
                                 "device needed room for both.");
 }

@@ -265,12 +265,17 @@ bool is_site_of_call(const struct job *job, const struct site *site, uint32_t fa
                   outer * sizeof *served->frames) == 0;
 }
 
+bool failure_is_of_site(const struct job *job, const struct failure *failure, const struct site *site)
+{
+    return failure->pool ? is_site_of_call(job, site, failure->event.stack)
+                         : site->stack == failure->event.stack;
+}
+
 /* This reads only figures that a fold keeps. */
 static bool has_succeeded_since(struct model *model, const struct failure *failure)
 {
     FOR_EACH (struct site, site, model_process(model, failure->thread->process)->sites)
-        if (is_site_of_call(model->job, site, failure->event.stack) &&
-            site->steps.last_ordinal > failure->ordinal)
+        if (failure_is_of_site(model->job, failure, site) && site->steps.last_ordinal > failure->ordinal)
             return true;
     return false;
 }

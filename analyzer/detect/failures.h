@@ -67,7 +67,9 @@ uint32_t failures_reaping_since(const struct failures *failures, const struct pr
 bool failure_is_of_slab(const struct failure *failure, struct symbols *symbols);
 void failures_free(struct failures *failures);
 
-/* Whether the site's blocks come from the call that failed at `failure_stack`. */
+/* Whether the site's blocks come from the call that failed. */
+bool failure_is_of_site(const struct job *job, const struct failure *failure, const struct site *site);
+/* The same for a failure at this stack, which a pool reported if the site is a pool's. */
 bool is_site_of_call(const struct job *job, const struct site *site, uint32_t failure_stack);
 
 #endif
