@@ -30,10 +30,12 @@ static bool began_with_work(struct run run)
     return member_of(run, 0).born.step <= 1 && !newest_of(run).thread->process->steps.marked;
 }
 
-/* Such a loader makes one weight in each step. A leak of several blocks in each round has recurring sizes
- * too. */
-static bool may_be_staged_weights(struct run run, const struct series *series)
+/* Such a loader makes one weight and frees a temporary in each step. A leak of several blocks in each round
+ * has recurring sizes too. passes.c knows PyTorch's loaders. */
+static bool may_be_staged_weights(const struct sample *sample, struct run run, const struct series *series)
 {
+    if (sample->path->makes_tensors || !newest_of(run).born.companion)
+        return false;
     return run.count == series->steps->len && run.count <= MOST_STAGED_WEIGHTS &&
            run.size_count >= FEWEST_SIZES_OF_WEIGHTS && run_has_layers(run);
 }
@@ -48,7 +50,7 @@ bool may_be_in_first_filling(const struct sample *sample, struct run run, const 
         return true;
     if (!sample->is_cut_short || series->steps->len > LONGEST_FILLING)
         return false;
-    if (run_sizes_to_choose_from(run) || (began_with_work(run) && may_be_staged_weights(run, series)))
+    if (run_sizes_to_choose_from(run) || (began_with_work(run) && may_be_staged_weights(sample, run, series)))
         return true;
     /* Each token adds a block for every layer. */
     return names_generation(frames) || (run.count <= LONGEST_FILLING && names_bounded_work(frames));
@@ -73,5 +75,5 @@ bool was_first_part_of_work(const struct sample *sample, struct run run, const s
     if (sample->was_stopped && !sample->is_cut_short && series->now - newest.born.step <= 1 &&
         made_after >= run.count / 2 && follows_as_many_weights(run))
         return true;
-    return may_be_staged_weights(run, series);
+    return may_be_staged_weights(sample, run, series);
 }
