@@ -98,6 +98,22 @@ static bool was_stopped_while_loading_on_demand(const struct path *path)
            steps->launches_between >= FEWEST_LOADS_ON_DEMAND;
 }
 
+/* A cell that loads the same things again frees those of its last run, and one that has a cache loads
+ * nothing. The process may have been killed at the start of the latest run. */
+static bool is_kept_of_each_run_of_cell(const struct path *path, const struct tally *tally)
+{
+    unsigned runs = count_runs_of_cell(path->frames);
+
+    if (runs < FEWEST_GROWING || tally->count < runs - 1 || path->site->steps.lifetimes ||
+        !path->survivors->len)
+        return false;
+    struct survivor newest = path_survivor(path, path->survivors->len - 1);
+    const struct range *range = model_range(path->survivors->model, newest.range);
+
+    return range && path_survivor(path, 0).born.ordinal <= range->outermost->earlier_run &&
+           newest.born.ordinal > range->outermost->earlier_run;
+}
+
 enum story stepless_story(const GPtrArray *paths, const struct circumstances *circumstances)
 {
     const struct path *path = paths->pdata[0];
@@ -110,9 +126,7 @@ enum story stepless_story(const GPtrArray *paths, const struct circumstances *ci
         return STORY_LOADING;
     if (site_has(path->site, TRAIT_COMPILED))
         return story_of_code(path, &tally);
-    /* A cell that loads the same things again frees those of its last run. */
-    unsigned runs = count_runs_of_cell(path->frames);
-    if (runs >= FEWEST_GROWING && tally.count >= runs && !path->site->steps.lifetimes)
+    if (is_kept_of_each_run_of_cell(path, &tally))
         return STORY_GROWTH;
     /* A script that fills the device with parameters before it has used any has a model that is too large. */
     if (path_builds_model(path) && !path->process->steps.clock.step)

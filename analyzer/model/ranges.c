@@ -25,15 +25,15 @@ static gboolean same_range(gconstpointer left, gconstpointer right)
     return a->name == b->name && a->parent == b->parent;
 }
 
-static const struct range *range_inside(struct model_ranges *ranges, const struct range *parent,
-                                        const char *name)
+static struct range *range_inside(struct model_ranges *ranges, const struct range *parent, const char *name)
 {
     if (!ranges->all) {
         ranges->all = g_ptr_array_new_with_free_func(g_free);
         ranges->index = g_hash_table_new(hash_range, same_range);
         g_ptr_array_add(ranges->all, NULL);
     }
-    struct range wanted = {name, parent, NULL, ranges->all->len, parent ? parent->depth + 1 : 0};
+    struct range wanted = {
+        .name = name, .parent = parent, .id = ranges->all->len, .depth = parent ? parent->depth + 1 : 0};
     struct range *range = g_hash_table_lookup(ranges->index, &wanted);
 
     if (!range) {
@@ -148,8 +148,12 @@ static void begin_run(struct model *model, struct thread_state *thread, const st
         return;
     }
     /* A process's ranges overlap in any order, so none of them lies inside another. */
-    run.range = range_inside(&model->ranges, run.is_of_process ? NULL : present_range(thread, thread->waiter),
-                             model->job->texts->pdata[event->other]);
+    struct range *range =
+        range_inside(&model->ranges, run.is_of_process ? NULL : present_range(thread, thread->waiter),
+                     model->job->texts->pdata[event->other]);
+    range->earlier_run = range->latest_run;
+    range->latest_run = run.ordinal;
+    run.range = range;
     g_array_append_val(open, run);
     NOTIFY(model, range_began, &run);
 }

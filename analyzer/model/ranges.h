@@ -16,6 +16,9 @@ struct range {
     const struct range *outermost; /* which may be itself */
     uint32_t id;                   /* from 1 */
     uint32_t depth;                /* 0 for an outermost one */
+    /* The `ordinal` of its latest run, and of the one before. They mean little if several processes ran it.
+     */
+    uint64_t latest_run, earlier_run;
 };
 
 /* What one run did, with the runs inside it. A pool's slabs do not count, since the blocks in them do. */

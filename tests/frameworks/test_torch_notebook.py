@@ -62,12 +62,16 @@ def test_a_session_from_healthy_training_to_a_leak(rig):
     assert f"cell {leaking}, line 4\n      | total += model" in rig.report("check", trace=trace).stdout
 
 
-@pytest.mark.parametrize("last_line, is_leak", [("model.cuda()", True), ("model = model.cuda()", False)])
-def test_a_cell_that_shows_a_new_model_in_each_run_leaks_them(rig, last_line, is_leak):
+@pytest.mark.parametrize("cell, is_leak", [
+    ("model = torch.nn.Linear(512, 512)\nmodel.cuda()", True),
+    ("model = torch.nn.Linear(512, 512).cuda()", False),
+    ("deep.cuda()", False)])
+def test_a_cell_that_shows_a_new_model_in_each_run_leaks_them(rig, cell, is_leak):
     with kernels.started(rig, before=[RUN]) as kernel:
         kernel.run("import torch")
+        kernel.run("deep = torch.nn.Sequential(*(torch.nn.Linear(512, 512) for _ in range(12)))")
         for _ in range(12):
-            kernel.run(f"model = torch.nn.Linear(512, 512)\n{last_line}")
+            kernel.run(cell)
     [trace] = kernels.recorded_traces(rig)
     leaks = [finding for finding in rig.json("check", trace=trace)["findings"] if finding["fails"]]
     assert [(leak["count"], "Out[n]" in advice(leak)) for leak in leaks] == [(24, True)] * is_leak
