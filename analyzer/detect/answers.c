@@ -160,11 +160,12 @@ static void end_freeing(const struct answers *answers, struct answer *answer, co
     if (reaping && !relief->source)
         *relief = (struct relief){.source = BY_OTHER_THREAD, .stack = reaping};
     answer->stage = relief->source ? RESUMING : SETTLED;
-    /* If it replaces the one block that was freed there, that was the request's input, and made no room. */
-    if (block->site == relief->site && relief->blocks == 1 && block->size < answer->request.size)
+    /* If it replaces the one block that was freed there, that may have been the request's input. */
+    bool begins_again = block->site == relief->site && relief->blocks == 1;
+    if (begins_again && block->size < answer->request.size)
         *relief = (struct relief){0};
     answer->has_freed_old_block =
-        relief->site && routine_is_outlived(answers->routine, relief->site, relief->ordinal);
+        relief->site && !begins_again && routine_is_outlived(answers->routine, relief->site, relief->ordinal);
 }
 
 static bool has_refused_size(const struct job *job, const struct request *request, const struct block *block)
@@ -208,6 +209,7 @@ static struct retry retry_of(const struct answer *answer, const struct site *sit
                           .driver_time = answer->driver_time + event_duration(event),
                           .is_late = is_late,
                           .follows_collection = answer->has_collected,
+                          .follows_old_block = answer->has_freed_old_block,
                           .follows_undoing = undid_newest_blocks(answer)};
 }
 

@@ -27,6 +27,7 @@ struct retry {
     uint64_t bytes, time, driver_time;
     bool is_late;            /* other work came first, and nothing shows it to be the same request */
     bool follows_collection; /* the thread had to free a pool's block before a driver served it */
+    bool follows_old_block;  /* the relief's, which can be no part of the failed request */
     bool follows_undoing;    /* the relief freed only the newest few of its site's blocks */
 };
 

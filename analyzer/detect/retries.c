@@ -15,6 +15,7 @@ enum {
 struct retry_loop {
     struct loop loop;
     const struct site *freed_site;
+    uint64_t after_old_blocks; /* of its cycles */
     bool needs_collector; /* to count, since another thread freed, or much other work came before the retry */
 };
 
@@ -53,15 +54,15 @@ static gboolean is_same_loop(gconstpointer left, gconstpointer right)
 }
 
 /* Returns NULL if there is no room for another loop. */
-static struct loop *loop_for(struct retries *retries, const struct retry *retry)
+static struct retry_loop *loop_for(struct retries *retries, const struct retry *retry)
 {
     const struct relief *relief = &retry->relief;
-    struct retry_loop key = {{.site = retry->site,
-                              .free_stack = relief->stack,
-                              .occasion = FREED_AFTER_FAILURE,
-                              .from = retry->time},
-                             relief->site,
-                             retry->is_late || relief->source == BY_OTHER_THREAD};
+    struct retry_loop key = {.loop = {.site = retry->site,
+                                      .free_stack = relief->stack,
+                                      .occasion = FREED_AFTER_FAILURE,
+                                      .from = retry->time},
+                             .freed_site = relief->site,
+                             .needs_collector = retry->is_late || relief->source == BY_OTHER_THREAD};
     struct retry_loop *known = g_hash_table_lookup(retries->index, &key);
 
     if (!known && retries->loops->len < MOST_LOOPS) {
@@ -70,17 +71,20 @@ static struct loop *loop_for(struct retries *retries, const struct retry *retry)
         if (retries->loops->len == MOST_LOOPS)
             warn_of_too_many_loops(retries->analysis->job, MOST_LOOPS);
     }
-    return known ? &known->loop : NULL;
+    return known;
 }
 
 static void count_retry(void *state, const struct retry *retry)
 {
     struct retries *retries = state;
     const struct relief *relief = &retry->relief;
-    struct loop *loop = loop_for(retries, retry);
+    struct retry_loop *known = loop_for(retries, retry);
 
-    if (!loop)
+    if (!known)
         return;
+    struct loop *loop = &known->loop;
+
+    known->after_old_blocks += retry->follows_old_block;
     count_one_at(retries->retried, relief->stack);
     if (relief->site && !retry->is_late && !retry->follows_undoing &&
         !routine_has_stack(&retries->routine, relief->stack))
@@ -158,6 +162,16 @@ bool runs_garbage_collector(struct symbols *symbols, uint32_t stack)
     return names_garbage_collector(frames) || (line && python_statement_collects(line));
 }
 
+/* Python drops a failed request's tensors on the last line of its handler, which is often gc.collect(). */
+static bool is_collection(struct symbols *symbols, const struct retry_loop *retry)
+{
+    uint32_t stack = retry->loop.free_stack;
+
+    if (retry->after_old_blocks * 2 > retry->loop.cycles)
+        return runs_garbage_collector(symbols, stack);
+    return names_garbage_collector(symbols_of(symbols, stack));
+}
+
 /* A collector frees what is dead at any site, and a pool's slabs have no routine of their own. */
 static bool made_room(const struct retries *retries, struct symbols *symbols, const struct retry_loop *retry)
 {
@@ -165,11 +179,11 @@ static bool made_room(const struct retries *retries, struct symbols *symbols, co
     uint32_t stack = retry->loop.free_stack;
 
     if (retry->needs_collector)
-        return runs_garbage_collector(symbols, stack);
+        return is_collection(symbols, retry);
     if (routine_has_stack(&retries->routine, stack))
         return false;
     return !site || site->tenant || !routine_has_site(&retries->routine, site) ||
-           runs_garbage_collector(symbols, stack);
+           is_collection(symbols, retry);
 }
 
 GPtrArray *retries_judge(const struct retries *retries)

@@ -248,3 +248,8 @@ def test_a_model_that_runs_again_after_a_collection_is_a_retry_and_a_halved_batc
     assert kinds(report, failing=True) == ["flush-retry"] * len(run.arguments)
     assert "recovered" in kinds(report)
     assert all("reference cycle" in advice(f) for f in report["findings"] if f["fails"])
+
+
+@runs(Run("collects_after_rejecting"))
+def test_the_tensors_that_a_handler_drops_on_its_last_line_are_no_collection(recorded):
+    assert only(recorded.json("check", status=0), "recovered")["count"] == 20
