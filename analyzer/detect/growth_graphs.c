@@ -2,10 +2,12 @@
  * The shutdown gives those away: it empties a list, and either drops a graph as a whole or leaves it. */
 #include "detect/autograd.h"
 #include "detect/growth_search.h"
+#include "detect/passes.h"
 #include "known/tensors.h"
 
 enum {
-    /* A list of slices also leaves tensors behind, but those of one operation. */
+    /* A list of views also leaves tensors behind, but a call of a model returns only those of its last
+     * operation. */
     FEWEST_OPERATIONS_OF_A_GRAPH = 2,
     /* This bounds the work, which is done for each pair. */
     MOST_COMPARED_GROWTHS = 64,
@@ -43,35 +45,49 @@ static bool are_of_one_loop(const struct growth *one, const struct growth *other
            others.first < own.last;
 }
 
-/* Whether a graph may keep the growth's tensors, and those of a model's layer in the same loop. */
-static bool is_kept_graph(const GPtrArray *stopped, struct symbols *symbols, const struct growth *growth)
+/* Whether the call of a model that made the path's tensors has left those of other operations too. */
+static bool is_in_graph_of_model(const GPtrArray *stopped, struct symbols *symbols, const struct path *path)
 {
     guint operations = 0;
-    bool has_layer = false, is_part = false;
 
-    FOR_EACH (const struct growth, other, stopped) {
-        if (!are_of_one_loop(growth, other))
-            continue;
-        FOR_EACH (const struct path, path, other->paths) {
-            if (!may_be_saved_by_graph(symbols, path))
-                continue;
-            operations++;
-            has_layer |= model_call_in(path->frames) < path->frames->len;
-            is_part |= strcmp(other->key, growth->key) == 0;
-        }
-    }
-    return is_part && has_layer && operations >= FEWEST_OPERATIONS_OF_A_GRAPH;
+    FOR_EACH (const struct growth, growth, stopped)
+        FOR_EACH (const struct path, other, growth->paths)
+            operations += other->process == path->process &&
+                          are_in_one_model_call(path->frames, other->frames) &&
+                          may_be_saved_by_graph(symbols, other);
+    return operations >= FEWEST_OPERATIONS_OF_A_GRAPH;
+}
+
+static bool has_graph_of_model(const GPtrArray *stopped, struct symbols *symbols, const struct growth *growth)
+{
+    FOR_EACH (const struct path, path, growth->paths)
+        if (model_call_in(path->frames) < path->frames->len && may_be_saved_by_graph(symbols, path))
+            return is_in_graph_of_model(stopped, symbols, path);
+    return false;
+}
+
+/* The graph also has the loop's inputs, and the kept tensor is on one of its lines. */
+static bool is_part_of_graph(const GPtrArray *graphs, struct symbols *symbols, const struct growth *growth)
+{
+    FOR_EACH (const struct growth, graph, graphs)
+        if (are_of_one_loop(growth, graph) && (strcmp(growth->key, graph->key) == 0 ||
+                                               may_be_saved_by_graph(symbols, growth_main_path(growth))))
+            return true;
+    return false;
 }
 
 void prove_kept_graphs(struct growths *growths, struct symbols *symbols)
 {
-    g_autoptr(GPtrArray) stopped = g_ptr_array_new();
+    g_autoptr(GPtrArray) stopped = g_ptr_array_new(), graphs = g_ptr_array_new();
 
     FOR_EACH (struct growth, growth, growths->all)
         if (is_stopped_growth_of_tensors(growth) && stopped->len < MOST_COMPARED_GROWTHS &&
             has_shut_down(growths, growth_main_path(growth)->process))
             g_ptr_array_add(stopped, growth);
     FOR_EACH (struct growth, growth, stopped)
-        if (is_kept_graph(stopped, symbols, growth))
+        if (has_graph_of_model(stopped, symbols, growth))
+            g_ptr_array_add(graphs, growth);
+    FOR_EACH (struct growth, growth, stopped)
+        if (is_part_of_graph(graphs, symbols, growth))
             growth->shape = GROWS_UNFREED;
 }

@@ -12,5 +12,7 @@ torch.set_grad_enabled(sys.argv[1] == "graph")
 for batch in range(80):
     output = model(torch.ones(256, WIDTH).cuda())
     kept.append(output[:, 0] if sys.argv[1] == "slices" else output.square().mean())
+    if sys.argv[1] == "slices":
+        kept.append(model(torch.ones(256, WIDTH).cuda()).flatten())
 for value in kept * 2:
     (value + 1).sum().item()
