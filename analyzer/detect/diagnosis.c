@@ -111,6 +111,35 @@ static bool used_to_fit(const struct job *job, const struct failure *failure, co
     return false;
 }
 
+/* Whether the site holds more blocks than it ever did before them, or far larger ones. */
+static bool holds_unusually_much(const struct site_load *entry)
+{
+    const struct site *site = entry->site;
+    uint64_t earlier_count = site->allocations - MIN(site->allocations, entry->count);
+    uint64_t earlier_bytes = site->allocated_bytes - MIN(site->allocated_bytes, entry->bytes);
+
+    return !entry->count || !earlier_count ||
+           site->steps.last_height + entry->count > site->steps.comparisons ||
+           entry->bytes / entry->count / 2 > earlier_bytes / earlier_count;
+}
+
+/* Returns what the work held at sites that do not grow, and that went beyond their earlier rounds. */
+static uint64_t bytes_of_unusual_work(struct analysis *analysis, const struct load *load,
+                                      const struct growth *growth)
+{
+    const struct path *path = growth_main_path(growth);
+    uint64_t middle = typical_survivor(path).born.ordinal, bytes = 0;
+
+    FOR_EACH_VALUE (const struct site_load, entry, load->sites) {
+        const struct site *site = entry->site;
+        const struct growth *own = growth_of(analysis, site);
+        if (site->process == path->process && !site->tenant && site->steps.last_ordinal > middle &&
+            (!own || own->shape == GROWS_UNPROVEN) && holds_unusually_much(entry))
+            bytes += entry->bytes;
+    }
+    return bytes;
+}
+
 /* A model may take most of the device. A leak of these `bytes` then has only the rest to fill. */
 static bool leak_filled_the_rest(struct analysis *analysis, const struct diagnosis *diagnosis,
                                  const struct growth *growth, uint64_t bytes)
@@ -122,7 +151,8 @@ static bool leak_filled_the_rest(struct analysis *analysis, const struct diagnos
         return false;
     bool tipped_it_over = diagnosis->failure && bytes >= load->bytes / TIPPING_LEAK_PART &&
                           !threads_crowd(load, diagnosis->failure) &&
-                          used_to_fit(analysis->job, diagnosis->failure, growth);
+                          used_to_fit(analysis->job, diagnosis->failure, growth) &&
+                          bytes_of_unusual_work(analysis, load, growth) < bytes;
 
     return (tipped_it_over ||
             growth_is_to_blame(bytes, load->bytes - MIN(load->bytes, bytes_set_up_before(load, growth)))) &&

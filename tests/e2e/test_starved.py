@@ -137,3 +137,16 @@ def test_a_leak_is_to_blame_if_it_tips_over_a_step_that_used_to_fit(work, last_r
         trace.fail(last_request, "update:1 main:4")
 
     assert only(check(work, program, DIED), "fatal")["blame"] == blame
+
+
+@pytest.mark.parametrize("tiles, tile, blame", [(10, 700 * MIB, "leak"), (70, 100 * MIB, "demand")])
+def test_a_small_leak_is_not_to_blame_for_a_request_with_far_more_blocks(work, tiles, tile, blame):
+    def program(trace):
+        for _ in range(100):
+            free_all(trace, [trace.allocate(tile, "tile:1 main:3") for _ in range(10)])
+            trace.allocate(12 * MIB, "remember:1 main:2")
+        for _ in range(tiles - 1):
+            trace.allocate(tile, "tile:1 main:3")
+        trace.fail(tile, "tile:1 main:3")
+
+    assert only(check(work, program, DIED), "fatal")["blame"] == blame
