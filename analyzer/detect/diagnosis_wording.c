@@ -417,10 +417,10 @@ void diagnosis_tell(struct analysis *analysis, struct finding *finding, const st
         break;
     }
     if (diagnosis->folded)
-        finding_advise(
-            finding,
-            "Another process, %s, also used this device, and that part of its trace has been folded. Up to "
-            "%s more than is shown may have been held then, and this diagnosis assumes that it was.",
-            PROCESS_TEXT(diagnosis->folded), SIZE_TEXT(diagnosis->left_out_bytes));
+        finding_advise(finding,
+                       "Another process, %s, also used this device, and that part of its trace has been "
+                       "folded. Up to %s more than is shown may have been held then, and this diagnosis "
+                       "assumes that it was. If not, a process that was not traced may have held it.",
+                       PROCESS_TEXT(diagnosis->folded), SIZE_TEXT(diagnosis->left_out_bytes));
     tell_of_roles(analysis, finding, diagnosis);
 }
