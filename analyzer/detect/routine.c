@@ -5,7 +5,8 @@ enum {
     MOST_ANSWERS = 4,
     /* A server that is full for long still had a quiet time at its start. */
     ENOUGH_QUIET_BURSTS = 5,
-    LONG_LIFE_FACTOR = 4,
+    /* A site's first blocks may live through a library's set-up. */
+    MOST_LONG_LIVED = 4,
 };
 
 void routine_init(struct routine *routine)
@@ -46,5 +47,5 @@ bool routine_is_outlived(const struct routine *routine, const struct site *site,
 {
     const struct site_frees *frees = frees_of_site(routine, site);
 
-    return (site->process->ordinal - ordinal) / LONG_LIFE_FACTOR > frees->lives / MAX(frees->quiet, 1);
+    return frees->long_lived <= MOST_LONG_LIVED && is_long_life(frees, site->process->ordinal - ordinal);
 }

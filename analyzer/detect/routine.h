@@ -15,6 +15,7 @@ struct stack_frees {
 /* The frees of one site's blocks. */
 struct site_frees {
     uint64_t quiet;
+    uint64_t long_lived; /* of the quiet ones, by the measure of their time */
     uint64_t for_retries;
     uint64_t lives; /* the sum for the quietly freed blocks, in creations of their process */
     uint64_t latest_quiet, allocations; /* the quiet ones since the site had made this many blocks */
@@ -41,12 +42,24 @@ static inline struct site_frees *frees_of_site(const struct routine *routine, co
     return &g_array_index(routine->by_site, struct site_frees, site->index);
 }
 
+/* Whether a life is several times as long as those of the site's quietly freed blocks so far. */
+static inline bool is_long_life(const struct site_frees *frees, uint64_t life)
+{
+    enum {
+        LONG_LIFE_FACTOR = 4
+    };
+
+    return life * MAX(frees->quiet, 1) > LONG_LIFE_FACTOR * MAX(frees->lives, frees->quiet + 1);
+}
+
 static inline void count_quiet_free(struct site_frees *frees, const struct block *block)
 {
     const struct site *site = block->site;
+    uint64_t life = site->process->ordinal - block->born.ordinal;
 
+    frees->long_lived += is_long_life(frees, life);
     frees->quiet++;
-    frees->lives += site->process->ordinal - block->born.ordinal;
+    frees->lives += life;
     frees->latest_quiet = frees->allocations == site->allocations ? frees->latest_quiet + 1 : 1;
     frees->allocations = site->allocations;
 }
@@ -71,7 +84,8 @@ static inline void routine_count_free(struct routine *routine, const struct bloc
 bool routine_has_stack(const struct routine *routine, uint32_t stack);
 /* Whether the site's blocks are often freed quietly, and not only to make room for retries. */
 bool routine_has_site(const struct routine *routine, const struct site *site);
-/* Whether the site's block with this ordinal has lived several times as long as its quietly freed ones do. */
+/* Whether the site's block with this ordinal has had a long life, as hardly any of its quietly freed ones
+ * did. */
 bool routine_is_outlived(const struct routine *routine, const struct site *site, uint64_t ordinal);
 
 #endif

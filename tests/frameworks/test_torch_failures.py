@@ -250,6 +250,6 @@ def test_a_model_that_runs_again_after_a_collection_is_a_retry_and_a_halved_batc
     assert all("reference cycle" in advice(f) for f in report["findings"] if f["fails"])
 
 
-@runs(Run("collects_after_rejecting"))
+@runs(Run("collects_after_rejecting"), Run("rejects_long_requests"))
 def test_the_tensors_that_a_handler_drops_on_its_last_line_are_no_collection(recorded):
     assert only(recorded.json("check", status=0), "recovered")["count"] == 20
