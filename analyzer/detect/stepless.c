@@ -98,20 +98,26 @@ static bool was_stopped_while_loading_on_demand(const struct path *path)
            steps->launches_between >= FEWEST_LOADS_ON_DEMAND;
 }
 
-/* A cell that loads the same things again frees those of its last run, and one that has a cache loads
- * nothing. The process may have been killed at the start of the latest run. */
+/* A cell that loads the same things again frees those of its last run, and one that has a cache seldom loads
+ * anything. */
 static bool is_kept_of_each_run_of_cell(const struct path *path, const struct tally *tally)
 {
     unsigned runs = count_runs_of_cell(path->frames);
+    bool has_older = false, has_earlier = false, has_latest = false;
 
-    if (runs < FEWEST_GROWING || tally->count < runs - 1 || path->site->steps.lifetimes ||
-        !path->survivors->len)
+    if (runs < FEWEST_GROWING || tally->count < runs || path->site->steps.lifetimes)
         return false;
-    struct survivor newest = path_survivor(path, path->survivors->len - 1);
-    const struct range *range = model_range(path->survivors->model, newest.range);
-
-    return range && path_survivor(path, 0).born.ordinal <= range->outermost->earlier_run &&
-           newest.born.ordinal > range->outermost->earlier_run;
+    FOR_EACH_SURVIVOR (survivor, path) {
+        const struct range *range = model_range(path->survivors->model, survivor->range);
+        if (!range)
+            continue;
+        uint64_t ordinal = survivor->born.ordinal;
+        has_older |= ordinal <= range->outermost->earlier_run;
+        has_earlier |= ordinal > range->outermost->earlier_run && ordinal <= range->outermost->latest_run;
+        has_latest |= ordinal > range->outermost->latest_run;
+    }
+    /* The process may have been killed at the start of the latest run. */
+    return has_older && has_earlier && (has_latest || !process_ended_ordinarily(path->process->process));
 }
 
 enum story stepless_story(const GPtrArray *paths, const struct circumstances *circumstances)

@@ -65,7 +65,8 @@ def test_a_session_from_healthy_training_to_a_leak(rig):
 @pytest.mark.parametrize("cell, is_leak", [
     ("model = torch.nn.Linear(512, 512)\nmodel.cuda()", True),
     ("model = torch.nn.Linear(512, 512).cuda()", False),
-    ("deep.cuda()", False)])
+    ("deep.cuda()", False),
+    ("deep[get_ipython().execution_count // 14 * 6:][:6].cuda();", False)])
 def test_a_cell_that_shows_a_new_model_in_each_run_leaks_them(rig, cell, is_leak):
     with kernels.started(rig, before=[RUN]) as kernel:
         kernel.run("import torch")
