@@ -6,8 +6,8 @@
 #include "known/tensors.h"
 
 enum {
-    /* A list of views also leaves tensors behind, but a call of a model returns only those of its last
-     * operation. */
+    /* A list of views also leaves tensors behind. A model's results, such as keys and values, are seldom of
+     * two kinds of operation. */
     FEWEST_OPERATIONS_OF_A_GRAPH = 2,
     /* This bounds the work, which is done for each pair. */
     MOST_COMPARED_GROWTHS = 64,
@@ -26,15 +26,20 @@ static bool has_shut_down(const struct growths *growths, const struct process_st
     return false;
 }
 
+static bool went_with_graph(struct symbols *symbols, const struct path *path)
+{
+    struct survivor typical = typical_survivor(path);
+
+    return typical.fate == FREED_BY_SHUTDOWN && drops_graph(symbols_of(symbols, typical.free_stack));
+}
+
 static bool may_be_saved_by_graph(struct symbols *symbols, const struct path *path)
 {
     if (path->survivors->len < FEWEST_GROWING || runs_without_graph(symbols, path->frames))
         return false;
     struct survivor typical = typical_survivor(path);
 
-    return typical.fate == NEVER_FREED ||
-           (typical.fate == FREED_BY_SHUTDOWN && (!survivor_was_given_back(path, &typical) ||
-                                                  drops_graph(symbols_of(symbols, typical.free_stack))));
+    return !survivor_was_given_back(path, &typical) || went_with_graph(symbols, path);
 }
 
 static bool are_of_one_loop(const struct growth *one, const struct growth *other)
@@ -48,21 +53,21 @@ static bool are_of_one_loop(const struct growth *one, const struct growth *other
 /* Whether the call of a model that made the path's tensors has left those of other operations too. */
 static bool is_in_graph_of_model(const GPtrArray *stopped, struct symbols *symbols, const struct path *path)
 {
-    guint operations = 0;
+    g_autoptr(GHashTable) operations = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
     FOR_EACH (const struct growth, growth, stopped)
         FOR_EACH (const struct path, other, growth->paths)
-            operations += other->process == path->process &&
-                          are_in_one_model_call(path->frames, other->frames) &&
-                          may_be_saved_by_graph(symbols, other);
-    return operations >= FEWEST_OPERATIONS_OF_A_GRAPH;
+            if (other->process == path->process && are_in_one_model_call(path->frames, other->frames) &&
+                may_be_saved_by_graph(symbols, other))
+                g_hash_table_add(operations, tensor_operation(other->frames) ?: g_strdup(""));
+    return g_hash_table_size(operations) >= FEWEST_OPERATIONS_OF_A_GRAPH;
 }
 
 static bool has_graph_of_model(const GPtrArray *stopped, struct symbols *symbols, const struct growth *growth)
 {
     FOR_EACH (const struct path, path, growth->paths)
         if (model_call_in(path->frames) < path->frames->len && may_be_saved_by_graph(symbols, path))
-            return is_in_graph_of_model(stopped, symbols, path);
+            return went_with_graph(symbols, path) || is_in_graph_of_model(stopped, symbols, path);
     return false;
 }
 
