@@ -120,13 +120,7 @@ bool growth_may_be_loading(const struct growth *growth)
 /* The layers of a model share a stack, and the last one's result may be kept while the others' are freed. */
 static bool has_freed_lasting_blocks(const struct path *path)
 {
-    const uint32_t *lifetimes = path->site->steps.lifetimes;
-
-    for (unsigned class = path->makes_tensors ? age_class(LASTING_AGE) : 0; lifetimes && class < AGE_CLASSES;
-         class ++)
-        if (lifetimes[class])
-            return true;
-    return false;
+    return site_count_freed_from(path->site, path->makes_tensors ? age_class(LASTING_AGE) : 0) > 0;
 }
 
 bool growth_may_be_filling(const struct growth *growth, const struct failures *failures)
