@@ -111,16 +111,28 @@ static bool used_to_fit(const struct job *job, const struct failure *failure, co
     return false;
 }
 
+/* What a site allocated beyond the blocks that it holds in a load. */
+struct earlier_blocks {
+    uint64_t count, bytes;
+};
+
+static struct earlier_blocks earlier_blocks_of(const struct site_load *entry)
+{
+    const struct site *site = entry->site;
+
+    return (struct earlier_blocks){.count = site->allocations - MIN(site->allocations, entry->count),
+                                   .bytes = site->allocated_bytes - MIN(site->allocated_bytes, entry->bytes)};
+}
+
 /* Whether the site holds more blocks than it ever did before them, or far larger ones. */
 static bool holds_unusually_much(const struct site_load *entry)
 {
     const struct site *site = entry->site;
-    uint64_t earlier_count = site->allocations - MIN(site->allocations, entry->count);
-    uint64_t earlier_bytes = site->allocated_bytes - MIN(site->allocated_bytes, entry->bytes);
+    struct earlier_blocks earlier = earlier_blocks_of(entry);
 
-    return !entry->count || !earlier_count ||
+    return !entry->count || !earlier.count ||
            site->steps.last_height + entry->count > site->steps.comparisons ||
-           entry->bytes / entry->count / 2 > earlier_bytes / earlier_count;
+           entry->bytes / entry->count / 2 > earlier.bytes / earlier.count;
 }
 
 /* Returns what the work held at sites that do not grow, and that went beyond their earlier rounds. */
@@ -295,11 +307,10 @@ static bool is_step_outsized(struct symbols *symbols, const struct failure *fail
     if (!failure->fatal || !largest || largest->site->process->process != failure->thread->process)
         return false;
     const struct site *site = largest->site;
-    uint64_t earlier_count = site->allocations - MIN(site->allocations, largest->count);
-    uint64_t earlier_bytes = site->allocated_bytes - MIN(site->allocated_bytes, largest->bytes);
-    return largest->count && earlier_count / FEWEST_EARLIER_PASSES >= largest->count &&
+    struct earlier_blocks earlier = earlier_blocks_of(largest);
+    return largest->count && earlier.count / FEWEST_EARLIER_PASSES >= largest->count &&
            site->process->steps.marked &&
-           largest->bytes / largest->count / OUTSIZED_FACTOR >= earlier_bytes / earlier_count &&
+           largest->bytes / largest->count / OUTSIZED_FACTOR >= earlier.bytes / earlier.count &&
            leads_to_backward(symbols, symbols_of(symbols, site->stack));
 }
 
