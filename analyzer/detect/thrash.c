@@ -117,12 +117,17 @@ static uint64_t rounds_of_pool(const struct heap_state *heap)
     return looping->len ? ((const struct site *)looping->pdata[looping->len / 2])->allocations : 0;
 }
 
+static const struct loop *first_loop_of(const struct total *total)
+{
+    return total->loops->pdata[0];
+}
+
 /* A pool keeps its idle slabs until the device is full. So a healthy job whose shapes change meets that now
  * and then. Dead blocks that wait for a full device are a fault however seldom it fills. Training has other
  * reasons to free blocks after a failure, such as a batch that it skips. */
 static bool are_enough_retries(const struct total *total)
 {
-    const struct site *site = ((const struct loop *)total->loops->pdata[0])->site;
+    const struct site *site = first_loop_of(total)->site;
     uint64_t rare = site->tenant ? rounds_of_pool(site->tenant) / ROUNDS_A_RETRY : 0;
 
     return total->cycles >= CLAMP(rare, FEWEST_RETRIES, MOST_RARE_RETRIES) ||
@@ -173,7 +178,7 @@ static void add_finding(struct analysis *analysis, const struct cycles *cycles, 
     g_autoptr(GHashTable) sites = g_hash_table_new(NULL, NULL);
 
     g_ptr_array_sort(total->loops, most_cycles_first);
-    const struct loop *busiest = total->loops->pdata[0];
+    const struct loop *busiest = first_loop_of(total);
     struct thrashing thrashing = {.site = busiest->site,
                                   .free_stack = free_stack_to_show(total, busiest),
                                   .driver_time = total->resized_driver_time,
@@ -315,21 +320,16 @@ static void free_total(gpointer data)
 /* A compiler does this once for each function, and no script can change how it allocates. */
 static bool is_work_of_compiler(struct symbols *symbols, const struct total *total)
 {
-    const struct loop *loop = total->loops->pdata[0];
+    const struct loop *loop = first_loop_of(total);
 
     return total->kind == FINDING_CHURN && is_called_by_xlas_tuner(symbols_of(symbols, loop->site->stack));
-}
-
-static const struct loop *busiest_loop(const struct total *total)
-{
-    return total->loops->pdata[0];
 }
 
 /* One flush may serve the retries of several calls. And while the program's own dead blocks fill a pool, the
  * pool must retry for its slabs too. */
 static bool explains_retries(struct symbols *symbols, const struct total *cause, const struct total *effect)
 {
-    const struct loop *causing = busiest_loop(cause), *following = busiest_loop(effect);
+    const struct loop *causing = first_loop_of(cause), *following = first_loop_of(effect);
 
     if (causing->site->device != following->site->device)
         return false;
@@ -342,7 +342,7 @@ static int likeliest_cause_first(gconstpointer left, gconstpointer right)
 {
     const struct total *a = *(struct total *const *)left, *b = *(struct total *const *)right;
 
-    return DESCENDING(!busiest_loop(a)->site->tenant, !busiest_loop(b)->site->tenant)
+    return DESCENDING(!first_loop_of(a)->site->tenant, !first_loop_of(b)->site->tenant)
                ?: DESCENDING(a->cycles, b->cycles);
 }
 
